@@ -1,0 +1,194 @@
+//! Whether every watch in this process has seen everything that anyone in it knows of.
+//!
+//! Versions are compared within one kind only: etcd 3.4 reports no progress on an idle watch,
+//! so a watch never learns of the global version.
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    sync::Arc,
+};
+
+use kube::core::ApiResource;
+use parking_lot::Mutex;
+use tokio::sync::watch;
+
+#[derive(Clone, Default)]
+pub struct Freshness(Arc<Shared>);
+
+#[derive(Default)]
+struct Shared {
+    kinds: Mutex<HashMap<String, Kind>>,
+    /// Counts every write and every delivered change.
+    activity: watch::Sender<u64>,
+}
+
+#[derive(Default)]
+struct Kind {
+    newest: u64,
+    /// Objects known to be gone. Their deletion came with no version to wait for.
+    removed: HashSet<String>,
+    watches: BTreeMap<u64, Position>,
+    next_watch: u64,
+}
+
+struct Position {
+    version: u64,
+    uids: HashSet<String>,
+}
+
+impl Kind {
+    fn has_delivered(&mut self, version: u64) -> bool {
+        let watches = &self.watches;
+        if watches.values().any(|watch| watch.version < version) {
+            return false;
+        }
+        let is_held = |uid: &String| watches.values().any(|watch| watch.uids.contains(uid));
+        if version == self.newest {
+            self.removed.retain(is_held);
+        }
+        !self.removed.iter().any(is_held)
+    }
+}
+
+fn key(resource: &ApiResource) -> String {
+    format!("{}.{}", resource.plural, resource.group)
+}
+
+impl Freshness {
+    pub fn note_version(&self, resource: &ApiResource, version: u64) {
+        self.update(&key(resource), |kind| kind.newest = kind.newest.max(version));
+    }
+
+    pub fn note_removal(&self, resource: &ApiResource, uid: &str) {
+        self.update(&key(resource), |kind| _ = kind.removed.insert(uid.to_owned()));
+    }
+
+    /// Registers a watch that has listed `uids` at `version`.
+    pub fn join(&self, resource: &ApiResource, version: u64, uids: HashSet<String>) -> Progress {
+        let kind = key(resource);
+        let id = self.update(&kind, |kind| {
+            kind.next_watch += 1;
+            kind.watches.insert(kind.next_watch, Position { version, uids });
+            kind.next_watch
+        });
+        Progress { freshness: self.clone(), kind, id }
+    }
+
+    /// A kind of which some watch is behind.
+    pub fn lagging(&self) -> Option<String> {
+        let mut kinds = self.0.kinds.lock();
+        kinds
+            .iter_mut()
+            .find_map(|(name, kind)| (!kind.has_delivered(kind.newest)).then(|| name.clone()))
+    }
+
+    /// Waits for what is known now, so that later writes cannot keep the caller waiting.
+    pub async fn catch_up(&self) {
+        let mut activity = self.activity();
+        let mut goals: HashMap<String, u64> =
+            self.0.kinds.lock().iter().map(|(name, kind)| (name.clone(), kind.newest)).collect();
+        loop {
+            {
+                let mut kinds = self.0.kinds.lock();
+                goals.retain(|name, goal| {
+                    kinds.get_mut(name).is_some_and(|k| !k.has_delivered(*goal))
+                });
+            }
+            if goals.is_empty() || activity.changed().await.is_err() {
+                return;
+            }
+        }
+    }
+
+    pub fn activity(&self) -> watch::Receiver<u64> {
+        self.0.activity.subscribe()
+    }
+
+    /// Forgets the kinds that nobody watches, which a reset may have removed.
+    pub fn forget_unwatched(&self) {
+        self.0.kinds.lock().retain(|_, kind| !kind.watches.is_empty());
+    }
+
+    fn update<T>(&self, kind: &str, change: impl FnOnce(&mut Kind) -> T) -> T {
+        let mut kinds = self.0.kinds.lock();
+        let result = change(kinds.entry(kind.to_owned()).or_default());
+        self.0.activity.send_modify(|count| *count += 1);
+        result
+    }
+}
+
+/// One watch's place in the table.
+pub struct Progress {
+    freshness: Freshness,
+    kind: String,
+    id: u64,
+}
+
+impl Progress {
+    /// Call this after the change has reached all who listen to the watch.
+    pub fn delivered(&self, version: u64, uid: &str, exists: bool) {
+        self.freshness.update(&self.kind, |kind| {
+            kind.newest = kind.newest.max(version);
+            if let Some(position) = kind.watches.get_mut(&self.id) {
+                position.version = version;
+                if exists {
+                    position.uids.insert(uid.to_owned());
+                } else {
+                    position.uids.remove(uid);
+                }
+            }
+        });
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.freshness.update(&self.kind, |kind| kind.watches.remove(&self.id));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::core::v1::{Node, Pod};
+
+    use super::*;
+
+    fn pods() -> ApiResource {
+        ApiResource::erase::<Pod>(&())
+    }
+
+    #[test]
+    fn a_write_lags_until_every_watch_of_its_kind_has_it() {
+        let freshness = Freshness::default();
+        let [first, second] = [(); 2].map(|()| freshness.join(&pods(), 5, HashSet::new()));
+        let _nodes = freshness.join(&ApiResource::erase::<Node>(&()), 5, HashSet::new());
+        freshness.note_version(&pods(), 9);
+        first.delivered(9, "a", true);
+        assert_eq!(freshness.lagging().as_deref(), Some("pods."));
+        second.delivered(9, "a", true);
+        assert_eq!(freshness.lagging(), None);
+    }
+
+    #[test]
+    fn what_one_watch_saw_is_awaited_of_the_others() {
+        let freshness = Freshness::default();
+        let [first, second] = [(); 2].map(|()| freshness.join(&pods(), 5, HashSet::new()));
+        first.delivered(6, "a", true);
+        assert!(freshness.lagging().is_some());
+        drop(second);
+        assert_eq!(freshness.lagging(), None);
+    }
+
+    #[test]
+    fn a_removal_lags_even_if_the_creation_is_still_on_its_way() {
+        let freshness = Freshness::default();
+        let watch = freshness.join(&pods(), 5, HashSet::new());
+        freshness.note_version(&pods(), 6);
+        freshness.note_removal(&pods(), "a");
+        assert!(freshness.lagging().is_some());
+        watch.delivered(6, "a", true);
+        assert!(freshness.lagging().is_some());
+        watch.delivered(7, "a", false);
+        assert_eq!(freshness.lagging(), None);
+    }
+}

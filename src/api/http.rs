@@ -1,0 +1,92 @@
+//! HTTP servers and clients on loopback.
+
+use std::{
+    convert::Infallible,
+    io,
+    net::{Ipv4Addr, SocketAddr},
+    sync::Arc,
+    time::Duration,
+};
+
+use axum::Router;
+use futures::{StreamExt, stream::FuturesUnordered};
+use hyper::server::conn::http1;
+use hyper_util::{rt::TokioIo, service::TowerToHyperService};
+use rustls::{ServerConfig, crypto::CryptoProvider};
+use tokio::net::{TcpListener, TcpStream};
+use tokio_rustls::TlsAcceptor;
+
+const REQUEST_LIMIT: Duration = Duration::from_secs(30);
+
+pub struct Server {
+    listener: TcpListener,
+    pub address: SocketAddr,
+}
+
+impl Server {
+    /// Takes a free port on loopback.
+    pub async fn bind() -> io::Result<Self> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        Ok(Self { address: listener.local_addr()?, listener })
+    }
+
+    /// Serves every connection within this one future. Dropping it thus closes them all, and a
+    /// handler's panic reaches whoever runs it.
+    pub async fn serve(
+        self,
+        routes: Router,
+        tls: Option<Arc<ServerConfig>>,
+    ) -> io::Result<Infallible> {
+        let mut connections = FuturesUnordered::new();
+        loop {
+            tokio::select! {
+                accepted = self.listener.accept() => match accepted {
+                    Ok((stream, _)) => connections.push(converse(stream, routes.clone(), tls.clone())),
+                    Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+                    Err(error) => return Err(error),
+                },
+                Some(()) = connections.next() => {}
+            }
+        }
+    }
+}
+
+/// A connection that breaks is the client's problem.
+async fn converse(stream: TcpStream, routes: Router, tls: Option<Arc<ServerConfig>>) {
+    _ = stream.set_nodelay(true);
+    let (http, service) = (http1::Builder::new(), TowerToHyperService::new(routes));
+    match tls {
+        None => _ = http.serve_connection(TokioIo::new(stream), service).await,
+        Some(tls) => {
+            if let Ok(stream) = TlsAcceptor::from(tls).accept(stream).await {
+                _ = http.serve_connection(TokioIo::new(stream), service).await;
+            }
+        }
+    }
+}
+
+/// Selects the one TLS implementation that is compiled in. Call it before making any client.
+pub fn install_tls() -> Arc<CryptoProvider> {
+    #[expect(
+        deprecated,
+        reason = "post-quantum TLS does nothing for loopback and pinned downloads"
+    )]
+    let provider = rustls::crypto::ring::default_provider();
+    _ = provider.clone().install_default();
+    Arc::new(provider)
+}
+
+/// A client that uses no proxy, follows no redirect and trusts only `authority` (DER), if any.
+pub fn local_client(authority: Option<&[u8]>) -> reqwest::Result<reqwest::Client> {
+    local_client_builder(authority)?.build()
+}
+
+pub fn local_client_builder(authority: Option<&[u8]>) -> reqwest::Result<reqwest::ClientBuilder> {
+    install_tls();
+    let trusted = authority.map(reqwest::Certificate::from_der).transpose()?;
+    Ok(reqwest::Client::builder()
+        .no_proxy()
+        .redirect(reqwest::redirect::Policy::none())
+        .timeout(REQUEST_LIMIT)
+        .tls_certs_only(trusted))
+}

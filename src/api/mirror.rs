@@ -1,0 +1,191 @@
+//! A watched copy of all objects of one kind.
+//!
+//! kube's own reflector hides the version of its list, which [`super::freshness`] needs.
+
+use std::{collections::BTreeMap, fmt::Debug, sync::Arc, time::Duration};
+
+use futures::{StreamExt, TryStreamExt};
+use kube::{
+    Api, Resource,
+    api::{ListParams, WatchEvent, WatchParams},
+    core::ApiResource,
+};
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{
+    freshness::Progress,
+    kube::{Kube, KubeError},
+    object::{Key, Object},
+};
+use crate::clock::Actor;
+
+/// Wall time between attempts to list again after a watch broke.
+const RELIST_PAUSE: Duration = Duration::from_millis(100);
+
+pub trait Watchable: Resource + Clone + Debug + DeserializeOwned + Send + Sync + 'static {}
+impl<K: Resource + Clone + Debug + DeserializeOwned + Send + Sync + 'static> Watchable for K {}
+
+/// One change to one object.
+#[derive(Debug)]
+pub struct Update<K> {
+    pub before: Option<Arc<K>>,
+    /// The object now, or as it last was.
+    pub object: Arc<K>,
+    pub deleted: bool,
+}
+
+impl<K> Clone for Update<K> {
+    fn clone(&self) -> Self {
+        Self { before: self.before.clone(), object: self.object.clone(), deleted: self.deleted }
+    }
+}
+
+type Listener<K> = Box<dyn FnMut(&Update<K>) + Send>;
+
+struct Store<K> {
+    objects: BTreeMap<Key, Arc<K>>,
+    listeners: Vec<Listener<K>>,
+}
+
+/// The watch ends when the last clone is dropped.
+pub struct Mirror<K> {
+    store: Arc<Mutex<Store<K>>>,
+    watch: Arc<AbortOnDropHandle<()>>,
+}
+
+impl<K> Clone for Mirror<K> {
+    fn clone(&self) -> Self {
+        Self { store: self.store.clone(), watch: self.watch.clone() }
+    }
+}
+
+impl<K: Watchable<DynamicType = ()>> Mirror<K> {
+    pub async fn start(kube: &Kube) -> Result<Self, KubeError> {
+        Self::start_with(kube, Api::all(kube.client.clone()), ApiResource::erase::<K>(&())).await
+    }
+}
+
+impl<K: Watchable> Mirror<K> {
+    pub async fn start_with(
+        kube: &Kube,
+        api: Api<K>,
+        resource: ApiResource,
+    ) -> Result<Self, KubeError> {
+        let store = Arc::new(Mutex::new(Store { objects: BTreeMap::new(), listeners: Vec::new() }));
+        let watcher = Watcher { kube: kube.clone(), api, resource, store: store.clone() };
+        let (version, progress) = watcher.list().await?;
+        let watch = AbortOnDropHandle::new(tokio::spawn(watcher.run(version, progress)));
+        Ok(Self { store, watch: Arc::new(watch) })
+    }
+
+    /// In the order of namespace and name.
+    pub fn all(&self) -> Vec<Arc<K>> {
+        self.store.lock().objects.values().cloned().collect()
+    }
+
+    pub fn get(&self, namespace: &str, name: &str) -> Option<Arc<K>> {
+        self.store.lock().objects.get(&Key::new(namespace, name)).cloned()
+    }
+
+    /// Tells `listener` of the objects that exist, then of every change. It must not read the mirror.
+    pub fn listen(&self, mut listener: impl FnMut(&Update<K>) + Send + 'static) {
+        let mut store = self.store.lock();
+        for object in store.objects.values() {
+            listener(&Update { before: None, object: object.clone(), deleted: false });
+        }
+        store.listeners.push(Box::new(listener));
+    }
+
+    pub fn wakes(&self, actor: &Actor) {
+        let waker = actor.waker();
+        self.listen(move |_| waker.wake());
+    }
+}
+
+impl<K: Watchable> Store<K> {
+    fn apply(&mut self, object: Arc<K>, deleted: bool) {
+        let before = if deleted {
+            self.objects.remove(&object.key())
+        } else {
+            self.objects.insert(object.key(), object.clone())
+        };
+        let update = Update { before, object, deleted };
+        self.listeners.iter_mut().for_each(|listener| listener(&update));
+    }
+
+    fn replace(&mut self, listed: Vec<K>) {
+        let listed: BTreeMap<Key, K> = listed.into_iter().map(|o| (o.key(), o)).collect();
+        for (key, old) in self.objects.clone() {
+            if listed.get(&key).is_none_or(|new| new.id() != old.id()) {
+                self.apply(old, true);
+            }
+        }
+        for (key, new) in listed {
+            if self.objects.get(&key).is_none_or(|old| version_of(&**old) != version_of(&new)) {
+                self.apply(Arc::new(new), false);
+            }
+        }
+    }
+}
+
+struct Watcher<K> {
+    kube: Kube,
+    api: Api<K>,
+    resource: ApiResource,
+    store: Arc<Mutex<Store<K>>>,
+}
+
+impl<K: Watchable> Watcher<K> {
+    async fn list(&self) -> Result<(u64, Progress), KubeError> {
+        let list = self.api.list(&ListParams::default()).await;
+        let list = list.map_err(|e| KubeError::new(format!("list {}", self.resource.plural), e))?;
+        let version = number(list.metadata.resource_version.as_deref());
+        let uids = list.items.iter().map(|object| object.id().to_owned()).collect();
+        self.store.lock().replace(list.items);
+        Ok((version, self.kube.freshness.join(&self.resource, version, uids)))
+    }
+
+    async fn run(self, mut version: u64, mut progress: Progress) {
+        loop {
+            if self.follow(&mut version, &progress).await.is_ok() {
+                continue;
+            }
+            // Until a list succeeds the old position stands, so nobody takes this mirror for fresh.
+            (version, progress) = loop {
+                tokio::time::sleep(RELIST_PAUSE).await;
+                if let Ok(listed) = self.list().await {
+                    break listed;
+                }
+            };
+        }
+    }
+
+    /// Returns when the server ends the watch, as it does every few minutes.
+    async fn follow(&self, version: &mut u64, progress: &Progress) -> Result<(), kube::Error> {
+        let params = WatchParams::default().disable_bookmarks();
+        let mut events = self.api.watch(&params, &version.to_string()).await?.boxed();
+        while let Some(event) = events.try_next().await? {
+            let (object, deleted) = match event {
+                WatchEvent::Added(object) | WatchEvent::Modified(object) => (object, false),
+                WatchEvent::Deleted(object) => (object, true),
+                WatchEvent::Bookmark(_) => continue,
+                WatchEvent::Error(status) => return Err(kube::Error::Api(status)),
+            };
+            let object = Arc::new(object);
+            *version = version_of(&*object);
+            self.store.lock().apply(object.clone(), deleted);
+            progress.delivered(*version, object.id(), !deleted);
+        }
+        Ok(())
+    }
+}
+
+fn version_of(object: &impl Resource) -> u64 {
+    number(object.meta().resource_version.as_deref())
+}
+
+fn number(version: Option<&str>) -> u64 {
+    version.and_then(|text| text.parse().ok()).unwrap_or_default()
+}

@@ -1,0 +1,34 @@
+//! What the harness and the built-in components both know of Kubernetes: resource types,
+//! well-known names, and the means to read, write and serve them.
+
+pub mod autoscaling;
+pub mod config;
+pub mod error;
+pub mod freshness;
+pub mod http;
+pub mod kube;
+pub mod machine;
+pub mod metal;
+pub mod metrics;
+pub mod mirror;
+pub mod names;
+pub mod node;
+pub mod object;
+pub mod pod;
+pub mod prometheus;
+pub mod quantity;
+
+use ::kube::CustomResourceExt;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+
+/// The custom resources that every cluster serves.
+pub fn standard_crds() -> Vec<CustomResourceDefinition> {
+    vec![
+        machine::MachineSet::crd(),
+        machine::Machine::crd(),
+        metal::BareMetalHost::crd(),
+        autoscaling::ClusterAutoscaler::crd(),
+        autoscaling::MachineAutoscaler::crd(),
+        config::Infrastructure::crd(),
+    ]
+}

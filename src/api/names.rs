@@ -1,0 +1,74 @@
+//! Well-known namespaces, labels, annotations and tags.
+
+pub const WORKLOAD_NAMESPACE: &str = "default";
+pub const MACHINE_NAMESPACE: &str = "openshift-machine-api";
+
+/// The name of the autoscaler's container and program in the operator's Deployment.
+pub const AUTOSCALER_PROGRAM: &str = "cluster-autoscaler";
+pub const GPU_RESOURCE: &str = "nvidia.com/gpu";
+
+pub mod label {
+    pub const HOSTNAME: &str = "kubernetes.io/hostname";
+    pub const OS: &str = "kubernetes.io/os";
+    pub const BETA_OS: &str = "beta.kubernetes.io/os";
+    pub const ARCH: &str = "kubernetes.io/arch";
+    pub const BETA_ARCH: &str = "beta.kubernetes.io/arch";
+    pub const ZONE: &str = "topology.kubernetes.io/zone";
+    pub const BETA_ZONE: &str = "failure-domain.beta.kubernetes.io/zone";
+    pub const REGION: &str = "topology.kubernetes.io/region";
+    pub const BETA_REGION: &str = "failure-domain.beta.kubernetes.io/region";
+    pub const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
+    pub const BETA_INSTANCE_TYPE: &str = "beta.kubernetes.io/instance-type";
+    pub const AWS_ZONE_ID: &str = "topology.k8s.aws/zone-id";
+    pub const AWS_EBS_ZONE: &str = "topology.ebs.csi.aws.com/zone";
+    pub const MASTER: &str = "node-role.kubernetes.io/master";
+    pub const MACHINE_SET: &str = "machine.openshift.io/cluster-api-machineset";
+
+    /// What a Linux kubelet on x86-64 says of itself.
+    pub const PLATFORM: [(&str, &str); 4] =
+        [(OS, "linux"), (BETA_OS, "linux"), (ARCH, "amd64"), (BETA_ARCH, "amd64")];
+
+    /// Labels that AWS and its tools give different values in groups that are otherwise alike.
+    pub const AWS_PER_GROUP: [&str; 7] = [
+        AWS_EBS_ZONE,
+        "lifecycle",
+        "k8s.amazonaws.com/eniConfig",
+        "eks.amazonaws.com/nodegroup",
+        "alpha.eksctl.io/nodegroup-name",
+        "alpha.eksctl.io/instance-id",
+        AWS_ZONE_ID,
+    ];
+}
+
+pub mod annotation {
+    pub const MIN_SIZE: &str = "machine.openshift.io/cluster-api-autoscaler-node-group-min-size";
+    pub const MAX_SIZE: &str = "machine.openshift.io/cluster-api-autoscaler-node-group-max-size";
+    pub const MACHINE_AUTOSCALER: &str = "autoscaling.openshift.io/machineautoscaler";
+    pub const MACHINE: &str = "machine.openshift.io/machine";
+    pub const DELETE_MACHINE: [&str; 2] =
+        ["machine.openshift.io/delete-machine", "machine.openshift.io/cluster-api-delete-machine"];
+    pub const HOST: &str = "metal3.io/BareMetalHost";
+
+    pub const CAPACITY_CPU: &str = "capacity.cluster-autoscaler.kubernetes.io/cpu";
+    pub const CAPACITY_MEMORY: &str = "capacity.cluster-autoscaler.kubernetes.io/memory";
+    pub const CAPACITY_GPUS: &str = "capacity.cluster-autoscaler.kubernetes.io/gpu-count";
+    pub const CAPACITY_GPU_TYPE: &str = "capacity.cluster-autoscaler.kubernetes.io/gpu-type";
+    pub const CAPACITY_PODS: &str = "capacity.cluster-autoscaler.kubernetes.io/maxPods";
+    pub const CAPACITY_LABELS: &str = "capacity.cluster-autoscaler.kubernetes.io/labels";
+    pub const CAPACITY_TAINTS: &str = "capacity.cluster-autoscaler.kubernetes.io/taints";
+    pub const LEGACY_CPU: &str = "machine.openshift.io/vCPU";
+    pub const LEGACY_MEMORY_MIB: &str = "machine.openshift.io/memoryMb";
+    pub const LEGACY_GPUS: &str = "machine.openshift.io/GPU";
+}
+
+pub mod taint {
+    pub const NOT_READY: &str = "node.kubernetes.io/not-ready";
+}
+
+/// Tags of an auto scaling group.
+pub mod tag {
+    pub const ENABLED: &str = "k8s.io/cluster-autoscaler/enabled";
+    pub const TEMPLATE_LABEL: &str = "k8s.io/cluster-autoscaler/node-template/label/";
+    pub const TEMPLATE_TAINT: &str = "k8s.io/cluster-autoscaler/node-template/taint/";
+    pub const TEMPLATE_RESOURCE: &str = "k8s.io/cluster-autoscaler/node-template/resources/";
+}

@@ -1,0 +1,90 @@
+//! Reading pods.
+
+use k8s_openapi::api::core::v1::{Container, Pod, PodCondition, Taint, Toleration};
+
+use super::object::Object;
+
+pub trait PodExt {
+    fn node_name(&self) -> Option<&str>;
+    fn phase(&self) -> &str;
+    fn condition(&self, name: &str) -> Option<&PodCondition>;
+    fn containers(&self) -> &[Container];
+    fn init_containers(&self) -> &[Container];
+    fn tolerations(&self) -> &[Toleration];
+    fn nominated_node(&self) -> Option<&str>;
+    fn is_daemon(&self) -> bool;
+    /// Neither finished nor being deleted.
+    fn is_active(&self) -> bool;
+
+    fn is_finished(&self) -> bool {
+        matches!(self.phase(), "Succeeded" | "Failed")
+    }
+
+    fn is_running(&self) -> bool {
+        self.is_active() && self.phase() == "Running"
+    }
+
+    fn is_ready(&self) -> bool {
+        self.condition("Ready").is_some_and(|c| c.status == "True")
+    }
+
+    /// The scheduler has tried this pod and found no node.
+    fn is_unschedulable(&self) -> bool {
+        let refused = |c: &PodCondition| c.reason.as_deref() == Some("Unschedulable");
+        self.node_name().is_none() && self.condition("PodScheduled").is_some_and(refused)
+    }
+}
+
+impl PodExt for Pod {
+    fn node_name(&self) -> Option<&str> {
+        self.spec.as_ref()?.node_name.as_deref()
+    }
+
+    fn phase(&self) -> &str {
+        self.status.as_ref().and_then(|status| status.phase.as_deref()).unwrap_or("Pending")
+    }
+
+    fn condition(&self, name: &str) -> Option<&PodCondition> {
+        self.status.as_ref()?.conditions.as_ref()?.iter().find(|c| c.type_ == name)
+    }
+
+    fn containers(&self) -> &[Container] {
+        self.spec.as_ref().map(|spec| spec.containers.as_slice()).unwrap_or_default()
+    }
+
+    fn init_containers(&self) -> &[Container] {
+        self.spec.as_ref().and_then(|spec| spec.init_containers.as_deref()).unwrap_or_default()
+    }
+
+    fn tolerations(&self) -> &[Toleration] {
+        self.spec.as_ref().and_then(|spec| spec.tolerations.as_deref()).unwrap_or_default()
+    }
+
+    fn nominated_node(&self) -> Option<&str> {
+        self.status.as_ref()?.nominated_node_name.as_deref().filter(|name| !name.is_empty())
+    }
+
+    fn is_daemon(&self) -> bool {
+        self.owner_named("DaemonSet").is_some()
+    }
+
+    fn is_active(&self) -> bool {
+        !self.is_deleting() && !self.is_finished()
+    }
+}
+
+/// An init container that keeps running beside the others.
+pub fn is_sidecar(init_container: &Container) -> bool {
+    init_container.restart_policy.as_deref() == Some("Always")
+}
+
+pub fn tolerates(toleration: &Toleration, taint: &Taint) -> bool {
+    let covers = |field: &Option<String>, value: &str| {
+        field.as_deref().is_none_or(|field| field.is_empty() || field == value)
+    };
+    let same_value =
+        toleration.value.as_deref().unwrap_or("") == taint.value.as_deref().unwrap_or("");
+    covers(&toleration.effect, &taint.effect)
+        && covers(&toleration.key, &taint.key)
+        && (toleration.operator.as_deref() == Some("Exists") || same_value)
+}

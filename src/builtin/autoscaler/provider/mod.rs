@@ -1,0 +1,107 @@
+//! Where node groups come from.
+
+mod aws;
+mod aws_client;
+mod machine_api;
+
+use std::{collections::HashMap, sync::Arc};
+
+use k8s_openapi::api::core::v1::{Node, Taint};
+
+use super::{
+    Settings,
+    settings::CloudProvider,
+    snapshot::{Group, Machinery},
+};
+use crate::{
+    api::{
+        kube::KubeError,
+        names::label,
+        node::{MAX_PODS, NodeExt},
+        object::{Labels, Object, labels},
+        quantity::{Amount, Resources},
+    },
+    builtin::Environment,
+};
+
+#[derive(Debug, thiserror::Error)]
+pub enum ProviderError {
+    #[error(transparent)]
+    Api(#[from] KubeError),
+    #[error(transparent)]
+    Aws(#[from] aws_client::AwsError),
+    #[error("{0}")]
+    Configuration(&'static str),
+    #[error("{0} is gone")]
+    Gone(String),
+}
+
+pub enum Provider {
+    MachineApi(machine_api::MachineApi),
+    Aws(aws::Aws),
+}
+
+/// The name of each node, by its provider id.
+type NodeNames<'a> = HashMap<&'a str, &'a str>;
+
+impl Provider {
+    pub async fn start(
+        env: &Environment,
+        settings: &Settings,
+        aws_endpoint: Option<String>,
+    ) -> Result<Self, ProviderError> {
+        Ok(match settings.cloud_provider {
+            CloudProvider::MachineApi => {
+                Self::MachineApi(machine_api::MachineApi::start(env).await?)
+            }
+            CloudProvider::Aws => Self::Aws(aws::Aws::new(env, settings, aws_endpoint)?),
+        })
+    }
+
+    /// A group that cannot be read is logged and left out, so that the others still scale.
+    pub async fn groups(&mut self, nodes: &[Arc<Node>]) -> Result<Vec<Group>, ProviderError> {
+        let names =
+            nodes.iter().filter_map(|node| Some((node.provider_id()?, node.name()))).collect();
+        match self {
+            Self::MachineApi(provider) => Ok(provider.groups(&names)),
+            Self::Aws(provider) => provider.groups(&names).await,
+        }
+    }
+
+    pub async fn set_size(&mut self, group: &str, size: u32) -> Result<(), ProviderError> {
+        match self {
+            Self::MachineApi(provider) => provider.set_size(group, size).await,
+            Self::Aws(provider) => provider.set_size(group, size).await,
+        }
+    }
+
+    /// Removes these very instances, and lowers the group's target by as many.
+    pub async fn remove(&mut self, group: &str, instances: &[String]) -> Result<(), ProviderError> {
+        match self {
+            Self::MachineApi(provider) => provider.remove(group, instances).await,
+            Self::Aws(provider) => provider.remove(group, instances).await,
+        }
+    }
+}
+
+/// A node that does not exist yet. Without its CPU and memory there is nothing to plan with.
+fn advertised(
+    mut capacity: Resources,
+    own_labels: Labels,
+    taints: Vec<Taint>,
+) -> Option<Machinery> {
+    if capacity.get("pods") == Amount::ZERO {
+        capacity.set("pods", Amount::whole(MAX_PODS));
+    }
+    // Pods select the stable OS and architecture labels as well as the beta ones (bug 1891551).
+    let mut labels = labels(label::PLATFORM);
+    labels.extend(own_labels);
+    let is_known = ["cpu", "memory"].iter().all(|name| capacity.get(name) > Amount::ZERO);
+    is_known.then(|| Machinery {
+        labels,
+        taints,
+        allocatable: capacity.clone(),
+        capacity,
+        ..Machinery::default()
+    })
+}

@@ -1,0 +1,28 @@
+//! The built-in autoscaler, operator and metrics pipeline.
+//!
+//! They have no back door: each reaches the world through the Kubernetes API, the AWS protocol or
+//! the kubelets' HTTPS endpoints, and shares only the clock with the harness.
+
+pub mod autoscaler;
+mod events;
+mod fault;
+mod klog;
+pub mod metrics;
+pub mod operator;
+
+pub use self::{
+    fault::{Fault, Faults},
+    klog::Log,
+};
+use crate::{
+    api::{error::describe, kube::Kube},
+    clock::Actor,
+};
+
+/// What a component is started with.
+pub struct Environment {
+    pub kube: Kube,
+    pub actor: Actor,
+    pub log: Log,
+    pub faults: Faults,
+}

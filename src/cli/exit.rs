@@ -1,0 +1,46 @@
+//! Exit codes.
+
+use crate::report::{Kind, Summary};
+
+pub const HELP: &str = "Exit codes:
+  0         Every scenario passed, or was skipped or unsupported; at least one passed
+  1         A scenario failed: the subject misbehaved
+  2         Bad usage or bad input
+  3         The harness or its infrastructure failed: no verdict on the subject
+  4         No scenario ran
+  130, 143  Interrupted; the report covers what ran";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Exit {
+    Success = 0,
+    Failed = 1,
+    BadInput = 2,
+    Harness = 3,
+    NothingRan = 4,
+    Interrupted = 130,
+    Terminated = 143,
+}
+
+impl Exit {
+    /// An incomplete run outranks a failure, because its verdicts are not all in.
+    pub fn of(summary: &Summary) -> Self {
+        let ranks = [
+            (Kind::Error, Self::Harness),
+            (Kind::NotRun, Self::Harness),
+            (Kind::Invalid, Self::BadInput),
+            (Kind::Failed, Self::Failed),
+            (Kind::Passed, Self::Success),
+        ];
+        ranks
+            .into_iter()
+            .find(|(kind, _)| summary.has(*kind))
+            .map_or(Self::NothingRan, |(_, exit)| exit)
+    }
+
+    /// Says why on standard error.
+    pub fn because(self, reason: impl std::fmt::Display) -> Self {
+        eprintln!("error: {reason}");
+        self
+    }
+}

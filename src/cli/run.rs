@@ -1,0 +1,127 @@
+//! `run` and `prove`.
+
+use std::{sync::Arc, time::Instant};
+
+use rand::{SeedableRng, rngs::StdRng, seq::SliceRandom};
+use tokio::runtime::Runtime;
+
+use super::{Exit, RunOptions, signals::Signals};
+use crate::{
+    api::error::describe,
+    report::{Summary, Terminal, junit},
+    runner::{self, Event, Job, Outcome, Verdict},
+    steps::Vocabulary,
+    subject::{Fault, Faults, Subject},
+    suite::{self, Scenario},
+};
+
+pub fn run(options: &RunOptions, faults: Vec<Fault>) -> Exit {
+    let plain = |scenario: Arc<Scenario>| {
+        vec![Job { name: scenario.name.clone(), scenario, must_catch: None }]
+    };
+    execute(options, Subject { faults: Faults(faults) }, plain, "no scenario")
+        .unwrap_or_else(|exit| exit)
+}
+
+pub fn prove(options: &RunOptions) -> Exit {
+    let red_and_green = |scenario: Arc<Scenario>| {
+        let faults = scenario.catches.iter().map(|fault| (format!("with {fault}"), Some(*fault)));
+        let control = scenario.catches.first().map(|_| ("with no fault".to_owned(), None));
+        let job = |(how, must_catch)| Job {
+            name: format!("{} [{how}]", scenario.name),
+            scenario: scenario.clone(),
+            must_catch,
+        };
+        faults.chain(control).map(job).collect()
+    };
+    execute(options, Subject::default(), red_and_green, "no scenario with a @catches tag")
+        .unwrap_or_else(|exit| exit)
+}
+
+fn execute(
+    options: &RunOptions,
+    subject: Subject,
+    jobs_of: impl Fn(Arc<Scenario>) -> Vec<Job>,
+    none: &str,
+) -> Result<Exit, Exit> {
+    let (began, report) = (Instant::now(), options.junit_path());
+    let harness = |error: &dyn std::error::Error| Exit::Harness.because(describe(error));
+    junit::discard(&report).map_err(|error| harness(&error))?;
+    let (scenarios, origin) = load(options)?;
+    let mut jobs: Vec<_> =
+        scenarios.into_iter().flat_map(|scenario| jobs_of(Arc::new(scenario))).collect();
+    if jobs.is_empty() {
+        return Err(Exit::NothingRan.because(format!(
+            "{none} was selected in {origin}; check the paths, --tags and --name"
+        )));
+    }
+    let order = arrange(&mut jobs, options);
+
+    let runtime = Runtime::new().map_err(|error| harness(&error))?;
+    let signals = Signals::listen(&runtime).map_err(|error| harness(&error))?;
+    // Written now as well, so that a run that is killed leaves a report that says so.
+    let mut outcomes =
+        vec![Outcome::new(Verdict::NotRun("the run ended before it".to_owned())); jobs.len()];
+    junit::write(&report, &jobs, &outcomes).map_err(|error| harness(&error))?;
+
+    let mut terminal = Terminal::new(&jobs);
+    let faults: String =
+        subject.faults.0.iter().map(|fault| format!(", with the fault {fault}")).collect();
+    terminal.print(&format!(
+        "Running {} scenario{} from {origin}{faults}{order}",
+        jobs.len(),
+        if jobs.len() == 1 { "" } else { "s" }
+    ));
+    let mut abort = None;
+    runner::run(&jobs, &options.config(subject), runtime.handle(), &signals.interrupted, |event| {
+        terminal.show(&event);
+        match event {
+            Event::Finished { job, outcome } => outcomes[job] = *outcome,
+            Event::Aborted(why) => abort = Some(why),
+            _ => {}
+        }
+    });
+    if let Some(why) = abort {
+        let unstarted =
+            outcomes.iter_mut().filter(|outcome| matches!(outcome.verdict, Verdict::NotRun(_)));
+        unstarted.for_each(|outcome| outcome.verdict = Verdict::NotRun(why.clone()));
+        Exit::Harness.because(why);
+    }
+
+    let summary = Summary::of(&outcomes);
+    junit::write(&report, &jobs, &outcomes).map_err(|error| harness(&error))?;
+    terminal.print(&format!(
+        "\n{summary} in {:.1}s; JUnit is in {}",
+        began.elapsed().as_secs_f64(),
+        report.display()
+    ));
+    Ok(signals.exit().unwrap_or(Exit::of(&summary)))
+}
+
+/// The selected scenarios, and where they are from.
+fn load(options: &RunOptions) -> Result<(Vec<Scenario>, String), Exit> {
+    let vocabulary = Vocabulary::standard().map_err(|error| Exit::Harness.because(error))?;
+    let (sources, origin) =
+        suite::sources(&options.paths).map_err(|problem| Exit::BadInput.because(problem))?;
+    let mut scenarios = suite::load(&sources, &vocabulary)
+        .map_err(|problems| problems.iter().fold(Exit::BadInput, Exit::because))?;
+    scenarios.retain(|scenario| options.selection.includes(scenario));
+    Ok((scenarios, origin))
+}
+
+/// Repeats and shuffles the jobs. Returns what to tell the user of their order.
+fn arrange(jobs: &mut Vec<Job>, options: &RunOptions) -> String {
+    let once = jobs.clone();
+    for round in 2..=options.repeat {
+        jobs.extend(
+            once.iter()
+                .map(|job| Job { name: format!("{} [run {round}]", job.name), ..job.clone() }),
+        );
+    }
+    if !options.shuffle {
+        return String::new();
+    }
+    let seed = options.seed.unwrap_or_else(|| rand::random::<u32>().into());
+    jobs.shuffle(&mut StdRng::seed_from_u64(seed));
+    format!(", shuffled with --seed {seed}")
+}

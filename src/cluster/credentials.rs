@@ -1,0 +1,65 @@
+//! The keys and the token of one control plane. They live as long as it does.
+
+use std::sync::Arc;
+
+use rcgen::{
+    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, KeyUsagePurpose,
+};
+use rustls::{ServerConfig, pki_types::PrivatePkcs8KeyDer};
+
+/// The Service through which the API server reaches a metrics pipeline.
+const METRICS_SERVICE: &str = "metrics.kube-system.svc";
+
+#[derive(Debug, thiserror::Error)]
+pub enum CredentialsError {
+    #[error("could not make a certificate")]
+    Certificate(#[from] rcgen::Error),
+    #[error("could not set up TLS")]
+    Tls(#[from] rustls::Error),
+}
+
+pub struct Credentials {
+    /// A bearer token with every right.
+    pub token: String,
+    pub authority_der: Vec<u8>,
+    pub authority_pem: String,
+    /// Serves loopback's names, for every server of this cluster.
+    pub tls: Arc<ServerConfig>,
+    pub certificate_pem: String,
+    pub key_pem: String,
+    pub(super) signing_key_pem: String,
+    pub(super) verifying_key_pem: String,
+}
+
+impl Credentials {
+    pub fn generate() -> Result<Self, CredentialsError> {
+        let mut params = CertificateParams::default();
+        params.distinguished_name.push(DnType::CommonName, "plimsoll-authority");
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::DigitalSignature];
+        let authority = CertifiedIssuer::self_signed(params, KeyPair::generate()?)?;
+
+        let names = ["127.0.0.1", "localhost", METRICS_SERVICE].map(String::from);
+        let key = KeyPair::generate()?;
+        let certificate = CertificateParams::new(names)?.signed_by(&key, &authority)?;
+        let tls = ServerConfig::builder_with_provider(crate::api::http::install_tls())
+            .with_safe_default_protocol_versions()?
+            .with_no_client_auth()
+            .with_single_cert(
+                vec![certificate.der().clone()],
+                PrivatePkcs8KeyDer::from(key.serialize_der()).into(),
+            )?;
+
+        let signing_key = KeyPair::generate()?;
+        Ok(Self {
+            token: hex::encode(rand::random::<[u8; 24]>()),
+            authority_der: authority.der().to_vec(),
+            authority_pem: authority.pem(),
+            tls: Arc::new(tls),
+            certificate_pem: certificate.pem(),
+            key_pem: key.serialize_pem(),
+            signing_key_pem: signing_key.serialize_pem(),
+            verifying_key_pem: signing_key.public_key_pem(),
+        })
+    }
+}

@@ -1,0 +1,102 @@
+//! Resetting a cluster by putting its etcd back as it was.
+//!
+//! The API server sees ordinary deletions, but no finalizer, dead webhook or slow namespace can
+//! hold them up, and nothing of any kind can be overlooked.
+
+use std::{collections::BTreeMap, path::Path};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+
+/// Each round undoes what controllers wrote in answer to the last.
+const ROUNDS: usize = 10;
+/// The API server renews this lease by itself.
+const IDENTITY_LEASE: &str = "/registry/leases/kube-system/apiserver-";
+
+#[derive(Debug, thiserror::Error)]
+pub enum EtcdError {
+    #[error("could not reach etcd")]
+    Request(#[from] reqwest::Error),
+    #[error("{0} keeps coming back")]
+    Persistent(String),
+}
+
+/// Keys and values are in base64, and numbers in strings, as etcd's gateway has them.
+#[derive(Deserialize)]
+struct Pair {
+    key: String,
+    #[serde(default)]
+    value: String,
+    create_revision: String,
+}
+
+impl Pair {
+    fn path(&self) -> String {
+        String::from_utf8_lossy(&BASE64_STANDARD.decode(&self.key).unwrap_or_default()).into_owned()
+    }
+}
+
+pub struct Snapshot {
+    client: reqwest::Client,
+    values: BTreeMap<String, String>,
+}
+
+impl Snapshot {
+    pub async fn take(socket: &Path) -> Result<Self, EtcdError> {
+        let client = crate::api::http::local_client_builder(None)?.unix_socket(socket).build()?;
+        let mut snapshot = Self { client, values: BTreeMap::new() };
+        snapshot.values = snapshot.read().await?.into_iter().map(|p| (p.key, p.value)).collect();
+        Ok(snapshot)
+    }
+
+    /// Returns the paths of the objects that it removed.
+    pub async fn restore(&self) -> Result<Vec<String>, EtcdError> {
+        let (mut removed, mut last) = (Vec::new(), String::new());
+        for _ in 0..ROUNDS {
+            let (kept, mut added): (Vec<_>, Vec<_>) = self
+                .read()
+                .await?
+                .into_iter()
+                .partition(|pair| self.values.contains_key(&pair.key));
+            let kept: BTreeMap<_, _> =
+                kept.into_iter().map(|pair| (pair.key, pair.value)).collect();
+            if added.is_empty() && kept == self.values {
+                return Ok(removed);
+            }
+            // Oldest first, so that owners go before they can miss their dependents. One key a
+            // request, so that each deletion has a version of its own.
+            added.sort_by_key(|pair| pair.create_revision.parse::<u64>().unwrap_or_default());
+            for pair in added {
+                self.call::<Value>("deleterange", json!({"key": pair.key})).await?;
+                last = pair.path();
+                removed.push(pair.path());
+            }
+            for (key, value) in
+                self.values.iter().filter(|(key, value)| kept.get(*key) != Some(value))
+            {
+                self.call::<Value>("put", json!({"key": key, "value": value})).await?;
+                last = "a changed object".to_owned();
+            }
+        }
+        Err(EtcdError::Persistent(last))
+    }
+
+    async fn read(&self) -> Result<Vec<Pair>, EtcdError> {
+        #[derive(Deserialize)]
+        struct Range {
+            #[serde(default)]
+            kvs: Vec<Pair>,
+        }
+        let [key, range_end] = ["/registry/", "/registry0"].map(|key| BASE64_STANDARD.encode(key));
+        let mut range: Range =
+            self.call("range", json!({"key": key, "range_end": range_end})).await?;
+        range.kvs.retain(|pair| !pair.path().starts_with(IDENTITY_LEASE));
+        Ok(range.kvs)
+    }
+
+    async fn call<T: DeserializeOwned>(&self, method: &str, body: Value) -> Result<T, EtcdError> {
+        let request = self.client.post(format!("http://localhost/v3/kv/{method}")).json(&body);
+        Ok(request.send().await?.error_for_status()?.json().await?)
+    }
+}

@@ -1,0 +1,104 @@
+//! How each control-plane program is started. File names are relative to the work folder.
+
+use std::time::Duration;
+
+use crate::clock::duration;
+
+/// etcd wants a URL with a port, and names its socket file after both.
+pub const ETCD_SOCKET: &str = "etcd:0";
+pub const KUBECONFIG: &str = "kubeconfig";
+pub const CERTIFICATE: &str = "server.crt";
+pub const KEY: &str = "server.key";
+pub const SIGNING_KEY: &str = "accounts.key";
+pub const VERIFYING_KEY: &str = "accounts.pub";
+pub const TOKENS: &str = "tokens.csv";
+
+fn flags(fixed: &[&str], computed: impl IntoIterator<Item = String>) -> Vec<String> {
+    fixed.iter().map(|flag| (*flag).to_owned()).chain(computed).collect()
+}
+
+fn serving(port: u16) -> [String; 4] {
+    [
+        "--bind-address=127.0.0.1".to_owned(),
+        format!("--secure-port={port}"),
+        format!("--tls-cert-file={CERTIFICATE}"),
+        format!("--tls-private-key-file={KEY}"),
+    ]
+}
+
+fn client() -> [String; 4] {
+    let fixed = ["--leader-elect=false", "--kube-api-qps=5000", "--kube-api-burst=5000"];
+    let [election, rate, burst] = fixed.map(String::from);
+    [format!("--kubeconfig={KUBECONFIG}"), election, rate, burst]
+}
+
+/// etcd has no authentication, so it listens on sockets in the private folder alone.
+pub fn etcd() -> Vec<String> {
+    let fixed = [
+        "--data-dir=etcd-data",
+        "--listen-peer-urls=unix://peer:0",
+        "--initial-advertise-peer-urls=unix://peer:0",
+        "--initial-cluster=default=unix://peer:0",
+        "--heartbeat-interval=10",
+        "--election-timeout=100",
+    ];
+    let urls =
+        ["listen", "advertise"].map(|use_| format!("--{use_}-client-urls=unix://{ETCD_SOCKET}"));
+    flags(&fixed, urls)
+}
+
+pub fn api_server(port: u16) -> Vec<String> {
+    let fixed = [
+        "--advertise-address=127.0.0.1",
+        "--anonymous-auth=false",
+        "--authorization-mode=AlwaysAllow",
+        "--service-account-issuer=https://kubernetes.default.svc",
+        "--service-cluster-ip-range=10.96.0.0/16",
+        "--endpoint-reconciler-type=none",
+        // No controller makes service accounts or lifts a new node's taint.
+        "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+        "--enable-priority-and-fairness=false",
+        "--etcd-compaction-interval=1m",
+        "--profiling=false",
+    ];
+    let files = [
+        format!("--etcd-servers=unix://{ETCD_SOCKET}"),
+        format!("--token-auth-file={TOKENS}"),
+        format!("--service-account-key-file={VERIFYING_KEY}"),
+        format!("--service-account-signing-key-file={SIGNING_KEY}"),
+    ];
+    flags(&fixed, files.into_iter().chain(serving(port)))
+}
+
+pub fn scheduler(port: u16) -> Vec<String> {
+    let fixed = [
+        "--authorization-always-allow-paths=/metrics,/readyz",
+        // The ledger reads the metrics page often, and these are most of it.
+        "--disabled-metrics=scheduler_plugin_execution_duration_seconds,kubernetes_feature_enabled,\
+         scheduler_framework_extension_point_duration_seconds,scheduler_plugin_evaluation_total,\
+         rest_client_request_duration_seconds,rest_client_rate_limiter_duration_seconds,\
+         rest_client_request_size_bytes,rest_client_response_size_bytes",
+        "--profiling=false",
+    ];
+    flags(&fixed, client().into_iter().chain(serving(port)))
+}
+
+/// The HPA controller keeps wall time, so its timers are Kubernetes' defaults divided by the scale.
+pub fn controller_manager(time_scale: u32) -> Vec<String> {
+    let fixed = [
+        "--controllers=deployment,replicaset,daemonset,job,statefulset,disruption,\
+         garbagecollector,namespace,horizontalpodautoscaling",
+        "--secure-port=0",
+    ];
+    let timers = [
+        ("sync-period", 15),
+        ("downscale-stabilization", 300),
+        ("cpu-initialization-period", 300),
+        ("initial-readiness-delay", 30),
+    ];
+    let scaled = timers.map(|(name, seconds)| {
+        let value = duration::go(Duration::from_secs(seconds) / time_scale);
+        format!("--horizontal-pod-autoscaler-{name}={value}")
+    });
+    flags(&fixed, client().into_iter().chain(scaled))
+}

@@ -1,0 +1,156 @@
+//! Knowing that the scheduler is done.
+//!
+//! "Every pod is bound or unschedulable" is also true just before the scheduler hears of a new
+//! node. So the ledger counts the changes that can help a waiting pod, and compares its counts
+//! with those on the scheduler's own metrics page.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use k8s_openapi::api::core::v1::{Node, Pod};
+use parking_lot::Mutex;
+
+use crate::api::{
+    kube::{Kube, KubeError},
+    mirror::{Mirror, Update},
+    node::NodeExt,
+    object::Object,
+    pod::PodExt,
+    prometheus,
+};
+
+const HANDLED: &str = "scheduler_event_handling_duration_seconds_count";
+const PENDING: &str = "scheduler_pending_pods";
+
+/// By the scheduler's name for the event, in lower case: its case varies between versions.
+type Counts = BTreeMap<String, u64>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum LedgerError {
+    #[error("could not read the scheduler's metrics")]
+    Request(#[from] reqwest::Error),
+    #[error(
+        "this scheduler does not count the events that it handles, which the stepped clock needs; use --clock scaled"
+    )]
+    NoCounts,
+}
+
+pub struct Ledger {
+    client: reqwest::Client,
+    url: String,
+    pods: Mirror<Pod>,
+    _nodes: Mirror<Node>,
+    expected: Arc<Mutex<Counts>>,
+    /// The counts that the scheduler is known to have reached.
+    confirmed: Mutex<Counts>,
+}
+
+impl Ledger {
+    /// Must start before the cluster changes, and last as long as the scheduler.
+    pub async fn start(
+        kube: &Kube,
+        client: reqwest::Client,
+        url: String,
+    ) -> Result<Self, KubeError> {
+        let (nodes, pods) = tokio::try_join!(Mirror::start(kube), Mirror::start(kube))?;
+        let expected = Arc::<Mutex<Counts>>::default();
+        count(&nodes, &expected, node_events);
+        count(&pods, &expected, pod_events);
+        Ok(Self { client, url, pods, _nodes: nodes, expected, confirmed: Mutex::default() })
+    }
+
+    /// What the scheduler still has to do, if anything. Unless `exact`, it is enough that it has
+    /// tried every pod once.
+    pub async fn outstanding(&self, exact: bool) -> Result<Option<String>, LedgerError> {
+        let pods = self.pods.all();
+        let waiting: Vec<_> = pods.iter().filter(|pod| is_waiting(pod)).collect();
+        if waiting.is_empty() {
+            return Ok(None);
+        }
+        if let Some(pod) = waiting.iter().find(|pod| expects_attempt(pod, &pods)) {
+            return Ok(Some(format!("the scheduler has yet to place pod {}", pod.key())));
+        }
+
+        if !exact {
+            return Ok(None);
+        }
+        let expected = self.expected.lock().clone();
+        if *self.confirmed.lock() != expected {
+            let handled = handled(&self.page().await?);
+            // The control-plane node was added before the scheduler was ready.
+            if !handled.contains_key("nodeadd") {
+                return Err(LedgerError::NoCounts);
+            }
+            if let Some((event, _)) =
+                expected.iter().find(|(event, n)| handled.get(*event) < Some(n))
+            {
+                return Ok(Some(format!("the scheduler has yet to handle an event ({event})")));
+            }
+            *self.confirmed.lock() = expected;
+        }
+        // A page is not one snapshot, so the queues are read after the counts.
+        let page = self.page().await?;
+        let queues = prometheus::samples(&page, PENDING);
+        let at_rest =
+            queues.filter(|queue| matches!(queue.label("queue"), Some("unschedulable" | "gated")));
+        let at_rest: f64 = at_rest.map(|queue| queue.value).sum();
+        Ok((at_rest as usize != waiting.len())
+            .then(|| "the scheduler is trying pods again".to_owned()))
+    }
+
+    async fn page(&self) -> Result<String, LedgerError> {
+        Ok(self.client.get(&self.url).send().await?.error_for_status()?.text().await?)
+    }
+}
+
+fn handled(page: &str) -> Counts {
+    let samples = prometheus::samples(page, HANDLED);
+    samples.filter_map(|s| Some((s.label("event")?.to_lowercase(), s.value as u64))).collect()
+}
+
+fn is_waiting(pod: &Pod) -> bool {
+    let scheduler = pod.spec.as_ref().and_then(|spec| spec.scheduler_name.as_deref());
+    pod.node_name().is_none() && pod.is_active() && scheduler == Some("default-scheduler")
+}
+
+fn expects_attempt(pod: &Pod, pods: &[Arc<Pod>]) -> bool {
+    let is_leaving = |node| pods.iter().any(|p| p.node_name() == Some(node) && p.is_deleting());
+    pod.condition("PodScheduled").is_none()
+        || pod.nominated_node().is_some_and(|node| !is_leaving(node))
+}
+
+type Events = Vec<(&'static str, bool)>;
+
+fn count<K>(mirror: &Mirror<K>, counts: &Arc<Mutex<Counts>>, events: fn(&Update<K>) -> Events)
+where
+    K: crate::api::mirror::Watchable,
+{
+    let counts = counts.clone();
+    mirror.listen(move |update| {
+        for (event, _) in events(update).into_iter().filter(|(_, happened)| *happened) {
+            *counts.lock().entry(event.to_owned()).or_default() += 1;
+        }
+    });
+}
+
+fn node_events(update: &Update<Node>) -> Events {
+    let (new, Some(old)) = (&update.object, &update.before) else {
+        return vec![("nodeadd", !update.deleted)];
+    };
+    if update.deleted {
+        return vec![("nodedelete", true)];
+    }
+    let allocatable = |node: &Node| node.status.as_ref().and_then(|s| s.allocatable.clone());
+    vec![
+        ("nodeupdatenodetaint", old.taints() != new.taints()),
+        ("nodeupdatenodetaint", old.is_cordoned() && !new.is_cordoned()),
+        ("nodeupdatenodelabel", old.metadata.labels != new.metadata.labels),
+        ("nodeupdatenodeallocatable", allocatable(old) != allocatable(new)),
+    ]
+}
+
+fn pod_events(update: &Update<Pod>) -> Events {
+    let holds_room = |pod: &Pod| pod.node_name().is_some() && !pod.is_finished();
+    let held = update.before.as_deref().is_some_and(holds_room);
+    let holds = !update.deleted && holds_room(&update.object);
+    vec![("assignedpodadd", holds && !held), ("assignedpoddelete", held && !holds)]
+}

@@ -1,0 +1,266 @@
+//! etcd, the API server, the scheduler and the controller-manager as child processes.
+
+use std::{
+    io,
+    net::Ipv4Addr,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use parking_lot::Mutex;
+use serde_json::json;
+use tokio::{
+    net::{TcpSocket, UnixStream},
+    process::Command,
+    sync::watch,
+};
+
+use super::{
+    bootstrap,
+    credentials::{Credentials, CredentialsError},
+    etcd::{EtcdError, Snapshot},
+    flags,
+    ledger::Ledger,
+    programs::Programs,
+    workdir::WorkDir,
+};
+use crate::{
+    api::{
+        http::local_client,
+        kube::{Kube, KubeError},
+    },
+    process::Process,
+};
+
+const START_LIMIT: Duration = Duration::from_secs(120);
+const POLL: Duration = Duration::from_millis(20);
+const LOG_LINES: usize = 5;
+const LOG_WIDTH: usize = 200;
+const CONTROLLER_MANAGER: &str = "kube-controller-manager";
+
+/// The controller-manager remembers these beyond their deletion: an HPA's recommendations pass to
+/// the next of its name, and the garbage collector keeps looking for kinds that are gone.
+const REMEMBERED: [&str; 2] =
+    ["/registry/horizontalpodautoscalers/", "/registry/apiextensions.k8s.io/"];
+
+#[derive(Debug, thiserror::Error)]
+pub enum ClusterError {
+    #[error("could not set up the control plane's folder or ports")]
+    Prepare(#[from] io::Error),
+    #[error(transparent)]
+    Credentials(#[from] CredentialsError),
+    #[error("could not make a client for the control plane")]
+    Client(#[source] Box<dyn std::error::Error + Send + Sync>),
+    #[error("could not start {name}; check that it is a program for this machine")]
+    Spawn { name: &'static str, source: io::Error },
+    #[error(
+        "{name} died ({status}). Run again; if it recurs, check the free memory and disk, lower \
+         --jobs, or check the programs in --bin-dir. Its log ends:\n{log}"
+    )]
+    Died { name: &'static str, status: String, log: String },
+    #[error(
+        "{name} was not ready after {START_LIMIT:?}; lower --jobs on a busy machine. Its log ends:\n{log}"
+    )]
+    Slow { name: &'static str, log: String },
+    #[error(transparent)]
+    Api(#[from] KubeError),
+    #[error(transparent)]
+    Etcd(#[from] EtcdError),
+}
+
+pub struct LocalCluster {
+    pub kube: Kube,
+    pub credentials: Arc<Credentials>,
+    pub ledger: Ledger,
+    snapshot: Snapshot,
+    time_scale: u32,
+    children: Children,
+}
+
+struct Children {
+    programs: Programs,
+    running: Mutex<Vec<(&'static str, Process)>>,
+    first_death: watch::Sender<Option<(&'static str, String)>>,
+    dir: WorkDir,
+}
+
+impl LocalCluster {
+    pub async fn start(programs: &Programs, time_scale: u32) -> Result<Self, ClusterError> {
+        let credentials = Arc::new(Credentials::generate()?);
+        let (api_port, scheduler_port) = (Port::reserve()?, Port::reserve()?);
+        let dir = WorkDir::create()?;
+        write_files(&dir, &credentials, &api_port)?;
+        let http = local_client(Some(&credentials.authority_der)).map_err(client_error)?;
+        let is_ready = async |port: &Port| {
+            let request =
+                http.get(format!("{}/readyz", port.url())).bearer_auth(&credentials.token);
+            request.send().await.is_ok_and(|reply| reply.status().is_success())
+        };
+        let socket = dir.path().join(flags::ETCD_SOCKET);
+        let children = Children {
+            programs: programs.clone(),
+            running: Mutex::default(),
+            first_death: watch::Sender::default(),
+            dir,
+        };
+
+        children.spawn("etcd", &flags::etcd())?;
+        children.until("etcd", async || UnixStream::connect(&socket).await.is_ok()).await?;
+        children.spawn("kube-apiserver", &flags::api_server(api_port.number))?;
+        children.until("kube-apiserver", async || is_ready(&api_port).await).await?;
+
+        // The controller-manager is slow to find kinds that appear after its start.
+        let kube = connect(&credentials, &api_port)?;
+        bootstrap::install(&kube).await?;
+        children.spawn(CONTROLLER_MANAGER, &flags::controller_manager(time_scale))?;
+        children.spawn("kube-scheduler", &flags::scheduler(scheduler_port.number))?;
+        children.until("kube-scheduler", async || is_ready(&scheduler_port).await).await?;
+
+        let ledger =
+            Ledger::start(&kube, http, format!("{}/metrics", scheduler_port.url())).await?;
+        let snapshot = Snapshot::take(&socket).await?;
+        Ok(Self { kube, credentials, ledger, snapshot, time_scale, children })
+    }
+
+    /// Undoes a scenario. After an error, the cluster is unfit for another.
+    pub async fn reset(&self) -> Result<(), ClusterError> {
+        let removed = self.snapshot.restore().await?;
+        self.kube.freshness.forget_unwatched();
+        if removed.iter().any(|path| REMEMBERED.iter().any(|prefix| path.starts_with(prefix))) {
+            self.restart_controllers().await?;
+            self.snapshot.restore().await?;
+        }
+        Ok(())
+    }
+
+    /// Makes the controller-manager forget its history and find new kinds.
+    pub async fn restart_controllers(&self) -> Result<(), ClusterError> {
+        self.children.stop(|name| name == CONTROLLER_MANAGER).await;
+        self.children.spawn(CONTROLLER_MANAGER, &flags::controller_manager(self.time_scale))
+    }
+
+    /// Resolves when one of the programs has died.
+    pub async fn failure(&self) -> ClusterError {
+        self.children.failure().await
+    }
+
+    pub async fn stop(&self) {
+        self.children.stop(|_| true).await;
+    }
+}
+
+impl Children {
+    fn spawn(&self, name: &'static str, args: &[String]) -> Result<(), ClusterError> {
+        let spawn = || {
+            let log = self.dir.create_file(&log_file(name))?;
+            let mut command = Command::new(self.programs.path(name));
+            command.args(args).current_dir(self.dir.path()).stdout(log.try_clone()?).stderr(log);
+            // Go's collector is a large part of these short-lived programs' work.
+            command.env_clear().env("GOGC", "300");
+            let first_death = self.first_death.clone();
+            Process::spawn(&mut command, move |status| {
+                first_death.send_modify(|first| _ = first.get_or_insert((name, status)))
+            })
+        };
+        self.running
+            .lock()
+            .push((name, spawn().map_err(|source| ClusterError::Spawn { name, source })?));
+        Ok(())
+    }
+
+    async fn stop(&self, chosen: impl Fn(&str) -> bool) {
+        let stopping: Vec<_> =
+            self.running.lock().extract_if(.., |(name, _)| chosen(name)).collect();
+        for (_, process) in stopping.into_iter().rev() {
+            process.stop().await;
+        }
+    }
+
+    async fn until(
+        &self,
+        name: &'static str,
+        is_ready: impl AsyncFn() -> bool,
+    ) -> Result<(), ClusterError> {
+        let began = Instant::now();
+        while !is_ready().await {
+            if began.elapsed() > START_LIMIT {
+                return Err(ClusterError::Slow { name, log: self.last_log_lines(name) });
+            }
+            if let Ok(failure) = tokio::time::timeout(POLL, self.failure()).await {
+                return Err(failure);
+            }
+        }
+        Ok(())
+    }
+
+    async fn failure(&self) -> ClusterError {
+        _ = self.first_death.subscribe().wait_for(Option::is_some).await;
+        let (name, status) = self.first_death.borrow().clone().unwrap_or_default();
+        ClusterError::Died { name, status, log: self.last_log_lines(name) }
+    }
+
+    fn last_log_lines(&self, name: &str) -> String {
+        let log = std::fs::read(self.dir.path().join(log_file(name))).unwrap_or_default();
+        let log = String::from_utf8_lossy(&log);
+        let lines: Vec<String> =
+            log.lines().map(|line| line.chars().take(LOG_WIDTH).collect()).collect();
+        lines[lines.len().saturating_sub(LOG_LINES)..].join("\n")
+    }
+}
+
+fn log_file(program: &str) -> String {
+    format!("{program}.log")
+}
+
+/// A port that is bound but not listened on. The kernel gives it to nobody else, yet a Go
+/// program can listen on it, since both sides allow the address to be reused.
+struct Port {
+    number: u16,
+    _socket: TcpSocket,
+}
+
+impl Port {
+    fn reserve() -> io::Result<Self> {
+        let socket = TcpSocket::new_v4()?;
+        socket.set_reuseaddr(true)?;
+        socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
+        Ok(Self { number: socket.local_addr()?.port(), _socket: socket })
+    }
+
+    fn url(&self) -> String {
+        format!("https://127.0.0.1:{}", self.number)
+    }
+}
+
+fn write_files(dir: &WorkDir, credentials: &Credentials, api: &Port) -> io::Result<()> {
+    let authority = BASE64_STANDARD.encode(&credentials.authority_pem);
+    let kubeconfig = json!({
+        "apiVersion": "v1",
+        "kind": "Config",
+        "current-context": "plimsoll",
+        "clusters": [{"name": "plimsoll", "cluster": {"server": api.url(), "certificate-authority-data": authority}}],
+        "users": [{"name": "admin", "user": {"token": credentials.token}}],
+        "contexts": [{"name": "plimsoll", "context": {"cluster": "plimsoll", "user": "admin"}}],
+    });
+    dir.write(flags::KUBECONFIG, &kubeconfig.to_string())?;
+    dir.write(flags::TOKENS, &format!("{},admin,admin,system:masters\n", credentials.token))?;
+    dir.write(flags::CERTIFICATE, &credentials.certificate_pem)?;
+    dir.write(flags::KEY, &credentials.key_pem)?;
+    dir.write(flags::SIGNING_KEY, &credentials.signing_key_pem)?;
+    dir.write(flags::VERIFYING_KEY, &credentials.verifying_key_pem)
+}
+
+/// Built by hand, so that neither the user's kubeconfig nor a proxy setting is read.
+fn connect(credentials: &Credentials, api: &Port) -> Result<Kube, ClusterError> {
+    let mut config = kube::Config::new(api.url().parse().map_err(client_error)?);
+    config.root_cert = Some(vec![credentials.authority_der.clone()]);
+    config.auth_info.token = Some(credentials.token.clone().into());
+    // A refused eviction (429) is an answer, and must not be retried in wall time.
+    config.default_retry = false;
+    Ok(Kube::new(config.try_into().map_err(client_error)?))
+}
+
+fn client_error(error: impl std::error::Error + Send + Sync + 'static) -> ClusterError {
+    ClusterError::Client(Box::new(error))
+}

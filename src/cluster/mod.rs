@@ -1,0 +1,17 @@
+//! The real control plane: where its programs come from, and how it is started and reset.
+
+mod bootstrap;
+mod credentials;
+mod download;
+mod etcd;
+mod flags;
+mod ledger;
+mod local;
+mod programs;
+mod workdir;
+
+pub use bootstrap::install_crd;
+pub use credentials::Credentials;
+pub use ledger::LedgerError;
+pub use local::{ClusterError, LocalCluster};
+pub use programs::{ProgramSource, Programs};

@@ -1,0 +1,129 @@
+//! Finding the control plane's programs: in a folder that the user names, or in the cache.
+
+use std::{
+    collections::BTreeMap,
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use serde::Deserialize;
+
+use super::download::{self, DownloadError};
+
+const PINS: &str = include_str!("../../fixtures/control-plane.yaml");
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Pins {
+    channel: String,
+    platform: String,
+    packages: Vec<Package>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Package {
+    pub file: String,
+    pub sha256: String,
+    /// The size of each program, by name.
+    pub programs: BTreeMap<String, u64>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ProgramSource {
+    pub bin_dir: Option<PathBuf>,
+    pub cache_dir: Option<PathBuf>,
+    /// The URL of a mirror of the pinned channel.
+    pub mirror: Option<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ProgramsError {
+    #[error(
+        "{} does not exist; --bin-dir must hold etcd, kube-apiserver, kube-scheduler and \
+         kube-controller-manager", .0.display()
+    )]
+    NotInBinDir(PathBuf),
+    #[error(
+        "the control plane is packaged for x86-64 Linux only; give your own programs with --bin-dir"
+    )]
+    Platform,
+    #[error("there is no home folder to keep the control plane in; name one with --cache-dir")]
+    NoCache,
+    #[error("could not use the cache {}; name another with --cache-dir", path.display())]
+    Cache { path: PathBuf, source: io::Error },
+    #[error(
+        "could not download {file}; check the network and the proxy settings, name a mirror with \
+         --mirror, or give the programs with --bin-dir"
+    )]
+    Download { file: String, source: DownloadError },
+    #[error("the list of pinned packages is unreadable")]
+    Pins(#[source] Box<serde_saphyr::Error>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Programs(BTreeMap<String, PathBuf>);
+
+impl Programs {
+    /// Downloads what the cache lacks.
+    pub async fn find(source: &ProgramSource) -> Result<Self, ProgramsError> {
+        let pins: Pins =
+            serde_saphyr::from_str(PINS).map_err(|e| ProgramsError::Pins(Box::new(e)))?;
+        let mut programs = BTreeMap::new();
+        for package in &pins.packages {
+            let dir = match &source.bin_dir {
+                Some(dir) => dir.clone(),
+                None => cached(&pins, package, source).await?,
+            };
+            for name in package.programs.keys() {
+                let path = dir.join(name);
+                // Absolute, because the programs start in another folder.
+                let found = std::path::absolute(&path).ok().filter(|path| path.is_file());
+                programs.insert(name.clone(), found.ok_or(ProgramsError::NotInBinDir(path))?);
+            }
+        }
+        Ok(Self(programs))
+    }
+
+    pub fn path(&self, name: &str) -> &Path {
+        &self.0[name]
+    }
+}
+
+async fn cached(
+    pins: &Pins,
+    package: &Package,
+    source: &ProgramSource,
+) -> Result<PathBuf, ProgramsError> {
+    if !cfg!(all(target_os = "linux", target_arch = "x86_64")) {
+        return Err(ProgramsError::Platform);
+    }
+    let default = || dirs::cache_dir().map(|dir| dir.join("plimsoll"));
+    let cache = source.cache_dir.clone().or_else(default).ok_or(ProgramsError::NoCache)?;
+    let dir = cache.join(package.file.trim_end_matches(".conda").trim_end_matches(".tar.bz2"));
+    if is_complete(&dir, package) {
+        return Ok(dir);
+    }
+    let _lock =
+        lock(&cache).await.map_err(|source| ProgramsError::Cache { path: cache, source })?;
+    if !is_complete(&dir, package) {
+        let channel = source.mirror.as_ref().unwrap_or(&pins.channel);
+        let installed = download::install(channel, &pins.platform, package, &dir).await;
+        installed
+            .map_err(|source| ProgramsError::Download { file: package.file.clone(), source })?;
+    }
+    Ok(dir)
+}
+
+fn is_complete(dir: &Path, package: &Package) -> bool {
+    let has =
+        |(name, size): (&String, &u64)| dir.join(name).metadata().is_ok_and(|m| m.len() == *size);
+    package.programs.iter().all(has)
+}
+
+/// Waits for any other process that is filling this cache.
+async fn lock(cache: &Path) -> io::Result<fs::File> {
+    fs::create_dir_all(cache)?;
+    let file = fs::File::create(cache.join("lock"))?;
+    tokio::task::spawn_blocking(move || file.lock().map(|()| file)).await?
+}

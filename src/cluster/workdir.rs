@@ -1,0 +1,97 @@
+//! The private folder of one control plane.
+
+use std::{
+    fs::{self, File, Permissions},
+    io::{self, Write},
+    os::unix::fs::{OpenOptionsExt, PermissionsExt},
+    path::{Path, PathBuf},
+};
+
+use tempfile::TempDir;
+
+const PREFIX: &str = "plimsoll-cluster-";
+/// Written once the folder is locked, so that a sweep never takes a new folder for a stale one.
+const MARKER: &str = "locked";
+/// etcd syncs every write, which costs nothing in memory.
+const MEMORY_DISK: &str = "/dev/shm";
+const ROOM_NEEDED: u64 = 1 << 30;
+
+pub struct WorkDir {
+    dir: TempDir,
+    _lock: File,
+}
+
+impl WorkDir {
+    /// Also removes the folders of runs that were killed.
+    pub fn create() -> io::Result<Self> {
+        let parent = parent();
+        sweep(&parent);
+        Self::create_in(&parent)
+    }
+
+    fn create_in(parent: &Path) -> io::Result<Self> {
+        let private = Permissions::from_mode(0o700);
+        let dir =
+            tempfile::Builder::new().prefix(PREFIX).permissions(private).tempdir_in(parent)?;
+        let lock = File::open(dir.path())?;
+        lock.lock()?;
+        let workdir = Self { dir, _lock: lock };
+        workdir.write(MARKER, "")?;
+        Ok(workdir)
+    }
+
+    pub fn path(&self) -> &Path {
+        self.dir.path()
+    }
+
+    /// A new file that the user alone can read.
+    pub fn create_file(&self, name: &str) -> io::Result<File> {
+        File::options()
+            .write(true)
+            .create(true)
+            .truncate(true)
+            .mode(0o600)
+            .open(self.path().join(name))
+    }
+
+    pub fn write(&self, name: &str, content: &str) -> io::Result<()> {
+        self.create_file(name)?.write_all(content.as_bytes())
+    }
+}
+
+fn parent() -> PathBuf {
+    let disk = nix::sys::statvfs::statvfs(MEMORY_DISK);
+    let roomy =
+        disk.is_ok_and(|disk| disk.blocks_available() * disk.fragment_size() >= ROOM_NEEDED);
+    let writable = nix::unistd::access(MEMORY_DISK, nix::unistd::AccessFlags::W_OK).is_ok();
+    if roomy && writable { MEMORY_DISK.into() } else { std::env::temp_dir() }
+}
+
+/// Best effort: a folder that cannot be removed belongs to another user.
+fn sweep(parent: &Path) {
+    for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
+        let path = entry.path();
+        let ours =
+            entry.file_name().to_string_lossy().starts_with(PREFIX) && path.join(MARKER).exists();
+        if ours && File::open(&path).is_ok_and(|dir| dir.try_lock().is_ok()) {
+            _ = fs::remove_dir_all(path);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sweep_removes_only_folders_whose_run_is_gone() {
+        let parent = tempfile::tempdir().unwrap();
+        let live = WorkDir::create_in(parent.path()).unwrap();
+        let stale = parent.path().join(format!("{PREFIX}stale"));
+        fs::create_dir(&stale).unwrap();
+        fs::write(stale.join(MARKER), "").unwrap();
+        sweep(parent.path());
+        assert!(live.path().exists());
+        assert!(!stale.exists());
+    }
+}

@@ -1,0 +1,127 @@
+//! Registering nodes, and their readiness.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use k8s_openapi::{
+    api::core::v1::{Node, Taint},
+    apimachinery::pkg::apis::meta::v1::Time,
+};
+use kube::api::DeleteParams;
+use serde_json::{Value, json};
+
+use super::{Kubelets, endpoint};
+use crate::{
+    api::{
+        http::Server,
+        kube::{KubeError, Target, unless_stale},
+        names::{self, label},
+        node::{NodeExt, taint},
+        object::Labels,
+    },
+    infra::{Hardware, InfraError, Launch},
+};
+
+const EXISTING_NODE_AGE: Duration = Duration::from_secs(3600);
+
+pub struct NodeConfig<'a> {
+    pub name: &'a str,
+    pub provider_id: &'a str,
+    pub hardware: &'a Hardware,
+    pub launch: Launch,
+    pub labels: &'a Labels,
+    pub annotations: Labels,
+    pub taints: &'a [Taint],
+}
+
+impl Kubelets {
+    pub async fn register(&self, config: NodeConfig<'_>) -> Result<(), InfraError> {
+        let server = Server::bind().await?;
+        let address = server.address;
+        let serving = server
+            .serve(endpoint::routes(self, config.name), Some(self.context.credentials.tls.clone()));
+        self.endpoints
+            .lock()
+            .insert(config.name.to_owned(), self.context.spawn("kubelet", serving));
+
+        let mut labels = config.hardware.node_labels();
+        labels.insert(label::HOSTNAME.to_owned(), config.name.to_owned());
+        labels.extend(config.labels.clone());
+        let now = self.context.clock.timestamp();
+        let ready_since =
+            if config.launch == Launch::Existing { now - EXISTING_NODE_AGE } else { now };
+        let capacity = config.hardware.capacity().to_api();
+        let node = json!({
+            "metadata": {"labels": labels, "annotations": config.annotations},
+            "spec": {"providerID": config.provider_id, "taints": config.taints},
+            "status": {
+                "capacity": capacity,
+                "allocatable": capacity,
+                "conditions": conditions(true, ready_since),
+                "addresses": [
+                    {"type": "InternalIP", "address": address.ip()},
+                    {"type": "Hostname", "address": config.name},
+                ],
+                "daemonEndpoints": {"kubeletEndpoint": {"Port": address.port()}},
+                "nodeInfo": {"operatingSystem": "linux", "architecture": "amd64"},
+            },
+        });
+        self.context.kube.create(&Target::new::<Node>("", config.name), node).await?;
+        Ok(())
+    }
+
+    /// The node's machine is gone.
+    pub async fn remove(&self, name: &str) -> Result<(), KubeError> {
+        if let Some(endpoint) = self.endpoints.lock().remove(name) {
+            endpoint.abort();
+        }
+        unless_stale(
+            self.context
+                .kube
+                .delete(&Target::new::<Node>("", name), &DeleteParams::default())
+                .await,
+        )
+    }
+
+    pub async fn set_ready(&self, name: &str, ready: bool) -> Result<(), KubeError> {
+        let (kube, target) = (&self.context.kube, Target::new::<Node>("", name));
+        // Taints are one list, which the subject writes too.
+        while let Some(node) = kube.get::<Node>(&target).await? {
+            if node.is_ready() == ready {
+                return Ok(());
+            }
+            let mut taints = node.taints().to_vec();
+            taints.retain(|taint| taint.key != names::taint::NOT_READY);
+            if !ready {
+                taints.extend(
+                    ["NoSchedule", "NoExecute"]
+                        .map(|effect| taint(names::taint::NOT_READY, "", effect)),
+                );
+            }
+            match kube.amend(&node, json!({"spec": {"taints": taints}})).await {
+                Err(error) if error.is_stale() => continue,
+                result => result?,
+            };
+            let status = json!({"conditions": conditions(ready, self.context.clock.timestamp())});
+            return unless_stale(kube.merge_status(&target, status).await);
+        }
+        Ok(())
+    }
+}
+
+fn conditions(ready: bool, since: Timestamp) -> Value {
+    let condition = |kind: &str, status: &str, reason: &str| {
+        let since = Time(since);
+        json!({"type": kind, "status": status, "reason": reason, "lastTransitionTime": since, "lastHeartbeatTime": since})
+    };
+    json!([
+        condition("MemoryPressure", "False", "KubeletHasSufficientMemory"),
+        condition("DiskPressure", "False", "KubeletHasNoDiskPressure"),
+        condition("PIDPressure", "False", "KubeletHasSufficientPID"),
+        if ready {
+            condition("Ready", "True", "KubeletReady")
+        } else {
+            condition("Ready", "False", "KubeletNotReady")
+        },
+    ])
+}

@@ -1,0 +1,163 @@
+//! The life of a bound pod: init containers, running, eviction from a tainted node, removal.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use futures::{StreamExt, TryStreamExt, stream};
+use k8s_openapi::api::core::v1::{Node, Pod};
+use kube::api::{DeleteParams, Preconditions};
+use serde_json::json;
+
+use super::{
+    Kubelets, Runtime,
+    status::{Stage, status},
+};
+use crate::{
+    api::{
+        kube::{KubeError, Target, unless_stale},
+        node::NodeExt,
+        object::Object,
+        pod::{PodExt, tolerates},
+    },
+    clock::{Alarm, Moment},
+    infra::{InfraError, Simulator},
+};
+
+const INIT_CONTAINER_TIME: Duration = Duration::from_secs(1);
+const WRITES_AT_ONCE: usize = 16;
+
+#[derive(Default)]
+struct Life {
+    /// Its place in the order in which pods started, and when it did.
+    started: Option<(usize, Moment)>,
+    reported: Option<Stage>,
+    /// Since when its node has had a NoExecute taint.
+    tainted: Option<Moment>,
+}
+
+enum Action {
+    Report(Stage),
+    Evict,
+    Remove,
+    /// Our mirror of the nodes may only be late.
+    RemoveIfNodeIsGone,
+}
+
+pub struct PodWorker {
+    kubelets: Kubelets,
+    runtime: Arc<dyn Runtime>,
+    lives: HashMap<String, Life>,
+    starts: usize,
+}
+
+impl Simulator for PodWorker {
+    async fn pass(&mut self, alarm: &mut Alarm) -> Result<(), InfraError> {
+        let context = self.kubelets.context.clone();
+        let mut pods = context.mirrors.pods.all();
+        let mut earlier = std::mem::take(&mut self.lives);
+        let mut actions = Vec::new();
+        for pod in &pods {
+            let Some(node) = pod.node_name() else { continue };
+            let mut life = earlier.remove(pod.id()).unwrap_or_default();
+            let action = match context.mirrors.nodes.get("", node) {
+                Some(node) => self.next_action(pod, &node, &mut life, alarm),
+                None => Some(Action::RemoveIfNodeIsGone),
+            };
+            actions.extend(action.map(|action| (pod.clone(), action)));
+            self.lives.insert(pod.id().to_owned(), life);
+        }
+
+        pods.retain(|pod| pod.is_running());
+        pods.sort_by_key(|pod| self.lives.get(pod.id()).and_then(|life| life.started));
+        self.kubelets.meters.lock().update(&pods, context.clock.timestamp());
+        self.runtime.run(&pods);
+
+        let writes: Vec<_> =
+            actions.into_iter().map(|(pod, action)| self.perform(pod, action)).collect();
+        Ok(stream::iter(writes).buffer_unordered(WRITES_AT_ONCE).try_collect().await?)
+    }
+}
+
+impl PodWorker {
+    pub fn new(kubelets: Kubelets, runtime: Arc<dyn Runtime>) -> Self {
+        Self { kubelets, runtime, lives: HashMap::new(), starts: 0 }
+    }
+
+    fn next_action(
+        &mut self,
+        pod: &Pod,
+        node: &Node,
+        life: &mut Life,
+        alarm: &mut Alarm,
+    ) -> Option<Action> {
+        if pod.is_deleting() {
+            // With no grace left, only a finalizer keeps the pod.
+            return (pod.metadata.deletion_grace_period_seconds != Some(0))
+                .then_some(Action::Remove);
+        }
+        let patience = patience(pod, node);
+        life.tainted = patience.map(|_| life.tainted.unwrap_or(alarm.now()));
+        if life
+            .tainted
+            .zip(patience)
+            .is_some_and(|(since, patience)| alarm.is_due(since + patience))
+        {
+            return Some(Action::Evict);
+        }
+        if pod.is_finished() || (life.started.is_none() && !node.is_ready()) {
+            return None;
+        }
+        let (_, started) = *life.started.get_or_insert_with(|| {
+            self.starts += 1;
+            (self.starts, alarm.now())
+        });
+        let mut init = 0..pod.init_containers().len();
+        let unfinished =
+            init.find(|index| !alarm.is_due(started + INIT_CONTAINER_TIME * (*index as u32 + 1)));
+        let stage =
+            unfinished.map_or(Stage::Running { ready: node.is_ready() }, Stage::Initialising);
+        (life.reported.replace(stage) != Some(stage)).then_some(Action::Report(stage))
+    }
+
+    async fn perform(&self, pod: Arc<Pod>, action: Action) -> Result<(), KubeError> {
+        let context = &self.kubelets.context;
+        let (kube, target) = (&context.kube, Target::of(&*pod));
+        let grace_period_seconds = match action {
+            Action::Report(stage) => {
+                let patch = json!({"metadata": {"uid": pod.id()}, "status": status(&pod, stage, context.clock.timestamp())});
+                return unless_stale(kube.merge_subresource("status", &target, patch).await);
+            }
+            Action::Evict => None,
+            Action::Remove => Some(0),
+            Action::RemoveIfNodeIsGone => {
+                let node = Target::new::<Node>("", pod.node_name().unwrap_or_default());
+                let is_held = pod.metadata.deletion_grace_period_seconds == Some(0);
+                if is_held || kube.get::<Node>(&node).await?.is_some() {
+                    return Ok(());
+                }
+                Some(0)
+            }
+        };
+        let preconditions =
+            Some(Preconditions { uid: pod.metadata.uid.clone(), resource_version: None });
+        unless_stale(
+            kube.delete(
+                &target,
+                &DeleteParams { grace_period_seconds, preconditions, ..Default::default() },
+            )
+            .await,
+        )
+    }
+}
+
+/// How long the pod puts up with its node's NoExecute taints; `None` is for ever.
+fn patience(pod: &Pod, node: &Node) -> Option<Duration> {
+    let taints = node.taints().iter().filter(|taint| taint.effect == "NoExecute");
+    let limits =
+        taints.filter_map(|taint| match pod.tolerations().iter().find(|t| tolerates(t, taint)) {
+            Some(toleration) => toleration.toleration_seconds,
+            None => Some(0),
+        });
+    limits
+        .min()
+        .map(|seconds| Duration::from_secs(seconds.clamp(0, i32::MAX.into()).unsigned_abs()))
+}

@@ -1,0 +1,141 @@
+//! A Machine's phases.
+
+use serde_json::{Value, json};
+
+use super::{Controller, FINALIZER, Instance, Provision, cloud, drain::drain, metal};
+use crate::{
+    api::{
+        kube::Target,
+        machine::{Machine, Phase},
+        names::annotation,
+        node::NodeExt,
+        object::Object,
+    },
+    clock::Alarm,
+    infra::{Hardware, InfraError, Launch, Platform, kubelet::NodeConfig},
+};
+
+impl Controller {
+    pub(super) async fn reconcile(
+        &mut self,
+        machine: &Machine,
+        alarm: &mut Alarm,
+    ) -> Result<(), InfraError> {
+        let is_held = machine.metadata.finalizers.iter().flatten().any(|name| name == FINALIZER);
+        match (machine.is_deleting(), is_held, machine.phase()) {
+            (true, false, _)
+            | (false, true, Some(Phase::Running | Phase::Failed | Phase::Deleting)) => Ok(()),
+            (true, true, Some(Phase::Deleting)) => self.remove(machine, alarm).await,
+            (true, true, _) => self.report(machine, json!({"phase": Phase::Deleting})).await,
+            (false, false, _) => {
+                Ok(self.context.kube.set_finalizer(machine, FINALIZER, true).await.map(drop)?)
+            }
+            (false, true, None) => {
+                self.report(machine, json!({"phase": Phase::Provisioning})).await
+            }
+            (false, true, Some(Phase::Provisioning)) => self.provision(machine, alarm).await,
+            (false, true, Some(Phase::Provisioned)) => self.join(machine, alarm).await,
+        }
+    }
+
+    async fn provision(&mut self, machine: &Machine, alarm: &mut Alarm) -> Result<(), InfraError> {
+        let failure = |message: &str| json!({"phase": Phase::Failed, "errorReason": "InvalidConfiguration", "errorMessage": message});
+        let hardware = match Hardware::from_provider_spec(&machine.spec.provider_spec.value) {
+            Ok(hardware) => hardware,
+            Err(message) => return self.report(machine, failure(&message)).await,
+        };
+        let launch = self.launches.of(machine.set_name().unwrap_or_default());
+        let new = Instance { hardware, launch, began: None, has_joined: false, ending_since: None };
+        let instance = self.instances.entry(machine.id().to_owned()).or_insert(new);
+        if instance.began.is_none() {
+            instance.launch = launch;
+        }
+        let provision = match (instance.launch, instance.hardware.platform) {
+            (Launch::Fails, _) => {
+                return self.report(machine, failure("error launching instance")).await;
+            }
+            (_, Platform::BareMetal) => {
+                metal::provision(&self.context, &self.hosts, machine, instance, alarm).await?
+            }
+            _ => cloud::provision(machine, instance, alarm),
+        };
+
+        let obstacle =
+            if let Provision::Blocked(message) = provision { Some(message) } else { None };
+        if machine.error_message() != obstacle {
+            let reason = obstacle.map(|_| "InsufficientResources");
+            self.report(machine, json!({"errorReason": reason, "errorMessage": obstacle})).await?;
+        }
+        if let Provision::Done { provider_id } = provision {
+            self.context
+                .kube
+                .merge(&Target::of(machine), json!({"spec": {"providerID": provider_id}}))
+                .await?;
+            self.report(machine, json!({"phase": Phase::Provisioned})).await?;
+        }
+        Ok(())
+    }
+
+    /// Boots the instance, and links its node once that has registered.
+    async fn join(&mut self, machine: &Machine, alarm: &mut Alarm) -> Result<(), InfraError> {
+        let (Some(instance), Some(provider_id)) =
+            (self.instances.get_mut(machine.id()), &machine.spec.provider_id)
+        else {
+            return Ok(());
+        };
+        let joins_at =
+            instance.began.zip(instance.launch.time_to_join()).map(|(began, time)| began + time);
+        let has_power = instance.hardware.platform != Platform::BareMetal
+            || metal::has_power(&self.context, machine);
+        if !instance.has_joined && has_power && joins_at.is_some_and(|moment| alarm.is_due(moment))
+        {
+            instance.has_joined = true;
+            let mut annotations = machine.spec.metadata.annotations.clone();
+            annotations.insert(annotation::MACHINE.to_owned(), machine.key().to_string());
+            let config = NodeConfig {
+                name: machine.name(),
+                provider_id,
+                hardware: &instance.hardware,
+                launch: instance.launch,
+                labels: &machine.spec.metadata.labels,
+                annotations,
+                taints: &machine.spec.taints,
+            };
+            return self.kubelets.register(config).await;
+        }
+        match self.context.mirrors.nodes.get("", machine.name()) {
+            Some(node) if node.provider_id() == Some(provider_id) => {
+                let link = json!({"kind": "Node", "name": node.name(), "uid": node.id()});
+                self.report(machine, json!({"phase": Phase::Running, "nodeRef": link})).await
+            }
+            _ => Ok(()),
+        }
+    }
+
+    async fn remove(&mut self, machine: &Machine, alarm: &mut Alarm) -> Result<(), InfraError> {
+        if let Some(instance) = self.instances.get_mut(machine.id()) {
+            if instance.ending_since.is_none() && !drain(&self.context, machine.name()).await? {
+                return Ok(());
+            }
+            let since = *instance.ending_since.get_or_insert(alarm.now());
+            let is_released = match instance.hardware.platform {
+                Platform::BareMetal => metal::release(&self.context, machine).await?,
+                _ => instance.began.is_none() || alarm.is_due(since + cloud::TERMINATION_TIME),
+            };
+            if !is_released {
+                return Ok(());
+            }
+            if instance.has_joined {
+                self.kubelets.remove(machine.name()).await?;
+            }
+            self.instances.remove(machine.id());
+        }
+        self.context.kube.set_finalizer(machine, FINALIZER, false).await?;
+        Ok(())
+    }
+
+    async fn report(&self, machine: &Machine, status: Value) -> Result<(), InfraError> {
+        self.context.kube.merge_status(&Target::of(machine), status).await?;
+        Ok(())
+    }
+}

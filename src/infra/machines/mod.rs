@@ -1,0 +1,83 @@
+//! The Machine API's controllers: MachineSets make Machines, and Machines become nodes.
+
+mod cloud;
+mod drain;
+mod lifecycle;
+mod metal;
+mod sets;
+
+use std::collections::HashMap;
+
+use super::{
+    Context, Hardware, Hosts, InfraError, Launch, Launches, Simulator, kubelet::Kubelets,
+    unless_stale,
+};
+use crate::{
+    api::object::Object,
+    clock::{Alarm, Moment},
+};
+
+const FINALIZER: &str = "machine.machine.openshift.io";
+
+/// The server behind a Machine.
+struct Instance {
+    hardware: Hardware,
+    launch: Launch,
+    /// When it was asked for, or when its host was claimed.
+    began: Option<Moment>,
+    has_joined: bool,
+    ending_since: Option<Moment>,
+}
+
+/// An actuator's answer to a request for an instance.
+enum Provision {
+    UnderWay,
+    /// It cannot begin yet, for this reason.
+    Blocked(&'static str),
+    Done {
+        provider_id: String,
+    },
+}
+
+struct Controller {
+    context: Context,
+    kubelets: Kubelets,
+    launches: Launches,
+    hosts: Hosts,
+    /// By the Machine's uid.
+    instances: HashMap<String, Instance>,
+}
+
+pub fn start(context: &Context, kubelets: &Kubelets, launches: &Launches, hosts: &Hosts) {
+    let actor = context.clock.actor("the machine controllers");
+    let mirrors = &context.mirrors;
+    mirrors.machine_sets.wakes(&actor);
+    mirrors.machines.wakes(&actor);
+    mirrors.nodes.wakes(&actor);
+    mirrors.hosts.wakes(&actor);
+    mirrors.pods.wakes(&actor);
+    mirrors.budgets.wakes(&actor);
+    let controller = Controller {
+        context: context.clone(),
+        kubelets: kubelets.clone(),
+        launches: launches.clone(),
+        hosts: hosts.clone(),
+        instances: HashMap::new(),
+    };
+    context.simulate("machine controllers", actor, controller);
+}
+
+impl Simulator for Controller {
+    async fn pass(&mut self, alarm: &mut Alarm) -> Result<(), InfraError> {
+        let machines = self.context.mirrors.machines.all();
+        for set in self.context.mirrors.machine_sets.all().iter().filter(|set| !set.is_deleting()) {
+            unless_stale(
+                sets::reconcile(&self.context, set, &machines).await.map_err(InfraError::from),
+            )?;
+        }
+        for machine in &machines {
+            unless_stale(self.reconcile(machine, alarm).await)?;
+        }
+        Ok(())
+    }
+}

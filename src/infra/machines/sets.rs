@@ -1,0 +1,94 @@
+//! Keeping a MachineSet at its size.
+
+use std::sync::Arc;
+
+use kube::{
+    Resource,
+    api::{DeleteParams, ObjectList},
+    core::Selector,
+};
+use serde_json::json;
+
+use super::FINALIZER;
+use crate::{
+    api::{
+        kube::{Kube, KubeError, Target},
+        machine::{Machine, MachineSet, MachineSetStatus},
+        names::annotation,
+        node::NodeExt,
+        object::Object,
+    },
+    infra::Context,
+};
+
+pub async fn reconcile(
+    context: &Context,
+    set: &MachineSet,
+    machines: &[Arc<Machine>],
+) -> Result<(), KubeError> {
+    let kube = &context.kube;
+    let own: Vec<_> = machines.iter().filter(|m| m.is_owned_by(set) && !m.is_deleting()).collect();
+    let wanted = set.spec.replicas as usize;
+
+    for _ in own.len()..wanted {
+        let template = &set.spec.template;
+        let mut owner = json!(set.controller_owner_ref(&()));
+        owner["blockOwnerDeletion"] = json!(true);
+        let metadata = json!({
+            "generateName": format!("{}-", set.name()),
+            "labels": template.metadata.labels,
+            "annotations": template.metadata.annotations,
+            "ownerReferences": [owner],
+            "finalizers": [FINALIZER],
+        });
+        kube.create(
+            &Target::new::<Machine>(set.ns(), ""),
+            json!({"metadata": metadata, "spec": template.spec}),
+        )
+        .await?;
+    }
+    if own.len() > wanted {
+        shrink(kube, set).await?;
+    }
+
+    let nodes =
+        own.iter().filter_map(|machine| context.mirrors.nodes.get("", machine.node_name()?));
+    let ready = nodes.filter(|node| node.is_ready()).count() as u32;
+    let status = MachineSetStatus {
+        replicas: own.len() as u32,
+        ready_replicas: ready,
+        available_replicas: ready,
+        observed_generation: set.metadata.generation.unwrap_or_default(),
+        label_selector: Selector::try_from(set.spec.selector.clone())
+            .unwrap_or_default()
+            .to_string(),
+    };
+    if own.len() == wanted && set.status.as_ref() != Some(&status) {
+        kube.merge_status(&Target::of(set), json!(status)).await?;
+    }
+    Ok(())
+}
+
+/// Reads the Machines afresh: an autoscaler marks its choice just before it lowers the size, and
+/// our mirror of the Machines may be behind that of the sets.
+async fn shrink(kube: &Kube, set: &MachineSet) -> Result<(), KubeError> {
+    let listed: ObjectList<Machine> =
+        kube.get_path(&Machine::url_path(&(), Some(set.ns()))).await?;
+    let mut own: Vec<_> =
+        listed.iter().filter(|m| m.is_owned_by(set) && !m.is_deleting()).collect();
+    own.sort_by_key(|machine| reluctance_to_delete(machine));
+    for machine in own.iter().take(own.len().saturating_sub(set.spec.replicas as usize)) {
+        kube.delete(&Target::of(*machine), &DeleteParams::default()).await?;
+    }
+    Ok(())
+}
+
+fn reluctance_to_delete(machine: &Machine) -> u8 {
+    let is_marked = annotation::DELETE_MACHINE.iter().any(|key| machine.annotation(key).is_some());
+    match (is_marked, machine.error_message(), machine.node_name()) {
+        (true, _, _) => 0,
+        (_, Some(_), _) => 1,
+        (_, _, None) => 2,
+        _ => 3,
+    }
+}

@@ -1,0 +1,193 @@
+//! What a group's machines are made of, and the labels that their platform gives their nodes.
+
+use serde_json::{Value, json};
+
+use crate::api::{
+    names::{GPU_RESOURCE, label},
+    node::MAX_PODS,
+    object::{Labels, labels},
+    quantity::{Amount, Resources},
+};
+
+const DEFAULT_ZONE: &str = "us-east-1a";
+const DEFAULT_INSTANCE_TYPE: &str = "m5.xlarge";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Platform {
+    /// A cloud that adds no labels of its own.
+    Generic,
+    Aws,
+    BareMetal,
+}
+
+impl Platform {
+    /// Its name in the Infrastructure object.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Generic => "None",
+            Self::Aws => "AWS",
+            Self::BareMetal => "BareMetal",
+        }
+    }
+
+    fn provider_spec_kind(self) -> &'static str {
+        match self {
+            Self::Generic => "SimulatedMachineProviderSpec",
+            Self::Aws => "AWSMachineProviderConfig",
+            Self::BareMetal => "BareMetalMachineProviderSpec",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Hardware {
+    pub platform: Platform,
+    pub cpu: Amount,
+    pub memory: Amount,
+    pub gpus: Amount,
+    pub zone: Option<String>,
+    pub instance_type: Option<String>,
+}
+
+impl Default for Hardware {
+    fn default() -> Self {
+        Self {
+            platform: Platform::Generic,
+            cpu: Amount::whole(4),
+            memory: Amount::whole(16 << 30),
+            gpus: Amount::ZERO,
+            zone: None,
+            instance_type: None,
+        }
+    }
+}
+
+impl Hardware {
+    pub fn to_provider_spec(&self) -> Value {
+        let [cpu, memory, gpus] =
+            [self.cpu, self.memory, self.gpus].map(|amount| amount.to_string());
+        let mut spec = json!({
+            "kind": self.platform.provider_spec_kind(),
+            "capacity": {"cpu": cpu, "memory": memory, "gpus": gpus},
+        });
+        if let Some(zone) = &self.zone {
+            spec["placement"] = json!({"availabilityZone": zone});
+        }
+        if let Some(instance_type) = &self.instance_type {
+            spec["instanceType"] = json!(instance_type);
+        }
+        spec
+    }
+
+    /// What the spec leaves out is the default, so that a real MachineSet's manifest works too.
+    pub fn from_provider_spec(spec: &Value) -> Result<Self, String> {
+        let default = Self::default();
+        let amount = |name: &str, default| match &spec["capacity"][name] {
+            Value::Null => Ok(default),
+            value => {
+                let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+                text.parse().map_err(|error| format!("capacity.{name}: {error}"))
+            }
+        };
+        let is_named = |platform: &Platform| spec["kind"] == platform.provider_spec_kind();
+        Ok(Self {
+            platform: [Platform::Aws, Platform::BareMetal]
+                .into_iter()
+                .find(is_named)
+                .unwrap_or(default.platform),
+            cpu: amount("cpu", default.cpu)?,
+            memory: amount("memory", default.memory)?,
+            gpus: amount("gpus", default.gpus)?,
+            zone: spec["placement"]["availabilityZone"].as_str().map(str::to_owned),
+            instance_type: spec["instanceType"].as_str().map(str::to_owned),
+        })
+    }
+
+    pub fn capacity(&self) -> Resources {
+        let all = [
+            ("cpu", self.cpu),
+            ("memory", self.memory),
+            ("pods", Amount::whole(MAX_PODS)),
+            (GPU_RESOURCE, self.gpus),
+        ];
+        all.into_iter().filter(|(_, amount)| *amount > Amount::ZERO).collect()
+    }
+
+    pub fn aws_zone(&self) -> &str {
+        self.zone.as_deref().unwrap_or(DEFAULT_ZONE)
+    }
+
+    pub fn aws_region(&self) -> &str {
+        self.aws_zone().trim_end_matches(|c: char| c.is_ascii_lowercase())
+    }
+
+    pub fn aws_instance_type(&self) -> &str {
+        self.instance_type.as_deref().unwrap_or(DEFAULT_INSTANCE_TYPE)
+    }
+
+    /// The labels that a provider can tell of a node before there is one.
+    pub fn advertised_labels(&self) -> Labels {
+        let (zone, instance_type, region) = match self.platform {
+            Platform::Aws => {
+                (Some(self.aws_zone()), Some(self.aws_instance_type()), Some(self.aws_region()))
+            }
+            _ => (self.zone.as_deref(), self.instance_type.as_deref(), None),
+        };
+        let known =
+            [(label::ZONE, zone), (label::INSTANCE_TYPE, instance_type), (label::REGION, region)];
+        labels(known.into_iter().filter_map(|(key, value)| Some((key, value?))))
+    }
+
+    pub fn node_labels(&self) -> Labels {
+        let mut all = self.advertised_labels();
+        all.extend(labels(label::PLATFORM));
+        if self.platform == Platform::Aws {
+            all.extend(labels([
+                (label::BETA_ZONE, self.aws_zone()),
+                (label::BETA_REGION, self.aws_region()),
+                (label::BETA_INSTANCE_TYPE, self.aws_instance_type()),
+                (label::AWS_EBS_ZONE, self.aws_zone()),
+                (label::AWS_ZONE_ID, &self.aws_zone_id()),
+            ]));
+        }
+        all
+    }
+
+    /// `us-east-2b` is `use2-az2`. AWS shuffles the numbers by account; ours are in order.
+    fn aws_zone_id(&self) -> String {
+        let mut parts = self.aws_region().split('-');
+        let country = parts.next().unwrap_or_default();
+        let initials = |part: &str| match part.split_at_checked(5) {
+            Some(("north" | "south", second)) => {
+                part.chars().take(1).chain(second.chars().take(1)).collect()
+            }
+            _ => part.chars().take(1).collect::<String>(),
+        };
+        let letter = self.aws_zone().bytes().last().filter(u8::is_ascii_lowercase).unwrap_or(b'a');
+        format!("{country}{}-az{}", parts.map(initials).collect::<String>(), letter - b'a' + 1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn on_aws(zone: &str) -> Hardware {
+        Hardware { platform: Platform::Aws, zone: Some(zone.into()), ..Hardware::default() }
+    }
+
+    #[test]
+    fn aws_nodes_carry_a_zone_id_that_is_not_advertised() {
+        assert_eq!(on_aws("us-east-2b").node_labels()[label::AWS_ZONE_ID], "use2-az2");
+        assert_eq!(on_aws("ap-southeast-1c").node_labels()[label::AWS_ZONE_ID], "apse1-az3");
+        assert!(!on_aws("us-east-2b").advertised_labels().contains_key(label::AWS_ZONE_ID));
+    }
+
+    #[test]
+    fn a_provider_spec_reads_back() {
+        let hardware = Hardware { gpus: Amount::whole(2), ..on_aws("us-east-2b") };
+        assert_eq!(Hardware::from_provider_spec(&hardware.to_provider_spec()), Ok(hardware));
+        assert_eq!(Hardware::from_provider_spec(&Value::Null), Ok(Hardware::default()));
+        assert!(Hardware::from_provider_spec(&json!({"capacity": {"cpu": "many"}})).is_err());
+    }
+}

@@ -1,0 +1,96 @@
+//! The subject's log lines.
+
+use std::{collections::HashSet, fmt, sync::LazyLock};
+
+use regex::Regex;
+
+use super::{Change, Record};
+use crate::clock::Moment;
+
+/// `I0102 15:04:05.000000    1234 file.go:56] `
+static KLOG_HEADER: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"^[IWEF][0-9]{4} [0-9:.]+ +[0-9]+ [^ \]]+\] ").ok());
+
+/// The parts of a subject.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Role {
+    Autoscaler,
+    Operator,
+    Metrics,
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Autoscaler => "autoscaler",
+            Self::Operator => "operator",
+            Self::Metrics => "metrics pipeline",
+        })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct LogLine {
+    pub role: Role,
+    pub text: String,
+    message_start: usize,
+}
+
+impl LogLine {
+    pub fn new(role: Role, text: String) -> Self {
+        let header = KLOG_HEADER.as_ref().and_then(|header| header.find(&text));
+        Self { role, message_start: header.map_or(0, |header| header.end()), text }
+    }
+
+    /// The line without its klog header.
+    pub fn message(&self) -> &str {
+        &self.text[self.message_start..]
+    }
+}
+
+impl Record {
+    /// The last `count` lines that said something new. A control loop repeats itself, and its
+    /// very last lines are seldom the ones that explain.
+    pub fn last_news(&self, count: usize) -> Vec<(Moment, LogLine)> {
+        let entries = self.entries();
+        let mut said = HashSet::new();
+        let mut news = Vec::new();
+        for entry in &entries {
+            if let Change::Log(line) = &entry.change
+                && said.insert(line.message())
+            {
+                news.push((entry.at, line.clone()));
+            }
+        }
+        news.split_off(news.len().saturating_sub(count))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::clock::{Clock, Pace};
+
+    fn line(text: &str) -> LogLine {
+        LogLine::new(Role::Autoscaler, text.to_owned())
+    }
+
+    #[test]
+    fn only_a_klog_header_is_cut() {
+        assert_eq!(line("W0102 15:04:05.000001     7 a.go:1] x] y").message(), "x] y");
+        assert_eq!(line("[main] started").message(), "[main] started");
+    }
+
+    #[test]
+    fn repeated_messages_are_not_news() {
+        let record = Record::new(&Clock::new(Pace::Stepped));
+        for (second, message) in ["idle", "growing", "grown", "idle", "idle"].iter().enumerate() {
+            record.push(Change::Log(line(&format!("I0102 15:04:0{second}.0 1 a.go:1] {message}"))));
+        }
+        let news = record.last_news(2);
+        assert_eq!(
+            news.iter().map(|(_, line)| line.message()).collect::<Vec<_>>(),
+            ["growing", "grown"]
+        );
+    }
+}

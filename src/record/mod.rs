@@ -1,0 +1,168 @@
+//! The history of one scenario: every change to an object, log line, cloud call and power switch.
+//!
+//! Conditions read this history and never sample the cluster, so nothing brief escapes them.
+
+mod log;
+mod mirrors;
+mod view;
+
+use std::sync::Arc;
+
+use k8s_openapi::api::{
+    apps::v1::Deployment,
+    autoscaling::v2::HorizontalPodAutoscaler,
+    core::v1::{Event, Node, Pod},
+};
+use kube::api::DynamicObject;
+use parking_lot::Mutex;
+use tokio::sync::watch;
+
+pub use self::{
+    log::{LogLine, Role},
+    mirrors::Mirrors,
+    view::{Group, View},
+};
+use crate::{
+    api::{
+        machine::{Machine, MachineSet},
+        metal::BareMetalHost,
+        metrics::PodMetrics,
+        mirror::Update,
+    },
+    clock::{Clock, Moment},
+};
+
+#[derive(Debug)]
+pub struct Entry {
+    pub at: Moment,
+    pub change: Change,
+}
+
+#[derive(Debug)]
+pub enum Change {
+    Node(Update<Node>),
+    Pod(Update<Pod>),
+    Deployment(Update<Deployment>),
+    Hpa(Update<HorizontalPodAutoscaler>),
+    MachineSet(Update<MachineSet>),
+    Machine(Update<Machine>),
+    Host(Update<BareMetalHost>),
+    Event(Arc<Event>),
+    /// An object of a kind that a step has named.
+    Object {
+        kind: String,
+        update: Update<DynamicObject>,
+    },
+    Log(LogLine),
+    /// The arguments of the autoscaler that now runs, if one does.
+    Autoscaler(Option<Vec<String>>),
+    /// A reply of the metrics API, or its error.
+    Metrics(Result<Arc<Vec<PodMetrics>>, String>),
+    /// A BMC's own word on its host's power.
+    Power {
+        host: String,
+        on: bool,
+    },
+    AwsCall {
+        action: String,
+        groups: Vec<String>,
+    },
+    AwsGroup(AwsGroup),
+    InstanceTerminated {
+        group: String,
+        instance: String,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct AwsGroup {
+    pub name: String,
+    pub desired: u32,
+    pub provider_ids: Vec<String>,
+}
+
+/// Something that ends a scenario, whatever its steps are waiting for.
+#[derive(Clone, Debug)]
+pub enum Trouble {
+    /// A part of the subject ended by itself.
+    Crash { role: Role, how: String },
+    /// A part of the harness failed, so there can be no verdict.
+    Harness(String),
+}
+
+#[derive(Clone)]
+pub struct Record(Arc<Shared>);
+
+struct Shared {
+    clock: Clock,
+    entries: Mutex<Vec<Arc<Entry>>>,
+    grown: watch::Sender<()>,
+    trouble: watch::Sender<Option<Trouble>>,
+}
+
+impl Record {
+    pub fn new(clock: &Clock) -> Self {
+        Self(Arc::new(Shared {
+            clock: clock.clone(),
+            entries: Mutex::default(),
+            grown: watch::Sender::default(),
+            trouble: watch::Sender::default(),
+        }))
+    }
+
+    pub fn push(&self, change: Change) {
+        // Stamped under the lock, so that the entries are in the order of their times.
+        let mut entries = self.0.entries.lock();
+        entries.push(Arc::new(Entry { at: self.0.clock.now(), change }));
+        self.0.grown.send_replace(());
+    }
+
+    pub fn get(&self, index: usize) -> Option<Arc<Entry>> {
+        self.0.entries.lock().get(index).cloned()
+    }
+
+    pub fn entries(&self) -> Vec<Arc<Entry>> {
+        self.0.entries.lock().clone()
+    }
+
+    pub fn growth(&self) -> watch::Receiver<()> {
+        self.0.grown.subscribe()
+    }
+
+    /// Only the first trouble is kept: later ones follow from it.
+    pub fn report(&self, trouble: Trouble) {
+        self.0.trouble.send_modify(|first| _ = first.get_or_insert(trouble));
+    }
+
+    pub fn trouble(&self) -> Option<Trouble> {
+        self.0.trouble.borrow().clone()
+    }
+
+    pub async fn troubled(&self) {
+        _ = self.0.trouble.subscribe().wait_for(Option::is_some).await;
+    }
+}
+
+/// A reader's place in the record.
+pub struct Cursor {
+    record: Record,
+    next: usize,
+}
+
+impl Cursor {
+    pub fn new(record: &Record) -> Self {
+        Self { record: record.clone(), next: 0 }
+    }
+
+    /// How many entries it has read.
+    pub fn position(&self) -> usize {
+        self.next
+    }
+
+    /// The next entry, unless it is later than `limit`.
+    pub fn next_until(&mut self, limit: Moment) -> Option<Arc<Entry>> {
+        let entry = self.record.get(self.next).filter(|entry| entry.at <= limit)?;
+        self.next += 1;
+        Some(entry)
+    }
+}

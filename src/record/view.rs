@@ -1,0 +1,174 @@
+//! The world at one point of its history.
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    sync::Arc,
+};
+
+use k8s_openapi::api::{
+    apps::v1::Deployment,
+    autoscaling::v2::HorizontalPodAutoscaler,
+    core::v1::{Node, Pod},
+};
+use kube::{Resource, ResourceExt, api::DynamicObject};
+
+use super::{AwsGroup, Change};
+use crate::api::{
+    machine::{Machine, MachineSet},
+    metal::BareMetalHost,
+    metrics::PodMetrics,
+    mirror::Update,
+    names::MACHINE_NAMESPACE,
+    node::NodeExt,
+    object::{Key, Object, selects},
+    pod::PodExt,
+};
+
+type Objects<K> = BTreeMap<Key, Arc<K>>;
+
+#[derive(Default)]
+pub struct View {
+    nodes: Objects<Node>,
+    pods: Objects<Pod>,
+    deployments: Objects<Deployment>,
+    machine_sets: Objects<MachineSet>,
+    machines: Objects<Machine>,
+    aws_groups: BTreeMap<String, AwsGroup>,
+    objects: HashMap<String, Objects<DynamicObject>>,
+    pub hpas: Objects<HorizontalPodAutoscaler>,
+    pub hosts: Objects<BareMetalHost>,
+    pub power: BTreeMap<String, bool>,
+    pub metrics: Option<Result<Arc<Vec<PodMetrics>>, String>>,
+    pub autoscaler_args: Option<Vec<String>>,
+    pub autoscaler_has_run: bool,
+    /// Deleted pods too, by uid.
+    pub pods_ever: HashMap<String, Arc<Pod>>,
+    /// Objects of the kinds that steps have named, deleted ones too.
+    pub objects_ever: HashSet<(String, Key)>,
+}
+
+/// A MachineSet or an auto scaling group.
+#[derive(Clone, Copy)]
+pub enum Group<'a> {
+    Machines(&'a MachineSet),
+    Aws(&'a AwsGroup),
+}
+
+impl<'a> Group<'a> {
+    pub fn name(self) -> &'a str {
+        match self {
+            Self::Machines(set) => set.name(),
+            Self::Aws(group) => &group.name,
+        }
+    }
+
+    pub fn size(self) -> u32 {
+        match self {
+            Self::Machines(set) => set.spec.replicas,
+            Self::Aws(group) => group.desired,
+        }
+    }
+}
+
+fn store<K: Resource>(objects: &mut Objects<K>, update: &Update<K>) {
+    if update.deleted {
+        objects.remove(&update.object.key());
+    } else {
+        objects.insert(update.object.key(), update.object.clone());
+    }
+}
+
+impl View {
+    /// Returns whether any state may have changed; log lines, events and calls change none.
+    pub fn apply(&mut self, change: &Change) -> bool {
+        match change {
+            Change::Node(update) => store(&mut self.nodes, update),
+            Change::Pod(update) => {
+                self.pods_ever.insert(update.object.id().to_owned(), update.object.clone());
+                store(&mut self.pods, update);
+            }
+            Change::Deployment(update) => store(&mut self.deployments, update),
+            Change::Hpa(update) => store(&mut self.hpas, update),
+            Change::MachineSet(update) => store(&mut self.machine_sets, update),
+            Change::Machine(update) => store(&mut self.machines, update),
+            Change::Host(update) => store(&mut self.hosts, update),
+            Change::Object { kind, update } => {
+                self.objects_ever.insert((kind.clone(), update.object.key()));
+                store(self.objects.entry(kind.clone()).or_default(), update);
+            }
+            Change::Autoscaler(args) => {
+                self.autoscaler_has_run |= args.is_some();
+                self.autoscaler_args.clone_from(args);
+            }
+            Change::Metrics(reply) => self.metrics = Some(reply.clone()),
+            Change::Power { host, on } => _ = self.power.insert(host.clone(), *on),
+            Change::AwsGroup(group) => {
+                _ = self.aws_groups.insert(group.name.clone(), group.clone())
+            }
+            Change::Log(_)
+            | Change::Event(_)
+            | Change::AwsCall { .. }
+            | Change::InstanceTerminated { .. } => {
+                return false;
+            }
+        }
+        true
+    }
+
+    pub fn groups(&self) -> impl Iterator<Item = Group<'_>> {
+        let sets = self.machine_sets.values().filter(|set| set.ns() == MACHINE_NAMESPACE);
+        sets.map(|set| Group::Machines(set)).chain(self.aws_groups.values().map(Group::Aws))
+    }
+
+    pub fn group(&self, name: &str) -> Result<Group<'_>, String> {
+        let found = self.groups().find(|group| group.name() == name);
+        found.ok_or_else(|| missing("node group", name, self.groups().map(Group::name)))
+    }
+
+    pub fn machines_of<'a>(&'a self, set: &'a MachineSet) -> impl Iterator<Item = &'a Machine> {
+        self.machines.values().map(Arc::as_ref).filter(move |machine| machine.is_owned_by(set))
+    }
+
+    pub fn nodes_of(&self, group: Group<'_>) -> Vec<&Node> {
+        let ids: HashSet<&str> = match group {
+            Group::Machines(set) => {
+                self.machines_of(set).filter_map(|m| m.spec.provider_id.as_deref()).collect()
+            }
+            Group::Aws(group) => group.provider_ids.iter().map(String::as_str).collect(),
+        };
+        let nodes = self.nodes.values().map(Arc::as_ref);
+        nodes.filter(|node| node.provider_id().is_some_and(|id| ids.contains(id))).collect()
+    }
+
+    pub fn deployment(&self, key: &Key) -> Result<&Deployment, String> {
+        let found = self.deployments.get(key).map(Arc::as_ref);
+        found.ok_or_else(|| {
+            missing("deployment", &key.name, self.deployments.keys().map(|key| key.name.as_str()))
+        })
+    }
+
+    /// Those that are neither finished nor being deleted.
+    pub fn pods_of<'a>(&'a self, deployment: &'a Deployment) -> impl Iterator<Item = &'a Pod> {
+        self.pods
+            .values()
+            .map(Arc::as_ref)
+            .filter(|pod| pod.is_active() && Self::belongs(pod, deployment))
+    }
+
+    pub fn belongs(pod: &Pod, deployment: &Deployment) -> bool {
+        let selected =
+            deployment.spec.as_ref().is_some_and(|spec| selects(&spec.selector, pod.labels()));
+        selected && pod.ns() == deployment.ns() && pod.owner_named("ReplicaSet").is_some()
+    }
+
+    pub fn object(&self, kind: &str, key: &Key) -> Option<&DynamicObject> {
+        self.objects.get(kind)?.get(key).map(Arc::as_ref)
+    }
+}
+
+fn missing<'a>(what: &str, name: &str, others: impl Iterator<Item = &'a str>) -> String {
+    match others.collect::<Vec<_>>().join(", ").as_str() {
+        "" => format!("there is no {what} \"{name}\""),
+        others => format!("there is no {what} \"{name}\" (there are: {others})"),
+    }
+}

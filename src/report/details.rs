@@ -1,0 +1,59 @@
+//! Why a scenario did not pass, in words that are the same on the terminal and in JUnit.
+
+use std::fmt::Write;
+
+use crate::{
+    clock::duration::short,
+    runner::{Job, Outcome, Verdict},
+};
+
+const LINE_WIDTH: usize = 300;
+
+/// In one line.
+pub fn headline(outcome: &Outcome) -> String {
+    match &outcome.verdict {
+        Verdict::Passed => {
+            outcome.caught.as_ref().map(|seen| format!("caught: {seen}")).unwrap_or_default()
+        }
+        Verdict::Failed(failure) => format!("expected {}; seen {}", failure.expected, failure.seen),
+        Verdict::Invalid(why)
+        | Verdict::Error(why)
+        | Verdict::Skipped(why)
+        | Verdict::Unsupported(why)
+        | Verdict::NotRun(why) => why.clone(),
+    }
+}
+
+pub fn details(job: &Job, outcome: &Outcome) -> String {
+    let scenario = &job.scenario;
+    let mut text = match outcome.step.and_then(|index| scenario.steps.get(index)) {
+        Some(step) => format!("{}:{}: {}\n", scenario.file, step.line, step.text),
+        None if matches!(outcome.verdict, Verdict::Failed(_)) => {
+            format!("{}:{}\n", scenario.file, scenario.line)
+        }
+        None => String::new(),
+    };
+    let Verdict::Failed(failure) = &outcome.verdict else { return text + &headline(outcome) };
+    _ = writeln!(text, "expected: {}\nseen:     {}", failure.expected, failure.seen);
+    let log = outcome
+        .log
+        .iter()
+        .map(|(at, line)| (*at, format!("{}: {}", line.role, line.message())))
+        .collect();
+    for (title, lines) in [("history", &failure.history), ("last new log lines", &log)] {
+        if !lines.is_empty() {
+            _ = writeln!(text, "{title}:");
+        }
+        for (at, line) in lines {
+            _ = writeln!(text, "  {:>8}  {}", short(*at), cut(line));
+        }
+    }
+    text
+}
+
+fn cut(line: &str) -> String {
+    match line.char_indices().nth(LINE_WIDTH) {
+        Some((end, _)) => format!("{}…", &line[..end]),
+        None => line.to_owned(),
+    }
+}

@@ -1,0 +1,103 @@
+//! Progress as it happens: live lines on a terminal, plain lines in a pipe.
+
+use std::{
+    collections::BTreeMap,
+    io::{IsTerminal, Write},
+    time::Duration,
+};
+
+use console::{Color, style};
+use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
+
+use super::{Kind, details};
+use crate::{
+    clock::{Pace, duration::short},
+    runner::{Event, Job, Outcome},
+};
+
+const REDRAW: Duration = Duration::from_millis(120);
+
+pub struct Terminal<'a> {
+    jobs: &'a [Job],
+    finished: usize,
+    /// Absent in a pipe.
+    live: Option<MultiProgress>,
+    workers: BTreeMap<usize, ProgressBar>,
+}
+
+impl<'a> Terminal<'a> {
+    pub fn new(jobs: &'a [Job]) -> Self {
+        let live = std::io::stdout()
+            .is_terminal()
+            .then(|| MultiProgress::with_draw_target(ProgressDrawTarget::stdout()));
+        Self { jobs, finished: 0, live, workers: BTreeMap::new() }
+    }
+
+    pub fn show(&mut self, event: &Event) {
+        match event {
+            Event::StartingCluster { worker } => {
+                self.status(*worker, "starting a control plane".to_owned())
+            }
+            Event::Step { worker, job, step } => {
+                let job = &self.jobs[*job];
+                self.status(*worker, format!("{} › {}", job.name, job.scenario.steps[*step].text));
+            }
+            Event::Idle { worker } => {
+                self.workers.remove(worker).iter().for_each(ProgressBar::finish_and_clear)
+            }
+            Event::Finished { job, outcome } => {
+                self.finished += 1;
+                self.print(&finished(&self.jobs[*job], outcome));
+            }
+            Event::Aborted(_) => {}
+        }
+    }
+
+    /// A closed pipe must not stop the run: its reports and clean-up are still due.
+    pub fn print(&self, text: &str) {
+        let write = || _ = writeln!(std::io::stdout(), "{text}");
+        match &self.live {
+            Some(live) => live.suspend(write),
+            None => write(),
+        }
+    }
+
+    fn status(&mut self, worker: usize, message: String) {
+        let Some(live) = &self.live else { return };
+        let bar = self.workers.entry(worker).or_insert_with(|| {
+            let style = ProgressStyle::with_template("{spinner} {prefix:.dim} {wide_msg}")
+                .unwrap_or_else(|_| ProgressStyle::default_spinner());
+            let bar = live.add(ProgressBar::new_spinner().with_style(style));
+            bar.enable_steady_tick(REDRAW);
+            bar
+        });
+        bar.set_prefix(format!("{}/{}", self.finished, self.jobs.len()));
+        bar.set_message(message);
+    }
+}
+
+fn finished(job: &Job, outcome: &Outcome) -> String {
+    let kind = Kind::of(&outcome.verdict);
+    let colour = match kind {
+        Kind::Passed => Color::Green,
+        Kind::Failed | Kind::Error | Kind::Invalid => Color::Red,
+        Kind::Skipped | Kind::Unsupported | Kind::NotRun => Color::Yellow,
+    };
+    let times = outcome.scenario_time.map(|(time, pace)| {
+        let clock =
+            if let Pace::Scaled(scale) = pace { format!(" at {scale}x") } else { String::new() };
+        format!(" ({} in {:.1}s{clock})", short(time), outcome.wall_time.as_secs_f64())
+    });
+    let word = style(format!("{:<7}", kind.word())).fg(colour).bold();
+    let mut text = format!(
+        "{word} {}: {}{}",
+        job.scenario.feature,
+        job.name,
+        style(times.unwrap_or_default()).dim()
+    );
+    for line in details(job, outcome).lines() {
+        // A log line must not drive the terminal.
+        text += &format!("\n        {}", line.replace(char::is_control, " "));
+    }
+    text
+}

@@ -1,0 +1,155 @@
+//! Running scenarios on workers, each with a control plane of its own.
+//!
+//! cucumber's runner has no time limit, no signal handling and no skipping at run time, and it
+//! cannot tell a failure from an error. So we take its parser and run the scenarios ourselves.
+
+mod outcome;
+mod proof;
+mod scenario;
+#[cfg(test)]
+mod tests;
+mod worker;
+
+use std::{
+    cmp::Reverse,
+    collections::VecDeque,
+    sync::{Arc, mpsc},
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use tokio::runtime::Handle;
+use tokio_util::sync::CancellationToken;
+
+pub use self::outcome::{Outcome, Verdict};
+use crate::{
+    api::error::describe,
+    clock::Pace,
+    cluster::{ProgramSource, Programs},
+    subject::{Fault, Subject},
+    suite::Scenario,
+    world::Provider,
+};
+
+pub struct Config {
+    pub subject: Subject,
+    pub programs: ProgramSource,
+    pub provider: Provider,
+    pub time_scale: u32,
+    pub always_scaled: bool,
+    pub workers: usize,
+    /// For each scenario, in wall time.
+    pub timeout: Duration,
+    /// Whether to start the jobs in the order given, and not the slow ones first.
+    pub keep_order: bool,
+}
+
+/// One run of one scenario.
+#[derive(Clone)]
+pub struct Job {
+    pub scenario: Arc<Scenario>,
+    pub name: String,
+    /// Run with this fault, and pass only if the scenario catches it.
+    pub must_catch: Option<Fault>,
+}
+
+/// What the reports are made from. Jobs go by their index.
+pub enum Event {
+    StartingCluster {
+        worker: usize,
+    },
+    Step {
+        worker: usize,
+        job: usize,
+        step: usize,
+    },
+    Idle {
+        worker: usize,
+    },
+    Finished {
+        job: usize,
+        outcome: Box<Outcome>,
+    },
+    /// No more jobs can be run, for this reason.
+    Aborted(String),
+}
+
+/// What the workers share.
+struct Run<'a> {
+    config: &'a Config,
+    jobs: &'a [Job],
+    queue: Mutex<VecDeque<usize>>,
+    interrupted: &'a CancellationToken,
+}
+
+impl Config {
+    fn pace(&self, scenario: &Scenario) -> Pace {
+        if self.always_scaled || scenario.needs.wall_clock {
+            Pace::Scaled(self.time_scale)
+        } else {
+            Pace::Stepped
+        }
+    }
+
+    /// The verdict of a scenario that cannot run here.
+    fn screen(&self, scenario: &Scenario) -> Option<Verdict> {
+        let lacking = scenario
+            .required_capabilities()
+            .find(|capability| !self.subject.has_capability(capability));
+        let unsupported = lacking.map(|capability| {
+            Verdict::Unsupported(format!("the subject does not claim the capability {capability}"))
+        });
+        unsupported.or_else(|| {
+            scenario
+                .needs
+                .obstacle(self.provider, self.time_scale)
+                .map(|why| Verdict::Skipped(why.to_owned()))
+        })
+    }
+}
+
+/// Returns when every job has finished, or the run was interrupted or aborted, and no child is left.
+pub fn run(
+    jobs: &[Job],
+    config: &Config,
+    runtime: &Handle,
+    interrupted: &CancellationToken,
+    mut listen: impl FnMut(Event),
+) {
+    let mut queue = Vec::new();
+    for (index, job) in jobs.iter().enumerate() {
+        match config.screen(&job.scenario) {
+            Some(verdict) => {
+                listen(Event::Finished { job: index, outcome: Box::new(Outcome::new(verdict)) })
+            }
+            None => queue.push(index),
+        }
+    }
+    if queue.is_empty() {
+        return;
+    }
+    if !config.keep_order {
+        queue.sort_by_key(|index| Reverse(config.pace(&jobs[*index].scenario) != Pace::Stepped));
+    }
+    let programs =
+        match runtime.block_on(interrupted.run_until_cancelled(Programs::find(&config.programs))) {
+            Some(Ok(programs)) => programs,
+            Some(Err(error)) => return listen(Event::Aborted(describe(&error))),
+            None => return,
+        };
+
+    let workers = config.workers.min(queue.len());
+    let run = Run { config, jobs, queue: Mutex::new(queue.into()), interrupted };
+    let (sender, events) = mpsc::channel();
+    std::thread::scope(|scope| {
+        // A thread each, because a child process lives only as long as the thread that started it.
+        for id in 0..workers {
+            let (run, programs, sender) = (&run, &programs, sender.clone());
+            scope.spawn(move || {
+                runtime.block_on(worker::Worker::new(id, run, programs, sender).work())
+            });
+        }
+        drop(sender);
+        events.into_iter().for_each(listen);
+    });
+}

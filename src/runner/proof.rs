@@ -1,0 +1,57 @@
+//! Judging a scenario that was run with the fault that it should catch.
+
+use regex::Regex;
+
+use super::{Outcome, Verdict};
+use crate::{
+    subject::Fault,
+    world::{Failure, FailureKind},
+};
+
+/// Only a failed assertion that shows the symptom is a catch: a crash or a broken set-up is not.
+pub fn judge(outcome: Outcome, fault: Fault, symptom: Option<&Regex>) -> Outcome {
+    let showing = symptom.map(|symptom| format!(", showing /{symptom}/")).unwrap_or_default();
+    let expected = format!("that an assertion fails with the fault {fault}{showing}");
+    let verdict = match outcome.verdict {
+        Verdict::Failed(failure)
+            if failure.kind == FailureKind::Assertion
+                && symptom.is_none_or(|s| s.is_match(&failure.seen)) =>
+        {
+            return Outcome {
+                verdict: Verdict::Passed,
+                step: None,
+                caught: Some(failure.seen),
+                ..outcome
+            };
+        }
+        Verdict::Failed(failure) => Verdict::Failed(Box::new(Failure { expected, ..*failure })),
+        Verdict::Passed => Verdict::Failed(Box::new(Failure::new(
+            FailureKind::Assertion,
+            expected,
+            "the scenario passed",
+        ))),
+        no_verdict => no_verdict,
+    };
+    Outcome { verdict, ..outcome }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_assertion_with_the_symptom_is_a_catch() {
+        let catches = |verdict| {
+            let judged =
+                judge(Outcome::new(verdict), Fault::ALL[0], Some(&Regex::new("size 5").unwrap()));
+            matches!(judged.verdict, Verdict::Passed)
+        };
+        let failed = |kind, seen| Verdict::Failed(Box::new(Failure::new(kind, "size 5", seen)));
+        assert!(catches(failed(FailureKind::Assertion, "size 5")));
+        assert!(!catches(failed(FailureKind::Assertion, "size 4")));
+        assert!(!catches(failed(FailureKind::Crash, "size 5")));
+        assert!(!catches(failed(FailureKind::SetUp, "size 5")));
+        assert!(!catches(Verdict::Passed));
+        assert!(!catches(Verdict::Error("size 5".into())));
+    }
+}

@@ -1,0 +1,110 @@
+//! Running one scenario, and watching for all that can end it early.
+
+use std::{
+    rc::Rc,
+    time::{Duration, Instant},
+};
+
+use super::{Event, Outcome, Verdict, worker::Worker};
+use crate::{
+    api::error::describe,
+    clock::duration,
+    cluster::LocalCluster,
+    unwind,
+    world::{StepResult, World, WorldConfig},
+};
+
+const LOG_LINES: usize = 12;
+/// A program's death is reported a little after its connections break.
+const DEATH_NOTICE: Duration = Duration::from_millis(250);
+
+impl Worker<'_> {
+    pub async fn run_scenario(&mut self, index: usize, cluster: Rc<LocalCluster>) -> Outcome {
+        let (began, config, job) = (Instant::now(), self.run.config, &self.run.jobs[index]);
+        let mut subject = config.subject.clone();
+        subject.faults.0.extend(job.must_catch);
+        let pace = config.pace(&job.scenario);
+        let earlier_objects = std::mem::take(&mut self.earlier_objects);
+        let world = World::start(
+            cluster.clone(),
+            WorldConfig { subject: &subject, provider: config.provider, pace, earlier_objects },
+        );
+
+        let mut outcome = match self.guard(&cluster, world).await {
+            Err(verdict) => Outcome::new(verdict),
+            Ok(mut world) => {
+                let verdict = self
+                    .guard(&cluster, self.run_steps(index, &mut world))
+                    .await
+                    .err()
+                    .unwrap_or(Verdict::Passed);
+                let outcome = conclude(&world, verdict);
+                let outcome = Outcome { scenario_time: Some((world.now(), pace)), ..outcome };
+                self.earlier_objects = world.stop().await;
+                outcome
+            }
+        };
+        outcome.wall_time = began.elapsed();
+
+        // Whatever the steps saw, it means nothing if the control plane was dying under them.
+        let notice = if matches!(outcome.verdict, Verdict::Error(_)) {
+            DEATH_NOTICE
+        } else {
+            Duration::ZERO
+        };
+        if let Ok(death) = tokio::time::timeout(notice, cluster.failure()).await {
+            outcome.verdict = Verdict::Error(describe(&death));
+        }
+        outcome
+    }
+
+    async fn run_steps(&self, job: usize, world: &mut World) -> StepResult {
+        let (scenario, record) = (&self.run.jobs[job].scenario, world.record().clone());
+        let steps = async {
+            world.prepare(&scenario.needs).await?;
+            for (step, placed) in scenario.steps.iter().enumerate() {
+                self.tell(Event::Step { worker: self.id, job, step });
+                world.step = step;
+                placed.step.run(world).await?;
+            }
+            world.conclude().await
+        };
+        let result = tokio::select! {
+            result = steps => result,
+            () = record.troubled() => Ok(()),
+        };
+        record.trouble().map_or(result, |trouble| Err(trouble.into()))
+    }
+
+    /// Runs `work` unless the control plane dies, time runs out or the user interrupts.
+    async fn guard<T>(
+        &self,
+        cluster: &LocalCluster,
+        work: impl Future<Output = Result<T, crate::world::StepError>>,
+    ) -> Result<T, Verdict> {
+        let limit = self.run.config.timeout;
+        tokio::select! {
+            result = unwind::catch(work) => result.map_err(|panic| Verdict::Error(format!("the harness {panic}")))?.map_err(Verdict::from),
+            death = cluster.failure() => Err(Verdict::Error(describe(&death))),
+            () = tokio::time::sleep(limit) => Err(Verdict::Error(format!("it was not over after {} of wall time; raise --timeout if it needs longer", duration::short(limit)))),
+            () = self.run.interrupted.cancelled() => Err(Verdict::NotRun("the run was interrupted".to_owned())),
+        }
+    }
+}
+
+fn conclude(world: &World, verdict: Verdict) -> Outcome {
+    let verdict = match (world.fell_behind(), verdict) {
+        (Some(gap), Verdict::Passed | Verdict::Failed(_)) => Verdict::Error(format!(
+            "the harness stood still for {gap:.1?} while the scaled clock ran on; lower --jobs, or free the machine"
+        )),
+        (_, verdict) => verdict,
+    };
+    let (step, log) = match &verdict {
+        Verdict::Passed => (None, Vec::new()),
+        Verdict::Failed(failure) => {
+            (failure.step.or(Some(world.step)), world.record().last_news(LOG_LINES))
+        }
+        _ => (Some(world.step), Vec::new()),
+    };
+    Outcome { step, log, ..Outcome::new(verdict) }
+}

@@ -1,0 +1,230 @@
+//! Turning one feature file into scenarios.
+
+use std::collections::HashMap;
+
+use cucumber::{
+    feature::Ext,
+    gherkin::{self, Feature, GherkinEnv, StepType},
+};
+use regex::Regex;
+
+use super::{PlacedStep, Scenario, Source, screen};
+use crate::{
+    steps::{Attachment, InputError, Row, Vocabulary, Written},
+    world::Needs,
+};
+
+const SYMPTOM: &str = "# symptom:";
+
+pub fn scenarios(
+    source: &Source,
+    vocabulary: &Vocabulary,
+) -> Result<Vec<Scenario>, Vec<InputError>> {
+    let errors = screen::problems(&source.text, vocabulary);
+    if !errors.is_empty() {
+        return Err(errors);
+    }
+    let line_starts = [0]
+        .into_iter()
+        .chain(source.text.match_indices('\n').map(|(index, _)| index + 1))
+        .collect();
+    let mut reader =
+        Reader { source, vocabulary, lines: source.text.lines().collect(), line_starts, errors };
+    let feature = reader.feature().map_err(|error| vec![error])?;
+
+    let plain = feature.scenarios.iter().map(|scenario| (None, scenario));
+    let ruled = feature
+        .rules
+        .iter()
+        .flat_map(|rule| rule.scenarios.iter().map(move |scenario| (Some(rule), scenario)));
+    let mut scenarios: Vec<_> = plain
+        .chain(ruled)
+        .map(|(rule, scenario)| reader.scenario(&feature, rule, scenario))
+        .collect();
+    let mut uses = HashMap::<String, usize>::new();
+    for scenario in &mut scenarios {
+        let count = uses.entry(scenario.name.clone()).and_modify(|count| *count += 1).or_insert(1);
+        if *count > 1 {
+            scenario.name += &format!(" ({count})");
+        }
+    }
+    if reader.errors.is_empty() { Ok(scenarios) } else { Err(reader.errors) }
+}
+
+struct Reader<'a> {
+    source: &'a Source,
+    vocabulary: &'a Vocabulary,
+    lines: Vec<&'a str>,
+    line_starts: Vec<usize>,
+    errors: Vec<InputError>,
+}
+
+impl<'a> Reader<'a> {
+    fn feature(&self) -> Result<Feature, InputError> {
+        let feature = Feature::parse(&self.source.text, GherkinEnv::default()).map_err(|error| {
+            // The position is private, and shows only in "Error at LINE:COLUMN: …".
+            let text = error.to_string();
+            let line = text.trim_start_matches("Error at ").split(':').next().and_then(|line| line.parse().ok());
+            let message = "Gherkin cannot be read here; the order is Feature, Background, scenarios, then rules, \
+                           and no description line may begin with one of those words";
+            InputError { line: line.unwrap_or(1).min(self.lines.len().max(1)), message: message.to_owned() }
+        })?;
+        let outlines =
+            feature.scenarios.iter().chain(feature.rules.iter().flat_map(|rule| &rule.scenarios));
+        let mut examples = outlines.flat_map(|scenario| &scenario.examples);
+        if let Some(empty) = examples
+            .find(|examples| examples.table.as_ref().is_none_or(|table| table.rows.len() < 2))
+        {
+            return Err(InputError {
+                line: self.line_of(empty.span),
+                message: "these examples have no rows, so nothing would run; add one".to_owned(),
+            });
+        }
+        feature.expand_examples().map_err(|error| InputError {
+            line: error.pos.line,
+            message: format!(
+                "the examples have no column \"{}\"; add it, or remove the angle brackets",
+                error.name
+            ),
+        })
+    }
+
+    fn scenario(
+        &mut self,
+        feature: &Feature,
+        rule: Option<&gherkin::Rule>,
+        scenario: &gherkin::Scenario,
+    ) -> Scenario {
+        let line = self.line_of(scenario.span);
+        let backgrounds =
+            feature.background.iter().chain(rule.and_then(|rule| rule.background.as_ref()));
+        let mut steps: Vec<_> = backgrounds
+            .flat_map(|background| &background.steps)
+            .filter_map(|step| self.step(step))
+            .collect();
+        let own: Vec<_> = scenario.steps.iter().filter_map(|step| self.step(step)).collect();
+        if own.len() == scenario.steps.len() && !own.iter().any(|placed| placed.step.is_condition) {
+            self.error(
+                line,
+                "this scenario asserts nothing, so it could never fail; add a `Then` step",
+            );
+        }
+        steps.extend(own);
+        let mut needs = Needs::default();
+        steps.iter().for_each(|placed| needs.include(&placed.step.needs));
+
+        let tags =
+            [&feature.tags[..], rule.map_or(&[], |rule| &rule.tags), &scenario.tags].concat();
+        let faults = tags.iter().filter_map(|tag| tag.strip_prefix("catches:"));
+        let catches = faults
+            .filter_map(|name| name.parse().map_err(|error| self.error(line, error)).ok())
+            .collect();
+
+        let mut name =
+            rule.map(|rule| format!("{}: ", rule.name)).unwrap_or_default() + &scenario.name;
+        if let Some(values) =
+            scenario.examples.first().and_then(|examples| examples.table.as_ref()?.rows.get(1))
+        {
+            name += &format!(" [{}]", values.join(", "));
+        }
+        let symptom = self.symptom(line);
+        Scenario {
+            file: self.source.name.clone(),
+            line,
+            feature: feature.name.clone(),
+            name,
+            tags,
+            steps,
+            needs,
+            catches,
+            symptom,
+        }
+    }
+
+    /// From a comment right under the scenario's heading.
+    fn symptom(&mut self, heading: usize) -> Option<Regex> {
+        let mut comments = self.lines_after(heading).take_while(|(_, text)| text.starts_with('#'));
+        let (line, pattern) =
+            comments.find_map(|(line, text)| Some((line, text.strip_prefix(SYMPTOM)?.trim())))?;
+        drop(comments);
+        Regex::new(pattern)
+            .map_err(|_| {
+                self.error(line, "the symptom is not a regular expression; escape its brackets")
+            })
+            .ok()
+    }
+
+    fn step(&mut self, step: &gherkin::Step) -> Option<PlacedStep> {
+        let line = self.line_of(step.span);
+        let read_file = |path: &str| self.source.read_beside(path);
+        let built = self.attachment(step, line).and_then(|attachment| {
+            self.vocabulary.build(&Written {
+                text: &step.value,
+                line,
+                attachment,
+                read_file: &read_file,
+            })
+        });
+        let built = built.map_err(|error| self.errors.push(error)).ok()?;
+        // `Then X is deleted` reads as a check, but would do the deleting.
+        if step.ty == StepType::Then && !built.is_condition {
+            self.error(line, "this step acts and checks nothing; begin it with `When`");
+            return None;
+        }
+        Some(PlacedStep {
+            text: format!("{} {}", step.keyword.trim(), step.value),
+            line,
+            step: built,
+        })
+    }
+
+    fn attachment(&self, step: &gherkin::Step, line: usize) -> Result<Attachment, InputError> {
+        let mut following = self.lines_after(line);
+        Ok(match (&step.docstring, &step.table) {
+            (None, None) => Attachment::None,
+            (Some(_), Some(_)) => {
+                return Err(InputError {
+                    line,
+                    message: "a step takes a table or a doc string, not both".to_owned(),
+                });
+            }
+            (None, Some(table)) => {
+                let lines = following.filter(|(_, text)| text.starts_with('|'));
+                Attachment::Table(
+                    lines
+                        .zip(&table.rows)
+                        .map(|((line, _), cells)| Row { line, cells: cells.clone() })
+                        .collect(),
+                )
+            }
+            (Some(text), None) => {
+                let opening = following
+                    .find(|(_, text)| screen::FENCES.iter().any(|fence| text.starts_with(fence)));
+                Attachment::DocString {
+                    text: doc_string_body(text),
+                    line: opening.map_or(line, |(line, _)| line),
+                }
+            }
+        })
+    }
+
+    fn line_of(&self, span: gherkin::Span) -> usize {
+        self.line_starts.partition_point(|start| *start <= span.start)
+    }
+
+    fn lines_after(&self, line: usize) -> impl Iterator<Item = (usize, &'a str)> {
+        (line + 1..).zip(self.lines.iter().skip(line).map(|text| text.trim()))
+    }
+
+    fn error(&mut self, line: usize, message: impl ToString) {
+        self.errors.push(InputError { line, message: message.to_string() });
+    }
+}
+
+/// The parser keeps the opening line, and does not dedent if a media type stands on it.
+fn doc_string_body(text: &str) -> String {
+    let indent_of = |line: &str| line.len() - line.trim_start_matches([' ', '\t']).len();
+    let lines = || text.lines().skip(1);
+    let indent = lines().filter(|line| !line.trim().is_empty()).map(indent_of).min().unwrap_or(0);
+    lines().map(|line| format!("{}\n", line.get(indent..).unwrap_or_default())).collect()
+}

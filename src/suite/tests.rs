@@ -1,0 +1,159 @@
+use std::path::Path;
+
+use super::*;
+use crate::steps::Definition;
+
+const CHECK: &str = "Then node group \"a\" has size 1";
+
+fn load_with(text: &str, more: Vec<Definition>) -> Result<Vec<Scenario>, Vec<Problem>> {
+    load(
+        &[Source::on_disk(Path::new("t.feature"), text.to_owned())],
+        &Vocabulary::with(more).unwrap(),
+    )
+}
+
+fn names(text: &str) -> Vec<String> {
+    load_with(text, vec![])
+        .unwrap_or_else(|problems| panic!("{problems:?}"))
+        .into_iter()
+        .map(|s| s.name)
+        .collect()
+}
+
+/// The first problem of a scenario whose first step is on line 3.
+fn problem(steps: &str) -> String {
+    let loaded = load_with(&format!("Feature: f\nScenario: s\n{steps}\n"), vec![]);
+    loaded.err().unwrap_or_else(|| panic!("accepted: {steps}"))[0].to_string()
+}
+
+#[test]
+fn bad_input_is_named_with_its_line_and_cure() {
+    let groups = "Given node groups:\n| name | size | min | max |";
+    for (steps, expected) in [
+        ("Given nod groups:", ":3: undefined step `nod groups:`; the nearest is `node groups:`"),
+        (
+            "Then node group “a” has size 1",
+            ":3: undefined step `node group “a” has size 1`; it holds the character '“'",
+        ),
+        (
+            &format!("Gvien the autoscaler is running\n{CHECK}"),
+            ":3: `Gvien` is not a keyword; write `Given`",
+        ),
+        (&format!("given the autoscaler runs\n{CHECK}"), ":3: `given` is not a keyword"),
+        (
+            &format!("Assuming the autoscaler is running\n{CHECK}"),
+            ":3: `Assuming` is not a keyword",
+        ),
+        (&format!("the autoscaler is running\n{CHECK}"), ":3: `the` is not a keyword"),
+        (&format!("{CHECK}\nAdn 5 minutes pass"), ":4: `Adn` is not a keyword; write `And`"),
+        (
+            &format!("{CHECK}\nScenaro: t\n{CHECK}"),
+            ":4: this looks like a heading; begin it with `Scenario:`",
+        ),
+        ("Given the autoscaler is running", ":2: this scenario asserts nothing"),
+        ("", ":2: this scenario asserts nothing"),
+        (
+            &format!("{CHECK}\nAnd MachineSet \"a\" is deleted"),
+            ":4: this step acts and checks nothing",
+        ),
+        (
+            &format!("{groups}\n| a | 1 | 1 | 2 | 3 |"),
+            ":5: this row has 5 cells and the first has 4",
+        ),
+        (&format!("{groups}\n# note\n| a | x | 1 | 2 |"), ":6: size: \"x\" is not a whole number"),
+        (&format!("{groups}\n| a | 1 | 3 | 2 |"), ":5: the minimum 3 is above the maximum 2"),
+        (&format!("{groups} cpus |\n| a | 1 | 1 | 2 | 4 |"), ":4: unknown column \"cpus\""),
+        (groups, ":3: the table needs a header"),
+        ("Given node groups:", ":3: this step needs a table"),
+        ("Given the autoscaler is running with:\n| scan-intervall | 1s |", ":4: bad setting"),
+        ("Given these objects:\n\"\"\"\na: 1\nb: [\n\"\"\"", "bad YAML"),
+        ("Given these objects:\n\"\"\"\n\nkind: Pod\n\"\"\"", ":6: this object has no apiVersion"),
+        ("Given these objects:\n\"\"\"\nkind: Pod", ":4: this doc string never ends"),
+        ("Given the objects in \"nowhere.yaml\"", ":3: could not read \"nowhere.yaml\""),
+        ("When 5 mins pass", ":3: \"5 mins\" is not a duration"),
+        (
+            "When deployment \"w\" is scaled to 1000000000",
+            ":3: \"1000000000\" is not a whole number from 0 to",
+        ),
+        (
+            "Given a deployment \"w\" with 1 replica requesting 1 CPU and 1GB",
+            ":3: \"1GB\" is not a Kubernetes quantity",
+        ),
+        ("Then no machine of \"a\" has been deleted within 5m", ":3: an absence takes no `within`"),
+        ("Then there is a \"X\" event for the next 5m", ":3: what has happened stays so"),
+        ("Then node group \"a\" has 0 machines in phase Runing", ":3: unknown value `Runing`"),
+        ("Then AWS has received 0 SetCapacity calls", ":3: the mock AWS has no call SetCapacity"),
+        ("Then the autoscaler log does not match \"(\"", ":3: bad regular expression"),
+        ("Then the autoscaler log contains \"\"", ":3: the text in quotes is empty"),
+        ("Then node group \"a\" has size at least 0", ":3: `at least 0` is always true"),
+        (
+            "Then the autoscaler does not have the argument \"v\"",
+            ":3: write the argument with its dashes",
+        ),
+        (&format!("{CHECK}\nExamples:\n| n |"), ":4: these examples have no rows"),
+        (
+            &format!("{CHECK}\n@catches:nothing\nScenario: t\n{CHECK}"),
+            ":5: there is no fault \"nothing\"",
+        ),
+    ] {
+        let found = problem(steps);
+        assert!(found.starts_with("t.feature:") && found.contains(expected), "{steps}\n=> {found}");
+    }
+}
+
+#[test]
+fn a_misspelt_first_heading_does_not_swallow_its_steps() {
+    for heading in ["Scenaro: s", "scenario: s", "Scenario s", "Test case"] {
+        let problems =
+            load_with(&format!("Feature: f\n{heading}\n{CHECK}\n"), vec![]).err().unwrap();
+        assert!(matches!(problems[0].line, Some(2 | 3)), "{heading}: {problems:?}");
+    }
+}
+
+#[test]
+fn an_ambiguous_step_names_both_readings() {
+    let rival = Definition::condition("node group {text} has {words}", "a rival", |_| {
+        Step::new(async |_| Ok(()))
+    });
+    let problems =
+        load_with(&format!("Feature: f\nScenario: s\n{CHECK}\n"), vec![rival]).err().unwrap();
+    assert_eq!(
+        problems[0].to_string(),
+        "t.feature:3: ambiguous step: it reads both as `node group \"a\" has size 3` and as `a rival`; reword it"
+    );
+}
+
+#[test]
+fn prose_is_left_alone() {
+    let text = format!(
+        "Feature: f\nWhen a host is slow, it goes.\nNote: see the report.\nScenario: s\nThe host is slow.\nAn aside.\n{CHECK}\n"
+    );
+    assert_eq!(names(&text), ["s"]);
+}
+
+#[test]
+fn names_are_unique_and_hold_no_line_numbers() {
+    let outline =
+        "Scenario Outline: o\nThen node group \"a\" has size <n>\nExamples:\n| n |\n| 1 |\n| 2 |";
+    let text =
+        format!("Feature: f\nScenario: s\n{CHECK}\nScenario: s\n{CHECK}\nRule: r\n{outline}\n");
+    assert_eq!(names(&text), ["s", "s (2)", "r: o [1]", "r: o [2]"]);
+    assert_eq!(names(&text.replace("\nScenario", "\n\n# moved\nScenario")), names(&text));
+}
+
+#[test]
+fn singular_and_plural_both_work() {
+    let steps = [
+        "Given 1 spare bare-metal host with an IPMI BMC",
+        "And a spare bare-metal host with a Redfish BMC",
+        "And a deployment \"w\" with 1 replica requesting 500m CPU and 1Gi",
+        "And 1 minute passes",
+        "And 1h30m pass",
+        "Then 2 machines of \"a\" have been deleted within 1 hour",
+        "And node group \"a\" has at most 1 ready node for the next 90 seconds",
+        "And there is an \"X\" event for Node \"n\" containing \"a \\\"b\\\"\" within 15m",
+        "And a machine of \"a\" has gone through the phases Provisioning, Failed within 2 minutes",
+        "And MachineSet \"a\" matches for the next 5 minutes:\n\"\"\"yaml\n    spec:\n      replicas: 1\n\"\"\"",
+    ];
+    assert_eq!(names(&format!("Feature: f\nScenario: s\n{}\n", steps.join("\n"))), ["s"]);
+}

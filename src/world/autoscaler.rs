@@ -1,0 +1,133 @@
+//! Starting the autoscaler, directly or through its operator.
+
+use serde_json::{Value, json};
+
+use super::{
+    Manifest, Provider, StepError, StepResult, World,
+    judge::{Reading, State},
+};
+use crate::{
+    api::{
+        autoscaling::{CLUSTER_AUTOSCALER_NAME, ClusterAutoscaler, MachineAutoscaler},
+        kube::Target,
+        machine::MachineSet,
+        names::{MACHINE_NAMESPACE, annotation, tag},
+    },
+    infra::Platform,
+    record::Group,
+};
+
+const VERBOSITY: u32 = 4;
+
+/// How the autoscaler was started, and so how it learns the MachineSets' bounds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Management {
+    Direct,
+    Operator,
+}
+
+impl World {
+    /// `settings` are flags without their dashes, and their values.
+    pub async fn start_autoscaler(&mut self, settings: &[(String, String)]) -> StepResult {
+        let on_aws: Vec<_> =
+            self.view().groups().map(|group| matches!(group, Group::Aws(_))).collect();
+        let provider = match (on_aws.contains(&true), on_aws.contains(&false)) {
+            (true, true) => return Err(StepError::Invalid(
+                "an autoscaler has one provider; use MachineSets or auto scaling groups, not both"
+                    .to_owned(),
+            )),
+            (true, false) => Provider::Aws,
+            (false, true) => Provider::MachineApi,
+            (false, false) => self.provider,
+        };
+        self.manage(Management::Direct).await?;
+
+        let mut args = vec![format!("--namespace={MACHINE_NAMESPACE}"), format!("--v={VERBOSITY}")];
+        args.extend(match provider {
+            Provider::MachineApi => vec!["--cloud-provider=clusterapi".to_owned()],
+            Provider::Aws => vec![
+                "--cloud-provider=aws".to_owned(),
+                format!("--node-group-auto-discovery=asg:tag={}", tag::ENABLED),
+            ],
+        });
+        args.retain(|arg| !settings.iter().any(|(name, _)| arg.starts_with(&format!("--{name}="))));
+        args.extend(settings.iter().map(|(name, value)| format!("--{name}={value}")));
+        self.components.start_autoscaler(args, &self.infra.aws.endpoint);
+        self.await_autoscaler().await
+    }
+
+    pub async fn create_cluster_autoscaler(&mut self, mut spec: Value) -> StepResult {
+        if self.view().groups().any(|group| matches!(group, Group::Aws(_))) {
+            return Err(StepError::Invalid("the operator manages MachineSets only; use `the autoscaler is running` with auto scaling groups".to_owned()));
+        }
+        if spec["logVerbosity"].is_null() {
+            spec["logVerbosity"] = json!(VERBOSITY);
+        }
+        let target = Target::new::<ClusterAutoscaler>("", CLUSTER_AUTOSCALER_NAME);
+        self.apply(&Manifest::of(&target, spec)).await?.map_err(StepError::of_input)?;
+        self.manage(Management::Operator).await?;
+        self.await_autoscaler().await
+    }
+
+    pub async fn restart_autoscaler(&mut self) -> StepResult {
+        if !self.components.restart_autoscaler() {
+            return Err(StepError::missing("no autoscaler is running".to_owned()));
+        }
+        self.await_autoscaler().await
+    }
+
+    pub(super) async fn ensure_operator(&mut self) -> StepResult {
+        self.set_platform(self.platform.unwrap_or(Platform::Generic)).await?;
+        self.components.ensure_operator();
+        Ok(())
+    }
+
+    async fn await_autoscaler(&mut self) -> StepResult {
+        let state = State::new("that the autoscaler runs", |view| {
+            let holds = view.autoscaler_args.is_some();
+            Ok(Reading {
+                holds,
+                seen: if holds { "it runs" } else { "no autoscaler is running" }.to_owned(),
+            })
+        });
+        self.await_state(&state).await
+    }
+
+    async fn manage(&mut self, management: Management) -> StepResult {
+        if self.management.replace(management).is_some_and(|earlier| earlier != management) {
+            return Err(StepError::Invalid(
+                "start the autoscaler either directly or through a ClusterAutoscaler, not both"
+                    .to_owned(),
+            ));
+        }
+        for (group, (min, max)) in self.bounds.clone() {
+            if self.view().group(&group).is_ok() {
+                self.publish_bounds(&group, min, max).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// With an operator the harness leaves the annotations alone: writing them is its job.
+    pub(super) async fn publish_bounds(&mut self, group: &str, min: u32, max: u32) -> StepResult {
+        let set = Target::new::<MachineSet>(MACHINE_NAMESPACE, group);
+        match self.management {
+            None => {}
+            Some(Management::Direct) => {
+                let annotations = json!({annotation::MIN_SIZE: min.to_string(), annotation::MAX_SIZE: max.to_string()});
+                self.context
+                    .kube
+                    .merge(&set, json!({"metadata": {"annotations": annotations}}))
+                    .await?;
+            }
+            Some(Management::Operator) => {
+                let scaled = json!({"apiVersion": set.resource.api_version, "kind": set.resource.kind, "name": group});
+                let spec =
+                    json!({"minReplicas": min, "maxReplicas": max, "scaleTargetRef": scaled});
+                let target = Target::new::<MachineAutoscaler>(MACHINE_NAMESPACE, group);
+                self.apply(&Manifest::of(&target, spec)).await?.map_err(StepError::of_input)?;
+            }
+        }
+        Ok(())
+    }
+}

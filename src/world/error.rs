@@ -1,0 +1,98 @@
+//! How a step can go wrong, and whose fault that is.
+
+use crate::{
+    api::{error::describe, kube::KubeError},
+    clock::Moment,
+    cluster::ClusterError,
+    infra::InfraError,
+    record::Trouble,
+    subject::SubjectError,
+};
+
+pub type StepResult = Result<(), StepError>;
+
+#[derive(Debug)]
+pub enum StepError {
+    /// The subject misbehaved.
+    Failed(Box<Failure>),
+    /// The scenario asks for something that cannot be.
+    Invalid(String),
+    /// The harness failed, so there is no verdict on the subject.
+    Harness(String),
+}
+
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub kind: FailureKind,
+    pub expected: String,
+    pub seen: String,
+    /// How what was seen changed over time.
+    pub history: Vec<(Moment, String)>,
+    /// The step to blame, if it is an earlier one than the step that was running.
+    pub step: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FailureKind {
+    /// A condition was not met.
+    Assertion,
+    /// A step named something that is not there, or could not be carried through.
+    SetUp,
+    Crash,
+}
+
+impl Failure {
+    pub fn new(kind: FailureKind, expected: impl Into<String>, seen: impl Into<String>) -> Self {
+        Self { kind, expected: expected.into(), seen: seen.into(), history: Vec::new(), step: None }
+    }
+}
+
+impl StepError {
+    pub fn missing(seen: String) -> Self {
+        Failure::new(FailureKind::SetUp, "that what the step names exists", seen).into()
+    }
+
+    /// For a write that the scenario spelt out: a refusal is then the scenario's fault.
+    pub fn of_input(error: KubeError) -> Self {
+        match error.code() {
+            Some(400..500) => Self::Invalid(describe(&error)),
+            // Server-side apply gives this code for a field that the schema lacks.
+            Some(500) if describe(&error).contains("typed patch object") => {
+                Self::Invalid(describe(&error))
+            }
+            _ => error.into(),
+        }
+    }
+}
+
+impl From<Failure> for StepError {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(Box::new(failure))
+    }
+}
+
+impl From<Trouble> for StepError {
+    fn from(trouble: Trouble) -> Self {
+        match trouble {
+            Trouble::Harness(message) => Self::Harness(message),
+            Trouble::Crash { role, how } => Failure::new(
+                FailureKind::Crash,
+                format!("that the {role} keeps running"),
+                format!("the {role} {how}"),
+            )
+            .into(),
+        }
+    }
+}
+
+macro_rules! harness_errors {
+    ($($error:ty),*) => {$(
+        impl From<$error> for StepError {
+            fn from(error: $error) -> Self {
+                Self::Harness(describe(&error))
+            }
+        }
+    )*};
+}
+
+harness_errors!(KubeError, ClusterError, InfraError, SubjectError, crate::cluster::LedgerError);

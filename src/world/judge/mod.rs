@@ -1,0 +1,46 @@
+//! The three kinds of condition, and how each is judged on the record.
+//!
+//! | Kind | Covers | Passes when |
+//! |---|---|---|
+//! | [`State`] | the step's start onwards | it is reached in time, and then holds |
+//! | [`Happening`] | the scenario's start onwards | it has happened, in time |
+//! | absence of a [`Happening`] | the whole scenario | it never happens |
+
+mod count;
+mod happening;
+mod state;
+
+use std::time::Duration;
+
+pub(super) use self::happening::Absences;
+pub use self::{
+    count::Count,
+    happening::{Happening, Sighting},
+    state::{Reading, State},
+};
+use super::{
+    World,
+    time::{DEADLINE_ALLOWANCE, HOLD_ALLOWANCE},
+};
+use crate::clock::Moment;
+
+pub const DEFAULT_DEADLINE: Duration = Duration::from_secs(5 * 60);
+/// So that a size of 3 on the way to 6 does not pass.
+const HOLD: Duration = Duration::from_secs(30);
+const HISTORY_LINES: usize = 12;
+
+impl World {
+    fn deadline_in(&self, duration: Duration) -> Moment {
+        self.now() + duration + self.context.clock.during(DEADLINE_ALLOWANCE)
+    }
+
+    fn hold_of(&self, duration: Duration) -> Duration {
+        duration + self.context.clock.during(HOLD_ALLOWANCE)
+    }
+}
+
+/// The latest changes.
+fn abridge(mut history: Vec<(Moment, String)>) -> Vec<(Moment, String)> {
+    history.dedup_by(|later, earlier| later.1 == earlier.1);
+    history.split_off(history.len().saturating_sub(HISTORY_LINES))
+}

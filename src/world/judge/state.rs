@@ -1,0 +1,121 @@
+//! Conditions that are true or false at each moment.
+
+use std::time::Duration;
+
+use super::{DEFAULT_DEADLINE, HOLD, abridge};
+use crate::{
+    clock::{Moment, duration::short},
+    record::View,
+    world::{Failure, FailureKind, StepError, StepResult, World},
+};
+
+pub struct Reading {
+    pub holds: bool,
+    pub seen: String,
+}
+
+/// The error says that something named is not there. That never counts as zero.
+type Read = dyn Fn(&View) -> Result<Reading, String>;
+
+pub struct State {
+    expected: String,
+    read: Box<Read>,
+}
+
+impl State {
+    pub fn new(
+        expected: impl Into<String>,
+        read: impl Fn(&View) -> Result<Reading, String> + 'static,
+    ) -> Self {
+        Self { expected: expected.into(), read: Box::new(read) }
+    }
+
+    fn read(&self, view: &View) -> Reading {
+        (self.read)(view).unwrap_or_else(|seen| Reading { holds: false, seen })
+    }
+}
+
+impl World {
+    /// The state is reached within `limit`, and then holds for a while.
+    pub async fn expect_reached(&mut self, state: &State, limit: Duration) -> StepResult {
+        if self.follow(state, Some(limit), self.hold_of(HOLD)).await? {
+            return Ok(());
+        }
+        let when = format!("within {}, and then for {}", short(limit), short(HOLD));
+        Err(self.state_failure(FailureKind::Assertion, state, &when))
+    }
+
+    /// The state holds now, and at every moment of `duration`.
+    pub async fn expect_held(&mut self, state: &State, duration: Duration) -> StepResult {
+        let began = self.now();
+        if self.follow(state, None, self.hold_of(duration)).await? {
+            return Ok(());
+        }
+        let when = format!("from {} to {}", short(began), short(began + duration));
+        Err(self.state_failure(FailureKind::Assertion, state, &when))
+    }
+
+    /// For a set-up step that ends when a state has come about.
+    pub(in crate::world) async fn await_state(&mut self, state: &State) -> StepResult {
+        if self.follow(state, Some(DEFAULT_DEADLINE), Duration::ZERO).await? {
+            return self.settle().await;
+        }
+        Err(self.state_failure(
+            FailureKind::SetUp,
+            state,
+            &format!("within {}", short(DEFAULT_DEADLINE)),
+        ))
+    }
+
+    /// Reads the state after each change. Returns whether it became true within `limit` (or was
+    /// true at once, with no limit) and stayed so for `hold`. The view stops at the verdict.
+    async fn follow(
+        &mut self,
+        state: &State,
+        limit: Option<Duration>,
+        hold: Duration,
+    ) -> Result<bool, StepError> {
+        self.settle().await?;
+        let deadline = limit.map(|limit| self.deadline_in(limit));
+        let mut since = state.read(self.view()).holds.then(|| self.now());
+        let mut complete = None;
+        loop {
+            let Some(goal) = since.map(|since| since + hold).or(deadline) else { return Ok(false) };
+            if since.is_some() && hold.is_zero() {
+                return Ok(true);
+            }
+            if let Some(entry) = self.cursor.next_until(goal) {
+                if self.view.apply(&entry.change) {
+                    let holds = state.read(&self.view).holds;
+                    since = holds.then(|| since.unwrap_or(entry.at));
+                }
+            } else if complete >= Some(goal) {
+                return Ok(since.is_some());
+            } else {
+                complete = Some(self.advance(goal).await?);
+            }
+        }
+    }
+
+    fn state_failure(&self, kind: FailureKind, state: &State, when: &str) -> StepError {
+        let mut history: Vec<(Moment, String)> = Vec::new();
+        let mut view = View::default();
+        for entry in self.context.record.entries().iter().take(self.cursor.position()) {
+            if !view.apply(&entry.change) {
+                continue;
+            }
+            // Before what the step names exists, there is nothing to tell.
+            match (state.read)(&view) {
+                Err(_) if history.is_empty() => {}
+                reading => history.push((
+                    entry.at,
+                    reading.map_or_else(|missing| missing, |reading| reading.seen),
+                )),
+            }
+        }
+        let kind = if (state.read)(&self.view).is_err() { FailureKind::SetUp } else { kind };
+        let failure =
+            Failure::new(kind, format!("{} ({when})", state.expected), state.read(&self.view).seen);
+        Failure { history: abridge(history), ..failure }.into()
+    }
+}

@@ -1,0 +1,153 @@
+//! One scenario's world: the cluster, the simulators, the subject and the record, on one clock.
+
+mod autoscaler;
+mod error;
+mod groups;
+pub mod judge;
+mod metrics;
+mod needs;
+mod objects;
+mod quiet;
+mod time;
+mod workloads;
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    rc::Rc,
+    sync::Arc,
+};
+
+use kube::api::DynamicObject;
+use tokio::sync::watch;
+
+pub use self::{
+    error::{Failure, FailureKind, StepError, StepResult},
+    groups::{GroupKind, GroupSpec},
+    needs::{Needs, Provider},
+    objects::{Manifest, ObjectRef},
+    workloads::DeploymentSpec,
+};
+use crate::{
+    api::mirror::Mirror,
+    clock::{Clock, Moment, Pace},
+    cluster::LocalCluster,
+    infra::{Context, Infra, Platform, Tasks},
+    record::{Cursor, Mirrors, Record, View},
+    subject::{Components, Subject},
+};
+
+pub struct WorldConfig<'a> {
+    pub subject: &'a Subject,
+    pub provider: Provider,
+    pub pace: Pace,
+    /// From [`World::stop`] of the last scenario on this cluster.
+    pub earlier_objects: HashSet<String>,
+}
+
+pub struct World {
+    cluster: Rc<LocalCluster>,
+    context: Context,
+    infra: Infra,
+    pub components: Arc<Components>,
+    provider: Provider,
+    /// The state of things as far as `cursor` has read the record.
+    view: View,
+    cursor: Cursor,
+    growth: watch::Receiver<()>,
+    /// The index of the step that is running.
+    pub step: usize,
+
+    platform: Option<Platform>,
+    management: Option<autoscaler::Management>,
+    /// The minimum and maximum of each MachineSet that a table made.
+    bounds: BTreeMap<String, (u32, u32)>,
+    first_machines: HashSet<String>,
+    spare_hosts: u32,
+    /// The kinds that steps have named.
+    named_kinds: BTreeMap<String, Mirror<DynamicObject>>,
+    observes_metrics: bool,
+    absences: judge::Absences,
+    /// The activity count at which the world was last found quiet.
+    quiet_at: Option<u64>,
+    pulse: time::Pulse,
+}
+
+impl World {
+    pub async fn start(
+        cluster: Rc<LocalCluster>,
+        config: WorldConfig<'_>,
+    ) -> Result<Self, StepError> {
+        let mirrors = Mirrors::start(&cluster.kube).await?;
+        let clock = Clock::new(config.pace);
+        let record = Record::new(&clock);
+        mirrors.record_to(&record, config.earlier_objects);
+        let credentials = cluster.credentials.clone();
+        let context = Context {
+            kube: cluster.kube.clone(),
+            clock,
+            record,
+            mirrors,
+            credentials,
+            tasks: Tasks::default(),
+        };
+        let components = Arc::new(Components::new(config.subject, &context));
+        let infra = match Infra::start(&context, components.clone()).await {
+            Ok(infra) => infra,
+            Err(error) => {
+                context.tasks.stop().await;
+                return Err(error.into());
+            }
+        };
+        Ok(Self {
+            infra,
+            components,
+            provider: config.provider,
+            view: View::default(),
+            cursor: Cursor::new(&context.record),
+            growth: context.record.growth(),
+            step: 0,
+            platform: None,
+            management: None,
+            bounds: BTreeMap::new(),
+            first_machines: HashSet::new(),
+            spare_hosts: 0,
+            named_kinds: BTreeMap::new(),
+            observes_metrics: false,
+            absences: judge::Absences::default(),
+            quiet_at: None,
+            pulse: time::Pulse::start(&context),
+            cluster,
+            context,
+        })
+    }
+
+    /// Starts what must run before the first step.
+    pub async fn prepare(&mut self, needs: &Needs) -> StepResult {
+        if needs.metrics {
+            self.components.start_metrics().await?;
+        }
+        self.settle().await
+    }
+
+    pub fn record(&self) -> &Record {
+        &self.context.record
+    }
+
+    pub fn now(&self) -> Moment {
+        self.context.clock.now()
+    }
+
+    /// The state of things now.
+    pub fn view(&mut self) -> &View {
+        while let Some(entry) = self.cursor.next_until(Moment::MAX) {
+            self.view.apply(&entry.change);
+        }
+        &self.view
+    }
+
+    /// Stops everything that writes. Returns the objects whose late events the next scenario ignores.
+    pub async fn stop(self) -> HashSet<String> {
+        self.context.tasks.stop().await;
+        self.context.mirrors.uids()
+    }
+}

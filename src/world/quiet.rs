@@ -1,0 +1,168 @@
+//! Whether the controller-manager is done, judged by the objects that it keeps.
+//!
+//! Each rule holds only once its controller has seen the latest state and answered it.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use k8s_openapi::{
+    api::{
+        apps::v1::{Deployment, ReplicaSet},
+        core::v1::Pod,
+        policy::v1::PodDisruptionBudget,
+    },
+    apimachinery::pkg::apis::meta::v1::ObjectMeta,
+};
+use kube::ResourceExt;
+
+use super::World;
+use crate::api::{
+    mirror::{Mirror, Watchable},
+    object::{Object, selects},
+    pod::PodExt,
+};
+
+impl World {
+    /// What a controller still has to do, if anything.
+    pub(super) fn controllers_outstanding(&self) -> Option<String> {
+        let mirrors = &self.context.mirrors;
+        let (pods, sets) = (mirrors.pods.all(), mirrors.replica_sets.all());
+        let behind = |kind: &str, name: &str| {
+            format!("the controller-manager has yet to answer {kind} \"{name}\"")
+        };
+        if let Some(set) = sets.iter().find(|set| !is_replica_set_current(set, &pods)) {
+            return Some(behind("ReplicaSet", set.name()));
+        }
+        if let Some(deployment) =
+            mirrors.deployments.all().iter().find(|d| !is_deployment_current(d, &sets, &pods))
+        {
+            return Some(behind("Deployment", deployment.name()));
+        }
+        if let Some(budget) =
+            mirrors.budgets.all().iter().find(|budget| !is_budget_current(budget, &pods))
+        {
+            return Some(behind("PodDisruptionBudget", budget.name()));
+        }
+
+        let mut family = Family::default();
+        family.add("Pod", &mirrors.pods);
+        family.add("ReplicaSet", &mirrors.replica_sets);
+        family.add("Deployment", &mirrors.deployments);
+        family.add("MachineSet", &mirrors.machine_sets);
+        family.add("Machine", &mirrors.machines);
+        self.named_kinds.iter().for_each(|(kind, mirror)| family.add(kind, mirror));
+        family
+            .garbage()
+            .map(|name| format!("the garbage collector has yet to deal with \"{name}\""))
+    }
+}
+
+fn is_replica_set_current(set: &ReplicaSet, pods: &[Arc<Pod>]) -> bool {
+    let (Some(spec), Some(status)) = (&set.spec, &set.status) else { return false };
+    let own: Vec<_> = pods.iter().filter(|pod| pod.is_owned_by(set) && pod.is_active()).collect();
+    let is_stuck =
+        status.conditions.iter().flatten().any(|condition| condition.type_ == "ReplicaFailure");
+    set.is_deleting()
+        || status.observed_generation == set.metadata.generation
+            && (is_stuck || spec.replicas == Some(status.replicas))
+            && status.replicas as usize == own.len()
+            && status.ready_replicas.unwrap_or(0) as usize
+                == own.iter().filter(|pod| pod.is_ready()).count()
+}
+
+/// The controller writes the status last, so a status that sums up the ReplicaSets shows that the
+/// rollout has taken its next step.
+fn is_deployment_current(
+    deployment: &Deployment,
+    sets: &[Arc<ReplicaSet>],
+    pods: &[Arc<Pod>],
+) -> bool {
+    let (Some(spec), Some(status)) = (&deployment.spec, &deployment.status) else { return false };
+    let own: Vec<_> = sets.iter().filter(|set| set.is_owned_by(deployment)).collect();
+    let sum = |count: fn(&ReplicaSet) -> Option<i32>| {
+        own.iter().filter_map(|set| count(set)).sum::<i32>()
+    };
+    let is_leaving =
+        |pod: &Arc<Pod>| pod.is_deleting() && own.iter().any(|set| pod.is_owned_by(&***set));
+    let is_staffed = sum(|set| set.spec.as_ref()?.replicas) > 0 || spec.replicas == Some(0);
+    deployment.is_deleting()
+        || status.observed_generation == deployment.metadata.generation
+            && status.replicas.unwrap_or(0) == sum(|set| Some(set.status.as_ref()?.replicas))
+            && status.ready_replicas.unwrap_or(0) == sum(|set| set.status.as_ref()?.ready_replicas)
+            && status.available_replicas.unwrap_or(0)
+                == sum(|set| set.status.as_ref()?.available_replicas)
+            && (is_staffed || spec.paused == Some(true) || pods.iter().any(is_leaving))
+}
+
+fn is_budget_current(budget: &PodDisruptionBudget, pods: &[Arc<Pod>]) -> bool {
+    let (Some(spec), Some(status)) = (&budget.spec, &budget.status) else { return false };
+    let is_covered = |pod: &&Arc<Pod>| {
+        pod.ns() == budget.ns() && spec.selector.as_ref().is_some_and(|s| selects(s, pod.labels()))
+    };
+    let healthy =
+        pods.iter().filter(is_covered).filter(|pod| pod.is_ready() && !pod.is_deleting()).count();
+    status.observed_generation == budget.metadata.generation
+        && status.current_healthy as usize == healthy
+}
+
+/// The watched objects, and who owns whom.
+#[derive(Default)]
+struct Family {
+    kinds: HashSet<String>,
+    members: HashMap<String, Member>,
+}
+
+struct Member {
+    name: String,
+    is_deleting: bool,
+    finalizers: Vec<String>,
+    /// The kind and uid of each owner, and whether this member blocks its deletion.
+    owners: Vec<(String, String, bool)>,
+}
+
+impl Family {
+    fn add<K: Watchable>(&mut self, kind: &str, mirror: &Mirror<K>) {
+        self.kinds.insert(kind.to_owned());
+        self.members.extend(
+            mirror.all().iter().map(|object| (object.id().to_owned(), Member::new(object.meta()))),
+        );
+    }
+
+    fn garbage(&self) -> Option<&str> {
+        let is_finalising = |member: &Member, name| {
+            member.is_deleting && member.finalizers.iter().any(|f| f == name)
+        };
+        let is_gone = |(kind, uid, _): &(String, String, bool)| match self.members.get(uid) {
+            Some(owner) => is_finalising(owner, "foregroundDeletion"),
+            None => self.kinds.contains(kind),
+        };
+        let is_blocked = |uid: &String| {
+            self.members
+                .values()
+                .flat_map(|m| &m.owners)
+                .any(|(_, owner, blocks)| *blocks && owner == uid)
+        };
+        let is_due = |(uid, member): &(&String, &Member)| {
+            (!member.is_deleting && !member.owners.is_empty() && member.owners.iter().all(is_gone))
+                || (is_finalising(member, "foregroundDeletion") && !is_blocked(uid))
+                || is_finalising(member, "orphan")
+        };
+        self.members.iter().find(is_due).map(|(_, member)| member.name.as_str())
+    }
+}
+
+impl Member {
+    fn new(meta: &ObjectMeta) -> Self {
+        let owners = meta.owner_references.iter().flatten();
+        Self {
+            name: meta.name.clone().unwrap_or_default(),
+            is_deleting: meta.deletion_timestamp.is_some(),
+            finalizers: meta.finalizers.clone().unwrap_or_default(),
+            owners: owners
+                .map(|o| (o.kind.clone(), o.uid.clone(), o.block_owner_deletion == Some(true)))
+                .collect(),
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! Reading a step's arguments.
+
+use std::{collections::VecDeque, fmt::Display, io, time::Duration};
+
+use serde::de::{DeserializeOwned, IntoDeserializer, value};
+
+use crate::{
+    api::{object::Key, quantity::Amount},
+    clock::duration,
+    world::{Needs, ObjectRef, judge::Count},
+};
+
+/// Above any real scenario, and below what would swamp a control plane for good.
+const LARGEST_NUMBER: u32 = 100_000;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct InputError {
+    pub line: usize,
+    pub message: String,
+}
+
+/// A step as it stands in its file, without its keyword.
+pub struct Written<'a> {
+    pub text: &'a str,
+    pub line: usize,
+    pub attachment: Attachment,
+    /// Reads a file by its path from the feature's folder.
+    pub read_file: &'a dyn Fn(&str) -> io::Result<String>,
+}
+
+pub enum Attachment {
+    None,
+    Table(Vec<Row>),
+    /// `line` is that of the opening quotes.
+    DocString {
+        text: String,
+        line: usize,
+    },
+}
+
+pub struct Row {
+    pub line: usize,
+    pub cells: Vec<String>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Ending {
+    None,
+    Within(Duration),
+    ForTheNext(Duration),
+}
+
+/// The arguments of one step, taken in the order of its pattern.
+pub struct Args<'a> {
+    pub written: &'a Written<'a>,
+    values: VecDeque<Option<&'a str>>,
+    pub ending: Ending,
+    pub needs: Needs,
+}
+
+impl<'a> Args<'a> {
+    pub fn new(
+        written: &'a Written<'a>,
+        values: VecDeque<Option<&'a str>>,
+        has_ending: bool,
+    ) -> Result<Self, InputError> {
+        let mut args = Self { written, values, ending: Ending::None, needs: Needs::default() };
+        if has_ending
+            && let (Some(Some(time)), Some(Some(words))) =
+                (args.values.pop_back(), args.values.pop_back())
+        {
+            let time = duration::parse(time).map_err(|error| args.error(error))?;
+            args.ending =
+                if words == "within" { Ending::Within(time) } else { Ending::ForTheNext(time) };
+        }
+        Ok(args)
+    }
+
+    pub fn error(&self, message: impl Display) -> InputError {
+        InputError { line: self.written.line, message: message.to_string() }
+    }
+
+    /// Reads an argument that the step may leave out.
+    pub fn optional<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        if self.values.front()?.is_some() {
+            return Some(read(self));
+        }
+        self.values.pop_front();
+        None
+    }
+
+    pub fn word(&mut self) -> &'a str {
+        self.values.pop_front().flatten().unwrap_or_default()
+    }
+
+    /// Within quotes, `\"` is a quote. Other backslashes stay, for regular expressions.
+    pub fn text(&mut self) -> String {
+        self.word().replace("\\\"", "\"")
+    }
+
+    /// Text to search for. The empty text is in everything, so it would prove nothing.
+    pub fn needle(&mut self) -> Result<String, InputError> {
+        Some(self.text())
+            .filter(|text| !text.is_empty())
+            .ok_or_else(|| self.error("the text in quotes is empty; say what to look for"))
+    }
+
+    pub fn number(&mut self) -> Result<u32, InputError> {
+        number(self.word()).map_err(|message| self.error(message))
+    }
+
+    pub fn count(&mut self) -> Result<Count, InputError> {
+        count(self.word()).map_err(|message| self.error(message))
+    }
+
+    /// A minimum and a maximum.
+    pub fn bounds(&mut self) -> Result<(u32, u32), InputError> {
+        let (min, max) = (self.number()?, self.number()?);
+        check_bounds(min, max).map(|()| (min, max)).map_err(|message| self.error(message))
+    }
+
+    pub fn duration(&mut self) -> Result<Duration, InputError> {
+        duration::parse(self.word()).map_err(|error| self.error(error))
+    }
+
+    pub fn quantity(&mut self) -> Result<Amount, InputError> {
+        self.word().parse().map_err(|error| self.error(error))
+    }
+
+    /// `"name"` or `"namespace/name"`.
+    pub fn key(&mut self, default_namespace: &str) -> Key {
+        let text = self.word();
+        let (namespace, name) = text.split_once('/').unwrap_or((default_namespace, text));
+        Key::new(namespace, name)
+    }
+
+    pub fn object(&mut self) -> ObjectRef {
+        let (kind, quoted) = self.word().split_once(' ').unwrap_or_default();
+        let kind = match kind {
+            "HPA" => "HorizontalPodAutoscaler",
+            "deployment" => "Deployment",
+            "host" => "BareMetalHost",
+            kind => kind,
+        };
+        self.needs.include_kind(kind);
+        let text = quoted.trim_matches('"');
+        let (namespace, name) = text
+            .split_once('/')
+            .map_or((None, text), |(namespace, name)| (Some(namespace.to_owned()), name));
+        ObjectRef { kind: kind.to_owned(), namespace, name: name.to_owned() }
+    }
+
+    /// One of an enumeration's values, spelt as in the API.
+    pub fn variant<T: DeserializeOwned>(&self, word: &str) -> Result<T, InputError> {
+        T::deserialize(word.into_deserializer()).map_err(|error: value::Error| {
+            self.error(error.to_string().replace("variant", "value"))
+        })
+    }
+
+    pub fn rows(&self) -> &'a [Row] {
+        match &self.written.attachment {
+            Attachment::Table(rows) => rows,
+            _ => &[],
+        }
+    }
+}
+
+pub fn number(text: &str) -> Result<u32, String> {
+    let number = if matches!(text, "a" | "an") { Some(1) } else { text.parse().ok() };
+    number
+        .filter(|number| *number <= LARGEST_NUMBER)
+        .ok_or_else(|| format!("\"{text}\" is not a whole number from 0 to {LARGEST_NUMBER}"))
+}
+
+pub fn count(text: &str) -> Result<Count, String> {
+    let read = |text| number(text).map(|number| number as usize);
+    match (text.strip_prefix("at least "), text.strip_prefix("at most ")) {
+        (Some("0"), _) => Err("`at least 0` is always true; ask for what you mean".to_owned()),
+        (Some(least), _) => read(least).map(Count::AtLeast),
+        (_, Some(most)) => read(most).map(Count::AtMost),
+        _ => read(text).map(Count::Exactly),
+    }
+}
+
+pub fn check_bounds(min: u32, max: u32) -> Result<(), String> {
+    if min > max {
+        Err(format!("the minimum {min} is above the maximum {max}; swap them"))
+    } else {
+        Ok(())
+    }
+}

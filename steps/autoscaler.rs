@@ -1,0 +1,114 @@
+//! The autoscaler: starting it, its arguments and its log.
+
+use regex::Regex;
+use serde_json::Value;
+
+use super::{Definition, InputError, Row, Step, args::Args, definition::Built};
+use crate::{
+    record::{Change, Role},
+    subject::check_setting,
+    world::{
+        StepError, World,
+        judge::{Happening, Reading, Sighting},
+    },
+};
+
+pub fn definitions() -> Vec<Definition> {
+    vec![
+        Definition::action("the autoscaler is running", "the autoscaler is running", start),
+        Definition::action(
+            "the autoscaler is running with",
+            "the autoscaler is running with:",
+            start,
+        )
+        .with_table(),
+        Definition::action("a ClusterAutoscaler with", "a ClusterAutoscaler with:", |args| {
+            let spec = Value::Object(args.mapping()?);
+            args.needs.machine_api = true;
+            Step::new(async move |world| world.create_cluster_autoscaler(spec.clone()).await)
+        })
+        .with_doc_string(),
+        Definition::action("the autoscaler restarts", "the autoscaler restarts", |_| {
+            Step::new(async |world| world.restart_autoscaler().await)
+        }),
+        Definition::condition(
+            "the autoscaler {has|does not have} the argument {text}",
+            r#"the autoscaler has the argument "--max-node-provision-time=60m""#,
+            argument,
+        ),
+        Definition::condition(
+            "the autoscaler log {contains|matches} {text}",
+            r#"the autoscaler log contains "text""#,
+            log,
+        ),
+        Definition::condition(
+            "the autoscaler log {does not contain|does not match} {text}",
+            r#"the autoscaler log does not contain "text""#,
+            log,
+        ),
+    ]
+}
+
+fn start(args: &mut Args<'_>) -> Built {
+    let setting = |row: &Row| {
+        let error = |message| InputError { line: row.line, message };
+        let [name, value] = &row.cells[..] else {
+            return Err(error("each row needs two cells: a setting and its value".to_owned()));
+        };
+        let name = name.trim_start_matches('-');
+        check_setting(name, value).map_err(|cause| error(format!("bad setting: {cause}")))?;
+        Ok((name.to_owned(), value.clone()))
+    };
+    let settings: Vec<_> = args.rows().iter().map(setting).collect::<Result<_, _>>()?;
+    Step::new(async move |world| world.start_autoscaler(&settings).await)
+}
+
+fn argument(args: &mut Args<'_>) -> Built {
+    let (verb, wanted) = (args.word(), args.text());
+    if !wanted.starts_with('-') {
+        return Err(args.error(format!("write the argument with its dashes, as in \"--{wanted}\"")));
+    }
+    let should_have = verb == "has";
+    args.state(format!("the autoscaler {verb} {wanted}"), move |view| {
+        let actual = view.autoscaler_args.as_ref().ok_or("no autoscaler is running")?;
+        let is_it = |arg: &String| {
+            *arg == wanted || arg.split_once('=').is_some_and(|(flag, _)| flag == wanted)
+        };
+        Ok(Reading {
+            holds: actual.iter().any(is_it) == should_have,
+            seen: format!("its arguments are {}", actual.join(" ")),
+        })
+    })
+}
+
+fn log(args: &mut Args<'_>) -> Built {
+    let (verb, text) = (args.word(), args.needle()?);
+    let is_regex = verb.contains("match");
+    let pattern = Regex::new(&if is_regex { text.clone() } else { regex::escape(&text) });
+    let pattern = pattern.map_err(|error| {
+        args.error(format!(
+            "bad regular expression: {}",
+            error.to_string().lines().last().unwrap_or_default()
+        ))
+    })?;
+    let what = format!(
+        "lines of the autoscaler's log that {} \"{text}\"",
+        if is_regex { "match" } else { "contain" }
+    );
+    args.happening_or_absence(verb.starts_with("does not"), async move |world: &mut World| {
+        // The log of an autoscaler that never ran lacks everything.
+        if !world.view().autoscaler_has_run {
+            return Err(StepError::missing("no autoscaler has been started".to_owned()));
+        }
+        let pattern = pattern.clone();
+        Ok(Happening::new(&what, move |change, _| match change {
+            Change::Log(line)
+                if line.role == Role::Autoscaler
+                    && (pattern.is_match(line.message()) || pattern.is_match(&line.text)) =>
+            {
+                Some(Sighting::Match(line.message().to_owned()))
+            }
+            _ => None,
+        }))
+    })
+}

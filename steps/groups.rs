@@ -1,0 +1,202 @@
+//! Node groups and their nodes.
+
+use super::{
+    Definition, InputError, Step,
+    args::{Args, check_bounds, number},
+    definition::Built,
+    table::Record,
+};
+use crate::{
+    api::node::{NodeExt, is_value, parse_labels, parse_taints},
+    infra::{Hardware, Launch, Platform},
+    world::{GroupKind, GroupSpec, judge::Reading},
+};
+
+pub fn definitions() -> Vec<Definition> {
+    vec![
+        Definition::action("(a )?node groups?", "node groups:", |args| {
+            args.needs.any_provider = true;
+            create(args, GroupKind::OnRunProvider)
+        })
+        .with_table(),
+        Definition::action(
+            "(a )?machine sets? on {AWS|bare metal}",
+            "machine sets on AWS:",
+            |args| {
+                let platform =
+                    if args.word() == "AWS" { Platform::Aws } else { Platform::BareMetal };
+                create(args, GroupKind::MachineSets(platform))
+            },
+        )
+        .with_table(),
+        Definition::action("(an )?AWS auto scaling groups?", "AWS auto scaling groups:", |args| {
+            create(args, GroupKind::AutoScalingGroups)
+        })
+        .with_table(),
+        Definition::action(
+            "the bounds of {text} are changed to {number} and {number}",
+            r#"the bounds of "a" are changed to 2 and 5"#,
+            |args| {
+                let (group, (min, max)) = (args.text(), args.bounds()?);
+                Step::new(async move |world| world.set_bounds(&group, min, max).await)
+            },
+        ),
+        Definition::action(
+            "new nodes of {text} take {duration} to join",
+            r#"new nodes of "a" take 40 minutes to join"#,
+            |args| {
+                let (group, time) = (args.text(), args.duration()?);
+                Step::new(async move |world| world.set_launch(&group, Launch::JoinsAfter(time)))
+            },
+        ),
+        Definition::action(
+            "new nodes of {text} {never join|fail to launch}",
+            r#"new nodes of "a" never join"#,
+            |args| {
+                let (group, launch) = (
+                    args.text(),
+                    if args.word() == "never join" { Launch::NeverJoins } else { Launch::Fails },
+                );
+                Step::new(async move |world| world.set_launch(&group, launch))
+            },
+        ),
+        Definition::action(
+            "the nodes? of {text} becomes? {ready|unready}",
+            r#"the nodes of "a" become unready"#,
+            |args| {
+                let (group, ready) = (args.text(), args.word() == "ready");
+                Step::new(async move |world| world.set_nodes_ready(&group, ready).await)
+            },
+        ),
+        Definition::condition(
+            "node group {text} (has|have) size {count}",
+            r#"node group "a" has size 3"#,
+            |args| {
+                let (name, count) = (args.text(), args.count()?);
+                args.counted(&label(&name), count, "size", move |view| {
+                    Ok(view.group(&name)?.size() as usize)
+                })
+            },
+        ),
+        Definition::condition(
+            "node group {text} (has|have) {count} ready nodes?",
+            r#"node group "a" has 3 ready nodes"#,
+            |args| {
+                let (name, count) = (args.text(), args.count()?);
+                args.counted(&label(&name), count, "ready nodes", move |view| {
+                    Ok(view
+                        .nodes_of(view.group(&name)?)
+                        .iter()
+                        .filter(|node| node.is_ready())
+                        .count())
+                })
+            },
+        ),
+        Definition::condition(
+            "node group {text} (has|have) {count} nodes? with the taint {text}",
+            r#"node group "a" has 1 node with the taint "key""#,
+            tainted_nodes,
+        ),
+        Definition::condition(
+            "the node groups? (has|have) a total size of {count}",
+            "the node groups have a total size of 4",
+            |args| {
+                let count = args.count()?;
+                args.counted("the node groups", count, "total size", |view| {
+                    let sizes = view.groups().map(|group| group.size() as usize);
+                    sizes
+                        .reduce(|sum, size| sum + size)
+                        .ok_or_else(|| "there are no node groups".to_owned())
+                })
+            },
+        ),
+        Definition::condition(
+            "the node groups? (has|have) sizes?",
+            "the node groups have sizes:",
+            sizes,
+        )
+        .with_table(),
+    ]
+}
+
+pub fn label(group: &str) -> String {
+    format!("node group \"{group}\"")
+}
+
+fn create(args: &mut Args<'_>, kind: GroupKind) -> Built {
+    let records = args.records(
+        &["name", "size", "min", "max"],
+        &["cpu", "memory", "gpu", "zone", "instance type", "labels", "taints"],
+    )?;
+    let specs: Vec<_> = records.iter().map(spec).collect::<Result<_, _>>()?;
+    for (index, (record, spec)) in records.iter().zip(&specs).enumerate() {
+        if specs[..index].iter().any(|earlier| earlier.name == spec.name) {
+            return Err(
+                record.error(format!("the group \"{}\" is there twice; rename one", spec.name))
+            );
+        }
+    }
+    Step::new(async move |world| world.create_groups(kind, &specs).await)
+}
+
+fn spec(record: &Record<'_>) -> Result<GroupSpec, InputError> {
+    let (min, max) = (record.required("min", number)?, record.required("max", number)?);
+    check_bounds(min, max).map_err(|message| record.error(message))?;
+    let label_value = |text: &str| match is_value(text) {
+        true => Ok(text.to_owned()),
+        false => Err(format!(
+            "\"{text}\" cannot be a label's value; use letters, digits, dots and hyphens"
+        )),
+    };
+    let default = Hardware::default();
+    Ok(GroupSpec {
+        name: record.required("name", str::parse)?,
+        size: record.required("size", number)?,
+        min,
+        max,
+        hardware: Hardware {
+            cpu: record.optional("cpu", str::parse)?.unwrap_or(default.cpu),
+            memory: record.optional("memory", str::parse)?.unwrap_or(default.memory),
+            gpus: record
+                .optional("gpu", number)?
+                .map_or(default.gpus, |gpus| crate::api::quantity::Amount::whole(gpus.into())),
+            zone: record.optional("zone", label_value)?,
+            instance_type: record.optional("instance type", label_value)?,
+            ..default
+        },
+        labels: record.optional("labels", parse_labels)?.unwrap_or_default(),
+        taints: record.optional("taints", parse_taints)?.unwrap_or_default(),
+    })
+}
+
+fn tainted_nodes(args: &mut Args<'_>) -> Built {
+    let (name, count, key) = (args.text(), args.count()?, args.needle()?);
+    if key.contains(['=', ':']) {
+        return Err(args.error("name the taint by its key alone, without value or effect"));
+    }
+    args.counted(&label(&name), count, &format!("nodes with the taint \"{key}\""), move |view| {
+        let nodes = view.nodes_of(view.group(&name)?);
+        Ok(nodes.iter().filter(|node| node.taints().iter().any(|taint| taint.key == key)).count())
+    })
+}
+
+fn sizes(args: &mut Args<'_>) -> Built {
+    let records = args.records(&["name", "size"], &[])?;
+    let read = |record: &Record<'_>| {
+        Ok((
+            record.required("name", str::parse::<String>)?,
+            record.required("size", super::args::count)?,
+        ))
+    };
+    let wanted: Vec<_> = records.iter().map(read).collect::<Result<_, InputError>>()?;
+    let expected: Vec<_> = wanted.iter().map(|(name, count)| format!("{name} {count}")).collect();
+    args.state(format!("sizes {}", expected.join(", ")), move |view| {
+        let (mut holds, mut seen) = (true, Vec::new());
+        for (name, count) in &wanted {
+            let size = view.group(name)?.size();
+            holds &= count.admits(size as usize);
+            seen.push(format!("{name} {size}"));
+        }
+        Ok(Reading { holds, seen: format!("sizes {}", seen.join(", ")) })
+    })
+}

@@ -1,0 +1,119 @@
+//! Machines: their phases and their deletion.
+
+use std::collections::HashMap;
+
+use super::{Definition, args::Args, definition::Built, groups::label, step::Prepare};
+use crate::{
+    api::{machine::Phase, object::Object},
+    record::{Change, Group, View},
+    world::{
+        StepError, World,
+        judge::{Count, Happening, Sighting},
+    },
+};
+
+pub fn definitions() -> Vec<Definition> {
+    vec![
+        Definition::condition(
+            "node group {text} (has|have) {count} machines? in phase {word}",
+            r#"node group "a" has 1 machine in phase Provisioning"#,
+            in_phase,
+        ),
+        Definition::condition(
+            "a machine of {text} has gone through the phases? {words}",
+            r#"a machine of "a" has gone through the phases Provisioning, Provisioned, Running"#,
+            through_phases,
+        ),
+        Definition::condition(
+            "{count} machines? of {text} (has|have) been deleted",
+            r#"1 machine of "a" has been deleted"#,
+            |args| {
+                let (count, group) = (args.count()?, args.text());
+                args.happening(count, deletions(group))
+            },
+        ),
+        Definition::condition(
+            "no machines? of {text} (has|have) been deleted",
+            r#"no machine of "a" has been deleted"#,
+            |args| {
+                let group = args.text();
+                args.absence(deletions(group))
+            },
+        ),
+    ]
+}
+
+fn no_machines(group: &str) -> String {
+    format!("\"{group}\" is an auto scaling group, which has no Machines")
+}
+
+fn in_phase(args: &mut Args<'_>) -> Built {
+    let (name, count, word) = (args.text(), args.count()?, args.word());
+    let phase: Phase = args.variant(word)?;
+    args.needs.machine_api = true;
+    args.counted(&label(&name), count, &format!("machines in phase {phase:?}"), move |view| {
+        match view.group(&name)? {
+            Group::Machines(set) => {
+                Ok(view.machines_of(set).filter(|machine| machine.phase() == Some(phase)).count())
+            }
+            Group::Aws(_) => Err(no_machines(&name)),
+        }
+    })
+}
+
+fn through_phases(args: &mut Args<'_>) -> Built {
+    let (group, listed) = (args.text(), args.word().to_owned());
+    let wanted: Vec<Phase> =
+        listed.split(',').map(|word| args.variant(word.trim())).collect::<Result<_, _>>()?;
+    args.needs.machine_api = true;
+    args.happening(Count::AtLeast(1), async move |world: &mut World| {
+        if let Group::Aws(_) = world.require_group(&group)? {
+            return Err(StepError::missing(no_machines(&group)));
+        }
+        let what = format!("new machines of \"{group}\" that went through {listed}");
+        let (group, wanted, first) =
+            (group.clone(), wanted.clone(), world.first_machines().clone());
+        let mut paths = HashMap::<String, Vec<Phase>>::new();
+        Ok(Happening::new(what, move |change, _| {
+            let Change::Machine(update) = change else { return None };
+            let machine = Some(&update.object)
+                .filter(|m| m.set_name() == Some(&group) && !first.contains(m.id()))?;
+            let path = paths.entry(machine.id().to_owned()).or_default();
+            let phase = machine.phase().filter(|phase| path.last() != Some(phase))?;
+            path.push(phase);
+            let mut so_far = path.iter();
+            let text = format!("Machine {} went through {path:?}", machine.name());
+            Some(if wanted.iter().all(|phase| so_far.any(|had| had == phase)) {
+                Sighting::Match(text)
+            } else {
+                Sighting::Near(text)
+            })
+        }))
+    })
+}
+
+/// A Machine counts as deleted from the request on; an auto scaling group's instance from its termination.
+fn deletions(group: String) -> impl Prepare<Happening> {
+    async move |world: &mut World| {
+        world.require_group(&group)?;
+        let name = group.clone();
+        Ok(Happening::new(format!("machines of \"{group}\" deleted"), move |change, _: &View| {
+            match change {
+                Change::Machine(update) if update.object.set_name() == Some(&name) => {
+                    let before = update.before.as_ref().filter(|before| !before.is_deleting())?;
+                    let phase = before
+                        .phase()
+                        .map(|phase| format!(" in phase {phase:?}"))
+                        .unwrap_or_default();
+                    (update.deleted || update.object.is_deleting()).then(|| {
+                        Sighting::Match(format!("Machine {} was deleted{phase}", before.name()))
+                    })
+                }
+                Change::InstanceTerminated { group, instance } if *group == name => {
+                    Some(Sighting::Match(format!("instance {instance} was terminated")))
+                }
+                _ => None,
+            }
+        }))
+    }
+}

@@ -1,0 +1,45 @@
+//! The vocabulary: one file for each topic.
+//!
+//! A [`Definition`] pairs a pattern with a function that reads the step's arguments and returns a
+//! [`Step`]. All reading happens before any cluster starts, so that bad input is found at once.
+
+mod args;
+mod autoscaler;
+mod aws;
+mod definition;
+mod events;
+mod groups;
+mod hosts;
+mod machines;
+mod metrics;
+mod objects;
+mod step;
+mod subset;
+mod table;
+mod time;
+mod vocabulary;
+mod workloads;
+mod yaml;
+
+pub use self::{
+    args::{Attachment, InputError, Row, Written},
+    definition::Definition,
+    step::Step,
+    vocabulary::Vocabulary,
+};
+
+fn definitions() -> Vec<Definition> {
+    [
+        groups::definitions(),
+        machines::definitions(),
+        hosts::definitions(),
+        aws::definitions(),
+        autoscaler::definitions(),
+        workloads::definitions(),
+        metrics::definitions(),
+        objects::definitions(),
+        events::definitions(),
+        time::definitions(),
+    ]
+    .concat()
+}

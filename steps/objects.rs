@@ -1,0 +1,131 @@
+//! Objects of any kind.
+
+use kube::api::DeleteParams;
+use serde_json::{Value, json};
+
+use super::{Definition, Step, args::Args, definition::Built, subset::difference};
+use crate::{
+    api::error::describe,
+    world::{
+        Failure, FailureKind, StepError, World,
+        judge::{Reading, State},
+    },
+};
+
+pub fn definitions() -> Vec<Definition> {
+    vec![
+        Definition::action("(these objects|this object)", "these objects:", |args| {
+            let manifests = args.manifests()?;
+            Step::new(async move |world| world.apply_all(&manifests).await)
+        })
+        .with_doc_string(),
+        Definition::action("the objects? in {text}", r#"the objects in "file.yaml""#, |args| {
+            let path = args.text();
+            let manifests = args.manifests_in(&path)?;
+            Step::new(async move |world| world.apply_all(&manifests).await)
+        }),
+        Definition::action(
+            "{object} is patched with",
+            r#"MachineSet "a" is patched with:"#,
+            |args| {
+                let (object, patch) = (args.object(), content(args)?);
+                args.note_content(&object, &patch);
+                Step::new(async move |world| world.patch(&object, patch.clone()).await)
+            },
+        )
+        .with_doc_string(),
+        Definition::action(
+            "{object} is deleted( in the {foreground})?",
+            r#"ClusterAutoscaler "default" is deleted"#,
+            |args| {
+                let object = args.object();
+                let params = args
+                    .optional(Args::word)
+                    .map_or(DeleteParams::background(), |_| DeleteParams::foreground());
+                Step::new(async move |world| world.delete(&object, &params).await)
+            },
+        ),
+        Definition::condition("{object} matches", r#"MachineSet "a" matches:"#, matches)
+            .with_doc_string(),
+        Definition::condition(
+            "{object} {exists|does not exist}",
+            r#"MachineSet "a" exists"#,
+            exists,
+        ),
+        Definition::condition(
+            "(these objects are|this object is) rejected with {text}",
+            r#"these objects are rejected with "text":"#,
+            rejected,
+        )
+        .with_doc_string(),
+    ]
+}
+
+fn content(args: &Args<'_>) -> Result<Value, super::InputError> {
+    let mapping = Some(args.mapping()?).filter(|mapping| !mapping.is_empty());
+    mapping.map(Value::Object).ok_or_else(|| args.error("the doc string is empty; add the fields"))
+}
+
+fn matches(args: &mut Args<'_>) -> Built {
+    let (object, wanted) = (args.object(), content(args)?);
+    args.prepared_state(async move |world: &mut World| {
+        let (target, wanted) = (world.locate(&object).await?, wanted.clone());
+        Ok(State::new(format!("{target} has {wanted}"), move |view| {
+            let mut actual = json!(
+                view.object(&target.resource.kind, &target.key)
+                    .ok_or_else(|| format!("there is no {target}"))?
+            );
+            // A list leaves these out of its items.
+            (actual["apiVersion"], actual["kind"]) =
+                (json!(target.resource.api_version), json!(target.resource.kind));
+            let difference = difference(&wanted, &actual);
+            Ok(Reading {
+                holds: difference.is_none(),
+                seen: difference.unwrap_or_else(|| "it matches".to_owned()),
+            })
+        }))
+    })
+}
+
+fn exists(args: &mut Args<'_>) -> Built {
+    let (object, wanted) = (args.object(), args.word() == "exists");
+    let words = |exists| if exists { "exists" } else { "does not exist" };
+    args.prepared_state(async move |world: &mut World| {
+        let target = world.locate(&object).await?;
+        Ok(State::new(format!("{target} {}", words(wanted)), move |view| {
+            let exists = view.object(&target.resource.kind, &target.key).is_some();
+            Ok(Reading { holds: exists == wanted, seen: format!("it {}", words(exists)) })
+        }))
+    })
+}
+
+/// Each of the objects must be refused.
+fn rejected(args: &mut Args<'_>) -> Built {
+    let (text, manifests) = (args.needle()?, args.manifests()?);
+    args.deadline()?;
+    Step::new(async move |world| {
+        for manifest in &manifests {
+            let name = format!("{} \"{}\"", manifest.object.kind, manifest.object.name);
+            let seen = match world.apply(manifest).await? {
+                Ok(()) => "it was accepted".to_owned(),
+                Err(error) => {
+                    let message = error
+                        .status()
+                        .map_or_else(|| describe(&error), |status| status.message.clone());
+                    match StepError::of_input(error) {
+                        StepError::Invalid(_) if message.contains(&text) => continue,
+                        StepError::Invalid(_) => format!("it was rejected with: {message}"),
+                        no_answer => return Err(no_answer),
+                    }
+                }
+            };
+            return Err(Failure::new(
+                FailureKind::Assertion,
+                format!("that {name} is rejected with \"{text}\""),
+                seen,
+            )
+            .into());
+        }
+        Ok(())
+    })
+}

@@ -1,0 +1,83 @@
+//! Comparing an object with a part of one.
+
+use serde_json::Value;
+
+use crate::api::quantity::Amount;
+
+/// The maps whose values are quantities.
+const RESOURCE_LISTS: [&str; 7] =
+    ["requests", "limits", "capacity", "allocatable", "overhead", "hard", "used"];
+
+/// The first place where `actual` differs from `expected`, if there is one.
+///
+/// Maps are subsets, each listed element must match some element of the list, and null is absence.
+pub fn difference(expected: &Value, actual: &Value) -> Option<String> {
+    differs(expected, actual, "", false)
+}
+
+fn differs(expected: &Value, actual: &Value, path: &str, is_quantity: bool) -> Option<String> {
+    let shown = || if actual.is_null() { "absent".to_owned() } else { actual.to_string() };
+    let mismatch = || Some(format!("{} is {}", path.trim_start_matches('.'), shown()));
+    match (expected, actual) {
+        // A field within an absent map is absent too; but `{}` asks for the map itself.
+        (Value::Object(fields), Value::Object(_) | Value::Null)
+            if actual.is_object() || !fields.is_empty() =>
+        {
+            let holds_quantities =
+                RESOURCE_LISTS.contains(&path.rsplit('.').next().unwrap_or_default());
+            fields.iter().find_map(|(name, field)| {
+                differs(field, &actual[name], &format!("{path}.{name}"), holds_quantities)
+            })
+        }
+        (Value::Array(wanted), Value::Array(elements)) => {
+            let is_there = |wanted| {
+                elements.iter().any(|element| differs(wanted, element, path, false).is_none())
+            };
+            if wanted.iter().all(is_there) { None } else { mismatch() }
+        }
+        _ if expected == actual
+            || (is_quantity
+                && amount(expected).is_some()
+                && amount(expected) == amount(actual)) =>
+        {
+            None
+        }
+        _ => mismatch(),
+    }
+}
+
+fn amount(value: &Value) -> Option<Amount> {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned).parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn maps_are_subsets_and_lists_are_unordered() {
+        let actual = json!({"a": 1, "list": [{"k": 1, "v": 2}, {"k": 3, "v": 4}]});
+        assert_eq!(difference(&json!({"list": [{"k": 3}, {"v": 2}]}), &actual), None);
+        assert!(difference(&json!({"list": [{"k": 1, "v": 4}]}), &actual).is_some());
+        assert_eq!(difference(&json!({"a": "1"}), &actual).unwrap(), "a is 1");
+    }
+
+    #[test]
+    fn null_means_absent() {
+        let actual = json!({"a": {"b": 1}});
+        assert_eq!(difference(&json!({"a": {"c": null}, "x": {"y": null}}), &actual), None);
+        assert_eq!(difference(&json!({"a": {"b": null}}), &actual).unwrap(), "a.b is 1");
+        assert_eq!(difference(&json!({"x": {"y": 1}}), &actual).unwrap(), "x.y is absent");
+        assert_eq!(difference(&json!({"x": {}}), &actual).unwrap(), "x is absent");
+    }
+
+    #[test]
+    fn only_quantities_are_compared_by_value() {
+        let actual = json!({"requests": {"cpu": "500m"}, "labels": {"v": "1.10"}});
+        assert_eq!(difference(&json!({"requests": {"cpu": 0.5}}), &actual), None);
+        assert!(difference(&json!({"requests": {"cpu": "501m"}}), &actual).is_some());
+        assert!(difference(&json!({"labels": {"v": "1.1"}}), &actual).is_some());
+    }
+}

@@ -1,0 +1,10 @@
+//! Letting time pass.
+
+use super::{Definition, Step};
+
+pub fn definitions() -> Vec<Definition> {
+    vec![Definition::action("{duration} pass(es)?", "20 minutes pass", |args| {
+        let duration = args.duration()?;
+        Step::new(async move |world| world.pass_time(duration).await)
+    })]
+}
