@@ -1,0 +1,78 @@
+//! The bundled suite and its faults.
+
+use std::collections::HashSet;
+
+use crate::support::{Folder, repository};
+
+#[test]
+fn the_bundled_suite_passes_in_an_empty_folder() {
+    let run = Folder::new().run(&["run"]);
+    run.expect(0, &["from the bundled suite", "0 failed, 0 errored, 0 skipped, 0 unsupported"]);
+    assert!(run.passed() >= 18 && run.passed() == run.cases.len());
+    assert_eq!(run.cases.iter().map(|case| &case.feature).collect::<HashSet<_>>().len(), 5);
+    assert!(!run.text.contains('\u{1b}'), "a pipe gets plain lines");
+}
+
+#[test]
+fn a_failure_shows_the_step_the_symptom_its_history_and_the_log() {
+    let feature = repository("features/bugs/ocpbugs-35952-zone-id.feature");
+    let run = Folder::new().run(&[
+        "run",
+        &feature,
+        "--fault",
+        "zone-id-not-ignored",
+        "--name",
+        "two zones",
+    ]);
+    let shown = [
+        "ocpbugs-35952-zone-id.feature:25: Then the node groups have sizes:",
+        "expected: sizes worker-b 3, worker-c 3",
+        "seen:     sizes worker-b 5, worker-c 1",
+        "0s  sizes worker-b 1, worker-c 1",
+        "autoscaler: Scale up in group",
+    ];
+    run.expect(1, &shown);
+    let reported = &run.cases[0].failure.as_ref().unwrap().text;
+    assert!(shown.iter().all(|fragment| reported.contains(fragment)), "{reported}");
+}
+
+#[test]
+fn prove_refuses_a_scenario_that_misses_its_fault_or_shows_another_symptom() {
+    let steps = "Given a ClusterAutoscaler with:\n\"\"\"\nmaxNodeProvisionTime: 1h\n\"\"\"\nThen the autoscaler has the argument";
+    let scenario = |name, symptom, flag| {
+        format!("Scenario: {name}\n# symptom: {symptom}\n{steps} \"{flag}\"\n")
+    };
+    let feature = [
+        "@catches:provision-time-not-exposed\nFeature: f\n".to_owned(),
+        scenario("sharp", "its arguments", "--max-node-provision-time"),
+        scenario("blind", "its arguments", "--v"),
+        scenario("beside the point", "something else", "--max-node-provision-time"),
+    ];
+    let run = Folder::with("features/t.feature", &feature.concat()).run(&["prove"]);
+    run.expect(1, &["from ./features", "the scenario passed", "4 passed, 2 failed"]);
+    let failed: Vec<_> = run
+        .cases
+        .iter()
+        .filter(|case| case.failure.is_some())
+        .map(|case| case.name.as_str())
+        .collect();
+    assert_eq!(
+        failed,
+        [
+            "blind [with provision-time-not-exposed]",
+            "beside the point [with provision-time-not-exposed]"
+        ]
+    );
+}
+
+#[test]
+fn faults_lists_what_run_accepts() {
+    let folder = Folder::new();
+    let listed = folder.run(&["faults"]).text;
+    let names: Vec<_> = listed.lines().skip(1).filter_map(|line| line.split(' ').next()).collect();
+    assert_eq!(names.len(), 5);
+    for name in names {
+        folder.run(&["run", "--fault", name, "--name", "^$"]).expect(4, &[]);
+    }
+    folder.run(&["run", "--fault", "nonsense"]).expect(2, &["`plimsoll faults` lists them"]);
+}

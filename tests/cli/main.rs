@@ -1,0 +1,9 @@
+//! The `plimsoll` binary, run as a user runs it.
+#![allow(clippy::unwrap_used, reason = "a test helper may panic")]
+
+mod founding;
+mod input;
+mod lifecycle;
+mod provisioning;
+mod support;
+mod vocabulary;

@@ -1,0 +1,57 @@
+//! Getting the control plane's programs, from mirrors on loopback that misbehave.
+
+use std::{
+    io::{BufRead, BufReader, Write},
+    net::TcpListener,
+    os::unix::fs::PermissionsExt,
+};
+
+use crate::support::{Folder, Run, TRIVIAL};
+
+fn download_from(reply: &'static str) -> Run {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let mirror = format!("http://{}/channel", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        let (mut stream, _) = listener.accept().unwrap();
+        BufReader::new(&stream).lines().find(|line| line.as_ref().unwrap().is_empty());
+        stream.write_all(reply.as_bytes()).unwrap();
+    });
+    let folder = Folder::with("features/t.feature", TRIVIAL);
+    let mut command = folder.command(&["run", "--cache-dir", "cache", "--mirror", &mirror]);
+    let run = folder.finish(
+        command.env_remove("PLIMSOLL_BIN_DIR").env("NO_PROXY", "127.0.0.1").output().unwrap(),
+    );
+    let cached: Vec<_> =
+        folder.path("cache").read_dir().unwrap().map(|entry| entry.unwrap().file_name()).collect();
+    assert_eq!(cached, ["lock"], "nothing unverified stays in the cache");
+    assert!(run.cases[0].error.as_ref().unwrap().text.contains("could not download"));
+    run
+}
+
+#[test]
+fn a_failed_download_exits_3_and_says_what_to_do() {
+    download_from("HTTP/1.1 404 Not Found\r\ncontent-length: 0\r\n\r\n")
+        .expect(3, &["404", "--mirror", "--bin-dir"]);
+    download_from("HTTP/1.1 200 OK\r\ncontent-length: 99\r\n\r\ncut")
+        .expect(3, &["could not download"]);
+}
+
+#[test]
+fn a_package_with_the_wrong_digest_is_refused() {
+    download_from("HTTP/1.1 200 OK\r\ncontent-length: 5\r\n\r\nwrong")
+        .expect(3, &["its sha256 is", "the pinned one is"]);
+}
+
+#[test]
+fn missing_or_broken_programs_exit_3() {
+    let folder = Folder::with("features/t.feature", TRIVIAL);
+    folder.run(&["run", "--bin-dir", "bin"]).expect(3, &["--bin-dir must hold etcd"]);
+    for name in ["etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager"] {
+        let path = format!("bin/{name}");
+        folder.write(&path, "#!/bin/sh\necho no such luck\nexit 7\n");
+        std::fs::set_permissions(folder.path(&path), PermissionsExt::from_mode(0o755)).unwrap();
+    }
+    folder
+        .run(&["run", "--bin-dir", "bin"])
+        .expect(3, &["etcd died (exit status: 7)", "no such luck"]);
+}

@@ -1,0 +1,70 @@
+//! Every step, in scenarios that must pass and in scenarios that must not.
+
+use regex::Regex;
+
+use crate::support::{Case, Finding, Folder, repository};
+
+/// Each scenario of the file has one step marked `# ends here: PATTERN`, the next line. It must
+/// end at that step, with a report that matches.
+fn expect_endings(file: &str, options: &[&str], code: i32, finding: fn(&Case) -> &Option<Finding>) {
+    let path = repository(&format!("tests/features/{file}"));
+    let text = std::fs::read_to_string(&path).unwrap();
+    let marks = text
+        .lines()
+        .zip(2..)
+        .filter_map(|(line, next)| Some((next, line.trim().strip_prefix("# ends here: ")?)));
+    let marks: Vec<(usize, &str)> = marks.collect();
+    let run = Folder::new().run(&[&["run", &path], options].concat());
+    assert_eq!(run.cases.len(), marks.len(), "{}", run.text);
+
+    let is_wrong = |(case, (line, pattern)): &(&Case, (usize, &str))| {
+        let report = finding(case).as_ref().map_or("", |finding| &finding.text);
+        !report.contains(&format!("{file}:{line}: "))
+            || !Regex::new(pattern).unwrap().is_match(report)
+    };
+    let wrong: Vec<_> = run.cases.iter().zip(marks).filter(is_wrong).collect();
+    assert!(wrong.is_empty(), "{wrong:#?}");
+    run.expect(code, &[]);
+}
+
+fn expect_passes(file: &str, options: &[&str]) {
+    let run = Folder::new()
+        .run(&[&["run", &repository(&format!("tests/features/{file}"))], options].concat());
+    run.expect(0, &["0 skipped, 0 unsupported"]);
+}
+
+#[test]
+fn each_condition_fails_when_it_is_false() {
+    expect_endings("false-conditions.feature", &[], 1, |case| &case.failure);
+}
+
+#[test]
+fn the_rules_of_time_hold_on_both_clocks() {
+    for clock in ["auto", "scaled"] {
+        expect_endings("untimely.feature", &["--clock", clock, "--time-scale", "120"], 1, |case| {
+            &case.failure
+        });
+    }
+}
+
+#[test]
+fn what_only_the_cluster_can_refuse_is_still_bad_input() {
+    expect_endings("invalid.feature", &[], 2, |case| &case.error);
+}
+
+#[test]
+fn node_groups_behave_alike_on_both_providers() {
+    for provider in ["machine-api", "aws"] {
+        expect_passes("any-provider.feature", &["--provider", provider]);
+    }
+}
+
+#[test]
+fn the_other_steps_do_what_they_say() {
+    expect_passes("steps.feature", &[]);
+}
+
+#[test]
+fn nothing_survives_from_one_scenario_to_the_next() {
+    expect_passes("reset.feature", &["--jobs", "1", "--repeat", "2"]);
+}

@@ -1,0 +1,242 @@
+Feature: Each condition fails when it is false
+
+  Background:
+    Given node groups:
+      | name | size | min | max | taints             |
+      | a    | 1    | 1   | 2   | k:PreferNoSchedule |
+    And a deployment "web" with 1 replica requesting 3 CPU and 1Gi
+
+  Scenario: size
+    # ends here: seen: +size 1
+    Then node group "a" has size 2
+
+  Scenario: at least
+    # ends here: size at least 2.*\nseen: +size 1
+    Then node group "a" has size at least 2
+
+  Scenario: at most
+    # ends here: size at most 0.*\nseen: +size 1
+    Then node group "a" has size at most 0
+
+  Scenario: ready nodes
+    When the nodes of "a" become unready
+    # ends here: seen: +ready nodes 0
+    Then node group "a" has 1 ready node
+
+  Scenario: taint
+    # ends here: seen: +nodes with the taint "other" 0
+    Then node group "a" has 1 node with the taint "other"
+
+  Scenario: total size
+    # ends here: seen: +total size 1
+    Then the node groups have a total size of 2
+
+  Scenario: sizes
+    # ends here: seen: +sizes a 1
+    Then the node groups have sizes:
+      | name | size |
+      | a    | 0    |
+
+  Scenario: phase
+    # ends here: seen: +machines in phase Provisioning 0
+    Then node group "a" has 1 machine in phase Provisioning
+
+  Scenario: host state
+    Given 1 spare bare-metal host with a Redfish BMC
+    # ends here: seen: +available(?s:.*)registering(?s:.*)inspecting(?s:.*)preparing
+    Then host "spare-0" is in state provisioned
+
+  Scenario: power
+    Given 1 spare bare-metal host with a Redfish BMC
+    # ends here: seen: +its BMC says powered off
+    Then host "spare-0" is powered on
+
+  Scenario: replicas
+    # ends here: seen: +replicas 1
+    Then deployment "web" has 2 replicas
+
+  Scenario: running pods
+    When deployment "web" is scaled to 2
+    # ends here: seen: +running pods 1
+    Then deployment "web" has 2 running pods
+
+  Scenario: pending pods
+    # ends here: seen: +pending pods 0
+    Then deployment "web" has 1 pending pod
+
+  Scenario: HPA status
+    Given an HPA for deployment "web" with 1 to 2 replicas targeting 50% CPU
+    # ends here: seen: +AbleToScale True
+    Then HPA "web" has condition AbleToScale False within 1 second
+
+  Scenario: HPA reason
+    Given an HPA for deployment "web" with 1 to 2 replicas targeting 50% CPU
+    # ends here: seen: +AbleToScale True
+    Then HPA "web" has condition AbleToScale True with reason Whim within 1 second
+
+  Scenario: metrics
+    Given container "app" of deployment "web" uses 992m CPU
+    # ends here: seen: +cpu 992m
+    Then the metrics of deployment "web" show container "app" using 991m CPU
+
+  Scenario: metrics of a pod that is not listed
+    Given deployment "web" is scaled to 2
+    # ends here: seen: +pod web-\S+ is not listed
+    Then the metrics of deployment "web" show container "app" using 0 CPU
+
+  Scenario: metrics of no pods
+    Given deployment "web" is scaled to 0
+    # ends here: seen: +the deployment has no pods
+    Then the metrics of deployment "web" show container "app" using 0 memory
+
+  Scenario: argument
+    Given the autoscaler is running with:
+      | max-node-provision-time | 60m |
+    # ends here: seen: .*--max-node-provision-time=60m
+    Then the autoscaler has the argument "--max-node-provision-time=6"
+
+  Scenario: no argument
+    Given the autoscaler is running with:
+      | max-node-provision-time | 60m |
+    # ends here: seen: .*--max-node-provision-time=60m
+    Then the autoscaler does not have the argument "--max-node-provision-time"
+
+  Scenario: no argument of no autoscaler
+    # ends here: seen: +no autoscaler is running
+    Then the autoscaler does not have the argument "--anything"
+
+  Scenario: matches
+    # ends here: seen: +spec.replicas is 1
+    Then MachineSet "a" matches:
+      """
+      spec: {replicas: 2}
+      """
+
+  Scenario: matches of a missing object
+    # ends here: seen: +there is no MachineSet "openshift-machine-api/b"
+    Then MachineSet "b" matches:
+      """
+      spec: null
+      """
+
+  Scenario: exists
+    # ends here: seen: +it does not exist
+    Then MachineSet "default/a" exists
+
+  Scenario: does not exist
+    # ends here: seen: +it exists
+    Then MachineSet "a" does not exist
+
+  Scenario: the first machines' phases do not count
+    # ends here: seen: +none
+    Then a machine of "a" has gone through the phases Provisioning, Provisioned, Running
+
+  Scenario: phases in another order
+    Given the autoscaler is running
+    When deployment "web" is scaled to 2
+    # ends here: went through \[Provisioning, Provisioned, Running\]
+    Then a machine of "a" has gone through the phases Provisioned, Provisioning
+
+  Scenario: deleted
+    # ends here: seen: +none
+    Then 1 machine of "a" has been deleted
+
+  Scenario: none deleted
+    When MachineSet "a" is deleted in the foreground
+    # ends here: seen: .*Machine a-\w+ was deleted in phase Running
+    Then no machine of "a" has been deleted
+
+  Scenario: log contains
+    Given the autoscaler is running
+    # ends here: seen: +none(?s:.*)No unschedulable pods
+    Then the autoscaler log contains "No.*pods"
+
+  Scenario: log matches
+    Given the autoscaler is running
+    # ends here: seen: +none
+    Then the autoscaler log matches "^pods"
+
+  Scenario: log does not contain
+    Given the autoscaler is running
+    # ends here: seen: .*No unschedulable pods
+    Then the autoscaler log does not contain "unschedulable"
+
+  Scenario: log does not match
+    Given the autoscaler is running
+    # ends here: seen: .*No unschedulable pods
+    Then the autoscaler log does not match "^No .* pods$"
+
+  Scenario: the log of no autoscaler
+    # ends here: seen: +no autoscaler has been started
+    Then the autoscaler log does not contain "anything"
+
+  Scenario: event
+    # ends here: seen: +none
+    Then there is a "TriggeredScaleUp" event
+
+  Scenario: event for another deployment
+    Given the autoscaler is running
+    When a deployment "web-big" with 1 replica requesting 9 CPU and 1Gi
+    Then there is a "NotTriggerScaleUp" event for deployment "web-big"
+    # ends here: seen: +none
+    And there is a "NotTriggerScaleUp" event for deployment "web"
+
+  Scenario: event with other text
+    Given the autoscaler is running
+    When a deployment "big" with 1 replica requesting 9 CPU and 1Gi
+    # ends here: seen: +none(?s:.*)Insufficient cpu
+    Then there is a "NotTriggerScaleUp" event containing "memory"
+
+  Scenario: no event
+    Given the autoscaler is running
+    When deployment "web" is scaled to 2
+    # ends here: seen: .*TriggeredScaleUp for web-
+    Then there is no "TriggeredScaleUp" event for deployment "web"
+
+  Scenario: no event of the control plane
+    # ends here: seen: .*Scheduled for web-
+    Then there is no "Scheduled" event
+
+  Scenario: no event for a misspelt object
+    # ends here: seen: +there is no MachineSet
+    Then there is no "Anything" event for MachineSet "b"
+
+  Scenario: accepted
+    # ends here: seen: +it was accepted
+    Then these objects are rejected with "anything":
+      """
+      {apiVersion: v1, kind: ConfigMap, metadata: {name: fine}}
+      """
+
+  Scenario: rejected for another reason
+    # ends here: seen: +it was rejected with: .*RFC 1123
+    Then these objects are rejected with "quota":
+      """
+      {apiVersion: v1, kind: ConfigMap, metadata: {name: Not_Fine}}
+      """
+
+  Scenario: a missing group is not of size 0
+    # ends here: seen: +there is no node group "b" \(there are: a\)
+    Then node group "b" has size 0
+
+  Scenario: a missing group has no absences
+    # ends here: there is no node group "b"
+    Then no machine of "b" has been deleted
+
+  Scenario: a missing deployment has not 0 pods
+    # ends here: there is no deployment "api"
+    Then deployment "api" has 0 pending pods
+
+  Scenario: a missing container takes no load
+    # ends here: has no container "side"
+    When container "side" of deployment "web" uses 1 CPU
+    Then deployment "web" has 1 replica
+
+  Scenario: a missing host is not powered off
+    # ends here: there is no host "spare-0"
+    Then host "spare-0" is powered off
+
+  Scenario: a missing group is not slow
+    # ends here: there is no node group "b"
+    When new nodes of "b" never join
+    Then node group "a" has size 1

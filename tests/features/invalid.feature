@@ -1,0 +1,44 @@
+Feature: Mistakes that take a cluster to find
+
+  Scenario: a misspelt kind
+    # ends here: no kind MachineSett
+    Then MachineSett "a" does not exist
+
+  Scenario: a misspelt field of a ClusterAutoscaler
+    # ends here: balanceSimilarNodeGroup\b
+    Given a ClusterAutoscaler with:
+      """
+      balanceSimilarNodeGroup: true
+      """
+    Then Node "control-plane" exists
+
+  Scenario: a misspelt field of a pod spec
+    # ends here: unknown field .*nodeSelecter
+    Given a deployment "web" with 1 replica requesting 1 CPU and 1Gi, and this pod spec:
+      """
+      nodeSelecter: {a: b}
+      """
+    Then Node "control-plane" exists
+
+  Scenario: a misspelt field of a patch
+    Given a deployment "web" with 1 replica requesting 1 CPU and 1Gi
+    # ends here: unknown field .*replica
+    When Deployment "web" is patched with:
+      """
+      spec: {replica: 2}
+      """
+    Then Node "control-plane" exists
+
+  Scenario: a kind that is unknown, not rejected
+    # ends here: no kind Widget in example.com/v1
+    Then these objects are rejected with "Widget":
+      """
+      {apiVersion: example.com/v1, kind: Widget, metadata: {name: w}}
+      """
+
+  Scenario: a name that no MachineSet can have
+    # ends here: cannot name a MachineSet
+    Given machine sets on AWS:
+      | name | size | min | max |
+      | A_1  | 0    | 0   | 1   |
+    Then Node "control-plane" exists

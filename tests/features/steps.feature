@@ -1,0 +1,119 @@
+Feature: Steps that the bug features leave out
+
+  Background:
+    Given machine sets on AWS:
+      | name | size | min | max | zone       |
+      | a    | 1    | 0   | 3   | us-east-2b |
+    And a deployment "web" with 1 replica requesting 3 CPU and 1Gi
+
+  Scenario: A disruption budget holds up a Machine's drain
+    Given the objects in "budget.yaml"
+    When MachineSet "a" is patched with:
+      """
+      spec: {replicas: 0}
+      """
+    Then node group "a" has 1 machine in phase Deleting for the next 30 minutes
+    And deployment "web" has 1 running pod
+    When PodDisruptionBudget "web" is deleted
+    Then deployment "web" has 1 pending pod within 0 seconds
+    And node group "a" has 0 machines in phase Deleting
+    And node group "a" has 0 ready nodes
+
+  Scenario: A Machine that cannot launch is Failed
+    Given new nodes of "a" fail to launch
+    When MachineSet "a" is patched with:
+      """
+      spec: {replicas: 2}
+      """
+    Then a machine of "a" has gone through the phases Provisioning, Failed
+    And MachineSet "a" matches for the next 5 minutes:
+      """
+      status: {replicas: 2, readyReplicas: 1}
+      """
+
+  Scenario: The operator follows its resources
+    Given a ClusterAutoscaler with:
+      """
+      logVerbosity: 1
+      """
+    Then the autoscaler log does not contain "Starting main loop" for the next 1 minute
+    When the bounds of "a" are changed to 1 and 5
+    Then MachineSet "a" matches:
+      """
+      metadata:
+        annotations:
+          machine.openshift.io/cluster-api-autoscaler-node-group-min-size: "1"
+          machine.openshift.io/cluster-api-autoscaler-node-group-max-size: "5"
+      """
+    When ClusterAutoscaler "default" is patched with:
+      """
+      spec: {logVerbosity: 4}
+      """
+    Then the autoscaler has the argument "--v=4" for the next 1 minute
+    And the autoscaler log contains "Starting main loop"
+    When MachineAutoscaler "a" is deleted
+    Then MachineAutoscaler "a" does not exist
+    And MachineSet "a" matches:
+      """
+      metadata:
+        annotations:
+          machine.openshift.io/cluster-api-autoscaler-node-group-max-size: null
+      """
+
+  Scenario Outline: Deleting the ClusterAutoscaler stops the autoscaler
+    Given a ClusterAutoscaler with:
+      """
+      """
+    Then deployment "openshift-machine-api/cluster-autoscaler-default" has 1 running pod
+    When ClusterAutoscaler "default" <is deleted>
+    And deployment "web" is scaled to 2
+    Then Deployment "openshift-machine-api/cluster-autoscaler-default" does not exist for the next 1 minute
+    And ClusterAutoscaler "default" does not exist
+    And node group "a" has size 1 for the next 5 minutes
+
+    Examples:
+      | is deleted                   |
+      | is deleted                   |
+      | is deleted in the foreground |
+
+  Scenario: A restart makes the autoscaler forget its timers
+    Given deployment "web" is scaled to 0
+    And the autoscaler is running
+    When 9 minutes pass
+    And the autoscaler restarts
+    Then node group "a" has size 1 for the next 9 minutes
+    And node group "a" has size 0 within 2 minutes
+
+  Scenario: A total load is shared among the ready pods
+    Given a deployment "api" with 2 replicas requesting 100m CPU and 1Mi
+    When deployment "api" has a total load of 1 CPU
+    Then the metrics of deployment "api" show container "app" using 0.5 CPU
+    When deployment "api" is scaled to 4
+    Then the metrics of deployment "api" show container "app" using 250m CPU
+
+  Scenario: A manifest can bring its own kind
+    Given these objects:
+      """yaml
+      apiVersion: apiextensions.k8s.io/v1
+      kind: CustomResourceDefinition
+      metadata: {name: widgets.example.com}
+      spec:
+        group: example.com
+        scope: Namespaced
+        names: {kind: Widget, plural: widgets}
+        versions:
+          - name: v1
+            served: true
+            storage: true
+            schema:
+              openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}
+      ---
+      apiVersion: example.com/v1
+      kind: Widget
+      metadata: {name: w}
+      spec: {parts: [{size: 1}, {size: 2}]}
+      """
+    Then Widget "default/w" matches:
+      """
+      spec: {parts: [{size: 2}]}
+      """
