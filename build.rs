@@ -1,5 +1,6 @@
-//! The bundled features are embedded, so the binary is out of date when one is added or removed.
+//! The bundled features and subjects are embedded, so the binary is out of date when one is added or removed.
 
 fn main() {
     println!("cargo::rerun-if-changed=features");
+    println!("cargo::rerun-if-changed=fixtures");
 }

@@ -1,41 +1,76 @@
-//! A child process that cannot outlive the harness.
+//! Child processes that cannot outlive the harness, and the ports that they listen on.
 
-use std::{io, process::Stdio};
+use std::{io, net::Ipv4Addr, process::Stdio, time::Duration};
 
-use nix::{sys::signal::Signal, unistd};
-use tokio::{process::Command, task::JoinHandle};
+use nix::{
+    sys::signal::{Signal, killpg},
+    unistd::{self, Pid},
+};
+use tokio::{
+    net::TcpSocket,
+    process::{Child, Command},
+    sync::watch,
+};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-/// Dropping it kills the child.
+/// A child and all that it starts. Dropping it kills them.
 pub struct Process {
-    kill: DropGuard,
-    reaper: JoinHandle<()>,
+    group: Pid,
+    /// How the child ended.
+    exit: watch::Receiver<Option<String>>,
+    kill: Option<DropGuard>,
 }
 
 impl Process {
-    /// `on_death` hears how the child ended, unless we ended it.
-    ///
     /// The kernel kills the child when the calling *thread* ends, so call this on one that lasts.
-    pub fn spawn(
-        command: &mut Command,
-        on_death: impl FnOnce(String) + Send + 'static,
-    ) -> io::Result<Self> {
+    pub fn spawn(command: &mut Command) -> io::Result<Self> {
         bind_to_harness(command);
         let mut child = command.stdin(Stdio::null()).spawn()?;
-        let kill = CancellationToken::new();
+        let group = Pid::from_raw(
+            child.id().and_then(|id| id.try_into().ok()).ok_or(io::ErrorKind::NotFound)?,
+        );
+        let mut watchdog = watchdog(group)?;
+
+        let ((report, exit), kill) = (watch::channel(None), CancellationToken::new());
         let killed = kill.clone();
-        let reaper = tokio::spawn(async move {
-            match killed.run_until_cancelled(child.wait()).await {
-                Some(status) => on_death(status.map_or_else(|e| e.to_string(), |s| s.to_string())),
-                None => _ = child.kill().await,
-            }
+        tokio::spawn(async move {
+            killed.run_until_cancelled(child.wait()).await;
+            _ = killpg(group, Signal::SIGKILL);
+            let (status, _) = tokio::join!(child.wait(), watchdog.wait());
+            report.send_replace(Some(status.map_or_else(|e| e.to_string(), |s| s.to_string())));
         });
-        Ok(Self { kill: kill.drop_guard(), reaper })
+        Ok(Self { group, exit, kill: Some(kill.drop_guard()) })
     }
 
-    pub async fn stop(self) {
-        drop(self.kill);
-        _ = self.reaper.await;
+    /// Resolves to how the child ended.
+    pub fn exited(&self) -> impl Future<Output = String> + use<> {
+        let mut exit = self.exit.clone();
+        async move {
+            exit.wait_for(Option::is_some)
+                .await
+                .ok()
+                .and_then(|status| status.clone())
+                .unwrap_or_default()
+        }
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        // After the end, the group's id may be somebody else's.
+        if self.exit.borrow().is_none() {
+            _ = killpg(self.group, signal);
+        }
+    }
+
+    /// Asks it to end. Returns whether it did within `grace`.
+    pub async fn terminate(&self, grace: Duration) -> bool {
+        self.signal(Signal::SIGTERM);
+        self.signal(Signal::SIGCONT);
+        tokio::time::timeout(grace, self.exited()).await.is_ok()
+    }
+
+    pub async fn kill(mut self) {
+        self.kill = None;
+        self.exited().await;
     }
 }
 
@@ -52,5 +87,29 @@ fn bind_to_harness(command: &mut Command) {
     #[expect(unsafe_code, reason = "no safe API runs code between fork and exec")]
     unsafe {
         command.pre_exec(before_exec);
+    }
+}
+
+/// The kernel kills only the child itself. This kills the child's children, when the pipe from
+/// the harness closes.
+fn watchdog(group: Pid) -> io::Result<Child> {
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", &format!("read _; kill -KILL -{group}")]).env_clear().process_group(0);
+    command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
+}
+
+/// A port of loopback that is bound but not listened on. The kernel gives it to nobody else, yet a
+/// child can listen on it with `SO_REUSEADDR`, which nearly every server sets.
+pub struct Port {
+    pub number: u16,
+    _socket: TcpSocket,
+}
+
+impl Port {
+    pub fn reserve() -> io::Result<Self> {
+        let socket = TcpSocket::new_v4()?;
+        socket.set_reuseaddr(true)?;
+        socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
+        Ok(Self { number: socket.local_addr()?.port(), _socket: socket })
     }
 }

@@ -1,12 +1,30 @@
-//! Reading text files as editors save them.
+//! Reading text files as editors save them, and saying what is wrong in one.
 
 use std::{
+    fmt,
     fs::File,
     io::{self, Read},
     path::Path,
 };
 
 const LARGEST_FILE: u64 = 8 << 20;
+
+/// Something wrong in a user's file.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Problem {
+    pub file: String,
+    pub line: Option<usize>,
+    pub message: String,
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.line {
+            Some(line) => write!(f, "{}:{line}: {}", self.file, self.message),
+            None => write!(f, "{}: {}", self.file, self.message),
+        }
+    }
+}
 
 pub fn read(path: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();

@@ -4,20 +4,15 @@ use std::{collections::VecDeque, fmt::Display, io, time::Duration};
 
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 
+pub use crate::api::manifest::InputError;
 use crate::{
-    api::{object::Key, quantity::Amount},
+    api::{manifest::ObjectRef, object::Key, quantity::Amount},
     clock::duration,
-    world::{Needs, ObjectRef, judge::Count},
+    world::{Needs, judge::Count},
 };
 
 /// Above any real scenario, and below what would swamp a control plane for good.
 const LARGEST_NUMBER: u32 = 100_000;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct InputError {
-    pub line: usize,
-    pub message: String,
-}
 
 /// A step as it stands in its file, without its keyword.
 pub struct Written<'a> {

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::{Definition, InputError, Row, Step, args::Args, definition::Built};
 use crate::{
     record::{Change, Role},
-    subject::check_setting,
+    subject::Setting,
     world::{
         StepError, World,
         judge::{Happening, Reading, Sighting},
@@ -24,12 +24,12 @@ pub fn definitions() -> Vec<Definition> {
         .with_table(),
         Definition::action("a ClusterAutoscaler with", "a ClusterAutoscaler with:", |args| {
             let spec = Value::Object(args.mapping()?);
-            args.needs.machine_api = true;
-            Step::new(async move |world| world.create_cluster_autoscaler(spec.clone()).await)
+            args.needs.include_cluster_autoscaler(&spec);
+            Step::waiting(async move |world| world.create_cluster_autoscaler(spec.clone()).await)
         })
         .with_doc_string(),
         Definition::action("the autoscaler restarts", "the autoscaler restarts", |_| {
-            Step::new(async |world| world.restart_autoscaler().await)
+            Step::waiting(async |world| world.restart_autoscaler().await)
         }),
         Definition::condition(
             "the autoscaler {has|does not have} the argument {text}",
@@ -55,12 +55,12 @@ fn start(args: &mut Args<'_>) -> Built {
         let [name, value] = &row.cells[..] else {
             return Err(error("each row needs two cells: a setting and its value".to_owned()));
         };
-        let name = name.trim_start_matches('-');
-        check_setting(name, value).map_err(|cause| error(format!("bad setting: {cause}")))?;
-        Ok((name.to_owned(), value.clone()))
+        Ok((row.line, Setting::new(name.trim_start_matches('-'), value)))
     };
-    let settings: Vec<_> = args.rows().iter().map(setting).collect::<Result<_, _>>()?;
-    Step::new(async move |world| world.start_autoscaler(&settings).await)
+    args.needs.settings = args.rows().iter().map(setting).collect::<Result<_, _>>()?;
+    args.needs.roles.insert(Role::Autoscaler);
+    let settings: Vec<_> = args.needs.settings.iter().map(|(_, setting)| setting.clone()).collect();
+    Step::waiting(async move |world| world.start_autoscaler(&settings).await)
 }
 
 fn argument(args: &mut Args<'_>) -> Built {
@@ -102,10 +102,7 @@ fn log(args: &mut Args<'_>) -> Built {
         }
         let pattern = pattern.clone();
         Ok(Happening::new(&what, move |change, _| match change {
-            Change::Log(line)
-                if line.role == Role::Autoscaler
-                    && (pattern.is_match(line.message()) || pattern.is_match(&line.text)) =>
-            {
+            Change::Log(line) if line.role == Role::Autoscaler && line.matches(&pattern) => {
                 Some(Sighting::Match(line.message().to_owned()))
             }
             _ => None,

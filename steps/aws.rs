@@ -4,6 +4,7 @@ use super::{Definition, args::Args, definition::Built};
 use crate::{
     infra::aws::action_names,
     record::{Change, Group},
+    subject::Provider,
     world::{
         StepError, World,
         judge::{Happening, Sighting},
@@ -26,7 +27,7 @@ fn calls(args: &mut Args<'_>) -> Built {
             action_names().collect::<Vec<_>>().join(", ")
         )));
     };
-    args.needs.aws = true;
+    args.needs.providers.insert(Provider::Aws);
     args.happening(count, async move |world: &mut World| {
         if let Some(name) = &group
             && let Group::Machines(_) = world.require_group(name)?

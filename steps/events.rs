@@ -4,10 +4,10 @@ use k8s_openapi::api::core::v1::ObjectReference;
 
 use super::{Definition, args::Args, definition::Built};
 use crate::{
-    api::{kube::Target, object::Key},
+    api::{kube::Target, manifest::ObjectRef, object::Key},
     record::{Change, View},
     world::{
-        ObjectRef, StepError, World,
+        StepError, World,
         judge::{Happening, Sighting},
     },
 };

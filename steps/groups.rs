@@ -9,13 +9,13 @@ use super::{
 use crate::{
     api::node::{NodeExt, is_value, parse_labels, parse_taints},
     infra::{Hardware, Launch, Platform},
+    subject::Provider,
     world::{GroupKind, GroupSpec, judge::Reading},
 };
 
 pub fn definitions() -> Vec<Definition> {
     vec![
         Definition::action("(a )?node groups?", "node groups:", |args| {
-            args.needs.any_provider = true;
             create(args, GroupKind::OnRunProvider)
         })
         .with_table(),
@@ -124,6 +124,11 @@ pub fn label(group: &str) -> String {
 }
 
 fn create(args: &mut Args<'_>, kind: GroupKind) -> Built {
+    match kind {
+        GroupKind::OnRunProvider => args.needs.any_provider = true,
+        GroupKind::MachineSets(_) => _ = args.needs.providers.insert(Provider::MachineApi),
+        GroupKind::AutoScalingGroups => _ = args.needs.providers.insert(Provider::Aws),
+    }
     let records = args.records(
         &["name", "size", "min", "max"],
         &["cpu", "memory", "gpu", "zone", "instance type", "labels", "taints"],

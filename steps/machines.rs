@@ -6,6 +6,7 @@ use super::{Definition, args::Args, definition::Built, groups::label, step::Prep
 use crate::{
     api::{machine::Phase, object::Object},
     record::{Change, Group, View},
+    subject::Provider,
     world::{
         StepError, World,
         judge::{Count, Happening, Sighting},
@@ -50,7 +51,7 @@ fn no_machines(group: &str) -> String {
 fn in_phase(args: &mut Args<'_>) -> Built {
     let (name, count, word) = (args.text(), args.count()?, args.word());
     let phase: Phase = args.variant(word)?;
-    args.needs.machine_api = true;
+    args.needs.providers.insert(Provider::MachineApi);
     args.counted(&label(&name), count, &format!("machines in phase {phase:?}"), move |view| {
         match view.group(&name)? {
             Group::Machines(set) => {
@@ -65,7 +66,7 @@ fn through_phases(args: &mut Args<'_>) -> Built {
     let (group, listed) = (args.text(), args.word().to_owned());
     let wanted: Vec<Phase> =
         listed.split(',').map(|word| args.variant(word.trim())).collect::<Result<_, _>>()?;
-    args.needs.machine_api = true;
+    args.needs.providers.insert(Provider::MachineApi);
     args.happening(Count::AtLeast(1), async move |world: &mut World| {
         if let Group::Aws(_) = world.require_group(&group)? {
             return Err(StepError::missing(no_machines(&group)));

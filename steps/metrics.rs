@@ -9,7 +9,7 @@ use crate::{
         quantity::Amount,
     },
     infra::kubelet::Load,
-    record::View,
+    record::{Role, View},
     world::{
         World,
         judge::{Reading, State},
@@ -96,7 +96,7 @@ fn hpa_condition(args: &mut Args<'_>) -> Built {
 fn container_metrics(args: &mut Args<'_>) -> Built {
     let (key, container, wanted) = (args.key(WORKLOAD_NAMESPACE), args.text(), args.quantity()?);
     let resource = args.word().to_lowercase();
-    args.needs.metrics = true;
+    args.needs.roles.insert(Role::Metrics);
     args.prepared_state(async move |world: &mut World| {
         world.require_container(&key, Some(&container))?;
         world.observe_metrics();

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Definition, Step, args::Args, definition::Built, subset::difference};
 use crate::{
-    api::error::describe,
+    api::{error::describe, manifest::Manifest},
     world::{
         Failure, FailureKind, StepError, World,
         judge::{Reading, State},
@@ -16,12 +16,14 @@ pub fn definitions() -> Vec<Definition> {
     vec![
         Definition::action("(these objects|this object)", "these objects:", |args| {
             let manifests = args.manifests()?;
+            note_autoscaler(args, &manifests);
             Step::new(async move |world| world.apply_all(&manifests).await)
         })
         .with_doc_string(),
         Definition::action("the objects? in {text}", r#"the objects in "file.yaml""#, |args| {
             let path = args.text();
             let manifests = args.manifests_in(&path)?;
+            note_autoscaler(args, &manifests);
             Step::new(async move |world| world.apply_all(&manifests).await)
         }),
         Definition::action(
@@ -30,6 +32,9 @@ pub fn definitions() -> Vec<Definition> {
             |args| {
                 let (object, patch) = (args.object(), content(args)?);
                 args.note_content(&object, &patch);
+                if object.kind == "ClusterAutoscaler" {
+                    args.needs.include_cluster_autoscaler(&patch["spec"]);
+                }
                 Step::new(async move |world| world.patch(&object, patch.clone()).await)
             },
         )
@@ -59,6 +64,14 @@ pub fn definitions() -> Vec<Definition> {
         )
         .with_doc_string(),
     ]
+}
+
+/// A ClusterAutoscaler that is applied, and not only tried, starts the autoscaler.
+fn note_autoscaler(args: &mut Args<'_>, manifests: &[Manifest]) {
+    for manifest in manifests.iter().filter(|manifest| manifest.object.kind == "ClusterAutoscaler")
+    {
+        args.needs.include_cluster_autoscaler(&manifest.body["spec"]);
+    }
 }
 
 fn content(args: &Args<'_>) -> Result<Value, super::InputError> {

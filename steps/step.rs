@@ -31,7 +31,13 @@ impl<F: AsyncFn(&mut World) -> StepResult + Send + Sync> Body for F {
 }
 
 impl Step {
+    /// A step that changes the world.
     pub fn new(body: impl AsyncFn(&mut World) -> StepResult + Send + Sync + 'static) -> Built {
+        Self::waiting(async move |world| world.intervene(&body).await)
+    }
+
+    /// A step during which the subject acts.
+    pub fn waiting(body: impl AsyncFn(&mut World) -> StepResult + Send + Sync + 'static) -> Built {
         Ok(Self { is_condition: false, needs: Needs::default(), body: Box::new(body) })
     }
 
@@ -70,7 +76,7 @@ impl Args<'_> {
 
     pub fn prepared_state(&self, prepare: impl Prepare<State>) -> Built {
         let ending = self.ending;
-        Step::new(async move |world| {
+        Step::waiting(async move |world| {
             let state = prepare(world).await?;
             match ending {
                 Ending::None => world.expect_reached(&state, DEFAULT_DEADLINE).await,
@@ -82,7 +88,7 @@ impl Args<'_> {
 
     pub fn happening(&self, count: Count, prepare: impl Prepare<Happening>) -> Built {
         let limit = self.deadline()?;
-        Step::new(async move |world| {
+        Step::waiting(async move |world| {
             let happening = prepare(world).await?;
             world.expect_happened(happening, count, limit).await
         })
@@ -109,7 +115,7 @@ impl Args<'_> {
                     "an absence takes no `within`, since it is true at once; use `for the next`",
                 )),
             };
-        Step::new(async move |world| {
+        Step::waiting(async move |world| {
             let happening = prepare(world).await?;
             match duration {
                 Some(duration) => world.expect_not_yet(happening, duration).await,

@@ -5,6 +5,6 @@ use super::{Definition, Step};
 pub fn definitions() -> Vec<Definition> {
     vec![Definition::action("{duration} pass(es)?", "20 minutes pass", |args| {
         let duration = args.duration()?;
-        Step::new(async move |world| world.pass_time(duration).await)
+        Step::waiting(async move |world| world.pass_time(duration).await)
     })]
 }

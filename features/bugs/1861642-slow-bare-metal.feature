@@ -36,6 +36,7 @@ Feature: Slow bare-metal machines get time to join
       """
     Then the autoscaler has the argument "--max-node-provision-time=60m"
 
+  @timer:max-node-provision-time
   Scenario: With the default limit, the Machine is deleted after 15 minutes and its host is freed
     Given 1 spare bare-metal host with a Redfish BMC
     And new nodes of "worker" take 40 minutes to join

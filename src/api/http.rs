@@ -26,7 +26,11 @@ pub struct Server {
 impl Server {
     /// Takes a free port on loopback.
     pub async fn bind() -> io::Result<Self> {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        Self::bind_to((Ipv4Addr::LOCALHOST, 0).into()).await
+    }
+
+    pub async fn bind_to(address: SocketAddr) -> io::Result<Self> {
+        let listener = TcpListener::bind(address).await?;
         Ok(Self { address: listener.local_addr()?, listener })
     }
 

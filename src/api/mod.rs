@@ -8,6 +8,7 @@ pub mod freshness;
 pub mod http;
 pub mod kube;
 pub mod machine;
+pub mod manifest;
 pub mod metal;
 pub mod metrics;
 pub mod mirror;

@@ -47,6 +47,7 @@ pub mod annotation {
     pub const MACHINE: &str = "machine.openshift.io/machine";
     pub const DELETE_MACHINE: [&str; 2] =
         ["machine.openshift.io/delete-machine", "machine.openshift.io/cluster-api-delete-machine"];
+    pub const SKIP_DRAIN: &str = "machine.openshift.io/exclude-node-draining";
     pub const HOST: &str = "metal3.io/BareMetalHost";
 
     pub const CAPACITY_CPU: &str = "capacity.cluster-autoscaler.kubernetes.io/cpu";

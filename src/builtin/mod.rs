@@ -5,6 +5,7 @@
 
 pub mod autoscaler;
 mod events;
+pub mod exporter;
 mod fault;
 mod klog;
 pub mod metrics;

@@ -38,6 +38,10 @@ impl Exit {
             .map_or(Self::NothingRan, |(_, exit)| exit)
     }
 
+    pub fn harness(error: impl std::error::Error) -> Self {
+        Self::Harness.because(crate::api::error::describe(&error))
+    }
+
     /// Says why on standard error.
     pub fn because(self, reason: impl std::fmt::Display) -> Self {
         eprintln!("error: {reason}");

@@ -4,6 +4,8 @@ mod exit;
 mod options;
 mod run;
 mod signals;
+mod standalone;
+mod up;
 
 use std::{io::Write, process::ExitCode};
 
@@ -24,26 +26,33 @@ struct Cli {
 enum Command {
     /// Run scenarios, and write junit.xml
     #[command(after_help = exit::HELP)]
-    Run {
-        #[command(flatten)]
-        options: RunOptions,
-        /// Put a known bug back into a built-in component; see `plimsoll faults`
-        #[arg(long, value_name = "NAME")]
-        fault: Vec<Fault>,
-    },
+    Run(RunOptions),
     /// Check that each @catches scenario fails with its fault, and passes without
     #[command(after_help = exit::HELP)]
     Prove(RunOptions),
     /// List the known bugs that --fault can put back
     Faults,
+    /// Keep a cluster up with one scenario's set-up, and print its kubeconfig
+    Up(up::UpOptions),
+    /// Run the built-in autoscaler on its own, with upstream's flags
+    Autoscaler(Box<standalone::Autoscaler>),
+    /// Run the built-in operator on its own
+    Operator(standalone::Operator),
+    /// Run the built-in metrics pipeline on its own
+    Metrics(standalone::Metrics),
 }
 
 pub fn main() -> ExitCode {
     let exit = match Cli::parse().command {
-        Command::Run { options, fault } => run::run(&options, fault),
+        Command::Run(options) => run::run(&options),
         Command::Prove(options) => run::prove(&options),
-        Command::Faults => list_faults(),
+        Command::Faults => Ok(list_faults()),
+        Command::Up(options) => up::up(&options),
+        Command::Autoscaler(program) => Ok(program.run()),
+        Command::Operator(program) => Ok(program.run()),
+        Command::Metrics(program) => Ok(program.run()),
     };
+    let (Ok(exit) | Err(exit)) = exit;
     ExitCode::from(exit as u8)
 }
 

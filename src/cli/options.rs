@@ -1,12 +1,17 @@
-//! The options that `run` and `prove` share.
+//! The options that several commands share.
 
 use std::{num::NonZero, path::PathBuf, time::Duration};
 
 use clap::{Args, ValueEnum, value_parser};
 
+use super::Exit;
 use crate::{
-    clock::duration, cluster::ProgramSource, runner::Config, subject::Subject, suite::Selection,
-    world::Provider,
+    clock::duration,
+    cluster::ProgramSource,
+    record::Role,
+    runner::Config,
+    subject::{Fault, Provider, Subject},
+    suite::Selection,
 };
 
 /// Each worker's control plane takes about half a gigabyte.
@@ -21,15 +26,42 @@ enum ClockChoice {
 }
 
 #[derive(Args)]
+pub struct WorldOptions {
+    /// A subject file, or the name of a bundled subject [default: the built-in components]
+    #[arg(long, value_name = "FILE")]
+    pub subject: Option<PathBuf>,
+    /// Put a known bug back into a built-in component; see `plimsoll faults`
+    #[arg(long, value_name = "NAME")]
+    pub fault: Vec<Fault>,
+    /// What `node groups:` makes
+    #[arg(long, default_value = "machine-api")]
+    provider: Provider,
+    /// The folder for reports
+    #[arg(long, value_name = "DIR", default_value = "plimsoll-report")]
+    pub out: PathBuf,
+    /// A folder with etcd, kube-apiserver, kube-scheduler and kube-controller-manager to use
+    #[arg(long, value_name = "DIR", env = "PLIMSOLL_BIN_DIR")]
+    bin_dir: Option<PathBuf>,
+    /// Where downloaded programs are kept [default: ~/.cache/plimsoll]
+    #[arg(long, value_name = "DIR", env = "PLIMSOLL_CACHE_DIR")]
+    cache_dir: Option<PathBuf>,
+    /// The URL of a mirror of the conda-forge channel
+    #[arg(long, value_name = "URL", env = "PLIMSOLL_MIRROR", hide_env_values = true)]
+    mirror: Option<String>,
+}
+
+#[derive(Args)]
 pub struct RunOptions {
     /// Feature files or folders [default: ./features if there is one, else the bundled suite]
     pub paths: Vec<PathBuf>,
     #[command(flatten)]
     pub selection: Selection,
+    #[command(flatten)]
+    pub world: WorldOptions,
+    /// Where to write JUnit [default: junit.xml in --out]
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
 
-    /// What `node groups:` makes
-    #[arg(long, default_value = "machine-api")]
-    provider: Provider,
     /// Which clock the scenarios run on
     #[arg(long, default_value = "auto")]
     clock: ClockChoice,
@@ -51,45 +83,43 @@ pub struct RunOptions {
     /// Repeat the order of an earlier --shuffle
     #[arg(long, value_name = "N", requires = "shuffle")]
     pub seed: Option<u64>,
+}
 
-    /// The folder for reports
-    #[arg(long, value_name = "DIR", default_value = "plimsoll-report")]
-    out: PathBuf,
-    /// Where to write JUnit [default: junit.xml in --out]
-    #[arg(long, value_name = "FILE")]
-    junit: Option<PathBuf>,
+impl WorldOptions {
+    pub fn subject(&self, manual: &[Role]) -> Result<Subject, Exit> {
+        let loaded = self.subject.as_ref().map(|path| Subject::load(path, manual)).transpose();
+        let subject =
+            loaded.map_err(|problem| Exit::BadInput.because(problem))?.unwrap_or_default();
+        if let Some(fault) = self.fault.iter().find(|fault| subject.is_immune_to(**fault)) {
+            let role = fault.about().component;
+            return Err(Exit::BadInput.because(format!("the fault {fault} is in the built-in {role}, which the subject replaces; drop one of them")));
+        }
+        Ok(subject.with_faults(self.fault.clone()))
+    }
 
-    /// A folder with etcd, kube-apiserver, kube-scheduler and kube-controller-manager to use
-    #[arg(long, value_name = "DIR", env = "PLIMSOLL_BIN_DIR")]
-    bin_dir: Option<PathBuf>,
-    /// Where downloaded programs are kept [default: ~/.cache/plimsoll]
-    #[arg(long, value_name = "DIR", env = "PLIMSOLL_CACHE_DIR")]
-    cache_dir: Option<PathBuf>,
-    /// The URL of a mirror of the conda-forge channel
-    #[arg(long, value_name = "URL", env = "PLIMSOLL_MIRROR", hide_env_values = true)]
-    mirror: Option<String>,
+    pub fn config(&self, subject: Subject, time_scale: u32) -> Config {
+        let programs = ProgramSource {
+            bin_dir: self.bin_dir.clone(),
+            cache_dir: self.cache_dir.clone(),
+            mirror: self.mirror.clone(),
+        };
+        Config { subject, programs, provider: self.provider, time_scale, ..Config::default() }
+    }
 }
 
 impl RunOptions {
     pub fn junit_path(&self) -> PathBuf {
-        self.junit.clone().unwrap_or_else(|| self.out.join("junit.xml"))
+        self.junit.clone().unwrap_or_else(|| self.world.out.join("junit.xml"))
     }
 
     pub fn config(&self, subject: Subject) -> Config {
         let cores = || std::thread::available_parallelism().map_or(1, NonZero::get);
         Config {
-            subject,
-            programs: ProgramSource {
-                bin_dir: self.bin_dir.clone(),
-                cache_dir: self.cache_dir.clone(),
-                mirror: self.mirror.clone(),
-            },
-            provider: self.provider,
-            time_scale: self.time_scale,
             always_scaled: self.clock == ClockChoice::Scaled,
             workers: self.jobs.map_or_else(|| cores().min(MOST_DEFAULT_WORKERS), NonZero::get),
             timeout: self.timeout,
             keep_order: self.shuffle,
+            ..self.world.config(subject, self.time_scale)
         }
     }
 }

@@ -1,29 +1,32 @@
 //! `run` and `prove`.
 
-use std::{sync::Arc, time::Instant};
+use std::{path::PathBuf, sync::Arc, time::Instant};
 
 use rand::{SeedableRng, rngs::StdRng, seq::SliceRandom};
 use tokio::runtime::Runtime;
 
 use super::{Exit, RunOptions, signals::Signals};
 use crate::{
-    api::error::describe,
-    report::{Summary, Terminal, junit},
+    report::{Summary, Terminal, headline, junit},
     runner::{self, Event, Job, Outcome, Verdict},
     steps::Vocabulary,
-    subject::{Fault, Faults, Subject},
-    suite::{self, Scenario},
+    subject::Subject,
+    suite::{self, Scenario, Selection},
 };
 
-pub fn run(options: &RunOptions, faults: Vec<Fault>) -> Exit {
+pub fn run(options: &RunOptions) -> Result<Exit, Exit> {
     let plain = |scenario: Arc<Scenario>| {
         vec![Job { name: scenario.name.clone(), scenario, must_catch: None }]
     };
-    execute(options, Subject { faults: Faults(faults) }, plain, "no scenario")
-        .unwrap_or_else(|exit| exit)
+    execute(options, plain, "no scenario")
 }
 
-pub fn prove(options: &RunOptions) -> Exit {
+pub fn prove(options: &RunOptions) -> Result<Exit, Exit> {
+    if options.world.subject.is_some() || !options.world.fault.is_empty() {
+        return Err(Exit::BadInput.because(
+            "`prove` switches the built-in components' faults itself; drop --subject and --fault",
+        ));
+    }
     let red_and_green = |scenario: Arc<Scenario>| {
         let faults = scenario.catches.iter().map(|fault| (format!("with {fault}"), Some(*fault)));
         let control = scenario.catches.first().map(|_| ("with no fault".to_owned(), None));
@@ -34,20 +37,18 @@ pub fn prove(options: &RunOptions) -> Exit {
         };
         faults.chain(control).map(job).collect()
     };
-    execute(options, Subject::default(), red_and_green, "no scenario with a @catches tag")
-        .unwrap_or_else(|exit| exit)
+    execute(options, red_and_green, "no scenario with a @catches tag")
 }
 
 fn execute(
     options: &RunOptions,
-    subject: Subject,
     jobs_of: impl Fn(Arc<Scenario>) -> Vec<Job>,
     none: &str,
 ) -> Result<Exit, Exit> {
     let (began, report) = (Instant::now(), options.junit_path());
-    let harness = |error: &dyn std::error::Error| Exit::Harness.because(describe(error));
-    junit::discard(&report).map_err(|error| harness(&error))?;
-    let (scenarios, origin) = load(options)?;
+    junit::discard(&report).map_err(Exit::harness)?;
+    let subject = options.world.subject(&[])?;
+    let (scenarios, origin) = load(&options.paths, &options.selection, &subject)?;
     let mut jobs: Vec<_> =
         scenarios.into_iter().flat_map(|scenario| jobs_of(Arc::new(scenario))).collect();
     if jobs.is_empty() {
@@ -57,18 +58,20 @@ fn execute(
     }
     let order = arrange(&mut jobs, options);
 
-    let runtime = Runtime::new().map_err(|error| harness(&error))?;
-    let signals = Signals::listen(&runtime).map_err(|error| harness(&error))?;
+    let runtime = Runtime::new().map_err(Exit::harness)?;
+    let signals = Signals::listen(&runtime).map_err(Exit::harness)?;
     // Written now as well, so that a run that is killed leaves a report that says so.
     let mut outcomes =
         vec![Outcome::new(Verdict::NotRun("the run ended before it".to_owned())); jobs.len()];
-    junit::write(&report, &jobs, &outcomes).map_err(|error| harness(&error))?;
+    junit::write(&report, &jobs, &outcomes).map_err(Exit::harness)?;
 
     let mut terminal = Terminal::new(&jobs);
     let faults: String =
         subject.faults.0.iter().map(|fault| format!(", with the fault {fault}")).collect();
+    let against =
+        subject.implementation.as_ref().map(|it| format!(" against {it}")).unwrap_or_default();
     terminal.print(&format!(
-        "Running {} scenario{} from {origin}{faults}{order}",
+        "Running {} scenario{} from {origin}{against}{faults}{order}",
         jobs.len(),
         if jobs.len() == 1 { "" } else { "s" }
     ));
@@ -81,15 +84,19 @@ fn execute(
             _ => {}
         }
     });
-    if let Some(why) = abort {
+    if let Some(error) = abort {
+        let verdict = match Verdict::from(error) {
+            Verdict::Error(why) => Verdict::NotRun(why),
+            other => other,
+        };
         let unstarted =
             outcomes.iter_mut().filter(|outcome| matches!(outcome.verdict, Verdict::NotRun(_)));
-        unstarted.for_each(|outcome| outcome.verdict = Verdict::NotRun(why.clone()));
-        Exit::Harness.because(why);
+        unstarted.for_each(|outcome| outcome.verdict = verdict.clone());
+        eprintln!("error: {}", headline(&Outcome::new(verdict)));
     }
 
     let summary = Summary::of(&outcomes);
-    junit::write(&report, &jobs, &outcomes).map_err(|error| harness(&error))?;
+    junit::write(&report, &jobs, &outcomes).map_err(Exit::harness)?;
     terminal.print(&format!(
         "\n{summary} in {:.1}s; JUnit is in {}",
         began.elapsed().as_secs_f64(),
@@ -99,13 +106,21 @@ fn execute(
 }
 
 /// The selected scenarios, and where they are from.
-fn load(options: &RunOptions) -> Result<(Vec<Scenario>, String), Exit> {
+pub fn load(
+    paths: &[PathBuf],
+    selection: &Selection,
+    subject: &Subject,
+) -> Result<(Vec<Scenario>, String), Exit> {
     let vocabulary = Vocabulary::standard().map_err(|error| Exit::Harness.because(error))?;
     let (sources, origin) =
-        suite::sources(&options.paths).map_err(|problem| Exit::BadInput.because(problem))?;
+        suite::sources(paths).map_err(|problem| Exit::BadInput.because(problem))?;
     let mut scenarios = suite::load(&sources, &vocabulary)
         .map_err(|problems| problems.iter().fold(Exit::BadInput, Exit::because))?;
-    scenarios.retain(|scenario| options.selection.includes(scenario));
+    let problems = suite::check_settings(&scenarios, subject);
+    if !problems.is_empty() {
+        return Err(problems.iter().fold(Exit::BadInput, Exit::because));
+    }
+    scenarios.retain(|scenario| selection.includes(scenario));
     Ok((scenarios, origin))
 }
 

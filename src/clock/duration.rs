@@ -11,6 +11,8 @@ pub enum DurationError {
     Unreadable(String),
     #[error("\"{0}\" is not a duration; write it like 90s, 15m or 1h30m")]
     NotGo(String),
+    #[error("it must be above 0")]
+    Zero,
 }
 
 /// Reads `90 seconds`, `1 hour`, `a minute`, or Go's form.
@@ -45,6 +47,11 @@ pub fn parse_go(text: &str) -> Result<Duration, DurationError> {
     };
     let zero = (text == "0").then_some(Duration::ZERO);
     zero.or_else(read).ok_or_else(|| DurationError::NotGo(text.to_owned()))
+}
+
+/// Go's form, for the pause of a loop.
+pub fn parse_interval(text: &str) -> Result<Duration, DurationError> {
+    Some(parse_go(text)?).filter(|interval| !interval.is_zero()).ok_or(DurationError::Zero)
 }
 
 fn is_numeric(c: char) -> bool {

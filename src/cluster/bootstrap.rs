@@ -6,18 +6,21 @@ use futures::future::try_join_all;
 use k8s_openapi::{
     api::core::v1::{Namespace, Node},
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
+    apimachinery::pkg::apis::meta::v1::{APIResource, APIResourceList},
 };
 use serde_json::{Value, json};
 
 use crate::api::{
     self,
-    kube::{Kube, KubeError, Target},
+    error::describe,
+    kube::{Kube, KubeError, Target, unless_stale},
+    manifest::{CRD, Manifest},
     names::{MACHINE_NAMESPACE, label},
     node::MAX_PODS,
     object::{Object, labels},
 };
 
-const CONTROL_PLANE_NODE: &str = "control-plane";
+pub const CONTROL_PLANE_NODE: &str = "control-plane";
 const LONG_AGO: &str = "2020-01-01T00:00:00Z";
 const POLL: Duration = Duration::from_millis(5);
 
@@ -29,8 +32,30 @@ pub async fn install(kube: &Kube) -> Result<(), KubeError> {
     Ok(())
 }
 
+/// Applies one of a subject's manifests, with its status: no controller is there to write that.
+pub async fn install_prerequisite(kube: &Kube, manifest: &Manifest) -> Result<(), String> {
+    let target = manifest.target(kube).await.map_err(|error| describe(&error))?;
+    let target = target.ok_or_else(|| manifest.unknown_kind())?;
+    let install = async {
+        apply(kube, &target, manifest).await?;
+        match &manifest.body["status"] {
+            status if status.is_null() || manifest.object.kind == CRD => Ok(()),
+            // A kind with no status subresource has taken the status already.
+            status => unless_stale(kube.merge_status(&target, status.clone()).await),
+        }
+    };
+    install.await.map_err(|error| describe(&error))
+}
+
+pub async fn apply(kube: &Kube, target: &Target, manifest: &Manifest) -> Result<(), KubeError> {
+    match manifest.object.kind.as_str() {
+        CRD => install_crd(kube, &target.key.name, manifest.body.clone()).await,
+        _ => kube.apply("plimsoll", target, manifest.body.clone()).await.map(drop),
+    }
+}
+
 /// Returns once objects of the new kind can be created without delay, or its names were refused.
-pub async fn install_crd(kube: &Kube, name: &str, crd: Value) -> Result<(), KubeError> {
+async fn install_crd(kube: &Kube, name: &str, crd: Value) -> Result<(), KubeError> {
     let target = Target::new::<CustomResourceDefinition>("", name);
     let mut crd = kube.apply("plimsoll", &target, crd).await?;
     loop {
@@ -44,11 +69,34 @@ pub async fn install_crd(kube: &Kube, name: &str, crd: Value) -> Result<(), Kube
         if let Some(established) = conditions.iter_mut().find(|c| is(c, "Established", "True")) {
             // The API server holds back each create for 2 s while a CRD is newly established.
             established["lastTransitionTime"] = json!(LONG_AGO);
-            return kube.merge_status(&target, json!({"conditions": conditions})).await.map(drop);
+            kube.merge_status(&target, json!({"conditions": conditions})).await?;
+            return await_discovery(kube, &crd["spec"]).await;
         }
         tokio::time::sleep(POLL).await;
         crd = kube.get(&target).await?.unwrap_or_default();
     }
+}
+
+/// The API server lists a kind a moment after it has established it.
+async fn await_discovery(kube: &Kube, spec: &Value) -> Result<(), KubeError> {
+    let served = spec["versions"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter(|version| version["served"] == true);
+    for version in served {
+        let [group, version] =
+            [&spec["group"], &version["name"]].map(|text| text.as_str().unwrap_or_default());
+        let is_it = |resource: &APIResource| spec["names"]["plural"] == resource.name;
+        loop {
+            match kube.get_path::<APIResourceList>(&format!("/apis/{group}/{version}")).await {
+                Ok(listed) if listed.resources.iter().any(is_it) => break,
+                Err(error) if error.status().is_none() => return Err(error),
+                _ => tokio::time::sleep(POLL).await,
+            }
+        }
+    }
+    Ok(())
 }
 
 /// It runs the operator's autoscaler pod and no workload. It also keeps the scheduler from the

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, KeyUsagePurpose,
 };
 use rustls::{ServerConfig, pki_types::PrivatePkcs8KeyDer};
+use serde_json::json;
 
 /// The Service through which the API server reaches a metrics pipeline.
 const METRICS_SERVICE: &str = "metrics.kube-system.svc";
@@ -61,5 +63,22 @@ impl Credentials {
             signing_key_pem: signing_key.serialize_pem(),
             verifying_key_pem: signing_key.public_key_pem(),
         })
+    }
+
+    /// For an API server on this port of loopback.
+    pub fn kubeconfig(&self, port: u16) -> String {
+        let cluster = json!({
+            "server": format!("https://127.0.0.1:{port}"),
+            "certificate-authority-data": BASE64_STANDARD.encode(&self.authority_pem),
+        });
+        let kubeconfig = json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "plimsoll",
+            "clusters": [{"name": "plimsoll", "cluster": cluster}],
+            "users": [{"name": "admin", "user": {"token": self.token}}],
+            "contexts": [{"name": "plimsoll", "context": {"cluster": "plimsoll", "user": "admin"}}],
+        });
+        format!("{kubeconfig:#}\n")
     }
 }

@@ -59,6 +59,7 @@ pub fn api_server(port: u16) -> Vec<String> {
         "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
         "--enable-priority-and-fairness=false",
         "--etcd-compaction-interval=1m",
+        "--kubelet-preferred-address-types=InternalIP",
         "--profiling=false",
     ];
     let files = [

@@ -2,19 +2,16 @@
 
 use std::{
     io,
-    net::Ipv4Addr,
+    path::PathBuf,
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use parking_lot::Mutex;
-use serde_json::json;
-use tokio::{
-    net::{TcpSocket, UnixStream},
-    process::Command,
-    sync::watch,
-};
+
+use tokio::{net::UnixStream, process::Command, sync::watch};
+
+use tokio_util::task::AbortOnDropHandle;
 
 use super::{
     bootstrap,
@@ -29,8 +26,9 @@ use crate::{
     api::{
         http::local_client,
         kube::{Kube, KubeError},
+        manifest::Manifest,
     },
-    process::Process,
+    process::{Port, Process},
 };
 
 const START_LIMIT: Duration = Duration::from_secs(120);
@@ -67,12 +65,24 @@ pub enum ClusterError {
     Api(#[from] KubeError),
     #[error(transparent)]
     Etcd(#[from] EtcdError),
+    #[error("the subject's manifests cannot be applied: {0}")]
+    Manifest(String),
+}
+
+/// What it takes to run another program beside the control plane.
+#[derive(Clone)]
+pub struct Access {
+    pub api_port: u16,
+    /// Private, and removed with the cluster.
+    pub dir: PathBuf,
+    pub programs: Programs,
 }
 
 pub struct LocalCluster {
     pub kube: Kube,
     pub credentials: Arc<Credentials>,
     pub ledger: Ledger,
+    pub access: Access,
     snapshot: Snapshot,
     time_scale: u32,
     children: Children,
@@ -80,21 +90,32 @@ pub struct LocalCluster {
 
 struct Children {
     programs: Programs,
-    running: Mutex<Vec<(&'static str, Process)>>,
+    running: Mutex<Vec<Child>>,
     first_death: watch::Sender<Option<(&'static str, String)>>,
     dir: WorkDir,
 }
 
+struct Child {
+    name: &'static str,
+    /// Reports its death. It is dropped first, so a death that we cause is not reported.
+    mourner: AbortOnDropHandle<()>,
+    process: Process,
+}
+
 impl LocalCluster {
-    pub async fn start(programs: &Programs, time_scale: u32) -> Result<Self, ClusterError> {
+    /// `manifests` become part of what every reset goes back to.
+    pub async fn start(
+        programs: &Programs,
+        time_scale: u32,
+        manifests: &[Manifest],
+    ) -> Result<Self, ClusterError> {
         let credentials = Arc::new(Credentials::generate()?);
         let (api_port, scheduler_port) = (Port::reserve()?, Port::reserve()?);
         let dir = WorkDir::create()?;
         write_files(&dir, &credentials, &api_port)?;
         let http = local_client(Some(&credentials.authority_der)).map_err(client_error)?;
         let is_ready = async |port: &Port| {
-            let request =
-                http.get(format!("{}/readyz", port.url())).bearer_auth(&credentials.token);
+            let request = http.get(format!("{}/readyz", url(port))).bearer_auth(&credentials.token);
             request.send().await.is_ok_and(|reply| reply.status().is_success())
         };
         let socket = dir.path().join(flags::ETCD_SOCKET);
@@ -113,14 +134,28 @@ impl LocalCluster {
         // The controller-manager is slow to find kinds that appear after its start.
         let kube = connect(&credentials, &api_port)?;
         bootstrap::install(&kube).await?;
+        for manifest in manifests {
+            bootstrap::install_prerequisite(&kube, manifest)
+                .await
+                .map_err(ClusterError::Manifest)?;
+        }
         children.spawn(CONTROLLER_MANAGER, &flags::controller_manager(time_scale))?;
         children.spawn("kube-scheduler", &flags::scheduler(scheduler_port.number))?;
         children.until("kube-scheduler", async || is_ready(&scheduler_port).await).await?;
 
         let ledger =
-            Ledger::start(&kube, http, format!("{}/metrics", scheduler_port.url())).await?;
+            Ledger::start(&kube, http, format!("{}/metrics", url(&scheduler_port))).await?;
         let snapshot = Snapshot::take(&socket).await?;
-        Ok(Self { kube, credentials, ledger, snapshot, time_scale, children })
+        let access = Access {
+            api_port: api_port.number,
+            dir: children.dir.path().to_owned(),
+            programs: programs.clone(),
+        };
+        Ok(Self { kube, credentials, ledger, access, snapshot, time_scale, children })
+    }
+
+    pub fn kubeconfig(&self) -> PathBuf {
+        self.access.dir.join(flags::KUBECONFIG)
     }
 
     /// Undoes a scenario. After an error, the cluster is unfit for another.
@@ -158,22 +193,24 @@ impl Children {
             command.args(args).current_dir(self.dir.path()).stdout(log.try_clone()?).stderr(log);
             // Go's collector is a large part of these short-lived programs' work.
             command.env_clear().env("GOGC", "300");
-            let first_death = self.first_death.clone();
-            Process::spawn(&mut command, move |status| {
-                first_death.send_modify(|first| _ = first.get_or_insert((name, status)))
-            })
+            Process::spawn(&mut command)
         };
-        self.running
-            .lock()
-            .push((name, spawn().map_err(|source| ClusterError::Spawn { name, source })?));
+        let process = spawn().map_err(|source| ClusterError::Spawn { name, source })?;
+        let (exited, first_death) = (process.exited(), self.first_death.clone());
+        let mourner = AbortOnDropHandle::new(tokio::spawn(async move {
+            let status = exited.await;
+            first_death.send_modify(|first| _ = first.get_or_insert((name, status)));
+        }));
+        self.running.lock().push(Child { name, mourner, process });
         Ok(())
     }
 
     async fn stop(&self, chosen: impl Fn(&str) -> bool) {
         let stopping: Vec<_> =
-            self.running.lock().extract_if(.., |(name, _)| chosen(name)).collect();
-        for (_, process) in stopping.into_iter().rev() {
-            process.stop().await;
+            self.running.lock().extract_if(.., |child| chosen(child.name)).collect();
+        for Child { mourner, process, .. } in stopping.into_iter().rev() {
+            drop(mourner);
+            process.kill().await;
         }
     }
 
@@ -213,37 +250,12 @@ fn log_file(program: &str) -> String {
     format!("{program}.log")
 }
 
-/// A port that is bound but not listened on. The kernel gives it to nobody else, yet a Go
-/// program can listen on it, since both sides allow the address to be reused.
-struct Port {
-    number: u16,
-    _socket: TcpSocket,
-}
-
-impl Port {
-    fn reserve() -> io::Result<Self> {
-        let socket = TcpSocket::new_v4()?;
-        socket.set_reuseaddr(true)?;
-        socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
-        Ok(Self { number: socket.local_addr()?.port(), _socket: socket })
-    }
-
-    fn url(&self) -> String {
-        format!("https://127.0.0.1:{}", self.number)
-    }
+fn url(port: &Port) -> String {
+    format!("https://127.0.0.1:{}", port.number)
 }
 
 fn write_files(dir: &WorkDir, credentials: &Credentials, api: &Port) -> io::Result<()> {
-    let authority = BASE64_STANDARD.encode(&credentials.authority_pem);
-    let kubeconfig = json!({
-        "apiVersion": "v1",
-        "kind": "Config",
-        "current-context": "plimsoll",
-        "clusters": [{"name": "plimsoll", "cluster": {"server": api.url(), "certificate-authority-data": authority}}],
-        "users": [{"name": "admin", "user": {"token": credentials.token}}],
-        "contexts": [{"name": "plimsoll", "context": {"cluster": "plimsoll", "user": "admin"}}],
-    });
-    dir.write(flags::KUBECONFIG, &kubeconfig.to_string())?;
+    dir.write(flags::KUBECONFIG, &credentials.kubeconfig(api.number))?;
     dir.write(flags::TOKENS, &format!("{},admin,admin,system:masters\n", credentials.token))?;
     dir.write(flags::CERTIFICATE, &credentials.certificate_pem)?;
     dir.write(flags::KEY, &credentials.key_pem)?;
@@ -253,7 +265,7 @@ fn write_files(dir: &WorkDir, credentials: &Credentials, api: &Port) -> io::Resu
 
 /// Built by hand, so that neither the user's kubeconfig nor a proxy setting is read.
 fn connect(credentials: &Credentials, api: &Port) -> Result<Kube, ClusterError> {
-    let mut config = kube::Config::new(api.url().parse().map_err(client_error)?);
+    let mut config = kube::Config::new(url(api).parse().map_err(client_error)?);
     config.root_cert = Some(vec![credentials.authority_der.clone()]);
     config.auth_info.token = Some(credentials.token.clone().into());
     // A refused eviction (429) is an answer, and must not be retried in wall time.

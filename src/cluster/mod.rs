@@ -10,8 +10,8 @@ mod local;
 mod programs;
 mod workdir;
 
-pub use bootstrap::install_crd;
+pub use bootstrap::{CONTROL_PLANE_NODE, apply};
 pub use credentials::Credentials;
 pub use ledger::LedgerError;
-pub use local::{ClusterError, LocalCluster};
+pub use local::{Access, ClusterError, LocalCluster};
 pub use programs::{ProgramSource, Programs};

@@ -41,7 +41,7 @@ pub struct ProgramSource {
 pub enum ProgramsError {
     #[error(
         "{} does not exist; --bin-dir must hold etcd, kube-apiserver, kube-scheduler and \
-         kube-controller-manager", .0.display()
+         kube-controller-manager, and prometheus for a subject that reads from one", .0.display()
     )]
     NotInBinDir(PathBuf),
     #[error(
@@ -66,11 +66,16 @@ pub struct Programs(BTreeMap<String, PathBuf>);
 
 impl Programs {
     /// Downloads what the cache lacks.
-    pub async fn find(source: &ProgramSource) -> Result<Self, ProgramsError> {
+    pub async fn find(
+        source: &ProgramSource,
+        with_prometheus: bool,
+    ) -> Result<Self, ProgramsError> {
         let pins: Pins =
             serde_saphyr::from_str(PINS).map_err(|e| ProgramsError::Pins(Box::new(e)))?;
         let mut programs = BTreeMap::new();
-        for package in &pins.packages {
+        let is_wanted =
+            |package: &&Package| with_prometheus || !package.programs.contains_key("prometheus");
+        for package in pins.packages.iter().filter(is_wanted) {
             let dir = match &source.bin_dir {
                 Some(dir) => dir.clone(),
                 None => cached(&pins, package, source).await?,

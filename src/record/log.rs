@@ -12,20 +12,29 @@ static KLOG_HEADER: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"^[IWEF][0-9]{4} [0-9:.]+ +[0-9]+ [^ \]]+\] ").ok());
 
 /// The parts of a subject.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, clap::ValueEnum)]
 pub enum Role {
     Autoscaler,
     Operator,
     Metrics,
 }
 
-impl fmt::Display for Role {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
+impl Role {
+    pub const ALL: [Self; 3] = [Self::Autoscaler, Self::Operator, Self::Metrics];
+
+    /// Its name in a subject file.
+    pub fn key(self) -> &'static str {
+        match self {
             Self::Autoscaler => "autoscaler",
             Self::Operator => "operator",
-            Self::Metrics => "metrics pipeline",
-        })
+            Self::Metrics => "metrics",
+        }
+    }
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if *self == Self::Metrics { "metrics pipeline" } else { self.key() })
     }
 }
 
@@ -33,19 +42,41 @@ impl fmt::Display for Role {
 pub struct LogLine {
     pub role: Role,
     pub text: String,
-    message_start: usize,
+    message: Message,
+}
+
+#[derive(Clone, Debug)]
+enum Message {
+    From(usize),
+    Json(Box<str>),
 }
 
 impl LogLine {
+    /// Reads klog's text format and JSON; any other line is its own message.
     pub fn new(role: Role, text: String) -> Self {
         let header = KLOG_HEADER.as_ref().and_then(|header| header.find(&text));
-        Self { role, message_start: header.map_or(0, |header| header.end()), text }
+        let message = json_message(&text)
+            .map_or(Message::From(header.map_or(0, |header| header.end())), Message::Json);
+        Self { role, text, message }
     }
 
-    /// The line without its klog header.
+    /// The line without its time, level and source.
     pub fn message(&self) -> &str {
-        &self.text[self.message_start..]
+        match &self.message {
+            Message::From(start) => &self.text[*start..],
+            Message::Json(message) => message,
+        }
     }
+
+    pub fn matches(&self, pattern: &Regex) -> bool {
+        pattern.is_match(self.message()) || pattern.is_match(&self.text)
+    }
+}
+
+fn json_message(line: &str) -> Option<Box<str>> {
+    let fields: serde_json::Value =
+        serde_json::from_str(line.starts_with('{').then_some(line)?).ok()?;
+    Some(fields["msg"].as_str().or(fields["message"].as_str())?.trim_end().into())
 }
 
 impl Record {
@@ -79,6 +110,16 @@ mod tests {
     fn only_a_klog_header_is_cut() {
         assert_eq!(line("W0102 15:04:05.000001     7 a.go:1] x] y").message(), "x] y");
         assert_eq!(line("[main] started").message(), "[main] started");
+    }
+
+    #[test]
+    fn a_json_line_has_the_message_that_its_text_form_has() {
+        assert_eq!(
+            line(r#"{"ts":1.5,"caller":"a.go:1","msg":"plan: [{a 0-\u003e1}]\n","v":1}"#).message(),
+            "plan: [{a 0->1}]"
+        );
+        assert_eq!(line(r#"{"level":"INFO","message":"up"}"#).message(), "up");
+        assert_eq!(line(r#"{"msg": cut"#).message(), r#"{"msg": cut"#);
     }
 
     #[test]

@@ -54,6 +54,8 @@ pub enum Change {
         update: Update<DynamicObject>,
     },
     Log(LogLine),
+    /// Something that the user of `plimsoll up` must be told.
+    Notice(String),
     /// The arguments of the autoscaler that now runs, if one does.
     Autoscaler(Option<Vec<String>>),
     /// A reply of the metrics API, or its error.
@@ -84,8 +86,8 @@ pub struct AwsGroup {
 /// Something that ends a scenario, whatever its steps are waiting for.
 #[derive(Clone, Debug)]
 pub enum Trouble {
-    /// A part of the subject ended by itself.
-    Crash { role: Role, how: String },
+    /// A part of the subject ended by itself, hangs, or is otherwise broken.
+    Subject { role: Role, how: String },
     /// A part of the harness failed, so there can be no verdict.
     Harness(String),
 }
@@ -144,6 +146,7 @@ impl Record {
 }
 
 /// A reader's place in the record.
+#[derive(Clone)]
 pub struct Cursor {
     record: Record,
     next: usize,
@@ -152,6 +155,10 @@ pub struct Cursor {
 impl Cursor {
     pub fn new(record: &Record) -> Self {
         Self { record: record.clone(), next: 0 }
+    }
+
+    pub fn at_end(record: &Record) -> Self {
+        Self { record: record.clone(), next: record.0.entries.lock().len() }
     }
 
     /// How many entries it has read.

@@ -106,6 +106,7 @@ impl View {
                 _ = self.aws_groups.insert(group.name.clone(), group.clone())
             }
             Change::Log(_)
+            | Change::Notice(_)
             | Change::Event(_)
             | Change::AwsCall { .. }
             | Change::InstanceTerminated { .. } => {
@@ -153,6 +154,10 @@ impl View {
             .values()
             .map(Arc::as_ref)
             .filter(|pod| pod.is_active() && Self::belongs(pod, deployment))
+    }
+
+    pub fn pods_on<'a>(&'a self, node: &'a str) -> impl Iterator<Item = &'a Pod> {
+        self.pods.values().map(Arc::as_ref).filter(move |pod| pod.node_name() == Some(node))
     }
 
     pub fn belongs(pod: &Pod, deployment: &Deployment) -> bool {

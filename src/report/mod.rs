@@ -6,7 +6,10 @@ mod terminal;
 
 use std::collections::BTreeMap;
 
-pub use self::{details::details, terminal::Terminal};
+pub use self::{
+    details::{details, headline},
+    terminal::Terminal,
+};
 use crate::runner::{Outcome, Verdict};
 
 /// A verdict without its particulars.

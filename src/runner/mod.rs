@@ -6,8 +6,10 @@
 mod outcome;
 mod proof;
 mod scenario;
+mod screen;
 #[cfg(test)]
 mod tests;
+mod up;
 mod worker;
 
 use std::{
@@ -21,16 +23,21 @@ use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
-pub use self::outcome::{Outcome, Verdict};
+pub use self::{
+    outcome::{Outcome, Verdict},
+    up::{News, up},
+};
 use crate::{
     api::error::describe,
     clock::Pace,
     cluster::{ProgramSource, Programs},
-    subject::{Fault, Subject},
+    record::Role,
+    subject::{Fault, Provider, Subject},
     suite::Scenario,
-    world::Provider,
+    world::StepError,
 };
 
+#[derive(Default)]
 pub struct Config {
     pub subject: Subject,
     pub programs: ProgramSource,
@@ -71,7 +78,7 @@ pub enum Event {
         outcome: Box<Outcome>,
     },
     /// No more jobs can be run, for this reason.
-    Aborted(String),
+    Aborted(StepError),
 }
 
 /// What the workers share.
@@ -84,27 +91,12 @@ struct Run<'a> {
 
 impl Config {
     fn pace(&self, scenario: &Scenario) -> Pace {
-        if self.always_scaled || scenario.needs.wall_clock {
+        let has_program = self.subject.external_roles().next().is_some();
+        if self.always_scaled || has_program || scenario.needs.wall_clock {
             Pace::Scaled(self.time_scale)
         } else {
             Pace::Stepped
         }
-    }
-
-    /// The verdict of a scenario that cannot run here.
-    fn screen(&self, scenario: &Scenario) -> Option<Verdict> {
-        let lacking = scenario
-            .required_capabilities()
-            .find(|capability| !self.subject.has_capability(capability));
-        let unsupported = lacking.map(|capability| {
-            Verdict::Unsupported(format!("the subject does not claim the capability {capability}"))
-        });
-        unsupported.or_else(|| {
-            scenario
-                .needs
-                .obstacle(self.provider, self.time_scale)
-                .map(|why| Verdict::Skipped(why.to_owned()))
-        })
     }
 }
 
@@ -131,12 +123,16 @@ pub fn run(
     if !config.keep_order {
         queue.sort_by_key(|index| Reverse(config.pace(&jobs[*index].scenario) != Pace::Stepped));
     }
-    let programs =
-        match runtime.block_on(interrupted.run_until_cancelled(Programs::find(&config.programs))) {
-            Some(Ok(programs)) => programs,
-            Some(Err(error)) => return listen(Event::Aborted(describe(&error))),
-            None => return,
-        };
+    let needs_metrics =
+        queue.iter().any(|index| jobs[*index].scenario.needs.roles.contains(&Role::Metrics));
+    let with_prometheus = needs_metrics && config.subject.needs_prometheus();
+    let programs = match runtime.block_on(
+        interrupted.run_until_cancelled(Programs::find(&config.programs, with_prometheus)),
+    ) {
+        Some(Ok(programs)) => programs,
+        Some(Err(error)) => return listen(Event::Aborted(StepError::Harness(describe(&error)))),
+        None => return,
+    };
 
     let workers = config.workers.min(queue.len());
     let run = Run { config, jobs, queue: Mutex::new(queue.into()), interrupted };

@@ -92,7 +92,7 @@ impl Worker<'_> {
     }
 }
 
-fn conclude(world: &World, verdict: Verdict) -> Outcome {
+pub(super) fn conclude(world: &World, verdict: Verdict) -> Outcome {
     let verdict = match (world.fell_behind(), verdict) {
         (Some(gap), Verdict::Passed | Verdict::Failed(_)) => Verdict::Error(format!(
             "the harness stood still for {gap:.1?} while the scaled clock ran on; lower --jobs, or free the machine"

@@ -2,7 +2,6 @@ use std::{convert::Infallible, path::Path};
 
 use super::*;
 use crate::{
-    record::Role,
     report,
     steps::{Definition, Step, Vocabulary},
     suite::{self, Source},
@@ -31,14 +30,10 @@ fn a_panic_in_a_component_fails_even_a_scenario_that_expects_nothing() {
     let jobs =
         [Job { name: scenario.name.clone(), scenario: Arc::new(scenario), must_catch: None }];
     let config = Config {
-        subject: Subject::default(),
-        programs: ProgramSource::default(),
-        provider: Provider::default(),
         time_scale: 60,
-        always_scaled: false,
         workers: 1,
         timeout: Duration::from_secs(300),
-        keep_order: true,
+        ..Config::default()
     };
 
     let mut shown = String::new();
@@ -48,7 +43,7 @@ fn a_panic_in_a_component_fails_even_a_scenario_that_expects_nothing() {
             shown = report::details(&jobs[0], &outcome)
         }
         Event::Finished { outcome, .. } => panic!("{outcome:?}"),
-        Event::Aborted(why) => panic!("{why}"),
+        Event::Aborted(why) => panic!("{why:?}"),
         _ => {}
     });
     assert!(

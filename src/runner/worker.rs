@@ -3,10 +3,7 @@
 use std::{collections::HashSet, rc::Rc, sync::mpsc::Sender};
 
 use super::{Event, Run, Verdict, proof};
-use crate::{
-    api::error::describe,
-    cluster::{ClusterError, LocalCluster, Programs},
-};
+use crate::cluster::{ClusterError, LocalCluster, Programs};
 
 pub struct Worker<'a> {
     pub id: usize,
@@ -36,7 +33,7 @@ impl<'a> Worker<'a> {
                 Some(Err(error)) => {
                     // The other workers' control planes would fail in the same way.
                     if run.queue.lock().drain(..).count() > 0 {
-                        self.tell(Event::Aborted(describe(&error)));
+                        self.tell(Event::Aborted(error.into()));
                     }
                     break;
                 }
@@ -69,9 +66,12 @@ impl<'a> Worker<'a> {
             }
             self.discard_cluster().await;
         }
+        let config = self.run.config;
         self.tell(Event::StartingCluster { worker: self.id });
-        let cluster =
-            Rc::new(LocalCluster::start(self.programs, self.run.config.time_scale).await?);
+        let cluster = Rc::new(
+            LocalCluster::start(self.programs, config.time_scale, &config.subject.manifests)
+                .await?,
+        );
         Ok(self.cluster.insert(cluster).clone())
     }
 

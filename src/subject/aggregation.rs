@@ -20,6 +20,16 @@ const POLL: Duration = Duration::from_millis(20);
 
 /// Returns once the API server passes requests on to `port` of loopback.
 pub async fn register(context: &Context, port: u16) -> Result<(), KubeError> {
+    announce(context, port).await?;
+    loop {
+        match context.kube.get_path::<Value>(PATH).await {
+            Err(KubeError::Refused { .. }) => tokio::time::sleep(POLL).await,
+            result => return result.map(drop),
+        }
+    }
+}
+
+pub async fn announce(context: &Context, port: u16) -> Result<(), KubeError> {
     let kube = &context.kube;
     // The pipeline's certificate names this Service.
     let (namespace, name) = ("kube-system", "metrics");
@@ -38,10 +48,5 @@ pub async fn register(context: &Context, port: u16) -> Result<(), KubeError> {
         json!({"spec": spec}),
     )
     .await?;
-    loop {
-        match kube.get_path::<Value>(PATH).await {
-            Err(KubeError::Refused { .. }) => tokio::time::sleep(POLL).await,
-            result => return result.map(drop),
-        }
-    }
+    Ok(())
 }

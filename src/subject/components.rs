@@ -1,19 +1,31 @@
 //! The subject's running parts in one scenario.
 
-use std::{collections::BTreeMap, convert::Infallible, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    convert::Infallible,
+    sync::{Arc, OnceLock},
+};
 
 use k8s_openapi::api::core::v1::Pod;
 use parking_lot::Mutex;
 use tokio::task::AbortHandle;
 
-use super::{Subject, aggregation};
+use super::{
+    Provider, Setting, Subject, aggregation, arguments,
+    external::{Frozen, Instance, Request, Site},
+};
 use crate::{
     api::{
-        error::describe, http::Server, kube::KubeError, names::AUTOSCALER_PROGRAM, object::Object,
+        error::describe,
+        http::Server,
+        kube::KubeError,
+        names::{AUTOSCALER_PROGRAM, MACHINE_NAMESPACE, tag},
+        object::{Labels, Object},
         pod::PodExt,
     },
     builtin::{self, Environment, Log},
-    infra::{Context, kubelet::Runtime},
+    cluster::Access,
+    infra::{Context, Infra, kubelet::Runtime},
     record::{Change, LogLine, Role, Trouble},
     unwind,
 };
@@ -22,23 +34,36 @@ use crate::{
 pub enum SubjectError {
     #[error(transparent)]
     Api(#[from] KubeError),
-    #[error("could not find a port for the metrics pipeline")]
-    Port(#[from] std::io::Error),
+    #[error("could not set up the subject's folder or ports")]
+    Prepare(#[from] std::io::Error),
+    #[error("could not make an HTTP client")]
+    Client(#[from] reqwest::Error),
+    #[error("Prometheus did not start: {0}")]
+    Prometheus(String),
 }
 
 pub struct Components {
-    subject: Subject,
+    pub subject: Subject,
     context: Context,
-    running: Mutex<BTreeMap<Role, AbortHandle>>,
+    site: OnceLock<Site>,
+    running: Mutex<BTreeMap<Role, Running>>,
     autoscaler: Mutex<Option<Invocation>>,
+}
+
+#[derive(Clone)]
+enum Running {
+    BuiltIn(AbortHandle),
+    External(Instance),
 }
 
 #[derive(Clone, PartialEq)]
 struct Invocation {
     /// The uid of the pod that it runs in, unless a step started it directly.
     pod: Option<String>,
+    provider: Provider,
+    /// As written: in upstream's names, and before any scaling.
     args: Vec<String>,
-    aws_endpoint: Option<String>,
+    env: Labels,
 }
 
 impl Components {
@@ -46,17 +71,25 @@ impl Components {
         Self {
             subject: subject.clone(),
             context: context.clone(),
+            site: OnceLock::new(),
             running: Mutex::default(),
             autoscaler: Mutex::default(),
         }
     }
 
-    pub fn start_autoscaler(&self, args: Vec<String>, aws_endpoint: &str) {
-        self.replace_autoscaler(Some(Invocation {
-            pod: None,
-            args,
-            aws_endpoint: Some(aws_endpoint.to_owned()),
-        }));
+    /// Tells the components where things are. The kubelets need us first, hence this second step.
+    pub fn connect(&self, cluster: &Access, infra: &Infra) {
+        self.site.get_or_init(|| Site {
+            context: self.context.clone(),
+            cluster: cluster.clone(),
+            kubelets: infra.kubelets.clone(),
+            aws_endpoint: infra.aws.endpoint.clone(),
+        });
+    }
+
+    pub fn start_autoscaler(&self, provider: Provider, settings: &[Setting]) {
+        let args = settings.iter().map(Setting::to_arg).collect();
+        self.replace_autoscaler(Some(Invocation { pod: None, provider, args, env: Labels::new() }));
     }
 
     /// Returns whether there was one to restart.
@@ -66,13 +99,20 @@ impl Components {
         current.is_some()
     }
 
-    pub fn ensure_operator(&self) {
-        if !self.running.lock().contains_key(&Role::Operator) {
+    pub async fn ensure_operator(&self) {
+        if !self.running.lock().contains_key(&Role::Operator)
+            && !self.launch(Role::Operator, Request::default(), None)
+        {
             self.supervise(Role::Operator, builtin::operator::run);
         }
+        self.ready(Role::Operator).await;
     }
 
     pub async fn start_metrics(&self) -> Result<(), SubjectError> {
+        if self.launch(Role::Metrics, Request::default(), None) {
+            self.ready(Role::Metrics).await;
+            return Ok(());
+        }
         let (server, credentials) = (Server::bind().await?, &self.context.credentials);
         let port = server.address.port();
         let config = builtin::metrics::Config {
@@ -80,22 +120,82 @@ impl Components {
             tls: credentials.tls.clone(),
             kubelet_authority: credentials.authority_der.clone(),
             kubelet_token: credentials.token.clone(),
+            scrape_interval: builtin::metrics::SCRAPE_INTERVAL,
         };
         self.supervise(Role::Metrics, |env| builtin::metrics::run(env, config));
         Ok(aggregation::register(&self.context, port).await?)
     }
 
-    fn replace_autoscaler(&self, new: Option<Invocation>) {
-        if let Some(old) = self.running.lock().remove(&Role::Autoscaler) {
-            old.abort();
+    /// Returns when the role's program, if it has one, is ready or in trouble.
+    pub async fn ready(&self, role: Role) {
+        while let Some(instance) = self.external(role) {
+            // A rollout may replace it before it is ready.
+            if instance.ready().await
+                || self.external(role).is_none_or(|current| current == instance)
+            {
+                return;
+            }
         }
+    }
+
+    /// Holds an external autoscaler still, so that it sees all of a step's changes at once.
+    pub fn freeze(&self) -> Option<Frozen> {
+        self.external(Role::Autoscaler).map(|instance| instance.freeze())
+    }
+
+    /// Demands a fresh sign of life of each program, and then that it stops when asked.
+    pub async fn conclude(&self) {
+        let instances: Vec<_> =
+            Role::ALL.into_iter().filter_map(|role| self.external(role)).collect();
+        futures::future::join_all(instances.iter().map(Instance::conclude)).await;
+    }
+
+    fn external(&self, role: Role) -> Option<Instance> {
+        match self.running.lock().get(&role)? {
+            Running::External(instance) => Some(instance.clone()),
+            Running::BuiltIn(_) => None,
+        }
+    }
+
+    fn replace_autoscaler(&self, new: Option<Invocation>) {
         self.autoscaler.lock().clone_from(&new);
+        let previous = self.external(Role::Autoscaler);
+        match self.running.lock().get(&Role::Autoscaler) {
+            Some(Running::BuiltIn(task)) => task.abort(),
+            Some(Running::External(instance)) => instance.stop(),
+            None => {}
+        }
         self.context.record.push(Change::Autoscaler(new.as_ref().map(|new| new.args.clone())));
-        if let Some(Invocation { args, aws_endpoint, .. }) = new {
+        let Some(Invocation { pod, provider, args, env }) = new else { return };
+
+        if let Some(program) = self.subject.programs.get(&Role::Autoscaler) {
+            // A vendor's operator speaks its own autoscaler's flags.
+            let is_native = pod.is_some() && self.subject.is_external(Role::Operator);
+            let args = if is_native { args } else { arguments::translate(program, &args) };
+            self.launch(
+                Role::Autoscaler,
+                Request { provider: Some(provider), args, env },
+                previous,
+            );
+        } else {
+            let args = [built_in_arguments(provider), args].concat();
+            let aws_endpoint = self.site.get().map(|site| site.aws_endpoint.clone());
             self.supervise(Role::Autoscaler, |env| {
-                builtin::autoscaler::run(env, args, aws_endpoint)
+                builtin::autoscaler::run_with_args(env, args, aws_endpoint)
             });
         }
+    }
+
+    /// Starts the role's program once `previous` is gone. Returns `false` if the role is built in.
+    fn launch(&self, role: Role, request: Request, previous: Option<Instance>) -> bool {
+        let (Some(program), Some(site)) = (self.subject.programs.get(&role), self.site.get())
+        else {
+            return false;
+        };
+        let is_manual = self.subject.manual.contains(&role);
+        let instance = Instance::start(site, role, program.clone(), request, is_manual, previous);
+        self.running.lock().insert(role, Running::External(instance));
+        true
     }
 
     /// Runs a built-in component. However it ends by itself, that fails the scenario.
@@ -119,12 +219,23 @@ impl Components {
                 Ok(Err(error)) => format!("exited: {}", describe(&error)),
                 Err(panic) => panic.to_string(),
             };
-            record.report(Trouble::Crash { role, how });
+            record.report(Trouble::Subject { role, how });
             // Busy until now, so that no verdict is reached between the crash and its report.
             drop(actor);
         });
-        self.running.lock().insert(role, task);
+        self.running.lock().insert(role, Running::BuiltIn(task));
     }
+}
+
+fn built_in_arguments(provider: Provider) -> Vec<String> {
+    let mut args = vec![format!("--namespace={MACHINE_NAMESPACE}")];
+    if provider == Provider::Aws {
+        args.extend([
+            "--cloud-provider=aws".to_owned(),
+            format!("--node-group-auto-discovery=asg:tag={}", tag::ENABLED),
+        ]);
+    }
+    args
 }
 
 impl Runtime for Components {
@@ -133,10 +244,17 @@ impl Runtime for Components {
         let leader = pods.iter().find_map(|pod| {
             let container =
                 pod.containers().iter().find(|container| container.name == AUTOSCALER_PROGRAM)?;
+            let command = container.command.iter().flatten().skip(1);
             Some(Invocation {
                 pod: Some(pod.id().to_owned()),
-                args: container.args.clone().unwrap_or_default(),
-                aws_endpoint: None,
+                provider: Provider::MachineApi,
+                args: command.chain(container.args.iter().flatten()).cloned().collect(),
+                env: container
+                    .env
+                    .iter()
+                    .flatten()
+                    .filter_map(|var| Some((var.name.clone(), var.value.clone()?)))
+                    .collect(),
             })
         });
         let current = self.autoscaler.lock().clone();

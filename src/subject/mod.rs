@@ -1,27 +1,84 @@
-//! What is under test: an autoscaler, its operator and its metrics pipeline.
+//! What is under test: an autoscaler, its operator and its metrics pipeline. Each is built in,
+//! unless a subject file names a program for it.
 
 mod aggregation;
+mod arguments;
 mod components;
+mod external;
+mod file;
+mod load;
+mod settings;
+mod template;
+#[cfg(test)]
+mod tests;
 
-pub use self::components::{Components, SubjectError};
-use crate::builtin::autoscaler::{Settings, SettingsError};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use self::file::{Implementation, Program};
+pub use self::{
+    components::{Components, SubjectError},
+    file::Provider,
+    settings::Setting,
+};
 pub use crate::builtin::{Fault, Faults};
+use crate::{api::manifest::Manifest, record::Role};
 
-/// What the built-in components offer beyond the core.
-const CAPABILITIES: [&str; 1] = ["upstream-logs"];
+/// What the built-in autoscaler offers beyond the core.
+const BUILT_IN_CAPABILITIES: [&str; 1] = ["upstream-logs"];
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Subject {
     pub faults: Faults,
+    pub implementation: Option<Implementation>,
+    /// Applied to each control plane before its first scenario.
+    pub manifests: Vec<Manifest>,
+    /// The roles that the user starts by hand.
+    pub manual: Vec<Role>,
+    capabilities: Vec<String>,
+    programs: BTreeMap<Role, Arc<Program>>,
 }
 
 impl Subject {
-    pub fn has_capability(&self, capability: &str) -> bool {
-        CAPABILITIES.contains(&capability)
+    pub fn with_faults(self, faults: Vec<Fault>) -> Self {
+        Self { faults: Faults(faults), ..self }
     }
-}
 
-/// Whether a scenario's setting has a known name and a well-formed value.
-pub fn check_setting(name: &str, value: &str) -> Result<(), SettingsError> {
-    Settings::from_args(&[format!("--{name}={value}")]).map(drop)
+    /// The roles that are played by programs of their own.
+    pub fn external_roles(&self) -> impl Iterator<Item = Role> {
+        self.programs.keys().copied()
+    }
+
+    pub fn is_external(&self, role: Role) -> bool {
+        self.programs.contains_key(&role)
+    }
+
+    /// Whether a program plays the role that the fault belongs to, so that it would do nothing.
+    pub fn is_immune_to(&self, fault: Fault) -> bool {
+        self.external_roles().any(|role| role.key() == fault.about().component)
+    }
+
+    pub fn has_capability(&self, capability: &str) -> bool {
+        self.capabilities.iter().any(|claimed| claimed == capability)
+            || (!self.is_external(Role::Autoscaler) && BUILT_IN_CAPABILITIES.contains(&capability))
+    }
+
+    pub fn has_provider(&self, provider: Provider) -> bool {
+        self.programs
+            .get(&Role::Autoscaler)
+            .is_none_or(|program| program.provider(provider).is_some())
+    }
+
+    pub fn needs_prometheus(&self) -> bool {
+        self.programs.values().any(|program| program.uses(template::Variable::PrometheusUrl))
+    }
+
+    /// The longest that any of its programs takes to react, in wall time.
+    pub fn latency(&self) -> Duration {
+        self.programs
+            .values()
+            .filter_map(|program| program.latency)
+            .map(|latency| latency.0)
+            .max()
+            .unwrap_or_default()
+    }
 }

@@ -7,8 +7,6 @@ mod source;
 #[cfg(test)]
 mod tests;
 
-use std::fmt;
-
 use regex::Regex;
 
 pub use self::{
@@ -17,7 +15,8 @@ pub use self::{
 };
 use crate::{
     steps::{Step, Vocabulary},
-    subject::Fault,
+    subject::{Fault, Setting, Subject},
+    text::Problem,
     world::Needs,
 };
 
@@ -41,29 +40,15 @@ pub struct PlacedStep {
     /// With its keyword.
     pub text: String,
     pub line: usize,
+    /// It is a `Then`, or follows one as `And`.
+    pub is_outcome: bool,
     pub step: Step,
 }
 
 impl Scenario {
-    pub fn required_capabilities(&self) -> impl Iterator<Item = &str> {
-        self.tags.iter().filter_map(|tag| tag.strip_prefix("requires:"))
-    }
-}
-
-/// Something wrong in a user's file.
-#[derive(Debug, PartialEq, Eq)]
-pub struct Problem {
-    pub file: String,
-    pub line: Option<usize>,
-    pub message: String,
-}
-
-impl fmt::Display for Problem {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.line {
-            Some(line) => write!(f, "{}:{line}: {}", self.file, self.message),
-            None => write!(f, "{}: {}", self.file, self.message),
-        }
+    /// The values of its tags `@kind:value`.
+    pub fn tagged<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a str> {
+        self.tags.iter().filter_map(move |tag| tag.strip_prefix(kind)?.strip_prefix(':'))
     }
 }
 
@@ -86,4 +71,22 @@ pub fn load(sources: &[Source], vocabulary: &Vocabulary) -> Result<Vec<Scenario>
         }
     }
     if problems.is_empty() { Ok(scenarios) } else { Err(problems) }
+}
+
+/// The settings and timers that are nobody's, or have a malformed value.
+pub fn check_settings(scenarios: &[Scenario], subject: &Subject) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    for scenario in scenarios {
+        let timers = scenario.tagged("timer").map(|name| (scenario.line, Setting::new(name, "1s")));
+        for (line, setting) in scenario.needs.settings.iter().cloned().chain(timers) {
+            let problem = |why| Problem {
+                file: scenario.file.clone(),
+                line: Some(line),
+                message: format!("bad setting: {why}"),
+            };
+            let problem = subject.check_setting(&setting).err().map(problem);
+            problems.extend(problem.filter(|problem| !problems.contains(problem)));
+        }
+    }
+    problems
 }

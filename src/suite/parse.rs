@@ -174,6 +174,7 @@ impl<'a> Reader<'a> {
         Some(PlacedStep {
             text: format!("{} {}", step.keyword.trim(), step.value),
             line,
+            is_outcome: step.ty == StepType::Then,
             step: built,
         })
     }

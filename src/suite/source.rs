@@ -8,8 +8,7 @@ use std::{
 
 use include_dir::{Dir, include_dir};
 
-use super::Problem;
-use crate::text;
+use crate::text::{self, Problem};
 
 static BUNDLED: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/features");
 const LOCAL: &str = "features";

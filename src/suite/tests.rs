@@ -65,7 +65,7 @@ fn bad_input_is_named_with_its_line_and_cure() {
         (&format!("{groups} cpus |\n| a | 1 | 1 | 2 | 4 |"), ":4: unknown column \"cpus\""),
         (groups, ":3: the table needs a header"),
         ("Given node groups:", ":3: this step needs a table"),
-        ("Given the autoscaler is running with:\n| scan-intervall | 1s |", ":4: bad setting"),
+        ("Given the autoscaler is running with:\n| a | b | c |", ":4: each row needs two cells"),
         ("Given these objects:\n\"\"\"\na: 1\nb: [\n\"\"\"", "bad YAML"),
         ("Given these objects:\n\"\"\"\n\nkind: Pod\n\"\"\"", ":6: this object has no apiVersion"),
         ("Given these objects:\n\"\"\"\nkind: Pod", ":4: this doc string never ends"),

@@ -1,9 +1,11 @@
 //! Starting the autoscaler, directly or through its operator.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::{
-    Manifest, Provider, StepError, StepResult, World,
+    Failure, FailureKind, StepError, StepResult, World,
     judge::{Reading, State},
 };
 use crate::{
@@ -11,10 +13,12 @@ use crate::{
         autoscaling::{CLUSTER_AUTOSCALER_NAME, ClusterAutoscaler, MachineAutoscaler},
         kube::Target,
         machine::MachineSet,
-        names::{MACHINE_NAMESPACE, annotation, tag},
+        manifest::Manifest,
+        names::{MACHINE_NAMESPACE, annotation},
     },
     infra::Platform,
-    record::Group,
+    record::{Group, Role},
+    subject::{Provider, Setting},
 };
 
 const VERBOSITY: u32 = 4;
@@ -27,8 +31,7 @@ pub enum Management {
 }
 
 impl World {
-    /// `settings` are flags without their dashes, and their values.
-    pub async fn start_autoscaler(&mut self, settings: &[(String, String)]) -> StepResult {
+    pub async fn start_autoscaler(&mut self, settings: &[Setting]) -> StepResult {
         let on_aws: Vec<_> =
             self.view().groups().map(|group| matches!(group, Group::Aws(_))).collect();
         let provider = match (on_aws.contains(&true), on_aws.contains(&false)) {
@@ -42,17 +45,10 @@ impl World {
         };
         self.manage(Management::Direct).await?;
 
-        let mut args = vec![format!("--namespace={MACHINE_NAMESPACE}"), format!("--v={VERBOSITY}")];
-        args.extend(match provider {
-            Provider::MachineApi => vec!["--cloud-provider=clusterapi".to_owned()],
-            Provider::Aws => vec![
-                "--cloud-provider=aws".to_owned(),
-                format!("--node-group-auto-discovery=asg:tag={}", tag::ENABLED),
-            ],
-        });
-        args.retain(|arg| !settings.iter().any(|(name, _)| arg.starts_with(&format!("--{name}="))));
-        args.extend(settings.iter().map(|(name, value)| format!("--{name}={value}")));
-        self.components.start_autoscaler(args, &self.infra.aws.endpoint);
+        let verbosity = Setting::new("v", &VERBOSITY.to_string());
+        let verbosity =
+            settings.iter().all(|setting| setting.name != verbosity.name).then_some(verbosity);
+        self.components.start_autoscaler(provider, &[verbosity.as_slice(), settings].concat());
         self.await_autoscaler().await
     }
 
@@ -60,11 +56,29 @@ impl World {
         if self.view().groups().any(|group| matches!(group, Group::Aws(_))) {
             return Err(StepError::Invalid("the operator manages MachineSets only; use `the autoscaler is running` with auto scaling groups".to_owned()));
         }
-        if spec["logVerbosity"].is_null() {
+        let crd = self
+            .components
+            .subject
+            .manifests
+            .iter()
+            .find(|m| m.body["spec"]["names"]["kind"] == "ClusterAutoscaler");
+        let (is_vendors, has_verbosity) =
+            (crd.is_some(), crd.is_none_or(|crd| crd.body.to_string().contains("logVerbosity")));
+        if has_verbosity && spec["logVerbosity"].is_null() {
             spec["logVerbosity"] = json!(VERBOSITY);
         }
         let target = Target::new::<ClusterAutoscaler>("", CLUSTER_AUTOSCALER_NAME);
-        self.apply(&Manifest::of(&target, spec)).await?.map_err(StepError::of_input)?;
+        match self.apply(&Manifest::with_spec(&target, spec)).await?.map_err(StepError::of_input) {
+            Err(StepError::Invalid(why)) if is_vendors => {
+                return Err(Failure::new(
+                    FailureKind::SetUp,
+                    "that the subject's CRD takes this spec",
+                    why,
+                )
+                .into());
+            }
+            result => result?,
+        }
         self.manage(Management::Operator).await?;
         self.await_autoscaler().await
     }
@@ -78,11 +92,20 @@ impl World {
 
     pub(super) async fn ensure_operator(&mut self) -> StepResult {
         self.set_platform(self.platform.unwrap_or(Platform::Generic)).await?;
-        self.components.ensure_operator();
+        self.components.ensure_operator().await;
         Ok(())
     }
 
+    /// Ends when an autoscaler is ready, and no rollout is about to replace it.
     async fn await_autoscaler(&mut self) -> StepResult {
+        let subject = &self.components.subject;
+        if self.management == Some(Management::Operator) && subject.manual.contains(&Role::Operator)
+        {
+            return Ok(());
+        }
+        // There is no telling when a program is done, and some write a second revision at once.
+        let may_revise =
+            self.management == Some(Management::Operator) && subject.is_external(Role::Operator);
         let state = State::new("that the autoscaler runs", |view| {
             let holds = view.autoscaler_args.is_some();
             Ok(Reading {
@@ -90,7 +113,18 @@ impl World {
                 seen: if holds { "it runs" } else { "no autoscaler is running" }.to_owned(),
             })
         });
-        self.await_state(&state).await
+        loop {
+            self.await_state(&state).await?;
+            let (args, began) = (self.view().autoscaler_args.clone(), self.now());
+            self.components.ready(Role::Autoscaler).await;
+            if may_revise {
+                self.advance_to(began + self.hold_of(Duration::ZERO)).await?;
+            }
+            self.settle().await?;
+            if self.view().autoscaler_args == args {
+                return Ok(());
+            }
+        }
     }
 
     async fn manage(&mut self, management: Management) -> StepResult {
@@ -125,7 +159,9 @@ impl World {
                 let spec =
                     json!({"minReplicas": min, "maxReplicas": max, "scaleTargetRef": scaled});
                 let target = Target::new::<MachineAutoscaler>(MACHINE_NAMESPACE, group);
-                self.apply(&Manifest::of(&target, spec)).await?.map_err(StepError::of_input)?;
+                self.apply(&Manifest::with_spec(&target, spec))
+                    .await?
+                    .map_err(StepError::of_input)?;
             }
         }
         Ok(())

@@ -38,6 +38,7 @@ pub enum FailureKind {
     Assertion,
     /// A step named something that is not there, or could not be carried through.
     SetUp,
+    /// A part of the subject ended, hangs or floods its log.
     Crash,
 }
 
@@ -75,12 +76,21 @@ impl From<Trouble> for StepError {
     fn from(trouble: Trouble) -> Self {
         match trouble {
             Trouble::Harness(message) => Self::Harness(message),
-            Trouble::Crash { role, how } => Failure::new(
+            Trouble::Subject { role, how } => Failure::new(
                 FailureKind::Crash,
-                format!("that the {role} keeps running"),
+                format!("that the {role} works, and stops when asked"),
                 format!("the {role} {how}"),
             )
             .into(),
+        }
+    }
+}
+
+impl From<ClusterError> for StepError {
+    fn from(error: ClusterError) -> Self {
+        match error {
+            ClusterError::Manifest(_) => Self::Invalid(describe(&error)),
+            _ => Self::Harness(describe(&error)),
         }
     }
 }
@@ -95,4 +105,4 @@ macro_rules! harness_errors {
     )*};
 }
 
-harness_errors!(KubeError, ClusterError, InfraError, SubjectError, crate::cluster::LedgerError);
+harness_errors!(KubeError, InfraError, SubjectError, crate::cluster::LedgerError);

@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1::Taint;
 use serde_json::json;
 
 use super::{
-    Provider, StepError, StepResult, World,
+    StepError, StepResult, World,
     judge::{Reading, State},
 };
 use crate::{
@@ -19,6 +19,7 @@ use crate::{
     },
     infra::{Hardware, Hosts, Launch, Platform, aws::GroupConfig},
     record::Group,
+    subject::Provider,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

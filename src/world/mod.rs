@@ -3,6 +3,7 @@
 mod autoscaler;
 mod error;
 mod groups;
+mod invariants;
 pub mod judge;
 mod metrics;
 mod needs;
@@ -23,17 +24,16 @@ use tokio::sync::watch;
 pub use self::{
     error::{Failure, FailureKind, StepError, StepResult},
     groups::{GroupKind, GroupSpec},
-    needs::{Needs, Provider},
-    objects::{Manifest, ObjectRef},
+    needs::Needs,
     workloads::DeploymentSpec,
 };
 use crate::{
     api::mirror::Mirror,
     clock::{Clock, Moment, Pace},
-    cluster::LocalCluster,
+    cluster::{CONTROL_PLANE_NODE, LocalCluster},
     infra::{Context, Infra, Platform, Tasks},
-    record::{Cursor, Mirrors, Record, View},
-    subject::{Components, Subject},
+    record::{Cursor, Mirrors, Record, Role, View},
+    subject::{Components, Provider, Subject},
 };
 
 pub struct WorldConfig<'a> {
@@ -67,6 +67,7 @@ pub struct World {
     named_kinds: BTreeMap<String, Mirror<DynamicObject>>,
     observes_metrics: bool,
     absences: judge::Absences,
+    invariants: invariants::Invariants,
     /// The activity count at which the world was last found quiet.
     quiet_at: Option<u64>,
     pulse: time::Pulse,
@@ -98,7 +99,10 @@ impl World {
                 return Err(error.into());
             }
         };
+        components.connect(&cluster.access, &infra);
+        let grace = context.clock.during(time::DEADLINE_ALLOWANCE + config.subject.latency());
         Ok(Self {
+            invariants: invariants::Invariants::new(&context.record, grace),
             infra,
             components,
             provider: config.provider,
@@ -123,10 +127,31 @@ impl World {
 
     /// Starts what must run before the first step.
     pub async fn prepare(&mut self, needs: &Needs) -> StepResult {
-        if needs.metrics {
+        if needs.roles.contains(&Role::Metrics) {
             self.components.start_metrics().await?;
         }
         self.settle().await
+    }
+
+    /// Lets `kubectl logs` and `top` reach the pods on the control-plane node too.
+    pub async fn open_to_kubectl(&self) -> StepResult {
+        Ok(self.infra.kubelets.adopt(CONTROL_PLANE_NODE).await?)
+    }
+
+    /// Runs a step that changes the world. An external autoscaler is held still meanwhile, so it
+    /// sees the whole change at once, and nothing in it is held against the subject.
+    pub async fn intervene(
+        &mut self,
+        change: impl AsyncFnOnce(&mut Self) -> StepResult,
+    ) -> StepResult {
+        let _frozen = self.components.freeze();
+        self.invariants.check(&self.bounds)?;
+        change(self).await?;
+        self.settle().await?;
+        self.invariants.excuse();
+// The change may have rolled the autoscaler out anew.
+self.components.ready(Role::Autoscaler).await;
+        Ok(())
     }
 
     pub fn record(&self) -> &Record {

@@ -1,24 +1,26 @@
-//! What a scenario needs of its world, known before it starts.
+//! What a scenario needs of its world and its subject, known before it starts.
 
-/// What `node groups:` makes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
-pub enum Provider {
-    /// MachineSets of OpenShift's Machine API
-    #[default]
-    MachineApi,
-    /// Auto scaling groups in the mock AWS
-    Aws,
-}
+use std::collections::BTreeSet;
+
+use crate::{
+    record::Role,
+    subject::{Provider, Setting},
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct Needs {
     /// A program that keeps wall time takes part, so the clock cannot be stepped.
     pub wall_clock: bool,
-    pub metrics: bool,
+    /// The parts of the subject that it starts.
+    pub roles: BTreeSet<Role>,
     /// It makes groups on the run's provider.
     pub any_provider: bool,
-    pub machine_api: bool,
-    pub aws: bool,
+    /// The providers that it makes groups on, or asks about, by name.
+    pub providers: BTreeSet<Provider>,
+    /// The settings of its tables, with their lines.
+    pub settings: Vec<(usize, Setting)>,
+    /// The settings that its ClusterAutoscalers stand for.
+    pub implied_settings: Vec<Setting>,
     /// It gives an HPA a `behavior`, whose times are wall seconds.
     pub hpa_behavior: bool,
     pub ipmi: bool,
@@ -27,10 +29,11 @@ pub struct Needs {
 impl Needs {
     pub fn include(&mut self, other: &Self) {
         self.wall_clock |= other.wall_clock;
-        self.metrics |= other.metrics;
+        self.roles.extend(&other.roles);
         self.any_provider |= other.any_provider;
-        self.machine_api |= other.machine_api;
-        self.aws |= other.aws;
+        self.providers.extend(&other.providers);
+        self.settings.extend(other.settings.clone());
+        self.implied_settings.extend(other.implied_settings.clone());
         self.hpa_behavior |= other.hpa_behavior;
         self.ipmi |= other.ipmi;
     }
@@ -38,30 +41,41 @@ impl Needs {
     /// For a step that makes, changes or asks about objects of this kind.
     pub fn include_kind(&mut self, kind: &str) {
         match kind {
-            "HorizontalPodAutoscaler" => (self.wall_clock, self.metrics) = (true, true),
+            "HorizontalPodAutoscaler" => {
+                self.wall_clock = true;
+                self.roles.insert(Role::Metrics);
+            }
             // There is no telling when these kinds' controllers are done.
             "DaemonSet" | "StatefulSet" | "Job" | "Namespace" | "Event" => self.wall_clock = true,
             "MachineSet" | "Machine" | "MachineAutoscaler" | "ClusterAutoscaler" => {
-                self.machine_api = true
+                _ = self.providers.insert(Provider::MachineApi)
             }
             _ => {}
         }
     }
 
+    pub fn include_cluster_autoscaler(&mut self, spec: &serde_json::Value) {
+        self.roles.extend([Role::Operator, Role::Autoscaler]);
+        self.providers.insert(Provider::MachineApi);
+        self.implied_settings.extend(Setting::of_cluster_autoscaler(spec));
+    }
+
+    /// The provider that its autoscaler would use.
+    pub fn provider(&self, of_run: Provider) -> Provider {
+        self.providers.last().copied().filter(|_| !self.any_provider).unwrap_or(of_run)
+    }
+
     /// Why the scenario cannot run with these options, if it cannot.
     pub fn obstacle(&self, provider: Provider, time_scale: u32) -> Option<&'static str> {
-        match provider {
+        let other = self.providers.iter().find(|needed| self.any_provider && **needed != provider);
+        match other {
             _ if self.ipmi => Some("the built-in BMC speaks Redfish only, not IPMI"),
             _ if self.hpa_behavior && time_scale > 1 => {
                 Some("an HPA's behavior is in wall seconds; run it with --time-scale 1")
             }
-            Provider::Aws if self.any_provider && self.machine_api => {
-                Some("it needs MachineSets, and --provider is aws")
-            }
-            Provider::MachineApi if self.any_provider && self.aws => {
-                Some("it needs auto scaling groups; run it with --provider aws")
-            }
-            _ => None,
+            Some(Provider::MachineApi) => Some("it needs MachineSets, and --provider is aws"),
+            Some(Provider::Aws) => Some("it needs auto scaling groups; run it with --provider aws"),
+            None => None,
         }
     }
 }

@@ -1,61 +1,19 @@
 //! Objects of any kind: applying, patching, deleting and watching them.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
-use kube::{
-    Api, Discovery,
-    api::DeleteParams,
-    core::{ApiResource, GroupVersion},
-    discovery::Scope,
-};
-use serde_json::{Value, json};
+use kube::{Api, Discovery, api::DeleteParams, discovery::Scope};
+use serde_json::Value;
 
 use super::{StepError, StepResult, World};
 use crate::{
     api::{
         kube::{KubeError, Target},
+        manifest::{CRD, MACHINE_GROUPS, Manifest, ObjectRef},
         metrics,
         mirror::Mirror,
-        names::{MACHINE_NAMESPACE, WORKLOAD_NAMESPACE},
-        object::Key,
     },
-    cluster::install_crd,
+    cluster,
     record::Change,
 };
-
-const MACHINE_GROUPS: [&str; 3] = ["machine.openshift.io", "metal3.io", "autoscaling.openshift.io"];
-const CRD: &str = "CustomResourceDefinition";
-
-/// `Kind "name"` or `Kind "namespace/name"`.
-#[derive(Clone, Debug)]
-pub struct ObjectRef {
-    pub kind: String,
-    pub namespace: Option<String>,
-    pub name: String,
-}
-
-#[derive(Clone, Debug)]
-pub struct Manifest {
-    pub api_version: String,
-    pub object: ObjectRef,
-    pub body: Value,
-}
-
-impl Manifest {
-    pub(super) fn of(target: &Target, spec: Value) -> Self {
-        let namespace =
-            Some(target.key.namespace.clone()).filter(|namespace| !namespace.is_empty());
-        let object = ObjectRef {
-            kind: target.resource.kind.clone(),
-            namespace,
-            name: target.key.name.clone(),
-        };
-        Self {
-            api_version: target.resource.api_version.clone(),
-            object,
-            body: json!({"spec": spec}),
-        }
-    }
-}
 
 impl World {
     /// Finds the object's address, and from now on records all objects of its kind.
@@ -77,26 +35,17 @@ impl World {
                 object.kind
             )));
         };
-        self.address(resource, abilities.scope == Scope::Namespaced, object).await
+        let target = object.target(resource, abilities.scope == Scope::Namespaced);
+        self.follow_kind(&target).await?;
+        Ok(target)
     }
 
-    async fn address(
-        &mut self,
-        resource: ApiResource,
-        is_namespaced: bool,
-        object: &ObjectRef,
-    ) -> Result<Target, StepError> {
-        let namespace = match &object.namespace {
-            _ if !is_namespaced => "",
-            Some(namespace) => namespace,
-            None if MACHINE_GROUPS.contains(&resource.group.as_str()) => MACHINE_NAMESPACE,
-            None => WORKLOAD_NAMESPACE,
-        };
+    async fn follow_kind(&mut self, Target { resource, .. }: &Target) -> StepResult {
         if !self.named_kinds.contains_key(&resource.kind) {
             let (kube, kind) = (&self.context.kube, resource.kind.clone());
             let mirror = Mirror::start_with(
                 kube,
-                Api::all_with(kube.client.clone(), &resource),
+                Api::all_with(kube.client.clone(), resource),
                 resource.clone(),
             )
             .await;
@@ -106,44 +55,20 @@ impl World {
                 .follow(&mirror, move |update| Change::Object { kind: kind.clone(), update });
             self.named_kinds.insert(resource.kind.clone(), mirror);
         }
-        Ok(Target { resource, key: Key::new(namespace, &object.name) })
+        Ok(())
     }
 
     /// The inner error is the API server's answer to the manifest itself.
     pub async fn apply(&mut self, manifest: &Manifest) -> Result<Result<(), KubeError>, StepError> {
-        let Manifest { api_version, object, body } = manifest;
-        let unknown = || {
-            StepError::Invalid(format!(
-                "the cluster has no kind {} in {api_version}; check both, or apply its CRD first",
-                object.kind
-            ))
-        };
-        let version: GroupVersion = api_version.parse().map_err(|_| unknown())?;
-        let path = if version.group.is_empty() {
-            format!("/api/{api_version}")
-        } else {
-            format!("/apis/{api_version}")
-        };
-        let listed = match self.context.kube.get_path::<APIResourceList>(&path).await {
-            Err(error) if error.code() == Some(404) => return Err(unknown()),
-            listed => listed?.resources,
-        };
-        let found = listed
-            .iter()
-            .find(|found| found.kind == object.kind && !found.name.contains('/'))
-            .ok_or_else(unknown)?;
-        let resource =
-            ApiResource::from_gvk_with_plural(&version.with_kind(&object.kind), &found.name);
-        if matches!(object.kind.as_str(), "ClusterAutoscaler" | "MachineAutoscaler") {
+        let target = manifest
+            .target(&self.context.kube)
+            .await?
+            .ok_or_else(|| StepError::Invalid(manifest.unknown_kind()))?;
+        if manifest.is_for_operator() {
             self.ensure_operator().await?;
         }
-        let target = self.address(resource, found.namespaced, object).await?;
-
-        let kube = &self.context.kube;
-        Ok(match object.kind.as_str() {
-            CRD => install_crd(kube, &object.name, body.clone()).await,
-            _ => kube.apply("plimsoll", &target, body.clone()).await.map(drop),
-        })
+        self.follow_kind(&target).await?;
+        Ok(cluster::apply(&self.context.kube, &target, manifest).await)
     }
 
     pub async fn apply_all(&mut self, manifests: &[Manifest]) -> StepResult {

@@ -111,6 +111,7 @@ impl World {
             clock.now()
         };
         self.absences.check()?;
+        self.invariants.check(&self.bounds)?;
         Ok(complete)
     }
 

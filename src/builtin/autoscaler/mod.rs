@@ -14,9 +14,9 @@ mod status;
 
 use std::convert::Infallible;
 
-pub use self::settings::{Settings, SettingsError};
+pub use self::settings::{Flags, Settings, SettingsError};
 use self::{actuator::Actuator, plan::Planner, provider::Provider, snapshot::Snapshot};
-use super::{Environment, describe};
+use super::{Environment, describe, exporter::Loops};
 use crate::api::{kube::KubeError, mirror::Mirror};
 
 #[derive(Debug, thiserror::Error)]
@@ -31,13 +31,21 @@ pub enum AutoscalerError {
     Actuator(#[from] actuator::ActuatorError),
 }
 
-/// Runs until dropped. `aws_endpoint` is where the AWS provider finds Auto Scaling.
-pub async fn run(
-    mut env: Environment,
+pub async fn run_with_args(
+    env: Environment,
     args: Vec<String>,
     aws_endpoint: Option<String>,
 ) -> Result<Infallible, AutoscalerError> {
-    let settings = Settings::from_args(&args)?;
+    run(env, Flags::from_args(&args)?.settings, aws_endpoint, Loops::default()).await
+}
+
+/// Runs until dropped. `aws_endpoint` is where the AWS provider finds Auto Scaling.
+pub async fn run(
+    mut env: Environment,
+    settings: Settings,
+    aws_endpoint: Option<String>,
+    loops: Loops,
+) -> Result<Infallible, AutoscalerError> {
     env.log.verbosity = settings.verbosity;
     env.log.info(1, format!("Plimsoll autoscaler {}", env!("CARGO_PKG_VERSION")));
 
@@ -68,5 +76,6 @@ pub async fn run(
             }
         }
         actuator.write_status(plan.status).await;
+        loops.count_one();
     }
 }

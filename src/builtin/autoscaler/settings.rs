@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use clap::{ArgAction::Set, Parser, ValueEnum};
+use clap::{Arg, ArgAction::Set, CommandFactory, Parser, ValueEnum};
 
-use crate::clock::duration::parse_go;
+use crate::clock::duration::{parse_go, parse_interval};
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -25,7 +25,7 @@ pub enum Expander {
 }
 
 #[derive(Clone, Debug, Parser)]
-#[command(no_binary_name = true, args_override_self = true, disable_help_flag = true)]
+#[command(args_override_self = true)]
 pub struct Settings {
     #[arg(long, default_value = "clusterapi")]
     pub cloud_provider: CloudProvider,
@@ -37,7 +37,7 @@ pub struct Settings {
     pub namespace: String,
     #[arg(long = "v", default_value_t = 0)]
     pub verbosity: u32,
-    #[arg(long, default_value = "10s", value_parser = interval)]
+    #[arg(long, default_value = "10s", value_parser = parse_interval)]
     pub scan_interval: Duration,
 
     #[arg(long, default_value = "0", value_parser = parse_go)]
@@ -100,13 +100,55 @@ pub struct Settings {
     pub max_pod_eviction_time: Duration,
 }
 
-fn interval(text: &str) -> Result<Duration, Box<dyn std::error::Error + Send + Sync>> {
-    Ok(Some(parse_go(text)?).filter(|interval| !interval.is_zero()).ok_or("it must be above 0")?)
+/// The settings, and upstream's flags that mean nothing here. Its operator and its users pass them.
+#[derive(Parser)]
+#[command(args_override_self = true, args = IGNORED.map(ignored))]
+pub struct Flags {
+    #[command(flatten)]
+    pub settings: Settings,
+}
+
+const IGNORED: [&str; 14] = [
+    "logtostderr",
+    "leader-elect",
+    "leader-elect-lease-duration",
+    "leader-elect-renew-deadline",
+    "leader-elect-retry-period",
+    "kube-api-content-type",
+    "kube-client-qps",
+    "kube-client-burst",
+    "record-duplicated-events",
+    "max-bulk-soft-taint-count",
+    "node-delete-delay-after-taint",
+    "unremovable-node-recheck-timeout",
+    "cloud-config",
+    "aws-use-static-instance-list",
+];
+
+fn ignored(name: &'static str) -> Arg {
+    Arg::new(name).long(name).num_args(0..=1).hide(true)
+}
+
+impl Flags {
+    pub fn from_args(args: &[impl AsRef<str>]) -> Result<Self, SettingsError> {
+        parse(args)
+    }
 }
 
 impl Settings {
     pub fn from_args(args: &[impl AsRef<str>]) -> Result<Self, SettingsError> {
-        Self::try_parse_from(args.iter().map(AsRef::as_ref)).map_err(|error| {
+        parse(args)
+    }
+
+    pub fn has(name: &str) -> bool {
+        Self::command().get_arguments().any(|flag| flag.get_long() == Some(name))
+    }
+}
+
+/// The error is one line, without the usage.
+fn parse<T: Parser>(args: &[impl AsRef<str>]) -> Result<T, SettingsError> {
+    T::try_parse_from(["autoscaler"].into_iter().chain(args.iter().map(AsRef::as_ref))).map_err(
+        |error| {
             let text = error.to_string();
             let lines = text
                 .lines()
@@ -114,8 +156,8 @@ impl Settings {
                 .take_while(|l| !l.starts_with("Usage:") && !l.starts_with("For more"));
             let lines: Vec<_> = lines.filter(|line| !line.is_empty()).collect();
             SettingsError(lines.join("; ").trim_start_matches("error: ").to_owned())
-        })
-    }
+        },
+    )
 }
 
 #[cfg(test)]

@@ -19,7 +19,7 @@ use crate::api::{
     object::Object,
 };
 
-const SCRAPE_INTERVAL: Duration = Duration::from_secs(15);
+pub const SCRAPE_INTERVAL: Duration = Duration::from_secs(15);
 
 #[derive(Debug, thiserror::Error)]
 pub enum MetricsError {
@@ -37,6 +37,7 @@ pub struct Config {
     /// The authority behind the kubelets' certificates, in DER.
     pub kubelet_authority: Vec<u8>,
     pub kubelet_token: String,
+    pub scrape_interval: Duration,
 }
 
 /// Runs until dropped.
@@ -44,7 +45,7 @@ pub async fn run(env: Environment, config: Config) -> Result<Infallible, Metrics
     let nodes = Mirror::start(&env.kube).await?;
     let client = local_client(Some(&config.kubelet_authority))?;
     let store = Arc::new(Mutex::new(Store::new(env.faults.clone())));
-    let serving = config.server.serve(server::routes(&env.kube, &store), Some(config.tls));
+    let serving = config.server.serve(server::routes(&env, &store), Some(config.tls));
     let scraping = async {
         loop {
             let nodes = nodes.all();
@@ -52,8 +53,13 @@ pub async fn run(env: Environment, config: Config) -> Result<Infallible, Metrics
                 nodes.iter().map(|node| scrape(&env, &client, &config.kubelet_token, node)),
             )
             .await;
-            store.lock().take_in(pages.iter().flatten());
-            env.actor.sleep(SCRAPE_INTERVAL).await;
+            store.lock().take_in(
+                nodes
+                    .iter()
+                    .zip(&pages)
+                    .filter_map(|(node, page)| Some((node.name(), page.as_deref()?))),
+            );
+            env.actor.sleep(config.scrape_interval).await;
         }
     };
     tokio::select! {

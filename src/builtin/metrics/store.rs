@@ -1,6 +1,9 @@
 //! The last two samples of each container, and the usage that follows from them.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::{api::resource::Quantity, apis::meta::v1::ObjectMeta};
@@ -10,7 +13,7 @@ use crate::{
         metrics::{ContainerMetrics, PodMetrics},
         object::Key,
         prometheus,
-        quantity::Amount,
+        quantity::{Amount, Resources},
     },
     builtin::{Fault, Faults},
     clock::duration,
@@ -35,24 +38,29 @@ struct Series {
 pub struct Store {
     faults: Faults,
     pods: BTreeMap<Key, BTreeMap<String, Series>>,
+    /// The pods on each node that answered.
+    nodes: BTreeMap<String, BTreeSet<Key>>,
 }
 
 impl Store {
     pub fn new(faults: Faults) -> Self {
-        Self { faults, pods: BTreeMap::new() }
+        Self { faults, pods: BTreeMap::new(), nodes: BTreeMap::new() }
     }
 
-    /// Takes in one round of scrapes. A container that is on no page is forgotten.
-    pub fn take_in(&mut self, pages: impl IntoIterator<Item = impl AsRef<str>>) {
+    /// Takes in one round of scrapes, a page for each node. A container that is on no page is forgotten.
+    pub fn take_in<'a>(&mut self, pages: impl IntoIterator<Item = (&'a str, &'a str)>) {
         let earlier = std::mem::take(&mut self.pods);
-        for page in pages {
-            for sample in prometheus::samples(page.as_ref(), "container_") {
+        self.nodes.clear();
+        for (node, page) in pages {
+            let residents = self.nodes.entry(node.to_owned()).or_default();
+            for sample in prometheus::samples(page, "container_") {
                 let [Some(namespace), Some(pod), Some(container)] =
                     ["namespace", "pod", "container"].map(|name| sample.label(name))
                 else {
                     continue;
                 };
                 let key = Key::new(namespace, pod);
+                residents.insert(key.clone());
                 let before =
                     earlier.get(&key).and_then(|containers| containers.get(container)?.cpu);
                 let series =
@@ -69,6 +77,23 @@ impl Store {
                 }
             }
         }
+    }
+
+    /// The sum of the node's pods; a simulated node uses nothing itself.
+    pub fn node_usage(&self, node: &str) -> Option<Resources> {
+        let mut total: Resources =
+            [("cpu", Amount::ZERO), ("memory", Amount::ZERO)].into_iter().collect();
+        for Key { namespace, name } in self.nodes.get(node)? {
+            let pod = ObjectMeta {
+                namespace: Some(namespace.clone()),
+                name: Some(name.clone()),
+                ..ObjectMeta::default()
+            };
+            let containers = self.usage(&pod).into_iter().flat_map(|metrics| metrics.containers);
+            containers
+                .for_each(|container| total.add(&Resources::from_api(Some(&container.usage))));
+        }
+        Some(total)
     }
 
     /// `None` until every running container of the pod has a rate: too low a figure would mislead.
@@ -118,9 +143,9 @@ mod tests {
     fn scrape(store: &mut Store, cpu_seconds: f64, second: i64) -> Option<Vec<String>> {
         let of = |container| format!("{{namespace=\"n\",pod=\"p\",container=\"{container}\"}}");
         let (app, init) = (of("app"), of("init"));
-        store.take_in([format!(
-            "{CPU}{app} {cpu_seconds} {second}000\n{MEMORY}{app} 2048\n{MEMORY}{init} 0\n"
-        )]);
+        let page =
+            format!("{CPU}{app} {cpu_seconds} {second}000\n{MEMORY}{app} 2048\n{MEMORY}{init} 0\n");
+        store.take_in([("node", page.as_str())]);
         let metrics = store.usage(&ObjectMeta {
             name: Some("p".into()),
             namespace: Some("n".into()),
@@ -140,6 +165,7 @@ mod tests {
         let mut store = Store::new(Faults::default());
         assert_eq!(scrape(&mut store, 100.0, 10), None);
         assert_eq!(scrape(&mut store, 114.88, 25).unwrap(), ["992m", "2Ki", "0", "0"]);
+        assert_eq!(store.node_usage("node").unwrap().get("cpu"), Amount::from_millis(992));
         assert_eq!(scrape(&mut store, 1.0, 40), None);
     }
 }

@@ -7,6 +7,7 @@ mod deployment;
 
 use std::{convert::Infallible, time::Duration};
 
+pub use self::arguments::arguments;
 use super::{Environment, describe, events::Events};
 use crate::api::{
     autoscaling::{ClusterAutoscaler, MachineAutoscaler},

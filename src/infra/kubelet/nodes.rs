@@ -10,10 +10,9 @@ use k8s_openapi::{
 use kube::api::DeleteParams;
 use serde_json::{Value, json};
 
-use super::{Kubelets, endpoint};
+use super::Kubelets;
 use crate::{
     api::{
-        http::Server,
         kube::{KubeError, Target, unless_stale},
         names::{self, label},
         node::{NodeExt, taint},
@@ -36,14 +35,7 @@ pub struct NodeConfig<'a> {
 
 impl Kubelets {
     pub async fn register(&self, config: NodeConfig<'_>) -> Result<(), InfraError> {
-        let server = Server::bind().await?;
-        let address = server.address;
-        let serving = server
-            .serve(endpoint::routes(self, config.name), Some(self.context.credentials.tls.clone()));
-        self.endpoints
-            .lock()
-            .insert(config.name.to_owned(), self.context.spawn("kubelet", serving));
-
+        let address = self.serve(Some(config.name)).await?;
         let mut labels = config.hardware.node_labels();
         labels.insert(label::HOSTNAME.to_owned(), config.name.to_owned());
         labels.extend(config.labels.clone());
@@ -67,6 +59,17 @@ impl Kubelets {
             },
         });
         self.context.kube.create(&Target::new::<Node>("", config.name), node).await?;
+        Ok(())
+    }
+
+    /// Gives a node that has no kubelet an endpoint, so that its pods have logs and metrics.
+    pub async fn adopt(&self, name: &str) -> Result<(), InfraError> {
+        let address = self.serve(Some(name)).await?;
+        let status = json!({
+            "addresses": [{"type": "InternalIP", "address": address.ip()}],
+            "daemonEndpoints": {"kubeletEndpoint": {"Port": address.port()}},
+        });
+        self.context.kube.merge_status(&Target::new::<Node>("", name), status).await?;
         Ok(())
     }
 

@@ -14,6 +14,8 @@ use crate::api::{
 
 /// No real container has used nothing, and some pipelines drop one that says so.
 const START_UP_CPU_SECONDS: f64 = 0.01;
+/// In cores. prometheus-adapter truncates to millicores, so 0.992 must not come out a hair below.
+const ROUNDING_MARGIN: f64 = 1e-10;
 const IDLE_MEMORY: Amount = Amount::whole(1 << 20);
 
 /// One container in each pod of a workload.
@@ -49,7 +51,10 @@ struct Counter {
 
 impl Meter {
     pub fn cpu_seconds(&self, now_ms: i64) -> Option<f64> {
-        self.cpu.map(|cpu| cpu.seconds + cpu.cores.as_f64() * (now_ms - cpu.at_ms) as f64 / 1000.0)
+        self.cpu.map(|cpu| {
+            cpu.seconds
+                + (cpu.cores.as_f64() + ROUNDING_MARGIN) * (now_ms - cpu.at_ms) as f64 / 1000.0
+        })
     }
 }
 
@@ -65,8 +70,9 @@ impl Meters {
         self.loads.push((workload, load));
     }
 
-    pub fn on_node<'a>(&'a self, node: &'a str) -> impl Iterator<Item = &'a Meter> {
-        self.meters.values().filter(move |meter| meter.pod.node_name() == Some(node))
+    /// With no node named, those of all nodes.
+    pub fn on_node<'a>(&'a self, node: Option<&'a str>) -> impl Iterator<Item = &'a Meter> {
+        self.meters.values().filter(move |meter| node.is_none() || meter.pod.node_name() == node)
     }
 
     /// Closes the counters at their old rates, and goes on at those that now apply.
@@ -140,7 +146,7 @@ mod tests {
         meters.update(&[pod("a")], Timestamp::constant(0, 0));
         meters.update(&[pod("a"), pod("b")], Timestamp::constant(10, 0));
 
-        let used = meters.on_node("n").map(|meter| meter.cpu_seconds(15_000).map(f64::round));
+        let used = meters.on_node(Some("n")).map(|meter| meter.cpu_seconds(15_000).map(f64::round));
         assert_eq!(used.collect::<Vec<_>>(), [Some(50.0), None, Some(10.0), None]);
     }
 }

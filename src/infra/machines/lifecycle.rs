@@ -114,7 +114,11 @@ impl Controller {
 
     async fn remove(&mut self, machine: &Machine, alarm: &mut Alarm) -> Result<(), InfraError> {
         if let Some(instance) = self.instances.get_mut(machine.id()) {
-            if instance.ending_since.is_none() && !drain(&self.context, machine.name()).await? {
+            let must_drain = machine.annotation(annotation::SKIP_DRAIN).is_none();
+            if must_drain
+                && instance.ending_since.is_none()
+                && !drain(&self.context, machine.name()).await?
+            {
                 return Ok(());
             }
             let since = *instance.ending_since.get_or_insert(alarm.now());

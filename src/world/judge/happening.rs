@@ -162,7 +162,9 @@ impl World {
     /// Ends the scenario, once its absences have been watched for long enough.
     pub async fn conclude(&mut self) -> StepResult {
         self.advance_to(self.absences.watch_until).await?;
+        self.components.conclude().await;
         self.settle().await?;
+        self.invariants.check(&self.bounds)?;
         self.absences.check()
     }
 }

@@ -31,11 +31,13 @@ const HISTORY_LINES: usize = 12;
 
 impl World {
     fn deadline_in(&self, duration: Duration) -> Moment {
-        self.now() + duration + self.context.clock.during(DEADLINE_ALLOWANCE)
+        self.now()
+            + duration
+            + self.context.clock.during(DEADLINE_ALLOWANCE + self.components.subject.latency())
     }
 
-    fn hold_of(&self, duration: Duration) -> Duration {
-        duration + self.context.clock.during(HOLD_ALLOWANCE)
+    pub(super) fn hold_of(&self, duration: Duration) -> Duration {
+        duration + self.context.clock.during(HOLD_ALLOWANCE.max(self.components.subject.latency()))
     }
 }
 

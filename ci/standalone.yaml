@@ -1,0 +1,19 @@
+# Plimsoll's own components as separate programs, run just as a vendor's are.
+apiVersion: plimsoll.dev/v1
+kind: Subject
+extends: [upstream-autoscaler, openshift-operator]
+implementation: {organization: Plimsoll, project: standalone, version: current}
+autoscaler:
+  command: [plimsoll, autoscaler]
+  latency: 0s
+operator:
+  command: [plimsoll, operator]
+metrics:
+  command: [plimsoll, metrics]
+  args:
+    - --secure-port=${PORT}
+    - --tls-cert-file=${TLS_CERT}
+    - --tls-private-key-file=${TLS_KEY}
+    - --kubelet-certificate-authority=${CA_CERT}
+  durations:
+    metric-resolution: 15s

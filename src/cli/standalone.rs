@@ -1,0 +1,193 @@
+//! `autoscaler`, `operator` and `metrics`: a built-in component as a program of its own.
+
+use std::{
+    error::Error,
+    io::Write,
+    net::{IpAddr, Ipv4Addr, SocketAddr},
+    path::PathBuf,
+    sync::Arc,
+    time::Duration,
+};
+
+use clap::Args;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use rustls::{
+    ServerConfig,
+    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+};
+
+use super::Exit;
+use crate::{
+    api::{
+        error::describe,
+        http::{Server, install_tls},
+        kube::Kube,
+    },
+    builtin::{self, Environment, Fault, Faults, Log, autoscaler::Flags, exporter},
+    clock::{Clock, Pace, duration},
+};
+
+type Failure = Box<dyn Error>;
+
+#[derive(Args)]
+pub struct Connection {
+    /// The cluster to work on; ~/.kube/config is never read
+    #[arg(long, value_name = "FILE", env = "KUBECONFIG")]
+    kubeconfig: PathBuf,
+    /// Put a known bug back; see `plimsoll faults`
+    #[arg(long, value_name = "NAME")]
+    fault: Vec<Fault>,
+}
+
+#[derive(Args)]
+#[command(args_override_self = true)]
+pub struct Autoscaler {
+    #[command(flatten)]
+    connection: Connection,
+    /// Where to serve /metrics
+    #[arg(long, value_name = "IP:PORT")]
+    address: Option<SocketAddr>,
+    /// Where the aws provider finds Auto Scaling
+    #[arg(long, value_name = "URL", env = "AWS_ENDPOINT_URL")]
+    aws_endpoint: Option<String>,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+#[derive(Args)]
+pub struct Operator {
+    #[command(flatten)]
+    connection: Connection,
+    /// The port of loopback on which to serve /metrics
+    #[arg(long, value_name = "PORT", env = "METRICS_PORT")]
+    metrics_port: Option<u16>,
+}
+
+#[derive(Args)]
+pub struct Metrics {
+    #[command(flatten)]
+    connection: Connection,
+    /// The address to serve metrics.k8s.io on
+    #[arg(long, value_name = "IP", default_value = "127.0.0.1")]
+    bind_address: IpAddr,
+    /// The port to serve it on
+    #[arg(long, value_name = "PORT")]
+    secure_port: u16,
+    /// The certificate to serve it with
+    #[arg(long, value_name = "FILE")]
+    tls_cert_file: PathBuf,
+    /// That certificate's key
+    #[arg(long, value_name = "FILE")]
+    tls_private_key_file: PathBuf,
+    /// The authority behind the kubelets' certificates
+    #[arg(long, value_name = "FILE")]
+    kubelet_certificate_authority: PathBuf,
+    /// The time between scrapes
+    #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = duration::parse_interval)]
+    metric_resolution: Duration,
+}
+
+impl Autoscaler {
+    pub fn run(self) -> Exit {
+        self.connection.run(async |env, _| {
+            let loops = exporter::Loops::default();
+            let autoscaler = builtin::autoscaler::run(
+                env,
+                self.flags.settings,
+                self.aws_endpoint,
+                loops.clone(),
+            );
+            tokio::select! {
+                result = autoscaler => result.map_err(Failure::from),
+                result = exporter::serve(self.address, loops) => result.map_err(Failure::from),
+            }
+        })
+    }
+}
+
+impl Operator {
+    pub fn run(self) -> Exit {
+        self.connection.run(async |env, _| {
+            let address = self.metrics_port.map(|port| (Ipv4Addr::LOCALHOST, port).into());
+            tokio::select! {
+                result = builtin::operator::run(env) => result.map_err(Failure::from),
+                result = exporter::serve(address, exporter::Loops::default()) => result.map_err(Failure::from),
+            }
+        })
+    }
+}
+
+impl Metrics {
+    pub fn run(self) -> Exit {
+        self.connection.run(async |env, token| {
+            let unreadable =
+                |path: &PathBuf, error| format!("could not read {}: {error}", path.display());
+            let certificate =
+                |path| CertificateDer::from_pem_file(path).map_err(|error| unreadable(path, error));
+            let key = PrivateKeyDer::from_pem_file(&self.tls_private_key_file)
+                .map_err(|error| unreadable(&self.tls_private_key_file, error))?;
+            let tls = ServerConfig::builder_with_provider(install_tls())
+                .with_safe_default_protocol_versions()?;
+            let config = builtin::metrics::Config {
+                server: Server::bind_to((self.bind_address, self.secure_port).into()).await?,
+                tls: Arc::new(
+                    tls.with_no_client_auth()
+                        .with_single_cert(vec![certificate(&self.tls_cert_file)?], key)?,
+                ),
+                kubelet_authority: certificate(&self.kubelet_certificate_authority)?.to_vec(),
+                kubelet_token: token,
+                scrape_interval: self.metric_resolution,
+            };
+            Ok(builtin::metrics::run(env, config).await?)
+        })
+    }
+}
+
+impl Connection {
+    /// Runs `component` on the wall clock. It also gets the kubeconfig's bearer token, if any.
+    fn run(
+        &self,
+        component: impl AsyncFnOnce(Environment, String) -> Result<std::convert::Infallible, Failure>,
+    ) -> Exit {
+        let runtime = match tokio::runtime::Runtime::new() {
+            Ok(runtime) => runtime,
+            Err(error) => return Exit::harness(error),
+        };
+        runtime.block_on(async {
+            let (kube, token) = match self.connect().await {
+                Ok(connected) => connected,
+                Err(error) => {
+                    return Exit::BadInput.because(format!(
+                        "{}: {}",
+                        self.kubeconfig.display(),
+                        describe(&*error)
+                    ));
+                }
+            };
+            let clock = Clock::new(Pace::Scaled(1));
+            let log = Log::new(&clock, |line| _ = writeln!(std::io::stderr(), "{line}"));
+            let env = Environment {
+                kube,
+                actor: clock.actor("the component"),
+                log,
+                faults: Faults(self.fault.clone()),
+            };
+            let Err(error) = component(env, token).await;
+            Exit::Harness.because(describe(&*error))
+        })
+    }
+
+    async fn connect(&self) -> Result<(Kube, String), Failure> {
+        install_tls();
+        let kubeconfig = Kubeconfig::read_from(&self.kubeconfig)?;
+        let mut config =
+            kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
+        (config.default_retry, config.proxy_url) = (false, None);
+        // The token's type hides it from everything but serialisation.
+        let token = serde_json::to_value(&config.auth_info)?["token"]
+            .as_str()
+            .unwrap_or_default()
+            .to_owned();
+        Ok((Kube::new(config.try_into()?), token))
+    }
+}

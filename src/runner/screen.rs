@@ -1,0 +1,69 @@
+//! The verdict of a scenario that cannot run with this subject or these options.
+
+use super::{Config, Verdict};
+use crate::{record::Role, subject::Provider, suite::Scenario};
+
+impl Config {
+    pub(super) fn screen(&self, scenario: &Scenario) -> Option<Verdict> {
+        self.irrelevance(scenario)
+            .map(Verdict::Skipped)
+            .or_else(|| self.lack(scenario).map(Verdict::Unsupported))
+            .or_else(|| self.obstacle(scenario).map(Verdict::Skipped))
+    }
+
+    /// A pass by built-in components alone would be credited to the vendor.
+    fn irrelevance(&self, scenario: &Scenario) -> Option<String> {
+        let roles: Vec<_> = self.subject.external_roles().collect();
+        let names: Vec<_> = roles.iter().map(ToString::to_string).collect();
+        let is_relevant =
+            roles.is_empty() || roles.iter().any(|role| scenario.needs.roles.contains(role));
+        (!is_relevant).then(|| format!("it does not start the subject's {}", names.join(" or ")))
+    }
+
+    fn lack(&self, scenario: &Scenario) -> Option<String> {
+        let (subject, needs) = (&self.subject, &scenario.needs);
+        if let Some(capability) =
+            scenario.tagged("requires").find(|capability| !subject.has_capability(capability))
+        {
+            return Some(format!("the subject does not claim the capability {capability}"));
+        }
+        let provider = needs.provider(self.provider);
+        if needs.roles.contains(&Role::Autoscaler) && !subject.has_provider(provider) {
+            return Some(format!(
+                "the subject does not support the provider {}",
+                if provider == Provider::Aws { "aws" } else { "machine-api" }
+            ));
+        }
+        self.settings(scenario)
+            .find(|setting| !subject.has_setting(&setting.name))
+            .map(|setting| format!("the subject has no setting {}", setting.name))
+    }
+
+    fn obstacle(&self, scenario: &Scenario) -> Option<String> {
+        let set = self
+            .settings(scenario)
+            .filter(|setting| setting.is_timer())
+            .map(|setting| setting.name.as_str());
+        let fixed = set
+            .chain(scenario.tagged("timer"))
+            .find(|timer| self.time_scale > 1 && !self.subject.can_shorten(timer));
+        let fixed = fixed.map(|timer| {
+            format!("the subject cannot shorten its timer {timer}; run it with --time-scale 1")
+        });
+        scenario.needs.obstacle(self.provider, self.time_scale).map(str::to_owned).or(fixed)
+    }
+
+    /// A vendor's operator has its own way to tell its autoscaler of a ClusterAutoscaler.
+    fn settings<'a>(
+        &self,
+        scenario: &'a Scenario,
+    ) -> impl Iterator<Item = &'a crate::subject::Setting> {
+        let needs = &scenario.needs;
+        let implied = if self.subject.is_external(Role::Operator) {
+            &[]
+        } else {
+            &needs.implied_settings[..]
+        };
+        needs.settings.iter().map(|(_, setting)| setting).chain(implied)
+    }
+}

@@ -1,0 +1,34 @@
+//! Reading a program's output into the record, in bounded memory.
+
+use tokio::{
+    io::{AsyncBufReadExt, AsyncReadExt, BufReader},
+    net::unix::pipe::Receiver,
+};
+
+use crate::record::{Change, LogLine, Record, Role};
+
+/// For one run of a program. Upstream at verbosity 4 writes about a hundredth of this in a scenario.
+const MOST_BYTES: usize = 64 << 20;
+const MOST_LINES: usize = 250_000;
+/// A longer line is kept as several.
+const LONGEST_LINE: u64 = 1 << 20;
+
+/// Returns at the end of the output. The error says that there was too much of it.
+pub async fn capture(output: Receiver, role: Role, record: &Record) -> Result<(), String> {
+    let (mut output, mut line, mut bytes) = (BufReader::new(output), Vec::new(), 0);
+    for _ in 0..MOST_LINES {
+        line.clear();
+        match (&mut output).take(LONGEST_LINE).read_until(b'\n', &mut line).await {
+            Ok(0) | Err(_) => return Ok(()),
+            Ok(length) => bytes += length,
+        }
+        if bytes > MOST_BYTES {
+            return Err(format!("floods its log: it wrote more than {} MiB", MOST_BYTES >> 20));
+        }
+        record.push(Change::Log(LogLine::new(
+            role,
+            String::from_utf8_lossy(&line).trim_end().to_owned(),
+        )));
+    }
+    Err(format!("floods its log: it wrote {MOST_LINES} lines"))
+}

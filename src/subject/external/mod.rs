@@ -1,0 +1,304 @@
+//! A role that is played by a program: its start, its signs of life and its end.
+
+mod logs;
+mod prometheus;
+mod sandbox;
+mod signs;
+mod tap;
+
+use std::{
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use nix::sys::signal::Signal;
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use self::{sandbox::Sandbox, signs::Signs};
+use super::{Provider, SubjectError, aggregation, file::Program};
+use crate::{
+    api::{error::describe, object::Labels},
+    clock::{Pace, duration::short},
+    cluster::Access,
+    infra::{Context, kubelet::Kubelets},
+    process::Process,
+    record::{Role, Trouble},
+};
+
+const START_TIMEOUT: Duration = Duration::from_secs(20);
+/// How long it may go without a sign of life: a scenario's minute, and this much wall time.
+const SILENCE_LIMIT: Duration = Duration::from_secs(5);
+const HEARTBEAT_PAUSE: Duration = Duration::from_secs(1);
+const LAST_WORDS: Duration = Duration::from_millis(250);
+const TERMINATION_GRACE: Duration = Duration::from_secs(5);
+
+/// Where the programs of one scenario run.
+#[derive(Clone)]
+pub struct Site {
+    pub context: Context,
+    pub cluster: Access,
+    pub kubelets: Kubelets,
+    pub aws_endpoint: String,
+}
+
+impl Site {
+    fn time_scale(&self) -> u32 {
+        match self.context.clock.pace() {
+            Pace::Scaled(scale) => scale,
+            Pace::Stepped => 1,
+        }
+    }
+}
+
+/// What a step or a pod adds to the subject file's words.
+#[derive(Default)]
+pub struct Request {
+    pub provider: Option<Provider>,
+    pub args: Vec<String>,
+    pub env: Labels,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    Starting,
+    Ready,
+    Gone,
+}
+
+/// One run of a program. All that goes wrong with it is reported to the record.
+#[derive(Clone)]
+pub struct Instance(Arc<Shared>);
+
+struct Shared {
+    stage: watch::Sender<Stage>,
+    stopping: CancellationToken,
+    concluding: CancellationToken,
+    process: Mutex<Weak<Process>>,
+    is_frozen: watch::Sender<bool>,
+}
+
+impl PartialEq for Instance {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+/// What a program did wrong, or what the harness did.
+enum Mishap {
+    Program(String),
+    Harness(SubjectError),
+}
+
+impl<E: Into<SubjectError>> From<E> for Mishap {
+    fn from(error: E) -> Self {
+        Self::Harness(error.into())
+    }
+}
+
+impl Instance {
+    pub fn start(
+        site: &Site,
+        role: Role,
+        program: Arc<Program>,
+        request: Request,
+        is_manual: bool,
+        previous: Option<Self>,
+    ) -> Self {
+        let instance = Self(Arc::new(Shared {
+            stage: watch::Sender::new(Stage::Starting),
+            stopping: CancellationToken::new(),
+            concluding: CancellationToken::new(),
+            process: Mutex::default(),
+            is_frozen: watch::Sender::new(false),
+        }));
+        let (this, site, tasks) = (instance.clone(), site.clone(), &site.context.tasks);
+        tasks.spawn(async move {
+            if let Some(previous) = previous {
+                previous.reaches(|stage| stage == Stage::Gone).await;
+            }
+            let life = async {
+                let sandbox = Sandbox::prepare(&site, role, &program, &request).await?;
+                if is_manual {
+                    this.leave_to_user(&site, role, &sandbox).await
+                } else {
+                    this.live(&site, role, &program, &sandbox).await
+                }
+            };
+            match life.await {
+                Ok(()) => {}
+                Err(Mishap::Program(how)) => {
+                    site.context.record.report(Trouble::Subject { role, how })
+                }
+                Err(Mishap::Harness(error)) => {
+                    site.context.record.report(Trouble::Harness(describe(&error)))
+                }
+            }
+            this.0.stage.send_replace(Stage::Gone);
+        });
+        instance
+    }
+
+    /// Returns whether it became ready.
+    pub async fn ready(&self) -> bool {
+        self.reaches(|stage| stage != Stage::Starting).await == Stage::Ready
+    }
+
+    pub fn stop(&self) {
+        self.0.stopping.cancel();
+    }
+
+    pub async fn conclude(&self) {
+        self.0.concluding.cancel();
+        self.reaches(|stage| stage == Stage::Gone).await;
+    }
+
+    pub fn freeze(&self) -> Frozen {
+        self.set_frozen(true);
+        Frozen(self.clone())
+    }
+
+    fn set_frozen(&self, frozen: bool) {
+        // One that is starting or stopping is on a deadline.
+        let is_steady = *self.0.stage.borrow() == Stage::Ready && !self.0.stopping.is_cancelled();
+        if (!frozen || is_steady)
+            && self.0.is_frozen.send_replace(frozen) != frozen
+            && let Some(process) = self.0.process.lock().upgrade()
+        {
+            process.signal(if frozen { Signal::SIGSTOP } else { Signal::SIGCONT });
+        }
+    }
+
+    async fn reaches(&self, wanted: impl Fn(Stage) -> bool) -> Stage {
+        self.0
+            .stage
+            .subscribe()
+            .wait_for(|stage| wanted(*stage))
+            .await
+            .map_or(Stage::Gone, |stage| *stage)
+    }
+
+    async fn leave_to_user(
+        &self,
+        site: &Site,
+        role: Role,
+        sandbox: &Sandbox,
+    ) -> Result<(), Mishap> {
+        if role == Role::Metrics {
+            aggregation::announce(&site.context, sandbox.port.number).await?;
+        }
+        site.context.record.push(crate::record::Change::Notice(format!(
+            "Start the {role} with:\n  {}",
+            sandbox.shell_command()
+        )));
+        self.0.stage.send_replace(Stage::Ready);
+        self.0.stopping.cancelled().await;
+        Ok(())
+    }
+
+    async fn live(
+        &self,
+        site: &Site,
+        role: Role,
+        program: &Program,
+        sandbox: &Sandbox,
+    ) -> Result<(), Mishap> {
+        let signs = Signs::new(site, role, sandbox)?;
+        let (process, output) = sandbox
+            .spawn()
+            .map_err(|error| Mishap::Program(format!("could not be started: {error}")))?;
+        let process = Arc::new(process);
+        *self.0.process.lock() = Arc::downgrade(&process);
+
+        let crash = async {
+            // Its last words usually say why, so they are read first; but not for ever, since
+            // something that it started may hold the pipe open.
+            let last_words = async {
+                process.exited().await;
+                tokio::time::sleep(LAST_WORDS).await;
+            };
+            tokio::select! {
+                read = logs::capture(output, role, &site.context.record) => read.map_err(Mishap::Program)?,
+                () = last_words => {}
+            }
+            Err(Mishap::Program(format!("exited by itself ({})", process.exited().await)))
+        };
+        tokio::pin!(crash);
+        tokio::select! {
+            biased;
+            crashed = &mut crash => return crashed,
+            () = self.0.stopping.cancelled() => {}
+            watched = self.watch(site, role, program, &signs) => watched?,
+        }
+        // Its output is still read, or a full pipe could keep it from ending.
+        let (has_ended, _) = tokio::join!(
+            process.terminate(TERMINATION_GRACE),
+            tokio::time::timeout(TERMINATION_GRACE, crash)
+        );
+        if has_ended {
+            Ok(())
+        } else {
+            Err(Mishap::Program(format!(
+                "ignored SIGTERM for {}, and was killed",
+                short(TERMINATION_GRACE)
+            )))
+        }
+    }
+
+    /// Returns when the scenario is over, and the program has shown since then that it is alive.
+    async fn watch(
+        &self,
+        site: &Site,
+        role: Role,
+        program: &Program,
+        signs: &Signs<'_>,
+    ) -> Result<(), Mishap> {
+        let limit = program.start_timeout.map_or(START_TIMEOUT, |span| span.0);
+        let start = async {
+            signs.first(program.ready.as_ref()).await;
+            if role == Role::Metrics {
+                aggregation::register(&site.context, signs.port()).await?;
+            }
+            signs.contact().await;
+            Ok::<_, Mishap>(())
+        };
+        tokio::time::timeout(limit, start)
+            .await
+            .map_err(|_| Mishap::Program(signs.why_not_ready(program.ready.as_ref(), limit)))??;
+        self.0.stage.send_replace(Stage::Ready);
+
+        let limit = SILENCE_LIMIT
+            + Duration::from_secs(60) / site.time_scale()
+            + program.latency.map_or(Duration::ZERO, |span| span.0);
+        let (mut frozen, mut silence) = (self.0.is_frozen.subscribe(), Duration::ZERO);
+        loop {
+            _ = frozen.wait_for(|frozen| !frozen).await;
+            let (is_last, began) = (self.0.concluding.is_cancelled(), std::time::Instant::now());
+            tokio::select! {
+                () = signs.next(program.heartbeat.as_ref()) => silence = Duration::ZERO,
+                // The time in which we hold it still is not held against it.
+                _ = frozen.changed() => {
+                    silence += began.elapsed();
+                    continue;
+                }
+                () = tokio::time::sleep(limit.saturating_sub(silence)) => {
+                    return Err(Mishap::Program(format!("hangs: {} for {}", signs.lacking(program.heartbeat.as_ref()), short(limit))));
+                }
+            }
+            if is_last {
+                return Ok(());
+            }
+            _ = tokio::time::timeout(HEARTBEAT_PAUSE, self.0.concluding.cancelled()).await;
+        }
+    }
+}
+
+/// The program runs again when this is dropped.
+pub struct Frozen(Instance);
+
+impl Drop for Frozen {
+    fn drop(&mut self) {
+        self.0.set_frozen(false);
+    }
+}

@@ -1,0 +1,166 @@
+//! Waiting for a program's signs of life.
+
+use std::time::Duration;
+
+use regex::Regex;
+use serde_json::Value;
+
+use super::{Site, sandbox::Sandbox};
+use crate::{
+    api::{http::local_client, metrics},
+    clock::{Moment, duration::short},
+    record::{Change, Cursor, Role},
+    subject::file::Sign,
+};
+
+const POLL: Duration = Duration::from_millis(50);
+const LARGEST_PAGE: usize = 16 << 20;
+
+/// With no sign named, a metrics pipeline shows life by answering, and any other program by
+/// sending something to the API server.
+pub struct Signs<'a> {
+    site: &'a Site,
+    role: Role,
+    sandbox: &'a Sandbox,
+    client: reqwest::Client,
+    /// Where the record was when the program started.
+    birth: Cursor,
+}
+
+impl<'a> Signs<'a> {
+    pub fn new(site: &'a Site, role: Role, sandbox: &'a Sandbox) -> reqwest::Result<Self> {
+        let client = local_client(Some(&site.context.credentials.authority_der))?;
+        Ok(Self { site, role, sandbox, client, birth: Cursor::at_end(&site.context.record) })
+    }
+
+    pub fn port(&self) -> u16 {
+        self.sandbox.port.number
+    }
+
+    /// The sign has appeared since the program started.
+    pub async fn first(&self, sign: Option<&Sign>) {
+        match sign {
+            Some(Sign::Log(pattern)) => self.log_line(self.birth.clone(), pattern).await,
+            Some(Sign::Http { url, matches }) => {
+                _ = self.page(&self.sandbox.fill(url), matches.as_ref(), None).await
+            }
+            // The API server is slow to forgive a pipeline that it once found absent.
+            None if self.role == Role::Metrics => {
+                while tokio::net::TcpStream::connect((std::net::Ipv4Addr::LOCALHOST, self.port()))
+                    .await
+                    .is_err()
+                {
+                    tokio::time::sleep(POLL).await;
+                }
+            }
+            None => self.contact().await,
+        }
+    }
+
+    /// The sign appears anew. What a page matches must change, as a loop counter does.
+    pub async fn next(&self, sign: Option<&Sign>) {
+        match sign {
+            Some(Sign::Log(pattern)) => {
+                self.log_line(Cursor::at_end(&self.site.context.record), pattern).await
+            }
+            Some(Sign::Http { url, matches }) => {
+                let url = self.sandbox.fill(url);
+                let now = self.page(&url, matches.as_ref(), None).await;
+                if matches.is_some() {
+                    self.page(&url, matches.as_ref(), Some(&now)).await;
+                }
+            }
+            None if self.role == Role::Metrics => {
+                while self.site.context.kube.get_path::<Value>(metrics::PATH).await.is_err() {
+                    tokio::time::sleep(POLL).await;
+                }
+            }
+            None => {
+                let so_far = *self.sandbox.tap.sent.borrow();
+                self.sends_more_than(so_far).await;
+            }
+        }
+    }
+
+    /// A program that has never asked the API server anything can have decided nothing.
+    pub async fn contact(&self) {
+        // A pipeline has shown as much by answering through the API server.
+        if self.role != Role::Metrics {
+            self.sends_more_than(0).await;
+        }
+    }
+
+    pub fn why_not_ready(&self, sign: Option<&Sign>, limit: Duration) -> String {
+        if self.role != Role::Metrics && *self.sandbox.tap.sent.borrow() == 0 {
+            return format!(
+                "does nothing: in {} it never contacted the API server; does it read $KUBECONFIG?",
+                short(limit)
+            );
+        }
+        format!(
+            "hangs at its start: {} in {}; check `ready`, or raise `startTimeout`",
+            self.lacking(sign),
+            short(limit)
+        )
+    }
+
+    pub fn lacking(&self, sign: Option<&Sign>) -> String {
+        match sign {
+            Some(Sign::Log(pattern)) => format!("no log line matched /{pattern}/"),
+            Some(Sign::Http { url, matches: Some(pattern) }) => {
+                format!("{} showed nothing new for /{pattern}/", self.sandbox.fill(url))
+            }
+            Some(Sign::Http { url, matches: None }) => {
+                format!("{} did not answer", self.sandbox.fill(url))
+            }
+            None if self.role == Role::Metrics => {
+                format!("it did not serve {} on port {}", metrics::GROUP, self.port())
+            }
+            None => "it sent nothing to the API server".to_owned(),
+        }
+    }
+
+    async fn sends_more_than(&self, bytes: usize) {
+        if self.sandbox.tap.sent.clone().wait_for(|sent| *sent > bytes).await.is_err() {
+            std::future::pending().await
+        }
+    }
+
+    async fn log_line(&self, mut cursor: Cursor, pattern: &Regex) {
+        let mut growth = self.site.context.record.growth();
+        loop {
+            while let Some(entry) = cursor.next_until(Moment::MAX) {
+                if matches!(&entry.change, Change::Log(line) if line.role == self.role && line.matches(pattern))
+                {
+                    return;
+                }
+            }
+            _ = growth.changed().await;
+        }
+    }
+
+    /// Polls until the page is served and `pattern` matches something other than `old`.
+    async fn page(&self, url: &str, pattern: Option<&Regex>, old: Option<&str>) -> String {
+        loop {
+            let found = self.read(url).await.and_then(|page| match pattern {
+                Some(pattern) => Some(pattern.find(&page)?.as_str().to_owned()),
+                None => Some(String::new()),
+            });
+            match found {
+                Some(found) if Some(found.as_str()) != old => return found,
+                _ => tokio::time::sleep(POLL).await,
+            }
+        }
+    }
+
+    async fn read(&self, url: &str) -> Option<String> {
+        let mut response = self.client.get(url).send().await.ok()?.error_for_status().ok()?;
+        let mut page = Vec::new();
+        while page.len() < LARGEST_PAGE
+            && let Some(chunk) = response.chunk().await.ok()?
+        {
+            page.extend(chunk);
+        }
+        Some(String::from_utf8_lossy(&page).into_owned())
+    }
+}

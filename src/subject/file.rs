@@ -1,0 +1,221 @@
+//! The subject file's format.
+
+use std::{collections::BTreeMap, fmt, time::Duration};
+
+use regex::Regex;
+use serde::{Deserialize, Deserializer, de};
+use serde_saphyr::Spanned;
+
+use super::template::{Template, Variable};
+use crate::clock::duration;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct SubjectFile {
+    #[serde(rename = "apiVersion")]
+    _version: Version,
+    #[serde(rename = "kind")]
+    _kind: Kind,
+    pub extends: Option<Spanned<OneOrMany>>,
+    pub implementation: Implementation,
+    pub capabilities: Option<Vec<String>>,
+    #[serde(default)]
+    pub manifests: Vec<Spanned<String>>,
+    pub autoscaler: Option<Spanned<Program>>,
+    pub operator: Option<Spanned<Program>>,
+    pub metrics: Option<Spanned<Program>>,
+}
+
+#[derive(Deserialize)]
+enum Version {
+    #[serde(rename = "plimsoll.dev/v1")]
+    V1,
+}
+
+#[derive(Deserialize)]
+enum Kind {
+    Subject,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Implementation {
+    pub organization: String,
+    pub project: String,
+    pub version: String,
+}
+
+impl fmt::Display for Implementation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {} {}", self.organization, self.project, self.version)
+    }
+}
+
+/// Where node groups come from.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, clap::ValueEnum,
+)]
+#[serde(rename_all = "kebab-case")]
+pub enum Provider {
+    /// MachineSets of OpenShift's Machine API
+    #[default]
+    MachineApi,
+    /// Auto scaling groups in the mock AWS
+    Aws,
+}
+
+/// In a map, `null` removes the entry of the subject that is extended.
+pub type Overridable<K, V> = BTreeMap<K, Option<V>>;
+
+/// How to run one role.
+#[derive(Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase", default)]
+pub struct Program {
+    pub command: Option<Spanned<Vec<String>>>,
+    pub args: Vec<Template>,
+    pub env: Overridable<String, Template>,
+    pub files: Overridable<FileName, Template>,
+    pub ready: Option<Sign>,
+    pub heartbeat: Option<Sign>,
+    pub start_timeout: Option<Span>,
+    pub latency: Option<Span>,
+    /// Its flags that are timers, and their real-world defaults.
+    pub durations: Overridable<String, Span>,
+    /// Its flag for each of our settings.
+    pub settings: Overridable<String, String>,
+    pub providers: Overridable<Provider, ProviderOptions>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct ProviderOptions {
+    pub args: Vec<Template>,
+    pub env: BTreeMap<String, Template>,
+}
+
+impl Program {
+    /// Arguments add up, maps merge, and all else is replaced.
+    pub fn extend(&mut self, own: Self) {
+        self.args.extend(own.args);
+        self.env.extend(own.env);
+        self.files.extend(own.files);
+        self.durations.extend(own.durations);
+        self.settings.extend(own.settings);
+        self.providers.extend(own.providers);
+        self.command = own.command.or(self.command.take());
+        self.ready = own.ready.or(self.ready.take());
+        self.heartbeat = own.heartbeat.or(self.heartbeat.take());
+        self.start_timeout = own.start_timeout.or(self.start_timeout);
+        self.latency = own.latency.or(self.latency);
+    }
+
+    pub fn provider(&self, provider: Provider) -> Option<&ProviderOptions> {
+        self.providers.get(&provider)?.as_ref()
+    }
+
+    pub fn flag(&self, setting: &str) -> Option<&str> {
+        Some(self.settings.get(setting)?.as_deref()?.trim_start_matches('-'))
+    }
+
+    pub fn timers(&self) -> impl Iterator<Item = (&str, Duration)> {
+        self.durations
+            .iter()
+            .filter_map(|(flag, default)| Some((flag.trim_start_matches('-'), (*default)?.0)))
+    }
+
+    pub fn uses(&self, variable: Variable) -> bool {
+        let values = self.env.values().chain(self.files.values()).flatten();
+        self.args.iter().chain(values).any(|template| template.uses(variable))
+    }
+}
+
+/// Something that shows a program to be ready, or still at work.
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "SignFields")]
+pub enum Sign {
+    Log(Regex),
+    Http { url: Template, matches: Option<Regex> },
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct SignFields {
+    log: Option<Pattern>,
+    http: Option<Template>,
+    matches: Option<Pattern>,
+}
+
+impl TryFrom<SignFields> for Sign {
+    type Error = &'static str;
+
+    fn try_from(fields: SignFields) -> Result<Self, Self::Error> {
+        match (fields.log, fields.http, fields.matches) {
+            (Some(log), None, None) => Ok(Self::Log(log.0)),
+            (None, Some(url), matches) if url.is_own_url() => {
+                Ok(Self::Http { url, matches: matches.map(|pattern| pattern.0) })
+            }
+            (None, Some(_), _) => {
+                Err("the URL must begin with http://127.0.0.1:${PORT}/, or the same with https")
+            }
+            _ => Err("give either `log`, or `http` with an optional `matches`"),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+struct Pattern(Regex);
+
+impl TryFrom<String> for Pattern {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        Regex::new(&text).map(Self).map_err(|error| {
+            format!(
+                "bad regular expression: {}",
+                error.to_string().lines().last().unwrap_or_default()
+            )
+        })
+    }
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Span(pub Duration);
+
+impl TryFrom<String> for Span {
+    type Error = duration::DurationError;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        duration::parse_go(&text).map(Self)
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
+pub struct FileName(pub String);
+
+impl TryFrom<String> for FileName {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        match name.contains('/') || name.trim_matches('.').is_empty() {
+            true => Err(format!(
+                "\"{name}\" must be a plain file name; it is written to the program's own folder"
+            )),
+            false => Ok(Self(name)),
+        }
+    }
+}
+
+pub struct OneOrMany(pub Vec<String>);
+
+impl<'de> Deserialize<'de> for OneOrMany {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let value = serde_json::Value::deserialize(deserializer)?;
+        let list = if value.is_array() { value } else { vec![value].into() };
+        serde_json::from_value(list)
+            .map(Self)
+            .map_err(|_| de::Error::custom("give a name, or a list of names"))
+    }
+}

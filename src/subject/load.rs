@@ -1,0 +1,280 @@
+//! Reading a subject file, with the bundled subjects that it extends.
+
+use std::{
+    collections::BTreeMap,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use include_dir::{Dir, include_dir};
+use serde_saphyr::Spanned;
+
+use super::{
+    Subject,
+    file::{Program, SubjectFile},
+};
+use crate::{
+    api::manifest::{InputError, Manifest},
+    record::Role,
+    text::{self, Problem},
+};
+
+static BUNDLED: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/fixtures/subjects");
+
+/// One subject file, and where the files that it names are.
+struct Layer {
+    name: String,
+    /// `None` for a bundled subject.
+    folder: Option<PathBuf>,
+    file: SubjectFile,
+}
+
+impl Subject {
+    /// `path` may also be the name of a bundled subject.
+    pub fn load(path: &Path, manual: &[Role]) -> Result<Self, Problem> {
+        let top = match path.to_str().filter(|_| !path.is_file()).and_then(Layer::bundled) {
+            Some(bundled) => bundled?,
+            None => Layer::on_disk(path)?,
+        };
+        let mut layers = Vec::new();
+        if let Some(extends) = &top.file.extends {
+            for name in &extends.value.0 {
+                let unknown = || {
+                    top.problem(
+                        extends,
+                        format!(
+                            "extends: there is no bundled subject \"{name}\"; there are: {}",
+                            bundled_names()
+                        ),
+                    )
+                };
+                layers.push(Layer::bundled(name).ok_or_else(unknown)??);
+            }
+        }
+
+        let (mut subject, mut programs) =
+            (Self { manual: manual.to_vec(), ..Self::default() }, BTreeMap::<Role, Program>::new());
+        for layer in layers.iter().chain([&top]) {
+            subject.manifests.extend(layer.manifests()?);
+            subject.capabilities.extend(layer.file.capabilities.iter().flatten().cloned());
+            for (role, own) in layer.programs() {
+                programs.entry(role).or_default().extend(own.value.clone());
+            }
+        }
+        if programs.is_empty() {
+            return Err(top.problem_at(
+                1,
+                "this subject replaces nothing; add `autoscaler`, `operator` or `metrics`"
+                    .to_owned(),
+            ));
+        }
+        for (role, mut program) in programs {
+            top.complete(role, &mut program, manual.contains(&role))?;
+            subject.programs.insert(role, Arc::new(program));
+        }
+        subject.capabilities = top.file.capabilities.unwrap_or(subject.capabilities);
+        Ok(Self { implementation: Some(top.file.implementation), ..subject })
+    }
+
+    /// For roles that the user starts by hand and no subject file describes, upstream's stand in.
+    pub fn with_manual(mut self, roles: &[Role]) -> Result<Self, Problem> {
+        for role in
+            roles.iter().filter(|role| !self.programs.contains_key(role)).collect::<Vec<_>>()
+        {
+            let name = match role {
+                Role::Autoscaler => "upstream-autoscaler",
+                Role::Operator => "openshift-operator",
+                Role::Metrics => "prometheus-adapter",
+            };
+            let stand_in = Self::load(Path::new(name), roles)?;
+            self.programs.extend(stand_in.programs);
+            self.manifests.extend(stand_in.manifests);
+        }
+        Ok(Self { manual: roles.to_vec(), ..self })
+    }
+}
+
+/// Whether upstream's autoscaler has this setting.
+pub fn is_upstream_setting(name: &str) -> bool {
+    let upstream = Layer::bundled("upstream-autoscaler")
+        .and_then(Result::ok)
+        .and_then(|layer| layer.file.autoscaler);
+    upstream.is_some_and(|program| program.value.flag(name).is_some())
+}
+
+fn bundled_names() -> String {
+    BUNDLED
+        .files()
+        .filter_map(|file| file.path().file_stem()?.to_str())
+        .collect::<Vec<_>>()
+        .join(", ")
+}
+
+impl Layer {
+    fn bundled(name: &str) -> Option<Result<Self, Problem>> {
+        Some(Self::parse(
+            name.to_owned(),
+            None,
+            BUNDLED.get_file(format!("{name}.yaml"))?.contents_utf8()?,
+        ))
+    }
+
+    fn on_disk(path: &Path) -> Result<Self, Problem> {
+        let name = path.display().to_string();
+        match text::read(path).and_then(|text| Ok((text, std::path::absolute(path)?))) {
+            Ok((text, path)) => Self::parse(name, path.parent().map(Path::to_owned), &text),
+            Err(error) => {
+                let message = format!(
+                    "could not be read: {error}; give a subject file, or one of: {}",
+                    bundled_names()
+                );
+                Err(Problem { file: name, line: None, message })
+            }
+        }
+    }
+
+    fn parse(name: String, folder: Option<PathBuf>, text: &str) -> Result<Self, Problem> {
+        let mut field = String::new();
+        let parsed = serde_saphyr::with_deserializer_from_str(text, |deserializer| {
+            let mut track = serde_path_to_error::Track::new();
+            let parsed = serde::Deserialize::deserialize(serde_path_to_error::Deserializer::new(
+                deserializer,
+                &mut track,
+            ));
+            // `value` is the field of the wrapper that keeps a line number.
+            field = track.path().to_string().replace(".value", "");
+            parsed
+        });
+        match parsed {
+            Ok(file) => Ok(Self { name, folder, file }),
+            Err(error) => {
+                let InputError { line, message } = error.into();
+                let field = if field.trim_matches(['.', '?']).is_empty() {
+                    String::new()
+                } else {
+                    format!("{field}: ")
+                };
+                Err(Problem {
+                    file: name,
+                    line: Some(line),
+                    message: field + &message.replace("variant", "value"),
+                })
+            }
+        }
+    }
+
+    fn programs(&self) -> impl Iterator<Item = (Role, &Spanned<Program>)> {
+        let file = &self.file;
+        let all = [
+            (Role::Autoscaler, &file.autoscaler),
+            (Role::Operator, &file.operator),
+            (Role::Metrics, &file.metrics),
+        ];
+        all.into_iter().filter_map(|(role, program)| Some((role, program.as_ref()?)))
+    }
+
+    fn manifests(&self) -> Result<Vec<Manifest>, Problem> {
+        let mut manifests = Vec::new();
+        for path in &self.file.manifests {
+            let text = match &self.folder {
+                Some(folder) => text::read(&folder.join(&path.value)),
+                None => {
+                    text::decode(BUNDLED.get_file(&path.value).map_or(&[], |file| file.contents()))
+                }
+            };
+            let text = text.map_err(|error| {
+                self.problem(
+                    path,
+                    format!(
+                        "manifests: could not read \"{}\" from this file's folder: {error}",
+                        path.value
+                    ),
+                )
+            })?;
+            let parsed = Manifest::parse_all(&text);
+            manifests.extend(parsed.map_err(|error| {
+                self.problem(
+                    path,
+                    format!("manifests: {}:{}: {}", path.value, error.line, error.message),
+                )
+            })?);
+        }
+        Ok(manifests)
+    }
+
+    /// Checks what only the merged program can show, and finds its executable.
+    fn complete(&self, role: Role, program: &mut Program, is_manual: bool) -> Result<(), Problem> {
+        let own = self.programs().find(|(own, _)| *own == role).map(|(_, own)| own);
+        let role_line = own.map(line_of).or(self.file.extends.as_ref().map(line_of)).unwrap_or(1);
+        let command_line =
+            own.and_then(|own| own.value.command.as_ref()).map_or(role_line, line_of);
+        let problem =
+            |line, message: &str| self.problem_at(line, format!("{}.{message}", role.key()));
+
+        let has_providers = program.providers.values().any(Option::is_some);
+        if role == Role::Autoscaler && !has_providers {
+            return Err(problem(
+                role_line,
+                "providers: name those that it supports, as in `providers: {machine-api: {}}`",
+            ));
+        } else if role != Role::Autoscaler && (has_providers || !program.settings.is_empty()) {
+            return Err(problem(
+                role_line,
+                "providers and settings: only an autoscaler has these; remove them",
+            ));
+        }
+        let Some([executable, rest @ ..]) =
+            program.command.as_mut().map(|command| command.value.as_mut_slice())
+        else {
+            return Err(problem(
+                command_line,
+                "command: say how to run it, as in `command: [./program]`",
+            ));
+        };
+        let folder = self.folder.clone().unwrap_or_default();
+        // It runs in a folder of its own.
+        for word in rest.iter_mut().filter(|word| word.starts_with("./") || word.starts_with("../"))
+        {
+            *word = folder.join(&word).display().to_string();
+        }
+        match find_executable(executable, &folder) {
+            Some(path) => *executable = path.display().to_string(),
+            None if is_manual => {}
+            None => {
+                let place =
+                    if executable.contains('/') { "from this file's folder" } else { "on PATH" };
+                return Err(problem(
+                    command_line,
+                    &format!(
+                        "command: there is no executable \"{executable}\" {place}; give its path"
+                    ),
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn problem<T>(&self, place: &Spanned<T>, message: String) -> Problem {
+        self.problem_at(line_of(place), message)
+    }
+
+    fn problem_at(&self, line: usize, message: String) -> Problem {
+        Problem { file: self.name.clone(), line: Some(line), message }
+    }
+}
+
+fn line_of<T>(spanned: &Spanned<T>) -> usize {
+    spanned.referenced.line() as usize
+}
+
+fn find_executable(name: &str, folder: &Path) -> Option<PathBuf> {
+    let folders = match name.contains('/') {
+        true => vec![folder.to_owned()],
+        false => std::env::split_paths(&std::env::var_os("PATH")?).collect(),
+    };
+    let is_executable = |path: &PathBuf| {
+        path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+    };
+    std::path::absolute(folders.iter().map(|folder| folder.join(name)).find(is_executable)?).ok()
+}

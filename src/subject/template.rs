@@ -1,0 +1,95 @@
+//! Text with `${VARIABLES}`, which are filled in when a program starts.
+//!
+//! None of them reads the user's environment.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use crate::clock::duration;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Variable {
+    Kubeconfig,
+    Port,
+    AwsEndpoint,
+    AwsRegion,
+    CaCert,
+    TlsCert,
+    TlsKey,
+    PrometheusUrl,
+    /// A real-world duration, as it passes on the wall.
+    Scaled(Duration),
+}
+
+const NAMES: [(&str, Variable); 8] = [
+    ("KUBECONFIG", Variable::Kubeconfig),
+    ("PORT", Variable::Port),
+    ("AWS_ENDPOINT", Variable::AwsEndpoint),
+    ("AWS_REGION", Variable::AwsRegion),
+    ("CA_CERT", Variable::CaCert),
+    ("TLS_CERT", Variable::TlsCert),
+    ("TLS_KEY", Variable::TlsKey),
+    ("PROMETHEUS_URL", Variable::PrometheusUrl),
+];
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Template(Vec<(String, Option<Variable>)>);
+
+impl TryFrom<String> for Template {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let (mut pieces, mut rest) = (Vec::new(), text.as_str());
+        while let Some((before, after)) = rest.split_once("${") {
+            if let Some(before) = before.strip_suffix('$') {
+                pieces.push((format!("{before}${{"), None));
+                rest = after;
+                continue;
+            }
+            let (name, after) = after
+                .split_once('}')
+                .ok_or("a ${ is never closed; write $${ for those characters themselves")?;
+            pieces.push((before.to_owned(), Some(variable(name)?)));
+            rest = after;
+        }
+        pieces.push((rest.to_owned(), None));
+        Ok(Self(pieces))
+    }
+}
+
+fn variable(name: &str) -> Result<Variable, String> {
+    if let Some(time) = name.strip_prefix("SCALED:") {
+        return duration::parse_go(time).map(Variable::Scaled).map_err(|error| error.to_string());
+    }
+    let found = NAMES.iter().find(|(known, _)| *known == name).map(|(_, variable)| *variable);
+    found.ok_or_else(|| {
+        format!(
+            "unknown variable ${{{name}}}; there are {} and SCALED:duration",
+            NAMES.map(|(name, _)| name).join(", ")
+        )
+    })
+}
+
+impl Template {
+    pub fn fill(&self, value: impl Fn(Variable) -> String) -> String {
+        self.0
+            .iter()
+            .map(|(text, variable)| text.clone() + &variable.map(&value).unwrap_or_default())
+            .collect()
+    }
+
+    pub fn uses(&self, variable: Variable) -> bool {
+        self.0.iter().any(|(_, used)| *used == Some(variable))
+    }
+
+    /// Whether it is a URL on the program's own port, the only kind that the harness will ask.
+    pub fn is_own_url(&self) -> bool {
+        let is_loopback = |start: &str| {
+            ["http://127.0.0.1:", "https://127.0.0.1:", "http://localhost:", "https://localhost:"]
+                .contains(&start)
+        };
+        matches!(&self.0[..], [(start, Some(Variable::Port)), (path, _), ..] if is_loopback(start) && path.starts_with('/'))
+    }
+}
