@@ -45,10 +45,13 @@ Feature: Slow bare-metal machines get time to join
       {}
       """
     When deployment "hog" is scaled to 5
-    Then no machine of "worker" has been deleted for the next 13 minutes
+    And 5 minutes pass
+    # With no pod pending, no second Machine claims the freed host.
+    And deployment "hog" is scaled to 2
+    Then no machine of "worker" has been deleted for the next 7 minutes
     And 1 machine of "worker" has been deleted within 4 minutes
     And host "spare-0" is in state available
-    And there is a "ScaleUpTimedOut" event
+    And host "spare-0" is powered off
 
   Scenario: A Machine waits for a host
     Given a ClusterAutoscaler with:

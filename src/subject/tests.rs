@@ -1,1 +1,127 @@
+use std::path::Path;
 
+use super::*;
+
+const HEAD: &str = "apiVersion: plimsoll.dev/v1\nkind: Subject\nimplementation: {organization: o, project: p, version: 1.20}\n";
+const UPSTREAM: &str = "extends: upstream-autoscaler\nautoscaler:\n  command: [sh]\n";
+
+fn load(text: &str) -> Result<Subject, String> {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("s.yaml");
+    std::fs::write(&path, text).unwrap();
+    std::fs::write(folder.path().join("bad.yaml"), "\nkind: Pod\n").unwrap();
+    Subject::load(&path, &[])
+        .map_err(|problem| format!("{}: {}", problem.line.unwrap(), problem.message))
+}
+
+fn upstream(more: &str) -> Subject {
+    load(&format!("{HEAD}{UPSTREAM}{more}")).unwrap()
+}
+
+#[test]
+fn a_wrong_file_is_named_with_its_line_and_field() {
+    let with = |more: &str| format!("{HEAD}{UPSTREAM}{more}");
+    for (text, expected) in [
+        (HEAD.replace("/v1", "/v2"), "1: apiVersion: unknown value `plimsoll.dev/v2`"),
+        (HEAD.replace("Subject", "Pod"), "2: kind: unknown value `Pod`"),
+        (HEAD.replace("project: p, ", ""), "3: implementation: missing field `project`"),
+        (HEAD.to_owned(), "1: this subject replaces nothing"),
+        (format!("{HEAD}autoscalar: {{}}"), "4: autoscalar: unknown field `autoscalar`"),
+        (
+            format!("{HEAD}extends: upstream"),
+            "4: extends: there is no bundled subject \"upstream\"; there are: openshift-operator",
+        ),
+        (format!("{HEAD}operator:\n  args: []"), "5: operator.command: say how to run it"),
+        (
+            format!("{HEAD}operator:\n  args: []\n  command: [./absent]"),
+            "6: operator.command: there is no executable \"./absent\"",
+        ),
+        (format!("{HEAD}operator:\n  command: sh"), "5: operator.command: "),
+        (format!("{HEAD}autoscaler:\n  command: [sh]"), "5: autoscaler.providers: name those"),
+        (with("  comand: []"), "7: autoscaler.comand: unknown field `comand`"),
+        (with("  command: [sh]"), "7: autoscaler"),
+        (
+            with("  args:\n    - --a\n    - --b=${HOME}"),
+            "9: autoscaler.args[1]: unknown variable ${HOME}",
+        ),
+        (
+            with("  durations:\n    a: 1s\n    b: 5 minutes"),
+            "9: autoscaler.durations.b: \"5 minutes\" is not a duration",
+        ),
+        (with("  providers:\n    gce: {}"), "8: autoscaler.providers"),
+        (with("  ready:\n    log: '('"), "8: autoscaler.ready.log: bad regular expression"),
+        (with("  ready: {}"), "7: autoscaler.ready: give either"),
+        (
+            with("  ready: {http: 'http://example.invalid/'}"),
+            "7: autoscaler.ready: the URL must begin with",
+        ),
+        (with("  files:\n    ../x: y"), "8: autoscaler.files"),
+        (with("manifests:\n  - absent.yaml"), "8: manifests: could not read \"absent.yaml\""),
+        (with("manifests: [bad.yaml]"), "7: manifests: bad.yaml:2: this object has no apiVersion"),
+    ] {
+        let found = load(&text).err().unwrap_or_else(|| panic!("accepted: {text}"));
+        assert!(found.starts_with(expected), "{text}\n=> {found}");
+    }
+}
+
+#[test]
+fn every_bundled_subject_loads() {
+    for (name, role) in [
+        ("upstream-autoscaler", Role::Autoscaler),
+        ("openshift-operator", Role::Operator),
+        ("prometheus-adapter", Role::Metrics),
+    ] {
+        let subject =
+            Subject::load(Path::new(name), &[role]).unwrap_or_else(|problem| panic!("{problem}"));
+        assert_eq!(subject.external_roles().collect::<Vec<_>>(), [role]);
+        assert_eq!(subject.needs_prometheus(), role == Role::Metrics);
+    }
+}
+
+#[test]
+fn a_subject_keeps_what_it_extends_unless_it_says_otherwise() {
+    let plain = upstream("");
+    assert_eq!(plain.implementation.as_ref().unwrap().version, "1.20");
+    assert!(plain.has_capability("upstream-logs") && plain.has_provider(Provider::Aws));
+    assert!(plain.has_setting("cores-total") && plain.can_shorten("scan-interval"));
+
+    let own = upstream(
+        "  providers: {aws: null}\n  settings: {cores-total: null}\n  durations: {scan-interval: null}\ncapabilities: []",
+    );
+    assert!(!own.has_capability("upstream-logs") && !own.has_provider(Provider::Aws));
+    assert!(!own.has_setting("cores-total") && !own.can_shorten("scan-interval"));
+    assert!(own.has_provider(Provider::MachineApi) && own.can_shorten("max-node-provision-time"));
+}
+
+#[test]
+fn settings_take_the_subjects_names_and_timers_are_divided() {
+    let text = "autoscaler:\n  command: [sh]\n  providers: {aws: {}}\n  settings: {scan-interval: tick, max-nodes-total: --cap}\n  durations: {tick: 10s, wait: 15m, tiny: 1ms}";
+    let subject = load(&format!("{HEAD}{text}")).unwrap();
+    let program = &subject.programs[&Role::Autoscaler];
+    let given = ["--v=4", "--scan-interval=1m", "--max-nodes-total=60"].map(String::from);
+    let args = arguments::scale(program, arguments::translate(program, &given), 60);
+    assert_eq!(args, ["--tick=1000ms", "--cap=60", "--tiny=1ms", "--wait=15000ms"]);
+    let apart = arguments::scale(
+        program,
+        ["-wait", "1h", "--tick=bad", "--tiny=0"].map(String::from).into(),
+        60,
+    );
+    assert_eq!(apart, ["-wait", "60000ms", "--tick=bad", "--tiny=0ms"]);
+}
+
+#[test]
+fn only_a_setting_that_nobody_has_is_the_scenarios_mistake() {
+    let check = |subject: &Subject, name, value| subject.check_setting(&Setting::new(name, value));
+    let (built_in, vendor) = (Subject::default(), upstream("  settings: {own-knob: knob}"));
+    assert!(check(&built_in, "cores-total", "0:4").is_ok() && !built_in.has_setting("cores-total"));
+    assert!(check(&built_in, "own-knob", "1").is_err() && check(&vendor, "own-knob", "1").is_ok());
+    assert!(check(&vendor, "scan-intervall", "1s").unwrap_err().contains("'--scan-interval'"));
+    assert!(check(&vendor, "scan-interval", "5 minutes").is_err());
+    assert!(check(&vendor, "expander", "priority").is_ok());
+}
+
+#[test]
+fn a_doubled_dollar_is_no_variable() {
+    let template = template::Template::try_from("$${HOME}:${PORT}$".to_owned()).unwrap();
+    assert_eq!(template.fill(|_| "80".to_owned()), "${HOME}:80$");
+}

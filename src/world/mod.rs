@@ -149,8 +149,8 @@ impl World {
         change(self).await?;
         self.settle().await?;
         self.invariants.excuse();
-// The change may have rolled the autoscaler out anew.
-self.components.ready(Role::Autoscaler).await;
+        // The change may have rolled the autoscaler out anew.
+        self.components.ready(Role::Autoscaler).await;
         Ok(())
     }
 

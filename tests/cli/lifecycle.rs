@@ -6,7 +6,6 @@ use std::{
     os::unix::fs::PermissionsExt,
     process::{Child, ChildStdout, Stdio},
     sync::MutexGuard,
-    time::{Duration, Instant},
 };
 
 use nix::{
@@ -14,7 +13,7 @@ use nix::{
     unistd::Pid,
 };
 
-use crate::support::{Folder, Run, TRIVIAL, exclusive};
+use crate::support::{Folder, Run, TRIVIAL, await_end, exclusive, stat};
 
 const ENDLESS: &str =
     "Scenario: endless\nThen Node \"control-plane\" exists for the next 1000 hours\n";
@@ -44,7 +43,7 @@ impl Busy {
             .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
         let children: Vec<_> =
             pids.filter(is_child).map(|pid| (pid, stat(pid).unwrap().0)).collect();
-        assert_eq!(children.len(), 4, "{children:?}");
+        assert_eq!(children.iter().filter(|(_, name)| name != "sh").count(), 4, "{children:?}");
         Self { folder, harness, stdout, children, _cores }
     }
 
@@ -61,24 +60,9 @@ impl Busy {
     fn finish(mut self) -> Run {
         let mut output = self.harness.wait_with_output().unwrap();
         self.stdout.read_to_end(&mut output.stdout).unwrap();
-        let began = Instant::now();
-        while let Some(alive) = self
-            .children
-            .iter()
-            .find(|(pid, _)| stat(*pid).is_some_and(|(_, state, _)| state != 'Z'))
-        {
-            assert!(began.elapsed() < Duration::from_secs(30), "{alive:?} outlives the run");
-            std::thread::yield_now();
-        }
+        self.children.iter().for_each(|(pid, _)| await_end(*pid));
         self.folder.finish(output)
     }
-}
-
-/// A process's name, state and parent.
-fn stat(pid: i32) -> Option<(String, char, u32)> {
-    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
-    let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
-    Some((name.to_owned(), rest.chars().next()?, rest.split(' ').nth(1)?.parse().ok()?))
 }
 
 #[test]

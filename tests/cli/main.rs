@@ -5,5 +5,7 @@ mod founding;
 mod input;
 mod lifecycle;
 mod provisioning;
+mod subjects;
 mod support;
+mod tools;
 mod vocabulary;

@@ -5,6 +5,7 @@ use std::{
     path::{Path, PathBuf},
     process::{Command, Output},
     sync::{Mutex, MutexGuard},
+    time::{Duration, Instant},
 };
 
 use serde::Deserialize;
@@ -21,6 +22,23 @@ pub fn exclusive() -> MutexGuard<'static, ()> {
 
 pub fn repository(path: &str) -> String {
     format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))
+}
+
+/// A process's name, state and parent.
+pub fn stat(pid: i32) -> Option<(String, char, u32)> {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+    let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
+    Some((name.to_owned(), rest.chars().next()?, rest.split(' ').nth(1)?.parse().ok()?))
+}
+
+/// The kernel delivers a kill a moment after it is sent.
+#[track_caller]
+pub fn await_end(pid: i32) {
+    let began = Instant::now();
+    while let Some((name, ..)) = stat(pid).filter(|(_, state, _)| *state != 'Z') {
+        assert!(began.elapsed() < Duration::from_secs(30), "{name} outlives the run");
+        std::thread::yield_now();
+    }
 }
 
 pub struct Folder(TempDir);
