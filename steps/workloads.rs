@@ -16,29 +16,52 @@ pub fn definitions() -> Vec<Definition> {
             |args| create(args, None),
         ),
         Definition::action(
-            "a deployment {text} with {number} replicas? requesting {word} CPUs? and {word}, and this pod spec",
+            "a deployment {text} with {number} replicas? requesting {word} CPUs? and {word}, \
+             and this pod spec",
             r#"a deployment "web" with 6 replicas requesting 3 CPU and 1Gi, and this pod spec:"#,
             |args| create(args, Some(Value::Object(args.mapping()?))),
         )
         .with_doc_string(),
-        Definition::action("deployment {text} is scaled to {number}", r#"deployment "web" is scaled to 40"#, |args| {
-            let (key, replicas) = (args.key(WORKLOAD_NAMESPACE), args.number()?);
-            Step::new(async move |world| world.scale_deployment(&key, replicas).await)
-        }),
-        Definition::condition("deployment {text} (has|have) {count} replicas?", r#"deployment "web" has 4 replicas"#, |args| {
-            let (key, count) = (args.key(WORKLOAD_NAMESPACE), args.count()?);
-            args.counted(&format!("deployment \"{}\"", key.name), count, "replicas", move |view| {
-                Ok(view.deployment(&key)?.spec.as_ref().and_then(|spec| spec.replicas).unwrap_or(1) as usize)
-            })
-        }),
-        Definition::condition("deployment {text} (has|have) {count} {running|pending} pods?", r#"deployment "web" has 6 running pods"#, |args| {
-            let (key, count, word) = (args.key(WORKLOAD_NAMESPACE), args.count()?, args.word());
-            let phase = if word == "running" { "Running" } else { "Pending" };
-            args.counted(&format!("deployment \"{}\"", key.name), count, &format!("{word} pods"), move |view| {
-                Ok(view.pods_of(view.deployment(&key)?).filter(|pod| pod.phase() == phase).count())
-            })
-        }),
+        Definition::action(
+            "deployment {text} is scaled to {number}",
+            r#"deployment "web" is scaled to 40"#,
+            |args| {
+                let (key, replicas) = (args.key(WORKLOAD_NAMESPACE), args.number()?);
+                Step::new(async move |world| world.scale_deployment(&key, replicas).await)
+            },
+        ),
+        Definition::condition(
+            "deployment {text} (has|have) {count} replicas?",
+            r#"deployment "web" has 4 replicas"#,
+            replicas,
+        ),
+        Definition::condition(
+            "deployment {text} (has|have) {count} {running|pending} pods?",
+            r#"deployment "web" has 6 running pods"#,
+            pods,
+        ),
     ]
+}
+
+fn replicas(args: &mut Args<'_>) -> Built {
+    let (key, count) = (args.key(WORKLOAD_NAMESPACE), args.count()?);
+    args.counted(&format!("deployment \"{}\"", key.name), count, "replicas", move |view| {
+        Ok(view.deployment(&key)?.spec.as_ref().and_then(|spec| spec.replicas).unwrap_or(1)
+            as usize)
+    })
+}
+
+fn pods(args: &mut Args<'_>) -> Built {
+    let (key, count, word) = (args.key(WORKLOAD_NAMESPACE), args.count()?, args.word());
+    let phase = if word == "running" { "Running" } else { "Pending" };
+    args.counted(
+        &format!("deployment \"{}\"", key.name),
+        count,
+        &format!("{word} pods"),
+        move |view| {
+            Ok(view.pods_of(view.deployment(&key)?).filter(|pod| pod.phase() == phase).count())
+        },
+    )
 }
 
 fn create(args: &mut Args<'_>, pod_spec: Option<Value>) -> Built {

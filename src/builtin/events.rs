@@ -59,7 +59,9 @@ impl Events {
             Target::new::<Event>(about.namespace.as_deref().unwrap_or(WORKLOAD_NAMESPACE), "");
         let time = Time(clock.timestamp());
         let event = json!({
-            "metadata": {"generateName": format!("{}-", about.name.as_deref().unwrap_or(self.component))},
+            "metadata": {
+                "generateName": format!("{}-", about.name.as_deref().unwrap_or(self.component)),
+            },
             "involvedObject": about,
             "type": if notice.is_warning { "Warning" } else { "Normal" },
             "reason": notice.reason,

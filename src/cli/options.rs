@@ -92,7 +92,10 @@ impl WorldOptions {
             loaded.map_err(|problem| Exit::BadInput.because(problem))?.unwrap_or_default();
         if let Some(fault) = self.fault.iter().find(|fault| subject.is_immune_to(**fault)) {
             let role = fault.about().component;
-            return Err(Exit::BadInput.because(format!("the fault {fault} is in the built-in {role}, which the subject replaces; drop one of them")));
+            return Err(Exit::BadInput.because(format!(
+                "the fault {fault} is in the built-in {role}, which the subject replaces; \
+                 drop one of them"
+            )));
         }
         Ok(subject.with_faults(self.fault.clone()))
     }

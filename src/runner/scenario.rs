@@ -83,11 +83,20 @@ impl Worker<'_> {
         work: impl Future<Output = Result<T, crate::world::StepError>>,
     ) -> Result<T, Verdict> {
         let limit = self.run.config.timeout;
+        let too_long = || {
+            let limit = duration::short(limit);
+            format!("it was not over after {limit} of wall time; raise --timeout if it needs more")
+        };
         tokio::select! {
-            result = unwind::catch(work) => result.map_err(|panic| Verdict::Error(format!("the harness {panic}")))?.map_err(Verdict::from),
+            result = unwind::catch(work) => match result {
+                Ok(result) => result.map_err(Verdict::from),
+                Err(panic) => Err(Verdict::Error(format!("the harness {panic}"))),
+            },
             death = cluster.failure() => Err(Verdict::Error(describe(&death))),
-            () = tokio::time::sleep(limit) => Err(Verdict::Error(format!("it was not over after {} of wall time; raise --timeout if it needs longer", duration::short(limit)))),
-            () = self.run.interrupted.cancelled() => Err(Verdict::NotRun("the run was interrupted".to_owned())),
+            () = tokio::time::sleep(limit) => Err(Verdict::Error(too_long())),
+            () = self.run.interrupted.cancelled() => {
+                Err(Verdict::NotRun("the run was interrupted".to_owned()))
+            }
         }
     }
 }

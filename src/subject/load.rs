@@ -15,7 +15,7 @@ use super::{
     file::{Program, SubjectFile},
 };
 use crate::{
-    api::manifest::{InputError, Manifest},
+    api::manifest::{InputError, Manifest, check_spaces},
     record::Role,
     text::{self, Problem},
 };
@@ -146,10 +146,9 @@ impl Layer {
             field = track.path().to_string().replace(".value", "");
             parsed
         });
-        match parsed {
+        match check_spaces(text).and(parsed.map_err(InputError::from)) {
             Ok(file) => Ok(Self { name, folder, file }),
-            Err(error) => {
-                let InputError { line, message } = error.into();
+            Err(InputError { line, message }) => {
                 let field = if field.trim_matches(['.', '?']).is_empty() {
                     String::new()
                 } else {

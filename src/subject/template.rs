@@ -90,6 +90,7 @@ impl Template {
             ["http://127.0.0.1:", "https://127.0.0.1:", "http://localhost:", "https://localhost:"]
                 .contains(&start)
         };
-        matches!(&self.0[..], [(start, Some(Variable::Port)), (path, _), ..] if is_loopback(start) && path.starts_with('/'))
+        let [(start, Some(Variable::Port)), (path, _), ..] = &self.0[..] else { return false };
+        is_loopback(start) && path.starts_with('/')
     }
 }

@@ -24,6 +24,7 @@ fn a_wrong_file_is_named_with_its_line_and_field() {
     for (text, expected) in [
         (HEAD.replace("/v1", "/v2"), "1: apiVersion: unknown value `plimsoll.dev/v2`"),
         (HEAD.replace("Subject", "Pod"), "2: kind: unknown value `Pod`"),
+        (HEAD.replace("kind: ", "kind:\u{a0}"), "2: this line holds a non-breaking space"),
         (HEAD.replace("project: p, ", ""), "3: implementation: missing field `project`"),
         (HEAD.to_owned(), "1: this subject replaces nothing"),
         (format!("{HEAD}autoscalar: {{}}"), "4: autoscalar: unknown field `autoscalar`"),

@@ -69,6 +69,10 @@ fn bad_input_is_named_with_its_line_and_cure() {
         ("Given these objects:\n\"\"\"\na: 1\nb: [\n\"\"\"", "bad YAML"),
         ("Given these objects:\n\"\"\"\n\nkind: Pod\n\"\"\"", ":6: this object has no apiVersion"),
         ("Given these objects:\n\"\"\"\nkind: Pod", ":4: this doc string never ends"),
+        (
+            "Given these objects:\n\"\"\"\na:\n\u{a0} b: 1\n\"\"\"",
+            ":6: this line holds a non-breaking",
+        ),
         ("Given the objects in \"nowhere.yaml\"", ":3: could not read \"nowhere.yaml\""),
         ("When 5 mins pass", ":3: \"5 mins\" is not a duration"),
         (

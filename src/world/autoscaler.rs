@@ -54,7 +54,11 @@ impl World {
 
     pub async fn create_cluster_autoscaler(&mut self, mut spec: Value) -> StepResult {
         if self.view().groups().any(|group| matches!(group, Group::Aws(_))) {
-            return Err(StepError::Invalid("the operator manages MachineSets only; use `the autoscaler is running` with auto scaling groups".to_owned()));
+            return Err(StepError::Invalid(
+                "the operator manages MachineSets only; \
+                 use `the autoscaler is running` with auto scaling groups"
+                    .to_owned(),
+            ));
         }
         let crd = self
             .components
@@ -148,14 +152,21 @@ impl World {
         match self.management {
             None => {}
             Some(Management::Direct) => {
-                let annotations = json!({annotation::MIN_SIZE: min.to_string(), annotation::MAX_SIZE: max.to_string()});
+                let annotations = json!({
+                    annotation::MIN_SIZE: min.to_string(),
+                    annotation::MAX_SIZE: max.to_string(),
+                });
                 self.context
                     .kube
                     .merge(&set, json!({"metadata": {"annotations": annotations}}))
                     .await?;
             }
             Some(Management::Operator) => {
-                let scaled = json!({"apiVersion": set.resource.api_version, "kind": set.resource.kind, "name": group});
+                let scaled = json!({
+                    "apiVersion": set.resource.api_version,
+                    "kind": set.resource.kind,
+                    "name": group,
+                });
                 let spec =
                     json!({"minReplicas": min, "maxReplicas": max, "scaleTargetRef": scaled});
                 let target = Target::new::<MachineAutoscaler>(MACHINE_NAMESPACE, group);

@@ -138,8 +138,14 @@ impl World {
             "providerSpec": {"value": spec.hardware.to_provider_spec()},
         });
         let set = json!({
-            "metadata": {"annotations": if spec.size == 0 { capacity_annotations(&spec.hardware) } else { Labels::new() }},
-            "spec": {"replicas": spec.size, "selector": {"matchLabels": own}, "template": {"metadata": {"labels": own}, "spec": machine}},
+            "metadata": {
+                "annotations": if spec.size == 0 { capacity_annotations(&spec.hardware) } else { Labels::new() },
+            },
+            "spec": {
+                "replicas": spec.size,
+                "selector": {"matchLabels": own},
+                "template": {"metadata": {"labels": own}, "spec": machine},
+            },
         });
         self.context
             .kube

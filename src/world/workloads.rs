@@ -100,9 +100,16 @@ impl World {
         cpu_percent: u32,
     ) -> StepResult {
         self.require_deployment(deployment)?;
-        let cpu = json!({"name": "cpu", "target": {"type": "Utilization", "averageUtilization": cpu_percent}});
+        let cpu = json!({
+            "name": "cpu",
+            "target": {"type": "Utilization", "averageUtilization": cpu_percent},
+        });
         let hpa = json!({"spec": {
-            "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": deployment.name},
+            "scaleTargetRef": {
+                "apiVersion": "apps/v1",
+                "kind": "Deployment",
+                "name": deployment.name,
+            },
             "minReplicas": min,
             "maxReplicas": max,
             "metrics": [{"type": "Resource", "resource": cpu}],

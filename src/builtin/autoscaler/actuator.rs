@@ -142,7 +142,10 @@ async fn publish(
 ) -> Result<ObjectReference, ActuatorError> {
     let time = env.actor.clock().timestamp().strftime("%Y-%m-%d %H:%M:%S%.f +0000 UTC").to_string();
     let target = Target::new::<ConfigMap>(&settings.namespace, STATUS_NAME);
-    let object = json!({"metadata": {"annotations": {LAST_UPDATED: time}}, "data": {"status": status::render(status, &time)?}});
+    let object = json!({
+        "metadata": {"annotations": {LAST_UPDATED: time}},
+        "data": {"status": status::render(status, &time)?},
+    });
     let written = env.kube.apply(COMPONENT, &target, object).await?;
     Ok(ObjectReference {
         api_version: Some(target.resource.api_version),

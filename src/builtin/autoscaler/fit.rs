@@ -186,11 +186,19 @@ mod tests {
         assert!(!fits(json!({"containers": [], "nodeSelector": {"disk": "hdd"}}), &node()));
         for (operator, expected) in [("In", true), ("NotIn", false)] {
             let terms = json!([{"matchExpressions": [{"key": "disk", "operator": operator, "values": ["ssd"]}]}]);
-            let affinity = json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}});
+            let affinity = json!({
+                "nodeAffinity": {
+                    "requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms},
+                },
+            });
             assert_eq!(fits(json!({"containers": [], "affinity": affinity}), &node()), expected);
         }
 
-        let listening = |port| json!({"containers": [{"name": "c", "ports": [{"containerPort": 1, "hostPort": port}]}]});
+        let listening = |port| {
+            json!({
+                "containers": [{"name": "c", "ports": [{"containerPort": 1, "hostPort": port}]}],
+            })
+        };
         let mut busy = node();
         busy.place(&pod(listening(80)));
         assert!(!fits(listening(80), &busy) && fits(listening(81), &busy));

@@ -77,7 +77,10 @@ impl Section {
                 ScaleUp::NoActivity => json!({"status": "NoActivity"}),
                 ScaleUp::InProgress => json!({"status": "InProgress"}),
                 ScaleUp::Backoff { code, message } => {
-                    json!({"status": "Backoff", "backoffInfo": {"errorCode": code, "errorMessage": message}})
+                    json!({
+                        "status": "Backoff",
+                        "backoffInfo": {"errorCode": code, "errorMessage": message},
+                    })
                 }
             },
             "scaleDown": {

@@ -34,9 +34,22 @@ type Fields = HashMap<String, String>;
 type Refusal = (StatusCode, Json<Value>);
 
 pub fn routes(env: &Environment, store: &Arc<Mutex<Store>>) -> Router {
-    let resource = |name, kind, namespaced| json!({"name": name, "singularName": "", "namespaced": namespaced, "kind": kind, "verbs": ["get", "list"]});
+    let resource = |name, kind, namespaced| {
+        json!({
+            "name": name,
+            "singularName": "",
+            "namespaced": namespaced,
+            "kind": kind,
+            "verbs": ["get", "list"],
+        })
+    };
     let resources = [resource("nodes", "NodeMetrics", false), resource("pods", "PodMetrics", true)];
-    let resources = json!({"kind": "APIResourceList", "apiVersion": "v1", "groupVersion": API_VERSION, "resources": resources});
+    let resources = json!({
+        "kind": "APIResourceList",
+        "apiVersion": "v1",
+        "groupVersion": API_VERSION,
+        "resources": resources,
+    });
     Router::new()
         .route(PATH, get(async move || Json(resources)))
         .route(&format!("{PATH}/{{resource}}"), get(answer))
@@ -74,9 +87,12 @@ async fn answer(
         _ => return Err(absent("resource")),
     };
     let Some(name) = path.get("name") else {
-        return Ok(Json(
-            json!({"kind": format!("{kind}List"), "apiVersion": API_VERSION, "metadata": {}, "items": items}),
-        ));
+        return Ok(Json(json!({
+            "kind": format!("{kind}List"),
+            "apiVersion": API_VERSION,
+            "metadata": {},
+            "items": items,
+        })));
     };
     let mut item = items.into_iter().next().ok_or_else(|| absent(&format!("{kind} \"{name}\"")))?;
     (item["kind"], item["apiVersion"]) = (json!(kind), json!(API_VERSION));
@@ -97,9 +113,12 @@ impl Service {
         let (store, now) = (self.store.lock(), self.clock.timestamp().to_string());
         let metrics = |node: &ObjectMeta| {
             let usage = store.node_usage(node.name.as_deref()?)?.to_api();
-            Some(
-                json!({"metadata": {"name": node.name, "labels": node.labels}, "timestamp": now, "window": "15s", "usage": usage}),
-            )
+            Some(json!({
+                "metadata": {"name": node.name, "labels": node.labels},
+                "timestamp": now,
+                "window": "15s",
+                "usage": usage,
+            }))
         };
         Ok(nodes.iter().filter_map(|node| metrics(&node.metadata)).collect())
     }
@@ -116,6 +135,13 @@ fn passed_on(error: kube::Error) -> Refusal {
 
 fn failure(code: StatusCode, message: String) -> Refusal {
     let reason = code.canonical_reason().unwrap_or_default().replace(' ', "");
-    let status = json!({"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": code.as_u16(), "reason": reason, "message": message});
+    let status = json!({
+        "kind": "Status",
+        "apiVersion": "v1",
+        "status": "Failure",
+        "code": code.as_u16(),
+        "reason": reason,
+        "message": message,
+    });
     (code, Json(status))
 }

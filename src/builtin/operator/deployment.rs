@@ -60,8 +60,17 @@ fn manifest(autoscaler: &ClusterAutoscaler, args: Vec<String>) -> Value {
                 "spec": {
                     "priorityClassName": "system-cluster-critical",
                     "nodeSelector": {label::MASTER: ""},
-                    "tolerations": [{"key": label::MASTER, "operator": "Exists", "effect": "NoSchedule"}],
-                    "containers": [{"name": AUTOSCALER_PROGRAM, "image": AUTOSCALER_PROGRAM, "command": [AUTOSCALER_PROGRAM], "args": args}],
+                    "tolerations": [{
+                        "key": label::MASTER,
+                        "operator": "Exists",
+                        "effect": "NoSchedule",
+                    }],
+                    "containers": [{
+                        "name": AUTOSCALER_PROGRAM,
+                        "image": AUTOSCALER_PROGRAM,
+                        "command": [AUTOSCALER_PROGRAM],
+                        "args": args,
+                    }],
                 },
             },
         },

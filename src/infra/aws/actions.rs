@@ -50,9 +50,10 @@ fn page(request: &Request, name: &str, items: Vec<Value>) -> Outcome {
         return Err(Refusal::invalid(format!("MaxRecords must be between 1 and {LARGEST_PAGE}")));
     }
     let next = start.checked_add(size).filter(|next| *next < items.len());
-    Ok(
-        json!({name: items.into_iter().skip(start).take(size).collect::<Vec<_>>(), "NextToken": next}),
-    )
+    Ok(json!({
+        name: items.into_iter().skip(start).take(size).collect::<Vec<_>>(),
+        "NextToken": next,
+    }))
 }
 
 fn named_group<'a>(account: &'a mut Account, request: &Request) -> Result<&'a mut Group, Refusal> {
@@ -99,7 +100,13 @@ fn describe_group(group: &Group) -> Value {
         })
     });
     let tags = config.tags.iter().map(|(key, value)| {
-        json!({"Key": key, "Value": value, "ResourceId": config.name, "ResourceType": "auto-scaling-group", "PropagateAtLaunch": false})
+        json!({
+            "Key": key,
+            "Value": value,
+            "ResourceId": config.name,
+            "ResourceType": "auto-scaling-group",
+            "PropagateAtLaunch": false,
+        })
     });
     json!({
         "AutoScalingGroupName": config.name,
@@ -185,7 +192,8 @@ fn terminate_instance(account: &mut Account, request: &Request) -> Outcome {
     if decrement {
         if group.config.desired <= group.config.min {
             return Err(Refusal::invalid(format!(
-                "Currently, desiredSize equals minSize ({}). Terminating instance without replacement will violate group's min size constraint.",
+                "Currently, desiredSize equals minSize ({}). Terminating instance without \
+                 replacement will violate group's min size constraint.",
                 group.config.min
             )));
         }

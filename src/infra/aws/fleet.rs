@@ -16,7 +16,8 @@ use crate::{
 
 const TERMINATION_TIME: Duration = Duration::from_secs(45);
 const RETRY_TIME: Duration = Duration::from_secs(60);
-const NO_CAPACITY: &str = "We currently do not have sufficient capacity in the Availability Zone you requested. Launching EC2 instance failed.";
+const NO_CAPACITY: &str = "We currently do not have sufficient capacity in the Availability \
+    Zone you requested. Launching EC2 instance failed.";
 
 pub struct Fleet {
     pub account: Arc<Mutex<Account>>,

@@ -57,11 +57,17 @@ pub fn reply(action: &str, outcome: Result<Value, Refusal>) -> (StatusCode, Stri
     let request_id = hex::encode(rand::random::<[u8; 16]>());
     let (status, root, body) = match outcome {
         Ok(result) => {
-            let body = json!({format!("{action}Result"): result, "ResponseMetadata": {"RequestId": request_id}});
+            let body = json!({
+                format!("{action}Result"): result,
+                "ResponseMetadata": {"RequestId": request_id},
+            });
             (StatusCode::OK, format!("{action}Response"), body)
         }
         Err(Refusal { code, message }) => {
-            let body = json!({"Error": {"Type": "Sender", "Code": code, "Message": message}, "RequestId": request_id});
+            let body = json!({
+                "Error": {"Type": "Sender", "Code": code, "Message": message},
+                "RequestId": request_id,
+            });
             (StatusCode::BAD_REQUEST, "ErrorResponse".to_owned(), body)
         }
     };

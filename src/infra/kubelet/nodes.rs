@@ -115,7 +115,13 @@ impl Kubelets {
 fn conditions(ready: bool, since: Timestamp) -> Value {
     let condition = |kind: &str, status: &str, reason: &str| {
         let since = Time(since);
-        json!({"type": kind, "status": status, "reason": reason, "lastTransitionTime": since, "lastHeartbeatTime": since})
+        json!({
+            "type": kind,
+            "status": status,
+            "reason": reason,
+            "lastTransitionTime": since,
+            "lastHeartbeatTime": since,
+        })
     };
     json!([
         condition("MemoryPressure", "False", "KubeletHasSufficientMemory"),

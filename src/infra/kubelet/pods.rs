@@ -123,7 +123,10 @@ impl PodWorker {
         let (kube, target) = (&context.kube, Target::of(&*pod));
         let grace_period_seconds = match action {
             Action::Report(stage) => {
-                let patch = json!({"metadata": {"uid": pod.id()}, "status": status(&pod, stage, context.clock.timestamp())});
+                let patch = json!({
+                    "metadata": {"uid": pod.id()},
+                    "status": status(&pod, stage, context.clock.timestamp()),
+                });
                 return unless_stale(kube.merge_subresource("status", &target, patch).await);
             }
             Action::Evict => None,

@@ -28,7 +28,14 @@ pub fn status(pod: &Pod, stage: Stage, now: Timestamp) -> Value {
 
     let is_running = json!({"running": {"startedAt": started}});
     let is_waiting = json!({"waiting": {"reason": "PodInitializing"}});
-    let is_done = json!({"terminated": {"exitCode": 0, "reason": "Completed", "startedAt": started, "finishedAt": started}});
+    let is_done = json!({
+        "terminated": {
+            "exitCode": 0,
+            "reason": "Completed",
+            "startedAt": started,
+            "finishedAt": started,
+        },
+    });
     let container = |container: &Container, state: &Value, ready: bool| {
         json!({
             "name": container.name,

@@ -128,7 +128,11 @@ mod tests {
     fn pod(uid: &str) -> Arc<Pod> {
         let pod = json!({
             "metadata": {"uid": uid, "namespace": "ns"},
-            "spec": {"nodeName": "n", "initContainers": [{"name": "init"}], "containers": [{"name": "app"}]},
+            "spec": {
+                "nodeName": "n",
+                "initContainers": [{"name": "init"}],
+                "containers": [{"name": "app"}],
+            },
             "status": {"conditions": [{"type": "Ready", "status": "True"}]},
         });
         Arc::new(serde_json::from_value(pod).unwrap())

@@ -39,7 +39,13 @@ impl Controller {
     }
 
     async fn provision(&mut self, machine: &Machine, alarm: &mut Alarm) -> Result<(), InfraError> {
-        let failure = |message: &str| json!({"phase": Phase::Failed, "errorReason": "InvalidConfiguration", "errorMessage": message});
+        let failure = |message: &str| {
+            json!({
+                "phase": Phase::Failed,
+                "errorReason": "InvalidConfiguration",
+                "errorMessage": message,
+            })
+        };
         let hardware = match Hardware::from_provider_spec(&machine.spec.provider_spec.value) {
             Ok(hardware) => hardware,
             Err(message) => return self.report(machine, failure(&message)).await,

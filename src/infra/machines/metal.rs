@@ -50,7 +50,12 @@ pub async fn provision(
 
     hosts.set_imaging_time(&host, instance.launch.time_to_image());
     let target = Target::of(machine);
-    let consumer = json!({"apiVersion": target.resource.api_version, "kind": "Machine", "namespace": machine.ns(), "name": machine.name()});
+    let consumer = json!({
+        "apiVersion": target.resource.api_version,
+        "kind": "Machine",
+        "namespace": machine.ns(),
+        "name": machine.name(),
+    });
     context
         .kube
         .amend(

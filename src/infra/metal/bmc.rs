@@ -61,9 +61,11 @@ impl Bmc {
 
     pub(super) fn routes(&self) -> Router {
         let root = async || {
-            Json(
-                json!({"@odata.id": "/redfish/v1/", "Id": "RootService", "Systems": {"@odata.id": SYSTEMS}}),
-            )
+            Json(json!({
+                "@odata.id": "/redfish/v1/",
+                "Id": "RootService",
+                "Systems": {"@odata.id": SYSTEMS},
+            }))
         };
         Router::new()
             .route("/redfish/v1/", get(root))

@@ -283,7 +283,8 @@ impl Instance {
                     continue;
                 }
                 () = tokio::time::sleep(limit.saturating_sub(silence)) => {
-                    return Err(Mishap::Program(format!("hangs: {} for {}", signs.lacking(program.heartbeat.as_ref()), short(limit))));
+                    let lacking = signs.lacking(program.heartbeat.as_ref());
+                    return Err(Mishap::Program(format!("hangs: {lacking} for {}", short(limit))));
                 }
             }
             if is_last {

@@ -42,7 +42,10 @@ impl Prometheus {
             "tls_config": {"ca_file": "ca.crt"},
             "static_configs": [{"targets": [site.kubelets.serve_all().await?]}],
         });
-        let config = json!({"global": {"scrape_interval": interval, "scrape_timeout": interval}, "scrape_configs": [job]});
+        let config = json!({
+            "global": {"scrape_interval": interval, "scrape_timeout": interval},
+            "scrape_configs": [job],
+        });
         fs::write(dir.path().join("prometheus.yml"), config.to_string())?;
         fs::write(dir.path().join("ca.crt"), &credentials.authority_pem)?;
 
