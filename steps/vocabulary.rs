@@ -6,6 +6,8 @@ use super::{Attachment, Definition, InputError, Step, Written, args::Args, defin
 
 /// How alike a step and an example must be for the example to be worth offering.
 const LIKENESS: f64 = 0.5;
+/// How alike they must be for a line of description to be taken for a step.
+const CLOSE_LIKENESS: f64 = 0.75;
 
 pub struct Vocabulary(Vec<(Regex, Definition)>);
 
@@ -23,8 +25,12 @@ impl Vocabulary {
             .map(Self)
     }
 
-    pub fn defines(&self, text: &str) -> bool {
-        self.0.iter().any(|(regex, _)| regex.is_match(text))
+    /// Whether the text is a step, or one with a slip in it.
+    pub fn resembles(&self, text: &str) -> bool {
+        self.0.iter().any(|(regex, definition)| {
+            regex.is_match(text)
+                || strsim::sorensen_dice(text, definition.example) >= CLOSE_LIKENESS
+        })
     }
 
     pub fn build(&self, written: &Written<'_>) -> Result<Step, InputError> {

@@ -16,7 +16,7 @@ use rustls::{ServerConfig, crypto::CryptoProvider};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
 
-const REQUEST_LIMIT: Duration = Duration::from_secs(30);
+pub const REQUEST_LIMIT: Duration = Duration::from_secs(30);
 
 pub struct Server {
     listener: TcpListener,
@@ -82,7 +82,7 @@ pub fn install_tls() -> Arc<CryptoProvider> {
 
 /// A client that uses no proxy, follows no redirect and trusts only `authority` (DER), if any.
 pub fn local_client(authority: Option<&[u8]>) -> reqwest::Result<reqwest::Client> {
-    local_client_builder(authority)?.build()
+    local_client_builder(authority)?.timeout(REQUEST_LIMIT).build()
 }
 
 pub fn local_client_builder(authority: Option<&[u8]>) -> reqwest::Result<reqwest::ClientBuilder> {
@@ -91,6 +91,5 @@ pub fn local_client_builder(authority: Option<&[u8]>) -> reqwest::Result<reqwest
     Ok(reqwest::Client::builder()
         .no_proxy()
         .redirect(reqwest::redirect::Policy::none())
-        .timeout(REQUEST_LIMIT)
         .tls_certs_only(trusted))
 }

@@ -63,6 +63,8 @@ pub mod annotation {
 }
 
 pub mod taint {
+    /// Keeps new pods off a node that an autoscaler is removing.
+    pub const TO_BE_DELETED: &str = "ToBeDeletedByClusterAutoscaler";
     pub const NOT_READY: &str = "node.kubernetes.io/not-ready";
 }
 

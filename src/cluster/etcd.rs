@@ -9,6 +9,8 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
+use crate::api::http::{REQUEST_LIMIT, local_client_builder};
+
 /// Each round undoes what controllers wrote in answer to the last.
 const ROUNDS: usize = 10;
 /// The API server renews this lease by itself.
@@ -44,7 +46,8 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub async fn take(socket: &Path) -> Result<Self, EtcdError> {
-        let client = crate::api::http::local_client_builder(None)?.unix_socket(socket).build()?;
+        let client =
+            local_client_builder(None)?.unix_socket(socket).timeout(REQUEST_LIMIT).build()?;
         let mut snapshot = Self { client, values: BTreeMap::new() };
         snapshot.values = snapshot.read().await?.into_iter().map(|p| (p.key, p.value)).collect();
         Ok(snapshot)

@@ -87,8 +87,8 @@ pub fn scheduler(port: u16) -> Vec<String> {
 /// The HPA controller keeps wall time, so its timers are Kubernetes' defaults divided by the scale.
 pub fn controller_manager(time_scale: u32) -> Vec<String> {
     let fixed = [
-        "--controllers=deployment,replicaset,daemonset,job,statefulset,disruption,\
-         garbagecollector,namespace,horizontalpodautoscaling",
+        "--controllers=deployment,replicaset,replicationcontroller,daemonset,job,statefulset,\
+         disruption,garbagecollector,namespace,horizontalpodautoscaling",
         "--secure-port=0",
     ];
     let timers = [

@@ -130,6 +130,10 @@ impl View {
         self.machines.values().map(Arc::as_ref).filter(move |machine| machine.is_owned_by(set))
     }
 
+    pub fn node(&self, name: &str) -> Option<&Node> {
+        self.nodes.get(&Key::new("", name)).map(Arc::as_ref)
+    }
+
     pub fn nodes_of(&self, group: Group<'_>) -> Vec<&Node> {
         let ids: HashSet<&str> = match group {
             Group::Machines(set) => {

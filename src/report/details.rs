@@ -33,6 +33,11 @@ pub fn details(job: &Job, outcome: &Outcome) -> String {
         }
         None => String::new(),
     };
+    if matches!(outcome.verdict, Verdict::Passed) {
+        for (step, remark) in &outcome.remarks {
+            _ = writeln!(text, "{}:{}: {remark}", scenario.file, scenario.steps[*step].line);
+        }
+    }
     let Verdict::Failed(failure) = &outcome.verdict else { return text + &headline(outcome) };
     _ = writeln!(text, "expected: {}\nseen:     {}", failure.expected, failure.seen);
     let log = outcome

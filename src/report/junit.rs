@@ -65,8 +65,12 @@ fn case(job: &Job, outcome: &Outcome) -> TestCase {
             TestCaseBuilder::skipped_with_cause(&name, kind.word(), &message)
         }
     };
-    // The crate wraps the trace in CDATA as it is.
-    case.set_trace(&legal(&details(job, outcome)).replace("]]>", "]]]]><![CDATA[>"));
+    // The crate wraps these in CDATA as they are.
+    let details = legal(&details(job, outcome)).replace("]]>", "]]]]><![CDATA[>");
+    case.set_trace(&details);
+    if kind == Kind::Passed && !details.is_empty() {
+        case.set_system_out(&details);
+    }
     case.set_classname(&legal(&job.scenario.feature))
         .set_filepath(&legal(&job.scenario.file))
         .build()

@@ -30,6 +30,9 @@ impl From<StepError> for Verdict {
             StepError::Failed(failure) => Self::Failed(failure),
             StepError::Invalid(message) => Self::Invalid(message),
             StepError::Harness(message) => Self::Error(message),
+            StepError::Irrelevant => {
+                Self::Skipped("it started none of the subject's programs".to_owned())
+            }
         }
     }
 }
@@ -45,6 +48,8 @@ pub struct Outcome {
     pub log: Vec<(Moment, LogLine)>,
     /// For a scenario that caught its fault, what it saw.
     pub caught: Option<String>,
+    /// What qualifies a pass, by step.
+    pub remarks: Vec<(usize, String)>,
 }
 
 impl Outcome {
@@ -56,6 +61,7 @@ impl Outcome {
             scenario_time: None,
             log: Vec::new(),
             caught: None,
+            remarks: Vec::new(),
         }
     }
 }

@@ -109,11 +109,11 @@ pub(super) fn conclude(world: &World, verdict: Verdict) -> Outcome {
         (_, verdict) => verdict,
     };
     let (step, log) = match &verdict {
-        Verdict::Passed => (None, Vec::new()),
+        Verdict::Passed | Verdict::Skipped(_) => (None, Vec::new()),
         Verdict::Failed(failure) => {
             (failure.step.or(Some(world.step)), world.record().last_news(LOG_LINES))
         }
         _ => (Some(world.step), Vec::new()),
     };
-    Outcome { step, log, ..Outcome::new(verdict) }
+    Outcome { step, log, remarks: world.remarks.clone(), ..Outcome::new(verdict) }
 }

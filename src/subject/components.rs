@@ -126,13 +126,12 @@ impl Components {
         Ok(aggregation::register(&self.context, port).await?)
     }
 
-    /// Returns when the role's program, if it has one, is ready or in trouble.
+    /// Returns when the role's program, if it has one, is ready, gone or in trouble.
     pub async fn ready(&self, role: Role) {
         while let Some(instance) = self.external(role) {
-            // A rollout may replace it before it is ready.
-            if instance.ready().await
-                || self.external(role).is_none_or(|current| current == instance)
-            {
+            instance.steady().await;
+            // A rollout may have replaced it meanwhile.
+            if self.external(role).is_none_or(|current| current == instance) {
                 return;
             }
         }
@@ -144,10 +143,16 @@ impl Components {
     }
 
     /// Demands a fresh sign of life of each program, and then that it stops when asked.
-    pub async fn conclude(&self) {
+    /// Returns whether there was any.
+    pub async fn conclude(&self) -> bool {
         let instances: Vec<_> =
             Role::ALL.into_iter().filter_map(|role| self.external(role)).collect();
-        futures::future::join_all(instances.iter().map(Instance::conclude)).await;
+        for instance in &instances {
+            instance.steady().await;
+        }
+        instances.iter().for_each(Instance::stop);
+        futures::future::join_all(instances.iter().map(Instance::steady)).await;
+        !instances.is_empty()
     }
 
     fn external(&self, role: Role) -> Option<Instance> {

@@ -89,7 +89,7 @@ fn row_problem(row: &str, width: &mut Option<usize>) -> Option<String> {
 fn text_problem(text: &str, place: &mut Place, vocabulary: &Vocabulary) -> Option<String> {
     let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
     let is_step = STEP_KEYWORDS.contains(&word) && text[word.len()..].starts_with(' ');
-    let reads_as_step = vocabulary.defines(rest.trim_start()) || vocabulary.defines(text);
+    let reads_as_step = vocabulary.resembles(rest.trim_start()) || vocabulary.resembles(text);
     let keyword = nearest(word.trim_end_matches(':'), &STEP_KEYWORDS[..5], 1)
         .filter(|_| !PROSE.contains(&word.to_lowercase().as_str()));
     let heading =

@@ -73,6 +73,8 @@ fn bad_input_is_named_with_its_line_and_cure() {
             "Given these objects:\n\"\"\"\na:\n\u{a0} b: 1\n\"\"\"",
             ":6: this line holds a non-breaking",
         ),
+        ("Then 0 machines of \"a\" have been deleted within 5m", ":3: this count is true at once"),
+        (&format!("the nodes of \"a\" becomes unreadyy\n{CHECK}"), ":3: `the` is not a keyword"),
         ("Given the objects in \"nowhere.yaml\"", ":3: could not read \"nowhere.yaml\""),
         ("When 5 mins pass", ":3: \"5 mins\" is not a duration"),
         (

@@ -43,7 +43,7 @@ impl World {
             (false, true) => Provider::MachineApi,
             (false, false) => self.provider,
         };
-        self.manage(Management::Direct).await?;
+        self.intervene(async |world| world.manage(Management::Direct).await).await?;
 
         let verbosity = Setting::new("v", &VERBOSITY.to_string());
         let verbosity =

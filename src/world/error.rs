@@ -19,6 +19,8 @@ pub enum StepError {
     Invalid(String),
     /// The harness failed, so there is no verdict on the subject.
     Harness(String),
+    /// Only built-in components took part, so a pass would say nothing of the subject.
+    Irrelevant,
 }
 
 #[derive(Clone, Debug)]

@@ -1,14 +1,20 @@
 //! What must hold in every scenario, whatever its steps. That the subject does not crash is the
 //! third such rule; whoever runs a component reports that.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::core::v1::{Node, Pod};
+use kube::api::DynamicObject;
 
 use super::{Failure, FailureKind, StepResult};
 use crate::{
     api::{
-        machine::MachineSet, mirror::Update, names::annotation, node::NodeExt, object::Object,
+        autoscaling::MachineAutoscalerSpec,
+        machine::MachineSet,
+        mirror::Update,
+        names::{annotation, taint},
+        node::NodeExt,
+        object::Object,
         pod::PodExt,
     },
     clock::{Moment, duration::short},
@@ -19,33 +25,46 @@ use crate::{
 const EXPENDABLE_BELOW: i32 = -10;
 
 type Bounds = (u32, u32);
+/// What was expected, and what was seen.
+type Breach = (&'static str, String);
 
 pub struct Invariants {
     cursor: Cursor,
     view: View,
     /// How long a subject may go on acting on bounds that have changed.
     grace: Moment,
+    /// The bounds that the scenario gave each MachineSet. The subject's own annotations do not
+    /// count: it could widen them, and a faulty operator writes wrong ones.
+    by_machine_autoscaler: HashMap<String, Bounds>,
+    by_annotation: HashMap<String, Bounds>,
     /// Each MachineSet's former bounds, and when they ended.
     former: HashMap<String, (Bounds, Moment)>,
+    /// Pods that tolerate everything come back to a node that has been drained.
+    latecomers: HashSet<String>,
 }
 
 impl Invariants {
     pub fn new(record: &Record, grace: Moment) -> Self {
-        Self { cursor: Cursor::new(record), view: View::default(), grace, former: HashMap::new() }
+        Self {
+            cursor: Cursor::new(record),
+            view: View::default(),
+            grace,
+            by_machine_autoscaler: HashMap::new(),
+            by_annotation: HashMap::new(),
+            former: HashMap::new(),
+            latecomers: HashSet::new(),
+        }
     }
 
     /// Judges what has been recorded since the last call. `declared` holds the tables' bounds.
     pub fn check(&mut self, declared: &BTreeMap<String, Bounds>) -> StepResult {
         while let Some(entry) = self.cursor.next_until(Moment::MAX) {
-            let breach = self.breach(&entry, declared);
+            let breach =
+                self.beyond_bounds(&entry, declared).or_else(|| self.undrained(&entry.change));
             self.take_in(&entry);
             if let Some((expected, seen)) = breach {
-                return Err(Failure::new(
-                    FailureKind::Assertion,
-                    expected,
-                    format!("at {}: {seen}", short(entry.at)),
-                )
-                .into());
+                let seen = format!("at {}: {seen}", short(entry.at));
+                return Err(Failure::new(FailureKind::Assertion, expected, seen).into());
             }
         }
         Ok(())
@@ -54,70 +73,107 @@ impl Invariants {
     /// Passes over what has been recorded since the last call: a step did it, not the subject.
     pub fn excuse(&mut self) {
         while let Some(entry) = self.cursor.next_until(Moment::MAX) {
+            if let Change::MachineSet(Update { before, object, .. }) = &entry.change
+                && before.as_deref().and_then(annotated) != annotated(object)
+            {
+                self.retire_bounds(object.name(), entry.at);
+                self.by_annotation.remove(object.name());
+                self.by_annotation.extend(annotated(object).map(|b| (object.name().to_owned(), b)));
+            }
             self.take_in(&entry);
         }
     }
 
     fn take_in(&mut self, entry: &Entry) {
+        match &entry.change {
+            Change::Object { kind, update } if kind == "MachineAutoscaler" => {
+                let before = update.before.as_deref().and_then(target_and_bounds);
+                let now = target_and_bounds(&update.object).filter(|_| !update.deleted);
+                if before != now {
+                    if let Some((target, _)) = before {
+                        self.retire_bounds(&target, entry.at);
+                        self.by_machine_autoscaler.remove(&target);
+                    }
+                    self.by_machine_autoscaler.extend(now);
+                }
+            }
+            Change::Pod(Update { before, object, .. }) => {
+                let is_new_here = before.as_ref().is_none_or(|pod| pod.node_name().is_none());
+                let node = object.node_name().and_then(|name| self.view.node(name));
+                if is_new_here && node.is_some_and(is_closed) {
+                    self.latecomers.insert(object.id().to_owned());
+                }
+            }
+            _ => {}
+        }
         self.view.apply(&entry.change);
-        if let Change::MachineSet(Update { before: Some(before), object, .. }) = &entry.change
-            && let Some(old) = annotated(before).filter(|old| annotated(object) != Some(*old))
-        {
-            self.former.insert(object.name().to_owned(), (old, entry.at));
+    }
+
+    fn bounds(&self, group: &str) -> Option<Bounds> {
+        self.by_machine_autoscaler.get(group).or(self.by_annotation.get(group)).copied()
+    }
+
+    /// Of several changes in one step, the bounds before the first are those that were acted on.
+    fn retire_bounds(&mut self, group: &str, at: Moment) {
+        let is_recent = self.former.get(group).is_some_and(|(_, until)| at < *until + self.grace);
+        if let Some(bounds) = self.bounds(group).filter(|_| !is_recent) {
+            self.former.insert(group.to_owned(), (bounds, at));
         }
     }
 
-    fn breach(
-        &self,
-        entry: &Entry,
-        declared: &BTreeMap<String, Bounds>,
-    ) -> Option<(&'static str, String)> {
-        let undrained = |node: &str, fate: &str| {
-            let pod = self.view.pods_on(node).find(|pod| needs_eviction(pod))?;
-            Some((
-                "that no machine with running pods goes without a drain",
-                format!("{fate} while pod {} ran on it", pod.key()),
-            ))
+    fn beyond_bounds(&self, entry: &Entry, declared: &BTreeMap<String, Bounds>) -> Option<Breach> {
+        let Change::MachineSet(Update { before: Some(before), object, .. }) = &entry.change else {
+            return None;
         };
-        match &entry.change {
-            Change::MachineSet(Update { before: Some(before), object, deleted: false }) => {
-                let (name, from, to) = (object.name(), before.spec.replicas, object.spec.replicas);
-                // A group that was beyond its bounds may move towards them.
-                let leaves =
-                    |(min, max): Bounds| (to > max && to > from) || (to < min && to < from);
-                let (min, max) = annotated(before)
-                    .or(declared.get(name).copied())
-                    .filter(|bounds| leaves(*bounds))?;
-                let was_allowed = self
-                    .former
-                    .get(name)
-                    .is_some_and(|(old, until)| entry.at < *until + self.grace && !leaves(*old));
-                let seen = format!(
-                    "node group \"{name}\" went from {from} to {to}, and its bounds are {min} and {max}"
-                );
-                (!was_allowed).then_some(("that no group is moved beyond its bounds", seen))
+        let (name, from, to) = (object.name(), before.spec.replicas, object.spec.replicas);
+        // A group that was beyond its bounds may move towards them.
+        let leaves = |(min, max): Bounds| (to > max && to > from) || (to < min && to < from);
+        let (min, max) =
+            self.bounds(name).or(declared.get(name).copied()).filter(|b| leaves(*b))?;
+        let former = self.former.get(name).filter(|(_, until)| entry.at < *until + self.grace);
+        let seen = format!(
+            "node group \"{name}\" went from {from} to {to}, and its bounds are {min} and {max}"
+        );
+        former
+            .is_none_or(|(old, _)| leaves(*old))
+            .then_some(("that no group is moved beyond its bounds", seen))
+    }
+
+    fn undrained(&self, change: &Change) -> Option<Breach> {
+        let (node, fate) = match change {
+            Change::Node(Update { object, deleted: true, .. }) => {
+                (object.name(), format!("node {} was deleted", object.name()))
             }
-            Change::Node(update) if update.deleted => undrained(
-                update.object.name(),
-                &format!("node {} was deleted", update.object.name()),
-            ),
             Change::InstanceTerminated { group, instance } => {
-                let nodes = self.view.nodes_of(self.view.group(group).ok()?);
+                let mut nodes = self.view.nodes_of(self.view.group(group).ok()?).into_iter();
                 let node = nodes
-                    .iter()
                     .find(|node| node.provider_id().is_some_and(|id| id.ends_with(instance)))?;
-                undrained(node.name(), &format!("instance {instance} was terminated"))
+                (node.name(), format!("instance {instance} was terminated"))
             }
-            _ => None,
-        }
+            _ => return None,
+        };
+        let pod = self
+            .view
+            .pods_on(node)
+            .find(|pod| needs_eviction(pod) && !self.latecomers.contains(pod.id()))?;
+        let seen = format!("{fate} while pod {} ran on it", pod.key());
+        Some(("that no machine with running pods goes without a drain", seen))
     }
 }
 
 fn annotated(set: &MachineSet) -> Option<Bounds> {
-    Some((
-        set.annotation(annotation::MIN_SIZE)?.parse().ok()?,
-        set.annotation(annotation::MAX_SIZE)?.parse().ok()?,
-    ))
+    let read = |key| set.annotation(key)?.parse().ok();
+    read(annotation::MIN_SIZE).zip(read(annotation::MAX_SIZE))
+}
+
+fn target_and_bounds(autoscaler: &DynamicObject) -> Option<(String, Bounds)> {
+    let spec: MachineAutoscalerSpec =
+        serde_json::from_value(autoscaler.data["spec"].clone()).ok()?;
+    Some((spec.scale_target_ref.name, (spec.min_replicas, spec.max_replicas)))
+}
+
+fn is_closed(node: &Node) -> bool {
+    node.is_cordoned() || node.taints().iter().any(|mark| mark.key == taint::TO_BE_DELETED)
 }
 
 fn needs_eviction(pod: &Pod) -> bool {

@@ -56,6 +56,8 @@ pub struct World {
     growth: watch::Receiver<()>,
     /// The index of the step that is running.
     pub step: usize,
+    /// What a reader of a pass should know, by step.
+    pub remarks: Vec<(usize, String)>,
 
     platform: Option<Platform>,
     management: Option<autoscaler::Management>,
@@ -110,6 +112,7 @@ impl World {
             cursor: Cursor::new(&context.record),
             growth: context.record.growth(),
             step: 0,
+            remarks: Vec::new(),
             platform: None,
             management: None,
             bounds: BTreeMap::new(),

@@ -24,6 +24,8 @@ pub struct Needs {
     /// It gives an HPA a `behavior`, whose times are wall seconds.
     pub hpa_behavior: bool,
     pub ipmi: bool,
+    /// It makes objects that would lie idle, because no controller of theirs runs.
+    pub absent_controller: bool,
 }
 
 impl Needs {
@@ -36,6 +38,7 @@ impl Needs {
         self.implied_settings.extend(other.implied_settings.clone());
         self.hpa_behavior |= other.hpa_behavior;
         self.ipmi |= other.ipmi;
+        self.absent_controller |= other.absent_controller;
     }
 
     /// For a step that makes, changes or asks about objects of this kind.
@@ -46,10 +49,16 @@ impl Needs {
                 self.roles.insert(Role::Metrics);
             }
             // There is no telling when these kinds' controllers are done.
-            "DaemonSet" | "StatefulSet" | "Job" | "Namespace" | "Event" => self.wall_clock = true,
+            "DaemonSet"
+            | "ReplicationController"
+            | "StatefulSet"
+            | "Job"
+            | "Namespace"
+            | "Event" => self.wall_clock = true,
             "MachineSet" | "Machine" | "MachineAutoscaler" | "ClusterAutoscaler" => {
                 _ = self.providers.insert(Provider::MachineApi)
             }
+            "CronJob" | "ResourceQuota" => self.absent_controller = true,
             _ => {}
         }
     }
@@ -69,6 +78,9 @@ impl Needs {
     pub fn obstacle(&self, provider: Provider, time_scale: u32) -> Option<&'static str> {
         let other = self.providers.iter().find(|needed| self.any_provider && **needed != provider);
         match other {
+            _ if self.absent_controller => {
+                Some("the cluster runs no controller for CronJobs or ResourceQuotas")
+            }
             _ if self.ipmi => Some("the built-in BMC speaks Redfish only, not IPMI"),
             _ if self.hpa_behavior && time_scale > 1 => {
                 Some("an HPA's behavior is in wall seconds; run it with --time-scale 1")

@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// Work is not scaled, so on a scaled clock each deadline gets this much wall time on top …
-pub const DEADLINE_ALLOWANCE: Duration = Duration::from_secs(5);
+pub const DEADLINE_ALLOWANCE: Duration = Duration::from_secs(3);
 /// … and each hold this much, which covers the API's timestamps being whole seconds.
 pub const HOLD_ALLOWANCE: Duration = Duration::from_millis(1500);
 

@@ -15,6 +15,8 @@ use crate::support::{Folder, Run, await_end, exclusive, repository};
 
 const PLIMSOLL: &str = env!("CARGO_BIN_EXE_plimsoll");
 const GROUP: &str = "Given node groups:\n| name | size | min | max |\n| a | 1 | 0 | 2 |\n";
+/// Starts well, and then stands still.
+const HANG: &str = "autoscaler --address=127.0.0.1:0 2>out &\nuntil grep -q 'main loop' out; do sleep 0.1; done\necho up; kill -STOP $!; wait";
 
 /// A subject whose autoscaler is this shell script; `autoscaler` in it runs ours.
 fn folder(script: &str, more: &str, scenario: &str) -> Folder {
@@ -45,7 +47,6 @@ fn pid_in(folder: &Folder, file: &str) -> i32 {
 #[test]
 fn a_broken_program_fails_even_a_scenario_that_expects_nothing() {
     run(&folder("autoscaler", "", &expects_nothing())).expect(0, &["against o p v", "1 passed"]);
-    let hang = "autoscaler --address=127.0.0.1:0 2>out &\nuntil grep -q 'main loop' out; do sleep 0.1; done\necho up; kill -STOP $!; wait";
     for (script, more, message) in [
         ("echo last words; exit 0", "", "autoscaler exited by itself (exit status: 0)"),
         ("echo up; sleep 999", "  ready: {log: up}\n  startTimeout: 1s", "autoscaler does nothing"),
@@ -54,7 +55,7 @@ fn a_broken_program_fails_even_a_scenario_that_expects_nothing() {
             "  ready: {log: never}\n  startTimeout: 3s",
             "autoscaler hangs at its start: no log line matched /never/",
         ),
-        (hang, "  ready: {log: up}", "autoscaler hangs: http://127.0.0.1:"),
+        (HANG, "  ready: {log: up}", "autoscaler hangs: http://127.0.0.1:"),
         ("trap '' TERM; autoscaler", "", "autoscaler ignored SIGTERM"),
         ("yes & autoscaler", "", "autoscaler floods its log: it wrote 250000 lines"),
         ("cat /dev/zero & autoscaler", "", "autoscaler floods its log: it wrote more than 64 MiB"),
@@ -65,6 +66,34 @@ fn a_broken_program_fails_even_a_scenario_that_expects_nothing() {
         assert_eq!(script.contains("last words"), run.text.contains("last words"));
         await_end(pid_in(&folder, "pid"));
     }
+}
+
+#[test]
+fn a_program_cannot_pass_by_being_locked_out_stopped_in_time_or_never_started() {
+    let wrong_token =
+        "sed -i 's/\"token\": \"/&x/' \"$KUBECONFIG\"; while :; do autoscaler; sleep 0.1; done";
+    let locked_out =
+        folder(wrong_token, "  ready: {log: Unauthorized}\n  startTimeout: 3s", &expects_nothing());
+    run(&locked_out).expect(1, &["autoscaler does nothing"]);
+
+    let through_operator =
+        format!("Scenario: s\n{GROUP}And a ClusterAutoscaler with:\n\"\"\"\n\"\"\"\n");
+    let stopped = through_operator
+        + "Then there is no \"X\" event\nWhen ClusterAutoscaler \"default\" is deleted\n";
+    run(&folder(HANG, "  ready: {log: up}", &stopped)).expect(1, &["autoscaler hangs"]);
+
+    let ignored = "{apiVersion: autoscaling.openshift.io/v1, kind: ClusterAutoscaler, metadata: {name: other}, spec: {}}";
+    let idle = format!(
+        "Scenario: s\nGiven these objects:\n\"\"\"\n{ignored}\n\"\"\"\nThen there is no \"X\" event\n"
+    );
+    run(&folder("exit 1", "", &idle)).expect(4, &["it started none of the subject's programs"]);
+}
+
+#[test]
+fn a_pass_that_needed_the_allowance_says_so() {
+    let late = "And the autoscaler is running\nWhen a deployment \"w\" with 2 replicas requesting 3 CPU and 1Gi\nThen node group \"a\" has 2 ready nodes within 1 second\n";
+    run(&folder("autoscaler", "", &format!("Scenario: s\n{GROUP}{late}")))
+        .expect(0, &["t.feature:8: met ", "after its deadline"]);
 }
 
 #[test]

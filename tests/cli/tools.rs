@@ -77,7 +77,8 @@ fn a_subject_that_breaks_an_invariant_fails_whatever_the_steps_ask() {
         ("machine-api", "kubectl delete nodes -l '!node-role.kubernetes.io/master'".to_owned(), Some(undrained)),
         ("machine-api", format!("kubectl annotate machines -n openshift-machine-api --all machine.openshift.io/exclude-node-draining=; {}", scale(0)), Some(undrained)),
         ("aws", "curl -sd 'Action=SetDesiredCapacity&AutoScalingGroupName=a&DesiredCapacity=0' \"$AWS_ENDPOINT_URL\"".to_owned(), Some(undrained)),
-        // The machine controller drains for it.
+        ("machine-api", format!("kubectl annotate machinesets -n openshift-machine-api --all --overwrite machine.openshift.io/cluster-api-autoscaler-node-group-max-size=9; {}", scale(3)), Some("its bounds are 0 and 2")),
+// The machine controller drains for it.
         ("machine-api", scale(0), None),
     ] {
         let rest = "And the autoscaler is running\nThen the autoscaler log contains \"done\"\nAnd deployment \"web\" has 1 replica\n";

@@ -117,3 +117,22 @@ Feature: Steps that the bug features leave out
       """
       spec: {parts: [{size: 2}]}
       """
+
+  Scenario: A state that lasts exactly 30 seconds has held
+    When MachineSet "a" is patched with:
+      """
+      spec: {replicas: 2}
+      """
+    Then node group "a" has 1 machine in phase Provisioning
+    And node group "a" has 1 machine in phase Provisioned
+
+  Scenario: A pod that comes back to a drained node breaks no invariant
+    Given a deployment "hardy" with 1 replica requesting 1 CPU and 1Gi, and this pod spec:
+      """
+      tolerations: [{operator: Exists}]
+      """
+    When MachineSet "a" is patched with:
+      """
+      spec: {replicas: 0}
+      """
+    Then node group "a" has 0 ready nodes

@@ -74,7 +74,6 @@ pub struct Instance(Arc<Shared>);
 struct Shared {
     stage: watch::Sender<Stage>,
     stopping: CancellationToken,
-    concluding: CancellationToken,
     process: Mutex<Weak<Process>>,
     is_frozen: watch::Sender<bool>,
 }
@@ -109,7 +108,7 @@ impl Instance {
         let instance = Self(Arc::new(Shared {
             stage: watch::Sender::new(Stage::Starting),
             stopping: CancellationToken::new(),
-            concluding: CancellationToken::new(),
+
             process: Mutex::default(),
             is_frozen: watch::Sender::new(false),
         }));
@@ -140,18 +139,19 @@ impl Instance {
         instance
     }
 
-    /// Returns whether it became ready.
-    pub async fn ready(&self) -> bool {
-        self.reaches(|stage| stage != Stage::Starting).await == Stage::Ready
+    /// Waits until it is ready, or, once it has been told to stop, until it is gone.
+    pub async fn steady(&self) {
+        self.reaches(|stage| stage != Stage::Starting).await;
+        if self.0.stopping.is_cancelled() {
+            self.reaches(|stage| stage == Stage::Gone).await;
+        }
     }
 
+    /// One that was ready must first show that it still is alive, since its silence until now may
+    /// have passed for good behaviour.
     pub fn stop(&self) {
         self.0.stopping.cancel();
-    }
-
-    pub async fn conclude(&self) {
-        self.0.concluding.cancel();
-        self.reaches(|stage| stage == Stage::Gone).await;
+        self.set_frozen(false);
     }
 
     pub fn freeze(&self) -> Frozen {
@@ -170,13 +170,8 @@ impl Instance {
         }
     }
 
-    async fn reaches(&self, wanted: impl Fn(Stage) -> bool) -> Stage {
-        self.0
-            .stage
-            .subscribe()
-            .wait_for(|stage| wanted(*stage))
-            .await
-            .map_or(Stage::Gone, |stage| *stage)
+    async fn reaches(&self, wanted: impl Fn(Stage) -> bool) {
+        _ = self.0.stage.subscribe().wait_for(|stage| wanted(*stage)).await;
     }
 
     async fn leave_to_user(
@@ -228,7 +223,6 @@ impl Instance {
         tokio::select! {
             biased;
             crashed = &mut crash => return crashed,
-            () = self.0.stopping.cancelled() => {}
             watched = self.watch(site, role, program, &signs) => watched?,
         }
         // Its output is still read, or a full pipe could keep it from ending.
@@ -246,7 +240,7 @@ impl Instance {
         }
     }
 
-    /// Returns when the scenario is over, and the program has shown since then that it is alive.
+    /// Returns when it has been told to stop, and the program has shown since then that it is alive.
     async fn watch(
         &self,
         site: &Site,
@@ -263,8 +257,12 @@ impl Instance {
             signs.contact().await;
             Ok::<_, Mishap>(())
         };
-        tokio::time::timeout(limit, start)
-            .await
+        let Some(started) =
+            self.0.stopping.run_until_cancelled(tokio::time::timeout(limit, start)).await
+        else {
+            return Ok(());
+        };
+        started
             .map_err(|_| Mishap::Program(signs.why_not_ready(program.ready.as_ref(), limit)))??;
         self.0.stage.send_replace(Stage::Ready);
 
@@ -274,7 +272,7 @@ impl Instance {
         let (mut frozen, mut silence) = (self.0.is_frozen.subscribe(), Duration::ZERO);
         loop {
             _ = frozen.wait_for(|frozen| !frozen).await;
-            let (is_last, began) = (self.0.concluding.is_cancelled(), std::time::Instant::now());
+            let (is_last, began) = (self.0.stopping.is_cancelled(), std::time::Instant::now());
             tokio::select! {
                 () = signs.next(program.heartbeat.as_ref()) => silence = Duration::ZERO,
                 // The time in which we hold it still is not held against it.
@@ -290,7 +288,7 @@ impl Instance {
             if is_last {
                 return Ok(());
             }
-            _ = tokio::time::timeout(HEARTBEAT_PAUSE, self.0.concluding.cancelled()).await;
+            _ = tokio::time::timeout(HEARTBEAT_PAUSE, self.0.stopping.cancelled()).await;
         }
     }
 }

@@ -51,7 +51,7 @@ impl Sandbox {
         };
         let mut sandbox = Self {
             port: Port::reserve()?,
-            tap: Tap::start(site.cluster.api_port).await?,
+            tap: Tap::start(site.cluster.api_port, &site.context.credentials).await?,
             prometheus,
             dir,
             aws_endpoint: site.aws_endpoint.clone(),

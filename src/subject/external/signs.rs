@@ -17,7 +17,7 @@ const POLL: Duration = Duration::from_millis(50);
 const LARGEST_PAGE: usize = 16 << 20;
 
 /// With no sign named, a metrics pipeline shows life by answering, and any other program by
-/// sending something to the API server.
+/// making requests of the API server.
 pub struct Signs<'a> {
     site: &'a Site,
     role: Role,
@@ -76,8 +76,8 @@ impl<'a> Signs<'a> {
                 }
             }
             None => {
-                let so_far = *self.sandbox.tap.sent.borrow();
-                self.sends_more_than(so_far).await;
+                let so_far = *self.sandbox.tap.answered.borrow();
+                self.is_answered_more_than(so_far).await;
             }
         }
     }
@@ -86,14 +86,15 @@ impl<'a> Signs<'a> {
     pub async fn contact(&self) {
         // A pipeline has shown as much by answering through the API server.
         if self.role != Role::Metrics {
-            self.sends_more_than(0).await;
+            self.is_answered_more_than(0).await;
         }
     }
 
     pub fn why_not_ready(&self, sign: Option<&Sign>, limit: Duration) -> String {
-        if self.role != Role::Metrics && *self.sandbox.tap.sent.borrow() == 0 {
+        if self.role != Role::Metrics && *self.sandbox.tap.answered.borrow() == 0 {
             return format!(
-                "does nothing: in {} it never contacted the API server; does it read $KUBECONFIG?",
+                "does nothing: in {} the API server answered no request of it; \
+                 does it use $KUBECONFIG?",
                 short(limit)
             );
         }
@@ -116,12 +117,12 @@ impl<'a> Signs<'a> {
             None if self.role == Role::Metrics => {
                 format!("it did not serve {} on port {}", metrics::GROUP, self.port())
             }
-            None => "it sent nothing to the API server".to_owned(),
+            None => "the API server answered no request of it".to_owned(),
         }
     }
 
-    async fn sends_more_than(&self, bytes: usize) {
-        if self.sandbox.tap.sent.clone().wait_for(|sent| *sent > bytes).await.is_err() {
+    async fn is_answered_more_than(&self, times: usize) {
+        if self.sandbox.tap.answered.clone().wait_for(|count| *count > times).await.is_err() {
             std::future::pending().await
         }
     }

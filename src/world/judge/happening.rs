@@ -117,10 +117,12 @@ impl World {
         self.settle().await?;
         let mut tally = Tally::new(happening, self.record());
         let hold = count.ceiling().map(|_| self.hold_of(HOLD));
+        let stated = self.now() + limit;
         let (mut goal, mut is_reached, mut complete) = (self.deadline_in(limit), false, None);
         loop {
             let actual = tally.count_until(goal);
             if !is_reached && count.admits(actual) {
+                self.note_if_late(tally.matches.last().map_or(Moment::ZERO, |(at, _)| *at), stated);
                 let Some(hold) = hold else { return Ok(()) };
                 (goal, is_reached) = (self.now() + hold, true);
                 continue;
@@ -148,7 +150,7 @@ impl World {
     /// It has not happened, and does not for `duration`. After that it may.
     pub async fn expect_not_yet(&mut self, happening: Happening, duration: Duration) -> StepResult {
         let mut tally = Tally::new(happening, self.record());
-        let (stated_end, end) = (self.now() + duration, self.now() + self.hold_of(duration));
+        let end = self.now() + self.hold_of(duration);
         let mut complete = None;
         while tally.count_until(end) == 0 {
             if complete >= Some(end) {
@@ -156,15 +158,19 @@ impl World {
             }
             complete = Some(self.advance(end).await?);
         }
-        Err(StepError::from(tally.failure("none", &format!("until {}", short(stated_end)))))
+        Err(StepError::from(tally.failure("none", &format!("until {}", short(end)))))
     }
 
     /// Ends the scenario, once its absences have been watched for long enough.
     pub async fn conclude(&mut self) -> StepResult {
         self.advance_to(self.absences.watch_until).await?;
-        self.components.conclude().await;
+        let ran_a_program = self.components.conclude().await;
         self.settle().await?;
         self.invariants.check(&self.bounds)?;
-        self.absences.check()
+        self.absences.check()?;
+        if !ran_a_program && self.components.subject.external_roles().next().is_some() {
+            return Err(StepError::Irrelevant);
+        }
+        Ok(())
     }
 }

@@ -22,7 +22,7 @@ use super::{
     World,
     time::{DEADLINE_ALLOWANCE, HOLD_ALLOWANCE},
 };
-use crate::clock::Moment;
+use crate::clock::{Moment, duration::short};
 
 pub const DEFAULT_DEADLINE: Duration = Duration::from_secs(5 * 60);
 /// So that a size of 3 on the way to 6 does not pass.
@@ -34,6 +34,17 @@ impl World {
         self.now()
             + duration
             + self.context.clock.during(DEADLINE_ALLOWANCE + self.components.subject.latency())
+    }
+
+    /// A pass that needed the allowance says so.
+    fn note_if_late(&mut self, met: Moment, stated: Moment) {
+        if met > stated {
+            let late = short(met - stated);
+            self.remarks.push((
+                self.step,
+                format!("met {late} after its deadline, within the scaled clock's allowance"),
+            ));
+        }
     }
 
     pub(super) fn hold_of(&self, duration: Duration) -> Duration {

@@ -38,26 +38,30 @@ impl State {
 impl World {
     /// The state is reached within `limit`, and then holds for a while.
     pub async fn expect_reached(&mut self, state: &State, limit: Duration) -> StepResult {
-        if self.follow(state, Some(limit), self.hold_of(HOLD)).await? {
+        let (stated, hold) = (self.now() + limit, self.hold_of(HOLD));
+        if let Some(since) = self.follow(state, Some(limit), hold).await? {
+            self.note_if_late(since, stated);
             return Ok(());
         }
-        let when = format!("within {}, and then for {}", short(limit), short(HOLD));
+        let allowance = if hold > HOLD { " on this scaled clock" } else { "" };
+        let when = format!("within {}, and then for {}{allowance}", short(limit), short(hold));
         Err(self.state_failure(FailureKind::Assertion, state, &when))
     }
 
     /// The state holds now, and at every moment of `duration`.
     pub async fn expect_held(&mut self, state: &State, duration: Duration) -> StepResult {
         let began = self.now();
-        if self.follow(state, None, self.hold_of(duration)).await? {
+        let hold = self.hold_of(duration);
+        if self.follow(state, None, hold).await?.is_some() {
             return Ok(());
         }
-        let when = format!("from {} to {}", short(began), short(began + duration));
+        let when = format!("from {} to {}", short(began), short(began + hold));
         Err(self.state_failure(FailureKind::Assertion, state, &when))
     }
 
     /// For a set-up step that ends when a state has come about.
     pub(in crate::world) async fn await_state(&mut self, state: &State) -> StepResult {
-        if self.follow(state, Some(DEFAULT_DEADLINE), Duration::ZERO).await? {
+        if self.follow(state, Some(DEFAULT_DEADLINE), Duration::ZERO).await?.is_some() {
             return self.settle().await;
         }
         Err(self.state_failure(
@@ -67,30 +71,33 @@ impl World {
         ))
     }
 
-    /// Reads the state after each change. Returns whether it became true within `limit` (or was
-    /// true at once, with no limit) and stayed so for `hold`. The view stops at the verdict.
+    /// Reads the state after each change. Returns when it became true, if that was within `limit`
+    /// (or at once, with no limit) and it stayed so for `hold`. The view stops at the verdict.
     async fn follow(
         &mut self,
         state: &State,
         limit: Option<Duration>,
         hold: Duration,
-    ) -> Result<bool, StepError> {
+    ) -> Result<Option<Moment>, StepError> {
         self.settle().await?;
         let deadline = limit.map(|limit| self.deadline_in(limit));
         let mut since = state.read(self.view()).holds.then(|| self.now());
         let mut complete = None;
         loop {
-            let Some(goal) = since.map(|since| since + hold).or(deadline) else { return Ok(false) };
+            let Some(goal) = since.map(|since| since + hold).or(deadline) else { return Ok(None) };
             if since.is_some() && hold.is_zero() {
-                return Ok(true);
+                return Ok(since);
             }
-            if let Some(entry) = self.cursor.next_until(goal) {
+            // A state that lasts exactly as long as a deadline's hold has held for that long.
+            let is_open_ended = since.is_some() && limit.is_some();
+            let last = goal - Duration::from_nanos(is_open_ended.into());
+            if let Some(entry) = self.cursor.next_until(last) {
                 if self.view.apply(&entry.change) {
                     let holds = state.read(&self.view).holds;
                     since = holds.then(|| since.unwrap_or(entry.at));
                 }
             } else if complete >= Some(goal) {
-                return Ok(since.is_some());
+                return Ok(since);
             } else {
                 complete = Some(self.advance(goal).await?);
             }

@@ -28,8 +28,7 @@ use crate::{
 
 pub use self::census::NodeCounts;
 
-/// Keeps new pods off a node that is being removed.
-pub const DELETION_TAINT: &str = "ToBeDeletedByClusterAutoscaler";
+pub const DELETION_TAINT: &str = crate::api::names::taint::TO_BE_DELETED;
 
 pub struct Plan {
     pub actions: Vec<Action>,
