@@ -68,7 +68,7 @@ pub struct RunOptions {
     /// Scenario seconds in one wall second, on the scaled clock
     #[arg(long, value_name = "N", default_value_t = 60, value_parser = value_parser!(u32).range(1..=1000))]
     time_scale: u32,
-    /// Control planes to run side by side [default: the number of cores, at most 4]
+    /// Control planes to run side by side [default: one more than the cores, at most 4]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZero<usize>>,
     /// The wall time that one scenario may take
@@ -116,10 +116,11 @@ impl RunOptions {
     }
 
     pub fn config(&self, subject: Subject) -> Config {
-        let cores = || std::thread::available_parallelism().map_or(1, NonZero::get);
+        // One more than the cores, because a scenario on the scaled clock mostly waits.
+        let usual = || std::thread::available_parallelism().map_or(1, NonZero::get) + 1;
         Config {
             always_scaled: self.clock == ClockChoice::Scaled,
-            workers: self.jobs.map_or_else(|| cores().min(MOST_DEFAULT_WORKERS), NonZero::get),
+            workers: self.jobs.map_or_else(|| usual().min(MOST_DEFAULT_WORKERS), NonZero::get),
             timeout: self.timeout,
             keep_order: self.shuffle,
             ..self.world.config(subject, self.time_scale)
