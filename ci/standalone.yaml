@@ -6,6 +6,7 @@ implementation: {organization: Plimsoll, project: standalone, version: current}
 autoscaler:
   command: [plimsoll, autoscaler]
   latency: 0s
+  fixedTimers: []
 operator:
   command: [plimsoll, operator]
 metrics:

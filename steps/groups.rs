@@ -9,7 +9,7 @@ use super::{
 use crate::{
     api::node::{NodeExt, is_value, parse_labels, parse_taints},
     infra::{Hardware, Launch, Platform},
-    subject::Provider,
+    subject::{FixedTimer, Provider},
     world::{GroupKind, GroupSpec, judge::Reading},
 };
 
@@ -38,6 +38,7 @@ pub fn definitions() -> Vec<Definition> {
             r#"the bounds of "a" are changed to 2 and 5"#,
             |args| {
                 let (group, (min, max)) = (args.text(), args.bounds()?);
+                args.needs.fixed_timers.insert(FixedTimer::AwsRefresh);
                 Step::new(async move |world| world.set_bounds(&group, min, max).await)
             },
         ),
@@ -57,6 +58,9 @@ pub fn definitions() -> Vec<Definition> {
                     args.text(),
                     if args.word() == "never join" { Launch::NeverJoins } else { Launch::Fails },
                 );
+                args.needs
+                    .fixed_timers
+                    .extend((launch == Launch::Fails).then_some(FixedTimer::AwsRefresh));
                 Step::new(async move |world| world.set_launch(&group, launch))
             },
         ),

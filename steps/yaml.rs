@@ -56,8 +56,9 @@ impl Args<'_> {
         }
     }
 
-    /// Notes the fields that the controller-manager times by the wall.
+    /// Notes the fields that some program times by the wall.
     pub fn note_content(&mut self, object: &ObjectRef, body: &Value) {
+        self.needs.include_pods_of(body);
         self.needs.hpa_behavior |=
             object.kind == "HorizontalPodAutoscaler" && !body["spec"]["behavior"].is_null();
         self.needs.wall_clock |=

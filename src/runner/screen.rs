@@ -1,7 +1,11 @@
 //! The verdict of a scenario that cannot run with this subject or these options.
 
 use super::{Config, Verdict};
-use crate::{record::Role, subject::Provider, suite::Scenario};
+use crate::{
+    record::Role,
+    subject::{FixedTimer, Provider},
+    suite::Scenario,
+};
 
 impl Config {
     pub(super) fn screen(&self, scenario: &Scenario) -> Option<Verdict> {
@@ -44,9 +48,19 @@ impl Config {
             .settings(scenario)
             .filter(|setting| setting.is_timer())
             .map(|setting| setting.name.as_str());
-        let fixed = set
-            .chain(scenario.tagged("timer"))
-            .find(|timer| self.time_scale > 1 && !self.subject.can_shorten(timer));
+        let unscaled =
+            set.chain(scenario.tagged("timer")).find(|timer| !self.subject.can_shorten(timer));
+        let is_on_aws = scenario.needs.provider(self.provider) == Provider::Aws;
+        let met = scenario
+            .needs
+            .fixed_timers
+            .iter()
+            .filter(|timer| is_on_aws || **timer != FixedTimer::AwsRefresh);
+        let flagless = met.copied().find(|timer| self.subject.has_fixed_timer(*timer));
+        let fixed = unscaled
+            .map(str::to_owned)
+            .or(flagless.map(|timer| timer.to_string()))
+            .filter(|_| self.time_scale > 1);
         let fixed = fixed.map(|timer| {
             format!("the subject cannot shorten its timer {timer}; run it with --time-scale 1")
         });

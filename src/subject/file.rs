@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fmt, time::Duration};
 
 use regex::Regex;
-use serde::{Deserialize, Deserializer, de};
+use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_saphyr::Spanned;
 
 use super::template::{Template, Variable};
@@ -64,6 +64,22 @@ pub enum Provider {
     Aws,
 }
 
+/// A wait that no flag shortens, and that only some scenarios meet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum FixedTimer {
+    /// Before it heeds a pod that asks for a GPU.
+    GpuPodAge,
+    /// Before it learns of a change in AWS that it did not make.
+    AwsRefresh,
+}
+
+impl fmt::Display for FixedTimer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
 /// In a map, `null` removes the entry of the subject that is extended.
 pub type Overridable<K, V> = BTreeMap<K, Option<V>>;
 
@@ -81,6 +97,7 @@ pub struct Program {
     pub latency: Option<Span>,
     /// Its flags that are timers, and their real-world defaults.
     pub durations: Overridable<String, Span>,
+    pub fixed_timers: Option<Vec<FixedTimer>>,
     /// Its flag for each of our settings.
     pub settings: Overridable<String, String>,
     pub providers: Overridable<Provider, ProviderOptions>,
@@ -107,6 +124,7 @@ impl Program {
         self.heartbeat = own.heartbeat.or(self.heartbeat.take());
         self.start_timeout = own.start_timeout.or(self.start_timeout);
         self.latency = own.latency.or(self.latency);
+        self.fixed_timers = own.fixed_timers.or(self.fixed_timers.take());
     }
 
     pub fn provider(&self, provider: Provider) -> Option<&ProviderOptions> {

@@ -17,7 +17,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use self::file::{Implementation, Program};
 pub use self::{
     components::{Components, SubjectError},
-    file::Provider,
+    file::{FixedTimer, Provider},
     settings::Setting,
 };
 pub use crate::builtin::{Fault, Faults};
@@ -66,6 +66,12 @@ impl Subject {
         self.programs
             .get(&Role::Autoscaler)
             .is_none_or(|program| program.provider(provider).is_some())
+    }
+
+    pub fn has_fixed_timer(&self, timer: FixedTimer) -> bool {
+        let program = self.programs.get(&Role::Autoscaler);
+        program
+            .is_some_and(|program| program.fixed_timers.iter().flatten().any(|own| *own == timer))
     }
 
     pub fn needs_prometheus(&self) -> bool {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::{
     record::Role,
-    subject::{Provider, Setting},
+    subject::{FixedTimer, Provider, Setting},
 };
 
 #[derive(Clone, Debug, Default)]
@@ -21,6 +21,8 @@ pub struct Needs {
     pub settings: Vec<(usize, Setting)>,
     /// The settings that its ClusterAutoscalers stand for.
     pub implied_settings: Vec<Setting>,
+    /// The waits that it would run into, if the subject has them.
+    pub fixed_timers: BTreeSet<FixedTimer>,
     /// It gives an HPA a `behavior`, whose times are wall seconds.
     pub hpa_behavior: bool,
     pub ipmi: bool,
@@ -36,6 +38,7 @@ impl Needs {
         self.providers.extend(&other.providers);
         self.settings.extend(other.settings.clone());
         self.implied_settings.extend(other.implied_settings.clone());
+        self.fixed_timers.extend(&other.fixed_timers);
         self.hpa_behavior |= other.hpa_behavior;
         self.ipmi |= other.ipmi;
         self.absent_controller |= other.absent_controller;
@@ -60,6 +63,13 @@ impl Needs {
             }
             "CronJob" | "ResourceQuota" => self.absent_controller = true,
             _ => {}
+        }
+    }
+
+    /// For YAML that may hold a pod spec.
+    pub fn include_pods_of(&mut self, body: &serde_json::Value) {
+        if body.to_string().contains(crate::api::names::GPU_RESOURCE) {
+            self.fixed_timers.insert(FixedTimer::GpuPodAge);
         }
     }
 

@@ -180,6 +180,21 @@ fn what_a_subject_lacks_is_unsupported_or_skipped_and_the_rest_runs() {
 }
 
 #[test]
+fn a_scenario_that_meets_a_fixed_timer_is_skipped() {
+    let feature = repository("tests/features/any-provider.feature");
+    let options = [
+        "--subject",
+        "subject.yaml",
+        "--provider",
+        "aws",
+        "--name",
+        "advertises|failed launch|when it is due",
+    ];
+    let run = folder("exit 1", "", "").run(&[&["run", &feature], &options[..]].concat());
+    run.expect(4, &["its timer gpu-pod-age", "its timer aws-refresh", "3 skipped"]);
+}
+
+#[test]
 fn a_wrong_subject_file_or_setting_exits_2() {
     let wrong = folder("autoscaler", "  heartbeet: {}", &expects_nothing());
     run(&wrong).expect(2, &["subject.yaml:8: autoscaler.heartbeet: unknown field"]);
