@@ -1,15 +1,19 @@
-//! The autoscaler: starting it, its arguments and its log.
+//! The autoscaler: starting it, its arguments, its status and its log.
 
 use regex::Regex;
 use serde_json::Value;
 
-use super::{Definition, InputError, Row, Step, args::Args, definition::Built};
+use super::{Definition, InputError, Row, Step, args::Args, definition::Built, subset::difference};
 use crate::{
+    api::{
+        manifest::ObjectRef,
+        names::{MACHINE_NAMESPACE, STATUS_CONFIG_MAP},
+    },
     record::{Change, Role},
     subject::Setting,
     world::{
         StepError, World,
-        judge::{Happening, Reading, Sighting},
+        judge::{Happening, Reading, Sighting, State},
     },
 };
 
@@ -36,6 +40,12 @@ pub fn definitions() -> Vec<Definition> {
             r#"the autoscaler has the argument "--max-node-provision-time=60m""#,
             argument,
         ),
+        Definition::condition(
+            "the autoscaler's status matches",
+            "the autoscaler's status matches:",
+            status,
+        )
+        .with_doc_string(),
         Definition::condition(
             "the autoscaler log {contains|matches} {text}",
             r#"the autoscaler log contains "text""#,
@@ -78,6 +88,28 @@ fn argument(args: &mut Args<'_>) -> Built {
             holds: actual.iter().any(is_it) == should_have,
             seen: format!("its arguments are {}", actual.join(" ")),
         })
+    })
+}
+
+fn status(args: &mut Args<'_>) -> Built {
+    let wanted = args.fields()?;
+    let config_map = ObjectRef {
+        kind: "ConfigMap".to_owned(),
+        namespace: Some(MACHINE_NAMESPACE.to_owned()),
+        name: STATUS_CONFIG_MAP.to_owned(),
+    };
+    args.prepared_state(async move |world: &mut World| {
+        let (target, wanted) = (world.locate(&config_map).await?, wanted.clone());
+        Ok(State::new(format!("the autoscaler's status has {wanted}"), move |view| {
+            let object = view.object(&target.resource.kind, &target.key);
+            let text = object.and_then(|object| object.data["data"]["status"].as_str());
+            let text = text.ok_or_else(|| format!("there is no {target} with a status"))?;
+            let actual = serde_saphyr::from_str(text).ok().filter(Value::is_object);
+            let difference =
+                difference(&wanted, &actual.ok_or("the status is not a YAML mapping")?);
+            let holds = difference.is_none();
+            Ok(Reading { holds, seen: difference.unwrap_or_else(|| "it matches".to_owned()) })
+        }))
     })
 }
 

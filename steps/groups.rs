@@ -72,6 +72,26 @@ pub fn definitions() -> Vec<Definition> {
                 Step::new(async move |world| world.set_nodes_ready(&group, ready).await)
             },
         ),
+        Definition::action(
+            "the nodes? of {text} (is|are) patched with",
+            r#"the nodes of "a" are patched with:"#,
+            |args| {
+                let (group, patch) = (args.text(), args.fields()?);
+                Step::new(async move |world| world.patch_nodes(&group, &patch).await)
+            },
+        )
+        .with_doc_string(),
+        Definition::action(
+            "the nodes? of {text} {cannot be tainted|can be tainted again}",
+            r#"the nodes of "a" cannot be tainted"#,
+            |args| {
+                let (group, locks) = (args.text(), args.word().starts_with("cannot"));
+                Step::new(async move |world| match locks {
+                    true => world.lock_taints(&group).await,
+                    false => world.unlock_taints(&group).await,
+                })
+            },
+        ),
         Definition::condition(
             "node group {text} (has|have) size {count}",
             r#"node group "a" has size 3"#,

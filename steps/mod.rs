@@ -8,11 +8,13 @@ mod autoscaler;
 mod aws;
 mod definition;
 mod events;
+mod evictions;
 mod groups;
 mod hosts;
 mod machines;
 mod metrics;
 mod objects;
+mod operator;
 mod step;
 mod subset;
 mod table;
@@ -35,6 +37,8 @@ fn definitions() -> Vec<Definition> {
         hosts::definitions(),
         aws::definitions(),
         autoscaler::definitions(),
+        operator::definitions(),
+        evictions::definitions(),
         workloads::definitions(),
         metrics::definitions(),
         objects::definitions(),

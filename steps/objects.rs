@@ -1,7 +1,7 @@
 //! Objects of any kind.
 
 use kube::api::DeleteParams;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Definition, Step, args::Args, definition::Built, subset::difference};
 use crate::{
@@ -30,7 +30,7 @@ pub fn definitions() -> Vec<Definition> {
             "{object} is patched with",
             r#"MachineSet "a" is patched with:"#,
             |args| {
-                let (object, patch) = (args.object(), content(args)?);
+                let (object, patch) = (args.object(), args.fields()?);
                 args.note_content(&object, &patch);
                 if object.kind == "ClusterAutoscaler" {
                     args.needs.include_cluster_autoscaler(&patch["spec"]);
@@ -74,13 +74,8 @@ fn note_autoscaler(args: &mut Args<'_>, manifests: &[Manifest]) {
     }
 }
 
-fn content(args: &Args<'_>) -> Result<Value, super::InputError> {
-    let mapping = Some(args.mapping()?).filter(|mapping| !mapping.is_empty());
-    mapping.map(Value::Object).ok_or_else(|| args.error("the doc string is empty; add the fields"))
-}
-
 fn matches(args: &mut Args<'_>) -> Built {
-    let (object, wanted) = (args.object(), content(args)?);
+    let (object, wanted) = (args.object(), args.fields()?);
     args.prepared_state(async move |world: &mut World| {
         let (target, wanted) = (world.locate(&object).await?, wanted.clone());
         Ok(State::new(format!("{target} has {wanted}"), move |view| {

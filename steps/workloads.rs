@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Definition, Step, args::Args, definition::Built};
 use crate::{
-    api::{names::WORKLOAD_NAMESPACE, pod::PodExt},
+    api::{names::WORKLOAD_NAMESPACE, object::Object, pod::PodExt},
     world::DeploymentSpec,
 };
 
@@ -30,6 +30,20 @@ pub fn definitions() -> Vec<Definition> {
                 Step::new(async move |world| world.scale_deployment(&key, replicas).await)
             },
         ),
+        Definition::action(
+            "the pods? of deployment {text} (is|are) patched with",
+            r#"the pods of deployment "web" are patched with:"#,
+            |args| {
+                let (key, patch) = (args.key(WORKLOAD_NAMESPACE), args.fields()?);
+                Step::new(async move |world| world.patch_pods(&key, &patch).await)
+            },
+        )
+        .with_doc_string(),
+        Definition::condition(
+            "deployment {text} (has|have) {count} running pods? in node group {text}",
+            r#"deployment "web" has 2 running pods in node group "a""#,
+            pods_in_group,
+        ),
         Definition::condition(
             "deployment {text} (has|have) {count} replicas?",
             r#"deployment "web" has 4 replicas"#,
@@ -48,6 +62,18 @@ fn replicas(args: &mut Args<'_>) -> Built {
     args.counted(&format!("deployment \"{}\"", key.name), count, "replicas", move |view| {
         Ok(view.deployment(&key)?.spec.as_ref().and_then(|spec| spec.replicas).unwrap_or(1)
             as usize)
+    })
+}
+
+fn pods_in_group(args: &mut Args<'_>) -> Built {
+    let (key, count, group) = (args.key(WORKLOAD_NAMESPACE), args.count()?, args.text());
+    let noun = format!("running pods in \"{group}\"");
+    args.counted(&format!("deployment \"{}\"", key.name), count, &noun, move |view| {
+        let nodes = view.nodes_of(view.group(&group)?);
+        let running = view.pods_of(view.deployment(&key)?).filter(|pod| pod.is_running());
+        Ok(running
+            .filter(|pod| nodes.iter().any(|node| pod.node_name() == Some(node.name())))
+            .count())
     })
 }
 

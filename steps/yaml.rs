@@ -31,6 +31,14 @@ impl Args<'_> {
         })
     }
 
+    /// The doc string as one mapping that says something.
+    pub fn fields(&self) -> Result<Value, InputError> {
+        let mapping = Some(self.mapping()?).filter(|mapping| !mapping.is_empty());
+        mapping
+            .map(Value::Object)
+            .ok_or_else(|| self.error("the doc string is empty; add the fields"))
+    }
+
     pub fn manifests(&mut self) -> Result<Vec<Manifest>, InputError> {
         self.in_doc_string(Manifest::parse_all).inspect(|manifests| self.note_kinds(manifests))
     }

@@ -1,4 +1,4 @@
-//! OpenShift's description of the platform that a cluster runs on.
+//! OpenShift's description of the platform that a cluster runs on, and of its operators' health.
 
 use kube::CustomResource;
 use schemars::JsonSchema;
@@ -35,4 +35,31 @@ impl Infrastructure {
     pub fn platform(&self) -> Option<&str> {
         Some(&self.status.as_ref()?.platform_status.as_ref()?.name)
     }
+}
+
+#[derive(CustomResource, Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "config.openshift.io",
+    version = "v1",
+    kind = "ClusterOperator",
+    status = "ClusterOperatorStatus"
+)]
+pub struct ClusterOperatorSpec {}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ClusterOperatorStatus {
+    pub conditions: Vec<OperatorCondition>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct OperatorCondition {
+    /// `Available`, `Progressing` or `Degraded`.
+    #[serde(rename = "type")]
+    pub name: String,
+    pub status: String,
+    pub reason: String,
+    pub message: String,
+    pub last_transition_time: String,
 }

@@ -147,6 +147,21 @@ impl Kube {
         self.write("patch", target, target.request().patch(&target.key.name, &params, &patch)).await
     }
 
+    /// Whether admission would refuse this merge patch, with `text` in its answer.
+    pub async fn would_refuse(
+        &self,
+        target: &Target,
+        patch: Value,
+        text: &str,
+    ) -> Result<bool, KubeError> {
+        let params = PatchParams::default().dry_run();
+        let request = target.request().patch(&target.key.name, &params, &Patch::Merge(patch));
+        match self.send::<Value>("try to patch", target, request).await {
+            Err(KubeError::Refused { status, .. }) => Ok(status.message.contains(text)),
+            result => result.map(|_| false),
+        }
+    }
+
     /// A merge patch that conflicts if `object` has changed since it was read.
     pub async fn amend<K: Resource<DynamicType = ()>>(
         &self,
@@ -191,8 +206,12 @@ impl Kube {
     }
 
     /// Asks to evict a pod. `false` means that a disruption budget forbids it for now.
-    pub async fn evict(&self, pod: &Pod, grace_seconds: Option<i64>) -> Result<bool, KubeError> {
-        let target = Target::of(pod);
+    pub async fn evict(
+        &self,
+        pod: &impl Object,
+        grace_seconds: Option<i64>,
+    ) -> Result<bool, KubeError> {
+        let target = Target::new::<Pod>(pod.ns(), pod.name());
         let eviction = json!({
             "apiVersion": "policy/v1",
             "kind": "Eviction",

@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, fmt::Debug, sync::Arc, time::Duration};
 use futures::{StreamExt, TryStreamExt};
 use kube::{
     Api, Resource,
-    api::{ListParams, WatchEvent, WatchParams},
+    api::{ListParams, ObjectMeta, WatchEvent, WatchParams},
     core::ApiResource,
 };
 use parking_lot::Mutex;
@@ -23,6 +23,8 @@ use crate::clock::Actor;
 
 /// Wall time between attempts to list again after a watch broke.
 const RELIST_PAUSE: Duration = Duration::from_millis(100);
+/// Lists come in pages, so that a large cluster is never in memory undigested.
+const PAGE_SIZE: u32 = 500;
 
 pub trait Watchable: Resource + Clone + Debug + DeserializeOwned + Send + Sync + 'static {}
 impl<K: Resource + Clone + Debug + DeserializeOwned + Send + Sync + 'static> Watchable for K {}
@@ -43,6 +45,7 @@ impl<K> Clone for Update<K> {
 }
 
 type Listener<K> = Box<dyn FnMut(&Update<K>) + Send>;
+type Digest<S, K> = Box<dyn FnMut(S) -> K + Send>;
 
 struct Store<K> {
     objects: BTreeMap<Key, Arc<K>>,
@@ -73,8 +76,29 @@ impl<K: Watchable> Mirror<K> {
         api: Api<K>,
         resource: ApiResource,
     ) -> Result<Self, KubeError> {
+        Self::begin(kube, api, resource, Box::new(|object| object)).await
+    }
+}
+
+impl<K: Resource + Send + Sync + 'static> Mirror<K> {
+    /// Keeps only what `digest` makes of each object, which must retain its [`identity`].
+    pub async fn digesting<S: Watchable<DynamicType = ()>>(
+        kube: &Kube,
+        digest: impl FnMut(S) -> K + Send + 'static,
+    ) -> Result<Self, KubeError> {
+        let (api, resource) = (Api::all(kube.client.clone()), ApiResource::erase::<S>(&()));
+        Self::begin(kube, api, resource, Box::new(digest)).await
+    }
+
+    async fn begin<S: Watchable>(
+        kube: &Kube,
+        api: Api<S>,
+        resource: ApiResource,
+        digest: Digest<S, K>,
+    ) -> Result<Self, KubeError> {
         let store = Arc::new(Mutex::new(Store { objects: BTreeMap::new(), listeners: Vec::new() }));
-        let watcher = Watcher { kube: kube.clone(), api, resource, store: store.clone() };
+        let mut watcher =
+            Watcher { kube: kube.clone(), api, resource, digest, store: store.clone() };
         let (version, progress) = watcher.list().await?;
         let watch = AbortOnDropHandle::new(tokio::spawn(watcher.run(version, progress)));
         Ok(Self { store, watch: Arc::new(watch) })
@@ -104,7 +128,7 @@ impl<K: Watchable> Mirror<K> {
     }
 }
 
-impl<K: Watchable> Store<K> {
+impl<K: Resource> Store<K> {
     fn apply(&mut self, object: Arc<K>, deleted: bool) {
         let before = if deleted {
             self.objects.remove(&object.key())
@@ -115,39 +139,47 @@ impl<K: Watchable> Store<K> {
         self.listeners.iter_mut().for_each(|listener| listener(&update));
     }
 
-    fn replace(&mut self, listed: Vec<K>) {
-        let listed: BTreeMap<Key, K> = listed.into_iter().map(|o| (o.key(), o)).collect();
+    fn replace(&mut self, listed: BTreeMap<Key, Arc<K>>) {
         for (key, old) in self.objects.clone() {
             if listed.get(&key).is_none_or(|new| new.id() != old.id()) {
                 self.apply(old, true);
             }
         }
         for (key, new) in listed {
-            if self.objects.get(&key).is_none_or(|old| version_of(&**old) != version_of(&new)) {
-                self.apply(Arc::new(new), false);
+            if self.objects.get(&key).is_none_or(|old| version_of(&**old) != version_of(&*new)) {
+                self.apply(new, false);
             }
         }
     }
 }
 
-struct Watcher<K> {
+struct Watcher<S, K> {
     kube: Kube,
-    api: Api<K>,
+    api: Api<S>,
     resource: ApiResource,
+    digest: Digest<S, K>,
     store: Arc<Mutex<Store<K>>>,
 }
 
-impl<K: Watchable> Watcher<K> {
-    async fn list(&self) -> Result<(u64, Progress), KubeError> {
-        let list = self.api.list(&ListParams::default()).await;
-        let list = list.map_err(|e| KubeError::new(format!("list {}", self.resource.plural), e))?;
-        let version = number(list.metadata.resource_version.as_deref());
-        let uids = list.items.iter().map(|object| object.id().to_owned()).collect();
-        self.store.lock().replace(list.items);
+impl<S: Watchable, K: Resource> Watcher<S, K> {
+    async fn list(&mut self) -> Result<(u64, Progress), KubeError> {
+        let (mut listed, mut params) = (BTreeMap::new(), ListParams::default().limit(PAGE_SIZE));
+        let version = loop {
+            let page = self.api.list(&params).await;
+            let page =
+                page.map_err(|e| KubeError::new(format!("list {}", self.resource.plural), e))?;
+            listed.extend(page.items.into_iter().map(|o| (o.key(), Arc::new((self.digest)(o)))));
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                break number(page.metadata.resource_version.as_deref());
+            }
+        };
+        let uids = listed.values().map(|object| object.id().to_owned()).collect();
+        self.store.lock().replace(listed);
         Ok((version, self.kube.freshness.join(&self.resource, version, uids)))
     }
 
-    async fn run(self, mut version: u64, mut progress: Progress) {
+    async fn run(mut self, mut version: u64, mut progress: Progress) {
         loop {
             if self.follow(&mut version, &progress).await.is_ok() {
                 continue;
@@ -163,7 +195,7 @@ impl<K: Watchable> Watcher<K> {
     }
 
     /// Returns when the server ends the watch, as it does every few minutes.
-    async fn follow(&self, version: &mut u64, progress: &Progress) -> Result<(), kube::Error> {
+    async fn follow(&mut self, version: &mut u64, progress: &Progress) -> Result<(), kube::Error> {
         let params = WatchParams::default().disable_bookmarks();
         let mut events = self.api.watch(&params, &version.to_string()).await?.boxed();
         while let Some(event) = events.try_next().await? {
@@ -173,13 +205,19 @@ impl<K: Watchable> Watcher<K> {
                 WatchEvent::Bookmark(_) => continue,
                 WatchEvent::Error(status) => return Err(kube::Error::Api(status)),
             };
-            let object = Arc::new(object);
+            let object = Arc::new((self.digest)(object));
             *version = version_of(&*object);
             self.store.lock().apply(object.clone(), deleted);
             progress.delivered(*version, object.id(), !deleted);
         }
         Ok(())
     }
+}
+
+/// What tells an object, and this version of it, from all others.
+pub fn identity(metadata: ObjectMeta) -> ObjectMeta {
+    let ObjectMeta { name, namespace, uid, resource_version, .. } = metadata;
+    ObjectMeta { name, namespace, uid, resource_version, ..ObjectMeta::default() }
 }
 
 fn version_of(object: &impl Resource) -> u64 {

@@ -31,5 +31,6 @@ pub fn standard_crds() -> Vec<CustomResourceDefinition> {
         autoscaling::ClusterAutoscaler::crd(),
         autoscaling::MachineAutoscaler::crd(),
         config::Infrastructure::crd(),
+        config::ClusterOperator::crd(),
     ]
 }

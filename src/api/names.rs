@@ -6,6 +6,7 @@ pub const MACHINE_NAMESPACE: &str = "openshift-machine-api";
 /// The name of the autoscaler's container and program in the operator's Deployment.
 pub const AUTOSCALER_PROGRAM: &str = "cluster-autoscaler";
 pub const GPU_RESOURCE: &str = "nvidia.com/gpu";
+pub const STATUS_CONFIG_MAP: &str = "cluster-autoscaler-status";
 
 pub mod label {
     pub const HOSTNAME: &str = "kubernetes.io/hostname";
@@ -23,6 +24,9 @@ pub mod label {
     pub const AWS_EBS_ZONE: &str = "topology.ebs.csi.aws.com/zone";
     pub const MASTER: &str = "node-role.kubernetes.io/master";
     pub const MACHINE_SET: &str = "machine.openshift.io/cluster-api-machineset";
+    /// The type of a node's GPUs, for the Machine API and for AWS.
+    pub const ACCELERATOR: &str = "cluster-api/accelerator";
+    pub const AWS_ACCELERATOR: &str = "k8s.amazonaws.com/accelerator";
 
     /// What a Linux kubelet on x86-64 says of itself.
     pub const PLATFORM: [(&str, &str); 4] =
@@ -60,11 +64,18 @@ pub mod annotation {
     pub const LEGACY_CPU: &str = "machine.openshift.io/vCPU";
     pub const LEGACY_MEMORY_MIB: &str = "machine.openshift.io/memoryMb";
     pub const LEGACY_GPUS: &str = "machine.openshift.io/GPU";
+    pub const LEGACY_PODS: &str = "machine.openshift.io/maxPods";
+    pub const CAPACITY_DISK: &str = "capacity.cluster-autoscaler.kubernetes.io/ephemeral-disk";
+    /// The prefix of a MachineSet's own autoscaler settings.
+    pub const OPTIONS: &str = "machine.openshift.io/autoscaling-options-";
 }
 
 pub mod taint {
     /// Keeps new pods off a node that an autoscaler is removing.
     pub const TO_BE_DELETED: &str = "ToBeDeletedByClusterAutoscaler";
+    /// Steers new pods away from a node that an autoscaler finds unneeded.
+    pub const DELETION_CANDIDATE: &str = "DeletionCandidateOfClusterAutoscaler";
+    pub const UNSCHEDULABLE: &str = "node.kubernetes.io/unschedulable";
     pub const NOT_READY: &str = "node.kubernetes.io/not-ready";
 }
 
@@ -74,4 +85,5 @@ pub mod tag {
     pub const TEMPLATE_LABEL: &str = "k8s.io/cluster-autoscaler/node-template/label/";
     pub const TEMPLATE_TAINT: &str = "k8s.io/cluster-autoscaler/node-template/taint/";
     pub const TEMPLATE_RESOURCE: &str = "k8s.io/cluster-autoscaler/node-template/resources/";
+    pub const OPTIONS: &str = "k8s.io/cluster-autoscaler/node-template/autoscaling-options/";
 }

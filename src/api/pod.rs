@@ -12,6 +12,7 @@ pub trait PodExt {
     fn init_containers(&self) -> &[Container];
     fn tolerations(&self) -> &[Toleration];
     fn nominated_node(&self) -> Option<&str>;
+    /// A DaemonSet's pod or a static pod: it belongs to its node, and no drain moves it.
     fn is_daemon(&self) -> bool;
     /// Neither finished nor being deleted.
     fn is_active(&self) -> bool;
@@ -66,6 +67,7 @@ impl PodExt for Pod {
 
     fn is_daemon(&self) -> bool {
         self.owner_named("DaemonSet").is_some()
+            || self.annotation("kubernetes.io/config.mirror").is_some()
     }
 
     fn is_active(&self) -> bool {

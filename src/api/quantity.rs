@@ -35,6 +35,25 @@ impl Amount {
         self.0 as f64 / NANO as f64
     }
 
+    /// As a fraction of `whole`, which may be nothing.
+    pub fn share_of(self, whole: Self) -> f64 {
+        self.0 as f64 / whole.0.max(1) as f64
+    }
+
+    pub fn rounded_up_to(self, unit: Self) -> Self {
+        Self((self.0 + unit.0 - 1).div_euclid(unit.0) * unit.0)
+    }
+
+    /// How often `part` goes into this; without end if `part` is nothing.
+    pub fn holds(self, part: Self) -> usize {
+        let times = self.0.max(0).checked_div(part.0);
+        times.and_then(|times| times.try_into().ok()).unwrap_or(usize::MAX)
+    }
+
+    pub fn times(self, count: usize) -> Self {
+        Self(self.0.saturating_mul(count as i128).min(LARGEST))
+    }
+
     /// One of `parts` equal shares.
     pub fn share(self, parts: usize) -> Self {
         Self(self.0 / parts.max(1) as i128)
@@ -126,7 +145,7 @@ impl Sum for Amount {
 }
 
 /// Amounts by resource name. An absent resource counts as zero.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Resources(BTreeMap<String, Amount>);
 
 impl Resources {
@@ -167,7 +186,10 @@ impl Resources {
 
     fn combine(&mut self, other: &Self, operation: fn(Amount, Amount) -> Amount) {
         for (name, amount) in other.iter() {
-            self.set(name, operation(self.get(name), amount));
+            match self.0.get_mut(name) {
+                Some(own) => *own = operation(*own, amount),
+                None => self.set(name, operation(Amount::ZERO, amount)),
+            }
         }
     }
 }

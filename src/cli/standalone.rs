@@ -4,7 +4,7 @@ use std::{
     error::Error,
     io::Write,
     net::{IpAddr, Ipv4Addr, SocketAddr},
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
 };
@@ -61,6 +61,12 @@ pub struct Operator {
     /// The port of loopback on which to serve /metrics
     #[arg(long, value_name = "PORT", env = "METRICS_PORT")]
     metrics_port: Option<u16>,
+    /// The port of loopback on which to serve the admission webhooks
+    #[arg(long, value_name = "PORT", env = "WEBHOOKS_PORT", requires = "webhooks_cert_dir")]
+    webhooks_port: Option<u16>,
+    /// A folder with their tls.crt and tls.key
+    #[arg(long, value_name = "DIR", env = "WEBHOOKS_CERT_DIR")]
+    webhooks_cert_dir: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -90,16 +96,16 @@ pub struct Metrics {
 impl Autoscaler {
     pub fn run(self) -> Exit {
         self.connection.run(async |env, _| {
-            let loops = exporter::Loops::default();
+            let registry = exporter::Registry::new();
             let autoscaler = builtin::autoscaler::run(
                 env,
                 self.flags.settings,
                 self.aws_endpoint,
-                loops.clone(),
+                registry.clone(),
             );
             tokio::select! {
                 result = autoscaler => result.map_err(Failure::from),
-                result = exporter::serve(self.address, loops) => result.map_err(Failure::from),
+                result = exporter::serve(self.address, registry) => result.map_err(Failure::from),
             }
         })
     }
@@ -109,9 +115,16 @@ impl Operator {
     pub fn run(self) -> Exit {
         self.connection.run(async |env, _| {
             let address = self.metrics_port.map(|port| (Ipv4Addr::LOCALHOST, port).into());
-            tokio::select! {
-                result = builtin::operator::run(env) => result.map_err(Failure::from),
-                result = exporter::serve(address, exporter::Loops::default()) => result.map_err(Failure::from),
+            let webhooks = match self.webhooks_port.zip(self.webhooks_cert_dir.as_ref()) {
+    Some((port, dir)) => Some(builtin::operator::Webhooks {
+        server: Server::bind_to((Ipv4Addr::LOCALHOST, port).into()).await?,
+        tls: server_tls(&dir.join("tls.crt"), &dir.join("tls.key"))?,
+    }),
+    None => None,
+};
+tokio::select! {
+                result = builtin::operator::run(env, webhooks) => result.map_err(Failure::from),
+                result = exporter::serve(address, exporter::Registry::new()) => result.map_err(Failure::from),
             }
         })
     }
@@ -120,27 +133,30 @@ impl Operator {
 impl Metrics {
     pub fn run(self) -> Exit {
         self.connection.run(async |env, token| {
-            let unreadable =
-                |path: &PathBuf, error| format!("could not read {}: {error}", path.display());
-            let certificate =
-                |path| CertificateDer::from_pem_file(path).map_err(|error| unreadable(path, error));
-            let key = PrivateKeyDer::from_pem_file(&self.tls_private_key_file)
-                .map_err(|error| unreadable(&self.tls_private_key_file, error))?;
-            let tls = ServerConfig::builder_with_provider(install_tls())
-                .with_safe_default_protocol_versions()?;
             let config = builtin::metrics::Config {
                 server: Server::bind_to((self.bind_address, self.secure_port).into()).await?,
-                tls: Arc::new(
-                    tls.with_no_client_auth()
-                        .with_single_cert(vec![certificate(&self.tls_cert_file)?], key)?,
-                ),
-                kubelet_authority: certificate(&self.kubelet_certificate_authority)?.to_vec(),
+                tls: server_tls(&self.tls_cert_file, &self.tls_private_key_file)?,
+                kubelet_authority: read_pem::<CertificateDer<'_>>(
+                    &self.kubelet_certificate_authority,
+                )?
+                .to_vec(),
                 kubelet_token: token,
                 scrape_interval: self.metric_resolution,
             };
             Ok(builtin::metrics::run(env, config).await?)
         })
     }
+}
+
+fn read_pem<T: PemObject>(path: &Path) -> Result<T, String> {
+    T::from_pem_file(path).map_err(|error| format!("could not read {}: {error}", path.display()))
+}
+
+fn server_tls(certificate: &Path, key: &Path) -> Result<Arc<ServerConfig>, Failure> {
+    let tls =
+        ServerConfig::builder_with_provider(install_tls()).with_safe_default_protocol_versions()?;
+    let (chain, key) = (vec![read_pem(certificate)?], read_pem::<PrivateKeyDer<'_>>(key)?);
+    Ok(Arc::new(tls.with_no_client_auth().with_single_cert(chain, key)?))
 }
 
 impl Connection {

@@ -196,11 +196,11 @@ impl Actor {
         clock.0.parked.send_replace(());
         loop {
             tokio::select! {
-                            () = self.0.bell.notified() => {}
-                            () = clock.reaches(until) => {
-             clock.with_slot(id, |slot| slot.activity = Activity::Busy);
+                () = self.0.bell.notified() => {}
+                () = clock.reaches(until) => {
+                    clock.with_slot(id, |slot| slot.activity = Activity::Busy);
+                }
             }
-                        }
             // The bell may hold a ring from a wake that raced an earlier timer.
             if clock.with_slot(id, |slot| slot.activity) != Some(Activity::Parked { until }) {
                 return;

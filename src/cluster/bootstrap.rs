@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use futures::future::try_join_all;
 use k8s_openapi::{
-    api::core::v1::{Namespace, Node},
+    api::core::v1::{Container, Namespace, Node, Pod, PodSpec},
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
     apimachinery::pkg::apis::meta::v1::{APIResource, APIResourceList},
 };
+use kube::{Api, api::{ObjectMeta, PostParams}};
 use serde_json::{Value, json};
 
 use crate::api::{
@@ -15,7 +16,7 @@ use crate::api::{
     error::describe,
     kube::{Kube, KubeError, Target, unless_stale},
     manifest::{CRD, Manifest},
-    names::{MACHINE_NAMESPACE, label},
+    names::{MACHINE_NAMESPACE, WORKLOAD_NAMESPACE, label},
     node::MAX_PODS,
     object::{Object, labels},
 };
@@ -50,7 +51,30 @@ pub async fn install_prerequisite(kube: &Kube, manifest: &Manifest) -> Result<()
 pub async fn apply(kube: &Kube, target: &Target, manifest: &Manifest) -> Result<(), KubeError> {
     match manifest.object.kind.as_str() {
         CRD => install_crd(kube, &target.key.name, manifest.body.clone()).await,
-        _ => kube.apply("plimsoll", target, manifest.body.clone()).await.map(drop),
+        kind => {
+            kube.apply("plimsoll", target, manifest.body.clone()).await?;
+            if kind == "PriorityClass" { await_priority(kube, manifest).await } else { Ok(()) }
+        }
+    }
+}
+
+/// Admission learns of a class a moment later, and until then refuses the pods that name it.
+async fn await_priority(kube: &Kube, class: &Manifest) -> Result<(), KubeError> {
+    let (name, pods) = (&class.object.name, Api::namespaced(kube.client.clone(), WORKLOAD_NAMESPACE));
+    let container = Container { name: "trial".to_owned(), image: Some("trial".to_owned()), ..Container::default() };
+    let pod = Pod {
+        metadata: ObjectMeta { generate_name: Some("trial-".to_owned()), ..ObjectMeta::default() },
+        spec: Some(PodSpec { containers: vec![container], priority_class_name: Some(name.clone()), ..PodSpec::default() }),
+        status: None,
+    };
+    loop {
+        match pods.create(&PostParams { dry_run: true, ..PostParams::default() }, &pod).await {
+            Err(kube::Error::Api(status)) if status.message.contains("no PriorityClass") => {
+                tokio::time::sleep(POLL).await;
+            }
+            Ok(_) | Err(kube::Error::Api(_)) => return Ok(()),
+            Err(error) => return Err(KubeError::new(format!("try PriorityClass {name}"), error)),
+        }
     }
 }
 

@@ -31,6 +31,9 @@ impl Config {
         {
             return Some(format!("the subject does not claim the capability {capability}"));
         }
+        if needs.webhooks && !subject.has_webhooks() {
+            return Some("the subject's operator has no `webhooks`".to_owned());
+        }
         let provider = needs.provider(self.provider);
         if needs.roles.contains(&Role::Autoscaler) && !subject.has_provider(provider) {
             return Some(format!(

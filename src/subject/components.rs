@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeMap,
     convert::Infallible,
+    net::Ipv4Addr,
     sync::{Arc, OnceLock},
 };
 
@@ -11,8 +12,8 @@ use parking_lot::Mutex;
 use tokio::task::AbortHandle;
 
 use super::{
-    Provider, Setting, Subject, aggregation, arguments,
-    external::{Frozen, Instance, Request, Site},
+    Provider, Setting, Subject, admission, aggregation, arguments,
+    external::{Frozen, Instance, Request, START_TIMEOUT, Site},
 };
 use crate::{
     api::{
@@ -26,6 +27,7 @@ use crate::{
     builtin::{self, Environment, Log},
     cluster::Access,
     infra::{Context, Infra, kubelet::Runtime},
+    process::Port,
     record::{Change, LogLine, Role, Trouble},
     unwind,
 };
@@ -99,13 +101,34 @@ impl Components {
         current.is_some()
     }
 
+    pub fn has_operator(&self) -> bool {
+        self.running.lock().contains_key(&Role::Operator)
+    }
+
     pub async fn ensure_operator(&self) {
-        if !self.running.lock().contains_key(&Role::Operator)
-            && !self.launch(Role::Operator, Request::default(), None)
-        {
-            self.supervise(Role::Operator, builtin::operator::run);
+        if !self.has_operator() && !self.launch(Role::Operator, Request::default(), None) {
+            self.supervise(Role::Operator, |env| builtin::operator::run(env, None));
         }
         self.ready(Role::Operator).await;
+    }
+
+    pub async fn start_operator_with_webhooks(&self) -> Result<(), SubjectError> {
+        let (role, port) = (Role::Operator, Port::reserve()?);
+        let request = Request { webhook_port: Some(port.number), ..Request::default() };
+        if !self.launch(role, request, None) {
+            let server = Server::bind_to((Ipv4Addr::LOCALHOST, port.number).into()).await?;
+            let webhooks =
+                builtin::operator::Webhooks { server, tls: self.context.credentials.tls.clone() };
+            self.supervise(role, |env| builtin::operator::run(env, Some(webhooks)));
+        }
+        self.ready(role).await;
+        let routed = admission::route(&self.context, port.number);
+        let Ok(routed) = tokio::time::timeout(START_TIMEOUT, routed).await else {
+            let how = "did not register a webhook under a Service, and serve it on ${WEBHOOK_PORT}";
+            self.context.record.report(Trouble::Subject { role, how: how.to_owned() });
+            return Ok(());
+        };
+        Ok(routed?)
     }
 
     pub async fn start_metrics(&self) -> Result<(), SubjectError> {
@@ -179,7 +202,7 @@ impl Components {
             let args = if is_native { args } else { arguments::translate(program, &args) };
             self.launch(
                 Role::Autoscaler,
-                Request { provider: Some(provider), args, env },
+                Request { provider: Some(provider), args, env, ..Request::default() },
                 previous,
             );
         } else {

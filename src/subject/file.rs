@@ -100,12 +100,15 @@ pub struct Program {
     pub fixed_timers: Option<Vec<FixedTimer>>,
     /// Its flag for each of our settings.
     pub settings: Overridable<String, String>,
-    pub providers: Overridable<Provider, ProviderOptions>,
+    pub providers: Overridable<Provider, Addition>,
+    /// What turns its admission webhooks on.
+    pub webhooks: Option<Addition>,
 }
 
+/// Arguments and environment that only some scenarios call for.
 #[derive(Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
-pub struct ProviderOptions {
+pub struct Addition {
     pub args: Vec<Template>,
     pub env: BTreeMap<String, Template>,
 }
@@ -124,10 +127,11 @@ impl Program {
         self.heartbeat = own.heartbeat.or(self.heartbeat.take());
         self.start_timeout = own.start_timeout.or(self.start_timeout);
         self.latency = own.latency.or(self.latency);
+        self.webhooks = own.webhooks.or(self.webhooks.take());
         self.fixed_timers = own.fixed_timers.or(self.fixed_timers.take());
     }
 
-    pub fn provider(&self, provider: Provider) -> Option<&ProviderOptions> {
+    pub fn provider(&self, provider: Provider) -> Option<&Addition> {
         self.providers.get(&provider)?.as_ref()
     }
 

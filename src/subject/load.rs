@@ -222,6 +222,8 @@ impl Layer {
                 role_line,
                 "providers and settings: only an autoscaler has these; remove them",
             ));
+        } else if role != Role::Operator && program.webhooks.is_some() {
+            return Err(problem(role_line, "webhooks: only an operator has these; remove them"));
         }
         let Some([executable, rest @ ..]) =
             program.command.as_mut().map(|command| command.value.as_mut_slice())

@@ -1,8 +1,10 @@
 //! What is under test: an autoscaler, its operator and its metrics pipeline. Each is built in,
 //! unless a subject file names a program for it.
 
+mod admission;
 mod aggregation;
 mod arguments;
+mod capabilities;
 mod components;
 mod external;
 mod file;
@@ -22,9 +24,6 @@ pub use self::{
 };
 pub use crate::builtin::{Fault, Faults};
 use crate::{api::manifest::Manifest, record::Role};
-
-/// What the built-in autoscaler offers beyond the core.
-const BUILT_IN_CAPABILITIES: [&str; 1] = ["upstream-logs"];
 
 #[derive(Clone, Default)]
 pub struct Subject {
@@ -59,13 +58,17 @@ impl Subject {
 
     pub fn has_capability(&self, capability: &str) -> bool {
         self.capabilities.iter().any(|claimed| claimed == capability)
-            || (!self.is_external(Role::Autoscaler) && BUILT_IN_CAPABILITIES.contains(&capability))
+            || capabilities::built_in_owner(capability).is_some_and(|role| !self.is_external(role))
     }
 
     pub fn has_provider(&self, provider: Provider) -> bool {
         self.programs
             .get(&Role::Autoscaler)
             .is_none_or(|program| program.provider(provider).is_some())
+    }
+
+    pub fn has_webhooks(&self) -> bool {
+        self.programs.get(&Role::Operator).is_none_or(|program| program.webhooks.is_some())
     }
 
     pub fn has_fixed_timer(&self, timer: FixedTimer) -> bool {

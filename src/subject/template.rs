@@ -12,6 +12,7 @@ use crate::clock::duration;
 pub enum Variable {
     Kubeconfig,
     Port,
+    WebhookPort,
     AwsEndpoint,
     AwsRegion,
     CaCert,
@@ -22,9 +23,10 @@ pub enum Variable {
     Scaled(Duration),
 }
 
-const NAMES: [(&str, Variable); 8] = [
+const NAMES: [(&str, Variable); 9] = [
     ("KUBECONFIG", Variable::Kubeconfig),
     ("PORT", Variable::Port),
+    ("WEBHOOK_PORT", Variable::WebhookPort),
     ("AWS_ENDPOINT", Variable::AwsEndpoint),
     ("AWS_REGION", Variable::AwsRegion),
     ("CA_CERT", Variable::CaCert),

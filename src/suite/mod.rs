@@ -1,6 +1,7 @@
 //! From feature files to scenarios that are ready to run. Nothing here touches a cluster.
 
 mod parse;
+mod profile;
 mod screen;
 mod select;
 mod source;
@@ -70,6 +71,7 @@ pub fn load(sources: &[Source], vocabulary: &Vocabulary) -> Result<Vec<Scenario>
             }
         }
     }
+    problems.extend(profile::problems(&scenarios));
     if problems.is_empty() { Ok(scenarios) } else { Err(problems) }
 }
 

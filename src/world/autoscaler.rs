@@ -94,7 +94,22 @@ impl World {
         self.await_autoscaler().await
     }
 
-    pub(super) async fn ensure_operator(&mut self) -> StepResult {
+    pub async fn start_operator_with_webhooks(&mut self) -> StepResult {
+        self.require_no_operator()?;
+        self.set_platform(self.platform.unwrap_or(Platform::Generic)).await?;
+        Ok(self.components.start_operator_with_webhooks().await?)
+    }
+
+    pub(super) fn require_no_operator(&self) -> StepResult {
+        match self.components.has_operator() {
+            true => Err(StepError::Invalid(
+                "the operator has already started; move this step up".to_owned(),
+            )),
+            false => Ok(()),
+        }
+    }
+
+    pub async fn ensure_operator(&mut self) -> StepResult {
         self.set_platform(self.platform.unwrap_or(Platform::Generic)).await?;
         self.components.ensure_operator().await;
         Ok(())

@@ -13,7 +13,6 @@ use crate::{
         kube::Target,
         machine::MachineSet,
         names::{GPU_RESOURCE, MACHINE_NAMESPACE, annotation, label, tag},
-        node::NodeExt,
         object::{Labels, Object, is_dns_name, labels},
         quantity::Amount,
     },
@@ -106,16 +105,24 @@ impl World {
                 earlier.name(),
                 platform.name()
             ))),
-            _ => {
-                let (kube, target) =
-                    (&self.context.kube, Target::new::<Infrastructure>("", INFRASTRUCTURE_NAME));
-                let described = json!({"type": platform.name()});
-                kube.apply("plimsoll", &target, json!({"spec": {"platformSpec": described}}))
-                    .await?;
-                kube.merge_status(&target, json!({"platformStatus": described})).await?;
-                Ok(())
-            }
+            _ => self.describe_platform(platform.name()).await,
         }
+    }
+
+    /// For a platform that only the operator knows of: its machines are those of any cloud.
+    pub async fn name_platform(&mut self, name: &str) -> StepResult {
+        self.require_no_operator()?;
+        self.set_platform(Platform::Generic).await?;
+        self.describe_platform(name).await
+    }
+
+    async fn describe_platform(&self, name: &str) -> StepResult {
+        let (kube, target) =
+            (&self.context.kube, Target::new::<Infrastructure>("", INFRASTRUCTURE_NAME));
+        let described = json!({"type": name});
+        kube.apply("plimsoll", &target, json!({"spec": {"platformSpec": described}})).await?;
+        kube.merge_status(&target, json!({"platformStatus": described})).await?;
+        Ok(())
     }
 
     async fn create_machine_set(&mut self, spec: &GroupSpec) -> StepResult {
@@ -170,23 +177,6 @@ impl World {
     pub fn set_launch(&mut self, group: &str, launch: Launch) -> StepResult {
         self.require_group(group)?;
         self.infra.launches.set(group, launch);
-        Ok(())
-    }
-
-    pub async fn set_nodes_ready(&mut self, group: &str, ready: bool) -> StepResult {
-        let view = self.view();
-        let nodes = view.nodes_of(view.group(group).map_err(StepError::missing)?);
-        if nodes.is_empty() {
-            return Err(StepError::missing(format!("node group \"{group}\" has no nodes")));
-        }
-        let changing: Vec<_> = nodes
-            .iter()
-            .filter(|node| node.is_ready() != ready)
-            .map(|node| node.name().to_owned())
-            .collect();
-        for node in changing {
-            self.infra.kubelets.set_ready(&node, ready).await?;
-        }
         Ok(())
     }
 

@@ -7,6 +7,7 @@ mod invariants;
 pub mod judge;
 mod metrics;
 mod needs;
+mod nodes;
 mod objects;
 mod quiet;
 mod time;

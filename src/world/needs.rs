@@ -26,6 +26,7 @@ pub struct Needs {
     /// It gives an HPA a `behavior`, whose times are wall seconds.
     pub hpa_behavior: bool,
     pub ipmi: bool,
+    pub webhooks: bool,
     /// It makes objects that would lie idle, because no controller of theirs runs.
     pub absent_controller: bool,
 }
@@ -41,6 +42,7 @@ impl Needs {
         self.fixed_timers.extend(&other.fixed_timers);
         self.hpa_behavior |= other.hpa_behavior;
         self.ipmi |= other.ipmi;
+        self.webhooks |= other.webhooks;
         self.absent_controller |= other.absent_controller;
     }
 

@@ -82,6 +82,19 @@ impl World {
         Ok(())
     }
 
+    pub async fn patch_pods(&mut self, key: &Key, patch: &Value) -> StepResult {
+        let view = self.view();
+        let pods = view.pods_of(view.deployment(key).map_err(StepError::missing)?);
+        let pods: Vec<_> = pods.map(Target::of).collect();
+        if pods.is_empty() {
+            return Err(StepError::missing(format!("deployment \"{}\" has no pods", key.name)));
+        }
+        for pod in pods {
+            self.context.kube.merge(&pod, patch.clone()).await.map_err(StepError::of_input)?;
+        }
+        Ok(())
+    }
+
     pub fn add_load(
         &mut self,
         deployment: &Key,

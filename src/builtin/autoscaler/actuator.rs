@@ -1,18 +1,21 @@
 //! Carrying out a plan.
 
-use k8s_openapi::api::core::v1::{ConfigMap, Node, ObjectReference, Pod};
+use k8s_openapi::api::core::v1::ObjectReference;
+use kube::Resource;
 use serde_json::json;
 
 use super::{
     Settings,
-    plan::{Action, DELETION_TAINT},
+    digest::{NodeInfo, OUR_CORDON, PodInfo},
+    plan::{Action, Growth, Mark, Removal},
     provider::{Provider, ProviderError},
-    status::{self, Status},
+    series::Series,
 };
 use crate::{
     api::{
-        kube::{KubeError, Target},
-        node::{NodeExt, taint},
+        kube::{KubeError, unless_stale},
+        names::taint::{DELETION_CANDIDATE, TO_BE_DELETED},
+        node::taint,
     },
     builtin::{
         Environment, describe,
@@ -20,139 +23,176 @@ use crate::{
     },
 };
 
-const COMPONENT: &str = "cluster-autoscaler";
-const STATUS_NAME: &str = "cluster-autoscaler-status";
-const LAST_UPDATED: &str = "cluster-autoscaler.kubernetes.io/last-updated";
-
 #[derive(Debug, thiserror::Error)]
 pub enum ActuatorError {
-    #[error("Failed to resize node group {group}")]
-    Resize { group: String, source: ProviderError },
+    #[error("Failed to change node group {group}")]
+    Group { group: String, source: ProviderError },
     #[error(transparent)]
     Api(#[from] KubeError),
-    #[error("Failed to write the status")]
-    Status(#[from] serde_saphyr::SerializeError),
 }
 
 pub struct Actuator<'a> {
-    env: &'a Environment,
-    settings: &'a Settings,
+    pub env: &'a Environment,
+    pub settings: &'a Settings,
+    pub series: &'a Series,
     pub provider: Provider,
-    events: Events,
-    config_map: ObjectReference,
-    written: Option<Status>,
+    pub events: Events,
 }
 
-impl<'a> Actuator<'a> {
-    pub async fn start(
-        env: &'a Environment,
-        settings: &'a Settings,
-        provider: Provider,
-    ) -> Result<Self, ActuatorError> {
-        let config_map = publish(env, settings, None).await?;
-        Ok(Self {
-            env,
-            settings,
-            provider,
-            events: Events::new(COMPONENT),
-            config_map,
-            written: None,
-        })
-    }
-
-    pub async fn perform(&mut self, action: &Action) -> Result<(), ActuatorError> {
-        let failed =
-            |group: &String, source| ActuatorError::Resize { group: group.clone(), source };
+impl Actuator<'_> {
+    /// Events that are about no object in particular go on `status`.
+    pub async fn perform(
+        &mut self,
+        action: &Action,
+        status: &ObjectReference,
+    ) -> Result<(), ActuatorError> {
+        let series = self.series;
+        let in_group = |group: &String, result: Result<(), ProviderError>| {
+            let result = result.inspect_err(|_| series.count_error("cloudProviderError"));
+            result.map_err(|source| ActuatorError::Group { group: group.clone(), source })
+        };
+        let in_cluster = |result: Result<(), KubeError>| {
+            Ok(result.inspect_err(|_| series.count_error("apiCallError"))?)
+        };
         match action {
-            Action::Grow { group, from, to, max } => {
-                self.env.log.info(0, format!("Scale-up: setting group {group} size to {to}"));
-                let change = format!("{to} instead of {from} (max: {max})");
-                self.announce(Notice::normal(
-                    "ScaledUpGroup",
-                    format!("Scale-up: setting group {group} size to {change}"),
-                ))
-                .await;
-                let resized = self.provider.set_size(group, *to).await;
-                self.announce(match &resized {
-                    Ok(()) => Notice::normal(
-                        "ScaledUpGroup",
-                        format!("Scale-up: group {group} size set to {change}"),
-                    ),
-                    Err(error) => Notice::warning(
-                        "FailedToScaleUpGroup",
-                        format!("Scale-up failed for group {group}: {}", describe(error)),
-                    ),
-                })
-                .await;
-                resized.map_err(|error| failed(group, error))?;
-            }
+            Action::Grow(growth) => in_group(&growth.group, self.grow(growth, status).await),
             Action::LowerTarget { group, to } => {
-                self.provider.set_size(group, *to).await.map_err(|e| failed(group, e))?
+                in_group(group, self.provider.set_size(group, *to).await)
             }
             Action::Remove { group, instances } => {
-                self.provider.remove(group, instances).await.map_err(|e| failed(group, e))?
+                in_group(group, self.remove(group, instances, status).await)
             }
-            Action::SetDeletionTaint { node, present } => {
-                self.set_deletion_taint(node, *present).await?
+            Action::Keep { group, instance } => {
+                in_group(group, self.provider.keep(group, instance).await)
             }
-            Action::Evict(pod) => self.evict(pod).await?,
-            Action::Announce(None, notice) => self.announce(notice.clone()).await,
-            Action::Announce(Some(about), notice) => {
-                self.events.write(self.env, (**about).clone(), notice.clone()).await
+            Action::Mark(node, mark) => in_cluster(self.mark(node, *mark, status).await),
+            Action::Evict(pod) => in_cluster(self.evict(pod).await),
+            Action::Announce(about, notice) => {
+                self.events.send(about.as_deref().unwrap_or(status).clone(), notice.clone());
+                Ok(())
             }
+        }
+    }
+
+    async fn grow(
+        &mut self,
+        growth: &Growth,
+        status: &ObjectReference,
+    ) -> Result<(), ProviderError> {
+        let Growth { group, from, to, max, pods, summary } = growth;
+        let mut announce = |notice| self.events.send(status.clone(), notice);
+        let change = format!("{to} instead of {from} (max: {max})");
+        self.env.log.info(0, format_args!("Scale-up: setting group {group} size to {to}"));
+        announce(Notice::normal(
+            "ScaledUpGroup",
+            format!("Scale-up: setting group {group} size to {change}"),
+        ));
+        if let Err(error) = self.provider.set_size(group, *to).await {
+            let message = format!("Scale-up failed for group {group}: {}", describe(&error));
+            announce(Notice::warning("FailedToScaleUpGroup", message));
+            return Err(error);
+        }
+        announce(Notice::normal(
+            "ScaledUpGroup",
+            format!("Scale-up: group {group} size set to {change}"),
+        ));
+        self.series.count_added(to - from);
+        let triggered =
+            Notice::normal("TriggeredScaleUp", format!("pod triggered scale-up: {summary}"));
+        pods.iter().for_each(|pod| self.events.send(pod.object_ref(&()), triggered.clone()));
+        Ok(())
+    }
+
+    async fn remove(
+        &mut self,
+        group: &str,
+        instances: &[(String, Removal)],
+        status: &ObjectReference,
+    ) -> Result<(), ProviderError> {
+        let ids: Vec<_> = instances.iter().map(|(id, _)| id.as_str()).collect();
+        if let Err(error) = self.provider.remove(group, &ids).await {
+            let message = format!("Failed to remove {}: {}", ids.join(", "), describe(&error));
+            self.events.send(status.clone(), Notice::warning("ScaleDownFailed", message));
+            return Err(error);
+        }
+        for (id, removal) in instances {
+            self.series.count_removed(removal);
+            self.events.send(
+                status.clone(),
+                match removal {
+                    Removal::Unregistered => Notice::normal(
+                        "DeleteUnregistered",
+                        format!("Removed unregistered node {id}"),
+                    ),
+                    Removal::Empty(node) => Notice::normal(
+                        "ScaleDownEmpty",
+                        format!("Scale-down: empty node {node} removed"),
+                    ),
+                    Removal::Drained(node) | Removal::Unready(node) => Notice::normal(
+                        "ScaleDown",
+                        format!("Scale-down: node {node} removed with drain"),
+                    ),
+                },
+            );
         }
         Ok(())
     }
 
-    /// Writes only when something has changed, so that an idle loop writes nothing.
-    pub async fn write_status(&mut self, status: Status) {
-        if self.written.as_ref() != Some(&status) {
-            match publish(self.env, self.settings, Some(&status)).await {
-                Ok(config_map) => (self.config_map, self.written) = (config_map, Some(status)),
-                Err(error) => self.env.log.error(describe(&error)),
-            }
-        }
-    }
-
-    async fn announce(&mut self, notice: Notice) {
-        self.events.write(self.env, self.config_map.clone(), notice).await;
-    }
-
-    async fn set_deletion_taint(&self, node: &Node, present: bool) -> Result<(), KubeError> {
-        let mut taints = node.taints().to_vec();
-        taints.retain(|taint| taint.key != DELETION_TAINT);
+    /// If the node has changed since the snapshot, the next loop decides afresh.
+    async fn mark(
+        &mut self,
+        node: &NodeInfo,
+        mark: Mark,
+        status: &ObjectReference,
+    ) -> Result<(), KubeError> {
         let since = self.env.actor.clock().timestamp().as_second().to_string();
-        taints.extend(present.then(|| taint(DELETION_TAINT, &since, "NoSchedule")));
-        self.env.kube.amend(node, json!({"spec": {"taints": taints}})).await.map(drop)
+        let mut taints = node.machinery.taints.clone();
+        taints.retain(|taint| ![TO_BE_DELETED, DELETION_CANDIDATE].contains(&taint.key.as_str()));
+        taints.extend(match mark {
+            Mark::None => None,
+            Mark::Unneeded => Some(taint(DELETION_CANDIDATE, &since, "PreferNoSchedule")),
+            Mark::Leaving { .. } => Some(taint(TO_BE_DELETED, &since, "NoSchedule")),
+        });
+        let mut patch = json!({"spec": {"taints": taints}});
+        let cordons =
+            matches!(mark, Mark::Leaving { .. }) && self.settings.cordon_node_before_terminating;
+        if if cordons { !node.machinery.is_cordoned } else { node.has_our_cordon } {
+            patch["spec"]["unschedulable"] = json!(cordons.then_some(true));
+            patch["metadata"]["annotations"] = json!({OUR_CORDON: cordons.then_some("true")});
+        }
+
+        let written = self.env.kube.amend(node, patch).await;
+        match (mark, &written) {
+            (Mark::Leaving { is_empty }, Ok(_)) => {
+                let (reason, what) =
+                    if is_empty { ("ScaleDownEmpty", "empty node") } else { ("ScaleDown", "node") };
+                let message = format!("Scale-down: removing {what} {}", node.machinery.name);
+                self.env.log.info(0, &message);
+                self.events.send(status.clone(), Notice::normal(reason, message));
+                let notice =
+                    Notice::normal("ScaleDown", "marked the node as toBeDeleted/unschedulable");
+                self.events.send(node.object_ref(&()), notice);
+            }
+            (Mark::Leaving { .. }, Err(error)) if !error.is_stale() => {
+                let message =
+                    format!("failed to mark the node as toBeDeleted/unschedulable: {error}");
+                self.events.send(node.object_ref(&()), Notice::warning("ScaleDownFailed", message));
+            }
+            _ => {}
+        }
+        unless_stale(written)
     }
 
     /// A refusal is no error: the next loop asks again, until the drain runs out of time.
-    async fn evict(&self, pod: &Pod) -> Result<(), KubeError> {
-        let own_grace = pod.spec.as_ref().and_then(|spec| spec.termination_grace_period_seconds);
-        let grace =
-            own_grace.map(|seconds| seconds.min(self.settings.max_graceful_termination_sec.into()));
-        self.env.kube.evict(pod, grace).await.map(drop)
+    async fn evict(&mut self, pod: &PodInfo) -> Result<(), KubeError> {
+        let is_evicted = self.env.kube.evict(pod, Some(self.settings.grace_seconds(pod))).await?;
+        self.series.count_eviction(is_evicted);
+        if is_evicted {
+            let notice = Notice::normal("ScaleDown", "deleting pod for node scale down");
+            self.events.send(pod.object_ref(&()), notice);
+        } else {
+            self.env.log.info(1, format_args!("A disruption budget holds pod {pod} back"));
+        }
+        Ok(())
     }
-}
-
-async fn publish(
-    env: &Environment,
-    settings: &Settings,
-    status: Option<&Status>,
-) -> Result<ObjectReference, ActuatorError> {
-    let time = env.actor.clock().timestamp().strftime("%Y-%m-%d %H:%M:%S%.f +0000 UTC").to_string();
-    let target = Target::new::<ConfigMap>(&settings.namespace, STATUS_NAME);
-    let object = json!({
-        "metadata": {"annotations": {LAST_UPDATED: time}},
-        "data": {"status": status::render(status, &time)?},
-    });
-    let written = env.kube.apply(COMPONENT, &target, object).await?;
-    Ok(ObjectReference {
-        api_version: Some(target.resource.api_version),
-        kind: Some(target.resource.kind),
-        namespace: Some(target.key.namespace),
-        name: Some(target.key.name),
-        uid: written["metadata"]["uid"].as_str().map(str::to_owned),
-        ..ObjectReference::default()
-    })
 }

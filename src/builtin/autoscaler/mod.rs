@@ -1,23 +1,32 @@
 //! The node autoscaler.
 //!
 //! ```text
-//! mirrors + provider ─> Snapshot ─> Planner (no I/O) ─> Plan ─> Actuator ─> provider, events, status
+//! Watches + Provider ─> Snapshot ─> Planner (no I/O) ─> Plan ─> Actuator ─> provider, nodes, pods
+//!                                                         └─> events, status, series
 //! ```
 
 mod actuator;
+mod digest;
 mod fit;
+mod group;
 mod plan;
 mod provider;
+mod series;
 mod settings;
 mod snapshot;
 mod status;
+mod watches;
 
-use std::convert::Infallible;
+use std::{convert::Infallible, time::Instant};
 
 pub use self::settings::{Flags, Settings, SettingsError};
-use self::{actuator::Actuator, plan::Planner, provider::Provider, snapshot::Snapshot};
-use super::{Environment, describe, exporter::Loops};
-use crate::api::{kube::KubeError, mirror::Mirror};
+use self::{
+    actuator::Actuator, plan::Planner, provider::Provider, series::Series, watches::Watches,
+};
+use super::{Environment, describe, events::Events, exporter::Registry};
+use crate::api::kube::KubeError;
+
+const COMPONENT: &str = "cluster-autoscaler";
 
 #[derive(Debug, thiserror::Error)]
 pub enum AutoscalerError {
@@ -28,7 +37,9 @@ pub enum AutoscalerError {
     #[error(transparent)]
     Provider(#[from] provider::ProviderError),
     #[error(transparent)]
-    Actuator(#[from] actuator::ActuatorError),
+    Status(#[from] status::StatusError),
+    #[error("could not set up the metrics")]
+    Series(#[from] prometheus::Error),
 }
 
 pub async fn run_with_args(
@@ -36,7 +47,7 @@ pub async fn run_with_args(
     args: Vec<String>,
     aws_endpoint: Option<String>,
 ) -> Result<Infallible, AutoscalerError> {
-    run(env, Flags::from_args(&args)?.settings, aws_endpoint, Loops::default()).await
+    run(env, Flags::from_args(&args)?.settings, aws_endpoint, Registry::new()).await
 }
 
 /// Runs until dropped. `aws_endpoint` is where the AWS provider finds Auto Scaling.
@@ -44,38 +55,50 @@ pub async fn run(
     mut env: Environment,
     settings: Settings,
     aws_endpoint: Option<String>,
-    loops: Loops,
+    registry: Registry,
 ) -> Result<Infallible, AutoscalerError> {
     env.log.verbosity = settings.verbosity;
-    env.log.info(1, format!("Plimsoll autoscaler {}", env!("CARGO_PKG_VERSION")));
+    env.log.info(1, format_args!("Plimsoll autoscaler {}", env!("CARGO_PKG_VERSION")));
 
-    let kube = &env.kube;
-    let (nodes, pods, budgets) =
-        tokio::try_join!(Mirror::start(kube), Mirror::start(kube), Mirror::start(kube))?;
+    let series = Series::new(&registry, &settings)?;
+    let watches = Watches::start(&env).await?;
     let provider = Provider::start(&env, &settings, aws_endpoint).await?;
-    let mut actuator = Actuator::start(&env, &settings, provider).await?;
+    let mut status = status::Publisher::start(&env, &settings).await?;
+    let (events, event_writer) = Events::start(&env, COMPONENT);
+    let mut actuator =
+        Actuator { env: &env, settings: &settings, series: &series, provider, events };
     let mut planner = Planner::new(settings.clone(), env.faults.clone(), env.log.clone());
-    loop {
-        env.actor.sleep(settings.scan_interval).await;
-        kube.freshness.catch_up().await;
-        env.log.info(4, "Starting main loop");
-        let groups = match actuator.provider.groups(&nodes.all()).await {
-            Ok(groups) => groups,
-            Err(error) => {
-                env.log.error(format!("Failed to refresh the node groups: {}", describe(&error)));
-                continue;
+
+    let scans = async {
+        loop {
+            env.actor.sleep(settings.scan_interval).await;
+            let began = Instant::now();
+            env.kube.freshness.catch_up().await;
+            env.log.info(4, "Starting main loop");
+            let groups = match actuator.provider.groups().await {
+                Ok(groups) => groups,
+                Err(error) => {
+                    env.log
+                        .error(format!("Failed to refresh the node groups: {}", describe(&error)));
+                    series.count_error("cloudProviderError");
+                    continue;
+                }
+            };
+            let (snapshot, now) =
+                (watches.snapshot(groups, &settings).await, env.actor.clock().now());
+            let plan = planner.plan(&snapshot, now);
+            for action in &plan.actions {
+                if let Err(error) = actuator.perform(action, &status.config_map).await {
+                    env.log.error(describe(&error));
+                    planner.note_failure(action, &describe(&error), now);
+                }
             }
-        };
-        let snapshot = Snapshot::new(groups, &nodes.all(), &pods.all(), budgets.all());
-        let now = env.actor.clock().now();
-        let plan = planner.plan(&snapshot, now);
-        for action in plan.actions {
-            if let Err(error) = actuator.perform(&action).await {
-                env.log.error(describe(&error));
-                planner.note_failure(&action, &describe(&error), now);
-            }
+            status.publish(&plan.status).await;
+            series.record(&plan, began.elapsed(), env.actor.clock().timestamp());
         }
-        actuator.write_status(plan.status).await;
-        loops.count_one();
-    }
+    };
+    Ok(tokio::select! {
+        never = scans => never,
+        never = event_writer => never,
+    })
 }

@@ -1,10 +1,16 @@
 //! The autoscaler's flags, under upstream's names and with upstream's defaults.
 
-use std::time::Duration;
+use std::{str::FromStr, time::Duration};
 
-use clap::{Arg, ArgAction::Set, CommandFactory, Parser, ValueEnum};
+use clap::{Arg, ArgAction::Set, CommandFactory, Parser, ValueEnum, value_parser};
 
-use crate::clock::duration::{parse_go, parse_interval};
+use super::digest::PodInfo;
+use crate::{
+    api::names::label,
+    clock::duration::{parse_go, parse_interval},
+};
+
+pub const GIB: i64 = 1 << 30;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -21,11 +27,59 @@ pub enum CloudProvider {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Expander {
     LeastWaste,
+    LeastNodes,
     MostPods,
+    Priority,
+    Random,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Range {
+    pub min: u32,
+    pub max: u32,
+}
+
+impl FromStr for Range {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let numbers = text.split_once(':').and_then(|(a, b)| a.parse().ok().zip(b.parse().ok()));
+        let (min, max) = numbers.ok_or("write MIN:MAX, in whole numbers")?;
+        (min <= max)
+            .then_some(Self { min, max })
+            .ok_or("the minimum is above the maximum; swap them")
+    }
+}
+
+fn parse_gpu_limit(text: &str) -> Result<(String, Range), &'static str> {
+    let parts =
+        text.split_once(':').filter(|(name, range)| !name.is_empty() && range.contains(':'));
+    let (name, range) = parts.ok_or("write TYPE:MIN:MAX")?;
+    Ok((name.to_owned(), range.parse()?))
+}
+
+pub fn parse_share(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|share| (0.0..=1.0).contains(share))
+        .ok_or("write a number from 0 to 1")
+}
+
+fn parse_percentage(text: &str) -> Result<f64, &'static str> {
+    let number = text.parse().ok().filter(|number| (0.0..=100.0).contains(number));
+    number.ok_or("write a number from 0 to 100")
+}
+
+/// As in Go, a switch is on when it stands alone, and also takes `=true` and `=false`.
+fn switch_as_in_go(flag: Arg) -> Arg {
+    if flag.get_value_parser().type_id() != value_parser!(bool).type_id() {
+        return flag;
+    }
+    flag.action(Set).num_args(0..=1).default_missing_value("true")
 }
 
 #[derive(Clone, Debug, Parser)]
-#[command(args_override_self = true)]
+#[command(args_override_self = true, mut_args = switch_as_in_go)]
 pub struct Settings {
     #[arg(long, default_value = "clusterapi")]
     pub cloud_provider: CloudProvider,
@@ -47,19 +101,42 @@ pub struct Settings {
     /// Each expander breaks the ties of the one before.
     #[arg(long, default_value = "least-waste", value_delimiter = ',', action = Set)]
     pub expander: Vec<Expander>,
+    #[arg(long, default_value_t = false)]
+    pub enforce_node_group_min_size: bool,
+    /// A taint that new nodes have until they are ready for pods.
+    #[arg(long, alias = "ignore-taint")]
+    pub startup_taint: Vec<String>,
+    /// A taint that tells of one node, and not of its group.
+    #[arg(long)]
+    pub status_taint: Vec<String>,
+
     /// 0 is no limit.
     #[arg(long, default_value_t = 0)]
     pub max_nodes_total: u32,
+    /// 0 is no limit.
+    #[arg(long, default_value_t = 1000)]
+    pub max_nodes_per_scaleup: u32,
+    #[arg(long, default_value = "0:320000")]
+    pub cores_total: Range,
+    /// In GiB.
+    #[arg(long, default_value = "0:6400000")]
+    pub memory_total: Range,
+    /// TYPE:MIN:MAX, where TYPE is the value of the nodes' accelerator label.
+    #[arg(long, value_parser = parse_gpu_limit)]
+    pub gpu_total: Vec<(String, Range)>,
 
-    #[arg(long, default_value_t = false, num_args = 0..=1, default_missing_value = "true", action = Set)]
+    #[arg(long, default_value_t = false)]
     pub balance_similar_node_groups: bool,
     #[arg(long)]
     pub balancing_ignore_label: Vec<String>,
-    #[arg(long, default_value_t = 0.015)]
+    /// Groups are similar if they agree in these labels, whatever else differs.
+    #[arg(long)]
+    pub balancing_label: Vec<String>,
+    #[arg(long, default_value_t = 0.015, value_parser = parse_share)]
     pub memory_difference_ratio: f64,
-    #[arg(long, default_value_t = 0.05)]
+    #[arg(long, default_value_t = 0.05, value_parser = parse_share)]
     pub max_allocatable_difference_ratio: f64,
-    #[arg(long, default_value_t = 0.05)]
+    #[arg(long, default_value_t = 0.05, value_parser = parse_share)]
     pub max_free_difference_ratio: f64,
 
     #[arg(long, default_value = "15m", value_parser = parse_go)]
@@ -75,10 +152,10 @@ pub struct Settings {
     pub node_group_backoff_reset_timeout: Duration,
     #[arg(long, default_value_t = 3)]
     pub ok_total_unready_count: usize,
-    #[arg(long, default_value_t = 45.0)]
+    #[arg(long, default_value_t = 45.0, value_parser = parse_percentage)]
     pub max_total_unready_percentage: f64,
 
-    #[arg(long, default_value_t = true, num_args = 0..=1, default_missing_value = "true", action = Set)]
+    #[arg(long, default_value_t = true)]
     pub scale_down_enabled: bool,
     #[arg(long, default_value = "10m", value_parser = parse_go)]
     pub scale_down_delay_after_add: Duration,
@@ -90,14 +167,43 @@ pub struct Settings {
     pub scale_down_unneeded_time: Duration,
     #[arg(long, default_value = "20m", value_parser = parse_go)]
     pub scale_down_unready_time: Duration,
-    #[arg(long, default_value_t = 0.5)]
+    #[arg(long, default_value_t = 0.5, value_parser = parse_share)]
     pub scale_down_utilization_threshold: f64,
-    #[arg(long, default_value_t = true, num_args = 0..=1, default_missing_value = "true", action = Set)]
+    #[arg(long, default_value_t = 0.5, value_parser = parse_share)]
+    pub scale_down_gpu_utilization_threshold: f64,
+    #[arg(long, default_value_t = false)]
+    pub ignore_daemonsets_utilization: bool,
+    #[arg(long, default_value_t = true)]
     pub skip_nodes_with_local_storage: bool,
-    #[arg(long, default_value_t = 600)]
-    pub max_graceful_termination_sec: u32,
+    #[arg(long, default_value_t = true)]
+    pub skip_nodes_with_custom_controller_pods: bool,
+    #[arg(long, default_value_t = true)]
+    pub skip_nodes_with_system_pods: bool,
+    /// The age up to which a system pod with no disruption budget keeps its node.
+    #[arg(long = "blocking-system-pod-distruption-timeout", default_value = "1h", value_parser = parse_go)]
+    pub system_pod_timeout: Duration,
+
+    /// The most nodes that get the soft taint in one loop.
+    #[arg(long, default_value_t = 10)]
+    pub max_bulk_soft_taint_count: usize,
+    #[arg(long, default_value_t = 10)]
+    pub max_scale_down_parallelism: usize,
+    /// How many of those may have pods to evict.
+    #[arg(long, default_value_t = 1)]
+    pub max_drain_parallelism: usize,
+    #[arg(long, default_value_t = true)]
+    pub cordon_node_before_terminating: bool,
+    #[arg(long, default_value = "5s", value_parser = parse_go)]
+    pub node_delete_delay_after_taint: Duration,
     #[arg(long, default_value = "2m", value_parser = parse_go)]
     pub max_pod_eviction_time: Duration,
+    /// 0 is no limit.
+    #[arg(long, default_value_t = 600)]
+    pub max_graceful_termination_sec: u32,
+    #[arg(long, default_value_t = false)]
+    pub daemonset_eviction_for_empty_nodes: bool,
+    #[arg(long, default_value_t = true)]
+    pub daemonset_eviction_for_occupied_nodes: bool,
 }
 
 /// The settings, and upstream's flags that mean nothing here. Its operator and its users pass them.
@@ -108,7 +214,7 @@ pub struct Flags {
     pub settings: Settings,
 }
 
-const IGNORED: [&str; 14] = [
+const IGNORED: [&str; 12] = [
     "logtostderr",
     "leader-elect",
     "leader-elect-lease-duration",
@@ -118,8 +224,6 @@ const IGNORED: [&str; 14] = [
     "kube-client-qps",
     "kube-client-burst",
     "record-duplicated-events",
-    "max-bulk-soft-taint-count",
-    "node-delete-delay-after-taint",
     "unremovable-node-recheck-timeout",
     "cloud-config",
     "aws-use-static-instance-list",
@@ -138,6 +242,20 @@ impl Flags {
 impl Settings {
     pub fn from_args(args: &[impl AsRef<str>]) -> Result<Self, SettingsError> {
         parse(args)
+    }
+
+    /// The label that names the type of a node's GPUs.
+    pub(super) fn accelerator_label(&self) -> &'static str {
+        match self.cloud_provider {
+            CloudProvider::MachineApi => label::ACCELERATOR,
+            CloudProvider::Aws => label::AWS_ACCELERATOR,
+        }
+    }
+
+    /// The time that an evicted pod gets to end.
+    pub(super) fn grace_seconds(&self, pod: &PodInfo) -> i64 {
+        let limit = Some(self.max_graceful_termination_sec).filter(|limit| *limit > 0);
+        limit.map_or(pod.grace_seconds, |limit| pod.grace_seconds.min(limit.into()))
     }
 
     pub fn has(name: &str) -> bool {
@@ -171,6 +289,22 @@ mod tests {
         let settings = Settings::from_args(&args).unwrap();
         assert!(settings.balance_similar_node_groups && !settings.scale_down_enabled);
         assert_eq!(settings.verbosity, 4);
+    }
+
+    #[test]
+    fn a_malformed_value_is_named_with_its_cure() {
+        for (arg, cure) in [
+            ("--cores-total=8", "write MIN:MAX"),
+            ("--memory-total=9:8", "swap them"),
+            ("--gpu-total=0:4", "write TYPE:MIN:MAX"),
+            ("--scale-down-utilization-threshold=50", "from 0 to 1"),
+            ("--max-total-unready-percentage=NaN", "from 0 to 100"),
+            ("--expander=cheapest", "least-waste"),
+        ] {
+            let error = Settings::from_args(&[arg]).unwrap_err().to_string();
+            let flag = arg.split('=').next().unwrap();
+            assert!(error.contains(flag) && error.contains(cure), "{error}");
+        }
     }
 
     #[test]

@@ -1,8 +1,28 @@
-//! The status ConfigMap's content, in upstream's YAML form.
+//! The status ConfigMap, in upstream's YAML form.
 
+use std::collections::HashMap;
+
+use k8s_openapi::api::core::v1::{ConfigMap, ObjectReference};
 use serde_json::{Value, json};
 
-use super::plan::NodeCounts;
+use super::{COMPONENT, Settings, plan::NodeCounts};
+use crate::{
+    api::{
+        kube::{KubeError, Target},
+        names::STATUS_CONFIG_MAP,
+    },
+    builtin::{Environment, describe},
+};
+
+const LAST_UPDATED: &str = "cluster-autoscaler.kubernetes.io/last-updated";
+
+#[derive(Debug, thiserror::Error)]
+pub enum StatusError {
+    #[error(transparent)]
+    Api(#[from] KubeError),
+    #[error("could not write the status as YAML")]
+    Yaml(#[from] serde_saphyr::SerializeError),
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Status {
@@ -34,25 +54,86 @@ pub enum ScaleUp {
     Backoff { code: &'static str, message: String },
 }
 
-/// `None` is the status of an autoscaler that has yet to look.
-pub fn render(status: Option<&Status>, time: &str) -> Result<String, serde_saphyr::SerializeError> {
-    let Some(status) = status else {
-        return serde_saphyr::to_string(&json!({"time": time, "autoscalerStatus": "Initializing"}));
-    };
-    let groups = status.groups.iter().map(|group| {
-        let mut value = group.section.to_value();
-        value["name"] = json!(group.name);
-        value["health"]["cloudProviderTarget"] = json!(group.target);
-        value["health"]["minSize"] = json!(group.min);
-        value["health"]["maxSize"] = json!(group.max);
-        value
-    });
-    serde_saphyr::to_string(&json!({
-        "time": time,
-        "autoscalerStatus": "Running",
-        "clusterWide": status.cluster.to_value(),
-        "nodeGroups": groups.collect::<Vec<_>>(),
-    }))
+pub struct Publisher<'a> {
+    env: &'a Environment,
+    target: Target,
+    pub config_map: ObjectReference,
+    written: Option<Status>,
+    /// By group and aspect: its status, and since when it has had it.
+    transitions: HashMap<(String, String), (Value, String)>,
+}
+
+impl<'a> Publisher<'a> {
+    pub async fn start(env: &'a Environment, settings: &Settings) -> Result<Self, StatusError> {
+        let mut publisher = Self {
+            env,
+            target: Target::new::<ConfigMap>(&settings.namespace, STATUS_CONFIG_MAP),
+            config_map: ObjectReference::default(),
+            written: None,
+            transitions: HashMap::new(),
+        };
+        publisher.write(json!({"autoscalerStatus": "Initializing"})).await?;
+        Ok(publisher)
+    }
+
+    /// Writes only when something has changed, so that an idle loop writes nothing.
+    pub async fn publish(&mut self, status: &Status) {
+        if self.written.as_ref() != Some(status) {
+            let document = self.render(status);
+            match self.write(document).await {
+                Ok(()) => self.written = Some(status.clone()),
+                Err(error) => self.env.log.error(describe(&error)),
+            }
+        }
+    }
+
+    fn render(&mut self, status: &Status) -> Value {
+        let now = self.env.actor.clock().timestamp().to_string();
+        let mut earlier = std::mem::take(&mut self.transitions);
+        let mut dated = |name: &str, section: &Section| {
+            let mut aspects = section.to_value();
+            for (aspect, fields) in aspects.as_object_mut().into_iter().flatten() {
+                let key = (name.to_owned(), aspect.clone());
+                let unchanged = earlier.remove(&key).filter(|(was, _)| *was == fields["status"]);
+                let transition = unchanged.unwrap_or((fields["status"].clone(), now.clone()));
+                fields["lastProbeTime"] = json!(now);
+                fields["lastTransitionTime"] = json!(transition.1);
+                self.transitions.insert(key, transition);
+            }
+            aspects
+        };
+        let cluster = dated("", &status.cluster);
+        let groups = status.groups.iter().map(|group| {
+            let mut value = dated(&group.name, &group.section);
+            value["name"] = json!(group.name);
+            value["health"]["cloudProviderTarget"] = json!(group.target);
+            value["health"]["minSize"] = json!(group.min);
+            value["health"]["maxSize"] = json!(group.max);
+            value
+        });
+        let groups: Vec<_> = groups.collect();
+        json!({"autoscalerStatus": "Running", "clusterWide": cluster, "nodeGroups": groups})
+    }
+
+    async fn write(&mut self, mut document: Value) -> Result<(), StatusError> {
+        let time = self.env.actor.clock().timestamp().strftime("%Y-%m-%d %H:%M:%S%.f +0000 UTC");
+        document["time"] = json!(time.to_string());
+        let object = json!({
+            "metadata": {"annotations": {LAST_UPDATED: document["time"]}},
+            "data": {"status": serde_saphyr::to_string(&document)?},
+        });
+        let written = self.env.kube.apply(COMPONENT, &self.target, object).await?;
+        let Target { resource, key } = self.target.clone();
+        self.config_map = ObjectReference {
+            api_version: Some(resource.api_version),
+            kind: Some(resource.kind),
+            namespace: Some(key.namespace),
+            name: Some(key.name),
+            uid: written["metadata"]["uid"].as_str().map(str::to_owned),
+            ..ObjectReference::default()
+        };
+        Ok(())
+    }
 }
 
 impl Section {

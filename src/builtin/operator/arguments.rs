@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use crate::{
     api::{
-        autoscaling::ClusterAutoscalerSpec,
+        autoscaling::{ClusterAutoscalerSpec, Expander, ResourceRange, Switch},
         names::{MACHINE_NAMESPACE, label},
     },
     builtin::{Fault, Faults},
@@ -36,10 +36,19 @@ pub fn arguments(
     }
     args.add("max-graceful-termination-sec", spec.max_pod_grace_period);
     args.add("expendable-pods-priority-cutoff", spec.pod_priority_threshold);
-    args.add(
-        "max-nodes-total",
-        spec.resource_limits.as_ref().and_then(|limits| limits.max_nodes_total),
-    );
+    if let Some(limits) = &spec.resource_limits {
+        let range = |ResourceRange { min, max }| format!("{min}:{max}");
+        args.add("max-nodes-total", limits.max_nodes_total);
+        args.add("cores-total", limits.cores.map(range));
+        args.add("memory-total", limits.memory.map(range));
+        let gpus = limits.gpus.iter().flatten();
+        args.add("gpu-total", gpus.map(|gpu| format!("{}:{}:{}", gpu.name, gpu.min, gpu.max)));
+    }
+    let expanders: Vec<_> = spec.expanders.iter().flatten().copied().map(expander).collect();
+    args.add("expander", (!expanders.is_empty()).then(|| expanders.join(",")));
+    args.add("enforce-node-group-min-size", spec.enforce_node_group_min_size.map(is_on));
+    args.add("startup-taint", spec.startup_taints.iter().flatten());
+    args.add("ignore-daemonsets-utilization", spec.ignore_daemonsets_utilization);
     args.add(
         "new-pod-scale-up-delay",
         spec.scale_up.as_ref().and_then(|up| up.new_pod_scale_up_delay.as_ref()),
@@ -53,6 +62,7 @@ pub fn arguments(
         args.add("scale-down-delay-after-failure", &down.delay_after_failure);
         args.add("scale-down-unneeded-time", &down.unneeded_time);
         args.add("scale-down-utilization-threshold", &down.utilization_threshold);
+        args.add("cordon-node-before-terminating", down.cordon_node_before_terminating.map(is_on));
     }
 
     args.add("balance-similar-node-groups", spec.balance_similar_node_groups);
@@ -65,10 +75,37 @@ pub fn arguments(
     args.0
 }
 
+fn is_on(switch: Switch) -> bool {
+    switch == Switch::Enabled
+}
+
+fn expander(expander: Expander) -> &'static str {
+    match expander {
+        Expander::LeastWaste => "least-waste",
+        Expander::Priority => "priority",
+        Expander::Random => "random",
+    }
+}
+
 /// The labels that a platform gives different values in groups that are otherwise alike.
 fn per_group_labels(platform: Option<&str>) -> &'static [&'static str] {
     match platform {
         Some("AWS") => &label::AWS_PER_GROUP,
+        Some("Azure") => {
+            &["topology.disk.csi.azure.com/zone", "agentpool", "kubernetes.azure.com/agentpool"]
+        }
+        Some("GCP") => &["topology.gke.io/zone"],
+        Some("IBMCloud") => &[
+            "ibm-cloud.kubernetes.io/worker-id",
+            "ibm-cloud.kubernetes.io/vpc-instance-id",
+            "vpc-block-csi-driver-labels",
+        ],
+        Some("Nutanix") => &[
+            "nutanix.com/prism-element-name",
+            "nutanix.com/prism-element-uuid",
+            "nutanix.com/prism-host-name",
+            "nutanix.com/prism-host-uuid",
+        ],
         _ => &[],
     }
 }
@@ -123,6 +160,25 @@ mod tests {
             (0.25, vec!["a".to_owned()])
         );
         assert!(s.balance_similar_node_groups && !s.skip_nodes_with_local_storage);
+    }
+
+    #[test]
+    fn limits_expanders_and_switches_reach_it_too() {
+        let gpus = json!([{"type": "t4", "min": 5, "max": 6}]);
+        let s = settings(json!({
+            "resourceLimits": {"cores": {"min": 1, "max": 2}, "memory": {"min": 3, "max": 4}, "gpus": gpus},
+            "expanders": ["Priority", "LeastWaste", "Random"],
+            "enforceNodeGroupMinSize": "Enabled",
+            "startupTaints": ["a", "b"],
+            "ignoreDaemonsetsUtilization": true,
+            "scaleDown": {"enabled": true, "cordonNodeBeforeTerminating": "Disabled"},
+        }));
+        let ranges = [s.cores_total, s.memory_total, s.gpu_total[0].1].map(|r| (r.min, r.max));
+        assert_eq!((ranges, s.gpu_total[0].0.as_str()), ([(1, 2), (3, 4), (5, 6)], "t4"));
+        assert_eq!(format!("{:?}", s.expander), "[Priority, LeastWaste, Random]");
+        assert_eq!(s.startup_taint, ["a", "b"]);
+        assert!(s.enforce_node_group_min_size && s.ignore_daemonsets_utilization);
+        assert!(!s.cordon_node_before_terminating);
     }
 
     #[test]

@@ -3,13 +3,17 @@
 use kube::{Resource, ResourceExt};
 use serde_json::json;
 
-use super::Operator;
+use super::{Operator, validation};
 use crate::{
     api::{
         autoscaling::{MachineAutoscaler, TargetRef},
         kube::{KubeError, Target},
-        names::annotation::{MACHINE_AUTOSCALER, MAX_SIZE, MIN_SIZE},
-        object::Object,
+        machine::MachineSet,
+        names::{
+            GPU_RESOURCE,
+            annotation::{self, MACHINE_AUTOSCALER, MAX_SIZE, MIN_SIZE},
+        },
+        object::{Labels, Object, labels},
     },
     builtin::events::Notice,
 };
@@ -36,42 +40,47 @@ impl Operator {
         if last != Some(target) {
             kube.merge_status(&Target::of(autoscaler), json!({"lastTargetRef": target})).await?;
         }
-        if let Some(problem) = self.annotate(autoscaler).await? {
-            self.events.write(&self.env, autoscaler.object_ref(&()), problem).await;
+        if let Some(news) = self.annotate(autoscaler).await? {
+            self.events.send(autoscaler.object_ref(&()), news);
         }
         Ok(())
     }
 
-    /// Returns what stands in the way, if anything does.
+    /// Returns what it has done, or what stands in the way.
     async fn annotate(&self, autoscaler: &MachineAutoscaler) -> Result<Option<Notice>, KubeError> {
         let (spec, owner) = (&autoscaler.spec, autoscaler.key().to_string());
         let TargetRef { kind, name, .. } = &spec.scale_target_ref;
-        if spec.max_replicas < spec.min_replicas {
-            let message = "max replicas must be greater than or equal to min".to_owned();
-            return Ok(Some(Notice::warning("FailedValidation", message)));
+        let refusal = |reason, message: String| Ok(Some(Notice::warning(reason, message)));
+        if let Err(why) = validation::machine_autoscaler(autoscaler) {
+            return refusal(
+                "FailedValidation",
+                format!("MachineAutoscaler validation error: {why}"),
+            );
         }
-        let Some(set) =
-            self.machine_sets.get(autoscaler.ns(), name).filter(|_| kind == "MachineSet")
-        else {
-            return Ok(Some(Notice::warning(
+        if kind != "MachineSet" {
+            return refusal(
                 "FailedGetTarget",
-                format!("there is no MachineSet for {kind} \"{name}\""),
-            )));
+                format!("a {kind} cannot be scaled; name a MachineSet"),
+            );
+        }
+        let Some(set) = self.machine_sets.get(autoscaler.ns(), name) else {
+            return refusal("FailedGetTarget", format!("there is no MachineSet \"{name}\""));
         };
         if let Some(other) = set.annotation(MACHINE_AUTOSCALER).filter(|current| *current != owner)
         {
-            return Ok(Some(Notice::warning(
-                "FailedSetOwner",
-                format!("{name} is already owned by {other}"),
-            )));
+            return refusal("FailedSetOwner", format!("{name} is already owned by {other}"));
         }
+
         let (min, max) = (spec.min_replicas.to_string(), spec.max_replicas.to_string());
-        let wanted = [(MIN_SIZE, &min), (MAX_SIZE, &max), (MACHINE_AUTOSCALER, &owner)];
-        if wanted.iter().any(|(key, value)| set.annotation(key) != Some(value)) {
-            let annotations = json!({MIN_SIZE: min, MAX_SIZE: max, MACHINE_AUTOSCALER: owner});
-            self.env.kube.amend(&*set, json!({"metadata": {"annotations": annotations}})).await?;
+        let mut wanted =
+            labels([(MIN_SIZE, &*min), (MAX_SIZE, &max), (MACHINE_AUTOSCALER, &owner)]);
+        wanted.extend(renamed_capacity(&set));
+        if wanted.iter().all(|(key, value)| set.annotation(key) == Some(value)) {
+            return Ok(None);
         }
-        Ok(None)
+        self.env.kube.amend(&*set, json!({"metadata": {"annotations": wanted}})).await?;
+        let message = format!("Updated MachineAutoscaler target: {}", set.key());
+        Ok(Some(Notice::normal("SuccessfulUpdate", message)))
     }
 
     async fn release(
@@ -87,4 +96,22 @@ impl Operator {
         }
         Ok(())
     }
+}
+
+/// The capacity that a set states under OpenShift's old keys alone, under upstream's keys.
+fn renamed_capacity(set: &MachineSet) -> Labels {
+    let old = |key| set.annotation(key).map(str::to_owned);
+    let gpus = old(annotation::LEGACY_GPUS);
+    let renamed = [
+        (annotation::CAPACITY_CPU, old(annotation::LEGACY_CPU)),
+        (annotation::CAPACITY_MEMORY, old(annotation::LEGACY_MEMORY_MIB).map(|mib| mib + "Mi")),
+        (annotation::CAPACITY_PODS, old(annotation::LEGACY_PODS)),
+        (
+            annotation::CAPACITY_GPU_TYPE,
+            gpus.as_ref().filter(|n| *n != "0").map(|_| GPU_RESOURCE.to_owned()),
+        ),
+        (annotation::CAPACITY_GPUS, gpus),
+    ];
+    let lacking = renamed.into_iter().filter(|(key, _)| set.annotation(key).is_none());
+    lacking.filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
 }

@@ -1,49 +1,95 @@
 //! The autoscaler's Deployment.
 
 use k8s_openapi::api::apps::v1::Deployment;
-use kube::Resource;
+use kube::{Resource, api::Patch};
 use serde_json::{Value, json};
 
-use super::{COMPONENT, Operator, arguments::arguments};
-use crate::api::{
-    autoscaling::{CLUSTER_AUTOSCALER_NAME, ClusterAutoscaler},
-    config::INFRASTRUCTURE_NAME,
-    kube::{KubeError, Target},
-    names::{AUTOSCALER_PROGRAM, MACHINE_NAMESPACE, label},
-    object::Object,
+use super::{Operator, arguments::arguments, validation};
+use crate::{
+    api::{
+        autoscaling::{CLUSTER_AUTOSCALER_NAME, ClusterAutoscaler},
+        config::INFRASTRUCTURE_NAME,
+        kube::{KubeError, Target},
+        names::{AUTOSCALER_PROGRAM, MACHINE_NAMESPACE, label},
+        object::Object,
+    },
+    builtin::events::Notice,
 };
 
 /// What was last written, and the Deployment's uid and generation after it.
 #[derive(PartialEq)]
 pub struct Applied(Value, Value, Value);
 
+pub enum Rollout {
+    /// Or there is nothing to roll out.
+    Done,
+    UnderWay,
+    /// The ClusterAutoscaler is invalid, and whatever runs is left alone.
+    Refused(String),
+}
+
 impl Operator {
     /// The garbage collector removes the Deployment of a deleted ClusterAutoscaler.
-    pub(super) async fn reconcile_deployment(&mut self) -> Result<(), KubeError> {
-        let Some(autoscaler) =
-            self.cluster_autoscalers.get("", CLUSTER_AUTOSCALER_NAME).filter(|a| !a.is_deleting())
-        else {
-            return Ok(());
+    pub(super) async fn reconcile_deployment(&mut self) -> Result<Rollout, KubeError> {
+        let found = self.cluster_autoscalers.get("", CLUSTER_AUTOSCALER_NAME);
+        let Some(autoscaler) = found.filter(|found| !found.is_deleting()) else {
+            return Ok(Rollout::Done);
         };
+        if let Err(why) = validation::cluster_autoscaler(&autoscaler) {
+            let message = format!("ClusterAutoscaler validation error: {why}");
+            self.events
+                .send(autoscaler.object_ref(&()), Notice::warning("FailedValidation", &message));
+            return Ok(Rollout::Refused(message));
+        }
         let infrastructure = self.infrastructures.get("", INFRASTRUCTURE_NAME);
         let platform = infrastructure.as_ref().and_then(|infrastructure| infrastructure.platform());
         let wanted = manifest(&autoscaler, arguments(&autoscaler.spec, platform, &self.env.faults));
 
         let name = format!("{AUTOSCALER_PROGRAM}-{}", autoscaler.name());
-        let current = self.deployments.get(MACHINE_NAMESPACE, &name);
-        let current = current.map(|found| {
-            Applied(wanted.clone(), json!(found.id()), json!(found.metadata.generation))
-        });
-        if current.is_none() || current != self.applied {
-            let target = Target::new::<Deployment>(MACHINE_NAMESPACE, &name);
-            let written = self.env.kube.apply(COMPONENT, &target, wanted.clone()).await?;
-            self.env.log.info(0, format!("Applied {target}"));
-            let metadata = &written["metadata"];
-            self.applied =
-                Some(Applied(wanted, metadata["uid"].clone(), metadata["generation"].clone()));
-        }
-        Ok(())
+        let (kube, target) = (&self.env.kube, Target::new::<Deployment>(MACHINE_NAMESPACE, &name));
+        let (written, reason, verb) = match self.deployments.get(MACHINE_NAMESPACE, &name) {
+            None => (kube.create(&target, wanted.clone()).await?, "SuccessfulCreate", "Created"),
+            Some(current) => {
+                let seen = Applied(
+                    wanted.clone(),
+                    json!(current.id()),
+                    json!(current.metadata.generation),
+                );
+                if self.applied == Some(seen) {
+                    return Ok(progress(&current));
+                }
+                // The whole pod spec, so that what others have added goes too.
+                let mut patch = wanted.clone();
+                patch["spec"]["template"]["spec"]["$patch"] = json!("replace");
+                let written = kube.patch(&target, Patch::Strategic(patch)).await?;
+                if written["metadata"]["generation"] == json!(current.metadata.generation) {
+                    self.applied = Some(Applied::new(wanted, &written));
+                    return Ok(progress(&current));
+                }
+                (written, "SuccessfulUpdate", "Updated")
+            }
+        };
+        self.applied = Some(Applied::new(wanted, &written));
+        let message = format!("{verb} ClusterAutoscaler deployment: {}", target.key);
+        self.env.log.info(0, &message);
+        self.events.send(autoscaler.object_ref(&()), Notice::normal(reason, message));
+        Ok(Rollout::UnderWay)
     }
+}
+
+impl Applied {
+    fn new(wanted: Value, written: &Value) -> Self {
+        let metadata = &written["metadata"];
+        Self(wanted, metadata["uid"].clone(), metadata["generation"].clone())
+    }
+}
+
+fn progress(deployment: &Deployment) -> Rollout {
+    let is_done = deployment.status.as_ref().is_some_and(|status| {
+        status.observed_generation == deployment.metadata.generation
+            && [status.replicas, status.updated_replicas, status.available_replicas] == [Some(1); 3]
+    });
+    if is_done { Rollout::Done } else { Rollout::UnderWay }
 }
 
 fn manifest(autoscaler: &ClusterAutoscaler, args: Vec<String>) -> Value {

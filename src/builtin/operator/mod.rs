@@ -4,22 +4,34 @@
 mod arguments;
 mod bounds;
 mod deployment;
+mod health;
+mod validation;
+mod webhooks;
 
 use std::{convert::Infallible, time::Duration};
 
-pub use self::arguments::arguments;
+use k8s_openapi::api::apps::v1::Deployment;
+
+pub use self::{arguments::arguments, webhooks::Webhooks};
 use super::{Environment, describe, events::Events};
 use crate::api::{
     autoscaling::{ClusterAutoscaler, MachineAutoscaler},
-    config::Infrastructure,
+    config::{ClusterOperator, Infrastructure},
     kube::{KubeError, unless_stale},
     machine::MachineSet,
     mirror::{Mirror, Watchable},
 };
-use k8s_openapi::api::apps::v1::Deployment;
 
 const COMPONENT: &str = "cluster-autoscaler-operator";
 const RETRY_TIME: Duration = Duration::from_secs(10);
+
+#[derive(Debug, thiserror::Error)]
+pub enum OperatorError {
+    #[error(transparent)]
+    Api(#[from] KubeError),
+    #[error("could not serve the webhooks")]
+    Serve(#[from] std::io::Error),
+}
 
 struct Operator {
     env: Environment,
@@ -29,15 +41,24 @@ struct Operator {
     machine_sets: Mirror<MachineSet>,
     deployments: Mirror<Deployment>,
     infrastructures: Mirror<Infrastructure>,
+    cluster_operators: Mirror<ClusterOperator>,
     applied: Option<deployment::Applied>,
 }
 
 /// Runs until dropped.
-pub async fn run(env: Environment) -> Result<Infallible, KubeError> {
-    let (cluster_autoscalers, machine_autoscalers, machine_sets, deployments, infrastructures) =
-        tokio::try_join!(watch(&env), watch(&env), watch(&env), watch(&env), watch(&env))?;
-    let events = Events::new(COMPONENT);
-    let mut operator = Operator {
+pub async fn run(
+    env: Environment,
+    webhooks: Option<Webhooks>,
+) -> Result<Infallible, OperatorError> {
+    let (cluster_autoscalers, machine_autoscalers, machine_sets) =
+        tokio::try_join!(watch(&env), watch(&env), watch(&env))?;
+    let (deployments, infrastructures, cluster_operators) =
+        tokio::try_join!(watch(&env), watch(&env), watch(&env))?;
+    if webhooks.is_some() {
+        Webhooks::register(&env.kube).await?;
+    }
+    let (events, event_writer) = Events::start(&env, COMPONENT);
+    let operator = Operator {
         env,
         events,
         cluster_autoscalers,
@@ -45,19 +66,32 @@ pub async fn run(env: Environment) -> Result<Infallible, KubeError> {
         machine_sets,
         deployments,
         infrastructures,
+        cluster_operators,
         applied: None,
     };
-    loop {
-        operator.env.kube.freshness.catch_up().await;
-        let mut results = vec![operator.reconcile_deployment().await];
-        for autoscaler in operator.machine_autoscalers.all() {
-            results.push(operator.reconcile_bounds(&autoscaler).await);
+    Ok(tokio::select! {
+        never = operator.reconcile() => never,
+        never = event_writer => never,
+        Some(served) = async { Some(webhooks?.serve().await) } => served?,
+    })
+}
+
+impl Operator {
+    async fn reconcile(mut self) -> Infallible {
+        loop {
+            self.env.kube.freshness.catch_up().await;
+            let deployed = self.reconcile_deployment().await;
+            let reported = self.report_health(deployed.as_ref()).await;
+            let mut results = vec![deployed.map(drop), reported];
+            for autoscaler in self.machine_autoscalers.all() {
+                results.push(self.reconcile_bounds(&autoscaler).await);
+            }
+            let Environment { log, actor, .. } = &self.env;
+            let errors: Vec<_> =
+                results.into_iter().filter_map(|result| unless_stale(result).err()).collect();
+            errors.iter().for_each(|error| log.error(describe(error)));
+            actor.wait((!errors.is_empty()).then(|| actor.clock().now() + RETRY_TIME)).await;
         }
-        let Environment { log, actor, .. } = &operator.env;
-        let errors: Vec<_> =
-            results.into_iter().filter_map(|result| unless_stale(result).err()).collect();
-        errors.iter().for_each(|error| log.error(describe(error)));
-        actor.wait((!errors.is_empty()).then(|| actor.clock().now() + RETRY_TIME)).await;
     }
 }
 

@@ -22,7 +22,7 @@ pub async fn drain(context: &Context, node: &str) -> Result<bool, KubeError> {
     let mut pods = context.mirrors.pods.all();
     pods.retain(|pod| pod.node_name() == Some(node.name()) && !pod.is_daemon());
     for pod in pods.iter().filter(|pod| !pod.is_deleting()) {
-        context.kube.evict(pod, None).await?;
+        context.kube.evict(&**pod, None).await?;
     }
     Ok(pods.is_empty())
 }

@@ -27,7 +27,7 @@ use crate::{
     record::{Role, Trouble},
 };
 
-const START_TIMEOUT: Duration = Duration::from_secs(20);
+pub const START_TIMEOUT: Duration = Duration::from_secs(20);
 /// How long it may go without a sign of life: a scenario's minute, and this much wall time.
 const SILENCE_LIMIT: Duration = Duration::from_secs(5);
 const HEARTBEAT_PAUSE: Duration = Duration::from_secs(1);
@@ -56,6 +56,8 @@ impl Site {
 #[derive(Default)]
 pub struct Request {
     pub provider: Option<Provider>,
+    /// Where it is to serve its admission webhooks, if it is to.
+    pub webhook_port: Option<u16>,
     pub args: Vec<String>,
     pub env: Labels,
 }

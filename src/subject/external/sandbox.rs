@@ -28,6 +28,7 @@ const TLS_KEY: &str = "tls.key";
 pub struct Sandbox {
     pub port: Port,
     pub tap: Tap,
+    webhook_port: Option<u16>,
     prometheus: Option<Prometheus>,
     dir: TempDir,
     aws_endpoint: String,
@@ -51,6 +52,7 @@ impl Sandbox {
         };
         let mut sandbox = Self {
             port: Port::reserve()?,
+            webhook_port: request.webhook_port,
             tap: Tap::start(site.cluster.api_port, &site.context.credentials).await?,
             prometheus,
             dir,
@@ -80,10 +82,12 @@ impl Sandbox {
             .and_then(|provider| program.provider(provider))
             .cloned()
             .unwrap_or_default();
+        let webhooks = request.webhook_port.and(program.webhooks.clone()).unwrap_or_default();
         let args = program
             .args
             .iter()
             .chain(&provider.args)
+            .chain(&webhooks.args)
             .map(|arg| sandbox.fill(arg))
             .chain(request.args.clone());
         let args = arguments::scale(program, args.collect(), sandbox.time_scale);
@@ -98,6 +102,7 @@ impl Sandbox {
                 None => env.remove(name),
             };
         }
+        env.extend(webhooks.env.iter().map(|(name, value)| (name.clone(), sandbox.fill(value))));
         sandbox.command.extend(args);
         Ok(Self { env, ..sandbox })
     }
@@ -130,6 +135,7 @@ impl Sandbox {
         template.fill(|variable| match variable {
             Variable::Kubeconfig => self.path(KUBECONFIG),
             Variable::Port => self.port.number.to_string(),
+            Variable::WebhookPort => self.webhook_port.unwrap_or_default().to_string(),
             Variable::AwsEndpoint => self.aws_endpoint.clone(),
             Variable::AwsRegion => AWS_REGION.to_owned(),
             Variable::CaCert => self.path(CA_CERT),

@@ -1,12 +1,10 @@
 //! Which groups are alike, and how a scale-up is shared among them.
 
+use std::{cmp::Reverse, collections::BinaryHeap};
+
 use crate::{
     api::{names::label, quantity::Resources},
-    builtin::autoscaler::{
-        Settings,
-        settings::CloudProvider,
-        snapshot::{Group, Machinery},
-    },
+    builtin::autoscaler::{Settings, fit::SimulatedNode, group::Group, settings::CloudProvider},
 };
 
 const ALWAYS_IGNORED: [&str; 7] = [
@@ -20,22 +18,30 @@ const ALWAYS_IGNORED: [&str; 7] = [
 ];
 
 /// What sets two templates apart, if anything does.
-pub fn difference(settings: &Settings, a: &Machinery, b: &Machinery) -> Option<&'static str> {
+pub fn difference(
+    settings: &Settings,
+    a: &SimulatedNode,
+    b: &SimulatedNode,
+) -> Option<&'static str> {
+    let free = |node: &SimulatedNode| -> Resources {
+        node.machinery.allocatable.iter().map(|(name, _)| (name, node.free(name))).collect()
+    };
+    let (free_a, free_b, a, b) = (free(a), free(b), &a.machinery, &b.machinery);
+    if !settings.balancing_label.is_empty() {
+        let agrees = |key| a.labels.get(key).is_some_and(|value| b.labels.get(key) == Some(value));
+        return (!settings.balancing_label.iter().all(agrees)).then_some("labels do not match");
+    }
     let memory_only =
         |name: &str| if name == "memory" { settings.memory_difference_ratio } else { 0.0 };
-    let compared = |node: &Machinery| {
-        let mut labels = node.labels.clone();
-        labels.retain(|key, _| !is_ignored(settings, key));
-        labels
-    };
+    let agrees = |key: &String| is_ignored(settings, key) || a.labels.get(key) == b.labels.get(key);
     if !within(&a.capacity, &b.capacity, memory_only) {
         Some("capacities do not match")
     } else if !within(&a.allocatable, &b.allocatable, |_| settings.max_allocatable_difference_ratio)
     {
         Some("allocatable resources do not match")
-    } else if !within(&a.free(), &b.free(), |_| settings.max_free_difference_ratio) {
+    } else if !within(&free_a, &free_b, |_| settings.max_free_difference_ratio) {
         Some("free resources do not match")
-    } else if compared(a) != compared(b) {
+    } else if !a.labels.keys().chain(b.labels.keys()).all(agrees) {
         Some("labels do not match")
     } else {
         None
@@ -59,10 +65,13 @@ fn within(a: &Resources, b: &Resources, ratio: impl Fn(&str) -> f64) -> bool {
 /// The groups' new sizes. Each node goes to the smallest group that has room.
 pub fn share(groups: &[&Group], nodes: usize) -> Vec<u32> {
     let mut sizes: Vec<_> = groups.iter().map(|group| group.target).collect();
-    for _ in 0..nodes {
-        let open = sizes.iter_mut().zip(groups).filter(|(size, group)| **size < group.max);
-        let Some((smallest, _)) = open.min_by_key(|(size, _)| **size) else { break };
-        *smallest += 1;
+    let mut open: BinaryHeap<_> = sizes.iter().copied().zip(0..).map(Reverse).collect();
+    let mut left = nodes;
+    while let Some(Reverse((size, index))) = open.pop().filter(|_| left > 0) {
+        if size < groups[index].max {
+            (sizes[index], left) = (size + 1, left - 1);
+            open.push(Reverse((size + 1, index)));
+        }
     }
     sizes
 }

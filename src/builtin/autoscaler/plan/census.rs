@@ -1,22 +1,30 @@
-//! Sorting a group's instances by how far they have come.
+//! Sorting a group's instances by how far they have come, and judging health by that.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, time::Duration};
 
-use super::{Planner, Round};
+use super::{GroupView, Planner, Round};
 use crate::{
-    api::{node::NodeExt, object::Object},
+    api::{names::GPU_RESOURCE, object::Object, quantity::Amount},
     builtin::{
         Fault,
-        autoscaler::snapshot::{Group, InstanceState, NodeInfo, Snapshot},
+        autoscaler::{
+            digest::NodeInfo,
+            fit::NodeId,
+            group::{Group, InstanceState},
+            snapshot::Snapshot,
+        },
     },
-    clock::Moment,
 };
+
+const STARTUP_TAINT_PREFIXES: [&str; 2] = [
+    "startup-taint.cluster-autoscaler.kubernetes.io/",
+    "ignore-taint.cluster-autoscaler.kubernetes.io/",
+];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct NodeCounts {
     pub ready: usize,
     pub unready: usize,
-    /// Registered, and expected to become ready.
     pub starting: usize,
     pub deleting: usize,
     pub unregistered: usize,
@@ -31,7 +39,13 @@ impl NodeCounts {
 
 #[derive(Default)]
 pub struct Census {
-    pub counts: NodeCounts,
+    ready: usize,
+    unready: usize,
+    /// Registered, and expected to become ready. In order.
+    pub starting: Vec<NodeId>,
+    pub deleting: Vec<NodeId>,
+    /// Instances that have no node yet.
+    pub unregistered: usize,
     /// Instances that have had no node for longer than the provision time.
     pub overdue: Vec<String>,
     /// Instances that could not be launched, and why.
@@ -43,79 +57,105 @@ pub struct Census {
 impl Census {
     /// The nodes on their way, on which pending pods can count.
     pub fn upcoming(&self) -> usize {
-        self.missing + self.counts.unregistered + self.counts.starting
+        self.missing + self.unregistered + self.starting.len()
+    }
+
+    pub fn counts(&self) -> NodeCounts {
+        NodeCounts {
+            ready: self.ready,
+            unready: self.unready,
+            starting: self.starting.len(),
+            deleting: self.deleting.len(),
+            unregistered: self.unregistered,
+            long_unregistered: self.overdue.len(),
+        }
     }
 }
 
 impl Planner {
-    pub(super) fn take_census(
-        &mut self,
-        snapshot: &Snapshot,
-        group: &Group,
-        now: Moment,
-    ) -> Census {
+    pub(super) fn take_census(&self, snapshot: &Snapshot, group: &Group) -> Census {
         let mut census = Census::default();
         for instance in &group.instances {
-            let counts = &mut census.counts;
-            match (&instance.state, snapshot.node_of(instance)) {
-                (InstanceState::Deleting, node) => counts.deleting += usize::from(node.is_some()),
-                (_, Some(node)) => {
-                    let first_seen = self.ages.first_seen(node.node.id(), now);
-                    match self.is_starting(group, node, first_seen, now) {
-                        true => counts.starting += 1,
-                        false if node.node.is_ready() => counts.ready += 1,
-                        false => counts.unready += 1,
-                    }
-                }
+            match (&instance.state, instance.node) {
+                (InstanceState::Deleting, node) => census.deleting.extend(node),
+                (_, Some(id)) => match &snapshot.nodes[id].info {
+                    node if self.is_working(node) => census.ready += 1,
+                    node if self.is_starting(group, node) => census.starting.push(id),
+                    _ => census.unready += 1,
+                },
                 (InstanceState::Failed(why), None) => {
-                    census.failed.push((instance.id.clone(), why.clone()))
+                    census.failed.push((instance.id.clone(), why.clone()));
                 }
-                (InstanceState::Live, None) => {
-                    if now
-                        >= self.ages.first_seen(&instance.id, now)
-                            + self.settings.max_node_provision_time
-                    {
-                        counts.long_unregistered += 1;
-                        census.overdue.push(instance.id.clone());
-                    } else {
-                        counts.unregistered += 1;
-                    }
+                _ if self.ages.of(&instance.id) >= self.provision_time(group) => {
+                    census.overdue.push(instance.id.clone());
                 }
+                _ => census.unregistered += 1,
             }
         }
-        let present =
-            group.instances.iter().filter(|instance| instance.state != InstanceState::Deleting);
+        census.starting.sort_unstable();
+        let present = group.instances.iter().filter(|i| i.state != InstanceState::Deleting);
         census.missing = (group.target as usize).saturating_sub(present.count());
         census
     }
 
-    /// A young unready node is only on its way if a scale-up that is still under way brought it.
-    /// Any other is broken, and pods must not wait for it.
-    fn is_starting(&self, group: &Group, node: &NodeInfo, first_seen: Moment, now: Moment) -> bool {
-        let is_young = now < first_seen + self.settings.max_node_startup_time;
+    pub(super) fn provision_time(&self, group: &Group) -> Duration {
+        group.overrides.max_node_provision_time.unwrap_or(self.settings.max_node_provision_time)
+    }
+
+    /// Ready, rid of its start-up taints, and with the GPUs that its label promises.
+    pub(super) fn is_working(&self, node: &NodeInfo) -> bool {
+        let machinery = &node.machinery;
+        let awaits_gpus = machinery.labels.contains_key(self.settings.accelerator_label())
+            && machinery.allocatable.get(GPU_RESOURCE) == Amount::ZERO;
+        let has_startup_taint = machinery.taints.iter().any(|t| self.is_startup_taint(&t.key));
+        node.is_ready && !awaits_gpus && !has_startup_taint
+    }
+
+    pub(super) fn is_startup_taint(&self, key: &str) -> bool {
+        STARTUP_TAINT_PREFIXES.iter().any(|prefix| key.starts_with(prefix))
+            || self.settings.startup_taint.iter().any(|listed| listed == key)
+    }
+
+    /// A young node that is not even Ready is only on its way if a scale-up that is still under
+    /// way brought it. Any other is broken, and pods must not wait for it.
+    fn is_starting(&self, group: &Group, node: &NodeInfo) -> bool {
         let growing_since = self.provisioning.get(&group.id).and_then(|p| p.growing_since());
-        let is_awaited = growing_since.is_some_and(|since| first_seen > since);
-        !node.node.is_ready()
-            && is_young
-            && (is_awaited || self.faults.has(Fault::UnreadyNodesCountAsUpcoming))
+        let is_awaited = growing_since.is_some_and(|since| self.ages.first_seen(node.id()) > since);
+        self.ages.of(node.id()) < self.settings.max_node_startup_time
+            && (node.is_ready || is_awaited || self.faults.has(Fault::UnreadyNodesCountAsUpcoming))
+    }
+
+    /// All groups together, and the nodes outside them.
+    pub(super) fn count_cluster(&self, round: &Round<'_>) -> NodeCounts {
+        let mut total = NodeCounts::default();
+        for counts in round.groups.iter().map(|view| view.census.counts()) {
+            total.ready += counts.ready;
+            total.unready += counts.unready;
+            total.starting += counts.starting;
+            total.deleting += counts.deleting;
+            total.unregistered += counts.unregistered;
+            total.long_unregistered += counts.long_unregistered;
+        }
+        for id in outsiders(round.snapshot) {
+            let is_working = self.is_working(&round.snapshot.nodes[id].info);
+            *(if is_working { &mut total.ready } else { &mut total.unready }) += 1;
+        }
+        total
+    }
+
+    pub(super) fn is_healthy(&self, unready: usize, total: usize) -> bool {
+        unready <= self.settings.ok_total_unready_count
+            || unready as f64 <= total as f64 * self.settings.max_total_unready_percentage / 100.0
+    }
+
+    pub(super) fn is_group_healthy(&self, view: &GroupView<'_>) -> bool {
+        self.is_healthy(view.census.unready + view.census.overdue.len(), view.group.target as usize)
     }
 }
 
-/// All groups together, and the nodes outside them.
-pub fn cluster_counts(round: &Round<'_>) -> NodeCounts {
-    let mut total = NodeCounts::default();
-    for counts in round.groups.iter().map(|view| view.census.counts) {
-        total.ready += counts.ready;
-        total.unready += counts.unready;
-        total.starting += counts.starting;
-        total.deleting += counts.deleting;
-        total.unregistered += counts.unregistered;
-        total.long_unregistered += counts.long_unregistered;
-    }
-    let instances = round.snapshot.groups.iter().flat_map(|group| &group.instances);
-    let grouped: HashSet<_> = instances.filter_map(|instance| instance.node.as_ref()).collect();
-    for (_, outsider) in round.snapshot.nodes.iter().filter(|(name, _)| !grouped.contains(name)) {
-        *(if outsider.node.is_ready() { &mut total.ready } else { &mut total.unready }) += 1;
-    }
-    total
+/// The nodes that are in no group.
+pub fn outsiders(snapshot: &Snapshot) -> impl Iterator<Item = NodeId> {
+    let instances = snapshot.groups.iter().flat_map(|group| &group.instances);
+    let grouped: HashSet<_> = instances.filter_map(|instance| instance.node).collect();
+    (0..snapshot.nodes.len()).filter(move |id| !grouped.contains(id))
 }

@@ -1,47 +1,66 @@
-//! How many new nodes some pods need, and which group's offer is best.
+//! How many new nodes some pods need.
 
+use std::{cmp::Ordering, sync::Arc};
+
+use super::{pending::Batch, templates::Template};
 use crate::builtin::autoscaler::{
-    fit,
-    settings::Expander,
-    snapshot::{Machinery, PodInfo},
+    digest::PodInfo,
+    fit::{Shape, Simulation},
 };
 
 pub struct Estimate {
     pub nodes: usize,
-    /// The pods that those nodes take.
-    pub pods: Vec<PodInfo>,
+    /// The pods that those nodes help.
+    pub pods: Vec<Arc<PodInfo>>,
     /// The unused shares of CPU and of memory, added.
-    waste: f64,
+    pub waste: f64,
 }
 
 /// First-fit decreasing, onto at most `limit` copies of `template`.
-pub fn pack(mut pods: Vec<PodInfo>, template: &Machinery, limit: usize) -> Estimate {
-    let share = |pod: &PodInfo, name| {
-        pod.requests.get(name).as_f64()
-            / template.allocatable.get(name).as_f64().max(f64::MIN_POSITIVE)
-    };
-    let size = |pod: &PodInfo| share(pod, "cpu") + share(pod, "memory");
-    pods.sort_by(|a, b| size(b).total_cmp(&size(a)));
-
-    let mut nodes: Vec<Machinery> = Vec::new();
-    pods.retain(|pod| {
-        if fit::first_fit(pod, &mut nodes).is_some() {
-            return true;
+pub fn pack(
+    simulation: &mut Simulation<'_>,
+    mut batches: Vec<&Batch>,
+    template: &Template,
+    limit: usize,
+) -> Estimate {
+    batches.sort_by(|a, b| packing_order(&a.shape, &b.shape, template));
+    let (first_new, mut pods) = (simulation.end(), Vec::new());
+    let nodes = simulation.imagine(|simulation| {
+        for Batch { shape, pods: batch } in batches {
+            // A pod on a new node can open an old one to the next pod of its spread.
+            let first = if shape.depends_on_other_pods() { 0 } else { first_new };
+            let mut place = || {
+                let may_add = simulation.end() - first_new < limit;
+                simulation.place(shape, first).is_some()
+                    || (may_add && place_on_new_node(simulation, shape, template))
+            };
+            pods.extend(batch.iter().take_while(|_| place()).cloned());
         }
-        let mut fresh = template.clone();
-        let fits = nodes.len() < limit && fit::first_fit(pod, [&mut fresh]).is_some();
-        nodes.extend(fits.then_some(fresh));
-        fits
+        simulation.end() - first_new
     });
-    let waste = 2.0 - pods.iter().map(size).sum::<f64>() / nodes.len().max(1) as f64;
-    Estimate { nodes: nodes.len(), pods, waste }
+    let used: f64 = pods.iter().map(|pod| size(&pod.shape, template)).sum();
+    Estimate { nodes, pods, waste: 2.0 - used / nodes.max(1) as f64 }
 }
 
-/// Orders estimates with the best first.
-pub fn compare(expanders: &[Expander], a: &Estimate, b: &Estimate) -> std::cmp::Ordering {
-    let by = |expander: &Expander| match expander {
-        Expander::LeastWaste => a.waste.total_cmp(&b.waste),
-        Expander::MostPods => b.pods.len().cmp(&a.pods.len()),
-    };
-    expanders.iter().map(by).fold(std::cmp::Ordering::Equal, std::cmp::Ordering::then)
+fn place_on_new_node(
+    simulation: &mut Simulation<'_>,
+    pod: &Arc<Shape>,
+    template: &Template,
+) -> bool {
+    let placed = simulation.attempt(|simulation| {
+        let id = simulation.add(template.node(simulation.end()));
+        simulation.place(pod, id).ok_or(())
+    });
+    placed.is_ok()
+}
+
+/// The scheduler takes the more important pods first; among equals, large ones pack best first.
+pub fn packing_order(a: &Shape, b: &Shape, template: &Template) -> Ordering {
+    b.priority.cmp(&a.priority).then_with(|| size(b, template).total_cmp(&size(a, template)))
+}
+
+/// Its shares of a node's CPU and memory, added.
+fn size(pod: &Shape, template: &Template) -> f64 {
+    let share = |name| pod.requests.get(name).share_of(template.machinery.allocatable.get(name));
+    share("cpu") + share("memory")
 }

@@ -1,10 +1,20 @@
 //! The autoscaler's decisions: from a snapshot, a time and what it remembers, to a plan. No I/O.
+//!
+//! [`Planner::plan`] names the stages of a loop, and each has a file.
 
+mod action;
+mod ages;
 mod balance;
 mod census;
+mod drain;
 mod estimate;
+mod expander;
+mod explain;
+mod limits;
+mod pending;
 mod provisioning;
 mod removal;
+mod report;
 mod scale_down;
 mod scale_up;
 mod templates;
@@ -13,53 +23,40 @@ mod tests;
 
 use std::{collections::HashMap, sync::Arc};
 
-use k8s_openapi::api::core::v1::{Node, ObjectReference, Pod};
+use rand::{SeedableRng, rngs::StdRng};
 
-use self::{census::Census, provisioning::Provisioning};
+pub use self::{
+    action::{Action, Growth, Mark, Removal},
+    census::NodeCounts,
+    report::Figures,
+};
+use self::{
+    ages::Ages,
+    census::Census,
+    limits::Limits,
+    provisioning::Provisioning,
+    removal::Budgets,
+    scale_down::Shrinking,
+    templates::{Model, Template},
+};
 use super::{
     Settings,
-    snapshot::{Group, Machinery, Snapshot},
+    digest::PodInfo,
+    fit::{SimulatedNode, Simulation},
+    group::Group,
+    snapshot::Snapshot,
     status::Status,
 };
 use crate::{
+    api::names::taint::TO_BE_DELETED,
     builtin::{Faults, Log, events::Notice},
     clock::Moment,
 };
 
-pub use self::census::NodeCounts;
-
-pub const DELETION_TAINT: &str = crate::api::names::taint::TO_BE_DELETED;
-
 pub struct Plan {
     pub actions: Vec<Action>,
     pub status: Status,
-}
-
-#[derive(Clone, Debug)]
-pub enum Action {
-    Grow {
-        group: String,
-        from: u32,
-        to: u32,
-        max: u32,
-    },
-    /// Gives up on capacity for which no instance ever came.
-    LowerTarget {
-        group: String,
-        to: u32,
-    },
-    /// Removes instances and lowers the group's target by as many.
-    Remove {
-        group: String,
-        instances: Vec<String>,
-    },
-    SetDeletionTaint {
-        node: Arc<Node>,
-        present: bool,
-    },
-    Evict(Arc<Pod>),
-    /// An event about an object, or else about the status ConfigMap.
-    Announce(Option<Box<ObjectReference>>, Notice),
+    pub figures: Figures,
 }
 
 pub struct Planner {
@@ -67,30 +64,14 @@ pub struct Planner {
     faults: Faults,
     log: Log,
     ages: Ages,
-    /// By group.
+    /// Both by group.
     provisioning: HashMap<String, Provisioning>,
-    templates: HashMap<String, Machinery>,
-    shrinking: scale_down::Shrinking,
-}
-
-/// When each node, instance and pod was first seen. The API server's timestamps will not do:
-/// they are wall time, and ours may be a scenario's.
-#[derive(Default)]
-struct Ages {
-    first_seen: HashMap<String, Moment>,
-    earlier: HashMap<String, Moment>,
-}
-
-impl Ages {
-    /// Forgets whatever the last loop did not ask about.
-    fn begin_loop(&mut self) {
-        self.earlier = std::mem::take(&mut self.first_seen);
-    }
-
-    fn first_seen(&mut self, id: &str, now: Moment) -> Moment {
-        let known = self.earlier.get(id).copied();
-        *self.first_seen.entry(id.to_owned()).or_insert(known.unwrap_or(now))
-    }
+    models: HashMap<String, Model>,
+    shrinking: Shrinking,
+    /// The reasons of those since the last plan.
+    failed_scale_ups: Vec<&'static str>,
+    /// For the random expander. Its seed is fixed, so that a scenario repeats.
+    dice: StdRng,
 }
 
 /// What one loop knows and has decided so far.
@@ -98,23 +79,23 @@ struct Round<'a> {
     snapshot: &'a Snapshot,
     now: Moment,
     groups: Vec<GroupView<'a>>,
+    /// The cluster as it will be.
+    simulation: Simulation<'a>,
+    limits: Limits,
+    budgets: Budgets<'a>,
+    /// Some pod may be about to need the room that there is.
+    is_crowded: bool,
     actions: Vec<Action>,
 }
 
 struct GroupView<'a> {
     group: &'a Group,
     census: Census,
-    template: Option<Machinery>,
-}
-
-impl Round<'_> {
-    fn announce(&mut self, notice: Notice) {
-        self.actions.push(Action::Announce(None, notice));
-    }
-
-    fn announce_about(&mut self, object: &impl kube::Resource<DynamicType = ()>, notice: Notice) {
-        self.actions.push(Action::Announce(Some(Box::new(object.object_ref(&()))), notice));
-    }
+    template: Option<Arc<Template>>,
+    /// A loop resizes each group at most once, so that every decision rests on a true size.
+    is_resized: bool,
+    /// How many more of its nodes may go.
+    spare: usize,
 }
 
 impl Planner {
@@ -125,74 +106,102 @@ impl Planner {
             log,
             ages: Ages::default(),
             provisioning: HashMap::new(),
-            templates: HashMap::new(),
-            shrinking: scale_down::Shrinking::default(),
+            models: HashMap::new(),
+            shrinking: Shrinking::default(),
+            failed_scale_ups: Vec::new(),
+            dice: StdRng::seed_from_u64(0),
         }
     }
 
     pub fn plan(&mut self, snapshot: &Snapshot, now: Moment) -> Plan {
-        self.ages.begin_loop();
-        let groups = snapshot.groups.iter().map(|group| GroupView {
-            group,
-            census: self.take_census(snapshot, group, now),
-            template: self.template(snapshot, group),
-        });
-        let mut round = Round { snapshot, now, groups: groups.collect(), actions: Vec::new() };
-        let counts = census::cluster_counts(&round);
+        let mut round = self.begin(snapshot, now);
+        let counts = self.count_cluster(&round);
         let is_healthy = self.is_healthy(counts.unready, counts.registered());
 
-        // A loop resizes each group at most once, so every decision rests on a true size.
-        let has_resized = self.follow_provisioning(&mut round);
-        if !is_healthy {
+        self.follow_provisioning(&mut round);
+        let waiting = self.place_pending(&mut round);
+        if is_healthy {
+            self.scale_up(&mut round, &waiting);
+            self.restore_minimums(&mut round);
+        } else {
             self.log.warn("Cluster is not ready for autoscaling");
-            round.announce(Notice::warning("ClusterUnhealthy", "Cluster is unhealthy".to_owned()));
-            self.shrinking.forget_candidates();
-        } else if !has_resized {
-            let (nodes, pending) = self.place_pending(&round);
-            if !self.scale_up(&mut round, pending) {
-                self.scale_down(&mut round, nodes);
-            }
+            round.announce(Notice::warning("ClusterUnhealthy", "Cluster is unhealthy"));
         }
-        Plan { status: self.status(&round, counts, is_healthy), actions: round.actions }
+        self.follow_drains(&mut round);
+        self.scale_down(&mut round, is_healthy);
+
+        let (status, figures) = (self.status(&round, counts, is_healthy), self.figures(&round));
+        Plan { actions: round.actions, status, figures }
     }
 
     /// Tells the planner that one of its actions could not be carried out.
     pub fn note_failure(&mut self, action: &Action, error: &str, now: Moment) {
         match action {
-            Action::Grow { group, .. } => self.back_off(group, "cloudProviderError", error, now),
-            Action::Remove { .. } => self.shrinking.last_failure = Some(now),
+            Action::Grow(growth) => self.back_off(&growth.group, "cloudProviderError", error, now),
+            Action::Remove { instances, .. }
+                if instances.iter().any(|(_, removal)| *removal != Removal::Unregistered) =>
+            {
+                self.shrinking.last_failure = Some(now);
+            }
+            Action::Mark(_, Mark::Leaving { .. }) => self.shrinking.last_failure = Some(now),
             _ => {}
         }
     }
 
-    fn is_healthy(&self, unready: usize, total: usize) -> bool {
-        unready <= self.settings.ok_total_unready_count
-            || unready as f64 <= total as f64 * self.settings.max_total_unready_percentage / 100.0
+    fn begin<'a>(&mut self, snapshot: &'a Snapshot, now: Moment) -> Round<'a> {
+        self.ages.begin_loop(snapshot, now);
+        let groups = snapshot.groups.iter().map(|group| GroupView {
+            group,
+            census: self.take_census(snapshot, group),
+            template: self.template(snapshot, group).map(Arc::new),
+            is_resized: false,
+            spare: (group.target as usize)
+                .min(group.members().count())
+                .saturating_sub(group.min as usize),
+        });
+        let groups: Vec<_> = groups.collect();
+        Round {
+            snapshot,
+            now,
+            simulation: self.simulate(snapshot, &groups),
+            limits: Limits::new(&self.settings, snapshot, &groups),
+            budgets: Budgets::new(&snapshot.budgets),
+            groups,
+            is_crowded: false,
+            actions: Vec::new(),
+        }
     }
 
-    fn is_group_healthy(&self, view: &GroupView<'_>) -> bool {
-        let counts = view.census.counts;
-        self.is_healthy(counts.unready + counts.long_unregistered, view.group.target as usize)
+    fn simulate<'a>(&self, snapshot: &'a Snapshot, groups: &[GroupView<'_>]) -> Simulation<'a> {
+        let mut simulation = Simulation::new(&snapshot.surroundings);
+        for node in &snapshot.nodes {
+            let pods = node.pods.iter().filter(|pod| !self.is_expendable(pod));
+            let shapes = pods.map(|pod| pod.shape.clone());
+            let id = simulation.add(SimulatedNode::new(node.info.machinery.clone(), shapes));
+            if !self.is_working(&node.info) || node.info.machinery.has_taint(TO_BE_DELETED) {
+                simulation.close(id);
+            }
+        }
+        for census in groups.iter().map(|view| &view.census) {
+            census.deleting.iter().for_each(|node| simulation.close(*node));
+            // A template stands in for each of these.
+            census.starting.iter().for_each(|node| simulation.remove(*node));
+        }
+        simulation
     }
 
-    fn status(&self, round: &Round<'_>, counts: NodeCounts, is_healthy: bool) -> Status {
-        use super::status::{GroupStatus, ScaleUp, Section};
-        let groups: Vec<_> = (round.groups.iter())
-            .map(|view| {
-                let provisioning = self.provisioning.get(&view.group.id);
-                let section = Section {
-                    is_healthy: self.is_group_healthy(view),
-                    counts: view.census.counts,
-                    scale_up: provisioning.map_or(ScaleUp::NoActivity, |p| p.status(round.now)),
-                    candidates: self.shrinking.candidates_in(view.group),
-                };
-                let Group { id, min, max, target, .. } = view.group;
-                GroupStatus { name: id.clone(), min: *min, max: *max, target: *target, section }
-            })
-            .collect();
-        let is_growing = groups.iter().any(|group| group.section.scale_up == ScaleUp::InProgress);
-        let scale_up = if is_growing { ScaleUp::InProgress } else { ScaleUp::NoActivity };
-        let candidates = groups.iter().map(|group| group.section.candidates).sum();
-        Status { cluster: Section { is_healthy, counts, scale_up, candidates }, groups }
+    /// Such a pod causes no scale-up and keeps no node. Others preempt it, so it takes no room.
+    fn is_expendable(&self, pod: &PodInfo) -> bool {
+        pod.shape.priority < self.settings.expendable_pods_priority_cutoff
+    }
+}
+
+impl Round<'_> {
+    fn announce(&mut self, notice: Notice) {
+        self.actions.push(Action::Announce(None, notice));
+    }
+
+    fn announce_about(&mut self, object: &impl kube::Resource<DynamicType = ()>, notice: Notice) {
+        self.actions.push(Action::Announce(Some(Box::new(object.object_ref(&()))), notice));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Action, GroupView, Planner, Round};
+use super::{Action, GroupView, Planner, Removal, Round};
 use crate::{
     builtin::{autoscaler::status::ScaleUp, events::Notice},
     clock::{Moment, duration},
@@ -54,23 +54,29 @@ impl Provisioning {
 }
 
 impl Planner {
-    /// Returns whether any group is to be resized.
-    pub(super) fn follow_provisioning(&mut self, round: &mut Round<'_>) -> bool {
-        let mut has_resized = false;
-        for view in &round.groups {
+    pub(super) fn follow_provisioning(&mut self, round: &mut Round<'_>) {
+        for view in &mut round.groups {
+            self.adopt_request(view, round.now);
             let notice = self.follow_request(view, round.now);
             round.actions.extend(notice.map(|notice| Action::Announce(None, notice)));
-            let removals = self.remove_lost_instances(view);
-            let resizes =
-                if removals.is_empty() { self.lower_target(view, round.now) } else { removals };
-            has_resized |= !resizes.is_empty();
-            round.actions.extend(resizes);
+            let resize =
+                self.remove_lost_instances(view).or_else(|| self.lower_target(view, round.now));
+            view.is_resized = resize.is_some();
+            round.actions.extend(resize);
         }
-        has_resized
+    }
+
+    /// A group that is short of nodes when first seen is in the midst of an earlier process's
+    /// scale-up.
+    fn adopt_request(&mut self, view: &GroupView<'_>, now: Moment) {
+        let is_growing = view.census.upcoming() > 0 || !view.census.failed.is_empty();
+        if is_growing && !self.provisioning.contains_key(&view.group.id) {
+            self.provisioning.entry(view.group.id.clone()).or_default().note_request(now);
+        }
     }
 
     fn follow_request(&mut self, view: &GroupView<'_>, now: Moment) -> Option<Notice> {
-        let (id, census) = (&view.group.id, &view.census);
+        let (id, census, limit) = (&view.group.id, &view.census, self.provision_time(view.group));
         let provisioning = self.provisioning.entry(id.clone()).or_default();
         let waited = now - provisioning.request?.latest;
         if let Some((_, why)) = census.failed.first() {
@@ -85,7 +91,7 @@ impl Planner {
                 format!("Scale up in group {id} finished successfully in {}", duration::go(waited)),
             );
             None
-        } else if waited >= self.settings.max_node_provision_time {
+        } else if waited >= limit {
             let waited = duration::go(waited);
             let message = format!("Scale-up timed out for node group {id} after {waited}");
             self.log.warn(&message);
@@ -101,6 +107,7 @@ impl Planner {
 
     /// Each failure doubles the pause, until the group has gone long without one.
     pub(super) fn back_off(&mut self, group: &str, code: &'static str, message: &str, now: Moment) {
+        self.failed_scale_ups.push(code);
         let settings = &self.settings;
         let provisioning = self.provisioning.entry(group.to_owned()).or_default();
         provisioning.request = None;
@@ -119,55 +126,44 @@ impl Planner {
         ));
     }
 
-    fn remove_lost_instances(&self, view: &GroupView<'_>) -> Vec<Action> {
+    fn remove_lost_instances(&self, view: &GroupView<'_>) -> Option<Action> {
         let (group, census) = (view.group, &view.census);
-        let failed = census.failed.iter().map(|(id, _)| id);
-        let spare = group.target.saturating_sub(group.min) as usize;
-        let instances: Vec<_> = failed.chain(&census.overdue).take(spare).cloned().collect();
-        if instances.is_empty() {
-            if !census.overdue.is_empty() || !census.failed.is_empty() {
-                self.log.warn(format!(
-                    "Node group {} min size reached, skipping removal of unregistered nodes",
-                    group.id
-                ));
-            }
-            return Vec::new();
-        }
-        let mut announcements = Vec::new();
-        for id in &instances {
-            self.log.info(0, format!("Marking unregistered node {id} for removal"));
-            announcements.push(Action::Announce(
-                None,
-                Notice::normal("DeleteUnregistered", format!("Removed unregistered node {id}")),
+        let lost: Vec<_> = census.failed.iter().map(|(id, _)| id).chain(&census.overdue).collect();
+        let going = &lost[..lost.len().min(group.target.saturating_sub(group.min) as usize)];
+        if let kept @ 1.. = lost.len() - going.len() {
+            let id = &group.id;
+            self.log.warn(format_args!(
+                "Node group {id} min size reached, skipping removal of {kept} unregistered nodes"
             ));
         }
-        self.log.info(
-            0,
-            format!("Removing {} unregistered nodes for node group {}", instances.len(), group.id),
-        );
-        [vec![Action::Remove { group: group.id.clone(), instances }], announcements].concat()
-    }
-
-    fn lower_target(&mut self, view: &GroupView<'_>, now: Moment) -> Vec<Action> {
-        let (group, missing) = (view.group, view.census.missing as u32);
-        let provisioning = self.provisioning.entry(group.id.clone()).or_default();
-        provisioning.short_since = (missing > 0).then(|| provisioning.short_since.unwrap_or(now));
-        let is_overdue = provisioning
-            .short_since
-            .is_some_and(|since| now >= since + self.settings.max_node_provision_time);
-        let to = (group.target - missing).max(group.min);
-        if !is_overdue || provisioning.request.is_some() || to >= group.target {
-            return Vec::new();
+        if going.is_empty() {
+            return None;
+        }
+        for id in going {
+            self.log.info(0, format_args!("Marking unregistered node {id} for removal"));
         }
         self.log.info(
             0,
-            format!(
-                "Decreasing size of {}, expected={} current={to} delta=-{}",
-                group.id,
-                group.target,
-                group.target - to
-            ),
+            format_args!("Removing {} unregistered nodes for node group {}", going.len(), group.id),
         );
-        vec![Action::LowerTarget { group: group.id.clone(), to }]
+        let instances = going.iter().map(|id| ((*id).clone(), Removal::Unregistered)).collect();
+        Some(Action::Remove { group: group.id.clone(), instances })
+    }
+
+    fn lower_target(&mut self, view: &GroupView<'_>, now: Moment) -> Option<Action> {
+        let (group, missing) = (view.group, view.census.missing as u32);
+        let limit = self.provision_time(group);
+        let provisioning = self.provisioning.entry(group.id.clone()).or_default();
+        provisioning.short_since = (missing > 0).then(|| provisioning.short_since.unwrap_or(now));
+        let (from, to) = (group.target, (group.target - missing).max(group.min));
+        if now < provisioning.short_since? + limit || provisioning.request.is_some() || to >= from {
+            return None;
+        }
+        let (id, delta) = (&group.id, from - to);
+        self.log.info(
+            0,
+            format_args!("Decreasing size of {id}, expected={from} current={to} delta=-{delta}"),
+        );
+        Some(Action::LowerTarget { group: group.id.clone(), to })
     }
 }

@@ -1,119 +1,182 @@
 //! Whether the cluster can do without a node.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
-use k8s_openapi::api::policy::v1::PodDisruptionBudget;
-use kube::ResourceExt;
-
+use super::{Planner, Round};
 use crate::{
-    api::{
-        names::GPU_RESOURCE,
-        object::{Object, selects},
-        pod::PodExt,
-        quantity::Amount,
-    },
+    api::{names::GPU_RESOURCE, object::Object, quantity::Amount},
     builtin::autoscaler::{
-        Settings, fit,
-        snapshot::{Machinery, NodeInfo, PodInfo},
+        digest::{BudgetInfo, Keeper, PodInfo},
+        fit::{NodeId, Shape, SimulatedNode},
+        group::Group,
+        snapshot::NodeWithPods,
     },
 };
 
-const SCALE_DOWN_DISABLED: &str = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
-const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
-
-/// The cluster as it would be after the removals accepted so far.
-pub struct Simulation<'a> {
-    pub settings: &'a Settings,
-    pub budgets: &'a [Arc<PodDisruptionBudget>],
-    /// Those that take pods.
-    pub nodes: Vec<Machinery>,
+/// Why a node must stay.
+#[derive(Debug, thiserror::Error)]
+pub enum Hindrance<'a> {
+    #[error("node group min size reached")]
+    GroupMinimum,
+    #[error("minimal limit exceeded for [{0}]")]
+    ClusterMinimum(String),
+    #[error("its scale-down is disabled by an annotation")]
+    Disabled,
+    #[error(
+        "{0} requested ({1:.0}% of allocatable) is not below the scale-down utilization threshold"
+    )]
+    Busy(&'static str, f64),
+    #[error("pod {0} {1}")]
+    Pod(&'a PodInfo, &'static str),
+    #[error("its pods fit on no other nodes")]
+    NoRoom,
+    #[error("its pods were not evicted in time")]
+    Timeout,
 }
 
-/// The pods that have to leave a node before it goes.
-pub fn evictable(node: &Machinery) -> impl Iterator<Item = &PodInfo> {
-    node.pods.iter().filter(|pod| pod.pod.is_active() && !pod.pod.is_daemon())
+/// What is left of each disruption budget after the removals accepted so far.
+pub struct Budgets<'a> {
+    all: &'a [Arc<BudgetInfo>],
+    left: Vec<i32>,
+    /// By the shape's address.
+    covering: HashMap<usize, Vec<usize>>,
 }
 
-impl Simulation<'_> {
-    /// Takes the node out and moves its pods, or says why it must stay.
-    pub fn remove(&mut self, node: &NodeInfo) -> Result<(), String> {
-        if node.node.annotation(SCALE_DOWN_DISABLED) == Some("true") {
-            return Err("its scale-down is disabled by an annotation".to_owned());
+impl<'a> Budgets<'a> {
+    pub fn new(all: &'a [Arc<BudgetInfo>]) -> Self {
+        let left = all.iter().map(|budget| budget.disruptions_allowed).collect();
+        Self { all, left, covering: HashMap::new() }
+    }
+
+    fn covering(&mut self, pod: &Arc<Shape>) -> Vec<usize> {
+        let find = || (0..self.all.len()).filter(|index| self.all[*index].covers(pod)).collect();
+        self.covering.entry(Arc::as_ptr(pod).addr()).or_insert_with(find).clone()
+    }
+
+    /// One disruption is enough for several pods, since a drain can evict them one by one.
+    pub fn check<'p>(
+        &mut self,
+        mut pods: impl Iterator<Item = &'p Arc<PodInfo>>,
+    ) -> Result<(), Hindrance<'p>> {
+        let held =
+            pods.find(|pod| self.covering(&pod.shape).iter().any(|index| self.left[*index] < 1));
+        held.map_or(Ok(()), |pod| Err(Hindrance::Pod(pod, "has no disruption budget left")))
+    }
+
+    fn spend(&mut self, pod: &PodInfo) {
+        self.covering(&pod.shape).into_iter().for_each(|index| self.left[index] -= 1);
+    }
+}
+
+pub fn is_system_pod(pod: &PodInfo) -> bool {
+    !pod.is_daemon() && pod.shape.namespace == "kube-system"
+}
+
+impl Planner {
+    /// Takes the node out of the simulation and moves its pods, or says why it must stay.
+    /// The disruption budgets are the caller's to check.
+    pub(super) fn vacate<'a>(
+        &self,
+        round: &mut Round<'a>,
+        group: usize,
+        id: NodeId,
+    ) -> Result<(), Hindrance<'a>> {
+        let node = &round.snapshot.nodes[id];
+        if round.groups[group].spare == 0 {
+            return Err(Hindrance::GroupMinimum);
         }
-        // It may have been given pods in this simulation.
-        let current = self
-            .nodes
-            .iter()
-            .find(|other| other.name == node.machinery.name)
-            .unwrap_or(&node.machinery);
-        let (resource, share) = utilization(current);
-        if share >= self.settings.scale_down_utilization_threshold {
-            return Err(format!(
-                "{resource} requested ({:.0}% of allocatable) is above the scale-down utilization threshold",
-                share * 100.0
-            ));
+        if let Some(names) = round.limits.needed_for(&node.info.machinery) {
+            return Err(Hindrance::ClusterMinimum(names));
         }
-        let leaving: Vec<_> = evictable(current)
-            .filter(|pod| pod.priority() >= self.settings.expendable_pods_priority_cutoff)
-            .collect();
-        if let Some((pod, why)) = leaving.iter().find_map(|pod| Some((pod, self.hindrance(pod)?))) {
-            return Err(format!("pod {} {why}", pod.pod.key()));
+        if node.info.is_scale_down_disabled {
+            return Err(Hindrance::Disabled);
         }
-        let mut others: Vec<_> =
-            self.nodes.iter().filter(|other| other.name != current.name).cloned().collect();
-        if let Some(pod) = leaving.iter().find(|pod| fit::first_fit(pod, &mut others).is_none()) {
-            return Err(format!("pod {} fits on no other node", pod.pod.key()));
+        for pod in node.movable().filter(|pod| !self.is_expendable(pod)) {
+            if let Some(why) = self.objection(pod, &mut round.budgets) {
+                return Err(Hindrance::Pod(pod, why));
+            }
         }
-        self.nodes = others;
+        self.move_pods(round, id)?;
+        round.groups[group].spare -= 1;
+        round.limits.take(&node.info.machinery);
+        node.movable().for_each(|pod| round.budgets.spend(pod));
         Ok(())
     }
 
-    fn hindrance(&self, pod: &PodInfo) -> Option<&'static str> {
-        let pod = &*pod.pod;
-        let covers = |budget: &&Arc<PodDisruptionBudget>| {
-            let selector = budget.spec.as_ref().and_then(|spec| spec.selector.as_ref());
-            budget.ns() == pod.ns()
-                && selector.is_some_and(|selector| selects(selector, pod.labels()))
-        };
-        let budgets: Vec<_> = self.budgets.iter().filter(covers).collect();
-        let mut volumes = pod.spec.iter().flat_map(|spec| spec.volumes.iter().flatten());
-        let is_on_disk = |medium: &Option<String>| medium.as_deref() != Some("Memory");
-        let has_local_storage = volumes.any(|v| {
-            v.host_path.is_some() || v.empty_dir.as_ref().is_some_and(|dir| is_on_disk(&dir.medium))
-        });
+    /// Its own pods must find room, and so must those that the simulation has brought to it.
+    pub(super) fn move_pods(
+        &self,
+        round: &mut Round<'_>,
+        id: NodeId,
+    ) -> Result<(), Hindrance<'static>> {
+        let (node, counts) =
+            (&round.snapshot.nodes[id], |pod: &&Arc<PodInfo>| !self.is_expendable(pod));
+        let brought = &round.simulation.node(id).pods()[node.pods.iter().filter(counts).count()..];
+        let own = node.movable().filter(counts).map(|pod| &pod.shape);
+        let mut pods: Vec<_> = own.chain(brought).cloned().collect();
+        pods.sort_by_key(|pod| std::cmp::Reverse(pod.requests.get("cpu")));
+        round.simulation.attempt(|simulation| {
+            simulation.remove(id);
+            pods.iter()
+                .try_for_each(|pod| simulation.place(pod, 0).map(drop).ok_or(Hindrance::NoRoom))
+        })
+    }
 
-        match pod.annotation(SAFE_TO_EVICT) {
-            _ if budgets
-                .iter()
-                .any(|b| b.status.as_ref().is_none_or(|s| s.disruptions_allowed < 1)) =>
-            {
-                Some("has no disruption budget left")
+    fn objection(&self, pod: &PodInfo, budgets: &mut Budgets<'_>) -> Option<&'static str> {
+        let settings = &self.settings;
+        let mut is_guarded_system_pod = || {
+            settings.skip_nodes_with_system_pods
+                && is_system_pod(pod)
+                && self.ages.of(pod.id()) < settings.system_pod_timeout
+                && budgets.covering(&pod.shape).is_empty()
+        };
+        match (pod.may_be_evicted, &pod.keeper) {
+            (Some(true), _) => None,
+            (Some(false), _) => Some("is not safe to evict"),
+            (_, Keeper::Nobody) => Some("is not replicated"),
+            (_, Keeper::CustomController) if settings.skip_nodes_with_custom_controller_pods => {
+                Some("has a custom controller")
             }
-            Some("true") => None,
-            Some("false") => Some("is not safe to evict"),
-            _ if pod.owner_references().is_empty() => Some("is not replicated"),
-            _ if pod.ns() == "kube-system" && budgets.is_empty() => {
-                Some("is a system pod with no disruption budget")
-            }
-            _ if has_local_storage && self.settings.skip_nodes_with_local_storage => {
+            _ if is_guarded_system_pod() => Some("is a system pod with no disruption budget"),
+            _ if pod.has_local_storage && settings.skip_nodes_with_local_storage => {
                 Some("has local storage")
             }
             _ => None,
         }
     }
-}
 
-/// The most used of CPU and memory, or the GPUs of a node that has some.
-fn utilization(node: &Machinery) -> (&'static str, f64) {
-    let share = |name| {
-        (
-            name,
-            node.requested.get(name).as_f64()
-                / node.allocatable.get(name).as_f64().max(f64::MIN_POSITIVE),
-        )
-    };
-    if node.allocatable.get(GPU_RESOURCE) > Amount::ZERO {
-        return share(GPU_RESOURCE);
+    /// A node with GPUs is judged by them alone, and any other by the fuller of CPU and memory.
+    pub(super) fn check_utilization(
+        &self,
+        group: &Group,
+        node: &NodeWithPods,
+        simulated: &SimulatedNode,
+    ) -> Result<(), Hindrance<'static>> {
+        let (settings, own, allocatable) =
+            (&self.settings, &group.overrides, &node.info.machinery.allocatable);
+        let (resources, threshold): (&[_], _) = if allocatable.get(GPU_RESOURCE) > Amount::ZERO {
+            let default = settings.scale_down_gpu_utilization_threshold;
+            (&[GPU_RESOURCE], own.gpu_utilization_threshold.unwrap_or(default))
+        } else {
+            let default = settings.scale_down_utilization_threshold;
+            (&["cpu", "memory"], own.utilization_threshold.unwrap_or(default))
+        };
+        let ignores_daemons =
+            own.ignore_daemonsets_utilization.unwrap_or(settings.ignore_daemonsets_utilization);
+        let is_ignored = |pod: &&Arc<PodInfo>| {
+            ignores_daemons
+                && matches!(pod.keeper, Keeper::DaemonSet(_))
+                && !self.is_expendable(pod)
+        };
+        for name in resources {
+            let ignored =
+                node.pods.iter().filter(is_ignored).map(|pod| pod.shape.requests.get(name));
+            let usable = allocatable.get(name) - ignored.sum();
+            let share = (usable - simulated.free(name)).share_of(usable);
+            if share >= threshold {
+                return Err(Hindrance::Busy(name, share * 100.0));
+            }
+        }
+        Ok(())
     }
-    std::cmp::max_by(share("memory"), share("cpu"), |a, b| a.1.total_cmp(&b.1))
 }

@@ -1,17 +1,14 @@
-//! Removing nodes that have been unneeded for long enough: taint, drain, delete.
+//! Finding the nodes that are unneeded, and choosing those whose time has come.
 
 use std::{collections::HashMap, time::Duration};
 
-use super::{
-    Action, DELETION_TAINT, Planner, Round,
-    removal::{Simulation, evictable},
-};
+use super::{Action, Mark, Planner, Round, drain::Drain};
 use crate::{
-    api::{node::NodeExt, object::Object, pod::PodExt},
-    builtin::{
-        autoscaler::snapshot::{Group, Instance, InstanceState, Machinery, NodeInfo, Snapshot},
-        events::Notice,
+    api::{
+        names::taint::{DELETION_CANDIDATE, TO_BE_DELETED},
+        object::Object,
     },
+    builtin::autoscaler::{fit::NodeId, group::Group, snapshot::NodeWithPods},
     clock::Moment,
 };
 
@@ -19,85 +16,86 @@ use crate::{
 pub struct Shrinking {
     pub last_scale_up: Option<Moment>,
     pub last_failure: Option<Moment>,
-    last_removal: Option<Moment>,
-    /// Both by node.
-    unneeded_since: HashMap<String, Moment>,
-    draining_since: HashMap<String, Moment>,
-}
-
-impl Shrinking {
-    pub fn forget_candidates(&mut self) {
-        self.unneeded_since.clear();
-    }
-
-    pub fn candidates_in(&self, group: &Group) -> usize {
-        group
-            .instances
-            .iter()
-            .filter_map(|instance| self.unneeded_since.get(instance.node.as_ref()?))
-            .count()
-    }
-}
-
-fn members<'a>(
-    snapshot: &'a Snapshot,
-    group: &'a Group,
-) -> impl Iterator<Item = (&'a Instance, &'a NodeInfo)> {
-    let live = group.instances.iter().filter(|instance| instance.state != InstanceState::Deleting);
-    live.filter_map(|instance| Some((instance, snapshot.node_of(instance)?)))
+    pub last_removal: Option<Moment>,
+    /// Both by the node's uid.
+    pub unneeded_since: HashMap<String, Moment>,
+    pub drains: HashMap<String, Drain>,
 }
 
 impl Planner {
-    /// `nodes` are those that take pods, with the pending pods that will land on them.
-    pub(super) fn scale_down(&mut self, round: &mut Round<'_>, nodes: Vec<Machinery>) {
-        // Until a drain's pods have landed elsewhere, the other nodes look emptier than they are.
-        if self.follow_drains(round) || !self.settings.scale_down_enabled {
-            return;
-        }
-        let (snapshot, now) = (round.snapshot, round.now);
-        let mut simulation =
-            Simulation { settings: &self.settings, budgets: &snapshot.budgets, nodes };
-        let mut spare: Vec<_> =
-            snapshot.groups.iter().map(|group| group.target.saturating_sub(group.min)).collect();
-        let groups = snapshot.groups.iter().enumerate();
-        let mut candidates: Vec<_> = groups
-            .flat_map(|(index, group)| members(snapshot, group).map(move |(_, node)| (index, node)))
-            .collect();
+    pub(super) fn scale_down(&mut self, round: &mut Round<'_>, is_healthy: bool) {
         let earlier = std::mem::take(&mut self.shrinking.unneeded_since);
+        if is_healthy && self.settings.scale_down_enabled {
+            let due = self.find_unneeded(round, &earlier);
+            if !round.is_crowded && !self.is_cooling_down(round.now) {
+                self.begin_drains(round, due);
+            }
+        }
+        self.mark_unneeded(round);
+    }
+
+    /// Simulates the removal of all of them together. Returns those that have waited long enough.
+    fn find_unneeded<'a>(
+        &mut self,
+        round: &mut Round<'a>,
+        earlier: &HashMap<String, Moment>,
+    ) -> Vec<&'a NodeWithPods> {
+        let (snapshot, now) = (round.snapshot, round.now);
+        let since = |node: &NodeWithPods| earlier.get(node.info.id()).copied().unwrap_or(now);
+        let mut candidates = self.underused(round);
         // Empty nodes first, since removing them disturbs nobody; then those whose timer runs.
-        candidates.sort_by_key(|(_, node)| {
-            (evictable(&node.machinery).next().is_some(), !earlier.contains_key(node.node.name()))
+        candidates.sort_by_cached_key(|(_, id)| {
+            (!snapshot.nodes[*id].is_empty(), since(&snapshot.nodes[*id]))
         });
 
         let mut due = Vec::new();
-        for (group, node) in candidates {
-            let name = node.node.name();
-            let verdict = if spare[group] == 0 {
-                Err("node group min size reached".to_owned())
-            } else {
-                simulation.remove(node)
-            };
-            if let Err(why) = verdict {
-                self.log.info(4, format!("Node {name} unremovable: {why}"));
+        for (group, id) in candidates {
+            let (node, name) = (&snapshot.nodes[id], snapshot.nodes[id].name());
+            let verdict = round.budgets.check(node.movable());
+            if let Err(why) = verdict.and_then(|()| self.vacate(round, group, id)) {
+                self.log.info(4, format_args!("Node {name} unremovable: {why}"));
                 continue;
             }
-            spare[group] -= 1;
-            self.log.info(4, format!("Node {name} may be removed"));
-            let since = earlier.get(name).copied().unwrap_or(now);
-            self.shrinking.unneeded_since.insert(name.to_owned(), since);
-            let patience = if node.node.is_ready() {
-                self.settings.scale_down_unneeded_time
-            } else {
-                self.settings.scale_down_unready_time
-            };
-            due.extend((now >= since + patience).then_some(node));
+            self.log.info(4, format_args!("Node {name} may be removed"));
+            self.shrinking.unneeded_since.insert(node.info.id().to_owned(), since(node));
+            if now >= since(node) + self.patience(round.groups[group].group, node) {
+                due.push(node);
+            }
         }
-        if !self.is_cooling_down(now) {
-            self.begin_drains(round, &due);
+        due
+    }
+
+    /// With the index of each one's group.
+    fn underused(&self, round: &Round<'_>) -> Vec<(usize, NodeId)> {
+        let mut underused = Vec::new();
+        for (index, view) in round.groups.iter().enumerate() {
+            for (_, id) in view.group.members() {
+                let node = &round.snapshot.nodes[id];
+                if node.info.machinery.has_taint(TO_BE_DELETED)
+                    || view.census.starting.binary_search(&id).is_ok()
+                {
+                    continue;
+                }
+                match self.check_utilization(view.group, node, round.simulation.node(id)) {
+                    Ok(()) => underused.push((index, id)),
+                    Err(why) => {
+                        self.log.info(4, format_args!("Node {} unremovable: {why}", node.name()))
+                    }
+                }
+            }
+        }
+        underused
+    }
+
+    fn patience(&self, group: &Group, node: &NodeWithPods) -> Duration {
+        if self.is_working(&node.info) {
+            group.overrides.unneeded_time.unwrap_or(self.settings.scale_down_unneeded_time)
+        } else {
+            group.overrides.unready_time.unwrap_or(self.settings.scale_down_unready_time)
         }
     }
 
-    fn is_cooling_down(&self, now: Moment) -> bool {
+    pub(super) fn is_cooling_down(&self, now: Moment) -> bool {
         let within =
             |last: Option<Moment>, delay: Duration| last.is_some_and(|last| now < last + delay);
         within(self.shrinking.last_scale_up, self.settings.scale_down_delay_after_add)
@@ -105,86 +103,26 @@ impl Planner {
             || within(self.shrinking.last_failure, self.settings.scale_down_delay_after_failure)
     }
 
-    /// Takes every empty node, and one that has pods.
-    fn begin_drains(&mut self, round: &mut Round<'_>, due: &[&NodeInfo]) {
-        for node in due {
-            let (name, is_empty) = (node.node.name(), evictable(&node.machinery).next().is_none());
-            let (reason, what) =
-                if is_empty { ("ScaleDownEmpty", "empty node") } else { ("ScaleDown", "node") };
-            let message = format!("Scale-down: removing {what} {name}");
-            self.log.info(0, &message);
-            self.shrinking.draining_since.insert(name.to_owned(), round.now);
-            round.actions.push(Action::SetDeletionTaint { node: node.node.clone(), present: true });
-            round.announce(Notice::normal(reason, message));
-            round.announce_about(
-                &*node.node,
-                Notice::normal(
-                    "ScaleDown",
-                    "marked the node as toBeDeleted/unschedulable".to_owned(),
-                ),
-            );
-            if !is_empty {
-                break;
-            }
-        }
-    }
-
-    /// Moves each tainted node on. Returns whether there was any.
-    fn follow_drains(&mut self, round: &mut Round<'_>) -> bool {
+    /// The soft taint steers new pods away from the unneeded nodes, and from no others.
+    fn mark_unneeded(&self, round: &mut Round<'_>) {
         let snapshot = round.snapshot;
-        let earlier = std::mem::take(&mut self.shrinking.draining_since);
-        let mut any = false;
-        for group in &snapshot.groups {
-            let mut emptied = Vec::new();
-            let is_tainted = |node: &NodeInfo| {
-                node.node.taints().iter().any(|taint| taint.key == DELETION_TAINT)
-            };
-            for (instance, node) in members(snapshot, group).filter(|(_, node)| is_tainted(node)) {
-                any = true;
-                let name = node.node.name();
-                // A taint that we do not remember is an earlier process's.
-                let since = earlier
-                    .get(name)
-                    .filter(|_| group.target as usize > group.min as usize + emptied.len());
-                match since {
-                    Some(_) if node.machinery.pods.iter().all(|pod| pod.pod.is_daemon()) => {
-                        emptied.push(instance.id.clone())
-                    }
-                    Some(since) if !self.has_drain_failed(node, *since, round.now) => {
-                        self.shrinking.draining_since.insert(name.to_owned(), *since);
-                        for pod in evictable(&node.machinery) {
-                            round.announce_about(
-                                &*pod.pod,
-                                Notice::normal(
-                                    "ScaleDown",
-                                    "deleting pod for node scale down".to_owned(),
-                                ),
-                            );
-                            round.actions.push(Action::Evict(pod.pod.clone()));
-                        }
-                    }
-                    _ => {
-                        self.log.warn(format!("Releasing node {name}: it was not removed"));
-                        self.shrinking.last_failure =
-                            since.map(|_| round.now).or(self.shrinking.last_failure);
-                        round.actions.push(Action::SetDeletionTaint {
-                            node: node.node.clone(),
-                            present: false,
-                        });
-                    }
-                }
+        let mut allowance = self.settings.max_bulk_soft_taint_count;
+        for (_, id) in snapshot.groups.iter().flat_map(Group::members) {
+            let node = &snapshot.nodes[id].info;
+            if node.machinery.has_taint(TO_BE_DELETED)
+                || self.shrinking.drains.contains_key(node.id())
+            {
+                continue;
             }
-            if !emptied.is_empty() {
-                self.shrinking.last_removal = Some(round.now);
-                round.actions.push(Action::Remove { group: group.id.clone(), instances: emptied });
+            let is_unneeded = self.shrinking.unneeded_since.contains_key(node.id());
+            match (is_unneeded, node.machinery.has_taint(DELETION_CANDIDATE)) {
+                (true, false) if allowance > 0 => {
+                    allowance -= 1;
+                    round.actions.push(Action::Mark(node.clone(), Mark::Unneeded));
+                }
+                (false, true) => round.actions.push(Action::Mark(node.clone(), Mark::None)),
+                _ => {}
             }
         }
-        any
-    }
-
-    fn has_drain_failed(&self, node: &NodeInfo, since: Moment, now: Moment) -> bool {
-        let all_evicted = evictable(&node.machinery).next().is_none();
-        let grace = if all_evicted { self.settings.max_graceful_termination_sec } else { 0 };
-        now >= since + self.settings.max_pod_eviction_time + Duration::from_secs(grace.into())
     }
 }

@@ -1,10 +1,10 @@
 //! Auto scaling groups as node groups.
 
-use std::{collections::HashMap, error::Error};
+use std::collections::HashMap;
 
 use super::{
-    NodeNames, ProviderError, advertised,
-    aws_client::{AutoScalingGroup, Client, Parameters},
+    ProviderError, advertised,
+    aws_client::{AutoScalingGroup, Client, Parameters, Tag},
 };
 use crate::{
     api::{
@@ -17,8 +17,10 @@ use crate::{
         Environment, Log,
         autoscaler::{
             Settings,
-            snapshot::{Group, Instance, InstanceState, Machinery},
+            fit::Machinery,
+            group::{Group, Instance, InstanceState, Overrides},
         },
+        describe,
     },
 };
 
@@ -64,33 +66,46 @@ impl Aws {
         })
     }
 
-    pub async fn groups(&mut self, nodes: &NodeNames<'_>) -> Result<Vec<Group>, ProviderError> {
+    pub async fn groups(&mut self) -> Result<Vec<Group>, ProviderError> {
         let mut groups = Vec::new();
         for described in self.client.groups(&self.filters).await? {
-            let mut instances = instances(&described, nodes);
-            let live =
-                instances.iter().filter(|instance| instance.state == InstanceState::Live).count();
-            instances.extend(self.failed_launches(&described, live).await?);
-            let AutoScalingGroup {
-                name,
-                min_size: min,
-                max_size: max,
-                desired_capacity: target,
-                ..
-            } = &described;
-            match template(&described) {
-                Ok(advertised) => groups.push(Group {
-                    id: name.clone(),
-                    min: *min,
-                    max: *max,
-                    target: *target,
-                    instances,
-                    advertised,
-                }),
-                Err(error) => self.log.error(format!("Ignoring {name}: {error}")),
+            let (name, mut instances) = (&described.name, instances(&described));
+            let live = instances.iter().filter(|i| i.state == InstanceState::Live).count();
+            match self.failed_launches(&described, live).await {
+                Ok(failed) => instances.extend(failed),
+                Err(error) => self.log.error(format_args!(
+                    "{name}: its failed launches are unknown: {}",
+                    describe(&error)
+                )),
             }
+            let advertised = template(&described).unwrap_or_else(|error| {
+                self.log.error(format_args!("{name} cannot grow from zero: {error}"));
+                None
+            });
+            groups.push(Group {
+                id: name.clone(),
+                min: described.min_size,
+                max: described.max_size,
+                target: described.desired_capacity,
+                instances,
+                advertised,
+                overrides: self.overrides(&described),
+            });
         }
         Ok(groups)
+    }
+
+    fn overrides(&self, group: &AutoScalingGroup) -> Overrides {
+        let mut overrides = Overrides::default();
+        for Tag { key, value } in &group.tags.member {
+            if let Some(Err(why)) =
+                key.strip_prefix(tag::OPTIONS).map(|name| overrides.set(name, value))
+            {
+                self.log
+                    .error(format_args!("{}: ignoring its tag {key}={value}: {why}", group.name));
+            }
+        }
+        overrides
     }
 
     async fn failed_launches(
@@ -114,13 +129,9 @@ impl Aws {
         };
         known.latest_failure = Some(failure.activity_id);
         let state = InstanceState::Failed(failure.status_message);
-        Ok(missing
-            .map(|n| Instance {
-                id: format!("{PLACEHOLDER}-{}-{n}", group.name),
-                node: None,
-                state: state.clone(),
-            })
-            .collect())
+        let placeholder =
+            |n| Instance::new(format!("{PLACEHOLDER}-{}-{n}", group.name), None, state.clone());
+        Ok(missing.map(placeholder).collect())
     }
 
     pub async fn set_size(&mut self, group: &str, size: u32) -> Result<(), ProviderError> {
@@ -131,8 +142,8 @@ impl Aws {
         Ok(())
     }
 
-    pub async fn remove(&mut self, group: &str, instances: &[String]) -> Result<(), ProviderError> {
-        let (placeholders, real): (Vec<_>, Vec<_>) =
+    pub async fn remove(&mut self, group: &str, instances: &[&str]) -> Result<(), ProviderError> {
+        let (placeholders, real): (Vec<&str>, Vec<&str>) =
             instances.iter().partition(|id| id.starts_with(PLACEHOLDER));
         if !placeholders.is_empty() {
             let desired =
@@ -160,34 +171,31 @@ fn filters(tags: &str) -> Parameters {
     filters.collect()
 }
 
-fn instances(group: &AutoScalingGroup, nodes: &NodeNames<'_>) -> Vec<Instance> {
+fn instances(group: &AutoScalingGroup) -> Vec<Instance> {
     let instances = group.instances.member.iter().map(|instance| {
         let provider_id = format!("aws:///{}/{}", instance.availability_zone, instance.instance_id);
-        Instance {
-            id: instance.instance_id.clone(),
-            node: nodes.get(provider_id.as_str()).map(|name| (*name).to_owned()),
-            state: if instance.lifecycle_state.starts_with("Terminat") {
-                InstanceState::Deleting
-            } else {
-                InstanceState::Live
-            },
-        }
+        let is_ending = instance.lifecycle_state.starts_with("Terminat");
+        let state = if is_ending { InstanceState::Deleting } else { InstanceState::Live };
+        Instance::new(instance.instance_id.clone(), Some(provider_id), state)
     });
     instances.collect()
 }
 
-fn template(group: &AutoScalingGroup) -> Result<Option<Machinery>, Box<dyn Error + Send + Sync>> {
+fn template(group: &AutoScalingGroup) -> Result<Option<Machinery>, String> {
     let (mut capacity, mut labels, mut taints) = (Resources::default(), Labels::new(), Vec::new());
     labels.extend(
         group.availability_zones.member.first().map(|zone| (label::ZONE.to_owned(), zone.clone())),
     );
-    for tag in &group.tags.member {
-        if let Some(name) = tag.key.strip_prefix(tag::TEMPLATE_RESOURCE) {
-            capacity.set(name, tag.value.parse()?);
-        } else if let Some(key) = tag.key.strip_prefix(tag::TEMPLATE_LABEL) {
-            labels.insert(key.to_owned(), tag.value.clone());
-        } else if let Some(key) = tag.key.strip_prefix(tag::TEMPLATE_TAINT) {
-            taints.extend(parse_taints(&format!("{key}={}", tag.value))?);
+    for Tag { key, value } in &group.tags.member {
+        let malformed = |why: &dyn std::error::Error| format!("its tag {key}: {why}");
+        if let Some(name) = key.strip_prefix(tag::TEMPLATE_RESOURCE) {
+            capacity.set(name, value.parse().map_err(|error| malformed(&error))?);
+        } else if let Some(key) = key.strip_prefix(tag::TEMPLATE_LABEL) {
+            labels.insert(key.to_owned(), value.clone());
+        } else if let Some(key) = key.strip_prefix(tag::TEMPLATE_TAINT) {
+            taints.extend(
+                parse_taints(&format!("{key}={value}")).map_err(|error| malformed(&error))?,
+            );
         }
     }
     Ok(advertised(capacity, labels, taints))

@@ -1,28 +1,30 @@
 //! MachineSets as node groups.
 
-use std::{error::Error, str::FromStr, sync::Arc};
+use std::{collections::HashMap, fmt::Display, sync::Arc};
 
-use serde_json::json;
+use kube::ResourceExt;
+use serde_json::{Map, json};
 
-use super::{NodeNames, ProviderError, advertised};
+use super::{ProviderError, advertised};
 use crate::{
     api::{
-        kube::{Kube, Target},
+        kube::{Kube, KubeError, Target},
         machine::{Machine, MachineSet, Phase},
         mirror::Mirror,
         names::{GPU_RESOURCE, annotation},
         node::{parse_labels, parse_taints},
-        object::{Labels, Object},
+        object::Object,
         quantity::{Amount, Resources},
     },
     builtin::{
         Environment, Log,
-        autoscaler::snapshot::{Group, Instance, InstanceState, Machinery},
+        autoscaler::{
+            fit::Machinery,
+            group::{Group, Instance, InstanceState, Overrides},
+        },
     },
     clock::Clock,
 };
-
-type Unreadable = Box<dyn Error>;
 
 pub struct MachineApi {
     kube: Kube,
@@ -34,26 +36,65 @@ pub struct MachineApi {
 
 impl MachineApi {
     pub async fn start(env: &Environment) -> Result<Self, ProviderError> {
+        let lighten = |mut machine: Machine| {
+            (machine.metadata.managed_fields, machine.spec.provider_spec) = Default::default();
+            machine
+        };
         let (sets, machines) =
-            tokio::try_join!(Mirror::start(&env.kube), Mirror::start(&env.kube))?;
-        Ok(Self {
-            kube: env.kube.clone(),
-            clock: env.actor.clock().clone(),
-            log: env.log.clone(),
-            sets,
-            machines,
-        })
+            tokio::try_join!(Mirror::start(&env.kube), Mirror::digesting(&env.kube, lighten))?;
+        let (kube, clock, log) = (env.kube.clone(), env.actor.clock().clone(), env.log.clone());
+        Ok(Self { kube, clock, log, sets, machines })
     }
 
-    pub fn groups(&self, nodes: &NodeNames<'_>) -> Vec<Group> {
-        let machines = self.machines.all();
+    pub fn groups(&self) -> Vec<Group> {
+        let (machines, mut by_owner) = (self.machines.all(), HashMap::<_, Vec<_>>::new());
+        for machine in &machines {
+            for owner in machine.owner_references() {
+                by_owner.entry(owner.uid.as_str()).or_default().push(&**machine);
+            }
+        }
         let read = |set: &Arc<MachineSet>| {
-            let group = group(set, &machines, nodes);
+            let own = by_owner.get(set.id()).map(Vec::as_slice).unwrap_or_default();
+            let group = self.group(set, own);
             group
-                .inspect_err(|error| self.log.error(format!("Ignoring {}: {error}", id(set))))
+                .inspect_err(|why| self.log.error(format_args!("Ignoring {}: {why}", id(set))))
                 .ok()?
         };
         self.sets.all().iter().filter(|set| !set.is_deleting()).filter_map(read).collect()
+    }
+
+    /// `None` for a set without bounds, which is not ours to scale.
+    fn group(&self, set: &MachineSet, machines: &[&Machine]) -> Result<Option<Group>, String> {
+        let bounds =
+            (read(set, annotation::MIN_SIZE, count)?, read(set, annotation::MAX_SIZE, count)?);
+        let (min, max) = match bounds {
+            (None, None) => return Ok(None),
+            (Some(min), Some(max)) if min <= max => (min, max),
+            (Some(min), Some(max)) => {
+                return Err(format!("its maximum {max} is below its minimum {min}; swap them"));
+            }
+            (None, _) => {
+                return Err(format!("it has a maximum only; add {}", annotation::MIN_SIZE));
+            }
+            (_, None) => {
+                return Err(format!("it has a minimum only; add {}", annotation::MAX_SIZE));
+            }
+        };
+        let id = id(set);
+        let advertised = template(set).unwrap_or_else(|why| {
+            self.log.error(format_args!("{id} cannot grow from zero: {why}"));
+            None
+        });
+        let mut overrides = Overrides::default();
+        for (key, value) in set.annotations() {
+            if let Some(Err(why)) =
+                key.strip_prefix(annotation::OPTIONS).map(|name| overrides.set(name, value))
+            {
+                self.log.error(format_args!("{id}: ignoring its annotation {key}={value}: {why}"));
+            }
+        }
+        let (target, instances) = (set.spec.replicas, instances(set, machines));
+        Ok(Some(Group { id, min, max, target, instances, advertised, overrides }))
     }
 
     pub async fn set_size(&self, group: &str, size: u32) -> Result<(), ProviderError> {
@@ -61,28 +102,38 @@ impl MachineApi {
         Ok(())
     }
 
-    pub async fn remove(&self, group: &str, instances: &[String]) -> Result<(), ProviderError> {
-        let set = self.set(group)?;
-        let now = self.clock.timestamp().to_string();
-        let marks: Labels =
-            annotation::DELETE_MACHINE.iter().map(|key| ((*key).to_owned(), now.clone())).collect();
+    /// A MachineSet that shrinks deletes its marked Machines first.
+    pub async fn remove(&self, group: &str, instances: &[&str]) -> Result<(), ProviderError> {
+        let (set, now) = (self.set(group)?, self.clock.timestamp().to_string());
         for name in instances {
-            self.kube
-                .merge(
-                    &Target::new::<Machine>(set.ns(), name),
-                    json!({"metadata": {"annotations": marks}}),
-                )
-                .await?;
+            self.mark(&set, name, Some(&now)).await?;
         }
         self.set_size(group, set.spec.replicas.saturating_sub(instances.len() as u32)).await
     }
 
+    pub async fn keep(&self, group: &str, instance: &str) -> Result<(), ProviderError> {
+        let set = self.set(group)?;
+        if self.machines.get(set.ns(), instance).is_some_and(|machine| is_marked(&machine)) {
+            self.mark(&set, instance, None).await?;
+        }
+        Ok(())
+    }
+
+    async fn mark(
+        &self,
+        set: &MachineSet,
+        machine: &str,
+        value: Option<&str>,
+    ) -> Result<(), KubeError> {
+        let marks =
+            Map::from_iter(annotation::DELETE_MACHINE.map(|key| (key.into(), json!(value))));
+        let target = Target::new::<Machine>(set.ns(), machine);
+        self.kube.merge(&target, json!({"metadata": {"annotations": marks}})).await.map(drop)
+    }
+
     fn set(&self, group: &str) -> Result<Arc<MachineSet>, ProviderError> {
-        self.sets
-            .all()
-            .into_iter()
-            .find(|set| id(set) == group)
-            .ok_or_else(|| ProviderError::Gone(group.to_owned()))
+        let found = self.sets.all().into_iter().find(|set| id(set) == group);
+        found.ok_or_else(|| ProviderError::Gone(group.to_owned()))
     }
 }
 
@@ -90,76 +141,62 @@ fn id(set: &MachineSet) -> String {
     format!("MachineSet/{}", set.key())
 }
 
-/// `None` for a set without bounds, which is not ours to scale.
-fn group(
-    set: &MachineSet,
-    machines: &[Arc<Machine>],
-    nodes: &NodeNames<'_>,
-) -> Result<Option<Group>, Unreadable> {
-    let (Some(min), Some(max)) =
-        (read(set, annotation::MIN_SIZE)?, read(set, annotation::MAX_SIZE)?)
-    else {
-        return Ok(None);
-    };
-    if max < min {
-        return Err(format!("its maximum {max} is below its minimum {min}").into());
-    }
-    let instances =
-        machines.iter().filter(|machine| machine.is_owned_by(set)).map(|machine| Instance {
-            id: machine.name().to_owned(),
-            node: machine
-                .spec
-                .provider_id
-                .as_deref()
-                .and_then(|id| nodes.get(id))
-                .map(|name| (*name).to_owned()),
-            state: match machine.phase() {
-                _ if machine.is_deleting() => InstanceState::Deleting,
-                Some(Phase::Failed) => {
-                    InstanceState::Failed(machine.error_message().unwrap_or_default().to_owned())
-                }
-                _ => InstanceState::Live,
-            },
-        });
-    Ok(Some(Group {
-        id: id(set),
-        min,
-        max,
-        target: set.spec.replicas,
-        instances: instances.collect(),
-        advertised: template(set)?,
-    }))
+fn is_marked(machine: &Machine) -> bool {
+    annotation::DELETE_MACHINE.iter().any(|key| machine.annotation(key).is_some())
 }
 
-fn template(set: &MachineSet) -> Result<Option<Machinery>, Unreadable> {
-    let amount = |key| read::<Amount>(set, key);
-    let legacy_memory = read::<u32>(set, annotation::LEGACY_MEMORY_MIB)?
+fn instances(set: &MachineSet, machines: &[&Machine]) -> Vec<Instance> {
+    // While the set has too many, its marked Machines are as good as deleted.
+    let staying = machines.iter().filter(|machine| !machine.is_deleting()).count();
+    let is_shrinking = staying > set.spec.replicas as usize;
+    let instance = |machine: &&Machine| {
+        let state = match machine.phase() {
+            _ if machine.is_deleting() || (is_shrinking && is_marked(machine)) => {
+                InstanceState::Deleting
+            }
+            Some(Phase::Failed) => {
+                InstanceState::Failed(machine.error_message().unwrap_or_default().to_owned())
+            }
+            _ => InstanceState::Live,
+        };
+        Instance::new(machine.name().to_owned(), machine.spec.provider_id.clone(), state)
+    };
+    machines.iter().map(instance).collect()
+}
+
+fn template(set: &MachineSet) -> Result<Option<Machinery>, String> {
+    let amount = |key| read(set, key, str::parse::<Amount>);
+    let legacy_memory = read(set, annotation::LEGACY_MEMORY_MIB, count)?
         .map(|mib| Amount::whole(i64::from(mib) << 20));
+    let gpu_type = set.annotation(annotation::CAPACITY_GPU_TYPE).filter(|name| !name.is_empty());
     let amounts = [
         ("cpu", amount(annotation::CAPACITY_CPU)?.or(amount(annotation::LEGACY_CPU)?)),
         ("memory", amount(annotation::CAPACITY_MEMORY)?.or(legacy_memory)),
-        ("pods", amount(annotation::CAPACITY_PODS)?),
+        ("pods", amount(annotation::CAPACITY_PODS)?.or(amount(annotation::LEGACY_PODS)?)),
+        ("ephemeral-storage", amount(annotation::CAPACITY_DISK)?),
         (
-            set.annotation(annotation::CAPACITY_GPU_TYPE).unwrap_or(GPU_RESOURCE),
+            gpu_type.unwrap_or(GPU_RESOURCE),
             amount(annotation::CAPACITY_GPUS)?.or(amount(annotation::LEGACY_GPUS)?),
         ),
     ];
-    let capacity: Resources =
-        amounts.into_iter().filter_map(|(name, amount)| Some((name, amount?))).collect();
+    let known = amounts.into_iter().filter_map(|(name, amount)| Some((name, amount?)));
+    let capacity: Resources = known.filter(|(_, amount)| *amount > Amount::ZERO).collect();
 
     let spec = &set.spec.template.spec;
-    let mut labels = spec.metadata.labels.clone();
-    labels.extend(parse_labels(set.annotation(annotation::CAPACITY_LABELS).unwrap_or_default())?);
-    let taints = [
-        spec.taints.clone(),
-        parse_taints(set.annotation(annotation::CAPACITY_TAINTS).unwrap_or_default())?,
-    ];
-    Ok(advertised(capacity, labels, taints.concat()))
+    let (mut labels, mut taints) = (spec.metadata.labels.clone(), spec.taints.clone());
+    labels.extend(read(set, annotation::CAPACITY_LABELS, parse_labels)?.unwrap_or_default());
+    taints.extend(read(set, annotation::CAPACITY_TAINTS, parse_taints)?.unwrap_or_default());
+    Ok(advertised(capacity, labels, taints))
 }
 
-fn read<T: FromStr>(set: &MachineSet, key: &str) -> Result<Option<T>, String> {
-    let parse = |text: &str| {
-        text.parse().map_err(|_| format!("its annotation {key} has the malformed value \"{text}\""))
-    };
-    set.annotation(key).map(parse).transpose()
+fn count(text: &str) -> Result<u32, String> {
+    text.parse().map_err(|_| format!("\"{text}\" is not a count; write a whole number"))
+}
+
+fn read<T, E: Display>(
+    set: &MachineSet,
+    key: &str,
+    parse: impl Fn(&str) -> Result<T, E>,
+) -> Result<Option<T>, String> {
+    set.annotation(key).map(parse).transpose().map_err(|why| format!("its annotation {key}: {why}"))
 }

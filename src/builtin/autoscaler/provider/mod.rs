@@ -4,21 +4,15 @@ mod aws;
 mod aws_client;
 mod machine_api;
 
-use std::{collections::HashMap, sync::Arc};
+use k8s_openapi::api::core::v1::Taint;
 
-use k8s_openapi::api::core::v1::{Node, Taint};
-
-use super::{
-    Settings,
-    settings::CloudProvider,
-    snapshot::{Group, Machinery},
-};
+use super::{Settings, fit::Machinery, group::Group, settings::CloudProvider};
 use crate::{
     api::{
         kube::KubeError,
         names::label,
-        node::{MAX_PODS, NodeExt},
-        object::{Labels, Object, labels},
+        node::MAX_PODS,
+        object::{Labels, labels},
         quantity::{Amount, Resources},
     },
     builtin::Environment,
@@ -41,9 +35,6 @@ pub enum Provider {
     Aws(aws::Aws),
 }
 
-/// The name of each node, by its provider id.
-type NodeNames<'a> = HashMap<&'a str, &'a str>;
-
 impl Provider {
     pub async fn start(
         env: &Environment,
@@ -59,12 +50,10 @@ impl Provider {
     }
 
     /// A group that cannot be read is logged and left out, so that the others still scale.
-    pub async fn groups(&mut self, nodes: &[Arc<Node>]) -> Result<Vec<Group>, ProviderError> {
-        let names =
-            nodes.iter().filter_map(|node| Some((node.provider_id()?, node.name()))).collect();
+    pub async fn groups(&mut self) -> Result<Vec<Group>, ProviderError> {
         match self {
-            Self::MachineApi(provider) => Ok(provider.groups(&names)),
-            Self::Aws(provider) => provider.groups(&names).await,
+            Self::MachineApi(provider) => Ok(provider.groups()),
+            Self::Aws(provider) => provider.groups().await,
         }
     }
 
@@ -76,10 +65,18 @@ impl Provider {
     }
 
     /// Removes these very instances, and lowers the group's target by as many.
-    pub async fn remove(&mut self, group: &str, instances: &[String]) -> Result<(), ProviderError> {
+    pub async fn remove(&mut self, group: &str, instances: &[&str]) -> Result<(), ProviderError> {
         match self {
             Self::MachineApi(provider) => provider.remove(group, instances).await,
             Self::Aws(provider) => provider.remove(group, instances).await,
+        }
+    }
+
+    /// Undoes what an interrupted `remove` has done to an instance that stays after all.
+    pub async fn keep(&mut self, group: &str, instance: &str) -> Result<(), ProviderError> {
+        match self {
+            Self::MachineApi(provider) => provider.keep(group, instance).await,
+            Self::Aws(_) => Ok(()),
         }
     }
 }

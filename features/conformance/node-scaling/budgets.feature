@@ -1,0 +1,49 @@
+@profile:node-scaling @core
+Feature: A drain keeps to disruption budgets
+
+  Three pods run on the node of "old", and there is room for them in "new".
+
+  Background:
+    Given node groups:
+      | name | size | min | max |
+      | old  | 1    | 0   | 1   |
+    And a deployment "web" with 3 replicas requesting 500m CPU and 1Gi
+    And the objects in "objects/budget.yaml"
+    And node groups:
+      | name | size | min | max |
+      | new  | 1    | 1   | 1   |
+
+  @id:budget-permits
+  Scenario: A budget with room for all lets the node go
+    Given PodDisruptionBudget "web" is patched with:
+      """
+      spec: {maxUnavailable: 3}
+      """
+    And the autoscaler is running with:
+      | scale-down-unneeded-time | 3m |
+    Then node group "old" has size 0 within 10 minutes
+    And deployment "web" has 3 running pods in node group "new"
+
+  @id:budget-forbids
+  Scenario: A budget with no room keeps the node, until it has some
+    Given PodDisruptionBudget "web" is patched with:
+      """
+      spec: {maxUnavailable: 0}
+      """
+    And the autoscaler is running with:
+      | scale-down-unneeded-time | 3m |
+    Then node group "old" has size 1 for the next 10 minutes
+    And deployment "web" has 3 running pods in node group "old"
+    When PodDisruptionBudget "web" is patched with:
+      """
+      spec: {maxUnavailable: 3}
+      """
+    Then node group "old" has size 0 within 15 minutes
+
+  @id:budget-paces
+  Scenario: A budget of one has the pods evicted one by one
+    Given the autoscaler is running with:
+      | scale-down-unneeded-time | 3m |
+    Then node group "old" has size 0 within 60 minutes
+    And 3 pods of deployment "web" have been evicted
+    And deployment "web" has 3 running pods in node group "new"

@@ -1,0 +1,84 @@
+@profile:node-scaling @requires:pod-priority
+Feature: Pods below the priority cut-off are expendable
+
+  They cause no growth and keep no node. The cut-off here is -10: the class
+  "least" is at it, and "expendable" is just below.
+
+  Background:
+    Given the objects in "objects/priorities.yaml"
+
+  Rule: Growth
+
+    Background:
+      Given node groups:
+        | name | size | min | max |
+        | a    | 1    | 1   | 4   |
+      And the autoscaler is running with:
+        | expendable-pods-priority-cutoff | -10 |
+
+    @id:priority-expendable-no-growth
+    Scenario: An expendable pod gets no node
+      When a deployment "batch" with 2 replicas requesting 3 CPU and 1Gi, and this pod spec:
+        """
+        priorityClassName: expendable
+        """
+      Then node group "a" has size 1 for the next 5 minutes
+      And deployment "batch" has 1 pending pod
+
+    @id:priority-cutoff-growth
+    Scenario: A pod at the cut-off gets one
+      When a deployment "batch" with 2 replicas requesting 3 CPU and 1Gi, and this pod spec:
+        """
+        priorityClassName: least
+        """
+      Then node group "a" has size 2
+      And deployment "batch" has 2 running pods
+
+    @id:priority-preemption-no-growth
+    Scenario: An important pod preempts an expendable one, and no node is added
+      Given a deployment "batch" with 1 replica requesting 3 CPU and 1Gi, and this pod spec:
+        """
+        priorityClassName: expendable
+        """
+      When a deployment "web" with 1 replica requesting 3 CPU and 1Gi, and this pod spec:
+        """
+        priorityClassName: important
+        """
+      Then node group "a" has size 1 for the next 5 minutes
+      And deployment "web" has 1 running pod
+
+    @id:priority-preempted-growth
+    Scenario: A preempted pod that is not expendable gets a node
+      Given a deployment "batch" with 1 replica requesting 3 CPU and 1Gi
+      When a deployment "web" with 1 replica requesting 3 CPU and 1Gi, and this pod spec:
+        """
+        priorityClassName: important
+        """
+      Then node group "a" has size 2
+      And deployment "batch" has 1 running pod
+
+  Rule: Shrinking
+
+    Scenario Outline: Two full nodes
+      Given node groups:
+        | name | size | min | max |
+        | a    | 2    | 1   | 2   |
+      And a deployment "batch" with 2 replicas requesting 3 CPU and 1Gi, and this pod spec:
+        """
+        priorityClassName: <class>
+        """
+      And the autoscaler is running with:
+        | expendable-pods-priority-cutoff | -10 |
+        | scale-down-unneeded-time        | 3m  |
+      When 10 minutes pass
+      Then node group "a" has size <size>
+
+      @id:priority-expendable-removal
+      Examples: Expendable pods let one go
+        | class      | size |
+        | expendable | 1    |
+
+      @id:priority-cutoff-no-removal
+      Examples: Pods at the cut-off keep both
+        | class | size |
+        | least | 2    |

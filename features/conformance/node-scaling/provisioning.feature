@@ -1,0 +1,133 @@
+@profile:node-scaling
+Feature: A node that does not come is given up
+
+  Pods must not wait for it for ever, and a group that keeps failing must not
+  be asked again at once.
+
+  Rule: The provision time
+
+    Background:
+      Given node groups:
+        | name | size | min | max |
+        | a    | 1    | 1   | 3   |
+      And the autoscaler is running with:
+        | max-node-provision-time | 12m |
+
+    @core @id:provision-in-time
+    Scenario: A slow node is kept
+      Given new nodes of "a" take 10 minutes to join
+      When a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
+      Then deployment "web" has 2 running pods within 12 minutes
+      And node group "a" has size 2 for the next 3 minutes
+      And no machine of "a" has been deleted
+
+    @core @id:provision-timeout
+    Scenario: A machine that never joins is deleted, and a later one serves the pod
+      Given new nodes of "a" never join
+      When a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
+      Then no machine of "a" has been deleted for the next 9 minutes
+      When new nodes of "a" take 1 minute to join
+      Then 1 machine of "a" has been deleted
+      And deployment "web" has 2 running pods within 15 minutes
+
+    @core @id:provision-timeout-restart
+    Scenario: A restart does not make such a machine immortal
+      Given new nodes of "a" never join
+      And a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
+      And node group "a" has size 2
+      When the autoscaler restarts
+      Then at least 1 machine of "a" has been deleted within 15 minutes
+
+  Rule: Another group steps in
+
+    Background:
+      Given node groups:
+        | name  | size | min | max | cpu |
+        | small | 1    | 1   | 3   | 4   |
+        | large | 1    | 1   | 3   | 5   |
+      And the autoscaler is running with:
+        | expander                | least-waste |
+        | max-node-provision-time | 10m         |
+
+    @requires:backoff @id:fallback-failed-launch
+    Scenario: At once, when a launch fails
+      Given new nodes of "small" fail to launch
+      When a deployment "web" with 3 replicas requesting 3 CPU and 1Gi
+      Then deployment "web" has 2 running pods in node group "large" within 3 minutes
+
+    @requires:backoff @id:fallback-timeout
+    Scenario: After the provision time, when a node never joins
+      Given new nodes of "small" never join
+      When a deployment "web" with 3 replicas requesting 3 CPU and 1Gi
+      Then node group "large" has size 1 for the next 7 minutes
+      And deployment "web" has 2 running pods in node group "large" within 6 minutes
+
+  @requires:backoff @requires:status-configmap
+  Rule: The pause after a failed launch
+
+    Scenario Outline: It begins at 10 minutes, and doubles up to its maximum
+      Given node groups:
+        | name | size | min | max |
+        | a    | 1    | 1   | 3   |
+      And new nodes of "a" fail to launch
+      And the autoscaler is running with:
+        | initial-node-group-backoff-duration | 10m       |
+        | max-node-group-backoff-duration     | <maximum> |
+      And a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
+      And the autoscaler's status matches:
+        """
+        nodeGroups: [{scaleUp: {status: Backoff}}]
+        """
+      When <failing> pass
+      And new nodes of "a" take 1 minute to join
+      Then node group "a" has size 1 for the next <paused>
+      And node group "a" has 2 ready nodes within 8 minutes
+
+      @id:backoff-initial
+      Examples: After one failure
+        | maximum | failing    | paused    |
+        | 1h      | 10 seconds | 4 minutes |
+
+      @id:backoff-doubles
+      Examples: After two
+        | maximum | failing    | paused     |
+        | 1h      | 13 minutes | 11 minutes |
+
+      @id:backoff-maximum
+      Examples: After two, with a low maximum
+        | maximum | failing    | paused    |
+        | 12m     | 13 minutes | 3 minutes |
+
+    Scenario Outline: An old failure is forgotten, and a recent one is not
+      Given node groups:
+        | name | size | min | max |
+        | a    | 1    | 1   | 3   |
+      And new nodes of "a" fail to launch
+      And the autoscaler is running with:
+        | initial-node-group-backoff-duration | 10m      |
+        | node-group-backoff-reset-timeout    | <memory> |
+      And a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
+      And the autoscaler's status matches:
+        """
+        nodeGroups: [{scaleUp: {status: Backoff}}]
+        """
+      And deployment "web" is scaled to 1
+      And 15 minutes pass
+      When deployment "web" is scaled to 2
+      And the autoscaler's status matches:
+        """
+        nodeGroups: [{scaleUp: {status: Backoff}}]
+        """
+      And new nodes of "a" take 1 minute to join
+      Then node group "a" has size 1 for the next <paused>
+      And node group "a" has 2 ready nodes within 8 minutes
+
+      @id:backoff-reset
+      Examples: Forgotten
+        | memory | paused    |
+        | 12m    | 4 minutes |
+
+      @id:backoff-remembered
+      Examples: Remembered
+        | memory | paused     |
+        | 1h     | 14 minutes |

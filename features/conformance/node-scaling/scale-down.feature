@@ -1,0 +1,157 @@
+@profile:node-scaling @core
+Feature: Unneeded nodes are removed, and needed ones are not
+
+  Rule: Empty nodes
+
+    Background:
+      Given node groups:
+        | name | size | min | max |
+        | a    | 3    | 1   | 4   |
+
+    @id:down-unneeded-time
+    Scenario: They go after the unneeded time, down to the minimum
+      Given the autoscaler is running with:
+        | scale-down-unneeded-time | 12m |
+      Then node group "a" has size 3 for the next 9 minutes
+      And node group "a" has size 1
+      And node group "a" has size 1 for the next 15 minutes
+
+    @id:down-timer-starts-over
+    Scenario: A node that was needed in between waits the whole time again
+      Given the autoscaler is running with:
+        | scale-down-unneeded-time | 12m |
+      And 6 minutes pass
+      When a deployment "web" with 3 replicas requesting 3 CPU and 1Gi
+      And 2 minutes pass
+      And deployment "web" is scaled to 0
+      Then node group "a" has size 3 for the next 9 minutes
+      And node group "a" has size 1
+
+    @id:down-the-empty-one
+    Scenario: The empty node goes, and no other
+      Given a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
+      And the autoscaler is running with:
+        | scale-down-unneeded-time | 3m |
+      Then node group "a" has 2 ready nodes within 10 minutes
+      And deployment "web" has 2 running pods for the next 5 minutes
+      And no pod of deployment "web" has been evicted
+
+    @id:down-restart
+    Scenario: A restart delays a removal by no more than the unneeded time
+      Given the autoscaler is running with:
+        | scale-down-unneeded-time | 6m |
+      And 3 minutes pass
+      When the autoscaler restarts
+      Then node group "a" has size 1 within 8 minutes
+
+    @id:down-after-growth
+    Scenario: A group grows under load and shrinks afterwards
+      Given the autoscaler is running with:
+        | scale-down-unneeded-time | 5m |
+      When a deployment "web" with 4 replicas requesting 3 CPU and 1Gi
+      Then deployment "web" has 4 running pods
+      When deployment "web" is scaled to 1
+      Then node group "a" has 1 ready node within 30 minutes
+      And deployment "web" has 1 running pod
+
+    @id:down-daemonset-pods
+    Scenario: A DaemonSet's pod does not keep its node
+      Given the objects in "objects/agent.yaml"
+      And DaemonSet "agent" is patched with:
+        """
+        spec:
+          template:
+            spec:
+              containers: [{name: agent, image: agent, resources: {requests: {cpu: 1}}}]
+        """
+      And DaemonSet "agent" matches:
+        """
+        status: {numberReady: 3, updatedNumberScheduled: 3}
+        """
+      And the autoscaler is running with:
+        | scale-down-unneeded-time | 1m |
+      Then node group "a" has size 1
+
+  Rule: Nodes with pods
+
+    Background:
+      Given node groups:
+        | name | size | min | max | labels  |
+        | old  | 1    | 0   | 1   | gen=old |
+
+    @id:down-drain
+    Scenario: An underused node is drained by eviction, and removed
+      Given a deployment "web" with 2 replicas requesting 500m CPU and 1Gi
+      And node groups:
+        | name | size | min | max |
+        | new  | 1    | 1   | 1   |
+      And the autoscaler is running with:
+        | scale-down-unneeded-time | 3m |
+      Then node group "old" has size 0 within 10 minutes
+      And 2 pods of deployment "web" have been evicted
+      And deployment "web" has 2 running pods in node group "new"
+
+    @id:down-no-room
+    Scenario: It stays while its pod fits nowhere else
+      Given a deployment "web" with 1 replica requesting 1 CPU and 1Gi
+      And node groups:
+        | name | size | min | max |
+        | new  | 1    | 1   | 1   |
+      And a deployment "filler" with 1 replica requesting 3500m CPU and 1Gi
+      And the autoscaler is running with:
+        | scale-down-unneeded-time | 3m |
+      Then no pod of deployment "web" has been evicted for the next 10 minutes
+      When deployment "filler" is scaled to 0
+      Then node group "old" has size 0 within 15 minutes
+
+    @id:down-node-selector
+    Scenario: It stays while its pod selects no other node
+      Given a deployment "web" with 1 replica requesting 1 CPU and 1Gi, and this pod spec:
+        """
+        nodeSelector: {gen: old}
+        """
+      And node groups:
+        | name | size | min | max |
+        | new  | 1    | 1   | 1   |
+      And the autoscaler is running with:
+        | scale-down-unneeded-time | 3m |
+      Then no pod of deployment "web" has been evicted for the next 10 minutes
+      When the nodes of "new" are patched with:
+        """
+        metadata: {labels: {gen: old}}
+        """
+      Then node group "old" has size 0 within 15 minutes
+
+    @id:down-anti-affinity
+    Scenario: It stays while its pod shuns the pod on the other node
+      Given a deployment "web" with 1 replica requesting 1 CPU and 1Gi, and this pod spec:
+        """
+        affinity:
+          podAntiAffinity:
+            requiredDuringSchedulingIgnoredDuringExecution:
+              - {topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: rival}}}
+        """
+      And node groups:
+        | name | size | min | max |
+        | new  | 1    | 1   | 1   |
+      And a deployment "rival" with 1 replica requesting 1 CPU and 1Gi
+      And the autoscaler is running with:
+        | scale-down-unneeded-time | 3m |
+      Then no pod of deployment "web" has been evicted for the next 10 minutes
+      When deployment "rival" is scaled to 0
+      Then node group "old" has size 0 within 15 minutes
+
+  Rule: Nodes are judged together
+
+    @id:down-room-counted-once
+    Scenario: Of three nodes whose pods fit on two, one goes
+      Given node groups:
+        | name | size | min | max |
+        | a    | 3    | 0   | 3   |
+      And a deployment "web" with 3 replicas requesting 1500m CPU and 1Gi
+      And the autoscaler is running with:
+        | scale-down-unneeded-time | 3m |
+      Then node group "a" has size 2 within 10 minutes
+      And node group "a" has size 2 for the next 10 minutes
+      And deployment "web" has 3 running pods
+      And at most 1 pod of deployment "web" has been evicted

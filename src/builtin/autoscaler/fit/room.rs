@@ -1,0 +1,72 @@
+//! Finding the next node with enough CPU and memory, without looking at the full ones.
+
+use super::{Shape, SimulatedNode};
+use crate::api::quantity::Amount;
+
+/// CPU and memory.
+type Room = [Amount; 2];
+const RESOURCES: [&str; 2] = ["cpu", "memory"];
+const CLOSED: Room = [Amount::whole(-1); 2];
+
+/// A binary tree in an array. The leaves are the nodes, and each branch holds the most that is
+/// free below it.
+#[derive(Default)]
+pub struct RoomIndex(Vec<Room>);
+
+impl RoomIndex {
+    /// `None` is a node that takes no pods.
+    pub fn set(&mut self, index: usize, node: Option<&SimulatedNode>) {
+        let open = node.filter(|node| node.free("pods") > Amount::ZERO);
+        // An overcommitted node still takes a pod that asks for nothing.
+        let room = open.map_or(CLOSED, |n| RESOURCES.map(|name| n.free(name).max(Amount::ZERO)));
+        if index >= self.leaves() {
+            self.grow(index + 1);
+        }
+        let mut place = self.leaves() + index;
+        self.0[place] = room;
+        while place > 1 {
+            place /= 2;
+            self.sum_up(place);
+        }
+    }
+
+    /// The first node at or after `from` that may have room for the pod.
+    pub fn next(&self, from: usize, pod: &Shape) -> Option<usize> {
+        let wanted = RESOURCES.map(|name| pod.requests.get(name));
+        self.search(1, 0..self.leaves(), from, wanted)
+    }
+
+    fn search(
+        &self,
+        place: usize,
+        span: std::ops::Range<usize>,
+        from: usize,
+        wanted: Room,
+    ) -> Option<usize> {
+        if span.end <= from || self.0[place].iter().zip(wanted).any(|(free, want)| *free < want) {
+            return None;
+        }
+        if span.len() == 1 {
+            return Some(span.start);
+        }
+        let middle = span.start + span.len() / 2;
+        self.search(2 * place, span.start..middle, from, wanted)
+            .or_else(|| self.search(2 * place + 1, middle..span.end, from, wanted))
+    }
+
+    fn leaves(&self) -> usize {
+        self.0.len() / 2
+    }
+
+    fn grow(&mut self, nodes: usize) {
+        let (old, leaves) = (self.0.split_off(self.leaves()), nodes.next_power_of_two());
+        self.0 = vec![CLOSED; 2 * leaves];
+        self.0[leaves..][..old.len()].copy_from_slice(&old);
+        (1..leaves).rev().for_each(|place| self.sum_up(place));
+    }
+
+    fn sum_up(&mut self, place: usize) {
+        let (left, right) = (self.0[2 * place], self.0[2 * place + 1]);
+        self.0[place] = [left[0].max(right[0]), left[1].max(right[1])];
+    }
+}

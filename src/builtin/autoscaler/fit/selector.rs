@@ -1,0 +1,121 @@
+//! Selectors of pods, namespaces and nodes, in one form.
+
+use k8s_openapi::{
+    api::core::v1::{self as core, NodeSelectorRequirement},
+    apimachinery::pkg::apis::meta::v1::LabelSelector,
+};
+
+use crate::api::object::Labels;
+
+/// Rules about labels, all of which must hold. With none, it selects everything.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Selector(Vec<Rule>);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct Rule {
+    key: String,
+    test: Test,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+enum Test {
+    In(Vec<String>),
+    NotIn(Vec<String>),
+    Exists,
+    DoesNotExist,
+    Above(i64),
+    Below(i64),
+    Never,
+}
+
+impl Rule {
+    fn new(key: &str, operator: &str, values: Option<&Vec<String>>) -> Self {
+        let values = values.cloned().unwrap_or_default();
+        let bound = values.first().and_then(|value| value.parse().ok());
+        let test = match (operator, bound) {
+            ("In", _) => Test::In(values),
+            ("NotIn", _) => Test::NotIn(values),
+            ("Exists", _) => Test::Exists,
+            ("DoesNotExist", _) => Test::DoesNotExist,
+            ("Gt", Some(bound)) => Test::Above(bound),
+            ("Lt", Some(bound)) => Test::Below(bound),
+            _ => Test::Never,
+        };
+        Self { key: key.to_owned(), test }
+    }
+
+    fn admits(&self, value: Option<&String>) -> bool {
+        let number = || value?.parse::<i64>().ok();
+        match &self.test {
+            Test::In(values) => value.is_some_and(|value| values.contains(value)),
+            Test::NotIn(values) => value.is_none_or(|value| !values.contains(value)),
+            Test::Exists => value.is_some(),
+            Test::DoesNotExist => value.is_none(),
+            Test::Above(bound) => number().is_some_and(|number| number > *bound),
+            Test::Below(bound) => number().is_some_and(|number| number < *bound),
+            Test::Never => false,
+        }
+    }
+}
+
+impl Selector {
+    /// An absent selector selects nothing.
+    pub fn new(selector: Option<&LabelSelector>) -> Self {
+        let Some(selector) = selector else {
+            return Self(vec![Rule { key: String::new(), test: Test::Never }]);
+        };
+        let expressions = selector.match_expressions.iter().flatten();
+        let rules = expressions.map(|e| Rule::new(&e.key, &e.operator, e.values.as_ref()));
+        Self(rules.collect()).and_equal(selector.match_labels.iter().flatten())
+    }
+
+    fn of_nodes(requirements: Option<&Vec<NodeSelectorRequirement>>) -> Self {
+        let requirements = requirements.into_iter().flatten();
+        Self(requirements.map(|r| Rule::new(&r.key, &r.operator, r.values.as_ref())).collect())
+    }
+
+    pub fn and_equal<'a>(mut self, pairs: impl Iterator<Item = (&'a String, &'a String)>) -> Self {
+        let rule = |(key, value): (&String, &String)| Rule {
+            key: key.clone(),
+            test: Test::In(vec![value.clone()]),
+        };
+        self.0.extend(pairs.map(rule));
+        self
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn matches(&self, labels: &Labels) -> bool {
+        self.0.iter().all(|rule| rule.admits(labels.get(&rule.key)))
+    }
+}
+
+/// Terms of which one must hold.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct NodeSelector(Vec<NodeTerm>);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct NodeTerm {
+    labels: Selector,
+    /// The name is the only field that a term can ask about.
+    name: Selector,
+}
+
+impl NodeSelector {
+    pub fn new(selector: &core::NodeSelector) -> Self {
+        let terms = selector.node_selector_terms.iter().map(|term| NodeTerm {
+            labels: Selector::of_nodes(term.match_expressions.as_ref()),
+            name: Selector::of_nodes(term.match_fields.as_ref()),
+        });
+        // An empty term matches no node.
+        Self(terms.filter(|term| !term.labels.is_empty() || !term.name.is_empty()).collect())
+    }
+
+    pub fn matches(&self, name: &String, labels: &Labels) -> bool {
+        self.0.iter().any(|term| {
+            term.labels.matches(labels) && term.name.0.iter().all(|rule| rule.admits(Some(name)))
+        })
+    }
+}

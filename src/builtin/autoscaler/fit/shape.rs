@@ -1,0 +1,164 @@
+//! All that the scheduler reads of a pod.
+
+use std::{
+    collections::HashSet,
+    hash::{Hash, Hasher},
+    sync::Arc,
+};
+
+use k8s_openapi::api::core::v1::{Pod, PodSpec, Taint, Toleration};
+use kube::ResourceExt;
+
+use super::{
+    Machinery,
+    affinity::Term,
+    requests::requests,
+    selector::{NodeSelector, Selector},
+    spread::Constraint,
+};
+use crate::api::{
+    object::{Labels, Object},
+    pod::{is_sidecar, tolerates},
+    quantity::Resources,
+};
+
+/// Replicas share one shape, so they are stored once and judged together.
+#[derive(Debug, Default, PartialEq)]
+pub struct Shape {
+    pub namespace: String,
+    pub labels: Labels,
+    pub priority: i32,
+    pub is_terminating: bool,
+    pub requests: Resources,
+    tolerations: Vec<Toleration>,
+    node_labels: Selector,
+    node_affinity: Option<NodeSelector>,
+    pub(super) ports: Vec<HostPort>,
+    pub(super) affinity: Vec<Term>,
+    pub(super) anti_affinity: Vec<Term>,
+    pub(super) spread: Vec<Constraint>,
+    pub(super) claims: Vec<String>,
+}
+
+impl Eq for Shape {}
+
+impl Hash for Shape {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.namespace, &self.labels, &self.requests, &self.node_affinity, &self.claims)
+            .hash(state);
+    }
+}
+
+impl Shape {
+    pub fn of(pod: &Pod) -> Self {
+        let Some(spec) = &pod.spec else { return Self::default() };
+        let (namespace, affinity) = (pod.ns(), spec.affinity.as_ref());
+        let terms = |terms: Option<&Vec<_>>| {
+            terms.into_iter().flatten().map(|term| Term::new(term, namespace)).collect()
+        };
+        let nodes = affinity.and_then(|a| a.node_affinity.as_ref()).and_then(|affinity| {
+            affinity.required_during_scheduling_ignored_during_execution.as_ref()
+        });
+        let near = affinity.and_then(|a| a.pod_affinity.as_ref()).and_then(|affinity| {
+            affinity.required_during_scheduling_ignored_during_execution.as_ref()
+        });
+        let apart = affinity.and_then(|a| a.pod_anti_affinity.as_ref()).and_then(|affinity| {
+            affinity.required_during_scheduling_ignored_during_execution.as_ref()
+        });
+        let spread = spec.topology_spread_constraints.iter().flatten();
+        Self {
+            namespace: namespace.to_owned(),
+            labels: pod.labels().clone(),
+            priority: spec.priority.unwrap_or_default(),
+            is_terminating: pod.is_deleting(),
+            requests: requests(spec),
+            tolerations: spec.tolerations.clone().unwrap_or_default(),
+            node_labels: Selector::default().and_equal(spec.node_selector.iter().flatten()),
+            node_affinity: nodes.map(NodeSelector::new),
+            ports: host_ports(spec),
+            affinity: terms(near),
+            anti_affinity: terms(apart),
+            spread: spread.filter_map(|rule| Constraint::new(rule, pod.labels())).collect(),
+            claims: claims(pod.name(), spec),
+        }
+    }
+
+    pub fn selects(&self, node: &Machinery) -> bool {
+        self.node_labels.matches(&node.labels)
+            && self.node_affinity.as_ref().is_none_or(|own| own.matches(&node.name, &node.labels))
+    }
+
+    pub fn tolerates(&self, taint: &Taint) -> bool {
+        self.tolerations.iter().any(|toleration| tolerates(toleration, taint))
+    }
+
+    pub fn untolerated<'a>(&self, node: &'a Machinery) -> Option<&'a Taint> {
+        let binding = |taint: &&Taint| taint.effect != "PreferNoSchedule";
+        node.taints.iter().filter(binding).find(|taint| !self.tolerates(taint))
+    }
+
+    /// Whether a pod that is placed elsewhere can make room for this one.
+    pub fn depends_on_other_pods(&self) -> bool {
+        !self.affinity.is_empty() || !self.spread.is_empty()
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub struct HostPort {
+    number: i32,
+    protocol: String,
+    /// `None` is every address.
+    address: Option<String>,
+}
+
+impl HostPort {
+    pub fn clashes_with(&self, other: &Self) -> bool {
+        (self.number, &self.protocol) == (other.number, &other.protocol)
+            && self.address.as_ref().zip(other.address.as_ref()).is_none_or(|(a, b)| a == b)
+    }
+}
+
+fn host_ports(spec: &PodSpec) -> Vec<HostPort> {
+    let sidecars = spec.init_containers.iter().flatten().filter(|init| is_sidecar(init));
+    let ports = sidecars.chain(&spec.containers).flat_map(|c| c.ports.iter().flatten());
+    let on_host = ports.filter_map(|port| {
+        // A template leaves the host port to a default that only pods get.
+        let implied = (spec.host_network == Some(true)).then_some(port.container_port);
+        Some(HostPort {
+            number: port.host_port.filter(|number| *number > 0).or(implied)?,
+            protocol: port.protocol.clone().unwrap_or_else(|| "TCP".to_owned()),
+            address: port.host_ip.clone().filter(|address| address != "0.0.0.0"),
+        })
+    });
+    on_host.collect()
+}
+
+fn claims(pod: &str, spec: &PodSpec) -> Vec<String> {
+    let claims = spec.volumes.iter().flatten().filter_map(|volume| {
+        let named = volume.persistent_volume_claim.as_ref().map(|claim| claim.claim_name.clone());
+        named.or_else(|| volume.ephemeral.as_ref().map(|_| format!("{pod}-{}", volume.name)))
+    });
+    claims.collect()
+}
+
+/// Gives equal shapes one address.
+#[derive(Default)]
+pub struct Shapes {
+    known: HashSet<Arc<Shape>>,
+    sweep_at: usize,
+}
+
+impl Shapes {
+    pub fn share(&mut self, shape: Shape) -> Arc<Shape> {
+        if let Some(known) = self.known.get(&shape) {
+            return known.clone();
+        }
+        if self.known.len() >= self.sweep_at {
+            self.known.retain(|shape| Arc::strong_count(shape) > 1);
+            self.sweep_at = 2 * self.known.len();
+        }
+        let shape = Arc::new(shape);
+        self.known.insert(shape.clone());
+        shape
+    }
+}

@@ -1,0 +1,42 @@
+//! How long things have been there.
+//!
+//! The API server's timestamps will not do: they are wall time, and ours may be a scenario's.
+
+use std::{collections::HashMap, time::Duration};
+
+use super::removal::is_system_pod;
+use crate::{api::object::Object, builtin::autoscaler::snapshot::Snapshot, clock::Moment};
+
+#[derive(Default)]
+pub struct Ages {
+    now: Moment,
+    /// By id: the first loop that saw it, and the last.
+    seen: HashMap<String, (Moment, Moment)>,
+}
+
+impl Ages {
+    /// Notes all whose age can matter, and forgets the rest.
+    pub fn begin_loop(&mut self, snapshot: &Snapshot, now: Moment) {
+        self.now = now;
+        let instances = snapshot.groups.iter().flat_map(|group| &group.instances);
+        let unregistered = instances.filter(|i| i.node.is_none()).map(|i| i.id.as_str());
+        let nodes = snapshot.nodes.iter().map(|node| node.info.id());
+        let placed = snapshot.nodes.iter().flat_map(|node| &node.pods);
+        let pods = placed.filter(|pod| is_system_pod(pod)).chain(&snapshot.unplaced);
+        for id in unregistered.chain(nodes).chain(pods.map(|pod| pod.id())) {
+            match self.seen.get_mut(id) {
+                Some((_, last)) => *last = now,
+                None => _ = self.seen.insert(id.to_owned(), (now, now)),
+            }
+        }
+        self.seen.retain(|_, (_, last)| *last == now);
+    }
+
+    pub fn first_seen(&self, id: &str) -> Moment {
+        self.seen.get(id).map_or(self.now, |(first, _)| *first)
+    }
+
+    pub fn of(&self, id: &str) -> Duration {
+        self.now - self.first_seen(id)
+    }
+}

@@ -1,0 +1,104 @@
+//! What the log and the pods' events say of a scale-up, in upstream's words.
+
+use std::collections::BTreeMap;
+
+use super::{
+    Planner, Round,
+    pending::Batch,
+    scale_up::{Candidate, Offer, Screened},
+};
+use crate::builtin::{Fault, events::Notice};
+
+/// No more pods than this get a line of the same kind.
+const LINES: usize = 20;
+
+impl Planner {
+    pub(super) fn log_waiting(&self, round: &Round<'_>, waiting: &[Batch]) {
+        let mut pods = waiting.iter().flat_map(|batch| &batch.pods);
+        for pod in pods.by_ref().take(LINES) {
+            self.log.info(1, format_args!("Pod {pod} is unschedulable"));
+        }
+        if let others @ 1.. = pods.count() {
+            self.log.info(1, format_args!("{others} other pods are also unschedulable"));
+        }
+        let upcoming: usize = round.groups.iter().map(|view| view.census.upcoming()).sum();
+        self.log.info(4, format_args!("Upcoming {upcoming} nodes"));
+    }
+
+    pub(super) fn log_obstacles(&self, candidate: &Candidate<'_>, waiting: &[Batch]) {
+        let verdicts = waiting.iter().zip(&*candidate.verdicts);
+        let misfits =
+            verdicts.filter_map(|(batch, verdict)| batch.pods.first().zip(verdict.as_ref().err()));
+        for (pod, why) in misfits.take(LINES) {
+            let id = &candidate.group.id;
+            self.log.info(
+                2,
+                format_args!(
+                    "Pod {pod} can't be scheduled on {id}, predicate checking error: {why}"
+                ),
+            );
+        }
+    }
+
+    /// Returns the plan in its short form.
+    pub(super) fn log_choice(
+        &self,
+        offer: &Offer<'_>,
+        growing: &[(&Candidate<'_>, u32)],
+    ) -> String {
+        let considered: Vec<_> = offer.groups.iter().map(|c| c.group.id.as_str()).collect();
+        let mut credited: Vec<_> = growing.iter().map(|(c, _)| c.group.id.as_str()).collect();
+        if self.faults.has(Fault::EstimateNamesOneGroup) {
+            credited = considered[..1].to_vec();
+        }
+        let credited = match credited[..] {
+            [only] => only.to_owned(),
+            _ => format!("{{{}}}", credited.join(", ")),
+        };
+        self.log.info(1, format_args!("Best option to resize: {credited}"));
+        self.log
+            .info(1, format_args!("Estimated {} nodes needed in {credited}", offer.estimate.nodes));
+        if let count @ 2.. = considered.len() {
+            let (similar, all) = (considered[1..].join(" "), considered.join(", "));
+            self.log.info(2, format_args!("Found {} similar node groups: [{similar}]", count - 1));
+            self.log.info(
+                1,
+                format_args!("Splitting scale-up between {count} similar node groups: {{{all}}}"),
+            );
+        } else if self.settings.balance_similar_node_groups {
+            self.log.info(2, "No similar node groups found");
+        }
+        let steps = growing.iter().map(|(Candidate { group, .. }, to)| {
+            format!("{{{} {}->{to} (max: {})}}", group.id, group.target, group.max)
+        });
+        let summary = format!("[{}]", steps.collect::<Vec<_>>().join(" "));
+        self.log.info(1, format_args!("Final scale-up plan: {summary}"));
+        summary
+    }
+}
+
+impl Round<'_> {
+    /// Tells the pods that no group can help what stands in each one's way.
+    pub(super) fn refuse_hopeless(&mut self, waiting: &[Batch], groups: &[Screened<'_>]) {
+        for (index, batch) in waiting.iter().enumerate() {
+            if groups.iter().flatten().any(|candidate| candidate.verdicts[index].is_ok()) {
+                continue;
+            }
+            let obstacle = |group: &Screened<'_>| match group {
+                Ok(candidate) => candidate.verdicts[index].as_ref().err().map(ToString::to_string),
+                Err(why) => Some(why.clone()),
+            };
+            let mut counts = BTreeMap::<String, usize>::new();
+            groups.iter().filter_map(obstacle).for_each(|why| *counts.entry(why).or_default() += 1);
+            let reasons: Vec<_> =
+                counts.iter().map(|(why, count)| format!("{count} {why}")).collect();
+            self.refuse(batch, &reasons.join(", "));
+        }
+    }
+
+    pub(super) fn refuse(&mut self, batch: &Batch, why: &str) {
+        let notice =
+            Notice::normal("NotTriggerScaleUp", format!("pod didn't trigger scale-up: {why}"));
+        batch.pods.iter().for_each(|pod| self.announce_about(&**pod, notice.clone()));
+    }
+}

@@ -1,0 +1,92 @@
+//! Giving pending pods the room that is free or on its way.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use super::{Planner, Round, estimate};
+use crate::{
+    api::object::Object,
+    builtin::autoscaler::{
+        digest::{PodInfo, SCALE_UP_DELAY, Whereabouts},
+        fit::Shape,
+    },
+    clock::duration::parse_go,
+};
+
+/// Pods that are alike to the scheduler.
+pub struct Batch {
+    pub shape: Arc<Shape>,
+    pub pods: Vec<Arc<PodInfo>>,
+}
+
+impl Planner {
+    /// Returns the pods that are left, and have waited long enough to cause a scale-up.
+    pub(super) fn place_pending(&self, round: &mut Round<'_>) -> Vec<Batch> {
+        let unplaced = round.snapshot.unplaced.iter();
+        let mut batches =
+            batches(unplaced.filter(|pod| !self.is_expendable(pod) && !pod.is_daemon()));
+        let pods: usize = batches.iter().map(|batch| batch.pods.len()).sum();
+
+        for view in &round.groups {
+            let (Some(template), upcoming @ 1..) = (&view.template, view.census.upcoming()) else {
+                continue;
+            };
+            // In the order of the estimate that asked for these nodes, or they might not suffice.
+            batches.sort_by(|a, b| estimate::packing_order(&a.shape, &b.shape, template));
+            for _ in 0..upcoming.min(pods) {
+                round.simulation.add(template.node(round.simulation.end()));
+            }
+        }
+        batches.sort_by_key(|batch| std::cmp::Reverse(batch.shape.priority));
+        let mut placed = 0;
+        for Batch { shape, pods } in &mut batches {
+            let fitting =
+                pods.iter().take_while(|_| round.simulation.place(shape, 0).is_some()).count();
+            placed += pods.drain(..fitting).count();
+            pods.retain(|pod| self.has_waited(pod));
+        }
+        // No running pod is to be moved to a node that is not there yet.
+        (round.snapshot.nodes.len()..round.simulation.end())
+            .for_each(|id| round.simulation.close(id));
+
+        if placed > 0 {
+            self.log.info(2, "Schedulable pods present");
+            self.log
+                .info(4, format_args!("{placed} pending pods fit on existing or upcoming nodes"));
+        }
+        batches.retain(|batch| !batch.pods.is_empty());
+        let mut left = batches.iter().flat_map(|batch| &batch.pods);
+        if batches.is_empty() {
+            self.log.info(1, "No unschedulable pods");
+        } else if left.all(|pod| self.ages.of(pod.id()).is_zero()) {
+            // The rest of a burst is probably on its way.
+            self.log.info(1, "Unschedulable pods are very new, waiting one iteration for more");
+            round.is_crowded = true;
+            batches.clear();
+        }
+        batches
+    }
+
+    /// A pod's annotation can lengthen the delay, but not shorten it.
+    fn has_waited(&self, pod: &PodInfo) -> bool {
+        let own = pod.scale_up_delay.as_deref().map_or(Ok(Duration::ZERO), parse_go);
+        let own = own.unwrap_or_else(|why| {
+            self.log
+                .error(format_args!("Pod {pod}: ignoring its annotation {SCALE_UP_DELAY}: {why}"));
+            Duration::ZERO
+        });
+        pod.whereabouts == Whereabouts::Unschedulable
+            && self.ages.of(pod.id()) >= own.max(self.settings.new_pod_scale_up_delay)
+    }
+}
+
+fn batches<'a>(pods: impl Iterator<Item = &'a Arc<PodInfo>>) -> Vec<Batch> {
+    let (mut batches, mut places) = (Vec::new(), HashMap::new());
+    for pod in pods {
+        let place = *places.entry(Arc::as_ptr(&pod.shape)).or_insert_with(|| {
+            batches.push(Batch { shape: pod.shape.clone(), pods: Vec::new() });
+            batches.len() - 1
+        });
+        batches[place].pods.push(pod.clone());
+    }
+    batches
+}

@@ -1,0 +1,91 @@
+//! What the autoscaler watches in the cluster.
+
+use k8s_openapi::api::{
+    core::v1::{ConfigMap, Namespace, PersistentVolume, PersistentVolumeClaim},
+    storage::v1::StorageClass,
+};
+use kube::ResourceExt;
+
+use super::{
+    Settings,
+    digest::{BudgetInfo, DaemonSetInfo, NodeInfo, PodInfo},
+    fit::{Shapes, Storage, Surroundings},
+    group::Group,
+    settings::Expander,
+    snapshot::Snapshot,
+};
+use crate::{
+    api::{
+        kube::{Kube, KubeError, Target},
+        mirror::Mirror,
+    },
+    builtin::{Environment, Log, describe},
+};
+
+pub const PRIORITIES_NAME: &str = "cluster-autoscaler-priority-expander";
+
+pub struct Watches {
+    kube: Kube,
+    log: Log,
+    nodes: Mirror<NodeInfo>,
+    pods: Mirror<PodInfo>,
+    daemon_sets: Mirror<DaemonSetInfo>,
+    budgets: Mirror<BudgetInfo>,
+    namespaces: Mirror<Namespace>,
+    claims: Mirror<PersistentVolumeClaim>,
+    volumes: Mirror<PersistentVolume>,
+    classes: Mirror<StorageClass>,
+}
+
+impl Watches {
+    pub async fn start(env: &Environment) -> Result<Self, KubeError> {
+        let (kube, mut shapes) = (&env.kube, Shapes::default());
+        let (nodes, pods, daemon_sets, budgets, namespaces, claims, volumes, classes) = tokio::try_join!(
+            Mirror::digesting(kube, NodeInfo::new),
+            Mirror::digesting(kube, move |pod| PodInfo::new(pod, &mut shapes)),
+            Mirror::digesting(kube, DaemonSetInfo::new),
+            Mirror::digesting(kube, BudgetInfo::new),
+            Mirror::start(kube),
+            Mirror::start(kube),
+            Mirror::start(kube),
+            Mirror::start(kube),
+        )?;
+        let (kube, log) = (kube.clone(), env.log.clone());
+        Ok(Self {
+            kube,
+            log,
+            nodes,
+            pods,
+            daemon_sets,
+            budgets,
+            namespaces,
+            claims,
+            volumes,
+            classes,
+        })
+    }
+
+    pub async fn snapshot(&self, groups: Vec<Group>, settings: &Settings) -> Snapshot {
+        let namespaces = self.namespaces.all();
+        let mut snapshot = Snapshot {
+            daemon_sets: self.daemon_sets.all(),
+            budgets: self.budgets.all(),
+            surroundings: Surroundings {
+                namespaces: namespaces.iter().map(|n| (n.name_any(), n.labels().clone())).collect(),
+                storage: Storage::new(self.claims.all(), self.volumes.all(), self.classes.all()),
+            },
+            ..Snapshot::new(groups, &self.nodes.all(), self.pods.all())
+        };
+        if settings.expander.contains(&Expander::Priority) && !snapshot.unplaced.is_empty() {
+            snapshot.priorities = self.priorities(&settings.namespace).await;
+        }
+        snapshot
+    }
+
+    /// Read when needed, since a watch would bring every ConfigMap of the cluster.
+    async fn priorities(&self, namespace: &str) -> Option<String> {
+        let target = Target::new::<ConfigMap>(namespace, PRIORITIES_NAME);
+        let read = self.kube.get::<ConfigMap>(&target).await;
+        read.inspect_err(|error| self.log.error(describe(error))).ok()??.data?.remove("priorities")
+    }
+}

@@ -1,0 +1,62 @@
+//! The operator's own health, on its ClusterOperator.
+
+use serde_json::json;
+
+use super::{COMPONENT, Operator, deployment::Rollout};
+use crate::{
+    api::{
+        config::{ClusterOperator, OperatorCondition},
+        kube::{KubeError, Target},
+        names::AUTOSCALER_PROGRAM,
+    },
+    builtin::describe,
+};
+
+impl Operator {
+    pub(super) async fn report_health(
+        &self,
+        rollout: Result<&Rollout, &KubeError>,
+    ) -> Result<(), KubeError> {
+        let trouble = match rollout {
+            Ok(Rollout::Refused(why)) => Some(why.clone()),
+            Err(error) if !error.is_stale() => Some(describe(error)),
+            _ => None,
+        };
+        let current = self.cluster_operators.get("", AUTOSCALER_PROGRAM);
+        let earlier =
+            current.as_ref().and_then(|own| own.status.clone()).unwrap_or_default().conditions;
+        let condition = |name: &str, holds: bool, reason: &str, message: Option<String>| {
+            let status = if holds { "True" } else { "False" };
+            let unchanged = earlier.iter().find(|old| old.name == name && old.status == status);
+            let now = || format!("{:.0}", self.env.actor.clock().timestamp());
+            OperatorCondition {
+                name: name.to_owned(),
+                status: status.to_owned(),
+                reason: if holds { reason } else { "AsExpected" }.to_owned(),
+                message: message.unwrap_or_default(),
+                last_transition_time: unchanged
+                    .map_or_else(now, |old| old.last_transition_time.clone()),
+            }
+        };
+        let conditions = [
+            condition("Available", true, "AsExpected", None),
+            condition(
+                "Progressing",
+                matches!(rollout, Ok(Rollout::UnderWay)),
+                "SyncingResources",
+                None,
+            ),
+            condition("Degraded", trouble.is_some(), "CheckAutoscaler", trouble),
+        ];
+
+        let (kube, target) =
+            (&self.env.kube, Target::new::<ClusterOperator>("", AUTOSCALER_PROGRAM));
+        if current.is_none() {
+            kube.apply(COMPONENT, &target, json!({"spec": {}})).await?;
+        }
+        if earlier != conditions {
+            kube.merge_status(&target, json!({"conditions": conditions})).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,77 @@
+//! Putting an operator's admission webhooks before the API server.
+//!
+//! An operator registers its webhooks under a Service, and leaves it to the cluster to route that
+//! and to name the authority behind its certificate. The harness does both.
+
+use std::{net::Ipv4Addr, time::Duration};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use k8s_openapi::api::{admissionregistration::v1::ValidatingWebhookConfiguration, core::v1::Node};
+use kube::{Resource, api::ObjectList};
+use serde_json::json;
+use tokio::net::TcpStream;
+
+use crate::{
+    api::kube::{KubeError, Target},
+    cluster::CONTROL_PLANE_NODE,
+    infra::Context,
+};
+
+const POLL: Duration = Duration::from_millis(10);
+const MARKER: &str = "marker.plimsoll.dev";
+
+/// Returns once the API server asks the webhooks on `port` of loopback.
+pub async fn route(context: &Context, port: u16) -> Result<(), KubeError> {
+    let path = ValidatingWebhookConfiguration::url_path(&(), None);
+    let registered = loop {
+        let mut listed: ObjectList<ValidatingWebhookConfiguration> =
+            context.kube.get_path(&path).await?;
+        listed
+            .items
+            .retain(|one| one.webhooks.iter().flatten().any(|w| w.client_config.service.is_some()));
+        if !listed.items.is_empty() && TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await.is_ok()
+        {
+            break listed.items;
+        }
+        tokio::time::sleep(POLL).await;
+    };
+    for configuration in registered {
+        redirect(context, &configuration, port).await?;
+    }
+    Ok(())
+}
+
+async fn redirect(
+    Context { kube, credentials, .. }: &Context,
+    configuration: &ValidatingWebhookConfiguration,
+    port: u16,
+) -> Result<(), KubeError> {
+    let authority = BASE64_STANDARD.encode(&credentials.authority_pem);
+    let client = |path: &str| json!({"url": format!("https://127.0.0.1:{port}{path}"), "caBundle": authority});
+    let own = configuration.webhooks.iter().flatten().map(|webhook| {
+        let mut redirected = json!(webhook);
+        if let Some(service) = &webhook.client_config.service {
+            redirected["clientConfig"] = client(service.path.as_deref().unwrap_or_default());
+        }
+        redirected
+    });
+    // The API server takes a change in a moment later. This webhook, which refuses only our own
+    // trial, comes with the change and so shows when.
+    let labels = json!({MARKER: configuration.metadata.uid});
+    let marker = json!({
+        "name": MARKER,
+        "admissionReviewVersions": ["v1"],
+        "clientConfig": client("/no-such-webhook"),
+        "sideEffects": "None",
+        "objectSelector": {"matchLabels": labels},
+        "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["nodes"], "operations": ["UPDATE"]}],
+    });
+    let webhooks: Vec<_> = own.chain([marker]).collect();
+    kube.merge(&Target::of(configuration), json!({"webhooks": webhooks})).await?;
+
+    let node = Target::new::<Node>("", CONTROL_PLANE_NODE);
+    while !kube.would_refuse(&node, json!({"metadata": {"labels": labels}}), MARKER).await? {
+        tokio::time::sleep(POLL).await;
+    }
+    Ok(())
+}

@@ -1,0 +1,44 @@
+//! What an implementation may offer beyond a profile's core. `docs/conformance.md` says what each means.
+
+use crate::record::Role;
+
+const OF_AUTOSCALERS: [&str; 23] = [
+    "backoff",
+    "balancing",
+    "cluster-health",
+    "deletion-taints",
+    "drain-limits",
+    "enforce-minimum",
+    "eviction-annotations",
+    "expanders",
+    "gpus",
+    "group-options",
+    "pod-priority",
+    "protected-pods",
+    "resource-limits",
+    "scale-down-delays",
+    "scale-from-zero",
+    "scale-up-delays",
+    "startup-taints",
+    "status-configmap",
+    "unready-nodes",
+    "upstream-events",
+    "upstream-logs",
+    "utilization-thresholds",
+    "volume-topology",
+];
+
+const OF_OPERATORS: [&str; 5] = [
+    "admission-webhooks",
+    "capacity-annotations",
+    "cluster-operator",
+    "operator-events",
+    "platform-labels",
+];
+
+/// The role that has this capability when it is built in.
+pub fn built_in_owner(capability: &str) -> Option<Role> {
+    let lists: [(&[&str], _); 2] =
+        [(&OF_AUTOSCALERS, Role::Autoscaler), (&OF_OPERATORS, Role::Operator)];
+    lists.into_iter().find(|(names, _)| names.contains(&capability)).map(|(_, role)| role)
+}

@@ -1,0 +1,86 @@
+//! Changing the nodes that a group has now.
+
+use std::time::Duration;
+
+use k8s_openapi::api::{
+    admissionregistration::v1::{ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding},
+    core::v1::Node,
+};
+use serde_json::{Value, json};
+
+use super::{StepError, StepResult, World};
+use crate::api::{
+    kube::Target,
+    node::{NodeExt, taint},
+    object::Object,
+};
+
+/// An annotation of the nodes whose taints the API server will not change.
+const LOCKED: &str = "plimsoll.dev/taints-locked";
+const POLL: Duration = Duration::from_millis(20);
+
+impl World {
+    fn require_nodes(&mut self, group: &str) -> Result<Vec<Node>, StepError> {
+        let view = self.view();
+        let nodes = view.nodes_of(view.group(group).map_err(StepError::missing)?);
+        if nodes.is_empty() {
+            return Err(StepError::missing(format!("node group \"{group}\" has no nodes")));
+        }
+        Ok(nodes.into_iter().cloned().collect())
+    }
+
+    pub async fn set_nodes_ready(&mut self, group: &str, ready: bool) -> StepResult {
+        for node in self.require_nodes(group)?.iter().filter(|node| node.is_ready() != ready) {
+            self.infra.kubelets.set_ready(node.name(), ready).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn patch_nodes(&mut self, group: &str, patch: &Value) -> StepResult {
+        for node in self.require_nodes(group)? {
+            self.context
+                .kube
+                .merge(&Target::of(&node), patch.clone())
+                .await
+                .map_err(StepError::of_input)?;
+        }
+        Ok(())
+    }
+
+    pub async fn unlock_taints(&mut self, group: &str) -> StepResult {
+        self.patch_nodes(group, &json!({"metadata": {"annotations": {LOCKED: null}}})).await
+    }
+
+    /// Ends when the API server enforces it, which takes up to a second.
+    pub async fn lock_taints(&mut self, group: &str) -> StepResult {
+        let first = self.require_nodes(group)?.remove(0);
+        self.patch_nodes(group, &json!({"metadata": {"annotations": {LOCKED: "true"}}})).await?;
+
+        // The name tells this policy from one that an earlier scenario has left in memory.
+        let (kube, name) = (&self.context.kube, format!("taints-{}", first.id()));
+        let is_allowed = format!(
+            "!('{LOCKED}' in oldObject.metadata.?annotations.orValue({{}})) \
+             || object.spec.?taints == oldObject.spec.?taints"
+        );
+        let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "resources": ["nodes"], "operations": ["UPDATE"]});
+        let policy = json!({"spec": {
+            "matchConstraints": {"resourceRules": [rule]},
+            "validations": [{"expression": is_allowed, "message": "this node cannot be tainted"}],
+        }});
+        let binding = json!({"spec": {"policyName": name, "validationActions": ["Deny"]}});
+        kube.apply("plimsoll", &Target::new::<ValidatingAdmissionPolicy>("", &name), policy)
+            .await?;
+        kube.apply(
+            "plimsoll",
+            &Target::new::<ValidatingAdmissionPolicyBinding>("", &name),
+            binding,
+        )
+        .await?;
+
+        let trial = json!({"spec": {"taints": [taint(LOCKED, "", "NoSchedule")]}});
+        while !kube.would_refuse(&Target::of(&first), trial.clone(), &name).await? {
+            tokio::time::sleep(POLL).await;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,67 @@
+//! Pods that have been evicted.
+
+use super::{Definition, step::Prepare};
+use crate::{
+    api::{
+        names::WORKLOAD_NAMESPACE,
+        object::{Key, Object},
+        pod::PodExt,
+    },
+    record::{Change, View},
+    world::{
+        World,
+        judge::{Happening, Sighting},
+    },
+};
+
+pub fn definitions() -> Vec<Definition> {
+    vec![
+        Definition::condition(
+            "{count} pods? of deployment {text} (has|have) been evicted( with {duration} to end)?",
+            r#"2 pods of deployment "web" have been evicted"#,
+            |args| {
+                let (count, deployment) = (args.count()?, args.key(WORKLOAD_NAMESPACE));
+                let grace = args.optional(|args| args.duration()).transpose()?;
+                args.happening(count, evictions(deployment, grace.map(|time| time.as_secs())))
+            },
+        ),
+        Definition::condition(
+            "no pods? of deployment {text} (has|have) been evicted",
+            r#"no pod of deployment "web" has been evicted"#,
+            |args| {
+                let deployment = args.key(WORKLOAD_NAMESPACE);
+                args.absence(evictions(deployment, None))
+            },
+        ),
+    ]
+}
+
+/// Only the eviction API, which heeds disruption budgets, gives a pod this reason to end.
+fn evictions(key: Key, grace_seconds: Option<u64>) -> impl Prepare<Happening> {
+    async move |world: &mut World| {
+        let deployment = world.require_deployment(&key)?.clone();
+        let with = grace_seconds.map(|s| format!(" with {s}s to end")).unwrap_or_default();
+        let what = format!("pods of deployment \"{}\" evicted{with}", key.name);
+        Ok(Happening::new(what, move |change, _: &View| {
+            let Change::Pod(update) = change else { return None };
+            let (pod, was_deleting) = (&update.object, update.before.as_ref()?.is_deleting());
+            if was_deleting
+                || !(update.deleted || pod.is_deleting())
+                || !View::belongs(pod, &deployment)
+            {
+                return None;
+            }
+            let reason = pod.condition("DisruptionTarget").and_then(|c| c.reason.as_deref());
+            if reason != Some("EvictionByEvictionAPI") {
+                return Some(Sighting::Near(format!(
+                    "pod {} was deleted, not evicted",
+                    pod.name()
+                )));
+            }
+            let given = pod.metadata.deletion_grace_period_seconds.unwrap_or(0).unsigned_abs();
+            let text = format!("pod {} was evicted with {given}s to end", pod.name());
+            let is_match = grace_seconds.is_none_or(|wanted| wanted == given);
+            Some(if is_match { Sighting::Match(text) } else { Sighting::Near(text) })
+        }))
+    }
+}

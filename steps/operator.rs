@@ -1,0 +1,32 @@
+//! The operator, and the platform that it finds.
+
+use super::{Definition, Step};
+use crate::{record::Role, subject::Provider};
+
+pub fn definitions() -> Vec<Definition> {
+    vec![
+        Definition::action("the operator is running", "the operator is running", |args| {
+            args.needs.roles.insert(Role::Operator);
+            args.needs.providers.insert(Provider::MachineApi);
+            Step::waiting(async |world| world.ensure_operator().await)
+        }),
+        Definition::action(
+            "the operator is running with its webhooks",
+            "the operator is running with its webhooks",
+            |args| {
+                args.needs.roles.insert(Role::Operator);
+                args.needs.providers.insert(Provider::MachineApi);
+                args.needs.webhooks = true;
+                Step::waiting(async |world| world.start_operator_with_webhooks().await)
+            },
+        ),
+        Definition::action(
+            "the cluster's platform is {text}",
+            r#"the cluster's platform is "Azure""#,
+            |args| {
+                let name = args.needle()?;
+                Step::new(async move |world| world.name_platform(&name).await)
+            },
+        ),
+    ]
+}
