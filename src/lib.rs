@@ -3,6 +3,7 @@
 //! Its interface is the `plimsoll` command; `docs/architecture.md` describes the modules.
 
 mod api;
+mod bench;
 mod builtin;
 mod cli;
 mod clock;

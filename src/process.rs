@@ -42,6 +42,10 @@ impl Process {
         Ok(Self { group, exit, kill: Some(kill.drop_guard()) })
     }
 
+    pub fn pid(&self) -> i32 {
+        self.group.as_raw()
+    }
+
     /// Resolves to how the child ended.
     pub fn exited(&self) -> impl Future<Output = String> + use<> {
         let mut exit = self.exit.clone();

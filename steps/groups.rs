@@ -117,6 +117,20 @@ pub fn definitions() -> Vec<Definition> {
             },
         ),
         Definition::condition(
+            "node group {text} (has|have) {count} cordoned nodes?",
+            r#"node group "a" has 1 cordoned node"#,
+            |args| {
+                let (name, count) = (args.text(), args.count()?);
+                args.counted(&label(&name), count, "cordoned nodes", move |view| {
+                    Ok(view
+                        .nodes_of(view.group(&name)?)
+                        .iter()
+                        .filter(|node| node.is_cordoned())
+                        .count())
+                })
+            },
+        ),
+        Definition::condition(
             "node group {text} (has|have) {count} nodes? with the taint {text}",
             r#"node group "a" has 1 node with the taint "key""#,
             tainted_nodes,

@@ -4,7 +4,10 @@ use std::collections::HashMap;
 
 use super::{Definition, args::Args, definition::Built, groups::label, step::Prepare};
 use crate::{
-    api::{machine::Phase, object::Object},
+    api::{
+        machine::{Machine, Phase},
+        object::Object,
+    },
     record::{Change, Group, View},
     subject::Provider,
     world::{
@@ -19,6 +22,11 @@ pub fn definitions() -> Vec<Definition> {
             "node group {text} (has|have) {count} machines? in phase {word}",
             r#"node group "a" has 1 machine in phase Provisioning"#,
             in_phase,
+        ),
+        Definition::condition(
+            "node group {text} (has|have) {count} machines? with the annotation {text}",
+            r#"node group "a" has 1 machine with the annotation "key""#,
+            annotated,
         ),
         Definition::condition(
             "a machine of {text} has gone through the phases? {words}",
@@ -51,13 +59,31 @@ fn no_machines(group: &str) -> String {
 fn in_phase(args: &mut Args<'_>) -> Built {
     let (name, count, word) = (args.text(), args.count()?, args.word());
     let phase: Phase = args.variant(word)?;
+    count_machines(args, name, count, &format!("in phase {phase:?}"), move |machine| {
+        machine.phase() == Some(phase)
+    })
+}
+
+fn annotated(args: &mut Args<'_>) -> Built {
+    let (name, count, key) = (args.text(), args.count()?, args.needle()?);
+    let which = format!("with the annotation \"{key}\"");
+    count_machines(args, name, count, &which, move |machine| machine.annotation(&key).is_some())
+}
+
+fn count_machines(
+    args: &mut Args<'_>,
+    group: String,
+    count: Count,
+    which: &str,
+    is_counted: impl Fn(&Machine) -> bool + Clone + Send + Sync + 'static,
+) -> Built {
     args.needs.providers.insert(Provider::MachineApi);
-    args.counted(&label(&name), count, &format!("machines in phase {phase:?}"), move |view| {
-        match view.group(&name)? {
+    args.counted(&label(&group), count, &format!("machines {which}"), move |view| {
+        match view.group(&group)? {
             Group::Machines(set) => {
-                Ok(view.machines_of(set).filter(|machine| machine.phase() == Some(phase)).count())
+                Ok(view.machines_of(set).filter(|machine| is_counted(machine)).count())
             }
-            Group::Aws(_) => Err(no_machines(&name)),
+            Group::Aws(_) => Err(no_machines(&group)),
         }
     })
 }

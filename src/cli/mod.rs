@@ -1,5 +1,6 @@
 //! The command line.
 
+mod bench;
 mod exit;
 mod options;
 mod run;
@@ -34,6 +35,8 @@ enum Command {
     Faults,
     /// Keep a cluster up with one scenario's set-up, and print its kubeconfig
     Up(up::UpOptions),
+    /// Measure the loop time and memory of a subject's autoscaler in a large cluster
+    Bench(bench::BenchOptions),
     /// Run the built-in autoscaler on its own, with upstream's flags
     Autoscaler(Box<standalone::Autoscaler>),
     /// Run the built-in operator on its own
@@ -48,6 +51,7 @@ pub fn main() -> ExitCode {
         Command::Prove(options) => run::prove(&options),
         Command::Faults => Ok(list_faults()),
         Command::Up(options) => up::up(&options),
+        Command::Bench(options) => bench::bench(&options),
         Command::Autoscaler(program) => Ok(program.run()),
         Command::Operator(program) => Ok(program.run()),
         Command::Metrics(program) => Ok(program.run()),

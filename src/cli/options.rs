@@ -39,6 +39,12 @@ pub struct WorldOptions {
     /// The folder for reports
     #[arg(long, value_name = "DIR", default_value = "plimsoll-report")]
     pub out: PathBuf,
+    #[command(flatten)]
+    programs: ProgramOptions,
+}
+
+#[derive(Args)]
+pub struct ProgramOptions {
     /// A folder with etcd, kube-apiserver, kube-scheduler and kube-controller-manager to use
     #[arg(long, value_name = "DIR", env = "PLIMSOLL_BIN_DIR")]
     bin_dir: Option<PathBuf>,
@@ -101,12 +107,18 @@ impl WorldOptions {
     }
 
     pub fn config(&self, subject: Subject, time_scale: u32) -> Config {
-        let programs = ProgramSource {
+        let programs = self.programs.source();
+        Config { subject, programs, provider: self.provider, time_scale, ..Config::default() }
+    }
+}
+
+impl ProgramOptions {
+    pub fn source(&self) -> ProgramSource {
+        ProgramSource {
             bin_dir: self.bin_dir.clone(),
             cache_dir: self.cache_dir.clone(),
             mirror: self.mirror.clone(),
-        };
-        Config { subject, programs, provider: self.provider, time_scale, ..Config::default() }
+        }
     }
 }
 

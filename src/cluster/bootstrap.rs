@@ -8,7 +8,10 @@ use k8s_openapi::{
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
     apimachinery::pkg::apis::meta::v1::{APIResource, APIResourceList},
 };
-use kube::{Api, api::{ObjectMeta, PostParams}};
+use kube::{
+    Api,
+    api::{ObjectMeta, PostParams},
+};
 use serde_json::{Value, json};
 
 use crate::api::{
@@ -60,11 +63,20 @@ pub async fn apply(kube: &Kube, target: &Target, manifest: &Manifest) -> Result<
 
 /// Admission learns of a class a moment later, and until then refuses the pods that name it.
 async fn await_priority(kube: &Kube, class: &Manifest) -> Result<(), KubeError> {
-    let (name, pods) = (&class.object.name, Api::namespaced(kube.client.clone(), WORKLOAD_NAMESPACE));
-    let container = Container { name: "trial".to_owned(), image: Some("trial".to_owned()), ..Container::default() };
+    let (name, pods) =
+        (&class.object.name, Api::namespaced(kube.client.clone(), WORKLOAD_NAMESPACE));
+    let container = Container {
+        name: "trial".to_owned(),
+        image: Some("trial".to_owned()),
+        ..Container::default()
+    };
     let pod = Pod {
         metadata: ObjectMeta { generate_name: Some("trial-".to_owned()), ..ObjectMeta::default() },
-        spec: Some(PodSpec { containers: vec![container], priority_class_name: Some(name.clone()), ..PodSpec::default() }),
+        spec: Some(PodSpec {
+            containers: vec![container],
+            priority_class_name: Some(name.clone()),
+            ..PodSpec::default()
+        }),
         status: None,
     };
     loop {

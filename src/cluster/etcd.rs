@@ -13,6 +13,8 @@ use crate::api::http::{REQUEST_LIMIT, local_client_builder};
 
 /// Each round undoes what controllers wrote in answer to the last.
 const ROUNDS: usize = 10;
+/// Below etcd's limit for one transaction.
+const PUTS_AT_ONCE: usize = 100;
 /// The API server renews this lease by itself.
 const IDENTITY_LEASE: &str = "/registry/leases/kube-system/apiserver-";
 
@@ -83,6 +85,23 @@ impl Snapshot {
             }
         }
         Err(EtcdError::Persistent(last))
+    }
+
+    pub async fn put_all(
+        &self,
+        objects: impl Iterator<Item = (String, Value)>,
+    ) -> Result<(), EtcdError> {
+        let mut puts = objects.map(|(path, object)| {
+            let [key, value] = [path, object.to_string()].map(|text| BASE64_STANDARD.encode(text));
+            json!({"requestPut": {"key": key, "value": value}})
+        });
+        loop {
+            let batch: Vec<_> = puts.by_ref().take(PUTS_AT_ONCE).collect();
+            if batch.is_empty() {
+                return Ok(());
+            }
+            self.call::<Value>("txn", json!({"success": batch})).await?;
+        }
     }
 
     async fn read(&self) -> Result<Vec<Pair>, EtcdError> {

@@ -175,6 +175,19 @@ impl LocalCluster {
         self.children.spawn(CONTROLLER_MANAGER, &flags::controller_manager(self.time_scale))
     }
 
+    /// Leaves only etcd and the API server, so that objects stay as they are written.
+    pub async fn stop_controllers(&self) {
+        self.children.stop(|name| [CONTROLLER_MANAGER, "kube-scheduler"].contains(&name)).await;
+    }
+
+    /// Writes objects straight to etcd, by their paths there.
+    pub async fn store(
+        &self,
+        objects: impl Iterator<Item = (String, serde_json::Value)>,
+    ) -> Result<(), ClusterError> {
+        Ok(self.snapshot.put_all(objects).await?)
+    }
+
     /// Resolves when one of the programs has died.
     pub async fn failure(&self) -> ClusterError {
         self.children.failure().await

@@ -2,10 +2,11 @@
 
 use crate::record::Role;
 
-const OF_AUTOSCALERS: [&str; 23] = [
+const OF_AUTOSCALERS: [&str; 24] = [
     "backoff",
     "balancing",
     "cluster-health",
+    "consolidation",
     "deletion-taints",
     "drain-limits",
     "enforce-minimum",
@@ -28,12 +29,13 @@ const OF_AUTOSCALERS: [&str; 23] = [
     "volume-topology",
 ];
 
-const OF_OPERATORS: [&str; 5] = [
+const OF_OPERATORS: [&str; 6] = [
     "admission-webhooks",
     "capacity-annotations",
     "cluster-operator",
     "operator-events",
     "platform-labels",
+    "upstream-arguments",
 ];
 
 /// The role that has this capability when it is built in.

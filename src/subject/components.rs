@@ -13,7 +13,7 @@ use tokio::task::AbortHandle;
 
 use super::{
     Provider, Setting, Subject, admission, aggregation, arguments,
-    external::{Frozen, Instance, Request, START_TIMEOUT, Site},
+    external::{Frozen, Instance, Request, START_TIMEOUT, Site, Unwatched},
 };
 use crate::{
     api::{
@@ -42,6 +42,8 @@ pub enum SubjectError {
     Client(#[from] reqwest::Error),
     #[error("Prometheus did not start: {0}")]
     Prometheus(String),
+    #[error("the subject has no program for the autoscaler")]
+    NoProgram,
 }
 
 pub struct Components {
@@ -92,6 +94,18 @@ impl Components {
     pub fn start_autoscaler(&self, provider: Provider, settings: &[Setting]) {
         let args = settings.iter().map(Setting::to_arg).collect();
         self.replace_autoscaler(Some(Invocation { pod: None, provider, args, env: Labels::new() }));
+    }
+
+    /// Starts the subject's own autoscaler on the Machine API, for a benchmark.
+    pub async fn spawn_unwatched(&self, settings: &[Setting]) -> Result<Unwatched, SubjectError> {
+        let found = self.subject.programs.get(&Role::Autoscaler).zip(self.site.get());
+        let (program, site) = found.ok_or(SubjectError::NoProgram)?;
+        let args = arguments::translate(
+            program,
+            &settings.iter().map(Setting::to_arg).collect::<Vec<_>>(),
+        );
+        let request = Request { provider: Some(Provider::MachineApi), args, ..Request::default() };
+        Unwatched::start(site, program, &request).await
     }
 
     /// Returns whether there was one to restart.

@@ -19,6 +19,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use self::file::{Implementation, Program};
 pub use self::{
     components::{Components, SubjectError},
+    external::Unwatched,
     file::{FixedTimer, Provider},
     settings::Setting,
 };

@@ -114,11 +114,12 @@ fn settings_take_the_subjects_names_and_timers_are_divided() {
 fn only_a_setting_that_nobody_has_is_the_scenarios_mistake() {
     let check = |subject: &Subject, name, value| subject.check_setting(&Setting::new(name, value));
     let (built_in, vendor) = (Subject::default(), upstream("  settings: {own-knob: knob}"));
-    assert!(check(&built_in, "cores-total", "0:4").is_ok() && !built_in.has_setting("cores-total"));
+    let upstreams_own = "unremovable-node-recheck-timeout";
+    assert!(check(&built_in, upstreams_own, "1m").is_ok() && !built_in.has_setting(upstreams_own));
     assert!(check(&built_in, "own-knob", "1").is_err() && check(&vendor, "own-knob", "1").is_ok());
     assert!(check(&vendor, "scan-intervall", "1s").unwrap_err().contains("'--scan-interval'"));
     assert!(check(&vendor, "scan-interval", "5 minutes").is_err());
-    assert!(check(&vendor, "expander", "priority").is_ok());
+    assert!(check(&vendor, "expander", "price").is_ok());
 }
 
 #[test]

@@ -163,3 +163,21 @@ fn singular_and_plural_both_work() {
     ];
     assert_eq!(names(&format!("Feature: f\nScenario: s\n{}\n", steps.join("\n"))), ["s"]);
 }
+
+#[test]
+fn a_scenario_of_a_profile_has_an_id_of_its_own_and_one_place() {
+    let first_problem = |tags: [&str; 2]| {
+        let scenarios = tags.map(|tags| format!("{tags}\nScenario: s\n{CHECK}\n")).concat();
+        let loaded = load_with(&format!("@profile:p\nFeature: f\n{scenarios}"), vec![]);
+        loaded.err().map(|problems| problems[0].to_string()).unwrap_or_default()
+    };
+    assert_eq!(first_problem(["@id:a @core", "@id:b @requires:x"]), "");
+    for (second, expected) in [
+        ("@id:a @core", ":7: the id a is also used at t.feature:4"),
+        ("@core", ":7: a scenario of a profile needs one tag @id:NAME"),
+        ("@id:b", "either @core or @requires"),
+        ("@id:b @core @requires:x", "either @core or @requires"),
+    ] {
+        assert!(first_problem(["@id:a @core", second]).contains(expected), "{second}");
+    }
+}

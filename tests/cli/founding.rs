@@ -1,16 +1,20 @@
 //! The bundled suite and its faults.
 
-use std::collections::HashSet;
-
 use crate::support::{Folder, repository};
 
 #[test]
 fn the_bundled_suite_passes_in_an_empty_folder() {
     let run = Folder::new().run(&["run"]);
     run.expect(0, &["from the bundled suite", "0 failed, 0 errored, 0 skipped, 0 unsupported"]);
-    assert!(run.passed() >= 18 && run.passed() == run.cases.len());
-    assert_eq!(run.cases.iter().map(|case| &case.feature).collect::<HashSet<_>>().len(), 5);
+    assert!(run.passed() >= 200 && run.passed() == run.cases.len());
     assert!(!run.text.contains('\u{1b}'), "a pipe gets plain lines");
+}
+
+#[test]
+fn the_node_scaling_profile_passes_on_aws_too() {
+    let run = Folder::new().run(&["run", "--tags", "@profile:node-scaling", "--provider", "aws"]);
+    run.expect(0, &["0 failed, 0 errored, 0 skipped, 0 unsupported"]);
+    assert!(run.passed() >= 70);
 }
 
 #[test]

@@ -71,3 +71,9 @@ fn junit_survives_hostile_text() {
     assert_eq!(run.cases[0].name, "a <b> & \u{fffd} \"c\"");
     assert!(run.cases[0].error.as_ref().unwrap().text.starts_with("]]>\u{fffd}<&/"));
 }
+
+#[test]
+fn the_autoscaler_names_an_unknown_flag_and_the_nearest_one() {
+    let run = Folder::new().run(&["autoscaler", "--kubeconfig", "none", "--max-node-total=3"]);
+    run.expect(2, &["'--max-node-total'", "'--max-nodes-total'"]);
+}

@@ -254,3 +254,24 @@ fn up_serves_a_set_up_and_a_programs_children_die_with_the_harness() {
     await_end(pid_in(&folder, "pid"));
     await_end(pid_in(&folder, "grandchild"));
 }
+
+#[test]
+fn the_benchmark_measures_a_subject_and_reports_one_that_dies() {
+    let bench =
+        |folder: Folder| folder.run(&["bench", "--subject", "subject.yaml", "--nodes", "40"]);
+    bench(folder("echo out of memory; exit 1", "", ""))
+        .expect(1, &["exited by itself", "out of memory"]);
+
+    let own = format!("command: [{}, autoscaler]", env!("CARGO_BIN_EXE_plimsoll"));
+    let subject = std::fs::read_to_string(repository("ci/standalone.yaml")).unwrap();
+    let subject = subject
+        .split("\noperator:")
+        .next()
+        .unwrap()
+        .replace("command: [plimsoll, autoscaler]", &own);
+    let subject =
+        subject.replace("[upstream-autoscaler, openshift-operator]", "upstream-autoscaler");
+    let plan = "group-0 10->11, group-1 10->11, group-2 10->11, group-3 10->11";
+    bench(Folder::with("subject.yaml", &subject))
+        .expect(0, &[plan, "planning loop", "peak memory"]);
+}

@@ -113,8 +113,7 @@ impl Run {
 pub struct Case {
     #[serde(rename = "@name")]
     pub name: String,
-    #[serde(rename = "@classname")]
-    pub feature: String,
+
     pub failure: Option<Finding>,
     pub error: Option<Finding>,
     pub skipped: Option<Finding>,

@@ -65,6 +65,11 @@ fn the_other_steps_do_what_they_say() {
 }
 
 #[test]
+fn a_broken_group_is_named_and_stops_no_other() {
+    expect_passes("broken-groups.feature", &[]);
+}
+
+#[test]
 fn nothing_survives_from_one_scenario_to_the_next() {
     expect_passes("reset.feature", &["--jobs", "1", "--repeat", "2"]);
 }

@@ -240,3 +240,67 @@ Feature: Each condition fails when it is false
     # ends here: there is no node group "b"
     When new nodes of "b" never join
     Then node group "a" has size 1
+
+  Scenario: cordoned nodes
+    # ends here: seen: +cordoned nodes 0
+    Then node group "a" has 1 cordoned node
+
+  Scenario: annotated machines
+    # ends here: seen: +machines with the annotation "k" 0
+    Then node group "a" has 1 machine with the annotation "k"
+
+  Scenario: pods in a group
+    Given node groups:
+      | name | size | min | max |
+      | b    | 1    | 1   | 1   |
+    # ends here: seen: +running pods in "b" 0
+    Then deployment "web" has 1 running pod in node group "b"
+
+  Scenario: a deletion is no eviction
+    When deployment "web" is scaled to 0
+    # ends here: seen: +none(.|\n)*was deleted, not evicted
+    Then 1 pod of deployment "web" has been evicted
+
+  Scenario: a status that nobody wrote
+    # ends here: there is no ConfigMap "openshift-machine-api/cluster-autoscaler-status"
+    Then the autoscaler's status matches:
+      """
+      message: null
+      """
+
+  Scenario: status
+    Given the autoscaler is running
+    # ends here: seen: +clusterWide.health.status is "Healthy"
+    Then the autoscaler's status matches:
+      """
+      clusterWide: {health: {status: Unhealthy}}
+      """
+
+  Scenario: there are no pods to patch
+    Given deployment "web" is scaled to 0
+    # ends here: deployment "web" has no pods
+    When the pods of deployment "web" are patched with:
+      """
+      metadata: {labels: {a: b}}
+      """
+    Then deployment "web" has 0 replicas
+
+  Rule: After a drain
+
+    Background:
+      Given node groups:
+        | name | size | min | max |
+        | b    | 1    | 1   | 1   |
+      And the bounds of "a" are changed to 0 and 2
+      And the autoscaler is running with:
+        | scale-down-utilization-threshold | 0.9 |
+        | scale-down-unneeded-time         | 1m  |
+      And 2 minutes pass
+
+    Scenario: no eviction
+      # ends here: was evicted with 30s to end
+      Then no pod of deployment "web" has been evicted
+
+    Scenario: grace period
+      # ends here: evicted with 31s to end(.|\n)*was evicted with 30s to end
+      Then 1 pod of deployment "web" has been evicted with 31 seconds to end

@@ -42,3 +42,9 @@ Feature: Mistakes that take a cluster to find
       | name | size | min | max |
       | A_1  | 0    | 0   | 1   |
     Then Node "control-plane" exists
+
+  Scenario: a platform that comes too late
+    Given the operator is running
+    # ends here: the operator has already started; move this step up
+    And the cluster's platform is "GCP"
+    Then Node "control-plane" exists

@@ -73,10 +73,20 @@ Feature: Similar groups share a scale-up
       | a memory | b labels    | setting                 | value | a | b |
       | 9799Mi   | team=x, n=1 | memory-difference-ratio | 0.02  | 5 | 1 |
 
+    @id:balance-allocatable-within
+    Examples: Allocatable memory within its ratio
+      | a memory | b labels    | setting                          | value | a | b |
+      | 9901Mi   | team=x, n=1 | max-allocatable-difference-ratio | 0.01  | 3 | 3 |
+
     @id:balance-allocatable-beyond
     Examples: Allocatable memory beyond its ratio
       | a memory | b labels    | setting                          | value | a | b |
       | 9899Mi   | team=x, n=1 | max-allocatable-difference-ratio | 0.01  | 5 | 1 |
+
+    @id:balance-free-within
+    Examples: Free memory within its ratio
+      | a memory | b labels    | setting                   | value | a | b |
+      | 9901Mi   | team=x, n=1 | max-free-difference-ratio | 0.01  | 3 | 3 |
 
     @id:balance-free-beyond
     Examples: Free memory beyond its ratio
@@ -97,6 +107,11 @@ Feature: Similar groups share a scale-up
     Examples: One label alone decides
       | a memory | b labels    | setting         | value | a | b |
       | 5000Mi   | team=x, n=2 | balancing-label | team  | 3 | 3 |
+
+    @id:balance-by-other-label
+    Examples: And that label differs
+      | a memory | b labels    | setting         | value | a | b |
+      | 9901Mi   | team=x, n=2 | balancing-label | n     | 5 | 1 |
 
   @id:balance-off
   Scenario: With balancing off, one group takes all

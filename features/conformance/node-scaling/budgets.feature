@@ -1,4 +1,4 @@
-@profile:node-scaling @core
+@profile:node-scaling
 Feature: A drain keeps to disruption budgets
 
   Three pods run on the node of "old", and there is room for them in "new".
@@ -13,7 +13,7 @@ Feature: A drain keeps to disruption budgets
       | name | size | min | max |
       | new  | 1    | 1   | 1   |
 
-  @id:budget-permits
+  @requires:consolidation @id:budget-permits
   Scenario: A budget with room for all lets the node go
     Given PodDisruptionBudget "web" is patched with:
       """
@@ -24,8 +24,8 @@ Feature: A drain keeps to disruption budgets
     Then node group "old" has size 0 within 10 minutes
     And deployment "web" has 3 running pods in node group "new"
 
-  @id:budget-forbids
-  Scenario: A budget with no room keeps the node, until it has some
+  @core @id:budget-forbids
+  Scenario: A budget with no room keeps the node
     Given PodDisruptionBudget "web" is patched with:
       """
       spec: {maxUnavailable: 0}
@@ -34,13 +34,23 @@ Feature: A drain keeps to disruption budgets
       | scale-down-unneeded-time | 3m |
     Then node group "old" has size 1 for the next 10 minutes
     And deployment "web" has 3 running pods in node group "old"
+
+  @requires:consolidation @requires:deletion-taints @id:budget-opens
+  Scenario: The drain is not even begun until the budget has room
+    Given PodDisruptionBudget "web" is patched with:
+      """
+      spec: {maxUnavailable: 0}
+      """
+    And the autoscaler is running with:
+      | scale-down-unneeded-time | 3m |
+    Then node group "old" has 0 nodes with the taint "ToBeDeletedByClusterAutoscaler" for the next 6 minutes
     When PodDisruptionBudget "web" is patched with:
       """
       spec: {maxUnavailable: 3}
       """
     Then node group "old" has size 0 within 15 minutes
 
-  @id:budget-paces
+  @requires:consolidation @id:budget-paces
   Scenario: A budget of one has the pods evicted one by one
     Given the autoscaler is running with:
       | scale-down-unneeded-time | 3m |

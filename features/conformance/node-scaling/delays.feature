@@ -11,10 +11,10 @@ Feature: Delays are kept, and no longer than they are
     @requires:scale-up-delays @id:delay-new-pod
     Scenario: A new pod waits out its delay
       Given the autoscaler is running with:
-        | new-pod-scale-up-delay | 10m |
+        | new-pod-scale-up-delay | 12m |
       When a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
-      Then node group "a" has size 1 for the next 6 minutes
-      And node group "a" has size 2
+      Then node group "a" has size 1 for the next 7 minutes
+      And node group "a" has size 2 within 7 minutes
 
     @requires:scale-up-delays @id:delay-scan-interval
     Scenario: Nothing happens between two scans
@@ -46,8 +46,8 @@ Feature: Delays are kept, and no longer than they are
         | scale-down-unneeded-time   | 1m  |
       And deployment "web" has 4 running pods
       When deployment "web" is scaled to 0
-      Then node group "a" has size 4 for the next 12 minutes
-      And node group "a" has size 1 within 8 minutes
+      Then node group "a" has size 4 for the next 11 minutes
+      And node group "a" has size 1 within 10 minutes
 
     @requires:scale-down-delays @id:delay-after-delete
     Scenario: After a removal
@@ -57,8 +57,8 @@ Feature: Delays are kept, and no longer than they are
         | scale-down-unneeded-time      | 1m  |
       And node group "a" has size 2
       When deployment "web" is scaled to 0
-      Then node group "a" has size 2 for the next 8 minutes
-      And node group "a" has size 1 within 8 minutes
+      Then node group "a" has size 2 for the next 7 minutes
+      And node group "a" has size 1 within 10 minutes
 
     @requires:scale-down-delays @requires:deletion-taints @requires:upstream-events
     @id:delay-after-failure

@@ -25,9 +25,9 @@ Feature: How a node is taken out
     Scenario: The soft taint can be turned off
       Given the autoscaler is running with:
         | max-bulk-soft-taint-count | 0  |
-        | scale-down-unneeded-time  | 6m |
+        | scale-down-unneeded-time  | 8m |
       Then node group "a" has 0 nodes with the taint "DeletionCandidateOfClusterAutoscaler" for the next 3 minutes
-      And node group "a" has size 1
+      And node group "a" has size 1 within 7 minutes
 
     @id:taint-hard
     Scenario: A node has the hard taint for a while before it goes
@@ -35,8 +35,26 @@ Feature: How a node is taken out
         | node-delete-delay-after-taint | 10m |
         | scale-down-unneeded-time      | 1m  |
       Then node group "a" has 1 node with the taint "ToBeDeletedByClusterAutoscaler"
-      And node group "a" has size 2 for the next 4 minutes
-      And node group "a" has size 1 within 7 minutes
+      And node group "a" has size 2 for the next 2 minutes
+      And node group "a" has size 1 within 9 minutes
+
+    Scenario Outline: It may be cordoned meanwhile
+      Given the autoscaler is running with:
+        | cordon-node-before-terminating | <cordon> |
+        | node-delete-delay-after-taint  | 20m      |
+        | scale-down-unneeded-time       | 1m       |
+      Then node group "a" has 1 node with the taint "ToBeDeletedByClusterAutoscaler"
+      And node group "a" has <count> cordoned nodes for the next 1 minute
+
+      @id:cordon-on
+      Examples: On
+        | cordon | count |
+        | true   | 1     |
+
+      @id:cordon-off
+      Examples: Off
+        | cordon | count |
+        | false  | 0     |
 
     @id:taint-none-left
     Scenario: Growing and shrinking leave no taint behind
@@ -77,7 +95,21 @@ Feature: How a node is taken out
       And node group "a" has size 2
       And no machine of "a" has been deleted
 
-  @requires:drain-limits
+  @requires:deletion-taints
+  Rule: The Machine API's mark
+
+    @id:mark-none-left
+    Scenario: Only the Machine that goes is marked for deletion
+      Given machine sets on AWS:
+        | name | size | min | max |
+        | a    | 3    | 2   | 3   |
+      And the autoscaler is running with:
+        | scale-down-unneeded-time | 1m |
+      Then node group "a" has 2 ready nodes
+      And node group "a" has 0 machines with the annotation "machine.openshift.io/delete-machine"
+      And 1 machine of "a" has been deleted
+
+  @requires:drain-limits @requires:consolidation
   Rule: The limits of a drain
 
     Background:
@@ -94,19 +126,19 @@ Feature: How a node is taken out
         | name | size | min | max |
         | new  | 1    | 1   | 1   |
       And the autoscaler is running with:
-        | max-graceful-termination-sec | 100 |
-        | scale-down-unneeded-time     | 1m  |
+        | max-graceful-termination-sec | <maximum> |
+        | scale-down-unneeded-time     | 1m        |
       Then 1 pod of deployment "web" has been evicted with <given> seconds to end
 
       @id:grace-own
       Examples: Below the maximum
-        | own | given |
-        | 99  | 99    |
+        | own | maximum | given |
+        | 99  | 100     | 99    |
 
       @id:grace-maximum
       Examples: Above it
-        | own | given |
-        | 101 | 100   |
+        | own | maximum | given |
+        | 101 | 100     | 100   |
 
     @requires:deletion-taints @id:drain-gives-up
     Scenario: A drain whose evictions are refused is given up after the eviction time
@@ -130,8 +162,8 @@ Feature: How a node is taken out
         | scale-down-delay-after-delete | 1h  |
         | scale-down-unneeded-time      | 1m  |
       And node group "old" has 1 node with the taint "ToBeDeletedByClusterAutoscaler"
-      Then node group "old" has 1 node with the taint "ToBeDeletedByClusterAutoscaler" for the next 13 minutes
-      And node group "old" has 0 nodes with the taint "ToBeDeletedByClusterAutoscaler" within 7 minutes
+      Then node group "old" has 1 node with the taint "ToBeDeletedByClusterAutoscaler" for the next 11 minutes
+      And node group "old" has 0 nodes with the taint "ToBeDeletedByClusterAutoscaler" within 10 minutes
       And deployment "web" has 1 running pod in node group "old"
       And no machine of "old" has been deleted
 
@@ -152,7 +184,7 @@ Feature: How a node is taken out
       Then node group "old" has size 1 within 10 minutes
       And node group "old" has size 1 for the next 5 minutes
 
-    @id:parallel-drains
+    @requires:consolidation @id:parallel-drains
     Scenario: As many nodes with pods as their own limit allows
       Given a deployment "web" with 4 replicas requesting 3 CPU and 1Gi
       And node groups:

@@ -4,7 +4,7 @@ Feature: An expander chooses among the groups that could help
   Background:
     Given node groups:
       | name  | size | min | max | cpu | memory |
-      | large | 1    | 1   | 4   | 16  | 64Gi   |
+      | large | 1    | 1   | 4   | 16  | 128Gi  |
       | small | 1    | 1   | 4   | 4   | 16Gi   |
     And a deployment "filler" with 5 replicas requesting 4 CPU and 1Gi
 
@@ -23,6 +23,14 @@ Feature: An expander chooses among the groups that could help
     And the autoscaler is running with:
       | expander | most-pods |
     Then deployment "web" has 1 running pod in node group "large"
+    And the node groups have a total size of 3
+
+  @id:expander-least-nodes
+  Scenario: least-nodes takes the group that needs fewer
+    Given the autoscaler is running with:
+      | expander | least-nodes |
+    When a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
+    Then deployment "web" has 2 running pods in node group "large"
     And the node groups have a total size of 3
 
   @id:expander-random

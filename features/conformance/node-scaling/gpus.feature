@@ -63,7 +63,7 @@ Feature: GPU pods get GPU nodes, and idle GPUs are given back
       Then node group "gpu" has size 2 within 10 minutes
       And node group "gpu" has size 2 for the next 5 minutes
 
-    @requires:utilization-thresholds @id:down-gpu-threshold
+    @requires:utilization-thresholds @requires:consolidation @id:down-gpu-threshold
     Scenario: A GPU node is judged by its GPUs, and not by its CPU
       Given node groups:
         | name | size | min | max | gpu |
@@ -79,7 +79,7 @@ Feature: GPU pods get GPU nodes, and idle GPUs are given back
       And the autoscaler is running with:
         | scale-down-gpu-utilization-threshold | 0.7 |
         | scale-down-unneeded-time             | 1m  |
-      Then no pod of deployment "train" has been evicted for the next 3 minutes
+      Then deployment "train" has 3 running pods in node group "old" for the next 3 minutes
       When deployment "train" is scaled to 2
       Then node group "old" has size 0 within 20 minutes
       And deployment "train" has 2 running pods in node group "new"

@@ -1,7 +1,7 @@
 @profile:node-scaling @requires:group-options
 Feature: A MachineSet's annotations speak for that group alone
 
-  @id:group-threshold
+  @requires:consolidation @id:group-threshold
   Scenario: A group has a threshold of its own
     Given machine sets on AWS:
       | name  | size | min | max |

@@ -71,6 +71,17 @@ Feature: The cluster stays within its limits
     When deployment "web" is scaled to 0
     Then the node groups have a total size of 2 within 20 minutes
 
+  @requires:resource-limits @requires:upstream-events @id:limit-nodes-per-scale-up
+  Scenario: A large scale-up comes in parts
+    Given node groups:
+      | name | size | min | max |
+      | a    | 1    | 1   | 8   |
+    And the autoscaler is running with:
+      | max-nodes-per-scaleup | 3 |
+    When a deployment "web" with 6 replicas requesting 3 CPU and 1Gi
+    Then node group "a" has size 6
+    And there is a "ScaledUpGroup" event containing "size set to 4 instead of 1"
+
   @requires:enforce-minimum @id:minimum-not-enforced
   Scenario: A group below its minimum is left there
     Given node groups:

@@ -59,26 +59,29 @@ Feature: Pods below the priority cut-off are expendable
 
   Rule: Shrinking
 
-    Scenario Outline: Two full nodes
+    Background:
       Given node groups:
         | name | size | min | max |
         | a    | 2    | 1   | 2   |
-      And a deployment "batch" with 2 replicas requesting 3 CPU and 1Gi, and this pod spec:
+
+    @id:priority-expendable-removal
+    Scenario: Expendable pods let a full node go
+      Given a deployment "batch" with 2 replicas requesting 3 CPU and 1Gi, and this pod spec:
         """
-        priorityClassName: <class>
+        priorityClassName: expendable
         """
       And the autoscaler is running with:
         | expendable-pods-priority-cutoff | -10 |
         | scale-down-unneeded-time        | 3m  |
-      When 10 minutes pass
-      Then node group "a" has size <size>
+      Then node group "a" has size 1 within 10 minutes
 
-      @id:priority-expendable-removal
-      Examples: Expendable pods let one go
-        | class      | size |
-        | expendable | 1    |
-
-      @id:priority-cutoff-no-removal
-      Examples: Pods at the cut-off keep both
-        | class | size |
-        | least | 2    |
+    @id:priority-cutoff-no-removal
+    Scenario: Pods at the cut-off keep it
+      Given a deployment "batch" with 2 replicas requesting 3 CPU and 1Gi, and this pod spec:
+        """
+        priorityClassName: least
+        """
+      And the autoscaler is running with:
+        | expendable-pods-priority-cutoff | -10 |
+        | scale-down-unneeded-time        | 3m  |
+      Then node group "a" has size 2 for the next 10 minutes

@@ -1,4 +1,4 @@
-@profile:node-scaling
+@profile:node-scaling @requires:consolidation
 Feature: Some pods keep their node
 
   Each pod here runs on the node of "old", and there is room for it in "new".
@@ -31,6 +31,38 @@ Feature: Some pods keep their node
       """
     Then node group "old" has size 0 within 15 minutes
 
+  @requires:protected-pods
+  Scenario Outline: A pod of a custom controller
+    Given this object:
+      """
+      apiVersion: v1
+      kind: Pod
+      metadata:
+        name: custom
+        ownerReferences:
+          - {apiVersion: example.com/v1, kind: Shard, name: s, uid: s, controller: true}
+      spec:
+        containers: [{name: app, image: app}]
+      """
+    And node groups:
+      | name | size | min | max |
+      | new  | 1    | 1   | 1   |
+    And the autoscaler is running with:
+      | skip-nodes-with-custom-controller-pods | <skip> |
+      | scale-down-unneeded-time               | 3m     |
+    When 10 minutes pass
+    Then Pod "custom" <fate> for the next 1 minute
+
+    @id:keep-custom-controller
+    Examples: It keeps the node
+      | skip | fate   |
+      | true | exists |
+
+    @id:evict-custom-controller
+    Examples: Unless the rule is off
+      | skip  | fate           |
+      | false | does not exist |
+
   @requires:eviction-annotations @id:keep-not-safe-to-evict
   Scenario: A pod that says that it is not safe to evict
     Given a deployment "web" with 1 replica requesting 500m CPU and 1Gi
@@ -43,7 +75,7 @@ Feature: Some pods keep their node
       | new  | 1    | 1   | 1   |
     And the autoscaler is running with:
       | scale-down-unneeded-time | 3m |
-    Then no pod of deployment "web" has been evicted for the next 10 minutes
+    Then deployment "web" has 1 running pod in node group "old" for the next 10 minutes
     When the pods of deployment "web" are patched with:
       """
       metadata: {annotations: null}
@@ -123,7 +155,7 @@ Feature: Some pods keep their node
     Scenario: It keeps its node until it has a disruption budget
       Given the autoscaler is running with:
         | scale-down-unneeded-time | 3m |
-      Then no pod of deployment "kube-system/dns" has been evicted for the next 10 minutes
+      Then deployment "kube-system/dns" has 1 running pod in node group "old" for the next 10 minutes
       When this object:
         """
         apiVersion: policy/v1
@@ -147,5 +179,5 @@ Feature: Some pods keep their node
       Given the autoscaler is running with:
         | blocking-system-pod-distruption-timeout | 15m |
         | scale-down-unneeded-time                | 3m  |
-      Then no pod of deployment "kube-system/dns" has been evicted for the next 10 minutes
+      Then deployment "kube-system/dns" has 1 running pod in node group "old" for the next 10 minutes
       And node group "old" has size 0 within 15 minutes

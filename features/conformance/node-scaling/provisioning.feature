@@ -25,7 +25,7 @@ Feature: A node that does not come is given up
     Scenario: A machine that never joins is deleted, and a later one serves the pod
       Given new nodes of "a" never join
       When a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
-      Then no machine of "a" has been deleted for the next 9 minutes
+      Then no machine of "a" has been deleted for the next 8 minutes
       When new nodes of "a" take 1 minute to join
       Then 1 machine of "a" has been deleted
       And deployment "web" has 2 running pods within 15 minutes
@@ -65,13 +65,13 @@ Feature: A node that does not come is given up
   @requires:backoff @requires:status-configmap
   Rule: The pause after a failed launch
 
-    Scenario Outline: It begins at 10 minutes, and doubles up to its maximum
+    Scenario Outline: It begins at 20 minutes, and doubles up to its maximum
       Given node groups:
         | name | size | min | max |
         | a    | 1    | 1   | 3   |
       And new nodes of "a" fail to launch
       And the autoscaler is running with:
-        | initial-node-group-backoff-duration | 10m       |
+        | initial-node-group-backoff-duration | 20m       |
         | max-node-group-backoff-duration     | <maximum> |
       And a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
       And the autoscaler's status matches:
@@ -81,22 +81,22 @@ Feature: A node that does not come is given up
       When <failing> pass
       And new nodes of "a" take 1 minute to join
       Then node group "a" has size 1 for the next <paused>
-      And node group "a" has 2 ready nodes within 8 minutes
+      And node group "a" has 2 ready nodes within 12 minutes
 
       @id:backoff-initial
       Examples: After one failure
-        | maximum | failing    | paused    |
-        | 1h      | 10 seconds | 4 minutes |
+        | maximum | failing    | paused     |
+        | 1h      | 10 seconds | 11 minutes |
 
       @id:backoff-doubles
       Examples: After two
         | maximum | failing    | paused     |
-        | 1h      | 13 minutes | 11 minutes |
+        | 1h      | 23 minutes | 28 minutes |
 
       @id:backoff-maximum
       Examples: After two, with a low maximum
-        | maximum | failing    | paused    |
-        | 12m     | 13 minutes | 3 minutes |
+        | maximum | failing    | paused     |
+        | 22m     | 23 minutes | 10 minutes |
 
     Scenario Outline: An old failure is forgotten, and a recent one is not
       Given node groups:
@@ -104,7 +104,7 @@ Feature: A node that does not come is given up
         | a    | 1    | 1   | 3   |
       And new nodes of "a" fail to launch
       And the autoscaler is running with:
-        | initial-node-group-backoff-duration | 10m      |
+        | initial-node-group-backoff-duration | 20m      |
         | node-group-backoff-reset-timeout    | <memory> |
       And a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
       And the autoscaler's status matches:
@@ -112,7 +112,7 @@ Feature: A node that does not come is given up
         nodeGroups: [{scaleUp: {status: Backoff}}]
         """
       And deployment "web" is scaled to 1
-      And 15 minutes pass
+      And 23 minutes pass
       When deployment "web" is scaled to 2
       And the autoscaler's status matches:
         """
@@ -120,14 +120,14 @@ Feature: A node that does not come is given up
         """
       And new nodes of "a" take 1 minute to join
       Then node group "a" has size 1 for the next <paused>
-      And node group "a" has 2 ready nodes within 8 minutes
+      And node group "a" has 2 ready nodes within 12 minutes
 
       @id:backoff-reset
       Examples: Forgotten
-        | memory | paused    |
-        | 12m    | 4 minutes |
+        | memory | paused     |
+        | 22m    | 11 minutes |
 
       @id:backoff-remembered
       Examples: Remembered
         | memory | paused     |
-        | 1h     | 14 minutes |
+        | 1h     | 31 minutes |

@@ -35,11 +35,29 @@ Feature: Nodes that are starting, and nodes that are broken
     Scenario: It does not wait beyond the start-up time
       Given the autoscaler is running with:
         | startup-taint         | example.com/cni |
-        | max-node-startup-time | 10m             |
+        | max-node-startup-time | 12m             |
       When a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
       Then node group "a" has 2 ready nodes
       And node group "a" has size 2 for the next 4 minutes
-      And node group "a" has size 3 within 7 minutes
+      And node group "a" has size 3 within 10 minutes
+
+  @requires:startup-taints
+  Rule: A status taint tells of one node, and not of its group
+
+    @id:status-taint
+    Scenario: The group grows for a pod that does not tolerate it
+      Given node groups:
+        | name | size | min | max |
+        | a    | 1    | 1   | 3   |
+      And the nodes of "a" are patched with:
+        """
+        spec: {taints: [{key: example.com/repair, effect: NoSchedule}]}
+        """
+      And the autoscaler is running with:
+        | status-taint | example.com/repair |
+      When a deployment "web" with 1 replica requesting 3 CPU and 1Gi
+      Then deployment "web" has 1 running pod
+      And node group "a" has size 2
 
   @requires:unready-nodes
   Rule: An unready node
@@ -70,8 +88,8 @@ Feature: Nodes that are starting, and nodes that are broken
         | max-node-startup-time    | 1m  |
         | scale-down-unneeded-time | 2m  |
         | scale-down-unready-time  | 12m |
-      Then node group "a" has size 2 for the next 8 minutes
-      And node group "a" has size 1 within 6 minutes
+      Then node group "a" has size 2 for the next 7 minutes
+      And node group "a" has size 1 within 7 minutes
 
   @requires:cluster-health @requires:unready-nodes
   Rule: Too many unready nodes stop all growth

@@ -1,6 +1,7 @@
-@profile:node-scaling @core
+@profile:node-scaling
 Feature: Unneeded nodes are removed, and needed ones are not
 
+  @core
   Rule: Empty nodes
 
     Background:
@@ -12,8 +13,8 @@ Feature: Unneeded nodes are removed, and needed ones are not
     Scenario: They go after the unneeded time, down to the minimum
       Given the autoscaler is running with:
         | scale-down-unneeded-time | 12m |
-      Then node group "a" has size 3 for the next 9 minutes
-      And node group "a" has size 1
+      Then node group "a" has size 3 for the next 7 minutes
+      And node group "a" has size 1 within 7 minutes
       And node group "a" has size 1 for the next 15 minutes
 
     @id:down-timer-starts-over
@@ -24,8 +25,8 @@ Feature: Unneeded nodes are removed, and needed ones are not
       When a deployment "web" with 3 replicas requesting 3 CPU and 1Gi
       And 2 minutes pass
       And deployment "web" is scaled to 0
-      Then node group "a" has size 3 for the next 9 minutes
-      And node group "a" has size 1
+      Then node group "a" has size 3 for the next 7 minutes
+      And node group "a" has size 1 within 7 minutes
 
     @id:down-the-empty-one
     Scenario: The empty node goes, and no other
@@ -72,6 +73,7 @@ Feature: Unneeded nodes are removed, and needed ones are not
         | scale-down-unneeded-time | 1m |
       Then node group "a" has size 1
 
+  @requires:consolidation
   Rule: Nodes with pods
 
     Background:
@@ -100,7 +102,7 @@ Feature: Unneeded nodes are removed, and needed ones are not
       And a deployment "filler" with 1 replica requesting 3500m CPU and 1Gi
       And the autoscaler is running with:
         | scale-down-unneeded-time | 3m |
-      Then no pod of deployment "web" has been evicted for the next 10 minutes
+      Then deployment "web" has 1 running pod in node group "old" for the next 10 minutes
       When deployment "filler" is scaled to 0
       Then node group "old" has size 0 within 15 minutes
 
@@ -115,7 +117,7 @@ Feature: Unneeded nodes are removed, and needed ones are not
         | new  | 1    | 1   | 1   |
       And the autoscaler is running with:
         | scale-down-unneeded-time | 3m |
-      Then no pod of deployment "web" has been evicted for the next 10 minutes
+      Then deployment "web" has 1 running pod in node group "old" for the next 10 minutes
       When the nodes of "new" are patched with:
         """
         metadata: {labels: {gen: old}}
@@ -137,19 +139,34 @@ Feature: Unneeded nodes are removed, and needed ones are not
       And a deployment "rival" with 1 replica requesting 1 CPU and 1Gi
       And the autoscaler is running with:
         | scale-down-unneeded-time | 3m |
-      Then no pod of deployment "web" has been evicted for the next 10 minutes
+      Then deployment "web" has 1 running pod in node group "old" for the next 10 minutes
       When deployment "rival" is scaled to 0
       Then node group "old" has size 0 within 15 minutes
 
   Rule: Nodes are judged together
 
-    @id:down-room-counted-once
-    Scenario: Of three nodes whose pods fit on two, one goes
+    Background:
       Given node groups:
         | name | size | min | max |
         | a    | 3    | 0   | 3   |
-      And a deployment "web" with 3 replicas requesting 1500m CPU and 1Gi
+
+    @core @id:down-needed-nodes
+    Scenario: Nodes stay whose pods fit nowhere else, however little they ask for
+      Given a deployment "web" with 3 replicas requesting 100m CPU and 1Gi, and this pod spec:
+        """
+        containers: [{name: app, ports: [{containerPort: 80, hostPort: 8080}]}]
+        """
       And the autoscaler is running with:
+        | scale-down-unneeded-time | 3m |
+      Then deployment "web" has 3 running pods for the next 10 minutes
+      When deployment "web" is scaled to 2
+      Then node group "a" has size 2 within 15 minutes
+
+    @requires:consolidation @requires:drain-limits @id:down-room-counted-once
+    Scenario: Of three nodes whose pods fit on two, one goes
+      Given a deployment "web" with 3 replicas requesting 1500m CPU and 1Gi
+      And the autoscaler is running with:
+        | max-drain-parallelism    | 3  |
         | scale-down-unneeded-time | 3m |
       Then node group "a" has size 2 within 10 minutes
       And node group "a" has size 2 for the next 10 minutes

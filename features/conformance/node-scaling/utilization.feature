@@ -1,4 +1,4 @@
-@profile:node-scaling @requires:utilization-thresholds
+@profile:node-scaling @requires:utilization-thresholds @requires:consolidation
 Feature: A node that is well used stays, even if its pods would fit elsewhere
 
   Background:

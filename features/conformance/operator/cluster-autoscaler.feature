@@ -19,7 +19,7 @@ Feature: A ClusterAutoscaler becomes a running autoscaler
     When a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
     Then node group "a" has size 2
 
-  @core @id:operator-general-fields
+  @requires:upstream-arguments @id:operator-general-fields
   Scenario: The general fields become arguments
     When a ClusterAutoscaler with:
       """
@@ -49,7 +49,7 @@ Feature: A ClusterAutoscaler becomes a running autoscaler
                   - --balancing-ignore-label=example.com/rack
       """
 
-  @core @id:operator-scale-up-fields
+  @requires:upstream-arguments @id:operator-scale-up-fields
   Scenario: So do the limits, and the fields about growth
     When a ClusterAutoscaler with:
       """
@@ -81,7 +81,7 @@ Feature: A ClusterAutoscaler becomes a running autoscaler
                   - --startup-taint=example.com/cni
       """
 
-  @core @id:operator-scale-down-fields
+  @requires:upstream-arguments @id:operator-scale-down-fields
   Scenario: So do the fields about shrinking, unless it is off
     When a ClusterAutoscaler with:
       """
@@ -162,9 +162,14 @@ Feature: A ClusterAutoscaler becomes a running autoscaler
 
     @core @id:operator-foreground-deletion
     Scenario: It is not made again while the ClusterAutoscaler is being deleted
+      Given ClusterAutoscaler "default" is patched with:
+        """
+        metadata: {finalizers: [example.com/hold]}
+        """
       When ClusterAutoscaler "default" is deleted in the foreground
-      Then ClusterAutoscaler "default" does not exist
-      And Deployment "openshift-machine-api/cluster-autoscaler-default" does not exist
+      Then Deployment "openshift-machine-api/cluster-autoscaler-default" does not exist
+      And Deployment "openshift-machine-api/cluster-autoscaler-default" does not exist for the next 2 minutes
+      And ClusterAutoscaler "default" exists
 
     @core @id:operator-keeps-last-valid
     Scenario: An invalid change leaves the autoscaler as it is

@@ -22,7 +22,7 @@ Feature: A MachineAutoscaler gives its MachineSet bounds
     And MachineSet "a" matches:
       """
       metadata:
-        annotations: {autoscaling.openshift.io/machineautoscaler: openshift-machine-api/first}
+        annotations: {machine.openshift.io/cluster-api-autoscaler-node-group-max-size: "3"}
       """
 
   @core @id:bounds-annotated

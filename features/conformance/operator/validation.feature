@@ -76,7 +76,7 @@ Feature: Invalid objects are refused, and have no effect
         spec: {}
         """
       Then Deployment "openshift-machine-api/cluster-autoscaler-second" does not exist for the next 2 minutes
-      And Deployment "openshift-machine-api/cluster-autoscaler-default" does not exist
+      And Deployment "openshift-machine-api/cluster-autoscaler-default" does not exist for the next 1 minute
 
     @requires:operator-events
     Scenario Outline: An invalid ClusterAutoscaler is reported
@@ -88,7 +88,7 @@ Feature: Invalid objects are refused, and have no effect
         spec: <spec>
         """
       Then there is a "FailedValidation" event for ClusterAutoscaler "default" containing "<message>"
-      And Deployment "openshift-machine-api/cluster-autoscaler-default" does not exist
+      And Deployment "openshift-machine-api/cluster-autoscaler-default" does not exist for the next 1 minute
 
       @id:invalid-scale-down-time
       Examples: A negative time

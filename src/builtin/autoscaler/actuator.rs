@@ -79,7 +79,7 @@ impl Actuator<'_> {
         growth: &Growth,
         status: &ObjectReference,
     ) -> Result<(), ProviderError> {
-        let Growth { group, from, to, max, pods, summary } = growth;
+        let Growth { group, from, to, max, tell } = growth;
         let mut announce = |notice| self.events.send(status.clone(), notice);
         let change = format!("{to} instead of {from} (max: {max})");
         self.env.log.info(0, format_args!("Scale-up: setting group {group} size to {to}"));
@@ -97,9 +97,9 @@ impl Actuator<'_> {
             format!("Scale-up: group {group} size set to {change}"),
         ));
         self.series.count_added(to - from);
-        let triggered =
-            Notice::normal("TriggeredScaleUp", format!("pod triggered scale-up: {summary}"));
-        pods.iter().for_each(|pod| self.events.send(pod.object_ref(&()), triggered.clone()));
+        if let Some((pods, notice)) = tell {
+            pods.iter().for_each(|pod| self.events.send(pod.object_ref(&()), notice.clone()));
+        }
         Ok(())
     }
 
@@ -156,7 +156,9 @@ impl Actuator<'_> {
         let mut patch = json!({"spec": {"taints": taints}});
         let cordons =
             matches!(mark, Mark::Leaving { .. }) && self.settings.cordon_node_before_terminating;
-        if if cordons { !node.machinery.is_cordoned } else { node.has_our_cordon } {
+        let changes_cordon =
+            if cordons { !node.machinery.is_cordoned } else { node.has_our_cordon };
+        if changes_cordon {
             patch["spec"]["unschedulable"] = json!(cordons.then_some(true));
             patch["metadata"]["annotations"] = json!({OUR_CORDON: cordons.then_some("true")});
         }

@@ -25,6 +25,8 @@ pub struct Instance {
     pub id: String,
     pub provider_id: Option<String>,
     pub state: InstanceState,
+    /// For a node that no provider id leads to.
+    pub node_name: Option<String>,
     /// The snapshot fills this in.
     pub node: Option<NodeId>,
 }
@@ -38,7 +40,7 @@ pub enum InstanceState {
 
 impl Instance {
     pub fn new(id: String, provider_id: Option<String>, state: InstanceState) -> Self {
-        Self { id, provider_id, state, node: None }
+        Self { id, provider_id, state, node_name: None, node: None }
     }
 }
 

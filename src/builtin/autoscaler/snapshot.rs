@@ -51,8 +51,9 @@ impl Snapshot {
         let by_provider_id: HashMap<_, _> =
             numbered().filter_map(|(id, node)| Some((node.provider_id.as_ref()?, id))).collect();
         for instance in groups.iter_mut().flat_map(|group| &mut group.instances) {
-            instance.node =
-                instance.provider_id.as_ref().and_then(|id| by_provider_id.get(id)).copied();
+            let named = || by_name.get(instance.node_name.as_deref()?);
+            let identified = instance.provider_id.as_ref().and_then(|id| by_provider_id.get(id));
+            instance.node = identified.or_else(named).copied();
         }
 
         let empty = |info: &Arc<NodeInfo>| NodeWithPods { info: info.clone(), pods: Vec::new() };

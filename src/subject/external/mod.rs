@@ -5,6 +5,7 @@ mod prometheus;
 mod sandbox;
 mod signs;
 mod tap;
+mod unwatched;
 
 use std::{
     sync::{Arc, Weak},
@@ -16,6 +17,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+pub use self::unwatched::Unwatched;
 use self::{sandbox::Sandbox, signs::Signs};
 use super::{Provider, SubjectError, aggregation, file::Program};
 use crate::{

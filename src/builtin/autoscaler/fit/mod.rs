@@ -7,8 +7,7 @@ mod affinity;
 mod node;
 mod requests;
 mod room;
-#[cfg(test)]
-mod scheduler_test;
+
 mod selector;
 mod shape;
 mod simulation;

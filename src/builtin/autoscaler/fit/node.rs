@@ -14,7 +14,7 @@ use crate::api::{
 };
 
 /// All that the scheduler reads of a node.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Machinery {
     pub name: String,
     pub labels: Labels,

@@ -68,7 +68,10 @@ impl Tally {
             self.by_count.insert(before, others - 1);
         }
         let after = before.unwrap_or(0) + pods;
-        self.by_domain.insert(domain.to_owned(), after);
+        match self.by_domain.get_mut(domain) {
+            Some(count) => *count = after,
+            None => _ = self.by_domain.insert(domain.to_owned(), after),
+        }
         *self.by_count.entry(after).or_default() += 1;
     }
 

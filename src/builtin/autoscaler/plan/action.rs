@@ -39,9 +39,8 @@ pub struct Growth {
     pub from: u32,
     pub to: u32,
     pub max: u32,
-    /// The pods to tell, once the provider has agreed, and the whole scale-up in a line.
-    pub pods: Arc<[Arc<PodInfo>]>,
-    pub summary: String,
+    /// The pods to tell once the provider has agreed. Only the last part of a scale-up has them.
+    pub tell: Option<(Vec<Arc<PodInfo>>, Notice)>,
 }
 
 /// Why an instance goes, and the name of its node.

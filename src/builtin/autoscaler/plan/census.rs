@@ -14,6 +14,7 @@ use crate::{
             snapshot::Snapshot,
         },
     },
+    clock::Moment,
 };
 
 const STARTUP_TAINT_PREFIXES: [&str; 2] = [
@@ -52,12 +53,15 @@ pub struct Census {
     pub failed: Vec<(String, String)>,
     /// The part of the target for which there is not even an instance.
     pub missing: usize,
+    /// That part will not come, yet the minimum may keep the target up.
+    is_missing_for_good: bool,
 }
 
 impl Census {
     /// The nodes on their way, on which pending pods can count.
     pub fn upcoming(&self) -> usize {
-        self.missing + self.unregistered + self.starting.len()
+        let awaited = if self.is_missing_for_good { 0 } else { self.missing };
+        awaited + self.unregistered + self.starting.len()
     }
 
     pub fn counts(&self) -> NodeCounts {
@@ -73,7 +77,7 @@ impl Census {
 }
 
 impl Planner {
-    pub(super) fn take_census(&self, snapshot: &Snapshot, group: &Group) -> Census {
+    pub(super) fn take_census(&self, snapshot: &Snapshot, group: &Group, now: Moment) -> Census {
         let mut census = Census::default();
         for instance in &group.instances {
             match (&instance.state, instance.node) {
@@ -95,6 +99,10 @@ impl Planner {
         census.starting.sort_unstable();
         let present = group.instances.iter().filter(|i| i.state != InstanceState::Deleting);
         census.missing = (group.target as usize).saturating_sub(present.count());
+        census.is_missing_for_good = self
+            .provisioning
+            .get(&group.id)
+            .is_some_and(|p| p.has_given_up(self.provision_time(group), now));
         census
     }
 

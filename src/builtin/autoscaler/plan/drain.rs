@@ -7,7 +7,6 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use super::{
     Action, Mark, Planner, Removal, Round,
-    census::outsiders,
     removal::{Budgets, Hindrance},
 };
 use crate::{
@@ -60,17 +59,13 @@ impl Planner {
     pub(super) fn follow_drains(&mut self, round: &mut Round<'_>) {
         let mut earlier = std::mem::take(&mut self.shrinking.drains);
         for group in 0..round.groups.len() {
-            // Whoever is deleting these, their pods will want room.
+            // Whoever is deleting these, their pods will take what room they find.
             for id in round.groups[group].census.deleting.clone() {
-                round.is_crowded |= self.move_pods(round, id).is_err();
+                let pods = self.pods_to_move(round, id);
+                round.simulation.remove(id);
+                pods.iter().for_each(|pod| _ = round.simulation.place(pod, 0));
             }
             self.follow_group(round, group, &mut earlier);
-        }
-        for node in outsiders(round.snapshot).map(|id| &round.snapshot.nodes[id]) {
-            if earlier.contains_key(node.info.id()) {
-                self.log.warn(format_args!("Releasing node {}: its group is gone", node.name()));
-                round.actions.push(Action::Mark(node.info.clone(), Mark::None));
-            }
         }
     }
 
@@ -89,7 +84,11 @@ impl Planner {
             }
             if let Some(mut drain) = earlier.remove(node.info.id()) {
                 match self.advance(round, index, id, &mut drain) {
-                    Ok(true) if !round.groups[index].is_resized => {
+                    // A group that lacks instances would only lower its target, and keep this one.
+                    Ok(true)
+                        if !round.groups[index].is_resized
+                            && round.groups[index].census.missing == 0 =>
+                    {
                         instances.push((instance.id.clone(), self.finish(round, node, &drain)));
                         continue;
                     }

@@ -66,7 +66,17 @@ impl Limits {
         let unknown = Machinery::default();
         for GroupView { group, census, template, .. } in groups {
             let nodeless = (group.target as usize).saturating_sub(group.members().count());
-            limits.add(template.as_ref().map_or(&unknown, |t| &t.machinery), nodeless);
+            let template = template.as_ref().map_or(&unknown, |template| &template.machinery);
+            limits.add(template, nodeless);
+            // A new node shows its GPUs only once their driver is there.
+            for (_, id) in group.members() {
+                let node = &snapshot.nodes[id].info.machinery;
+                for limit in
+                    limits.resources.iter_mut().filter(|r| r.share_of(node) == Amount::ZERO)
+                {
+                    limit.headroom = limit.headroom - limit.share_of(template);
+                }
+            }
             census.deleting.iter().for_each(|id| limits.take(&snapshot.nodes[*id].info.machinery));
         }
         limits

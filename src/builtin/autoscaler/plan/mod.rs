@@ -21,7 +21,10 @@ mod templates;
 #[cfg(test)]
 mod tests;
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use rand::{SeedableRng, rngs::StdRng};
 
@@ -37,7 +40,7 @@ use self::{
     provisioning::Provisioning,
     removal::Budgets,
     scale_down::Shrinking,
-    templates::{Model, Template},
+    templates::{Remembered, Template},
 };
 use super::{
     Settings,
@@ -66,7 +69,7 @@ pub struct Planner {
     ages: Ages,
     /// Both by group.
     provisioning: HashMap<String, Provisioning>,
-    models: HashMap<String, Model>,
+    models: HashMap<String, Remembered>,
     shrinking: Shrinking,
     /// The reasons of those since the last plan.
     failed_scale_ups: Vec<&'static str>,
@@ -83,8 +86,8 @@ struct Round<'a> {
     simulation: Simulation<'a>,
     limits: Limits,
     budgets: Budgets<'a>,
-    /// Some pod may be about to need the room that there is.
-    is_crowded: bool,
+    /// Pods have only just become unschedulable, and more may follow.
+    is_amid_burst: bool,
     actions: Vec<Action>,
 }
 
@@ -137,11 +140,18 @@ impl Planner {
     /// Tells the planner that one of its actions could not be carried out.
     pub fn note_failure(&mut self, action: &Action, error: &str, now: Moment) {
         match action {
-            Action::Grow(growth) => self.back_off(&growth.group, "cloudProviderError", error, now),
+            Action::Grow(Growth { group, .. }) => {
+                self.provisioning.entry(group.clone()).or_default().note_refused_growth();
+                self.back_off(group, "cloudProviderError", error, now);
+            }
             Action::Remove { instances, .. }
                 if instances.iter().any(|(_, removal)| *removal != Removal::Unregistered) =>
             {
                 self.shrinking.last_failure = Some(now);
+            }
+            Action::Remove { group, .. } | Action::LowerTarget { group, .. } => {
+                let until = now + self.settings.initial_node_group_backoff_duration;
+                self.provisioning.entry(group.clone()).or_default().pause_clean_up(until);
             }
             Action::Mark(_, Mark::Leaving { .. }) => self.shrinking.last_failure = Some(now),
             _ => {}
@@ -150,9 +160,14 @@ impl Planner {
 
     fn begin<'a>(&mut self, snapshot: &'a Snapshot, now: Moment) -> Round<'a> {
         self.ages.begin_loop(snapshot, now);
+        // A later group of the same name is another group.
+        let ids: HashSet<_> = snapshot.groups.iter().map(|group| &group.id).collect();
+        self.models.retain(|id, _| ids.contains(id));
+        self.provisioning.retain(|id, _| ids.contains(id));
+
         let groups = snapshot.groups.iter().map(|group| GroupView {
             group,
-            census: self.take_census(snapshot, group),
+            census: self.take_census(snapshot, group, now),
             template: self.template(snapshot, group).map(Arc::new),
             is_resized: false,
             spare: (group.target as usize)
@@ -167,7 +182,7 @@ impl Planner {
             limits: Limits::new(&self.settings, snapshot, &groups),
             budgets: Budgets::new(&snapshot.budgets),
             groups,
-            is_crowded: false,
+            is_amid_burst: false,
             actions: Vec::new(),
         }
     }

@@ -1,6 +1,6 @@
 //! Giving pending pods the room that is free or on its way.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{cell::LazyCell, collections::HashMap, sync::Arc, time::Duration};
 
 use super::{Planner, Round, estimate};
 use crate::{
@@ -37,10 +37,15 @@ impl Planner {
             }
         }
         batches.sort_by_key(|batch| std::cmp::Reverse(batch.shape.priority));
-        let mut placed = 0;
+        let (mut placed, existing) = (0, &round.snapshot.nodes);
+        let has_expendables = LazyCell::new(|| {
+            existing.iter().flat_map(|node| &node.pods).any(|pod| self.is_expendable(pod))
+        });
         for Batch { shape, pods } in &mut batches {
+            // The simulation leaves expendable pods out, but their room is no use to this one.
+            let first = if shape.never_preempts && *has_expendables { existing.len() } else { 0 };
             let fitting =
-                pods.iter().take_while(|_| round.simulation.place(shape, 0).is_some()).count();
+                pods.iter().take_while(|_| round.simulation.place(shape, first).is_some()).count();
             placed += pods.drain(..fitting).count();
             pods.retain(|pod| self.has_waited(pod));
         }
@@ -60,7 +65,7 @@ impl Planner {
         } else if left.all(|pod| self.ages.of(pod.id()).is_zero()) {
             // The rest of a burst is probably on its way.
             self.log.info(1, "Unschedulable pods are very new, waiting one iteration for more");
-            round.is_crowded = true;
+            round.is_amid_burst = true;
             batches.clear();
         }
         batches

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Action, GroupView, Planner, Removal, Round};
+use super::{Action, GroupView, Planner, Removal, Round, census::Census};
 use crate::{
     builtin::{autoscaler::status::ScaleUp, events::Notice},
     clock::{Moment, duration},
@@ -14,6 +14,13 @@ pub struct Provisioning {
     backoff: Option<Backoff>,
     /// Since when the group has had fewer instances than its target.
     short_since: Option<Moment>,
+    pub last_growth: Option<Moment>,
+    /// For when the provider refuses the last.
+    growth_before: Option<Moment>,
+    /// The instances that had failed before the request, and so say nothing of it.
+    old_failures: Vec<String>,
+    /// Until then lost instances are left alone, because the provider would not remove them.
+    clean_up_after: Moment,
 }
 
 #[derive(Clone, Copy)]
@@ -30,7 +37,26 @@ struct Backoff {
 }
 
 impl Provisioning {
-    pub fn note_request(&mut self, now: Moment) {
+    pub fn note_growth(&mut self, census: &Census, now: Moment) {
+        self.growth_before = self.last_growth.replace(now);
+        self.old_failures = census.failed.iter().map(|(id, _)| id.clone()).collect();
+        self.note_request(now);
+    }
+
+    pub fn note_refused_growth(&mut self) {
+        self.last_growth = self.growth_before;
+    }
+
+    pub fn pause_clean_up(&mut self, until: Moment) {
+        self.clean_up_after = until;
+    }
+
+    /// The instances that the group lacks have been awaited for long enough.
+    pub fn has_given_up(&self, patience: Duration, now: Moment) -> bool {
+        self.request.is_none() && self.short_since.is_some_and(|since| now >= since + patience)
+    }
+
+    fn note_request(&mut self, now: Moment) {
         self.request = Some(Request { first: self.growing_since().unwrap_or(now), latest: now });
     }
 
@@ -59,6 +85,12 @@ impl Planner {
             self.adopt_request(view, round.now);
             let notice = self.follow_request(view, round.now);
             round.actions.extend(notice.map(|notice| Action::Announce(None, notice)));
+            let provisioning = self.provisioning.entry(view.group.id.clone()).or_default();
+            provisioning.short_since =
+                (view.census.missing > 0).then(|| provisioning.short_since.unwrap_or(round.now));
+            if round.now < provisioning.clean_up_after {
+                continue;
+            }
             let resize =
                 self.remove_lost_instances(view).or_else(|| self.lower_target(view, round.now));
             view.is_resized = resize.is_some();
@@ -79,10 +111,14 @@ impl Planner {
         let (id, census, limit) = (&view.group.id, &view.census, self.provision_time(view.group));
         let provisioning = self.provisioning.entry(id.clone()).or_default();
         let waited = now - provisioning.request?.latest;
-        if let Some((_, why)) = census.failed.first() {
+        let failed: Vec<_> = census
+            .failed
+            .iter()
+            .filter(|(id, _)| !provisioning.old_failures.contains(id))
+            .collect();
+        if let Some((_, why)) = failed.first() {
             self.back_off(id, "ProvisioningFailed", why, now);
-            let message =
-                format!("Failed adding {} nodes to group {id}: {why}", census.failed.len());
+            let message = format!("Failed adding {} nodes to group {id}: {why}", failed.len());
             Some(Notice::warning("ScaleUpFailed", message))
         } else if census.upcoming() == 0 && census.overdue.is_empty() {
             provisioning.request = None;
@@ -150,13 +186,12 @@ impl Planner {
         Some(Action::Remove { group: group.id.clone(), instances })
     }
 
-    fn lower_target(&mut self, view: &GroupView<'_>, now: Moment) -> Option<Action> {
-        let (group, missing) = (view.group, view.census.missing as u32);
-        let limit = self.provision_time(group);
-        let provisioning = self.provisioning.entry(group.id.clone()).or_default();
-        provisioning.short_since = (missing > 0).then(|| provisioning.short_since.unwrap_or(now));
-        let (from, to) = (group.target, (group.target - missing).max(group.min));
-        if now < provisioning.short_since? + limit || provisioning.request.is_some() || to >= from {
+    fn lower_target(&self, view: &GroupView<'_>, now: Moment) -> Option<Action> {
+        let group = view.group;
+        let (from, to) = (group.target, (group.target - view.census.missing as u32).max(group.min));
+        if to >= from
+            || !self.provisioning.get(&group.id)?.has_given_up(self.provision_time(group), now)
+        {
             return None;
         }
         let (id, delta) = (&group.id, from - to);

@@ -96,30 +96,27 @@ impl Planner {
                 return Err(Hindrance::Pod(pod, why));
             }
         }
-        self.move_pods(round, id)?;
+        let pods = self.pods_to_move(round, id);
+        round.simulation.attempt(|simulation| {
+            simulation.remove(id);
+            pods.iter()
+                .try_for_each(|pod| simulation.place(pod, 0).map(drop).ok_or(Hindrance::NoRoom))
+        })?;
         round.groups[group].spare -= 1;
         round.limits.take(&node.info.machinery);
         node.movable().for_each(|pod| round.budgets.spend(pod));
         Ok(())
     }
 
-    /// Its own pods must find room, and so must those that the simulation has brought to it.
-    pub(super) fn move_pods(
-        &self,
-        round: &mut Round<'_>,
-        id: NodeId,
-    ) -> Result<(), Hindrance<'static>> {
+    /// Its own, and those that the simulation has brought to it; the largest first.
+    pub(super) fn pods_to_move(&self, round: &Round<'_>, id: NodeId) -> Vec<Arc<Shape>> {
         let (node, counts) =
             (&round.snapshot.nodes[id], |pod: &&Arc<PodInfo>| !self.is_expendable(pod));
         let brought = &round.simulation.node(id).pods()[node.pods.iter().filter(counts).count()..];
         let own = node.movable().filter(counts).map(|pod| &pod.shape);
         let mut pods: Vec<_> = own.chain(brought).cloned().collect();
         pods.sort_by_key(|pod| std::cmp::Reverse(pod.requests.get("cpu")));
-        round.simulation.attempt(|simulation| {
-            simulation.remove(id);
-            pods.iter()
-                .try_for_each(|pod| simulation.place(pod, 0).map(drop).ok_or(Hindrance::NoRoom))
-        })
+        pods
     }
 
     fn objection(&self, pod: &PodInfo, budgets: &mut Budgets<'_>) -> Option<&'static str> {

@@ -1,8 +1,11 @@
 //! Finding the nodes that are unneeded, and choosing those whose time has come.
 
-use std::{collections::HashMap, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
-use super::{Action, Mark, Planner, Round, drain::Drain};
+use super::{Action, Mark, Planner, Round, census::outsiders, drain::Drain};
 use crate::{
     api::{
         names::taint::{DELETION_CANDIDATE, TO_BE_DELETED},
@@ -14,12 +17,13 @@ use crate::{
 
 #[derive(Default)]
 pub struct Shrinking {
-    pub last_scale_up: Option<Moment>,
     pub last_failure: Option<Moment>,
     pub last_removal: Option<Moment>,
     /// Both by the node's uid.
     pub unneeded_since: HashMap<String, Moment>,
     pub drains: HashMap<String, Drain>,
+    /// The nodes that we may have tainted.
+    marked: HashSet<String>,
 }
 
 impl Planner {
@@ -27,11 +31,12 @@ impl Planner {
         let earlier = std::mem::take(&mut self.shrinking.unneeded_since);
         if is_healthy && self.settings.scale_down_enabled {
             let due = self.find_unneeded(round, &earlier);
-            if !round.is_crowded && !self.is_cooling_down(round.now) {
+            if !round.is_amid_burst && !self.is_cooling_down(round.now) {
                 self.begin_drains(round, due);
             }
         }
         self.mark_unneeded(round);
+        self.release_outsiders(round);
     }
 
     /// Simulates the removal of all of them together. Returns those that have waited long enough.
@@ -98,7 +103,8 @@ impl Planner {
     pub(super) fn is_cooling_down(&self, now: Moment) -> bool {
         let within =
             |last: Option<Moment>, delay: Duration| last.is_some_and(|last| now < last + delay);
-        within(self.shrinking.last_scale_up, self.settings.scale_down_delay_after_add)
+        let last_scale_up = self.provisioning.values().filter_map(|group| group.last_growth).max();
+        within(last_scale_up, self.settings.scale_down_delay_after_add)
             || within(self.shrinking.last_removal, self.settings.scale_down_delay_after_delete)
             || within(self.shrinking.last_failure, self.settings.scale_down_delay_after_failure)
     }
@@ -121,7 +127,33 @@ impl Planner {
                     round.actions.push(Action::Mark(node.clone(), Mark::Unneeded));
                 }
                 (false, true) => round.actions.push(Action::Mark(node.clone(), Mark::None)),
+                // Somebody has lifted the hard taint, and so ended its drain.
+                _ if node.has_our_cordon => {
+                    round.actions.push(Action::Mark(node.clone(), Mark::None))
+                }
                 _ => {}
+            }
+        }
+    }
+
+    /// A node whose group is no longer ours keeps nothing of ours. Other taints there may be another
+    /// autoscaler's.
+    fn release_outsiders(&mut self, round: &mut Round<'_>) {
+        let Shrinking { marked, unneeded_since, drains, .. } = &mut self.shrinking;
+        let earlier = std::mem::replace(
+            marked,
+            unneeded_since.keys().chain(drains.keys()).cloned().collect(),
+        );
+        for node in outsiders(round.snapshot).map(|id| &round.snapshot.nodes[id].info) {
+            let is_tainted =
+                [TO_BE_DELETED, DELETION_CANDIDATE].iter().any(|key| node.machinery.has_taint(key));
+            if node.has_our_cordon || (is_tainted && earlier.contains(node.id())) {
+                self.log.info(
+                    1,
+                    format_args!("Releasing node {}: it is in no node group", node.name()),
+                );
+                marked.insert(node.id().to_owned());
+                round.actions.push(Action::Mark(node.clone(), Mark::None));
             }
         }
     }

@@ -9,7 +9,7 @@ use super::{
     templates::Template,
 };
 use crate::builtin::{
-    autoscaler::{digest::PodInfo, fit::Verdict, group::Group},
+    autoscaler::{fit::Verdict, group::Group},
     events::Notice,
 };
 
@@ -67,10 +67,14 @@ impl Planner {
         let sizes = best.groups.iter().zip(balance::share(&groups, best.estimate.nodes));
         let growing: Vec<_> =
             sizes.filter(|(candidate, to)| *to > candidate.group.target).collect();
-        let (summary, pods) =
-            (self.log_choice(&best, &growing), Arc::from(&best.estimate.pods[..]));
+        let summary = self.log_choice(&best, &growing);
         for (candidate, to) in growing {
-            self.grow(round, candidate, to, &pods, &summary);
+            self.grow(round, candidate, to);
+        }
+        if let Some(Action::Grow(last)) = round.actions.last_mut() {
+            let notice =
+                Notice::normal("TriggeredScaleUp", format!("pod triggered scale-up: {summary}"));
+            last.tell = Some((best.estimate.pods, notice));
         }
     }
 
@@ -89,7 +93,7 @@ impl Planner {
                     1,
                     format_args!("Node group {} is below its minimum of {}", group.id, group.min),
                 );
-                self.grow(round, &candidate, to, &Arc::default(), "");
+                self.grow(round, &candidate, to);
             }
         }
     }
@@ -99,11 +103,9 @@ impl Planner {
         round: &mut Round<'_>,
         Candidate { index, group, template, .. }: &Candidate<'_>,
         to: u32,
-        pods: &Arc<[Arc<PodInfo>]>,
-        summary: &str,
     ) {
-        self.provisioning.entry(group.id.clone()).or_default().note_request(round.now);
-        self.shrinking.last_scale_up = Some(round.now);
+        let provisioning = self.provisioning.entry(group.id.clone()).or_default();
+        provisioning.note_growth(&round.groups[*index].census, round.now);
         round.groups[*index].is_resized = true;
         round.limits.add(&template.machinery, (to - group.target) as usize);
         round.actions.push(Action::Grow(Growth {
@@ -111,8 +113,7 @@ impl Planner {
             from: group.target,
             to,
             max: group.max,
-            pods: pods.clone(),
-            summary: summary.to_owned(),
+            tell: None,
         }));
     }
 

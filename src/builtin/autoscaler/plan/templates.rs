@@ -31,9 +31,15 @@ const STATUS_TAINTS: [&str; 6] = [
 
 /// A node to take after, which may be long gone.
 #[derive(Clone)]
-pub struct Model {
+struct Model {
     machinery: Arc<Machinery>,
     daemons: Vec<Arc<PodInfo>>,
+}
+
+/// It holds for as long as the provider advertises what it did then.
+pub struct Remembered {
+    model: Model,
+    advertised: Option<Machinery>,
 }
 
 impl Model {
@@ -65,13 +71,16 @@ impl Planner {
         let takes_pods =
             |node: &&NodeWithPods| self.is_working(&node.info) && !node.info.machinery.is_cordoned;
         if let Some(working) = nodes().find(takes_pods) {
-            self.models.insert(group.id.clone(), Model::of(working));
+            let (model, advertised) = (Model::of(working), group.advertised.clone());
+            self.models.insert(group.id.clone(), Remembered { model, advertised });
         }
         let advertised = || {
             let machinery = Arc::new(group.advertised.clone()?);
             Some(Model { machinery, daemons: Vec::new() })
         };
-        let remembered = self.models.get(&group.id).cloned();
+        let remembered =
+            self.models.get(&group.id).filter(|then| then.advertised == group.advertised);
+        let remembered = remembered.map(|then| then.model.clone());
         let model = remembered.or_else(advertised).or_else(|| nodes().next().map(Model::of))?;
 
         let mut machinery = Machinery {

@@ -200,3 +200,20 @@ fn template(group: &AutoScalingGroup) -> Result<Option<Machinery>, String> {
     }
     Ok(advertised(capacity, labels, taints))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_malformed_tag_is_named_with_its_cure() {
+        let key = format!("{}memory", tag::TEMPLATE_RESOURCE);
+        let xml = format!(
+            "<member><AutoScalingGroupName>a</AutoScalingGroupName><MinSize>0</MinSize>\
+             <MaxSize>1</MaxSize><DesiredCapacity>0</DesiredCapacity><AvailabilityZones/><Instances/>\
+             <Tags><member><Key>{key}</Key><Value>16GB</Value></member></Tags></member>"
+        );
+        let error = template(&quick_xml::de::from_str(&xml).unwrap()).unwrap_err();
+        assert!(error.contains(&key) && error.contains("write it like"), "{error}");
+    }
+}

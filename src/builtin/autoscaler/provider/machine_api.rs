@@ -105,6 +105,18 @@ impl MachineApi {
     /// A MachineSet that shrinks deletes its marked Machines first.
     pub async fn remove(&self, group: &str, instances: &[&str]) -> Result<(), ProviderError> {
         let (set, now) = (self.set(group)?, self.clock.timestamp().to_string());
+        let all = self.machines.all();
+        let own: Vec<_> = all
+            .iter()
+            .map(Arc::as_ref)
+            .filter(|m| m.is_owned_by(&*set) && !m.is_deleting())
+            .collect();
+        // Marks that a failed removal has left would let the set delete the wrong Machine.
+        if !is_shrinking(&set, &own) {
+            for stale in own.iter().filter(|m| has_our_marks(m) && !instances.contains(&m.name())) {
+                self.mark(&set, stale.name(), None).await?;
+            }
+        }
         for name in instances {
             self.mark(&set, name, Some(&now)).await?;
         }
@@ -113,7 +125,7 @@ impl MachineApi {
 
     pub async fn keep(&self, group: &str, instance: &str) -> Result<(), ProviderError> {
         let set = self.set(group)?;
-        if self.machines.get(set.ns(), instance).is_some_and(|machine| is_marked(&machine)) {
+        if self.machines.get(set.ns(), instance).is_some_and(|machine| has_our_marks(&machine)) {
             self.mark(&set, instance, None).await?;
         }
         Ok(())
@@ -141,17 +153,21 @@ fn id(set: &MachineSet) -> String {
     format!("MachineSet/{}", set.key())
 }
 
-fn is_marked(machine: &Machine) -> bool {
-    annotation::DELETE_MACHINE.iter().any(|key| machine.annotation(key).is_some())
+/// An autoscaler sets both annotations. One alone is a person's wish, and stays.
+fn has_our_marks(machine: &Machine) -> bool {
+    annotation::DELETE_MACHINE.iter().all(|key| machine.annotation(key).is_some())
+}
+
+fn is_shrinking(set: &MachineSet, machines: &[&Machine]) -> bool {
+    machines.iter().filter(|machine| !machine.is_deleting()).count() > set.spec.replicas as usize
 }
 
 fn instances(set: &MachineSet, machines: &[&Machine]) -> Vec<Instance> {
     // While the set has too many, its marked Machines are as good as deleted.
-    let staying = machines.iter().filter(|machine| !machine.is_deleting()).count();
-    let is_shrinking = staying > set.spec.replicas as usize;
+    let is_shrinking = is_shrinking(set, machines);
     let instance = |machine: &&Machine| {
         let state = match machine.phase() {
-            _ if machine.is_deleting() || (is_shrinking && is_marked(machine)) => {
+            _ if machine.is_deleting() || (is_shrinking && has_our_marks(machine)) => {
                 InstanceState::Deleting
             }
             Some(Phase::Failed) => {
@@ -159,7 +175,11 @@ fn instances(set: &MachineSet, machines: &[&Machine]) -> Vec<Instance> {
             }
             _ => InstanceState::Live,
         };
-        Instance::new(machine.name().to_owned(), machine.spec.provider_id.clone(), state)
+        let node_name = machine.node_name().map(str::to_owned);
+        Instance {
+            node_name,
+            ..Instance::new(machine.name().to_owned(), machine.spec.provider_id.clone(), state)
+        }
     };
     machines.iter().map(instance).collect()
 }

@@ -1,0 +1,138 @@
+mod generate;
+mod scheduler;
+
+use std::sync::Arc;
+
+use proptest::prelude::*;
+use rand::{SeedableRng, rngs::StdRng};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::*;
+use crate::api::quantity::Amount;
+
+fn typed<K: DeserializeOwned>(object: Value) -> K {
+    serde_json::from_value(object).unwrap()
+}
+
+fn shape(pod: Value) -> Arc<Shape> {
+    Arc::new(Shape::of(&typed(pod)))
+}
+
+fn simulated(node: Value) -> SimulatedNode {
+    SimulatedNode::new(Arc::new(Machinery::of(&typed(node))), [])
+}
+
+fn cpu(amount: &str) -> Value {
+    json!({"name": "c", "resources": {"requests": {"cpu": amount}}})
+}
+
+fn in_zone(zone: &str) -> SimulatedNode {
+    let labels = json!({"topology.kubernetes.io/zone": zone});
+    simulated(
+        json!({"metadata": {"labels": labels}, "status": {"allocatable": {"cpu": "4", "pods": "2"}}}),
+    )
+}
+
+#[test]
+fn an_init_container_counts_beside_earlier_sidecars_only() {
+    let mut sidecar = cpu("1");
+    sidecar["restartPolicy"] = json!("Always");
+    let needs = |init| {
+        shape(json!({"spec": {"initContainers": init, "containers": [cpu("1")]}}))
+            .requests
+            .get("cpu")
+    };
+    assert_eq!(needs(json!([sidecar, cpu("3")])), Amount::whole(4));
+    assert_eq!(needs(json!([cpu("3"), sidecar])), Amount::whole(3));
+    assert_eq!(needs(json!([sidecar])), Amount::whole(2));
+}
+
+#[test]
+fn a_node_fills_to_exactly_its_allocatable() {
+    let surroundings = Surroundings::default();
+    let mut simulation = Simulation::new(&surroundings);
+    let (node, asking) =
+        (simulation.add(in_zone("a")), |n| shape(json!({"spec": {"containers": [cpu(n)]}})));
+    assert_eq!(simulation.place(&asking("3"), 0), Some(node));
+    assert_eq!(
+        simulation.admit(&asking("1001m"), node).unwrap_err().to_string(),
+        "Insufficient cpu"
+    );
+    assert_eq!(simulation.place(&asking("1"), 0), Some(node));
+    assert_eq!(simulation.admit(&asking("0"), node).unwrap_err().to_string(), "Too many pods");
+}
+
+#[test]
+fn a_claim_that_waits_for_its_pod_reaches_where_a_volume_is_or_can_be_made() {
+    let zones = |provisioner: &str, spare_size: &str| {
+        let only = |zone| json!([{"key": "topology.kubernetes.io/zone", "operator": "In", "values": [zone]}]);
+        let class = json!({
+            "metadata": {"name": "late"}, "provisioner": provisioner, "volumeBindingMode": "WaitForFirstConsumer",
+            "allowedTopologies": [{"matchLabelExpressions": only("a")}],
+        });
+        let spare = json!({"spec": {
+            "storageClassName": "late", "capacity": {"storage": spare_size},
+            "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": only("b")}]}},
+        }});
+        let wish =
+            json!({"storageClassName": "late", "resources": {"requests": {"storage": "2Gi"}}});
+        let claim = json!({"metadata": {"name": "data"}, "spec": wish});
+        let storage = Storage::new(
+            vec![Arc::new(typed(claim))],
+            vec![Arc::new(typed(spare))],
+            vec![Arc::new(typed(class))],
+        );
+        let surroundings = Surroundings { storage, ..Surroundings::default() };
+        let volume = json!({"name": "v", "persistentVolumeClaim": {"claimName": "data"}});
+        let (mut simulation, pod) = (
+            Simulation::new(&surroundings),
+            shape(json!({"spec": {"containers": [], "volumes": [volume]}})),
+        );
+        ["a", "b", "c"].map(|zone| {
+            let node = simulation.add(in_zone(zone));
+            simulation.admit(&pod, node).is_ok()
+        })
+    };
+    assert_eq!(zones("disk.example.com", "2Gi"), [true, true, false]);
+    assert_eq!(zones("disk.example.com", "1Gi"), [true, false, false]);
+    assert_eq!(zones("kubernetes.io/no-provisioner", "2Gi"), [false, true, false]);
+}
+
+proptest! {
+    #![proptest_config(crate::seeded())]
+
+    /// The scheduler judges a cluster that is built afresh; this ties the shortcuts to that.
+    #[test]
+    fn a_simulation_with_a_history_judges_as_a_fresh_one(seed: u64) {
+        let (dice, surroundings) = (&mut StdRng::seed_from_u64(seed), Surroundings::default());
+        let shapes: Vec<_> = (0..3).map(|_| shape(generate::pod(dice, "p"))).collect();
+        let (mut simulation, mut removed) = (Simulation::new(&surroundings), Vec::new());
+        for step in 0..30 {
+            let (pod, end) = (&shapes[step / 5 % 3], simulation.end());
+            let node = simulated(generate::node(dice, end));
+            match generate::pick(dice, &[0, 0, 1, 2, 3, 3, 3, 3]) {
+                0 => _ = simulation.add(node),
+                1 if end > 0 => {
+                    removed.push(step % end);
+                    simulation.remove(step % end);
+                }
+                2 => simulation.imagine(|simulation| {
+                    let id = simulation.add(node);
+                    simulation.force(pod, id);
+                    simulation.remove(0);
+                    simulation.place(&shapes[0], 0);
+                }),
+                _ => {
+                    let present: Vec<_> = (0..end).filter(|id| !removed.contains(id)).collect();
+                    let mut fresh = Simulation::new(&surroundings);
+                    present.iter().for_each(|id| _ = fresh.add(simulation.node(*id).clone()));
+                    let fitting = present.iter().enumerate().filter(|(own, _)| fresh.admit(pod, *own).is_ok());
+                    let fitting: Vec<_> = fitting.map(|(_, id)| *id).collect();
+                    let placed = simulation.place(pod, 0);
+                    prop_assert!(placed.map_or(fitting.is_empty(), |id| fitting.contains(&id)), "{placed:?} {fitting:?}");
+                }
+            }
+        }
+    }
+}

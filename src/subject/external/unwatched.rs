@@ -1,0 +1,63 @@
+//! A program that is being measured, and so is not asked for signs of life.
+
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{Request, Site, logs, sandbox::Sandbox};
+use crate::{
+    api::http::local_client,
+    process::Process,
+    record::{Record, Role},
+    subject::{SubjectError, file::Program},
+};
+
+const LOG_LINES: usize = 5;
+
+pub struct Unwatched {
+    process: Process,
+    sandbox: Sandbox,
+    client: reqwest::Client,
+    record: Record,
+    _reader: AbortOnDropHandle<Result<(), String>>,
+}
+
+impl Unwatched {
+    pub async fn start(
+        site: &Site,
+        program: &Program,
+        request: &Request,
+    ) -> Result<Self, SubjectError> {
+        let (role, record) = (Role::Autoscaler, site.context.record.clone());
+        let sandbox = Sandbox::prepare(site, role, program, request).await?;
+        let ((process, output), sink) = (sandbox.spawn()?, record.clone());
+        let reader = tokio::spawn(async move { logs::capture(output, role, &sink).await });
+        Ok(Self {
+            process,
+            sandbox,
+            client: local_client(None)?,
+            record,
+            _reader: AbortOnDropHandle::new(reader),
+        })
+    }
+
+    pub fn pid(&self) -> i32 {
+        self.process.pid()
+    }
+
+    /// Its `/metrics` page, if it serves one on its port.
+    pub async fn metrics(&self) -> Option<String> {
+        let url = format!("http://127.0.0.1:{}/metrics", self.sandbox.port.number);
+        self.client.get(url).send().await.ok()?.text().await.ok()
+    }
+
+    /// Resolves to how it ended.
+    pub async fn ended(&self) -> String {
+        let status = self.process.exited().await;
+        tokio::time::sleep(super::LAST_WORDS).await;
+        let lines = self
+            .record
+            .last_news(LOG_LINES)
+            .into_iter()
+            .map(|(_, line)| format!("\n  {}", line.text));
+        format!("exited by itself ({status}){}", lines.collect::<String>())
+    }
+}
