@@ -105,6 +105,7 @@ Feature: A node that does not come is given up
       And new nodes of "a" fail to launch
       And the autoscaler is running with:
         | initial-node-group-backoff-duration | 20m      |
+        | max-node-group-backoff-duration     | 1h       |
         | node-group-backoff-reset-timeout    | <memory> |
       And a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
       And the autoscaler's status matches:
