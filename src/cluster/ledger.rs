@@ -97,6 +97,15 @@ impl Ledger {
             .then(|| "the scheduler is trying pods again".to_owned()))
     }
 
+    /// For a test that has no world to wait in.
+    #[cfg(test)]
+    pub async fn settle(&self) -> Result<(), LedgerError> {
+        while self.outstanding(true).await?.is_some() {
+            tokio::time::sleep(std::time::Duration::from_millis(3)).await;
+        }
+        Ok(())
+    }
+
     async fn page(&self) -> Result<String, LedgerError> {
         Ok(self.client.get(&self.url).send().await?.error_for_status()?.text().await?)
     }

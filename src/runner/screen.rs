@@ -52,7 +52,7 @@ impl Config {
             .filter(|setting| setting.is_timer())
             .map(|setting| setting.name.as_str());
         let unscaled =
-            set.chain(scenario.tagged("timer")).find(|timer| !self.subject.can_shorten(timer));
+            set.chain(scenario.default_timers()).find(|timer| !self.subject.can_shorten(timer));
         let is_on_aws = scenario.needs.provider(self.provider) == Provider::Aws;
         let met = scenario
             .needs

@@ -70,8 +70,14 @@ pub enum Provider {
 pub enum FixedTimer {
     /// Before it heeds a pod that asks for a GPU.
     GpuPodAge,
-    /// Before it learns of a change in AWS that it did not make.
+    /// Before it learns of a change in AWS, even of the instances that it has asked for.
     AwsRefresh,
+}
+
+impl FixedTimer {
+    pub fn named(name: &str) -> Option<Self> {
+        serde_json::from_value(name.into()).ok()
+    }
 }
 
 impl fmt::Display for FixedTimer {

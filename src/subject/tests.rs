@@ -132,9 +132,11 @@ fn a_doubled_dollar_is_no_variable() {
 fn the_suite_the_docs_and_upstreams_subjects_name_the_same_capabilities() {
     let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
     let (sources, _) = crate::suite::sources(&[root.join("features")]).unwrap();
-    let suite = crate::suite::load(&sources, &crate::steps::Vocabulary::standard().unwrap()).unwrap();
+    let suite =
+        crate::suite::load(&sources, &crate::steps::Vocabulary::standard().unwrap()).unwrap();
     let read = |path| std::fs::read_to_string(root.join(path)).unwrap();
-    let claims = read("fixtures/subjects/upstream-autoscaler.yaml") + &read("fixtures/subjects/openshift-operator.yaml");
+    let claims = read("fixtures/subjects/upstream-autoscaler.yaml")
+        + &read("fixtures/subjects/openshift-operator.yaml");
     for capability in suite.iter().flat_map(|scenario| scenario.tagged("requires")) {
         assert!(Subject::default().has_capability(capability), "{capability}");
         assert!(read("docs/conformance.md").contains(&format!("`{capability}`")), "{capability}");

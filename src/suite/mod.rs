@@ -16,7 +16,7 @@ pub use self::{
 };
 use crate::{
     steps::{Step, Vocabulary},
-    subject::{Fault, Setting, Subject},
+    subject::{Fault, FixedTimer, Setting, Subject},
     text::Problem,
     world::Needs,
 };
@@ -51,6 +51,11 @@ impl Scenario {
     pub fn tagged<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a str> {
         self.tags.iter().filter_map(move |tag| tag.strip_prefix(kind)?.strip_prefix(':'))
     }
+
+    /// The settings whose defaults its `@timer:` tags say that it relies on.
+    pub fn default_timers(&self) -> impl Iterator<Item = &str> {
+        self.tagged("timer").filter(|name| FixedTimer::named(name).is_none())
+    }
 }
 
 /// Every scenario of every source, or every problem that they have.
@@ -79,7 +84,8 @@ pub fn load(sources: &[Source], vocabulary: &Vocabulary) -> Result<Vec<Scenario>
 pub fn check_settings(scenarios: &[Scenario], subject: &Subject) -> Vec<Problem> {
     let mut problems = Vec::new();
     for scenario in scenarios {
-        let timers = scenario.tagged("timer").map(|name| (scenario.line, Setting::new(name, "1s")));
+        let timers =
+            scenario.default_timers().map(|name| (scenario.line, Setting::new(name, "1s")));
         for (line, setting) in scenario.needs.settings.iter().cloned().chain(timers) {
             let problem = |why| Problem {
                 file: scenario.file.clone(),

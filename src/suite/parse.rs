@@ -11,6 +11,7 @@ use regex::Regex;
 use super::{PlacedStep, Scenario, Source, screen};
 use crate::{
     steps::{Attachment, InputError, Row, Vocabulary, Written},
+    subject::FixedTimer,
     world::Needs,
 };
 
@@ -115,6 +116,9 @@ impl<'a> Reader<'a> {
 
         let tags =
             [&feature.tags[..], rule.map_or(&[], |rule| &rule.tags), &scenario.tags].concat();
+        needs
+            .fixed_timers
+            .extend(tags.iter().filter_map(|tag| FixedTimer::named(tag.strip_prefix("timer:")?)));
         let faults = tags.iter().filter_map(|tag| tag.strip_prefix("catches:"));
         let catches = faults
             .filter_map(|name| name.parse().map_err(|error| self.error(line, error)).ok())

@@ -192,6 +192,10 @@ fn a_scenario_that_meets_a_fixed_timer_is_skipped() {
     ];
     let run = folder("exit 1", "", "").run(&[&["run", &feature], &options[..]].concat());
     run.expect(4, &["its timer gpu-pod-age", "its timer aws-refresh", "3 skipped"]);
+
+    let tagged = ["run", &repository("features"), "--tags", "@id:provision-in-time"];
+    let run = folder("exit 1", "", "").run(&[&tagged, &options[..4]].concat());
+    run.expect(4, &["its timer aws-refresh", "1 skipped"]);
 }
 
 #[test]

@@ -38,7 +38,7 @@ Feature: Delays are kept, and no longer than they are
         | scale-down-unneeded-time | 1m    |
       Then node group "a" has size 3 for the next 10 minutes
 
-    @requires:scale-down-delays @id:delay-after-add
+    @requires:scale-down-delays @timer:aws-refresh @id:delay-after-add
     Scenario: After a scale-up
       Given a deployment "web" with 4 replicas requesting 3 CPU and 1Gi
       And the autoscaler is running with:

@@ -56,7 +56,7 @@ Feature: How a node is taken out
         | cordon | count |
         | false  | 0     |
 
-    @id:taint-none-left
+    @timer:aws-refresh @id:taint-none-left
     Scenario: Growing and shrinking leave no taint behind
       Given the autoscaler is running with:
         | scale-down-unneeded-time | 5m |

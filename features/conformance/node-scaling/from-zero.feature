@@ -10,7 +10,7 @@ Feature: A group with no nodes grows by what its provider says of them
     And the autoscaler is running with:
       | scale-down-unneeded-time | 3m |
 
-  @id:zero-and-back
+  @timer:aws-refresh @id:zero-and-back
   Scenario: A group grows from zero, and returns to it
     When a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
     Then deployment "web" has 2 running pods
@@ -50,5 +50,5 @@ Feature: A group with no nodes grows by what its provider says of them
     When a deployment "large" with 1 replica requesting 3 CPU and 1Gi
     Then the node groups have a total size of 0 for the next 3 minutes
     When deployment "large" is scaled to 0
-    And a deployment "web" with 1 replica requesting 2 CPU and 1Gi
+    And a deployment "web" with 1 replica requesting 1500m CPU and 1Gi
     Then the node groups have a total size of 1

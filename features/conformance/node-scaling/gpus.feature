@@ -36,7 +36,7 @@ Feature: GPU pods get GPU nodes, and idle GPUs are given back
 
   Rule: Shrinking
 
-    @requires:scale-from-zero @id:gpu-from-zero
+    @requires:scale-from-zero @timer:aws-refresh @id:gpu-from-zero
     Scenario: A GPU group grows from zero and returns to it
       Given node groups:
         | name | size | min | max | gpu |

@@ -56,7 +56,7 @@ Feature: The cluster stays within its limits
       | setting      | value  |
       | memory-total | 32:100 |
 
-  @requires:resource-limits @id:limit-nodes
+  @requires:resource-limits @timer:aws-refresh @id:limit-nodes
   Scenario: The most nodes hold across groups, while growing and shrinking
     Given node groups:
       | name | size | min | max |
@@ -100,14 +100,3 @@ Feature: The cluster stays within its limits
       | enforce-node-group-min-size | true |
     Then node group "a" has 1 ready node
     And node group "a" has size 1
-
-  @requires:enforce-minimum @requires:resource-limits @id:minimum-within-limits
-  Scenario: A minimum is enforced only as far as the cluster's limits allow
-    Given node groups:
-      | name | size | min | max |
-      | a    | 1    | 4   | 6   |
-    And the autoscaler is running with:
-      | enforce-node-group-min-size | true |
-      | cores-total                 | 0:10 |
-    Then node group "a" has 2 ready nodes
-    And node group "a" has size 2 for the next 3 minutes

@@ -13,7 +13,7 @@ Feature: A node that does not come is given up
       And the autoscaler is running with:
         | max-node-provision-time | 12m |
 
-    @core @id:provision-in-time
+    @core @timer:aws-refresh @id:provision-in-time
     Scenario: A slow node is kept
       Given new nodes of "a" take 10 minutes to join
       When a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
@@ -21,7 +21,7 @@ Feature: A node that does not come is given up
       And node group "a" has size 2 for the next 3 minutes
       And no machine of "a" has been deleted
 
-    @core @id:provision-timeout
+    @core @timer:aws-refresh @id:provision-timeout
     Scenario: A machine that never joins is deleted, and a later one serves the pod
       Given new nodes of "a" never join
       When a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
@@ -30,7 +30,7 @@ Feature: A node that does not come is given up
       Then 1 machine of "a" has been deleted
       And deployment "web" has 2 running pods within 15 minutes
 
-    @core @id:provision-timeout-restart
+    @core @timer:aws-refresh @id:provision-timeout-restart
     Scenario: A restart does not make such a machine immortal
       Given new nodes of "a" never join
       And a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
@@ -45,19 +45,22 @@ Feature: A node that does not come is given up
         | name  | size | min | max | cpu |
         | small | 1    | 1   | 3   | 4   |
         | large | 1    | 1   | 3   | 5   |
+
+    @requires:backoff @id:fallback-failed-launch
+    Scenario: When a launch fails, without waiting out the provision time
+      Given new nodes of "small" fail to launch
+      And the autoscaler is running with:
+        | expander                | least-waste |
+        | max-node-provision-time | 30m         |
+      When a deployment "web" with 3 replicas requesting 3 CPU and 1Gi
+      Then deployment "web" has 2 running pods in node group "large" within 10 minutes
+
+    @requires:backoff @timer:aws-refresh @id:fallback-timeout
+    Scenario: After the provision time, when a node never joins
+      Given new nodes of "small" never join
       And the autoscaler is running with:
         | expander                | least-waste |
         | max-node-provision-time | 10m         |
-
-    @requires:backoff @id:fallback-failed-launch
-    Scenario: At once, when a launch fails
-      Given new nodes of "small" fail to launch
-      When a deployment "web" with 3 replicas requesting 3 CPU and 1Gi
-      Then deployment "web" has 2 running pods in node group "large" within 3 minutes
-
-    @requires:backoff @id:fallback-timeout
-    Scenario: After the provision time, when a node never joins
-      Given new nodes of "small" never join
       When a deployment "web" with 3 replicas requesting 3 CPU and 1Gi
       Then node group "large" has size 1 for the next 7 minutes
       And deployment "web" has 2 running pods in node group "large" within 6 minutes

@@ -16,22 +16,29 @@ Feature: Nodes that are starting, and nodes that are broken
         spec: {taints: null}
         """
 
-    @id:startup-taint-awaited
+    @timer:aws-refresh @id:startup-taint-awaited
     Scenario: The pod waits for the taint to be lifted
       Given the autoscaler is running with:
         | startup-taint | example.com/cni |
       When a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
       Then node group "a" has 2 ready nodes
       And node group "a" has size 2 for the next 3 minutes
-      When the autoscaler restarts
-      Then node group "a" has size 2 for the next 3 minutes
       When the nodes of "a" are patched with:
         """
         spec: {taints: null}
         """
       Then deployment "web" has 2 running pods
 
-    @requires:unready-nodes @id:startup-time
+    @id:startup-taint-restart
+    Scenario: It goes on waiting after a restart
+      Given the autoscaler is running with:
+        | startup-taint | example.com/cni |
+      And a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
+      And node group "a" has 2 ready nodes
+      When the autoscaler restarts
+      Then node group "a" has size 2 for the next 3 minutes
+
+    @requires:unready-nodes @timer:aws-refresh @id:startup-time
     Scenario: It does not wait beyond the start-up time
       Given the autoscaler is running with:
         | startup-taint         | example.com/cni |

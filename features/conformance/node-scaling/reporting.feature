@@ -22,7 +22,7 @@ Feature: The autoscaler says what it does, and why it does not
     Then there is a "NotTriggerScaleUp" event for deployment "web" containing "1 max node group size reached"
     And there is no "TriggeredScaleUp" event for deployment "huge"
 
-  @requires:upstream-events @id:events-scale-down
+  @requires:upstream-events @timer:aws-refresh @id:events-scale-down
   Scenario: A removal is announced
     Given a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
     And deployment "web" has 2 running pods
@@ -36,7 +36,7 @@ Feature: The autoscaler says what it does, and why it does not
     And the autoscaler log matches "^Final scale-up plan: \[\{\S*a 1->2 \(max: 2\)\}\]"
     And the autoscaler log matches "^Scale-up: setting group \S*a size to 2"
 
-  @requires:status-configmap @id:status-follows
+  @requires:status-configmap @timer:aws-refresh @id:status-follows
   Scenario: The status follows a node from its request to its being unneeded
     Given new nodes of "a" take 8 minutes to join
     When a deployment "web" with 2 replicas requesting 3 CPU and 1Gi

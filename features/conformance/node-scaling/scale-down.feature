@@ -45,7 +45,7 @@ Feature: Unneeded nodes are removed, and needed ones are not
       When the autoscaler restarts
       Then node group "a" has size 1 within 8 minutes
 
-    @id:down-after-growth
+    @timer:aws-refresh @id:down-after-growth
     Scenario: A group grows under load and shrinks afterwards
       Given the autoscaler is running with:
         | scale-down-unneeded-time | 5m |

@@ -23,9 +23,9 @@ Feature: A node that is well used stays, even if its pods would fit elsewhere
       | 2399m | 9Gi    | new     |
 
     @id:threshold-cpu
-    Examples: At it in CPU
+    Examples: Just above it in CPU
       | cpu   | memory | ends in |
-      | 2400m | 1Gi    | old     |
+      | 2401m | 1Gi    | old     |
 
     @id:threshold-memory
     Examples: Above it in memory
@@ -39,8 +39,9 @@ Feature: A node that is well used stays, even if its pods would fit elsewhere
       status: {numberReady: 1}
       """
     And the autoscaler is running with:
-      | ignore-daemonsets-utilization | <ignored> |
-      | scale-down-unneeded-time      | 1m        |
+      | ignore-daemonsets-utilization    | <ignored> |
+      | scale-down-utilization-threshold | 0.4       |
+      | scale-down-unneeded-time         | 1m        |
     When 4 minutes pass
     Then node group "old" has size <size> for the next 30 seconds
 

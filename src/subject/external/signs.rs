@@ -155,7 +155,12 @@ impl<'a> Signs<'a> {
     }
 
     async fn read(&self, url: &str) -> Option<String> {
-        let mut response = self.client.get(url).send().await.ok()?.error_for_status().ok()?;
+        let mut response = self.client.get(url).send().await.ok()?;
+        // A program that asks who we are is up, though it shows nothing.
+        if response.status() == reqwest::StatusCode::UNAUTHORIZED {
+            return Some(String::new());
+        }
+        response.error_for_status_ref().ok()?;
         let mut page = Vec::new();
         while page.len() < LARGEST_PAGE
             && let Some(chunk) = response.chunk().await.ok()?

@@ -2,7 +2,7 @@
 //!
 //! A case is one pod and one node in a generated cluster. `FIT_CASES` and `FIT_SEED` vary the run.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc};
 
 use k8s_openapi::api::{
     core::v1::{Namespace, Node, PersistentVolume, PersistentVolumeClaim, Pod},
@@ -44,9 +44,7 @@ impl Oracle {
     /// Until the scheduler has taken in every change, and tried every pod.
     async fn settle(&self) {
         self.0.kube.freshness.catch_up().await;
-        while self.0.ledger.outstanding(true).await.unwrap().is_some() {
-            tokio::time::sleep(Duration::from_millis(1)).await;
-        }
+        self.0.ledger.settle().await.unwrap();
     }
 
     /// Makes what all clusters share.
@@ -81,7 +79,7 @@ impl Oracle {
             .create(json!({"metadata": {"name": "canary", "namespace": last.ns()}, "spec": spec}))
             .await;
         while self.read(&canary).await.node_name().is_none() {
-            tokio::time::sleep(Duration::from_millis(5)).await;
+            self.settle().await;
         }
         self.delete(&canary, 0).await;
         self.0
