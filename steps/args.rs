@@ -147,9 +147,7 @@ impl<'a> Args<'a> {
 
     /// One of an enumeration's values, spelt as in the API.
     pub fn variant<T: DeserializeOwned>(&self, word: &str) -> Result<T, InputError> {
-        T::deserialize(word.into_deserializer()).map_err(|error: value::Error| {
-            self.error(error.to_string().replace("variant", "value"))
-        })
+        variant(word).map_err(|message| self.error(message))
     }
 
     pub fn rows(&self) -> &'a [Row] {
@@ -158,6 +156,11 @@ impl<'a> Args<'a> {
             _ => &[],
         }
     }
+}
+
+pub fn variant<T: DeserializeOwned>(word: &str) -> Result<T, String> {
+    T::deserialize(word.into_deserializer())
+        .map_err(|error: value::Error| error.to_string().replace("variant", "value"))
 }
 
 pub fn number(text: &str) -> Result<u32, String> {

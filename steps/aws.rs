@@ -1,60 +1,133 @@
-//! The calls that the mock AWS receives.
+//! The calls that the mock AWS receives, and their failures.
 
-use super::{Definition, args::Args, definition::Built};
+use super::{Definition, InputError, Step, args::Args, definition::Built, step::Prepare};
 use crate::{
-    infra::aws::action_names,
-    record::{Change, Group},
-    subject::Provider,
+    infra::aws::{CALLS, Call, Extent, Outage},
+    record::{AwsCall, Change},
+    subject::{FixedTimer, Provider},
     world::{
-        StepError, World,
+        World,
         judge::{Happening, Sighting},
     },
 };
 
 pub fn definitions() -> Vec<Definition> {
-    vec![Definition::condition(
-        "AWS has received {count} {word} calls?( for {text})?",
-        "AWS has received 3 SetDesiredCapacity calls",
-        calls,
-    )]
+    vec![
+        Definition::action(
+            "AWS throttles (every|the next {number}) {word} calls?",
+            "AWS throttles the next 2 SetDesiredCapacity calls",
+            |args| {
+                let (extent, call) = (extent(args)?, call(args)?);
+                set_outage(args, call, Some(Outage::new(None, extent)))
+            },
+        ),
+        Definition::action(
+            "AWS throttles {word} calls above {number} a minute",
+            "AWS throttles DescribeAutoScalingGroups calls above 3 a minute",
+            |args| {
+                let (call, limit) = (call(args)?, args.number()?);
+                set_outage(args, call, Some(Outage::new(None, Extent::AbovePerMinute(limit))))
+            },
+        ),
+        Definition::action(
+            "AWS fails (every|the next {number}) {word} calls? with {word}",
+            "AWS fails every SetDesiredCapacity call with AccessDenied",
+            |args| {
+                let (extent, call, code) = (extent(args)?, call(args)?, args.word());
+                set_outage(args, call, Some(Outage::new(Some(code.to_owned()), extent)))
+            },
+        ),
+        Definition::action(
+            "AWS answers {word} calls again",
+            "AWS answers SetDesiredCapacity calls again",
+            |args| {
+                let call = call(args)?;
+                set_outage(args, call, None)
+            },
+        ),
+        Definition::condition(
+            "AWS has {received|refused} {count} {word} calls?( for {text})?( with a desired capacity of {number})?",
+            "AWS has received 3 SetDesiredCapacity calls",
+            |args| {
+                let (verb, count) = (args.word(), args.count()?);
+                let calls = calls(args, verb)?;
+                args.happening(count, calls)
+            },
+        ),
+        Definition::condition(
+            "AWS has {received|refused} no {word} calls?( for {text})?( with a desired capacity of {number})?",
+            "AWS has received no SetDesiredCapacity call",
+            |args| {
+                let verb = args.word();
+                let calls = calls(args, verb)?;
+                args.absence(calls)
+            },
+        ),
+    ]
 }
 
-fn calls(args: &mut Args<'_>) -> Built {
-    let (count, word, group) = (args.count()?, args.word(), args.optional(Args::text));
-    let Some(wanted) = action_names().find(|name| *name == word) else {
-        return Err(args.error(format!(
-            "the mock AWS has no call {word}; it has: {}",
-            action_names().collect::<Vec<_>>().join(", ")
-        )));
-    };
+fn extent(args: &mut Args<'_>) -> Result<Extent, InputError> {
+    Ok(args.optional(Args::number).transpose()?.map_or(Extent::Every, Extent::Next))
+}
+
+fn call(args: &mut Args<'_>) -> Result<&'static Call, InputError> {
+    let word = args.word();
     args.needs.providers.insert(Provider::Aws);
-    args.happening(count, async move |world: &mut World| {
-        if let Some(name) = &group
-            && let Group::Machines(_) = world.require_group(name)?
-        {
-            return Err(StepError::missing(format!(
-                "\"{name}\" is a MachineSet, which AWS Auto Scaling does not know"
-            )));
-        }
-        let what = format!(
-            "{wanted} calls{}",
-            group.as_ref().map(|name| format!(" for \"{name}\"")).unwrap_or_default()
+    CALLS.iter().find(|call| call.name == word).ok_or_else(|| {
+        args.error(format!(
+            "the mock AWS has no call {word}; it has: {}",
+            CALLS.map(|call| call.name).join(", ")
+        ))
+    })
+}
+
+fn set_outage(args: &mut Args<'_>, call: &'static Call, outage: Option<Outage>) -> Built {
+    // An SDK's pauses between its retries are wall time too.
+    args.needs.fixed_timers.insert(FixedTimer::AwsRefresh);
+    Step::new(async move |world| {
+        world.set_outage(call, outage.clone());
+        Ok(())
+    })
+}
+
+fn calls(args: &mut Args<'_>, verb: &str) -> Result<impl Prepare<Happening> + use<>, InputError> {
+    let (wanted, group) = (call(args)?, args.optional(Args::text));
+    let (size, must_fail) = (args.optional(Args::number).transpose()?, verb == "refused");
+    if group.is_some() && !wanted.names_groups {
+        return Err(
+            args.error(format!("{} is about no group in particular; drop the `for`", wanted.name))
         );
+    } else if size.is_some() && wanted.name != "SetDesiredCapacity" {
+        return Err(args.error("only SetDesiredCapacity has a desired capacity"));
+    }
+    let what = [
+        Some(format!("{verb} {} calls", wanted.name)),
+        group.as_ref().map(|name| format!("for \"{name}\"")),
+        size.map(|size| format!("with a desired capacity of {size}")),
+    ];
+    let what = what.into_iter().flatten().collect::<Vec<_>>().join(" ");
+    Ok(async move |world: &mut World| {
         let group = group.clone();
-        Ok(Happening::new(what, move |change, _| match change {
-            Change::AwsCall { action, groups } if action == wanted => {
-                let text = if groups.is_empty() {
-                    action.clone()
-                } else {
-                    format!("{action} for {}", groups.join(", "))
-                };
-                Some(if group.as_ref().is_none_or(|name| groups.contains(name)) {
-                    Sighting::Match(text)
-                } else {
-                    Sighting::Near(text)
-                })
+        if let Some(name) = &group {
+            world.change_cloud_group(name, |_| ())?;
+        }
+        Ok(Happening::new(what.clone(), move |change, _| match change {
+            Change::AwsCall(call) if call.action == wanted.name => {
+                let is_it = group.as_ref().is_none_or(|name| call.groups.contains(name))
+                    && size.is_none_or(|size| call.desired_capacity == Some(size))
+                    && (!must_fail || call.error.is_some());
+                Some(if is_it { Sighting::Match(tell(call)) } else { Sighting::Near(tell(call)) })
             }
             _ => None,
         }))
     })
+}
+
+fn tell(call: &AwsCall) -> String {
+    let parts = [
+        (!call.groups.is_empty()).then(|| format!(" for {}", call.groups.join(", "))),
+        call.desired_capacity.map(|size| format!(" to {size}")),
+        call.error.as_ref().map(|code| format!(", refused with {code}")),
+    ];
+    parts.into_iter().flatten().fold(call.action.clone(), |text, part| text + &part)
 }

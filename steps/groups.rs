@@ -2,12 +2,15 @@
 
 use super::{
     Definition, InputError, Step,
-    args::{Args, check_bounds, number},
+    args::{Args, check_bounds, number, variant},
     definition::Built,
     table::Record,
 };
 use crate::{
-    api::node::{NodeExt, is_value, parse_labels, parse_taints},
+    api::{
+        node::{NodeExt, is_value, parse_labels, parse_taints},
+        object::Labels,
+    },
     infra::{Hardware, Launch, Platform},
     subject::{FixedTimer, Provider},
     world::{GroupKind, GroupSpec, judge::Reading},
@@ -167,10 +170,11 @@ fn create(args: &mut Args<'_>, kind: GroupKind) -> Built {
         GroupKind::MachineSets(_) => _ = args.needs.providers.insert(Provider::MachineApi),
         GroupKind::AutoScalingGroups => _ = args.needs.providers.insert(Provider::Aws),
     }
-    let records = args.records(
-        &["name", "size", "min", "max"],
-        &["cpu", "memory", "gpu", "zone", "instance type", "labels", "taints"],
-    )?;
+    let mut optional = vec!["cpu", "memory", "gpu", "zone", "instance type", "labels", "taints"];
+    if kind == GroupKind::AutoScalingGroups {
+        optional.extend(["launch", "tags"]);
+    }
+    let records = args.records(&["name", "size", "min", "max"], &optional)?;
     let specs: Vec<_> = records.iter().map(spec).collect::<Result<_, _>>()?;
     for (index, (record, spec)) in records.iter().zip(&specs).enumerate() {
         if specs[..index].iter().any(|earlier| earlier.name == spec.name) {
@@ -178,6 +182,9 @@ fn create(args: &mut Args<'_>, kind: GroupKind) -> Built {
                 record.error(format!("the group \"{}\" is there twice; rename one", spec.name))
             );
         }
+    }
+    if kind == GroupKind::MachineSets(Platform::BareMetal) {
+        args.needs.hosts = specs.iter().map(|spec| spec.size).fold(0, u32::saturating_add);
     }
     Step::new(async move |world| world.create_groups(kind, &specs).await)
 }
@@ -209,7 +216,18 @@ fn spec(record: &Record<'_>) -> Result<GroupSpec, InputError> {
         },
         labels: record.optional("labels", parse_labels)?.unwrap_or_default(),
         taints: record.optional("taints", parse_taints)?.unwrap_or_default(),
+        blueprint: record.optional("launch", variant)?.unwrap_or_default(),
+        tags: record.optional("tags", parse_tags)?,
     })
+}
+
+/// Unlike a label, a tag may hold any text.
+fn parse_tags(text: &str) -> Result<Labels, String> {
+    let tags = text.split(',').map(|tag| match tag.trim().split_once('=') {
+        Some((key, value)) if !key.is_empty() => Ok((key.to_owned(), value.to_owned())),
+        _ => Err(format!("\"{}\" is not a tag; write key=value", tag.trim())),
+    });
+    tags.collect()
 }
 
 fn tainted_nodes(args: &mut Args<'_>) -> Built {

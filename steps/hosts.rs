@@ -1,34 +1,88 @@
 //! Bare-metal hosts.
 
-use super::{Definition, Step};
+use super::{Definition, Step, args::Args, definition::Built};
 use crate::{
-    api::{metal::HostState, names::MACHINE_NAMESPACE, object::Key},
-    world::judge::Reading,
+    api::{
+        metal::{BareMetalHost, BootDevice, ErrorType, HostState},
+        names::MACHINE_NAMESPACE,
+        object::{Key, Object},
+    },
+    infra::{
+        NewHost,
+        bmc::{Protocol, Wiring},
+    },
+    record::{Change, View},
+    world::{
+        StepError, World,
+        judge::{Count, Happening, Reading, Sighting},
+    },
 };
 
 pub fn definitions() -> Vec<Definition> {
+    [actions(), conditions()].concat()
+}
+
+fn actions() -> Vec<Definition> {
     vec![
         Definition::action(
-            "{number} spare bare-metal hosts? with (an? )?{Redfish|IPMI} BMCs?",
+            "{number} spare bare-metal hosts? with (an? )?({unreachable} )?\
+             {Redfish|Redfish virtual-media|IPMI} BMCs?( on {IPv6})?( and {wrong credentials})?",
             "2 spare bare-metal hosts with Redfish BMCs",
+            spares,
+        ),
+        Definition::action(
+            "new hosts take {duration} to inspect",
+            "new hosts take 20 minutes to inspect",
             |args| {
-                let count = args.number()?;
-                args.needs.ipmi = args.word() == "IPMI";
-                Step::new(async move |world| world.add_spare_hosts(count).await)
+                let time = args.duration()?;
+                Step::new(async move |world| {
+                    world.spares.inspection_time = time;
+                    Ok(())
+                })
             },
         ),
+        Definition::action(
+            "the BMC of host {text} becomes {unreachable|reachable}",
+            r#"the BMC of host "spare-0" becomes unreachable"#,
+            |args| {
+                let (host, is_reachable) = (args.text(), args.word() == "reachable");
+                Step::new(async move |world| world.set_bmc_reachable(&host, is_reachable).await)
+            },
+        ),
+        Definition::action(
+            "host {text} is given {wrong|the right} credentials",
+            r#"host "spare-0" is given wrong credentials"#,
+            |args| {
+                let (host, are_right) = (args.text(), args.word() != "wrong");
+                Step::new(async move |world| world.set_credentials(&host, are_right).await)
+            },
+        ),
+        Definition::action(
+            "host {text} {cannot be provisioned|can be provisioned again}",
+            r#"host "spare-0" cannot be provisioned"#,
+            |args| {
+                let (host, fails) = (args.text(), args.word().starts_with("cannot"));
+                Step::new(async move |world| world.set_fails_provisioning(&host, fails))
+            },
+        ),
+        Definition::action("all free hosts are taken", "all free hosts are taken", |_| {
+            Step::new(async |world| world.take_free_hosts().await)
+        }),
+    ]
+}
+
+fn conditions() -> Vec<Definition> {
+    vec![
         Definition::condition(
-            "host {text} is in state {word}",
+            "host {text} is in state {words}",
             r#"host "spare-0" is in state available"#,
             |args| {
                 let (key, word) = (args.key(MACHINE_NAMESPACE), args.word());
                 let wanted: HostState = args.variant(word)?;
-                args.state(format!("host \"{}\": {wanted}", key.name), move |view| {
-                    let state = view.hosts.get(&key).ok_or_else(|| missing(&key))?.state();
-                    Ok(Reading {
-                        holds: state == Some(wanted),
-                        seen: state.map_or("no state yet".to_owned(), |state| state.to_string()),
-                    })
+                host_state(args, key, &wanted.to_string(), move |host, _| {
+                    let seen =
+                        host.state().map_or("no state yet".to_owned(), |state| state.to_string());
+                    Ok(Reading { holds: host.state() == Some(wanted), seen })
                 })
             },
         ),
@@ -38,19 +92,135 @@ pub fn definitions() -> Vec<Definition> {
             |args| {
                 let (key, wanted) = (args.key(MACHINE_NAMESPACE), args.word() == "on");
                 let words = |on| if on { "powered on" } else { "powered off" };
-                args.state(format!("host \"{}\": {}", key.name, words(wanted)), move |view| {
-                    view.hosts.get(&key).ok_or_else(|| missing(&key))?;
-                    let on = *view
-                        .power
-                        .get(&key.name)
-                        .ok_or_else(|| format!("host \"{}\" has no BMC", key.name))?;
+                host_state(args, key, words(wanted), move |host, view| {
+                    let on = view.power.get(host.name());
+                    let on = *on.ok_or_else(|| format!("host \"{}\" has no BMC", host.name()))?;
                     Ok(Reading { holds: on == wanted, seen: format!("its BMC says {}", words(on)) })
                 })
             },
         ),
+        Definition::condition(
+            "host {text} has (no|an? {words}) error",
+            r#"host "spare-0" has a registration error"#,
+            error,
+        ),
+        Definition::condition("{count} hosts? (is|are) free", "2 hosts are free", |args| {
+            let count = args.count()?;
+            args.counted("the hosts", count, "free", |view| match view.hosts.len() {
+                0 => Err("there are no hosts".to_owned()),
+                _ => Ok(view.hosts.values().filter(|host| host.is_free()).count()),
+            })
+        }),
+        Definition::condition(
+            "host {text} has gone through the states? {words}",
+            r#"host "spare-0" has gone through the states provisioning, provisioned"#,
+            through_states,
+        ),
+        Definition::condition(
+            "host {text} has {not booted|booted} from {the network|virtual media|its disk}",
+            r#"host "spare-0" has booted from the network"#,
+            booted,
+        ),
     ]
 }
 
-fn missing(host: &Key) -> String {
-    format!("there is no host \"{}\"", host.name)
+fn spares(args: &mut Args<'_>) -> Built {
+    let (count, is_unreachable) = (args.number()?, args.optional(Args::word).is_some());
+    let protocol = match args.word() {
+        "IPMI" => Protocol::Ipmi,
+        "Redfish" => Protocol::Redfish,
+        _ => Protocol::VirtualMedia,
+    };
+    let new = NewHost {
+        wiring: Wiring { protocol, is_ipv6: args.optional(Args::word).is_some() },
+        has_wrong_credentials: args.optional(Args::word).is_some(),
+        is_unreachable,
+        ..NewHost::default()
+    };
+    args.needs.hosts = count;
+    Step::new(async move |world| world.add_spare_hosts(count, new).await)
+}
+
+fn host_state<R>(args: &Args<'_>, key: Key, expected: &str, read: R) -> Built
+where
+    R: Fn(&BareMetalHost, &View) -> Result<Reading, String> + Clone + Send + Sync + 'static,
+{
+    args.state(format!("host \"{}\": {expected}", key.name), move |view| {
+        read(find(view, &key)?, view)
+    })
+}
+
+fn find<'a>(view: &'a View, host: &Key) -> Result<&'a BareMetalHost, String> {
+    view.hosts
+        .get(host)
+        .map(AsRef::as_ref)
+        .ok_or_else(|| format!("there is no host \"{}\"", host.name))
+}
+
+fn error(args: &mut Args<'_>) -> Built {
+    let (key, kind) = (args.key(MACHINE_NAMESPACE), args.optional(Args::word));
+    let wanted: Option<ErrorType> =
+        kind.map(|kind| args.variant(&format!("{kind} error"))).transpose()?;
+    let name =
+        |error: Option<ErrorType>| error.map_or("no error".to_owned(), |kind| kind.to_string());
+    host_state(args, key, &name(wanted), move |host, _| {
+        let message = host
+            .error()
+            .and(host.status.as_ref())
+            .map(|status| format!(": {}", status.error_message));
+        Ok(Reading {
+            holds: host.error() == wanted,
+            seen: name(host.error()) + &message.unwrap_or_default(),
+        })
+    })
+}
+
+/// A host that has been deleted since has its history too.
+fn require_ever(world: &mut World, host: &Key) -> Result<(), StepError> {
+    let is_it =
+        |change: &Change| matches!(change, Change::Host(update) if update.object.key() == *host);
+    if world.record().entries().iter().any(|entry| is_it(&entry.change)) {
+        return Ok(());
+    }
+    find(world.view(), host).map(drop).map_err(StepError::missing)
+}
+
+fn through_states(args: &mut Args<'_>) -> Built {
+    let (key, listed) = (args.key(MACHINE_NAMESPACE), args.word().to_owned());
+    let wanted: Vec<HostState> =
+        listed.split(',').map(|word| args.variant(word.trim())).collect::<Result<_, _>>()?;
+    args.happening(Count::AtLeast(1), async move |world: &mut World| {
+        require_ever(world, &key)?;
+        let what = format!("times that host \"{}\" went through {listed}", key.name);
+        let (key, wanted, mut path) = (key.clone(), wanted.clone(), Vec::new());
+        Ok(Happening::new(what, move |change, _| {
+            let Change::Host(update) = change else { return None };
+            let state = update.object.state().filter(|_| update.object.key() == key);
+            path.push(state.filter(|state| path.last() != Some(state))?);
+            let names: Vec<_> = path.iter().map(ToString::to_string).collect();
+            Some(Sighting::of_path(&wanted, &path, format!("it went through {}", names.join(", "))))
+        }))
+    })
+}
+
+fn booted(args: &mut Args<'_>) -> Built {
+    const DEVICES: [(BootDevice, &str); 3] = [
+        (BootDevice::Network, "the network"),
+        (BootDevice::Cd, "virtual media"),
+        (BootDevice::Disk, "its disk"),
+    ];
+    let (key, is_absence) = (args.key(MACHINE_NAMESPACE), args.word() != "booted");
+    let wanted = args.word().to_owned();
+    // Where all hosts speak IPMI, a virtual-media host boots from the network.
+    args.needs.virtual_media = wanted == "virtual media";
+    args.happening_or_absence(is_absence, async move |world: &mut World| {
+        require_ever(world, &key)?;
+        let (name, wanted) = (key.name.clone(), wanted.clone());
+        Ok(Happening::new(format!("boots of host \"{name}\" from {wanted}"), move |change, _| {
+            let Change::Boot { host, device } = change else { return None };
+            let (_, words) = DEVICES.iter().find(|(known, _)| known == device && *host == name)?;
+            let text = format!("it booted from {words}");
+            Some(if *words == wanted { Sighting::Match(text) } else { Sighting::Near(text) })
+        }))
+    })
 }

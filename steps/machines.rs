@@ -29,6 +29,17 @@ pub fn definitions() -> Vec<Definition> {
             annotated,
         ),
         Definition::condition(
+            "node group {text} (has|have) {count} machines? with the error {text}",
+            r#"node group "a" has 1 machine with the error "No available BareMetalHost""#,
+            |args| {
+                let (name, count, text) = (args.text(), args.count()?, args.needle()?);
+                let which = format!("with the error \"{text}\"");
+                count_machines(args, name, count, &which, move |machine| {
+                    machine.error_message().is_some_and(|message| message.contains(&text))
+                })
+            },
+        ),
+        Definition::condition(
             "a machine of {text} has gone through the phases? {words}",
             r#"a machine of "a" has gone through the phases Provisioning, Provisioned, Running"#,
             through_phases,
@@ -108,13 +119,11 @@ fn through_phases(args: &mut Args<'_>) -> Built {
             let path = paths.entry(machine.id().to_owned()).or_default();
             let phase = machine.phase().filter(|phase| path.last() != Some(phase))?;
             path.push(phase);
-            let mut so_far = path.iter();
-            let text = format!("Machine {} went through {path:?}", machine.name());
-            Some(if wanted.iter().all(|phase| so_far.any(|had| had == phase)) {
-                Sighting::Match(text)
-            } else {
-                Sighting::Near(text)
-            })
+            Some(Sighting::of_path(
+                &wanted,
+                path,
+                format!("Machine {} went through {path:?}", machine.name()),
+            ))
         }))
     })
 }

@@ -11,6 +11,7 @@ mod events;
 mod evictions;
 mod groups;
 mod hosts;
+mod instances;
 mod machines;
 mod metrics;
 mod objects;
@@ -35,6 +36,7 @@ fn definitions() -> Vec<Definition> {
         groups::definitions(),
         machines::definitions(),
         hosts::definitions(),
+        instances::definitions(),
         aws::definitions(),
         autoscaler::definitions(),
         operator::definitions(),

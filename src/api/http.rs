@@ -9,9 +9,12 @@ use std::{
 };
 
 use axum::Router;
-use futures::{StreamExt, stream::FuturesUnordered};
-use hyper::server::conn::http1;
-use hyper_util::{rt::TokioIo, service::TowerToHyperService};
+use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
+use hyper::server::conn::{http1, http2};
+use hyper_util::{
+    rt::{TokioExecutor, TokioIo},
+    service::TowerToHyperService,
+};
 use rustls::{ServerConfig, crypto::CryptoProvider};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
@@ -41,11 +44,32 @@ impl Server {
         routes: Router,
         tls: Option<Arc<ServerConfig>>,
     ) -> io::Result<Infallible> {
+        self.accept(move |stream| converse(stream, routes.clone(), tls.clone())).await
+    }
+
+    /// Without TLS, as gRPC clients expect on loopback.
+    pub async fn serve_http2(self, routes: Router) -> io::Result<Infallible> {
+        self.accept(move |stream| {
+            let service = TowerToHyperService::new(routes.clone());
+            http2::Builder::new(TokioExecutor::new())
+                .serve_connection(TokioIo::new(stream), service)
+                .map(drop)
+        })
+        .await
+    }
+
+    async fn accept<F: Future<Output = ()>>(
+        self,
+        converse: impl Fn(TcpStream) -> F,
+    ) -> io::Result<Infallible> {
         let mut connections = FuturesUnordered::new();
         loop {
             tokio::select! {
                 accepted = self.listener.accept() => match accepted {
-                    Ok((stream, _)) => connections.push(converse(stream, routes.clone(), tls.clone())),
+                    Ok((stream, _)) => {
+                        _ = stream.set_nodelay(true);
+                        connections.push(converse(stream));
+                    }
                     Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
                     Err(error) => return Err(error),
                 },
@@ -57,7 +81,6 @@ impl Server {
 
 /// A connection that breaks is the client's problem.
 async fn converse(stream: TcpStream, routes: Router, tls: Option<Arc<ServerConfig>>) {
-    _ = stream.set_nodelay(true);
     let (http, service) = (http1::Builder::new(), TowerToHyperService::new(routes));
     match tls {
         None => _ = http.serve_connection(TokioIo::new(stream), service).await,

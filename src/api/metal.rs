@@ -24,6 +24,9 @@ pub struct HostSpec {
     pub boot_mac_address: Option<String>,
     pub consumer_ref: Option<ObjectReference>,
     pub image: Option<Image>,
+    /// Something else has put a system on it, so only its power is managed.
+    #[serde(default)]
+    pub externally_provisioned: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -32,6 +35,8 @@ pub struct BmcDetails {
     pub address: String,
     /// A Secret with the keys `username` and `password`.
     pub credentials_name: String,
+    #[serde(default)]
+    pub disable_certificate_verification: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -45,8 +50,10 @@ pub struct HostStatus {
     pub provisioning: Provisioning,
     pub powered_on: bool,
     pub operational_status: String,
-    pub error_type: Option<String>,
+    pub error_type: Option<ErrorType>,
     pub error_message: String,
+    /// Failures in a row.
+    pub error_count: u32,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -66,11 +73,53 @@ pub enum HostState {
     Provisioning,
     Provisioned,
     Deprovisioning,
+    #[serde(rename = "externally provisioned")]
+    ExternallyProvisioned,
+    #[serde(rename = "powering off before delete")]
+    PoweringOffBeforeDelete,
+    Deleting,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum ErrorType {
+    #[serde(rename = "registration error")]
+    Registration,
+    #[serde(rename = "inspection error")]
+    Inspection,
+    #[serde(rename = "provisioning error")]
+    Provisioning,
+    #[serde(rename = "power management error")]
+    PowerManagement,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BootDevice {
+    Network,
+    Cd,
+    Disk,
 }
 
 impl std::fmt::Display for HostState {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.serialize(f)
+    }
+}
+
+impl std::fmt::Display for ErrorType {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl BootDevice {
+    pub const ALL: [Self; 3] = [Self::Network, Self::Cd, Self::Disk];
+
+    pub fn redfish_name(self) -> &'static str {
+        match self {
+            Self::Network => "Pxe",
+            Self::Cd => "Cd",
+            Self::Disk => "Hdd",
+        }
     }
 }
 
@@ -83,12 +132,26 @@ impl BareMetalHost {
         self.status.as_ref().is_some_and(|status| status.powered_on)
     }
 
-    pub fn has_error(&self) -> bool {
-        self.status.as_ref().is_some_and(|status| status.error_type.is_some())
+    pub fn error(&self) -> Option<ErrorType> {
+        self.status.as_ref()?.error_type
+    }
+
+    pub fn error_count(&self) -> u32 {
+        self.status.as_ref().map_or(0, |status| status.error_count)
+    }
+
+    /// Whether a Machine may claim it.
+    pub fn is_free(&self) -> bool {
+        self.state() == Some(HostState::Available)
+            && self.spec.consumer_ref.is_none()
+            && !self.spec.externally_provisioned
+            && self.error().is_none()
+            && self.metadata.deletion_timestamp.is_none()
     }
 
     /// The name of the Machine that has claimed this host.
     pub fn consumer(&self) -> Option<&str> {
-        self.spec.consumer_ref.as_ref()?.name.as_deref()
+        let consumer = self.spec.consumer_ref.as_ref()?;
+        consumer.name.as_deref().filter(|_| consumer.kind.as_deref() == Some("Machine"))
     }
 }

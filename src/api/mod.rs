@@ -2,8 +2,10 @@
 //! well-known names, and the means to read, write and serve them.
 
 pub mod autoscaling;
+pub mod aws;
 pub mod config;
 pub mod error;
+pub mod externalgrpc;
 pub mod freshness;
 pub mod http;
 pub mod kube;

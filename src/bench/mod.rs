@@ -82,7 +82,7 @@ async fn run_in(
         tasks: Tasks::default(),
     };
     let components = Arc::new(Components::new(subject, &context));
-    components.connect(&cluster.access, &Infra::start(&context, components.clone()).await?);
+    components.connect(&cluster.access, &Infra::start(&context, components.clone(), None).await?);
     context.tasks.stop().await;
     cluster.stop_controllers().await;
     layout.build(cluster).await?;

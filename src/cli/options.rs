@@ -8,6 +8,7 @@ use super::Exit;
 use crate::{
     clock::duration,
     cluster::ProgramSource,
+    infra::bmc::{Backend, BmcConfig},
     record::Role,
     runner::Config,
     subject::{Fault, Provider, Subject},
@@ -36,6 +37,12 @@ pub struct WorldOptions {
     /// What `node groups:` makes
     #[arg(long, default_value = "machine-api")]
     provider: Provider,
+    /// What serves the bare-metal hosts' BMCs
+    #[arg(long, default_value = "builtin")]
+    bmc: Backend,
+    /// Run sushy or vbmc in a container of this image, not as a program on PATH
+    #[arg(long, value_name = "IMAGE")]
+    bmc_image: Option<String>,
     /// The folder for reports
     #[arg(long, value_name = "DIR", default_value = "plimsoll-report")]
     pub out: PathBuf,
@@ -106,9 +113,22 @@ impl WorldOptions {
         Ok(subject.with_faults(self.fault.clone()))
     }
 
-    pub fn config(&self, subject: Subject, time_scale: u32) -> Config {
-        let programs = self.programs.source();
-        Config { subject, programs, provider: self.provider, time_scale, ..Config::default() }
+    pub fn config(&self, subject: Subject, time_scale: u32) -> Result<Config, Exit> {
+        if self.bmc == Backend::Builtin && self.bmc_image.is_some() {
+            return Err(Exit::BadInput.because("--bmc-image needs --bmc sushy or --bmc vbmc"));
+        }
+        let (programs, bmc) = (
+            self.programs.source(),
+            BmcConfig { backend: self.bmc, image: self.bmc_image.clone() },
+        );
+        Ok(Config {
+            subject,
+            programs,
+            provider: self.provider,
+            bmc,
+            time_scale,
+            ..Config::default()
+        })
     }
 }
 
@@ -127,15 +147,15 @@ impl RunOptions {
         self.junit.clone().unwrap_or_else(|| self.world.out.join("junit.xml"))
     }
 
-    pub fn config(&self, subject: Subject) -> Config {
+    pub fn config(&self, subject: Subject) -> Result<Config, Exit> {
         // One more than the cores, because a scenario on the scaled clock mostly waits.
         let usual = || std::thread::available_parallelism().map_or(1, NonZero::get) + 1;
-        Config {
+        Ok(Config {
             always_scaled: self.clock == ClockChoice::Scaled,
             workers: self.jobs.map_or_else(|| usual().min(MOST_DEFAULT_WORKERS), NonZero::get),
             timeout: self.timeout,
             keep_order: self.shuffle,
-            ..self.world.config(subject, self.time_scale)
-        }
+            ..self.world.config(subject, self.time_scale)?
+        })
     }
 }

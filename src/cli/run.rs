@@ -47,8 +47,9 @@ fn execute(
 ) -> Result<Exit, Exit> {
     let (began, report) = (Instant::now(), options.junit_path());
     junit::discard(&report).map_err(Exit::harness)?;
-    let subject = options.world.subject(&[])?;
-    let (scenarios, origin) = load(&options.paths, &options.selection, &subject)?;
+    let config = options.config(options.world.subject(&[])?)?;
+    let subject = &config.subject;
+    let (scenarios, origin) = load(&options.paths, &options.selection, subject)?;
     let mut jobs: Vec<_> =
         scenarios.into_iter().flat_map(|scenario| jobs_of(Arc::new(scenario))).collect();
     if jobs.is_empty() {
@@ -75,8 +76,11 @@ fn execute(
         jobs.len(),
         if jobs.len() == 1 { "" } else { "s" }
     ));
+    if jobs.iter().any(|job| job.scenario.needs.hosts > 0) {
+        terminal.print(&config.bmc.describe());
+    }
     let mut abort = None;
-    runner::run(&jobs, &options.config(subject), runtime.handle(), &signals.interrupted, |event| {
+    runner::run(&jobs, &config, runtime.handle(), &signals.interrupted, |event| {
         terminal.show(&event);
         match event {
             Event::Finished { job, outcome } => outcomes[job] = *outcome,

@@ -19,11 +19,16 @@ use rustls::{
 use super::Exit;
 use crate::{
     api::{
+        aws::Access,
         error::describe,
         http::{Server, install_tls},
         kube::Kube,
     },
-    builtin::{self, Environment, Fault, Faults, Log, autoscaler::Flags, exporter},
+    builtin::{
+        self, Environment, Fault, Faults, Log,
+        autoscaler::{CloudProvider, Clouds, Flags},
+        exporter,
+    },
     clock::{Clock, Pace, duration},
 };
 
@@ -47,7 +52,7 @@ pub struct Autoscaler {
     /// Where to serve /metrics
     #[arg(long, value_name = "IP:PORT")]
     address: Option<SocketAddr>,
-    /// Where the aws provider finds Auto Scaling
+    /// Where the aws provider finds Auto Scaling and EC2; its region and keys come from AWS_*
     #[arg(long, value_name = "URL", env = "AWS_ENDPOINT_URL")]
     aws_endpoint: Option<String>,
     #[command(flatten)]
@@ -94,15 +99,44 @@ pub struct Metrics {
 }
 
 impl Autoscaler {
+    fn aws(&self) -> Option<Access> {
+        let variable = |name| std::env::var(name).ok();
+        Some(Access {
+            endpoint: self.aws_endpoint.clone()?,
+            region: variable("AWS_REGION")?,
+            key_id: variable("AWS_ACCESS_KEY_ID")?,
+            secret: variable("AWS_SECRET_ACCESS_KEY")?,
+            session_token: variable("AWS_SESSION_TOKEN"),
+        })
+    }
+
+    fn grpc_address(&self) -> Result<Option<String>, Exit> {
+        #[derive(serde::Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct Config {
+            address: String,
+        }
+        let is_grpc = self.flags.settings.cloud_provider == CloudProvider::ExternalGrpc;
+        let Some(path) = self.flags.cloud_config.as_ref().filter(|_| is_grpc) else {
+            return Ok(None);
+        };
+        let unreadable =
+            |error: &dyn Error| Exit::BadInput.because(format!("{}: {error}", path.display()));
+        let text = std::fs::read_to_string(path).map_err(|error| unreadable(&error))?;
+        Ok(Some(
+            serde_saphyr::from_str::<Config>(&text).map_err(|error| unreadable(&error))?.address,
+        ))
+    }
+
     pub fn run(self) -> Exit {
+        let clouds = match self.grpc_address() {
+            Ok(grpc_address) => Clouds { aws: self.aws(), grpc_address },
+            Err(exit) => return exit,
+        };
         self.connection.run(async |env, _| {
             let registry = exporter::Registry::new();
-            let autoscaler = builtin::autoscaler::run(
-                env,
-                self.flags.settings,
-                self.aws_endpoint,
-                registry.clone(),
-            );
+            let autoscaler =
+                builtin::autoscaler::run(env, self.flags.settings, clouds, registry.clone());
             tokio::select! {
                 result = autoscaler => result.map_err(Failure::from),
                 result = exporter::serve(self.address, registry) => result.map_err(Failure::from),

@@ -55,7 +55,7 @@ pub fn up(options: &UpOptions) -> Result<Exit, Exit> {
         }
     }
     let scenario = scenarios.pop().map(Arc::new);
-    let config = options.world.config(subject, options.time_scale);
+    let config = options.world.config(subject, options.time_scale)?;
 
     let log_path = options.world.out.join("subject.log");
     let log = fs::create_dir_all(&options.world.out).and_then(|()| fs::File::create(&log_path));
@@ -65,27 +65,27 @@ pub fn up(options: &UpOptions) -> Result<Exit, Exit> {
             log_path.display()
         ))
     })?;
-    // Standard output holds the kubeconfig alone, for a script to read.
+    // Standard output holds one line, for a script to read.
     let tell = |news: News<'_>| match news {
         News::Step(text) => eprintln!("{text}"),
         News::Notice(text) => eprintln!("\n{text}\n"),
         News::Log(line) => _ = writeln!(&log, "{}: {}", line.role.key(), line.text),
-        News::Up { kubeconfig } => {
+        News::Up(environment) => {
             eprintln!(
                 "The cluster is up until Ctrl-C. The subject logs to {}.",
                 log_path.display()
             );
-            _ = writeln!(std::io::stdout(), "export KUBECONFIG={}", kubeconfig.display());
+            let pairs: Vec<_> =
+                environment.iter().map(|(name, value)| format!("{name}={value}")).collect();
+            _ = writeln!(std::io::stdout(), "export {}", pairs.join(" "));
         }
     };
 
     let runtime = Runtime::new().map_err(Exit::harness)?;
     let signals = Signals::listen(&runtime).map_err(Exit::harness)?;
-    let Some(outcome) = runtime.block_on(signals.interrupted.run_until_cancelled(runner::up(
-        scenario.as_deref(),
-        &config,
-        tell,
-    ))) else {
+    let Some(outcome) =
+        runtime.block_on(runner::up(scenario.as_deref(), &config, &signals.interrupted, tell))
+    else {
         return Ok(signals.exit().unwrap_or(Exit::Interrupted));
     };
     let job =

@@ -240,6 +240,7 @@ impl Waker {
 }
 
 /// The earliest moment at which a simulator has something to do.
+#[derive(Clone)]
 pub struct Alarm {
     now: Moment,
     next: Option<Moment>,

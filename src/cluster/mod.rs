@@ -15,3 +15,4 @@ pub use credentials::Credentials;
 pub use ledger::LedgerError;
 pub use local::{Access, ClusterError, LocalCluster};
 pub use programs::{ProgramSource, Programs};
+pub use workdir::WorkDir;

@@ -4,6 +4,7 @@
 //! through the Kubernetes API, as its real counterpart does.
 
 pub mod aws;
+pub mod bmc;
 pub mod kubelet;
 mod launch;
 mod machines;
@@ -17,7 +18,7 @@ use tokio::task::{AbortHandle, JoinSet};
 
 pub use self::{
     launch::{Launch, Launches},
-    metal::Hosts,
+    metal::{Hosts, NewHost},
     shape::{Hardware, Platform},
 };
 use crate::{
@@ -36,6 +37,12 @@ pub enum InfraError {
     Serve(#[from] io::Error),
     #[error("could not make an HTTP client")]
     Client(#[from] reqwest::Error),
+    #[error("could not serve on ::1; switch IPv6 on for loopback")]
+    NoIpv6(#[source] io::Error),
+    #[error(transparent)]
+    Bmc(#[from] bmc::BmcError),
+    #[error(transparent)]
+    Emulator(#[from] bmc::EmulatorError),
 }
 
 /// What every simulator works with.
@@ -136,10 +143,11 @@ impl Infra {
     pub async fn start(
         context: &Context,
         runtime: Arc<dyn kubelet::Runtime>,
+        emulator: Option<&bmc::Emulator>,
     ) -> Result<Self, InfraError> {
         let launches = Launches::default();
         let kubelets = kubelet::Kubelets::start(context, runtime);
-        let hosts = Hosts::start(context).await?;
+        let hosts = Hosts::start(context, emulator).await?;
         machines::start(context, &kubelets, &launches, &hosts);
         Ok(Self {
             aws: aws::Aws::start(context, &kubelets, &launches).await?,

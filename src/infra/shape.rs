@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::aws::catalogue;
 use crate::api::{
     names::{GPU_RESOURCE, label},
     node::MAX_PODS,
@@ -133,14 +134,22 @@ impl Hardware {
             }
             _ => (self.zone.as_deref(), self.instance_type.as_deref(), None),
         };
-        let known =
-            [(label::ZONE, zone), (label::INSTANCE_TYPE, instance_type), (label::REGION, region)];
+        let is_arm =
+            region.is_some() && catalogue::architecture(self.aws_instance_type()) == catalogue::ARM;
+        let architecture = is_arm.then_some("arm64");
+        let known = [
+            (label::ZONE, zone),
+            (label::INSTANCE_TYPE, instance_type),
+            (label::REGION, region),
+            (label::ARCH, architecture),
+            (label::BETA_ARCH, architecture),
+        ];
         labels(known.into_iter().filter_map(|(key, value)| Some((key, value?))))
     }
 
     pub fn node_labels(&self) -> Labels {
-        let mut all = self.advertised_labels();
-        all.extend(labels(label::PLATFORM));
+        let mut all = labels(label::PLATFORM);
+        all.extend(self.advertised_labels());
         if self.platform == Platform::Aws {
             all.extend(labels([
                 (label::BETA_ZONE, self.aws_zone()),

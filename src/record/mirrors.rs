@@ -5,7 +5,7 @@ use std::{collections::HashSet, sync::Arc};
 use k8s_openapi::api::{
     apps::v1::{Deployment, ReplicaSet},
     autoscaling::v2::HorizontalPodAutoscaler,
-    core::v1::{Event, Node, Pod},
+    core::v1::{Event, Node, Pod, Secret},
     policy::v1::PodDisruptionBudget,
 };
 use parking_lot::Mutex;
@@ -29,6 +29,8 @@ pub struct Mirrors {
     pub machine_sets: Mirror<MachineSet>,
     pub machines: Mirror<Machine>,
     pub hosts: Mirror<BareMetalHost>,
+    /// Never recorded.
+    pub secrets: Mirror<Secret>,
     hpas: Mirror<HorizontalPodAutoscaler>,
     events: Mirror<Event>,
     uids: Arc<Mutex<HashSet<String>>>,
@@ -43,7 +45,8 @@ impl Mirrors {
             Mirror::start(kube),
             Mirror::start(kube),
         )?;
-        let (machine_sets, machines, hosts, hpas, events) = tokio::try_join!(
+        let (machine_sets, machines, hosts, secrets, hpas, events) = tokio::try_join!(
+            Mirror::start(kube),
             Mirror::start(kube),
             Mirror::start(kube),
             Mirror::start(kube),
@@ -60,6 +63,7 @@ impl Mirrors {
             machine_sets,
             machines,
             hosts,
+            secrets,
             hpas,
             events,
             uids,

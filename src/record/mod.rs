@@ -24,8 +24,9 @@ pub use self::{
 };
 use crate::{
     api::{
+        aws::Lifecycle,
         machine::{Machine, MachineSet},
-        metal::BareMetalHost,
+        metal::{BareMetalHost, BootDevice},
         metrics::PodMetrics,
         mirror::Update,
     },
@@ -65,10 +66,12 @@ pub enum Change {
         host: String,
         on: bool,
     },
-    AwsCall {
-        action: String,
-        groups: Vec<String>,
+    /// A host was powered on, with its BMC set to boot from this.
+    Boot {
+        host: String,
+        device: BootDevice,
     },
+    AwsCall(AwsCall),
     AwsGroup(AwsGroup),
     InstanceTerminated {
         group: String,
@@ -80,7 +83,18 @@ pub enum Change {
 pub struct AwsGroup {
     pub name: String,
     pub desired: u32,
-    pub provider_ids: Vec<String>,
+    /// By provider id.
+    pub instances: Vec<(String, Lifecycle)>,
+}
+
+/// A rightly signed request, and what came of it.
+#[derive(Debug)]
+pub struct AwsCall {
+    pub action: String,
+    pub groups: Vec<String>,
+    pub desired_capacity: Option<u32>,
+    /// The error's code.
+    pub error: Option<String>,
 }
 
 /// Something that ends a scenario, whatever its steps are waiting for.

@@ -108,7 +108,8 @@ impl View {
             Change::Log(_)
             | Change::Notice(_)
             | Change::Event(_)
-            | Change::AwsCall { .. }
+            | Change::Boot { .. }
+            | Change::AwsCall(_)
             | Change::InstanceTerminated { .. } => {
                 return false;
             }
@@ -139,7 +140,7 @@ impl View {
             Group::Machines(set) => {
                 self.machines_of(set).filter_map(|m| m.spec.provider_id.as_deref()).collect()
             }
-            Group::Aws(group) => group.provider_ids.iter().map(String::as_str).collect(),
+            Group::Aws(group) => group.instances.iter().map(|(id, _)| id.as_str()).collect(),
         };
         let nodes = self.nodes.values().map(Arc::as_ref);
         nodes.filter(|node| node.provider_id().is_some_and(|id| ids.contains(id))).collect()

@@ -31,6 +31,7 @@ use crate::{
     api::error::describe,
     clock::Pace,
     cluster::{ProgramSource, Programs},
+    infra::bmc::BmcConfig,
     record::Role,
     subject::{Fault, Provider, Subject},
     suite::Scenario,
@@ -42,6 +43,7 @@ pub struct Config {
     pub subject: Subject,
     pub programs: ProgramSource,
     pub provider: Provider,
+    pub bmc: BmcConfig,
     pub time_scale: u32,
     pub always_scaled: bool,
     pub workers: usize,
@@ -119,6 +121,9 @@ pub fn run(
     }
     if queue.is_empty() {
         return;
+    }
+    if let Err(error) = runtime.block_on(config.bmc.check()) {
+        return listen(Event::Aborted(error.into()));
     }
     if !config.keep_order {
         queue.sort_by_key(|index| Reverse(config.pace(&jobs[*index].scenario) != Pace::Stepped));

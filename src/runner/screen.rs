@@ -36,10 +36,7 @@ impl Config {
         }
         let provider = needs.provider(self.provider);
         if needs.roles.contains(&Role::Autoscaler) && !subject.has_provider(provider) {
-            return Some(format!(
-                "the subject does not support the provider {}",
-                if provider == Provider::Aws { "aws" } else { "machine-api" }
-            ));
+            return Some(format!("the subject does not support the provider {provider}"));
         }
         self.settings(scenario)
             .find(|setting| !subject.has_setting(&setting.name))
@@ -67,7 +64,11 @@ impl Config {
         let fixed = fixed.map(|timer| {
             format!("the subject cannot shorten its timer {timer}; run it with --time-scale 1")
         });
-        scenario.needs.obstacle(self.provider, self.time_scale).map(str::to_owned).or(fixed)
+        scenario
+            .needs
+            .obstacle(self.provider, self.bmc.backend, self.time_scale)
+            .map(str::to_owned)
+            .or(fixed)
     }
 
     /// A vendor's operator has its own way to tell its autoscaler of a ClusterAutoscaler.

@@ -1,12 +1,15 @@
 //! Keeping a cluster up, with a scenario's set-up, until the user interrupts.
 
-use std::{collections::HashSet, path::PathBuf, rc::Rc};
+use std::{collections::HashSet, rc::Rc};
+
+use tokio_util::sync::CancellationToken;
 
 use super::{Config, Outcome, Verdict, scenario::conclude};
 use crate::{
-    api::error::describe,
+    api::{error::describe, object::Labels},
     clock::{Moment, Pace},
     cluster::{LocalCluster, Programs},
+    infra::bmc::Emulator,
     record::{Change, Cursor, LogLine, Record, Role},
     suite::Scenario,
     world::{Needs, StepError, World, WorldConfig},
@@ -14,13 +17,41 @@ use crate::{
 
 pub enum News<'a> {
     Step(&'a str),
-    Up { kubeconfig: PathBuf },
+    /// With the environment that reaches the cluster and its cloud.
+    Up(Labels),
     Notice(&'a str),
     Log(&'a LogLine),
 }
 
-/// Returns only if something goes wrong. Dropping it takes the cluster down.
-pub async fn up(scenario: Option<&Scenario>, config: &Config, tell: impl Fn(News<'_>)) -> Outcome {
+/// Returns what went wrong, or nothing if the user interrupted. The cluster is down by then.
+pub async fn up(
+    scenario: Option<&Scenario>,
+    config: &Config,
+    interrupted: &CancellationToken,
+    tell: impl Fn(News<'_>),
+) -> Option<Outcome> {
+    let hosts = scenario.map_or(0, |scenario| scenario.needs.hosts);
+    if hosts > 0 {
+        tell(News::Step(&config.bmc.describe()));
+    }
+    let emulator = async {
+        config.bmc.check().await?;
+        config.bmc.launch(hosts, config.time_scale).await
+    };
+    match emulator.await {
+        Ok(emulator) => {
+            interrupted.run_until_cancelled(keep_up(scenario, config, emulator, tell)).await
+        }
+        Err(error) => Some(Outcome::new(Verdict::Error(describe(&error)))),
+    }
+}
+
+async fn keep_up(
+    scenario: Option<&Scenario>,
+    config: &Config,
+    emulator: Option<Emulator>,
+    tell: impl Fn(News<'_>),
+) -> Outcome {
     let start = async {
         let programs = Programs::find(&config.programs, config.subject.needs_prometheus())
             .await
@@ -37,6 +68,7 @@ pub async fn up(scenario: Option<&Scenario>, config: &Config, tell: impl Fn(News
                 subject,
                 provider: config.provider,
                 pace,
+                emulator,
                 earlier_objects: HashSet::new(),
             },
         )
@@ -61,7 +93,9 @@ pub async fn up(scenario: Option<&Scenario>, config: &Config, tell: impl Fn(News
             world.step = index;
             placed.step.run(&mut world).await?;
         }
-        tell(News::Up { kubeconfig: cluster.kubeconfig() });
+        let mut environment = world.cloud_environment();
+        environment.insert("KUBECONFIG".to_owned(), cluster.kubeconfig().display().to_string());
+        tell(News::Up(environment));
         record.troubled().await;
         Ok::<_, StepError>(())
     };

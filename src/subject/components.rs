@@ -87,7 +87,7 @@ impl Components {
             context: self.context.clone(),
             cluster: cluster.clone(),
             kubelets: infra.kubelets.clone(),
-            aws_endpoint: infra.aws.endpoint.clone(),
+            aws: infra.aws.clone(),
         });
     }
 
@@ -221,9 +221,13 @@ impl Components {
             );
         } else {
             let args = [built_in_arguments(provider), args].concat();
-            let aws_endpoint = self.site.get().map(|site| site.aws_endpoint.clone());
+            let aws = self.site.get().map(|site| &site.aws);
+            let clouds = builtin::autoscaler::Clouds {
+                aws: aws.map(|aws| aws.access.clone()),
+                grpc_address: aws.map(|aws| aws.grpc_address.to_string()),
+            };
             self.supervise(Role::Autoscaler, |env| {
-                builtin::autoscaler::run_with_args(env, args, aws_endpoint)
+                builtin::autoscaler::run_with_args(env, args, clouds)
             });
         }
     }
@@ -271,11 +275,13 @@ impl Components {
 
 fn built_in_arguments(provider: Provider) -> Vec<String> {
     let mut args = vec![format!("--namespace={MACHINE_NAMESPACE}")];
-    if provider == Provider::Aws {
-        args.extend([
+    match provider {
+        Provider::MachineApi => {}
+        Provider::Aws => args.extend([
             "--cloud-provider=aws".to_owned(),
             format!("--node-group-auto-discovery=asg:tag={}", tag::ENABLED),
-        ]);
+        ]),
+        Provider::ExternalGrpc => args.push("--cloud-provider=externalgrpc".to_owned()),
     }
     args
 }

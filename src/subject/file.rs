@@ -53,7 +53,17 @@ impl fmt::Display for Implementation {
 
 /// Where node groups come from.
 #[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, clap::ValueEnum,
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Deserialize,
+    Serialize,
+    clap::ValueEnum,
 )]
 #[serde(rename_all = "kebab-case")]
 pub enum Provider {
@@ -62,6 +72,16 @@ pub enum Provider {
     MachineApi,
     /// Auto scaling groups in the mock AWS
     Aws,
+    /// Groups behind the cluster autoscaler's external gRPC provider
+    #[serde(rename = "externalgrpc")]
+    #[value(name = "externalgrpc")]
+    ExternalGrpc,
+}
+
+impl fmt::Display for Provider {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
 }
 
 /// A wait that no flag shortens, and that only some scenarios meet.

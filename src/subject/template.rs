@@ -15,6 +15,7 @@ pub enum Variable {
     WebhookPort,
     AwsEndpoint,
     AwsRegion,
+    GrpcAddress,
     CaCert,
     TlsCert,
     TlsKey,
@@ -23,12 +24,13 @@ pub enum Variable {
     Scaled(Duration),
 }
 
-const NAMES: [(&str, Variable); 9] = [
+const NAMES: [(&str, Variable); 10] = [
     ("KUBECONFIG", Variable::Kubeconfig),
     ("PORT", Variable::Port),
     ("WEBHOOK_PORT", Variable::WebhookPort),
     ("AWS_ENDPOINT", Variable::AwsEndpoint),
     ("AWS_REGION", Variable::AwsRegion),
+    ("GRPC_ADDRESS", Variable::GrpcAddress),
     ("CA_CERT", Variable::CaCert),
     ("TLS_CERT", Variable::TlsCert),
     ("TLS_KEY", Variable::TlsKey),

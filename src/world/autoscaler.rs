@@ -32,17 +32,17 @@ pub enum Management {
 
 impl World {
     pub async fn start_autoscaler(&mut self, settings: &[Setting]) -> StepResult {
-        let on_aws: Vec<_> =
-            self.view().groups().map(|group| matches!(group, Group::Aws(_))).collect();
-        let provider = match (on_aws.contains(&true), on_aws.contains(&false)) {
-            (true, true) => return Err(StepError::Invalid(
+        let mut providers = self.providers_in_use.clone();
+        if self.view().groups().any(|group| matches!(group, Group::Machines(_))) {
+            providers.insert(Provider::MachineApi);
+        }
+        let provider = providers.pop_first().unwrap_or(self.provider);
+        if !providers.is_empty() {
+            return Err(StepError::Invalid(
                 "an autoscaler has one provider; use MachineSets or auto scaling groups, not both"
                     .to_owned(),
-            )),
-            (true, false) => Provider::Aws,
-            (false, true) => Provider::MachineApi,
-            (false, false) => self.provider,
-        };
+            ));
+        }
         self.intervene(async |world| world.manage(Management::Direct).await).await?;
 
         let verbosity = Setting::new("v", &VERBOSITY.to_string());

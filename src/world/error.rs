@@ -4,7 +4,7 @@ use crate::{
     api::{error::describe, kube::KubeError},
     clock::Moment,
     cluster::ClusterError,
-    infra::InfraError,
+    infra::{InfraError, bmc::EmulatorError},
     record::Trouble,
     subject::SubjectError,
 };
@@ -107,4 +107,4 @@ macro_rules! harness_errors {
     )*};
 }
 
-harness_errors!(KubeError, InfraError, SubjectError, crate::cluster::LedgerError);
+harness_errors!(KubeError, InfraError, SubjectError, EmulatorError, crate::cluster::LedgerError);

@@ -1,10 +1,11 @@
-//! Making and changing node groups and hosts.
+//! Making and changing node groups.
 
 use k8s_openapi::api::core::v1::Taint;
 use serde_json::json;
 
 use super::{
     StepError, StepResult, World,
+    cloud::auto_scaling_group,
     judge::{Reading, State},
 };
 use crate::{
@@ -12,11 +13,11 @@ use crate::{
         config::{INFRASTRUCTURE_NAME, Infrastructure},
         kube::Target,
         machine::MachineSet,
-        names::{GPU_RESOURCE, MACHINE_NAMESPACE, annotation, label, tag},
+        names::{GPU_RESOURCE, MACHINE_NAMESPACE, annotation, label},
         object::{Labels, Object, is_dns_name, labels},
         quantity::Amount,
     },
-    infra::{Hardware, Hosts, Launch, Platform, aws::GroupConfig},
+    infra::{Hardware, Hosts, Launch, NewHost, Platform, aws::Blueprint},
     record::Group,
     subject::Provider,
 };
@@ -38,6 +39,9 @@ pub struct GroupSpec {
     pub hardware: Hardware,
     pub labels: Labels,
     pub taints: Vec<Taint>,
+    /// These two are for auto scaling groups. The tags replace the usual ones.
+    pub blueprint: Blueprint,
+    pub tags: Option<Labels>,
 }
 
 impl World {
@@ -50,7 +54,17 @@ impl World {
             }
             _ => None,
         };
-        let platform = machine_platform.unwrap_or(Platform::Aws);
+        let provider = match (machine_platform, kind) {
+            (Some(_), _) => Provider::MachineApi,
+            (None, GroupKind::OnRunProvider) => self.provider,
+            (None, _) => Provider::Aws,
+        };
+        self.providers_in_use.insert(provider);
+        let platform = machine_platform.unwrap_or(if provider == Provider::Aws {
+            Platform::Aws
+        } else {
+            Platform::Generic
+        });
         self.set_platform(platform).await?;
         for spec in specs {
             if self.view().group(&spec.name).is_ok() {
@@ -134,7 +148,10 @@ impl World {
         }
         if spec.hardware.platform == Platform::BareMetal {
             for index in 0..spec.size {
-                self.infra.hosts.add(&format!("{}{index}", Hosts::own_prefix(&spec.name))).await?;
+                self.infra
+                    .hosts
+                    .add(&format!("{}{index}", Hosts::own_prefix(&spec.name)), NewHost::default())
+                    .await?;
             }
             self.settle().await?;
         }
@@ -167,8 +184,7 @@ impl World {
 
     pub async fn set_bounds(&mut self, group: &str, min: u32, max: u32) -> StepResult {
         if let Group::Aws(_) = self.require_group(group)? {
-            self.infra.aws.set_bounds(group, min, max);
-            return Ok(());
+            return self.change_cloud_group(group, |group| group.set_bounds(min, max));
         }
         self.bounds.insert(group.to_owned(), (min, max));
         self.publish_bounds(group, min, max).await
@@ -177,14 +193,6 @@ impl World {
     pub fn set_launch(&mut self, group: &str, launch: Launch) -> StepResult {
         self.require_group(group)?;
         self.infra.launches.set(group, launch);
-        Ok(())
-    }
-
-    pub async fn add_spare_hosts(&mut self, count: u32) -> StepResult {
-        for _ in 0..count {
-            self.infra.hosts.add(&format!("spare-{}", self.spare_hosts)).await?;
-            self.spare_hosts += 1;
-        }
         Ok(())
     }
 }
@@ -206,28 +214,4 @@ fn capacity_annotations(hardware: &Hardware) -> Labels {
         ]));
     }
     annotations
-}
-
-fn auto_scaling_group(spec: GroupSpec) -> GroupConfig {
-    let GroupSpec { name, size, min, max, hardware, labels: own, taints } = spec;
-    let mut tags = labels([(tag::ENABLED, "true")]);
-    if size == 0 {
-        tags.extend(hardware.capacity().iter().map(|(name, amount)| {
-            (format!("{}{name}", tag::TEMPLATE_RESOURCE), amount.to_string())
-        }));
-        tags.extend(
-            hardware
-                .advertised_labels()
-                .into_iter()
-                .chain(own.clone())
-                .map(|(key, value)| (format!("{}{key}", tag::TEMPLATE_LABEL), value)),
-        );
-        tags.extend(taints.iter().map(|taint| {
-            (
-                format!("{}{}", tag::TEMPLATE_TAINT, taint.key),
-                format!("{}:{}", taint.value.as_deref().unwrap_or_default(), taint.effect),
-            )
-        }));
-    }
-    GroupConfig { name, min, max, desired: size, tags, hardware, labels: own, taints }
 }

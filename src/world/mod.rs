@@ -1,8 +1,10 @@
 //! One scenario's world: the cluster, the simulators, the subject and the record, on one clock.
 
 mod autoscaler;
+mod cloud;
 mod error;
 mod groups;
+mod hosts;
 mod invariants;
 pub mod judge;
 mod metrics;
@@ -14,7 +16,7 @@ mod time;
 mod workloads;
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     rc::Rc,
     sync::Arc,
 };
@@ -32,7 +34,7 @@ use crate::{
     api::mirror::Mirror,
     clock::{Clock, Moment, Pace},
     cluster::{CONTROL_PLANE_NODE, LocalCluster},
-    infra::{Context, Infra, Platform, Tasks},
+    infra::{Context, Infra, Platform, Tasks, bmc::Emulator},
     record::{Cursor, Mirrors, Record, Role, View},
     subject::{Components, Provider, Subject},
 };
@@ -41,6 +43,8 @@ pub struct WorldConfig<'a> {
     pub subject: &'a Subject,
     pub provider: Provider,
     pub pace: Pace,
+    /// Serves the hosts' BMCs, in place of the built-in ones.
+    pub emulator: Option<Emulator>,
     /// From [`World::stop`] of the last scenario on this cluster.
     pub earlier_objects: HashSet<String>,
 }
@@ -61,11 +65,13 @@ pub struct World {
     pub remarks: Vec<(usize, String)>,
 
     platform: Option<Platform>,
+    /// Those of the groups that tables have made.
+    providers_in_use: BTreeSet<Provider>,
     management: Option<autoscaler::Management>,
     /// The minimum and maximum of each MachineSet that a table made.
     bounds: BTreeMap<String, (u32, u32)>,
     first_machines: HashSet<String>,
-    spare_hosts: u32,
+    pub spares: hosts::Spares,
     /// The kinds that steps have named.
     named_kinds: BTreeMap<String, Mirror<DynamicObject>>,
     observes_metrics: bool,
@@ -74,6 +80,7 @@ pub struct World {
     /// The activity count at which the world was last found quiet.
     quiet_at: Option<u64>,
     pulse: time::Pulse,
+    _emulator: Option<Emulator>,
 }
 
 impl World {
@@ -81,6 +88,9 @@ impl World {
         cluster: Rc<LocalCluster>,
         config: WorldConfig<'_>,
     ) -> Result<Self, StepError> {
+        if let Some(emulator) = &config.emulator {
+            emulator.ready().await?;
+        }
         let mirrors = Mirrors::start(&cluster.kube).await?;
         let clock = Clock::new(config.pace);
         let record = Record::new(&clock);
@@ -95,7 +105,8 @@ impl World {
             tasks: Tasks::default(),
         };
         let components = Arc::new(Components::new(config.subject, &context));
-        let infra = match Infra::start(&context, components.clone()).await {
+        let infra = match Infra::start(&context, components.clone(), config.emulator.as_ref()).await
+        {
             Ok(infra) => infra,
             Err(error) => {
                 context.tasks.stop().await;
@@ -115,10 +126,12 @@ impl World {
             step: 0,
             remarks: Vec::new(),
             platform: None,
+            providers_in_use: BTreeSet::new(),
             management: None,
             bounds: BTreeMap::new(),
             first_machines: HashSet::new(),
-            spare_hosts: 0,
+            spares: hosts::Spares::default(),
+            _emulator: config.emulator,
             named_kinds: BTreeMap::new(),
             observes_metrics: false,
             absences: judge::Absences::default(),

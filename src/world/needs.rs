@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::{
+    infra::bmc::Backend,
     record::Role,
     subject::{FixedTimer, Provider, Setting},
 };
@@ -25,7 +26,10 @@ pub struct Needs {
     pub fixed_timers: BTreeSet<FixedTimer>,
     /// It gives an HPA a `behavior`, whose times are wall seconds.
     pub hpa_behavior: bool,
-    pub ipmi: bool,
+    /// How many bare-metal hosts it racks.
+    pub hosts: u32,
+    /// It asks what only Redfish can do.
+    pub virtual_media: bool,
     pub webhooks: bool,
     /// It makes objects that would lie idle, because no controller of theirs runs.
     pub absent_controller: bool,
@@ -41,7 +45,8 @@ impl Needs {
         self.implied_settings.extend(other.implied_settings.clone());
         self.fixed_timers.extend(&other.fixed_timers);
         self.hpa_behavior |= other.hpa_behavior;
-        self.ipmi |= other.ipmi;
+        self.hosts = self.hosts.saturating_add(other.hosts);
+        self.virtual_media |= other.virtual_media;
         self.webhooks |= other.webhooks;
         self.absent_controller |= other.absent_controller;
     }
@@ -87,18 +92,27 @@ impl Needs {
     }
 
     /// Why the scenario cannot run with these options, if it cannot.
-    pub fn obstacle(&self, provider: Provider, time_scale: u32) -> Option<&'static str> {
+    pub fn obstacle(
+        &self,
+        provider: Provider,
+        bmc: Backend,
+        time_scale: u32,
+    ) -> Option<&'static str> {
         let other = self.providers.iter().find(|needed| self.any_provider && **needed != provider);
         match other {
             _ if self.absent_controller => {
                 Some("the cluster runs no controller for CronJobs or ResourceQuotas")
             }
-            _ if self.ipmi => Some("the built-in BMC speaks Redfish only, not IPMI"),
+            _ if self.virtual_media && bmc == Backend::Vbmc => {
+                Some("IPMI has no virtual media, and --bmc is vbmc")
+            }
             _ if self.hpa_behavior && time_scale > 1 => {
                 Some("an HPA's behavior is in wall seconds; run it with --time-scale 1")
             }
-            Some(Provider::MachineApi) => Some("it needs MachineSets, and --provider is aws"),
-            Some(Provider::Aws) => Some("it needs auto scaling groups; run it with --provider aws"),
+            Some(Provider::MachineApi) => {
+                Some("it needs MachineSets; run it with --provider machine-api")
+            }
+            Some(_) => Some("it needs auto scaling groups; run it with --provider aws"),
             None => None,
         }
     }

@@ -18,6 +18,15 @@ fn the_node_scaling_profile_passes_on_aws_too() {
 }
 
 #[test]
+fn its_core_and_its_failed_launches_pass_through_external_grpc() {
+    let tags =
+        "@profile:node-scaling and (@core or @requires:backoff or @requires:scale-from-zero)";
+    let run = Folder::new().run(&["run", "--tags", tags, "--provider", "externalgrpc"]);
+    run.expect(0, &["0 failed, 0 errored, 0 skipped, 0 unsupported"]);
+    assert!(run.passed() >= 45);
+}
+
+#[test]
 fn a_failure_shows_the_step_the_symptom_its_history_and_the_log() {
     let feature = repository("features/bugs/ocpbugs-35952-zone-id.feature");
     let run = Folder::new().run(&[

@@ -51,13 +51,13 @@ fn an_empty_selection_exits_4_and_leaves_no_earlier_report() {
 
 #[test]
 fn a_run_of_only_skipped_and_unsupported_scenarios_exits_4() {
-    let ipmi = "Scenario: ipmi\nGiven 1 spare bare-metal host with an IPMI BMC\nThen host \"spare-0\" is powered off\n";
+    let quota = "Scenario: quota\nThen ResourceQuota \"q\" does not exist\n";
     let folder = Folder::with(
         "features/t.feature",
-        &(TRIVIAL.replace("Scenario", "@requires:teleport\nScenario") + ipmi),
+        &(TRIVIAL.replace("Scenario", "@requires:teleport\nScenario") + quota),
     );
     let run = run(&folder, &[]);
-    run.expect(4, &["capability teleport", "not IPMI", "0 passed"]);
+    run.expect(4, &["capability teleport", "no controller", "0 passed"]);
     let kinds: Vec<_> =
         run.cases.iter().map(|case| case.skipped.as_ref().unwrap().kind.as_str()).collect();
     assert_eq!(kinds, ["unsupported", "skipped"]);

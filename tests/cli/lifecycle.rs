@@ -13,7 +13,7 @@ use nix::{
     unistd::Pid,
 };
 
-use crate::support::{Folder, Run, TRIVIAL, await_end, exclusive, stat};
+use crate::support::{Folder, Run, TRIVIAL, await_end, exclusive, listening_addresses, stat};
 
 const ENDLESS: &str =
     "Scenario: endless\nThen Node \"control-plane\" exists for the next 1000 hours\n";
@@ -126,18 +126,4 @@ fn the_cluster_is_private() {
 fn a_scenario_that_outlasts_its_time_is_an_error() {
     let folder = Folder::with("features/t.feature", &format!("Feature: f\n{ENDLESS}"));
     folder.run(&["run", "--clock", "scaled", "--timeout", "1s"]).expect(3, &["raise --timeout"]);
-}
-
-/// In the kernel's hexadecimal.
-fn listening_addresses(pid: i32) -> Vec<String> {
-    let descriptors = fs::read_dir(format!("/proc/{pid}/fd")).unwrap().flatten();
-    let own: Vec<_> = descriptors.filter_map(|entry| fs::read_link(entry.path()).ok()).collect();
-    let tables = ["tcp", "tcp6"]
-        .map(|name| fs::read_to_string(format!("/proc/net/{name}")).unwrap_or_default())
-        .concat();
-    let rows = tables.lines().map(|row| row.split_whitespace().collect::<Vec<_>>());
-    let is_own = |inode: &str| {
-        own.iter().any(|link| link.as_os_str() == format!("socket:[{inode}]").as_str())
-    };
-    rows.filter(|row| row[3] == "0A" && is_own(row[9])).map(|row| row[1].to_owned()).collect()
 }

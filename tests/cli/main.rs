@@ -1,7 +1,10 @@
 //! The `plimsoll` binary, run as a user runs it.
 #![allow(clippy::unwrap_used, reason = "a test helper may panic")]
 
+mod clients;
+mod emulators;
 mod founding;
+mod infrastructure;
 mod input;
 mod lifecycle;
 mod provisioning;

@@ -1,13 +1,19 @@
 //! Running the binary in a folder of its own, and reading what it leaves.
 
 use std::{
+    collections::HashMap,
     fs,
+    io::{BufRead, BufReader},
     path::{Path, PathBuf},
-    process::{Command, Output},
+    process::{Child, Command, Output, Stdio},
     sync::{Mutex, MutexGuard},
     time::{Duration, Instant},
 };
 
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
 use serde::Deserialize;
 use tempfile::TempDir;
 
@@ -39,6 +45,102 @@ pub fn await_end(pid: i32) {
         assert!(began.elapsed() < Duration::from_secs(30), "{name} outlives the run");
         std::thread::yield_now();
     }
+}
+
+/// A process's TCP listeners and unconnected UDP sockets, in the kernel's hexadecimal.
+pub fn listening_addresses(pid: i32) -> Vec<String> {
+    let descriptors = fs::read_dir(format!("/proc/{pid}/fd")).unwrap().flatten();
+    let own: Vec<_> = descriptors.filter_map(|entry| fs::read_link(entry.path()).ok()).collect();
+    let is_own = |inode: &str| {
+        own.iter().any(|link| link.as_os_str() == format!("socket:[{inode}]").as_str())
+    };
+    let mut addresses = Vec::new();
+    for (table, state) in [("tcp", "0A"), ("tcp6", "0A"), ("udp", "07"), ("udp6", "07")] {
+        let table = fs::read_to_string(format!("/proc/net/{table}")).unwrap_or_default();
+        let rows = table.lines().map(|row| row.split_whitespace().collect::<Vec<_>>());
+        addresses.extend(
+            rows.filter(|row| row[3] == state && is_own(row[9])).map(|row| row[1].to_owned()),
+        );
+    }
+    addresses
+}
+
+/// The processes that descend from this one.
+pub fn descendants(pid: i32) -> Vec<i32> {
+    let all = fs::read_dir("/proc")
+        .unwrap()
+        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+    let children =
+        all.filter(|child| stat(*child).is_some_and(|(_, _, parent)| parent == pid as u32));
+    children.flat_map(|child| [vec![child], descendants(child)].concat()).collect()
+}
+
+/// A `plimsoll up` that has come up.
+pub struct Up {
+    pub folder: Folder,
+    /// What it has exported.
+    pub env: HashMap<String, String>,
+    harness: Child,
+    _cores: MutexGuard<'static, ()>,
+}
+
+impl Up {
+    /// `steps` are a scenario's set-up.
+    pub fn start(steps: &str, options: &[&str]) -> Self {
+        let folder = Folder::with(
+            "t.feature",
+            &format!("Feature: f\nScenario: s\n{steps}\nThen Node \"x\" exists\n"),
+        );
+        let _cores = exclusive();
+        let mut command = folder.command(&[&["up", "t.feature"], options].concat());
+        let mut harness = command.stdout(Stdio::piped()).spawn().unwrap();
+        let line = BufReader::new(harness.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        let pairs = line
+            .strip_prefix("export ")
+            .unwrap()
+            .split(' ')
+            .map(|pair| pair.split_once('=').unwrap());
+        let env = pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+        Self { folder, env, harness, _cores }
+    }
+
+    pub fn pid(&self) -> i32 {
+        self.harness.id() as i32
+    }
+
+    /// A program that reaches this cluster and its cloud, and knows of no other.
+    pub fn client(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command
+            .env_clear()
+            .env("PATH", std::env::var("PATH").unwrap())
+            .env("HOME", self.folder.path(""))
+            .envs(&self.env);
+        command
+    }
+
+    /// Returns its exit code.
+    pub fn end(&mut self, signal: Option<Signal>) -> Option<i32> {
+        kill(Pid::from_raw(self.pid()), signal).unwrap();
+        self.harness.wait().unwrap().code()
+    }
+}
+
+impl Drop for Up {
+    fn drop(&mut self) {
+        if let Ok(None) = self.harness.try_wait() {
+            self.end(Some(Signal::SIGINT));
+        }
+    }
+}
+
+/// Standard output, of a program that must succeed.
+#[track_caller]
+pub fn output_of(command: &mut Command) -> String {
+    let Output { status, stdout, stderr } = command.output().unwrap();
+    let stdout = String::from_utf8(stdout).unwrap();
+    assert!(status.success(), "{command:?}:\n{stdout}{}", String::from_utf8_lossy(&stderr));
+    stdout
 }
 
 pub struct Folder(TempDir);

@@ -27,15 +27,19 @@ fn expect_endings(file: &str, options: &[&str], code: i32, finding: fn(&Case) ->
     run.expect(code, &[]);
 }
 
-fn expect_passes(file: &str, options: &[&str]) {
-    let run = Folder::new()
-        .run(&[&["run", &repository(&format!("tests/features/{file}"))], options].concat());
+fn expect_passes(files: &[&str], options: &[&str]) {
+    let paths: Vec<_> =
+        files.iter().map(|file| repository(&format!("tests/features/{file}"))).collect();
+    let paths: Vec<_> = paths.iter().map(String::as_str).collect();
+    let run = Folder::new().run(&[&["run"], &paths[..], options].concat());
     run.expect(0, &["0 skipped, 0 unsupported"]);
 }
 
 #[test]
 fn each_condition_fails_when_it_is_false() {
-    expect_endings("false-conditions.feature", &[], 1, |case| &case.failure);
+    for file in ["false-conditions.feature", "false-aws-conditions.feature"] {
+        expect_endings(file, &[], 1, |case| &case.failure);
+    }
 }
 
 #[test]
@@ -53,23 +57,23 @@ fn what_only_the_cluster_can_refuse_is_still_bad_input() {
 }
 
 #[test]
-fn node_groups_behave_alike_on_both_providers() {
-    for provider in ["machine-api", "aws"] {
-        expect_passes("any-provider.feature", &["--provider", provider]);
+fn node_groups_behave_alike_on_every_provider() {
+    for provider in ["machine-api", "aws", "externalgrpc"] {
+        expect_passes(&["any-provider.feature"], &["--provider", provider]);
     }
 }
 
 #[test]
 fn the_other_steps_do_what_they_say() {
-    expect_passes("steps.feature", &[]);
+    expect_passes(&["steps.feature", "hosts.feature", "instances.feature"], &[]);
 }
 
 #[test]
 fn a_broken_group_is_named_and_stops_no_other() {
-    expect_passes("broken-groups.feature", &[]);
+    expect_passes(&["broken-groups.feature"], &[]);
 }
 
 #[test]
 fn nothing_survives_from_one_scenario_to_the_next() {
-    expect_passes("reset.feature", &["--jobs", "1", "--repeat", "2"]);
+    expect_passes(&["reset.feature"], &["--jobs", "1", "--repeat", "2"]);
 }

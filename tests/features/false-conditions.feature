@@ -304,3 +304,46 @@ Feature: Each condition fails when it is false
     Scenario: grace period
       # ends here: evicted with 31s to end(.|\n)*was evicted with 30s to end
       Then 1 pod of deployment "web" has been evicted with 31 seconds to end
+
+  Scenario: a host's error
+    Given 1 spare bare-metal host with an unreachable IPMI BMC
+    # ends here: seen: +registration error: the BMC is unreachable
+    Then host "spare-0" has no error
+
+  Scenario: another error than the host's
+    Given 1 spare bare-metal host with a Redfish BMC and wrong credentials
+    # ends here: seen: +registration error: the BMC refused the credentials
+    Then host "spare-0" has a power management error
+
+  Scenario: free hosts
+    Given 1 spare bare-metal host with a Redfish BMC
+    And all free hosts are taken
+    # ends here: seen: +free 0
+    Then 1 host is free
+
+  Scenario: no hosts are not 0 free ones
+    # ends here: there are no hosts
+    Then 0 hosts are free
+
+  Scenario: a host's states in another order
+    Given 1 spare bare-metal host with a Redfish BMC
+    # ends here: it went through registering, inspecting, preparing, available
+    Then host "spare-0" has gone through the states available, inspecting
+
+  Scenario: a boot from elsewhere
+    Given 1 spare bare-metal host with a Redfish BMC
+    # ends here: it booted from the network
+    Then host "spare-0" has booted from virtual media
+
+  Scenario: no boot
+    Given 1 spare bare-metal host with a Redfish virtual-media BMC
+    # ends here: it booted from virtual media
+    Then host "spare-0" has not booted from virtual media
+
+  Scenario: a missing host has not failed to boot
+    # ends here: there is no host "spare-0"
+    Then host "spare-0" has not booted from its disk
+
+  Scenario: a machine's error
+    # ends here: seen: +machines with the error "host" 0
+    Then node group "a" has 1 machine with the error "host"

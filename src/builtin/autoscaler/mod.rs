@@ -19,9 +19,12 @@ mod watches;
 
 use std::{convert::Infallible, time::Instant};
 
-pub use self::settings::{Flags, Settings, SettingsError};
 use self::{
     actuator::Actuator, plan::Planner, provider::Provider, series::Series, watches::Watches,
+};
+pub use self::{
+    provider::Clouds,
+    settings::{CloudProvider, Flags, Settings, SettingsError},
 };
 use super::{Environment, describe, events::Events, exporter::Registry};
 use crate::api::kube::KubeError;
@@ -45,16 +48,16 @@ pub enum AutoscalerError {
 pub async fn run_with_args(
     env: Environment,
     args: Vec<String>,
-    aws_endpoint: Option<String>,
+    clouds: Clouds,
 ) -> Result<Infallible, AutoscalerError> {
-    run(env, Flags::from_args(&args)?.settings, aws_endpoint, Registry::new()).await
+    run(env, Flags::from_args(&args)?.settings, clouds, Registry::new()).await
 }
 
-/// Runs until dropped. `aws_endpoint` is where the AWS provider finds Auto Scaling.
+/// Runs until dropped.
 pub async fn run(
     mut env: Environment,
     settings: Settings,
-    aws_endpoint: Option<String>,
+    clouds: Clouds,
     registry: Registry,
 ) -> Result<Infallible, AutoscalerError> {
     env.log.verbosity = settings.verbosity;
@@ -62,7 +65,7 @@ pub async fn run(
 
     let series = Series::new(&registry, &settings)?;
     let watches = Watches::start(&env).await?;
-    let provider = Provider::start(&env, &settings, aws_endpoint).await?;
+    let provider = Provider::start(&env, &settings, clouds).await?;
     let mut status = status::Publisher::start(&env, &settings).await?;
     let (events, event_writer) = Events::start(&env, COMPONENT);
     let mut actuator =

@@ -22,6 +22,8 @@ pub enum CloudProvider {
     #[value(name = "clusterapi", alias = "openshift")]
     MachineApi,
     Aws,
+    #[value(name = "externalgrpc")]
+    ExternalGrpc,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -58,6 +60,13 @@ fn parse_gpu_limit(text: &str) -> Result<(String, Range), &'static str> {
     Ok((name.to_owned(), range.parse()?))
 }
 
+fn parse_named_group(text: &str) -> Result<(String, Range), &'static str> {
+    let parts =
+        text.rsplit_once(':').filter(|(range, name)| !name.is_empty() && range.contains(':'));
+    let (range, name) = parts.ok_or("write MIN:MAX:NAME")?;
+    Ok((name.to_owned(), range.parse()?))
+}
+
 pub fn parse_share(text: &str) -> Result<f64, &'static str> {
     text.parse()
         .ok()
@@ -86,6 +95,9 @@ pub struct Settings {
     /// `asg:tag=KEY[=VALUE],…`: the tags that mark an auto scaling group as ours.
     #[arg(long)]
     pub node_group_auto_discovery: Option<String>,
+    /// MIN:MAX:NAME of an auto scaling group that is ours, whatever its tags.
+    #[arg(long, value_parser = parse_named_group)]
+    pub nodes: Vec<(String, Range)>,
     /// Where the status ConfigMap lives.
     #[arg(long, default_value = "kube-system")]
     pub namespace: String,
@@ -212,9 +224,12 @@ pub struct Settings {
 pub struct Flags {
     #[command(flatten)]
     pub settings: Settings,
+    /// For the externalgrpc provider, a YAML file with `address: HOST:PORT`
+    #[arg(long, value_name = "FILE")]
+    pub cloud_config: Option<std::path::PathBuf>,
 }
 
-const IGNORED: [&str; 12] = [
+const IGNORED: [&str; 11] = [
     "logtostderr",
     "leader-elect",
     "leader-elect-lease-duration",
@@ -225,7 +240,6 @@ const IGNORED: [&str; 12] = [
     "kube-client-burst",
     "record-duplicated-events",
     "unremovable-node-recheck-timeout",
-    "cloud-config",
     "aws-use-static-instance-list",
 ];
 
@@ -247,7 +261,7 @@ impl Settings {
     /// The label that names the type of a node's GPUs.
     pub(super) fn accelerator_label(&self) -> &'static str {
         match self.cloud_provider {
-            CloudProvider::MachineApi => label::ACCELERATOR,
+            CloudProvider::MachineApi | CloudProvider::ExternalGrpc => label::ACCELERATOR,
             CloudProvider::Aws => label::AWS_ACCELERATOR,
         }
     }

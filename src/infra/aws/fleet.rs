@@ -1,12 +1,14 @@
-//! Launching and terminating instances, so that each group has its desired size.
+//! Launching instances, moving them through their states and ending them, so that each group has
+//! its desired size.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
-use parking_lot::Mutex;
-
-use super::groups::{Account, GroupConfig, Instance, Lifecycle};
+use super::{
+    Aws,
+    group::{Cause, Group, GroupConfig, Instance, Transition},
+};
 use crate::{
-    api::object::Labels,
+    api::{aws::Lifecycle, object::Labels},
     clock::Alarm,
     infra::{
         InfraError, Launch, Launches, Simulator,
@@ -15,29 +17,41 @@ use crate::{
 };
 
 const TERMINATION_TIME: Duration = Duration::from_secs(45);
+/// For the states on either side of a hook's wait.
+const PASSING_TIME: Duration = Duration::from_secs(5);
 const RETRY_TIME: Duration = Duration::from_secs(60);
-const NO_CAPACITY: &str = "We currently do not have sufficient capacity in the Availability \
-    Zone you requested. Launching EC2 instance failed.";
 
 pub struct Fleet {
-    pub account: Arc<Mutex<Account>>,
+    pub aws: Aws,
     pub kubelets: Kubelets,
     pub launches: Launches,
+    pub launched: u32,
 }
 
 enum NodeChange {
     Joins { instance: Instance, provider_id: String, group: Box<GroupConfig> },
-    Leaves { id: String, node: String },
+    Leaves { instance: Instance, group: String },
 }
 
 impl Simulator for Fleet {
     async fn pass(&mut self, alarm: &mut Alarm) -> Result<(), InfraError> {
-        let changes = {
-            let account = &mut *self.account.lock();
-            resize(account, &self.launches, alarm);
-            account.publish();
-            age(account, alarm)
-        };
+        let (mut changes, account) = (Vec::new(), self.aws.account.clone());
+        for group in account.lock().groups.values_mut() {
+            self.resize(group, alarm);
+            let before: Vec<_> = group.instances.iter().map(|instance| instance.state).collect();
+            changes.extend(
+                group
+                    .instances
+                    .clone()
+                    .into_iter()
+                    .filter_map(|instance| age(group, instance, alarm)),
+            );
+            // A new state has a timer of its own, and an abandoned instance needs a successor.
+            if group.instances.iter().map(|instance| instance.state).ne(before) {
+                self.aws.waker.wake();
+            }
+            group.publish();
+        }
         for change in changes {
             match change {
                 NodeChange::Joins { instance, provider_id, group } => {
@@ -52,14 +66,9 @@ impl Simulator for Fleet {
                     };
                     self.kubelets.register(config).await?;
                 }
-                NodeChange::Leaves { id, node } => {
-                    self.kubelets.remove(&node).await?;
-                    let mut account = self.account.lock();
-                    account
-                        .groups
-                        .values_mut()
-                        .for_each(|group| group.instances.retain(|i| i.id != id));
-                    account.publish();
+                NodeChange::Leaves { instance, group } => {
+                    self.kubelets.remove(&instance.node).await?;
+                    self.aws.change_group(&group, |group| group.forget(&instance.id));
                 }
             }
         }
@@ -67,79 +76,109 @@ impl Simulator for Fleet {
     }
 }
 
-fn resize(account: &mut Account, launches: &Launches, alarm: &mut Alarm) {
-    let Account { groups, clock, record, instances_launched } = account;
-    for group in groups.values_mut() {
-        let live: Vec<_> =
-            group.instances.iter().filter(|i| !i.is_terminating()).map(|i| i.id.clone()).collect();
+impl Fleet {
+    fn resize(&mut self, group: &mut Group, alarm: &mut Alarm) {
+        let live: Vec<_> = group.live().map(|instance| instance.id.clone()).collect();
         let desired = group.config.desired as usize;
         // Oldest first, as AWS's default policy does among like instances.
         for id in live.iter().take(live.len().saturating_sub(desired)) {
-            group.terminate(id, clock, record);
+            group.terminate(id, Cause::Size);
         }
-        if live.len() >= desired || !alarm.is_due(group.retry_at) {
-            continue;
+        if live.len() < desired && group.retry_at.is_some_and(|moment| !alarm.is_due(moment)) {
+            return;
         }
-        let launch = launches.of(&group.config.name);
-        if launch == Launch::Fails {
-            group.log(
-                "Launching a new EC2 instance".to_owned(),
-                Some(NO_CAPACITY),
-                clock.timestamp(),
-            );
-            group.retry_at = alarm.now() + RETRY_TIME;
-            alarm.is_due(group.retry_at);
-            continue;
-        }
+        group.retry_at = None;
+        let launch = self.launches.of(&group.config.name);
         for _ in live.len()..desired {
-            *instances_launched += 1;
-            let id = format!("i-{instances_launched:017x}");
-            let [_, a, b, c] = instances_launched.to_be_bytes();
+            if launch == Launch::Fails || group.capacity == Some(0) {
+                return fail_launch(group, alarm);
+            }
+            group.capacity = group.capacity.map(|left| left - 1);
+            self.launched += 1;
+            let (id, [_, a, b, c]) =
+                (format!("i-{:017x}", self.launched), self.launched.to_be_bytes());
             let node = format!(
                 "ip-10-{a}-{b}-{c}.{}.compute.internal",
                 group.config.hardware.aws_region()
             );
-            group.log(format!("Launching a new EC2 instance: {id}"), None, clock.timestamp());
+            group.log(
+                Some(&id),
+                format!("Launching a new EC2 instance: {id}"),
+                Cause::Size,
+                "PreInService",
+            );
+            let (now, state) = (alarm.now(), Lifecycle::Pending);
             group.instances.push(Instance {
                 id,
                 node,
                 launch,
-                launched: alarm.now(),
-                state: Lifecycle::Pending,
+                launched: now,
+                state,
+                since: now,
                 has_joined: false,
             });
         }
     }
 }
 
-fn age(account: &mut Account, alarm: &mut Alarm) -> Vec<NodeChange> {
-    let mut changes = Vec::new();
-    for group in account.groups.values_mut() {
-        let mut joining = Vec::new();
-        for instance in &mut group.instances {
-            if let Lifecycle::Terminating { since } = instance.state {
-                if alarm.is_due(since + TERMINATION_TIME) {
-                    changes.push(NodeChange::Leaves {
-                        id: instance.id.clone(),
-                        node: instance.node.clone(),
-                    });
-                }
-                continue;
-            }
-            if alarm.is_due(instance.launched + instance.launch.time_to_instance()) {
-                instance.state = Lifecycle::InService;
-            }
-            let joins_after = instance.launch.time_to_join().filter(|_| !instance.has_joined);
-            if joins_after.is_some_and(|time| alarm.is_due(instance.launched + time)) {
-                instance.has_joined = true;
-                joining.push(instance.clone());
-            }
-        }
-        changes.extend(joining.into_iter().map(|instance| NodeChange::Joins {
-            provider_id: group.provider_id(&instance),
-            group: Box::new(group.config.clone()),
-            instance,
-        }));
+fn fail_launch(group: &mut Group, alarm: &mut Alarm) {
+    let hardware = &group.config.hardware;
+    let reason = format!(
+        "We currently do not have sufficient {} capacity in the Availability Zone you requested \
+         ({}). Launching EC2 instance failed.",
+        hardware.aws_instance_type(),
+        hardware.aws_zone()
+    );
+    let description = format!("Launching a new EC2 instance.  Status Reason: {reason}");
+    let activity = group.log(None, description, Cause::Size, "Failed");
+    (activity.ended, activity.message) = (Some(activity.started), Some(reason));
+    alarm.is_due(*group.retry_at.insert(alarm.now() + RETRY_TIME));
+}
+
+/// Moves one instance a state on, if its time has come.
+fn age(group: &mut Group, instance: Instance, alarm: &mut Alarm) -> Option<NodeChange> {
+    use Lifecycle::{
+        InService, Pending, PendingProceed, PendingWait, Terminating, TerminatingProceed,
+        TerminatingWait,
+    };
+    if group.held.contains(&instance.state) {
+        return None;
     }
-    changes
+    let hook = group.hook(if instance.state.is_ending() {
+        Transition::Termination
+    } else {
+        Transition::Launch
+    });
+    let since = instance.since;
+    match (instance.state, hook) {
+        (Pending, _) if alarm.is_due(since + instance.launch.time_to_instance()) => {
+            group.enter(&instance.id, if hook.is_some() { PendingWait } else { InService });
+        }
+        (PendingWait | TerminatingWait, Some(hook)) if alarm.is_due(since + hook.timeout) => {
+            group.complete_action(&instance.id, hook.abandons);
+        }
+        (PendingProceed, _) if alarm.is_due(since + PASSING_TIME) => {
+            group.enter(&instance.id, InService)
+        }
+        (InService, _)
+            if !instance.has_joined
+                && alarm.is_due(instance.launched + instance.launch.time_to_join()?) =>
+        {
+            group.instances.iter_mut().find(|own| own.id == instance.id)?.has_joined = true;
+            let provider_id = group.provider_id(&instance);
+            return Some(NodeChange::Joins {
+                instance,
+                provider_id,
+                group: Box::new(group.config.clone()),
+            });
+        }
+        (Terminating, Some(_)) if alarm.is_due(since + PASSING_TIME) => {
+            group.enter(&instance.id, TerminatingWait)
+        }
+        (Terminating, None) | (TerminatingProceed, _) if alarm.is_due(since + TERMINATION_TIME) => {
+            return Some(NodeChange::Leaves { instance, group: group.config.name.clone() });
+        }
+        _ => {}
+    }
+    None
 }

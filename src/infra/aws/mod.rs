@@ -1,34 +1,78 @@
-//! A mock of AWS Auto Scaling that speaks its query protocol over HTTP.
+//! A mock of AWS Auto Scaling and EC2, whose groups are also served as an external gRPC provider's.
 
-mod actions;
+mod calls;
+pub mod catalogue;
+mod externalgrpc;
 mod fleet;
-mod groups;
-mod query;
+mod group;
+mod outage;
+mod protocol;
 
-use std::sync::Arc;
-
-use axum::{Router, http::header, routing::post};
-use parking_lot::Mutex;
-
-pub use self::groups::GroupConfig;
-use super::{Context, InfraError, Launches, kubelet::Kubelets};
-use crate::{
-    api::http::Server,
-    clock::Waker,
-    record::{Change, Record},
+use std::{
+    collections::{BTreeMap, HashMap},
+    net::SocketAddr,
+    sync::Arc,
 };
 
-/// The names of the calls that the mock answers.
-pub fn action_names() -> impl Iterator<Item = &'static str> {
-    actions::ACTIONS.iter().map(|(name, _)| *name)
-}
+use axum::{
+    Router,
+    body::Bytes,
+    http::{StatusCode, header, request::Parts},
+    routing::{any, get},
+};
+use parking_lot::Mutex;
+
+use self::protocol::Request;
+pub use self::{
+    calls::{CALLS, Call},
+    group::{Blueprint, Cause, Group, GroupConfig, Hook, Transition},
+    outage::{Extent, Outage},
+};
+use super::{Context, InfraError, Launches, kubelet::Kubelets};
+use crate::{
+    api::{
+        aws::Access,
+        http::Server,
+        object::{Labels, labels},
+    },
+    clock::{Clock, Waker},
+    record::{AwsCall, Change, Record},
+};
+
+const REGION: &str = "us-east-1";
+/// Both the id and the secret. It opens nothing but a mock.
+const KEY: &str = "plimsoll";
 
 #[derive(Clone)]
 pub struct Aws {
-    pub endpoint: String,
-    account: Arc<Mutex<groups::Account>>,
-    record: Record,
+    pub access: Access,
+    pub grpc_address: SocketAddr,
+    account: Arc<Mutex<Account>>,
     waker: Waker,
+}
+
+struct Account {
+    clock: Clock,
+    record: Record,
+    groups: BTreeMap<String, Group>,
+    /// By the call's name.
+    outages: HashMap<&'static str, Outage>,
+}
+
+impl Account {
+    fn new(clock: &Clock, record: &Record) -> Self {
+        Self {
+            clock: clock.clone(),
+            record: record.clone(),
+            groups: BTreeMap::new(),
+            outages: HashMap::new(),
+        }
+    }
+
+    fn create(&mut self, config: GroupConfig) {
+        let group = Group::new(config, self.groups.len() + 1, &self.clock, &self.record);
+        self.groups.insert(group.config.name.clone(), group);
+    }
 }
 
 impl Aws {
@@ -37,56 +81,103 @@ impl Aws {
         kubelets: &Kubelets,
         launches: &Launches,
     ) -> Result<Self, InfraError> {
-        let (server, actor) = (Server::bind().await?, context.clock.actor("the mock AWS"));
+        let (server, grpc_server) = (Server::bind().await?, Server::bind().await?);
+        let actor = context.clock.actor("the mock AWS");
         let aws = Self {
-            endpoint: format!("http://{}", server.address),
-            account: Arc::new(Mutex::new(groups::Account::new(&context.clock, &context.record))),
-            record: context.record.clone(),
+            access: Access {
+                endpoint: format!("http://{}", server.address),
+                region: REGION.to_owned(),
+                key_id: KEY.to_owned(),
+                secret: KEY.to_owned(),
+                session_token: None,
+            },
+            grpc_address: grpc_server.address,
+            account: Arc::new(Mutex::new(Account::new(&context.clock, &context.record))),
             waker: actor.waker(),
         };
-        let service = aws.clone();
-        let handler = async move |body: String| {
-            let (status, xml) = service.answer(&body);
-            (status, [(header::CONTENT_TYPE, "text/xml")], xml)
-        };
-        context.spawn("AWS", server.serve(Router::new().route("/", post(handler)), None));
+        context.spawn("AWS", server.serve(aws.routes(), None));
+        context.spawn("gRPC provider", grpc_server.serve_http2(externalgrpc::routes(aws.clone())));
         let fleet = fleet::Fleet {
-            account: aws.account.clone(),
+            aws: aws.clone(),
             kubelets: kubelets.clone(),
             launches: launches.clone(),
+            launched: 0,
         };
         context.simulate("AWS", actor, fleet);
         Ok(aws)
+    }
+
+    /// What points any AWS client at the mock, and at nothing else.
+    pub fn environment(&self) -> Labels {
+        let Access { endpoint, region, key_id, secret, .. } = &self.access;
+        labels([
+            ("AWS_ENDPOINT_URL", endpoint.as_str()),
+            ("AWS_REGION", region),
+            ("AWS_DEFAULT_REGION", region),
+            ("AWS_ACCESS_KEY_ID", key_id),
+            ("AWS_SECRET_ACCESS_KEY", secret),
+            ("AWS_CONFIG_FILE", "/dev/null"),
+            ("AWS_SHARED_CREDENTIALS_FILE", "/dev/null"),
+            ("AWS_EC2_METADATA_DISABLED", "true"),
+            ("AWS_EC2_METADATA_SERVICE_ENDPOINT", endpoint),
+        ])
     }
 
     pub fn create_group(&self, config: GroupConfig) {
         self.change(|account| account.create(config));
     }
 
-    /// As in AWS, the desired size moves into the new bounds.
-    pub fn set_bounds(&self, name: &str, min: u32, max: u32) {
-        self.change(|account| account.set_bounds(name, min, max));
+    /// `None` if there is no such group.
+    pub fn change_group<T>(&self, name: &str, change: impl FnOnce(&mut Group) -> T) -> Option<T> {
+        self.change(|account| account.groups.get_mut(name).map(change))
     }
 
-    fn answer(&self, body: &str) -> (axum::http::StatusCode, String) {
-        let request = query::Request::parse(body);
-        let action = request.action().to_owned();
-        let outcome = self.change(|account| {
-            self.record.push(Change::AwsCall {
-                action: action.clone(),
-                groups: actions::groups_named(account, &request),
-            });
-            actions::perform(account, &request)
+    /// Replaces the call's outage, or ends it.
+    pub fn set_outage(&self, call: &Call, outage: Option<Outage>) {
+        let outages = &mut self.account.lock().outages;
+        outages.remove(call.name);
+        outages.extend(outage.map(|outage| (call.name, outage)));
+    }
+
+    fn routes(&self) -> Router {
+        let aws = self.clone();
+        let query = async move |head: Parts, body: Bytes| {
+            let (status, xml) = aws.answer(&head, &body);
+            (status, [(header::CONTENT_TYPE, "text/xml")], xml)
+        };
+        // A group with EKS's labels makes upstream ask there for more.
+        let eks = async || {
+            let kind = [("x-amzn-errortype", "ResourceNotFoundException")];
+            (StatusCode::NOT_FOUND, kind, r#"{"message": "No node group found."}"#)
+        };
+        Router::new()
+            .route("/", any(query))
+            .route("/clusters/{cluster}/node-groups/{group}", get(eks))
+    }
+
+    fn answer(&self, head: &Parts, body: &[u8]) -> (StatusCode, String) {
+        let request = Request::parse(head.uri.query().unwrap_or_default(), body);
+        let outcome = protocol::verify(&self.access, request.service, head, body).and_then(|()| {
+            self.change(|account| {
+                let groups = calls::groups_named(account, &request);
+                let outcome = calls::perform(account, &request);
+                account.record.push(Change::AwsCall(AwsCall {
+                    action: request.action().to_owned(),
+                    groups,
+                    desired_capacity: request.optional("DesiredCapacity").ok().flatten(),
+                    error: outcome.as_ref().err().map(|refusal| refusal.code.clone()),
+                }));
+                outcome
+            })
         });
-        query::reply(&action, outcome)
+        protocol::reply(request.service, request.action(), outcome)
     }
 
-    fn change<T>(&self, change: impl FnOnce(&mut groups::Account) -> T) -> T {
+    fn change<T>(&self, change: impl FnOnce(&mut Account) -> T) -> T {
         let mut account = self.account.lock();
         let result = change(&mut account);
-        if account.publish() {
-            self.waker.wake();
-        }
+        account.groups.values_mut().for_each(Group::publish);
+        self.waker.wake();
         result
     }
 }

@@ -23,8 +23,7 @@ impl Controller {
     ) -> Result<(), InfraError> {
         let is_held = machine.metadata.finalizers.iter().flatten().any(|name| name == FINALIZER);
         match (machine.is_deleting(), is_held, machine.phase()) {
-            (true, false, _)
-            | (false, true, Some(Phase::Running | Phase::Failed | Phase::Deleting)) => Ok(()),
+            (true, false, _) | (false, true, Some(Phase::Failed | Phase::Deleting)) => Ok(()),
             (true, true, Some(Phase::Deleting)) => self.remove(machine, alarm).await,
             (true, true, _) => self.report(machine, json!({"phase": Phase::Deleting})).await,
             (false, false, _) => {
@@ -34,24 +33,27 @@ impl Controller {
                 self.report(machine, json!({"phase": Phase::Provisioning})).await
             }
             (false, true, Some(Phase::Provisioning)) => self.provision(machine, alarm).await,
-            (false, true, Some(Phase::Provisioned)) => self.join(machine, alarm).await,
+            (false, true, Some(Phase::Provisioned | Phase::Running)) => {
+                self.run(machine, alarm).await
+            }
         }
     }
 
     async fn provision(&mut self, machine: &Machine, alarm: &mut Alarm) -> Result<(), InfraError> {
-        let failure = |message: &str| {
-            json!({
-                "phase": Phase::Failed,
-                "errorReason": "InvalidConfiguration",
-                "errorMessage": message,
-            })
-        };
         let hardware = match Hardware::from_provider_spec(&machine.spec.provider_spec.value) {
             Ok(hardware) => hardware,
             Err(message) => return self.report(machine, failure(&message)).await,
         };
         let launch = self.launches.of(machine.set_name().unwrap_or_default());
-        let new = Instance { hardware, launch, began: None, has_joined: false, ending_since: None };
+        let new = Instance {
+            hardware,
+            launch,
+            began: None,
+            booting_since: None,
+            has_joined: false,
+            is_down: false,
+            ending_since: None,
+        };
         let instance = self.instances.entry(machine.id().to_owned()).or_insert(new);
         if instance.began.is_none() {
             instance.launch = launch;
@@ -66,6 +68,9 @@ impl Controller {
             _ => cloud::provision(machine, instance, alarm),
         };
 
+        if let Provision::Invalid(message) = &provision {
+            return self.report(machine, failure(message)).await;
+        }
         let obstacle =
             if let Provision::Blocked(message) = provision { Some(message) } else { None };
         if machine.error_message() != obstacle {
@@ -82,19 +87,44 @@ impl Controller {
         Ok(())
     }
 
-    /// Boots the instance, and links its node once that has registered.
-    async fn join(&mut self, machine: &Machine, alarm: &mut Alarm) -> Result<(), InfraError> {
-        let (Some(instance), Some(provider_id)) =
-            (self.instances.get_mut(machine.id()), &machine.spec.provider_id)
+    /// A node needs power: it joins when its host has booted, and is unready while that is off.
+    async fn run(&mut self, machine: &Machine, alarm: &mut Alarm) -> Result<(), InfraError> {
+        let Some(instance) = self.instances.get_mut(machine.id()) else { return Ok(()) };
+        let time_to_join = instance.launch.time_to_join();
+        if instance.hardware.platform != Platform::BareMetal {
+            let is_up = instance
+                .began
+                .zip(time_to_join)
+                .is_some_and(|(began, time)| alarm.is_due(began + time));
+            return self.join(machine, is_up).await;
+        }
+
+        let power = metal::power(&self.context, machine);
+        let has_power = power == Some(true);
+        instance.booting_since = has_power.then(|| instance.booting_since.unwrap_or(alarm.now()));
+        let boot_time = time_to_join.map(|time| time - instance.launch.time_to_image());
+        let is_up = instance
+            .booting_since
+            .zip(boot_time)
+            .is_some_and(|(since, time)| alarm.is_due(since + time));
+        if instance.has_joined && instance.is_down == is_up {
+            instance.is_down = !is_up;
+            self.kubelets.set_ready(machine.name(), is_up).await?;
+        }
+        match power {
+            Some(_) => self.join(machine, is_up).await,
+            None => self.report(machine, failure("Can't find created instance.")).await,
+        }
+    }
+
+    /// Registers the node once its server is up, and then links it.
+    async fn join(&mut self, machine: &Machine, is_up: bool) -> Result<(), InfraError> {
+        let (Some(instance), Some(provider_id), Some(Phase::Provisioned)) =
+            (self.instances.get_mut(machine.id()), &machine.spec.provider_id, machine.phase())
         else {
             return Ok(());
         };
-        let joins_at =
-            instance.began.zip(instance.launch.time_to_join()).map(|(began, time)| began + time);
-        let has_power = instance.hardware.platform != Platform::BareMetal
-            || metal::has_power(&self.context, machine);
-        if !instance.has_joined && has_power && joins_at.is_some_and(|moment| alarm.is_due(moment))
-        {
+        if is_up && !instance.has_joined {
             instance.has_joined = true;
             let mut annotations = machine.spec.metadata.annotations.clone();
             annotations.insert(annotation::MACHINE.to_owned(), machine.key().to_string());
@@ -148,4 +178,8 @@ impl Controller {
         self.context.kube.merge_status(&Target::of(machine), status).await?;
         Ok(())
     }
+}
+
+fn failure(message: &str) -> Value {
+    json!({"phase": Phase::Failed, "errorReason": "InvalidConfiguration", "errorMessage": message})
 }

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use serde_json::json;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::{ResourceExt, core::Selector};
+use serde_json::{Value, json};
 
 use super::{Instance, Provision};
 use crate::{
@@ -11,7 +13,7 @@ use crate::{
         machine::Machine,
         metal::{BareMetalHost, HostState},
         names::annotation,
-        object::Object,
+        object::{Object, selects},
     },
     clock::Alarm,
     infra::{Context, Hosts},
@@ -27,28 +29,28 @@ pub async fn provision(
     alarm: &mut Alarm,
 ) -> Result<Provision, KubeError> {
     if let Some(host) = host_of(context, machine) {
-        return Ok(match host.state() {
-            Some(HostState::Provisioned) => Provision::Done {
-                provider_id: format!("baremetalhost:///{}/{}", host.key(), host.id()),
-            },
-            _ => Provision::UnderWay,
+        let provider_id = format!("baremetalhost:///{}/{}", host.key(), host.id());
+        return Ok(if has_system(&host) {
+            Provision::Done { provider_id }
+        } else {
+            Provision::UnderWay
         });
     }
-    let is_free = |host: &Arc<BareMetalHost>| {
-        host.ns() == machine.ns()
-            && host.state() == Some(HostState::Available)
-            && host.consumer().is_none()
-            && !host.has_error()
-            && !host.is_deleting()
+    let selector = match host_selector(&machine.spec.provider_spec.value) {
+        Ok(selector) => selector,
+        Err(message) => return Ok(Provision::Invalid(message)),
     };
+    let mut free = context.mirrors.hosts.all();
+    free.retain(|host| {
+        host.ns() == machine.ns() && host.is_free() && selects(&selector, host.labels())
+    });
     // The real actuator picks at random. Taking a set's own hosts first keeps the spares spare.
     let own = Hosts::own_prefix(machine.set_name().unwrap_or_default());
-    let free = context.mirrors.hosts.all().into_iter().filter(is_free);
-    let Some(host) = free.min_by_key(|host| !host.name().starts_with(&own)) else {
+    let Some(host) = free.iter().min_by_key(|host| !host.name().starts_with(&own)) else {
         return Ok(Provision::Blocked("No available BareMetalHost found"));
     };
 
-    hosts.set_imaging_time(&host, instance.launch.time_to_image());
+    hosts.set_imaging_time(host.name(), instance.launch.time_to_image());
     let target = Target::of(machine);
     let consumer = json!({
         "apiVersion": target.resource.api_version,
@@ -56,42 +58,82 @@ pub async fn provision(
         "namespace": machine.ns(),
         "name": machine.name(),
     });
-    context
-        .kube
-        .amend(
-            &*host,
-            json!({"spec": {"consumerRef": consumer, "image": {"url": IMAGE}, "online": true}}),
-        )
-        .await?;
+    let claim = json!({"spec": {"consumerRef": consumer, "image": {"url": IMAGE}, "online": true}});
+    context.kube.amend(&**host, claim).await?;
     instance.began = Some(alarm.now());
-    context
-        .kube
-        .merge(
-            &target,
-            json!({"metadata": {"annotations": {annotation::HOST: host.key().to_string()}}}),
-        )
-        .await?;
+    let note = json!({"metadata": {"annotations": {annotation::HOST: host.key().to_string()}}});
+    context.kube.merge(&target, note).await?;
     // The next Machine of this pass must see the claim.
     context.kube.freshness.catch_up().await;
     Ok(Provision::UnderWay)
 }
 
-pub fn has_power(context: &Context, machine: &Machine) -> bool {
-    host_of(context, machine).is_some_and(|host| host.is_powered_on())
+/// Whether the Machine's host has power. `None` if the Machine has lost it.
+pub fn power(context: &Context, machine: &Machine) -> Option<bool> {
+    host_of(context, machine).filter(|host| has_system(host)).map(|host| host.is_powered_on())
 }
 
-/// Returns whether the host is free again.
+/// Returns whether the Machine has no host any more.
 pub async fn release(context: &Context, machine: &Machine) -> Result<bool, KubeError> {
     let Some(host) = host_of(context, machine) else { return Ok(true) };
+    let is_in_use = match host.state() {
+        Some(HostState::Provisioning | HostState::Provisioned | HostState::Deprovisioning) => true,
+        Some(HostState::ExternallyProvisioned) => host.is_powered_on(),
+        _ => false,
+    };
     if host.spec.image.is_some() {
         context.kube.amend(&*host, json!({"spec": {"image": null, "online": false}})).await?;
-    } else if host.state() == Some(HostState::Available) {
+    } else if !is_in_use {
         context.kube.amend(&*host, json!({"spec": {"consumerRef": null}})).await?;
     }
     Ok(false)
 }
 
+fn has_system(host: &BareMetalHost) -> bool {
+    matches!(host.state(), Some(HostState::Provisioned | HostState::ExternallyProvisioned))
+}
+
 fn host_of(context: &Context, machine: &Machine) -> Option<Arc<BareMetalHost>> {
     let mut hosts = context.mirrors.hosts.all().into_iter();
     hosts.find(|host| host.ns() == machine.ns() && host.consumer() == Some(machine.name()))
+}
+
+/// Its operators are those of a selector's text form, in any letter case.
+fn host_selector(spec: &Value) -> Result<LabelSelector, String> {
+    let invalid = |error: &dyn std::error::Error| format!("hostSelector: {error}");
+    let selector: Option<LabelSelector> =
+        serde_json::from_value(spec["hostSelector"].clone()).map_err(|error| invalid(&error))?;
+    let mut selector = selector.unwrap_or_default();
+    for requirement in selector.match_expressions.iter_mut().flatten() {
+        requirement.operator = match requirement.operator.to_lowercase().as_str() {
+            "in" | "=" | "==" => "In",
+            "notin" | "!=" => "NotIn",
+            "exists" => "Exists",
+            "!" => "DoesNotExist",
+            other => return Err(format!("hostSelector: there is no operator {other}")),
+        }
+        .to_owned();
+    }
+    Selector::try_from(selector.clone()).map_err(|error| invalid(&error))?;
+    Ok(selector)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::object::labels;
+
+    #[test]
+    fn a_host_selector_has_its_own_operators() {
+        let admits = |operator| {
+            let expression = json!({"key": "rack", "operator": operator, "values": ["a"]});
+            let selector =
+                host_selector(&json!({"hostSelector": {"matchExpressions": [expression]}}));
+            selector.map(|selector| selects(&selector, &labels([("rack", "a")]))).ok()
+        };
+        assert_eq!(
+            ["in", "In", "==", "!=", "near"].map(admits),
+            [Some(true), Some(true), Some(true), Some(false), None]
+        );
+    }
 }

@@ -25,7 +25,11 @@ struct Instance {
     launch: Launch,
     /// When it was asked for, or when its host was claimed.
     began: Option<Moment>,
+    /// When its host was last powered on, with a system to boot.
+    booting_since: Option<Moment>,
     has_joined: bool,
+    /// Its node is unready because its host is off.
+    is_down: bool,
     ending_since: Option<Moment>,
 }
 
@@ -34,6 +38,8 @@ enum Provision {
     UnderWay,
     /// It cannot begin yet, for this reason.
     Blocked(&'static str),
+    /// It never can.
+    Invalid(String),
     Done {
         provider_id: String,
     },

@@ -1,164 +1,195 @@
-//! A host's states, as Metal3's operator moves through them.
+//! The loop that keeps each host moving through its states.
 
 use std::{collections::HashMap, time::Duration};
 
-use k8s_openapi::api::core::v1::Secret;
+use futures::future::join_all;
 use serde_json::json;
 
 use super::{
-    Hosts,
-    redfish::{Redfish, RedfishError},
+    FINALIZER, Hosts, states,
+    visit::{HostError, Visit},
 };
 use crate::{
     api::{
-        http::local_client,
-        kube::{KubeError, Target, unless_stale},
-        metal::{BareMetalHost, BmcDetails, HostState, HostStatus, Provisioning},
+        error::describe,
+        kube::{Target, unless_stale},
+        metal::{BareMetalHost, ErrorType, HostState, HostStatus},
         object::Object,
     },
     clock::{Alarm, Moment},
-    infra::{InfraError, Simulator},
+    infra::{InfraError, Simulator, bmc::BmcError},
 };
 
-const DEPROVISIONING_TIME: Duration = Duration::from_secs(60);
-const RETRY_TIME: Duration = Duration::from_secs(60);
-
-#[derive(Debug, thiserror::Error)]
-enum HostError {
-    #[error(transparent)]
-    Api(#[from] KubeError),
-    #[error("the Secret \"{0}\" is missing, or lacks a username or password")]
-    Credentials(String),
-    #[error(transparent)]
-    Bmc(#[from] RedfishError),
-}
+const POWER_POLL: Duration = Duration::from_secs(60);
 
 pub struct Operator {
     hosts: Hosts,
-    client: reqwest::Client,
-    /// Each host's state and when it was entered, by uid.
-    entered: HashMap<String, (Option<HostState>, Moment)>,
+    /// By the host's uid.
+    memories: HashMap<String, Memory>,
+}
+
+#[derive(Default)]
+struct Memory {
+    /// The versions of the spec and of the Secret that were last acted on.
+    inputs: (Option<i64>, Option<String>),
+    /// When the work of the present state began, if it has.
+    began: Option<Moment>,
+    /// When to ask the BMC again: a poll, or a retry after an error.
+    next_visit: Moment,
 }
 
 impl Simulator for Operator {
     async fn pass(&mut self, alarm: &mut Alarm) -> Result<(), InfraError> {
-        for host in self.hosts.context.mirrors.hosts.all() {
-            let status = match self.next_status(&host, alarm).await {
-                Ok(None) => continue,
-                Ok(Some(status)) => status,
-                Err(HostError::Api(error)) => return Err(error.into()),
-                Err(error) => {
-                    alarm.is_due(alarm.now() + RETRY_TIME);
-                    failed(&host, &error)
-                }
-            };
-            if host.status.as_ref() != Some(&status) {
-                unless_stale(
-                    self.hosts.context.kube.merge_status(&Target::of(&*host), json!(status)).await,
-                )?;
+        let (all, mut memories) =
+            (self.hosts.context.mirrors.hosts.all(), std::mem::take(&mut self.memories));
+        // Side by side, because a real BMC takes its time.
+        let turns = all.iter().map(|host| {
+            let memory = memories.remove(host.id()).unwrap_or_default();
+            Turn { hosts: &self.hosts, host, memory, alarm: alarm.clone() }.take()
+        });
+        for turn in join_all(turns.collect::<Vec<_>>()).await {
+            let turn = turn?;
+            if let Some(moment) = turn.alarm.next() {
+                alarm.is_due(moment);
             }
+            self.memories.insert(turn.host.id().to_owned(), turn.memory);
         }
         Ok(())
     }
 }
 
 impl Operator {
-    pub fn new(hosts: Hosts) -> reqwest::Result<Self> {
-        Ok(Self { hosts, client: local_client(None)?, entered: HashMap::new() })
+    pub fn new(hosts: Hosts) -> Self {
+        Self { hosts, memories: HashMap::new() }
     }
+}
 
-    async fn next_status(
-        &mut self,
-        host: &BareMetalHost,
-        alarm: &mut Alarm,
-    ) -> Result<Option<HostStatus>, HostError> {
-        let Some(details) = &host.spec.bmc else {
-            return Ok(Some(healthy(HostState::Unmanaged, false)));
-        };
-        let next = self.next_state(host, alarm);
-        let follows_online = matches!(next, HostState::Available | HostState::Provisioned);
-        let is_entering = host.state() != Some(next);
-        let must_switch = follows_online && host.is_powered_on() != host.spec.online;
-        if !is_entering && !must_switch {
-            return Ok(None);
-        }
-        if next == HostState::Registering {
-            return Ok(Some(healthy(next, false)));
-        }
+/// One host's part of a pass.
+struct Turn<'a> {
+    hosts: &'a Hosts,
+    host: &'a BareMetalHost,
+    memory: Memory,
+    alarm: Alarm,
+}
 
-        let bmc = self.connect(host, details).await?;
-        match next {
-            HostState::Inspecting | HostState::Provisioning | HostState::Deprovisioning => {
-                bmc.boot_from("Pxe").await?
+impl Turn<'_> {
+    async fn take(mut self) -> Result<Self, InfraError> {
+        let (kube, host) = (&self.hosts.context.kube, self.host);
+        let is_held = host.metadata.finalizers.iter().flatten().any(|name| name == FINALIZER);
+        match (host.is_deleting(), is_held) {
+            (false, false) => unless_stale(kube.set_finalizer(host, FINALIZER, true).await)?,
+            (true, false) => {}
+            (true, true) if host.state() == Some(HostState::Deleting) => {
+                unless_stale(kube.set_finalizer(host, FINALIZER, false).await)?;
             }
-            HostState::Provisioned if is_entering => bmc.boot_from("Hdd").await?,
-            _ => {}
+            (_, true) => {
+                let mut status = host.status.clone().unwrap_or_default();
+                self.advance(&mut status).await?;
+                if status.provisioning.state != host.state() {
+                    self.memory.began = None;
+                }
+                status.operational_status = match (status.error_type, status.provisioning.state) {
+                    (Some(_), _) => "error",
+                    (_, Some(HostState::Unmanaged)) => "discovered",
+                    _ => "OK",
+                }
+                .to_owned();
+                if host.status.as_ref() != Some(&status) {
+                    unless_stale(kube.merge_status(&Target::of(host), json!(status)).await)?;
+                }
+            }
         }
-        if follows_online {
-            bmc.set_power(host.spec.online).await?;
-        }
-        Ok(Some(healthy(next, bmc.is_on().await?)))
+        Ok(self)
     }
 
-    fn next_state(&mut self, host: &BareMetalHost, alarm: &mut Alarm) -> HostState {
-        use HostState::{
-            Available, Deprovisioning, Inspecting, Preparing, Provisioned, Provisioning,
-            Registering, Unmanaged,
+    async fn advance(&mut self, status: &mut HostStatus) -> Result<(), InfraError> {
+        let (host, now) = (self.host, self.alarm.now());
+        let secrets = &self.hosts.context.mirrors.secrets;
+        let secret =
+            host.spec.bmc.as_ref().and_then(|bmc| secrets.get(host.ns(), &bmc.credentials_name));
+        let inputs = (
+            host.metadata.generation,
+            secret.and_then(|secret| secret.metadata.resource_version.clone()),
+        );
+        if std::mem::replace(&mut self.memory.inputs, inputs) != self.memory.inputs {
+            self.memory.next_visit = now;
+        }
+        if host.error().is_some() && !self.alarm.is_due(self.memory.next_visit) {
+            return Ok(());
+        }
+        if let Some(state) = states::diversion(host) {
+            status.provisioning.state = Some(state);
+            return Ok(());
+        }
+        let Some(state) = host.state().filter(|state| *state != HostState::Unmanaged) else {
+            return Ok(());
         };
-        let entry = self.entered.entry(host.id().to_owned()).or_default();
-        if entry.0 != host.state() {
-            *entry = (host.state(), alarm.now());
-        }
-        let since = entry.1;
-        let imaging = self.hosts.imaging_times.lock().get(host.id()).copied().unwrap_or_default();
-        match (host.state(), host.spec.image.is_some()) {
-            (None | Some(Unmanaged), _) => Registering,
-            (Some(Registering), _) => Inspecting,
-            (Some(Inspecting), _) => Preparing,
-            (Some(Preparing), _) => Available,
-            (Some(Available), true) => Provisioning,
-            (Some(Provisioning | Provisioned), false) => Deprovisioning,
-            (Some(Provisioning), true) if alarm.is_due(since + imaging) => Provisioned,
-            (Some(Deprovisioning), _) if alarm.is_due(since + DEPROVISIONING_TIME) => Available,
-            (Some(state), _) => state,
-        }
-    }
 
-    async fn connect(
-        &self,
-        host: &BareMetalHost,
-        details: &BmcDetails,
-    ) -> Result<Redfish, HostError> {
-        let target = Target::new::<Secret>(host.ns(), &details.credentials_name);
-        let data =
-            self.hosts.context.kube.get::<Secret>(&target).await?.and_then(|secret| secret.data);
-        let field = |name: &str| {
-            let value =
-                data.as_ref().and_then(|data| String::from_utf8(data.get(name)?.0.clone()).ok());
-            value.ok_or_else(|| HostError::Credentials(details.credentials_name.clone()))
+        let course = states::course(host, &self.hosts.fate(host.name()));
+        let is_due = match course {
+            Some((time, _)) => {
+                self.memory.began.is_none_or(|began| self.alarm.is_due(began + time))
+            }
+            None => host.is_powered_on() != host.spec.online,
         };
-        Ok(Redfish::new(&self.client, &details.address, field("username")?, field("password")?)?)
+        if !is_due && !self.alarm.is_due(self.memory.next_visit) {
+            return Ok(());
+        }
+        let pause = match self.visit(state, course, status).await {
+            Ok(()) => {
+                // A failure stays on show while its traces are wiped.
+                let is_wiping = status.provisioning.state == Some(HostState::Deprovisioning)
+                    && status.error_type == Some(ErrorType::Provisioning);
+                if !is_wiping {
+                    (status.error_type, status.error_message, status.error_count) =
+                        Default::default();
+                }
+                match (is_wiping, course) {
+                    (true, Some((time, _))) => time,
+                    _ => POWER_POLL,
+                }
+            }
+            Err(HostError::Bmc(error @ BmcError::Broken(_))) => return Err(error.into()),
+            Err(error) => {
+                let kind = if error.is_of_registration() {
+                    ErrorType::Registration
+                } else {
+                    states::error_in(state)
+                };
+                (status.error_type, status.error_message) = (Some(kind), describe(&error));
+                status.error_count += 1;
+                states::pause_after(status.error_count)
+            }
+        };
+        self.memory.next_visit = now + pause;
+        self.alarm.is_due(self.memory.next_visit);
+        Ok(())
     }
-}
 
-fn healthy(state: HostState, powered_on: bool) -> HostStatus {
-    let provisioning = Provisioning { state: Some(state) };
-    HostStatus {
-        provisioning,
-        powered_on,
-        operational_status: "OK".to_owned(),
-        ..HostStatus::default()
-    }
-}
-
-fn failed(host: &BareMetalHost, error: &HostError) -> HostStatus {
-    let is_registering = host.state() == Some(HostState::Registering);
-    HostStatus {
-        operational_status: "error".to_owned(),
-        error_type: Some(
-            if is_registering { "registration error" } else { "power management error" }.to_owned(),
-        ),
-        error_message: crate::api::error::describe(error),
-        ..host.status.clone().unwrap_or_default()
+    async fn visit(
+        &mut self,
+        state: HostState,
+        course: Option<(Duration, HostState)>,
+        status: &mut HostStatus,
+    ) -> Result<(), HostError> {
+        let mut visit = Visit::open(self.hosts, self.host).await?;
+        let work = async {
+            let Some((time, next)) = course else {
+                return visit.switch(self.host.spec.online).await;
+            };
+            if self.memory.began.is_none() {
+                visit.begin(state).await?;
+            }
+            let began = *self.memory.began.get_or_insert(self.alarm.now());
+            if self.alarm.is_due(began + time) {
+                visit.finish(state).await?;
+                status.provisioning.state = Some(next);
+            }
+            Ok(())
+        };
+        let result = work.await;
+        status.powered_on = visit.is_on;
+        visit.close().await;
+        result
     }
 }

@@ -24,7 +24,7 @@ use crate::{
     api::{error::describe, object::Labels},
     clock::{Pace, duration::short},
     cluster::Access,
-    infra::{Context, kubelet::Kubelets},
+    infra::{Context, aws::Aws, kubelet::Kubelets},
     process::Process,
     record::{Role, Trouble},
 };
@@ -42,7 +42,7 @@ pub struct Site {
     pub context: Context,
     pub cluster: Access,
     pub kubelets: Kubelets,
-    pub aws_endpoint: String,
+    pub aws: Aws,
 }
 
 impl Site {

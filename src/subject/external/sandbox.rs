@@ -10,6 +10,7 @@ use tokio::{net::unix::pipe::Receiver, process::Command};
 use super::{Request, Site, prometheus::Prometheus, tap::Tap};
 use crate::{
     api::object::{Labels, labels},
+    infra::aws::Aws,
     process::{Port, Process},
     record::Role,
     subject::{
@@ -19,7 +20,6 @@ use crate::{
     },
 };
 
-const AWS_REGION: &str = "us-east-1";
 const KUBECONFIG: &str = "kubeconfig";
 const CA_CERT: &str = "ca.crt";
 const TLS_CERT: &str = "tls.crt";
@@ -31,7 +31,7 @@ pub struct Sandbox {
     webhook_port: Option<u16>,
     prometheus: Option<Prometheus>,
     dir: TempDir,
-    aws_endpoint: String,
+    aws: Aws,
     time_scale: u32,
     command: Vec<String>,
     env: Labels,
@@ -56,7 +56,7 @@ impl Sandbox {
             tap: Tap::start(site.cluster.api_port, &site.context.credentials).await?,
             prometheus,
             dir,
-            aws_endpoint: site.aws_endpoint.clone(),
+            aws: site.aws.clone(),
             time_scale: site.time_scale(),
             command: program.command.iter().flat_map(|command| command.value.clone()).collect(),
             env: Labels::new(),
@@ -108,27 +108,19 @@ impl Sandbox {
     }
 
     fn standard_env(&self) -> Labels {
-        let (home, nowhere, mock) =
-            (self.path(""), self.path("no-such-file"), self.aws_endpoint.as_str());
-        labels([
+        let (home, mock) = (self.path(""), self.aws.access.endpoint.as_str());
+        let mut env = labels([
             ("PATH", std::env::var("PATH").unwrap_or_default().as_str()),
             ("HOME", &home),
             ("TMPDIR", &home),
             ("KUBECONFIG", &self.path(KUBECONFIG)),
-            ("AWS_ACCESS_KEY_ID", "plimsoll"),
-            ("AWS_SECRET_ACCESS_KEY", "plimsoll"),
-            ("AWS_CONFIG_FILE", &nowhere),
-            ("AWS_SHARED_CREDENTIALS_FILE", &nowhere),
-            ("AWS_REGION", AWS_REGION),
-            ("AWS_DEFAULT_REGION", AWS_REGION),
-            ("AWS_EC2_METADATA_DISABLED", "true"),
-            ("AWS_EC2_METADATA_SERVICE_ENDPOINT", mock),
-            ("AWS_ENDPOINT_URL", mock),
-            // An older SDK ignores the endpoint above. Its calls then end at the mock, which is no proxy.
+            // An older SDK ignores AWS_ENDPOINT_URL. Its calls then end at the mock, which is no proxy.
             ("HTTP_PROXY", mock),
             ("HTTPS_PROXY", mock),
             ("NO_PROXY", "127.0.0.1,localhost"),
-        ])
+        ]);
+        env.extend(self.aws.environment());
+        env
     }
 
     pub fn fill(&self, template: &Template) -> String {
@@ -136,8 +128,9 @@ impl Sandbox {
             Variable::Kubeconfig => self.path(KUBECONFIG),
             Variable::Port => self.port.number.to_string(),
             Variable::WebhookPort => self.webhook_port.unwrap_or_default().to_string(),
-            Variable::AwsEndpoint => self.aws_endpoint.clone(),
-            Variable::AwsRegion => AWS_REGION.to_owned(),
+            Variable::AwsEndpoint => self.aws.access.endpoint.clone(),
+            Variable::AwsRegion => self.aws.access.region.clone(),
+            Variable::GrpcAddress => self.aws.grpc_address.to_string(),
             Variable::CaCert => self.path(CA_CERT),
             Variable::TlsCert => self.path(TLS_CERT),
             Variable::TlsKey => self.path(TLS_KEY),

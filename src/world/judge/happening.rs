@@ -24,6 +24,15 @@ pub struct Happening {
     spot: Box<Spot>,
 }
 
+impl Sighting {
+    /// A match if `path` has all of `wanted` in their order, whatever lies between them.
+    pub fn of_path<T: PartialEq>(wanted: &[T], path: &[T], text: String) -> Self {
+        let mut rest = path.iter();
+        let is_whole = wanted.iter().all(|stage| rest.any(|had| had == stage));
+        if is_whole { Self::Match(text) } else { Self::Near(text) }
+    }
+}
+
 impl Happening {
     pub fn new(
         what: impl Into<String>,

@@ -1,7 +1,7 @@
 //! Where node groups come from.
 
 mod aws;
-mod aws_client;
+mod externalgrpc;
 mod machine_api;
 
 use k8s_openapi::api::core::v1::Taint;
@@ -9,6 +9,7 @@ use k8s_openapi::api::core::v1::Taint;
 use super::{Settings, fit::Machinery, group::Group, settings::CloudProvider};
 use crate::{
     api::{
+        aws::Access,
         kube::KubeError,
         names::label,
         node::MAX_PODS,
@@ -23,7 +24,9 @@ pub enum ProviderError {
     #[error(transparent)]
     Api(#[from] KubeError),
     #[error(transparent)]
-    Aws(#[from] aws_client::AwsError),
+    Aws(#[from] aws::AwsError),
+    #[error(transparent)]
+    Grpc(#[from] tonic::Status),
     #[error("{0}")]
     Configuration(&'static str),
     #[error("{0} is gone")]
@@ -32,20 +35,30 @@ pub enum ProviderError {
 
 pub enum Provider {
     MachineApi(machine_api::MachineApi),
-    Aws(aws::Aws),
+    Aws(Box<aws::Aws>),
+    ExternalGrpc(externalgrpc::ExternalGrpc),
+}
+
+/// Where the providers that do not use the Kubernetes API find their groups.
+pub struct Clouds {
+    pub aws: Option<Access>,
+    pub grpc_address: Option<String>,
 }
 
 impl Provider {
     pub async fn start(
         env: &Environment,
         settings: &Settings,
-        aws_endpoint: Option<String>,
+        clouds: Clouds,
     ) -> Result<Self, ProviderError> {
         Ok(match settings.cloud_provider {
             CloudProvider::MachineApi => {
                 Self::MachineApi(machine_api::MachineApi::start(env).await?)
             }
-            CloudProvider::Aws => Self::Aws(aws::Aws::new(env, settings, aws_endpoint)?),
+            CloudProvider::Aws => Self::Aws(Box::new(aws::Aws::new(env, settings, clouds.aws)?)),
+            CloudProvider::ExternalGrpc => {
+                Self::ExternalGrpc(externalgrpc::ExternalGrpc::new(env, clouds.grpc_address)?)
+            }
         })
     }
 
@@ -54,6 +67,7 @@ impl Provider {
         match self {
             Self::MachineApi(provider) => Ok(provider.groups()),
             Self::Aws(provider) => provider.groups().await,
+            Self::ExternalGrpc(provider) => provider.groups().await,
         }
     }
 
@@ -61,6 +75,7 @@ impl Provider {
         match self {
             Self::MachineApi(provider) => provider.set_size(group, size).await,
             Self::Aws(provider) => provider.set_size(group, size).await,
+            Self::ExternalGrpc(provider) => provider.set_size(group, size).await,
         }
     }
 
@@ -69,6 +84,7 @@ impl Provider {
         match self {
             Self::MachineApi(provider) => provider.remove(group, instances).await,
             Self::Aws(provider) => provider.remove(group, instances).await,
+            Self::ExternalGrpc(provider) => provider.remove(group, instances).await,
         }
     }
 
@@ -76,7 +92,7 @@ impl Provider {
     pub async fn keep(&mut self, group: &str, instance: &str) -> Result<(), ProviderError> {
         match self {
             Self::MachineApi(provider) => provider.keep(group, instance).await,
-            Self::Aws(_) => Ok(()),
+            Self::Aws(_) | Self::ExternalGrpc(_) => Ok(()),
         }
     }
 }

@@ -1,0 +1,12 @@
+//! AWS's query protocol: signed, form-encoded requests and XML replies. Auto Scaling and EC2 each
+//! have a dialect of it.
+
+mod reply;
+mod request;
+mod signature;
+
+pub use self::{
+    reply::{Outcome, Refusal, reply},
+    request::{Filter, Request},
+    signature::verify,
+};

@@ -1,0 +1,72 @@
+//! Adding bare-metal hosts, and breaking them.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::{StepError, StepResult, World};
+use crate::{
+    api::{kube::Target, names::MACHINE_NAMESPACE},
+    infra::NewHost,
+};
+
+/// The hosts that no group began with.
+#[derive(Default)]
+pub struct Spares {
+    count: u32,
+    pub inspection_time: Duration,
+}
+
+impl World {
+    pub async fn add_spare_hosts(&mut self, count: u32, new: NewHost) -> StepResult {
+        let new = NewHost { inspection_time: self.spares.inspection_time, ..new };
+        for _ in 0..count {
+            self.infra.hosts.add(&format!("spare-{}", self.spares.count), new).await?;
+            self.spares.count += 1;
+        }
+        Ok(())
+    }
+
+    pub async fn set_bmc_reachable(&mut self, host: &str, is_reachable: bool) -> StepResult {
+        self.require_racked(host)?;
+        let rack = &self.infra.hosts.rack;
+        if is_reachable {
+            rack.connect(host).map_err(crate::infra::InfraError::from)?;
+        } else {
+            rack.disconnect(host).await;
+        }
+        Ok(())
+    }
+
+    pub async fn set_credentials(&mut self, host: &str, are_right: bool) -> StepResult {
+        self.require_racked(host)?;
+        Ok(self.infra.hosts.store_credentials(host, are_right).await?)
+    }
+
+    pub fn set_fails_provisioning(&mut self, host: &str, fails: bool) -> StepResult {
+        self.require_racked(host)?;
+        self.infra.hosts.set_fails_provisioning(host, fails);
+        Ok(())
+    }
+
+    /// Has something other than a Machine claim each host that nothing has claimed.
+    pub async fn take_free_hosts(&mut self) -> StepResult {
+        let claim = json!({"spec": {"consumerRef": {"kind": "Reservation", "name": "elsewhere"}}});
+        for host in
+            self.context.mirrors.hosts.all().iter().filter(|host| host.spec.consumer_ref.is_none())
+        {
+            self.context.kube.merge(&Target::of(&**host), claim.clone()).await?;
+        }
+        Ok(())
+    }
+
+    fn require_racked(&self, host: &str) -> StepResult {
+        match self.context.mirrors.hosts.get(MACHINE_NAMESPACE, host) {
+            None => Err(StepError::missing(format!("there is no host \"{host}\""))),
+            Some(_) if self.infra.hosts.rack.has(host) => Ok(()),
+            Some(_) => Err(StepError::Invalid(format!(
+                "host \"{host}\" comes from a manifest, and has no simulated server; use a spare host"
+            ))),
+        }
+    }
+}

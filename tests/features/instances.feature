@@ -1,0 +1,69 @@
+Feature: Instances follow AWS's rules
+
+  Background:
+    Given AWS auto scaling groups:
+      | name | size | min | max |
+      | a    | 1    | 1   | 3   |
+
+  Scenario: A launch hook that runs out abandons the instance, and AWS tries another
+    Given a launch hook on "a" that abandons after 5 minutes
+    When the bounds of "a" are changed to 2 and 3
+    Then node group "a" has 1 ready node for the next 5 minutes
+    And node group "a" has 1 instance in state Terminating within 1 minute
+    And node group "a" has 1 instance in state Pending:Wait
+    When the lifecycle actions of "a" are completed
+    Then node group "a" has 2 ready nodes within 1 minute
+    And no machine of "a" has been deleted
+
+  Scenario: A lower size ends an instance, which can be held on its way out
+    Given instances of "a" are held in state Terminating
+    When the bounds of "a" are changed to 0 and 0
+    Then node group "a" has 1 instance in state Terminating for the next 30 minutes
+    And 1 machine of "a" has been deleted
+    When instances of "a" are no longer held in state Terminating
+    Then node group "a" has 0 ready nodes within 1 second
+
+  Scenario: A vanished instance can leave its node, and is replaced when there is capacity
+    Given AWS has no capacity for "a"
+    When an instance of "a" vanishes, leaving its node behind
+    Then Node "ip-10-0-0-1.us-east-1.compute.internal" matches:
+      """
+      status: {conditions: [{type: Ready, status: "False"}]}
+      """
+    And node group "a" has 0 instances in state Pending for the next 10 minutes
+    When AWS has enough capacity for "a" again
+    Then node group "a" has 1 ready node within 2 minutes
+
+  Scenario: The built-in autoscaler pauses ever longer while it is throttled
+    Given the autoscaler is running
+    When AWS throttles every DescribeAutoScalingGroups call
+    And 10 minutes pass
+    Then AWS has refused at most 16 DescribeAutoScalingGroups calls
+    And the autoscaler log contains "Pausing DescribeAutoScalingGroups for 1m0s"
+
+  Scenario: It still scales under a rate limit
+    Given AWS throttles DescribeAutoScalingGroups calls above 2 a minute
+    And the autoscaler is running
+    And AWS has refused at least 1 DescribeAutoScalingGroups call
+    When a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
+    Then deployment "web" has 2 running pods
+
+  Scenario: It takes architecture and GPUs from the catalogue, and names a type that is not there
+    Given AWS auto scaling groups:
+      | name    | size | min | max | instance type | gpu | tags                               |
+      | arm     | 0    | 0   | 1   | m7g.xlarge    |     | k8s.io/cluster-autoscaler/enabled= |
+      | gpu     | 0    | 0   | 1   | g5.xlarge     | 1   | k8s.io/cluster-autoscaler/enabled= |
+      | unknown | 0    | 0   | 1   | m0.huge       |     | k8s.io/cluster-autoscaler/enabled= |
+    And the autoscaler is running
+    When a deployment "arm" with 1 replica requesting 1 CPU and 1Gi, and this pod spec:
+      """
+      nodeSelector: {kubernetes.io/arch: arm64}
+      """
+    And a deployment "gpu" with 1 replica requesting 1 CPU and 1Gi, and this pod spec:
+      """
+      containers: [{name: app, resources: {limits: {nvidia.com/gpu: 1}}}]
+      """
+    Then deployment "arm" has 1 running pod in node group "arm"
+    And deployment "gpu" has 1 running pod in node group "gpu"
+    And the autoscaler log contains "unknown cannot grow from zero: its instance type m0.huge is unknown"
+    And AWS has received 1 DescribeInstanceTypes call
