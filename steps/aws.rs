@@ -85,8 +85,7 @@ fn set_outage(args: &mut Args<'_>, call: &'static Call, outage: Option<Outage>) 
     // An SDK's pauses between its retries are wall time too.
     args.needs.fixed_timers.insert(FixedTimer::AwsRefresh);
     Step::new(async move |world| {
-        world.set_outage(call, outage.clone());
-        Ok(())
+        world.require_aws().map(|()| world.set_outage(call, outage.clone()))
     })
 }
 
@@ -107,6 +106,7 @@ fn calls(args: &mut Args<'_>, verb: &str) -> Result<impl Prepare<Happening> + us
     ];
     let what = what.into_iter().flatten().collect::<Vec<_>>().join(" ");
     Ok(async move |world: &mut World| {
+        world.require_aws()?;
         let group = group.clone();
         if let Some(name) = &group {
             world.change_cloud_group(name, |_| ())?;

@@ -183,9 +183,8 @@ fn create(args: &mut Args<'_>, kind: GroupKind) -> Built {
             );
         }
     }
-    if kind == GroupKind::MachineSets(Platform::BareMetal) {
-        args.needs.hosts = specs.iter().map(|spec| spec.size).fold(0, u32::saturating_add);
-    }
+    args.needs.is_on_bare_metal = kind == GroupKind::MachineSets(Platform::BareMetal);
+    args.needs.first_nodes = specs.iter().map(|spec| spec.size).fold(0, u32::saturating_add);
     Step::new(async move |world| world.create_groups(kind, &specs).await)
 }
 

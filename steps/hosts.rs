@@ -117,7 +117,7 @@ fn conditions() -> Vec<Definition> {
             through_states,
         ),
         Definition::condition(
-            "host {text} has {not booted|booted} from {the network|virtual media|its disk}",
+            "host {text} has {not booted|booted} from {the network|virtual media|its disk}( while {inspecting|provisioning|deprovisioning})?",
             r#"host "spare-0" has booted from the network"#,
             booted,
         ),
@@ -211,16 +211,25 @@ fn booted(args: &mut Args<'_>) -> Built {
     ];
     let (key, is_absence) = (args.key(MACHINE_NAMESPACE), args.word() != "booted");
     let wanted = args.word().to_owned();
+    let phase: Option<HostState> =
+        args.optional(Args::word).map(|word| args.variant(word)).transpose()?;
+    let during =
+        |state: Option<HostState>| state.map(|state| format!(" while {state}")).unwrap_or_default();
     // Where all hosts speak IPMI, a virtual-media host boots from the network.
     args.needs.virtual_media = wanted == "virtual media";
     args.happening_or_absence(is_absence, async move |world: &mut World| {
         require_ever(world, &key)?;
         let (name, wanted) = (key.name.clone(), wanted.clone());
-        Ok(Happening::new(format!("boots of host \"{name}\" from {wanted}"), move |change, _| {
-            let Change::Boot { host, device } = change else { return None };
-            let (_, words) = DEVICES.iter().find(|(known, _)| known == device && *host == name)?;
-            let text = format!("it booted from {words}");
-            Some(if *words == wanted { Sighting::Match(text) } else { Sighting::Near(text) })
-        }))
+        Ok(Happening::new(
+            format!("boots of host \"{name}\" from {wanted}{}", during(phase)),
+            move |change, _| {
+                let Change::Boot { host, device, state } = change else { return None };
+                let (_, words) =
+                    DEVICES.iter().find(|(known, _)| known == device && *host == name)?;
+                let text = format!("it booted from {words}{}", during(*state));
+                let is_it = *words == wanted && (phase.is_none() || phase == *state);
+                Some(if is_it { Sighting::Match(text) } else { Sighting::Near(text) })
+            },
+        ))
     })
 }

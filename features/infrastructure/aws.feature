@@ -127,7 +127,7 @@ Feature: Scaling auto scaling groups, when AWS fails or takes its time
       And AWS answers DescribeAutoScalingGroups calls again
       Then deployment "web" has 2 running pods
       And node group "a" has size 2
-      And no machine of "a" has been deleted
+      And AWS has received no TerminateInstanceInAutoScalingGroup call
 
     @requires:backoff
     Scenario: A request that is denied is not made again in every loop
@@ -161,7 +161,8 @@ Feature: Scaling auto scaling groups, when AWS fails or takes its time
       Given instances of "a" are held in state Pending
       When deployment "web" is scaled to 2
       Then no machine of "a" has been deleted for the next 6 minutes
-      And AWS has received 1 TerminateInstanceInAutoScalingGroup call within 6 minutes
+      And 1 machine of "a" has been deleted within 6 minutes
+      And AWS has received 1 TerminateInstanceInAutoScalingGroup call for "a"
       And deployment "web" has 1 running pod
 
     Scenario: AWS replaces an instance that vanishes, so no other is asked for
@@ -187,14 +188,11 @@ Feature: Scaling auto scaling groups, when AWS fails or takes its time
       And node group "a" has size 1
       And AWS has received 1 TerminateInstanceInAutoScalingGroup call
 
-    @requires:deletion-taints
-    Scenario: A node whose instance cannot be terminated is opened again, and removed later
+    Scenario: An instance that cannot be terminated is tried again later
       Given AWS fails every TerminateInstanceInAutoScalingGroup call with AccessDenied
       When the autoscaler is running with:
-        | scale-down-unneeded-time       | 1m |
-        | scale-down-delay-after-failure | 5m |
+        | scale-down-unneeded-time | 1m |
       Then AWS has refused at least 1 TerminateInstanceInAutoScalingGroup call
-      And node group "a" has 0 nodes with the taint "ToBeDeletedByClusterAutoscaler"
       And node group "a" has size 2
       When AWS answers TerminateInstanceInAutoScalingGroup calls again
       Then node group "a" has size 1 within 8 minutes

@@ -22,7 +22,7 @@ Feature: Scaling on bare metal, where hosts and their BMCs fail
       When deployment "web" is scaled to 2
       Then deployment "web" has 2 running pods
       And host "spare-0" is powered on
-      And host "spare-0" has booted from <installer>
+      And host "spare-0" has booted from <installer> while provisioning
       And host "spare-0" has booted from its disk
       When deployment "web" is scaled to 1
       Then 1 machine of "worker" has been deleted

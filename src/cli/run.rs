@@ -76,7 +76,7 @@ fn execute(
         jobs.len(),
         if jobs.len() == 1 { "" } else { "s" }
     ));
-    if jobs.iter().any(|job| job.scenario.needs.hosts > 0) {
+    if jobs.iter().any(|job| job.scenario.needs.hosts_to_rack() > 0) {
         terminal.print(&config.bmc.describe());
     }
     let mut abort = None;

@@ -41,7 +41,7 @@ impl Credentials {
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::DigitalSignature];
         let authority = CertifiedIssuer::self_signed(params, KeyPair::generate()?)?;
 
-        let names = ["127.0.0.1", "localhost", METRICS_SERVICE].map(String::from);
+        let names = ["127.0.0.1", "::1", "localhost", METRICS_SERVICE].map(String::from);
         let key = KeyPair::generate()?;
         let certificate = CertificateParams::new(names)?.signed_by(&key, &authority)?;
         let tls = ServerConfig::builder_with_provider(crate::api::http::install_tls())

@@ -39,6 +39,10 @@ pub enum InfraError {
     Client(#[from] reqwest::Error),
     #[error("could not serve on ::1; switch IPv6 on for loopback")]
     NoIpv6(#[source] io::Error),
+    #[error(
+        "the BMCs took {0:.1?} to answer while the scaled clock ran on; lower --time-scale or --jobs"
+    )]
+    SlowBmc(std::time::Duration),
     #[error(transparent)]
     Bmc(#[from] bmc::BmcError),
     #[error(transparent)]

@@ -119,7 +119,9 @@ impl Hardware {
     }
 
     pub fn aws_region(&self) -> &str {
-        self.aws_zone().trim_end_matches(|c: char| c.is_ascii_lowercase())
+        // A zone that is not named as AWS's are is its own region.
+        let region = self.aws_zone().trim_end_matches(|c: char| c.is_ascii_lowercase());
+        if region.ends_with(|c: char| c.is_ascii_digit()) { region } else { self.aws_zone() }
     }
 
     pub fn aws_instance_type(&self) -> &str {

@@ -26,7 +26,7 @@ use crate::{
     api::{
         aws::Lifecycle,
         machine::{Machine, MachineSet},
-        metal::{BareMetalHost, BootDevice},
+        metal::{BareMetalHost, BootDevice, HostState},
         metrics::PodMetrics,
         mirror::Update,
     },
@@ -70,9 +70,17 @@ pub enum Change {
     Boot {
         host: String,
         device: BootDevice,
+        state: Option<HostState>,
     },
     AwsCall(AwsCall),
     AwsGroup(AwsGroup),
+    /// The mock has refused to resize a group so.
+    BeyondBounds {
+        group: String,
+        from: u32,
+        to: i64,
+        bounds: (u32, u32),
+    },
     InstanceTerminated {
         group: String,
         instance: String,

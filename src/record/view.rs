@@ -110,6 +110,7 @@ impl View {
             | Change::Event(_)
             | Change::Boot { .. }
             | Change::AwsCall(_)
+            | Change::BeyondBounds { .. }
             | Change::InstanceTerminated { .. } => {
                 return false;
             }

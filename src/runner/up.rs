@@ -30,7 +30,7 @@ pub async fn up(
     interrupted: &CancellationToken,
     tell: impl Fn(News<'_>),
 ) -> Option<Outcome> {
-    let hosts = scenario.map_or(0, |scenario| scenario.needs.hosts);
+    let hosts = scenario.map_or(0, |scenario| scenario.needs.hosts_to_rack());
     if hosts > 0 {
         tell(News::Step(&config.bmc.describe()));
     }

@@ -35,6 +35,16 @@ impl World {
         }
     }
 
+    /// An autoscaler of MachineSets never calls AWS, so a step on those calls would mean nothing.
+    pub fn require_aws(&self) -> StepResult {
+        self.providers_in_use.contains(&Provider::Aws).then_some(()).ok_or_else(|| {
+            StepError::Invalid(
+                "no group is in the mock AWS; put `AWS auto scaling groups:` before this step"
+                    .to_owned(),
+            )
+        })
+    }
+
     pub fn set_outage(&self, call: &Call, outage: Option<Outage>) {
         self.infra.aws.set_outage(call, outage);
     }

@@ -41,6 +41,8 @@ pub struct Invariants {
     former: HashMap<String, (Bounds, Moment)>,
     /// Pods that tolerate everything come back to a node that has been drained.
     latecomers: HashSet<String>,
+    /// The nodes whose instances a step has ended. They go a little later.
+    doomed: HashSet<String>,
 }
 
 impl Invariants {
@@ -53,6 +55,7 @@ impl Invariants {
             by_annotation: HashMap::new(),
             former: HashMap::new(),
             latecomers: HashSet::new(),
+            doomed: HashSet::new(),
         }
     }
 
@@ -79,6 +82,9 @@ impl Invariants {
                 self.retire_bounds(object.name(), entry.at);
                 self.by_annotation.remove(object.name());
                 self.by_annotation.extend(annotated(object).map(|b| (object.name().to_owned(), b)));
+            }
+            if let Change::InstanceTerminated { group, instance } = &entry.change {
+                self.doomed.extend(self.node_of(group, instance).map(str::to_owned));
             }
             self.take_in(&entry);
         }
@@ -122,6 +128,13 @@ impl Invariants {
     }
 
     fn beyond_bounds(&self, entry: &Entry, declared: &BTreeMap<String, Bounds>) -> Option<Breach> {
+        const EXPECTED: &str = "that no group is moved beyond its bounds";
+        if let Change::BeyondBounds { group, from, to, bounds: (min, max) } = &entry.change {
+            let seen = format!(
+                "node group \"{group}\" was asked to go from {from} to {to}, and its bounds are {min} and {max}"
+            );
+            return Some((EXPECTED, seen));
+        }
         let Change::MachineSet(Update { before: Some(before), object, .. }) = &entry.change else {
             return None;
         };
@@ -134,21 +147,23 @@ impl Invariants {
         let seen = format!(
             "node group \"{name}\" went from {from} to {to}, and its bounds are {min} and {max}"
         );
-        former
-            .is_none_or(|(old, _)| leaves(*old))
-            .then_some(("that no group is moved beyond its bounds", seen))
+        former.is_none_or(|(old, _)| leaves(*old)).then_some((EXPECTED, seen))
+    }
+
+    fn node_of(&self, group: &str, instance: &str) -> Option<&str> {
+        let mut nodes = self.view.nodes_of(self.view.group(group).ok()?).into_iter();
+        Some(nodes.find(|node| node.provider_id().is_some_and(|id| id.ends_with(instance)))?.name())
     }
 
     fn undrained(&self, change: &Change) -> Option<Breach> {
         let (node, fate) = match change {
-            Change::Node(Update { object, deleted: true, .. }) => {
+            Change::Node(Update { object, deleted: true, .. })
+                if !self.doomed.contains(object.name()) =>
+            {
                 (object.name(), format!("node {} was deleted", object.name()))
             }
             Change::InstanceTerminated { group, instance } => {
-                let mut nodes = self.view.nodes_of(self.view.group(group).ok()?).into_iter();
-                let node = nodes
-                    .find(|node| node.provider_id().is_some_and(|id| id.ends_with(instance)))?;
-                (node.name(), format!("instance {instance} was terminated"))
+                (self.node_of(group, instance)?, format!("instance {instance} was terminated"))
             }
             _ => return None,
         };

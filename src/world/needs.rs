@@ -26,8 +26,12 @@ pub struct Needs {
     pub fixed_timers: BTreeSet<FixedTimer>,
     /// It gives an HPA a `behavior`, whose times are wall seconds.
     pub hpa_behavior: bool,
-    /// How many bare-metal hosts it racks.
+    /// The bare-metal hosts that it asks for outright.
     pub hosts: u32,
+    /// The first nodes of its groups. On bare metal they get hosts too.
+    pub first_nodes: u32,
+    pub is_on_bare_metal: bool,
+
     /// It asks what only Redfish can do.
     pub virtual_media: bool,
     pub webhooks: bool,
@@ -46,6 +50,9 @@ impl Needs {
         self.fixed_timers.extend(&other.fixed_timers);
         self.hpa_behavior |= other.hpa_behavior;
         self.hosts = self.hosts.saturating_add(other.hosts);
+        self.first_nodes = self.first_nodes.saturating_add(other.first_nodes);
+        self.is_on_bare_metal |= other.is_on_bare_metal;
+
         self.virtual_media |= other.virtual_media;
         self.webhooks |= other.webhooks;
         self.absent_controller |= other.absent_controller;
@@ -84,6 +91,10 @@ impl Needs {
         self.roles.extend([Role::Operator, Role::Autoscaler]);
         self.providers.insert(Provider::MachineApi);
         self.implied_settings.extend(Setting::of_cluster_autoscaler(spec));
+    }
+
+    pub fn hosts_to_rack(&self) -> u32 {
+        self.hosts.saturating_add(if self.is_on_bare_metal { self.first_nodes } else { 0 })
     }
 
     /// The provider that its autoscaler would use.

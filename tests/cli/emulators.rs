@@ -1,14 +1,14 @@
 //! The real sushy-tools and virtualbmc, as programs and in containers.
 
 use std::{
-    process::Command,
+    process::{Command, Stdio},
     time::{Duration, Instant},
 };
 
 use nix::sys::signal::Signal;
 
 use crate::support::{
-    Folder, Up, await_end, descendants, listening_addresses, output_of, repository, stat,
+    Folder, Up, await_end, descendants, exclusive, listening_addresses, output_of, repository, stat,
 };
 
 const PROGRAMS: [[&str; 2]; 2] = [["--bmc", "sushy"], ["--bmc", "vbmc"]];
@@ -22,16 +22,10 @@ fn docker(args: &[&str]) -> String {
     output_of(Command::new("docker").args(args)).trim().to_owned()
 }
 
-/// Each line is an id and its ports.
-fn containers() -> String {
-    docker(&[
-        "ps",
-        "--all",
-        "--filter",
-        "label=plimsoll.dev/part=bmc",
-        "--format",
-        "{{.ID}} {{.Ports}}",
-    ])
+/// Those of one run. Each line is an id and its ports.
+fn containers(harness: i32) -> String {
+    let owner = format!("label=plimsoll.dev/owner={harness}");
+    docker(&["ps", "--all", "--filter", &owner, "--format", "{{.ID}} {{.Ports}}"])
 }
 
 #[test]
@@ -43,11 +37,16 @@ fn bug_1861642_passes_on_every_backend() {
         .map(|options| &options[..])
         .chain(CONTAINERS.iter().map(|options| &options[..]))
     {
-        Folder::new()
-            .run(&[&["run", &feature], backend].concat())
-            .expect(0, &["5 passed", "hosts too"]);
+        let (folder, _cores) = (Folder::new(), exclusive());
+        let harness = folder
+            .command(&[&["run", &feature], backend].concat())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let pid = harness.id() as i32;
+        folder.finish(harness.wait_with_output().unwrap()).expect(0, &["5 passed", "hosts too"]);
+        assert_eq!(containers(pid), "");
     }
-    assert_eq!(containers(), "");
 }
 
 #[test]
@@ -94,7 +93,7 @@ fn a_container_is_published_on_loopback_and_goes_however_the_run_ends() {
         (CONTAINERS[1], None, Some(3)),
     ] {
         let mut up = Up::start(HOSTS, &backend);
-        let listed = containers();
+        let listed = containers(up.pid());
         let (id, ports) = listed.split_once(' ').unwrap();
         assert!(ports.split(", ").all(|port| port.starts_with("127.0.0.1:")), "{ports}");
         if signal.is_none() {
@@ -103,7 +102,7 @@ fn a_container_is_published_on_loopback_and_goes_however_the_run_ends() {
         assert_eq!(up.end(signal), code);
         // When the harness does not remove it, the engine does, a moment later.
         let began = Instant::now();
-        while !containers().is_empty() {
+        while !containers(up.pid()).is_empty() {
             assert!(
                 signal != Some(Signal::SIGINT) && began.elapsed() < Duration::from_secs(30),
                 "{listed}"

@@ -51,18 +51,50 @@ fn a_subject_that_breaks_an_invariant_fails_whatever_the_steps_ask() {
             "kubectl -n openshift-machine-api patch machineset a --type=merge -p '{{\"spec\":{{\"replicas\":{size}}}}}'"
         )
     };
+    let resize = |size| {
+        format!(
+            "curl -s --aws-sigv4 aws:amz:us-east-1:autoscaling -u \"$AWS_ACCESS_KEY_ID:$AWS_SECRET_ACCESS_KEY\" \"$AWS_ENDPOINT_URL\" \
+             -d 'Version=2011-01-01&Action=SetDesiredCapacity&AutoScalingGroupName=a&DesiredCapacity={size}'"
+        )
+    };
     let undrained = "without a drain";
     for (provider, misdeed, expected) in [
-        ("machine-api", scale(3), Some("node group \"a\" went from 1 to 3, and its bounds are 0 and 2")),
-        ("machine-api", "kubectl delete nodes -l '!node-role.kubernetes.io/master'".to_owned(), Some(undrained)),
-        ("machine-api", format!("kubectl annotate machines -n openshift-machine-api --all machine.openshift.io/exclude-node-draining=; {}", scale(0)), Some(undrained)),
-        ("aws", "curl -s --aws-sigv4 aws:amz:us-east-1:autoscaling -u \"$AWS_ACCESS_KEY_ID:$AWS_SECRET_ACCESS_KEY\" -d 'Version=2011-01-01&Action=SetDesiredCapacity&AutoScalingGroupName=a&DesiredCapacity=0' \"$AWS_ENDPOINT_URL\"".to_owned(), Some(undrained)),
-        ("machine-api", format!("kubectl annotate machinesets -n openshift-machine-api --all --overwrite machine.openshift.io/cluster-api-autoscaler-node-group-max-size=9; {}", scale(3)), Some("its bounds are 0 and 2")),
-// The machine controller drains for it.
+        (
+            "machine-api",
+            scale(3),
+            Some("node group \"a\" went from 1 to 3, and its bounds are 0 and 2"),
+        ),
+        (
+            "machine-api",
+            "kubectl delete nodes -l '!node-role.kubernetes.io/master'".to_owned(),
+            Some(undrained),
+        ),
+        (
+            "machine-api",
+            format!(
+                "kubectl annotate machines -n openshift-machine-api --all machine.openshift.io/exclude-node-draining=; {}",
+                scale(0)
+            ),
+            Some(undrained),
+        ),
+        ("aws", resize(0), Some(undrained)),
+        ("aws", resize(3), Some("was asked to go from 1 to 3, and its bounds are 0 and 2")),
+        (
+            "machine-api",
+            format!(
+                "kubectl annotate machinesets -n openshift-machine-api --all --overwrite machine.openshift.io/cluster-api-autoscaler-node-group-max-size=9; {}",
+                scale(3)
+            ),
+            Some("its bounds are 0 and 2"),
+        ),
+        // The machine controller drains for it.
         ("machine-api", scale(0), None),
     ] {
         let rest = "And the autoscaler is running\nThen the autoscaler log contains \"done\"\nAnd deployment \"web\" has 1 replica\n";
-        let folder = Folder::with("features/t.feature", &format!("Feature: f\nScenario: s\n{BUSY_GROUP}{rest}"));
+        let folder = Folder::with(
+            "features/t.feature",
+            &format!("Feature: f\nScenario: s\n{BUSY_GROUP}{rest}"),
+        );
         folder.write("run.sh", &format!("set -e\n{misdeed}\necho done\nwhile kubectl get nodes >/dev/null; do sleep 0.2; done\n"));
         let subject = "apiVersion: plimsoll.dev/v1\nkind: Subject\nimplementation: {organization: o, project: p, version: v}\n\
             autoscaler: {command: [sh, ./run.sh], providers: {machine-api: {}, aws: {}}}";

@@ -335,6 +335,11 @@ Feature: Each condition fails when it is false
     # ends here: it booted from the network
     Then host "spare-0" has booted from virtual media
 
+  Scenario: a boot at another time
+    Given 1 spare bare-metal host with a Redfish BMC
+    # ends here: it booted from the network while inspecting
+    Then host "spare-0" has booted from the network while provisioning
+
   Scenario: no boot
     Given 1 spare bare-metal host with a Redfish virtual-media BMC
     # ends here: it booted from virtual media

@@ -89,3 +89,14 @@ Feature: Hosts follow Metal3's rules, with no autoscaler
       spec: {bmc: {address: "idrac://127.0.0.1", credentialsName: spare-0-bmc}}
       """
     Then host "foreign" has a registration error
+
+  Scenario: An imaging that was called off while the operator was locked out is not finished
+    Given host "spare-0" is given wrong credentials
+    And MachineSet "a" is patched with:
+      """
+      spec: {replicas: 0}
+      """
+    When 10 minutes pass
+    And host "spare-0" is given the right credentials
+    Then 1 host is free
+    And host "spare-0" has not booted from its disk

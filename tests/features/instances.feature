@@ -17,6 +17,7 @@ Feature: Instances follow AWS's rules
 
   Scenario: A lower size ends an instance, which can be held on its way out
     Given instances of "a" are held in state Terminating
+    And a deployment "web" with 1 replica requesting 3 CPU and 1Gi
     When the bounds of "a" are changed to 0 and 0
     Then node group "a" has 1 instance in state Terminating for the next 30 minutes
     And 1 machine of "a" has been deleted
@@ -26,7 +27,7 @@ Feature: Instances follow AWS's rules
   Scenario: A vanished instance can leave its node, and is replaced when there is capacity
     Given AWS has no capacity for "a"
     When an instance of "a" vanishes, leaving its node behind
-    Then Node "ip-10-0-0-1.us-east-1.compute.internal" matches:
+    Then Node "ip-10-0-0-1.ec2.internal" matches:
       """
       status: {conditions: [{type: Ready, status: "False"}]}
       """
@@ -67,3 +68,23 @@ Feature: Instances follow AWS's rules
     And deployment "gpu" has 1 running pod in node group "gpu"
     And the autoscaler log contains "unknown cannot grow from zero: its instance type m0.huge is unknown"
     And AWS has received 1 DescribeInstanceTypes call
+
+  Scenario: It opens a node again whose instance it cannot terminate
+    Given the bounds of "a" are changed to 0 and 3
+    And AWS fails every TerminateInstanceInAutoScalingGroup call with AccessDenied
+    When the autoscaler is running with:
+      | scale-down-unneeded-time | 1m |
+    Then AWS has refused 1 TerminateInstanceInAutoScalingGroup call for "a"
+    And node group "a" has 0 cordoned nodes for the next 2 minutes
+    And node group "a" has 0 nodes with the taint "ToBeDeletedByClusterAutoscaler"
+
+  Scenario: A group below its minimum grows towards it, in a zone of any name
+    Given AWS auto scaling groups:
+      | name | size | min | max | zone   |
+      | b    | 0    | 2   | 3   | zone-b |
+    And the autoscaler is running
+    When a deployment "web" with 1 replica requesting 1 CPU and 1Gi, and this pod spec:
+      """
+      nodeSelector: {topology.kubernetes.io/zone: zone-b}
+      """
+    Then deployment "web" has 1 running pod in node group "b"

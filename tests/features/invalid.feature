@@ -48,3 +48,10 @@ Feature: Mistakes that take a cluster to find
     # ends here: the operator has already started; move this step up
     And the cluster's platform is "GCP"
     Then Node "control-plane" exists
+
+  Scenario: calls to AWS where only MachineSets are
+    Given machine sets on AWS:
+      | name | size | min | max |
+      | b    | 0    | 0   | 1   |
+    # ends here: no group is in the mock AWS
+    Then AWS has received no SetDesiredCapacity call

@@ -16,6 +16,12 @@ pub struct InstanceType {
     pub gpu_model: &'static str,
 }
 
+impl InstanceType {
+    pub fn is_burstable(&self) -> bool {
+        self.name.starts_with('t')
+    }
+}
+
 const SIZES: [(&str, u32); 7] = [
     ("large", 2),
     ("xlarge", 4),

@@ -97,10 +97,7 @@ impl Fleet {
             self.launched += 1;
             let (id, [_, a, b, c]) =
                 (format!("i-{:017x}", self.launched), self.launched.to_be_bytes());
-            let node = format!(
-                "ip-10-{a}-{b}-{c}.{}.compute.internal",
-                group.config.hardware.aws_region()
-            );
+            let node = format!("ip-10-{a}-{b}-{c}.ec2.internal");
             group.log(
                 Some(&id),
                 format!("Launching a new EC2 instance: {id}"),

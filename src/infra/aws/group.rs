@@ -70,6 +70,8 @@ pub struct Group {
     /// When to try again, if the last launch failed.
     pub retry_at: Option<Moment>,
     pub last_activity: Option<Moment>,
+    /// The loosest bounds that it has had. A client may not have heard of later ones.
+    widest: (u32, u32),
     clock: Clock,
     record: Record,
     published: Option<AwsGroup>,
@@ -140,6 +142,7 @@ impl Hook {
 impl Group {
     pub fn new(config: GroupConfig, number: usize, clock: &Clock, record: &Record) -> Self {
         Self {
+            widest: (config.min, config.max),
             config,
             number,
             created: clock.timestamp(),
@@ -170,9 +173,16 @@ impl Group {
     }
 
     pub fn set_desired(&mut self, desired: i64) -> Result<(), GroupError> {
+        // A table can put a group beyond its bounds, and it may then move towards them.
+        let from = self.config.desired;
+        let allowed = |(min, max): (u32, u32)| i64::from(min.min(from))..=max.max(from).into();
         let GroupConfig { min, max, .. } = self.config;
+        if !allowed(self.widest).contains(&desired) {
+            let group = self.config.name.clone();
+            self.record.push(Change::BeyondBounds { group, from, to: desired, bounds: (min, max) });
+        }
         self.config.desired = match u32::try_from(desired) {
-            Ok(size) if (min..=max).contains(&size) => size,
+            Ok(size) if allowed((min, max)).contains(&desired) => size,
             _ if desired > max.into() => return Err(GroupError::AboveMax(desired, max)),
             _ => return Err(GroupError::BelowMin(desired, min)),
         };
@@ -182,15 +192,14 @@ impl Group {
 
     /// As in AWS, the desired size moves into the new bounds.
     pub fn set_bounds(&mut self, min: u32, max: u32) {
+        self.widest = (self.widest.0.min(min), self.widest.1.max(max));
         let config = &mut self.config;
         (config.min, config.max, config.desired) = (min, max, config.desired.max(min).min(max));
     }
 
     pub fn terminate_and_shrink(&mut self, id: &str) -> Result<Activity, GroupError> {
-        if self.config.desired <= self.config.min {
-            return Err(GroupError::AtMin(self.config.min));
-        }
-        self.config.desired -= 1;
+        self.set_desired(i64::from(self.config.desired) - 1)
+            .map_err(|_| GroupError::AtMin(self.config.min))?;
         Ok(self.terminate(id, Cause::Request))
     }
 

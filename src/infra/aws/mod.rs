@@ -107,7 +107,7 @@ impl Aws {
         Ok(aws)
     }
 
-    /// What points any AWS client at the mock, and at nothing else.
+    /// What points a client at the mock, if its SDK knows of `AWS_ENDPOINT_URL`.
     pub fn environment(&self) -> Labels {
         let Access { endpoint, region, key_id, secret, .. } = &self.access;
         labels([

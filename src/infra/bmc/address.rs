@@ -34,8 +34,8 @@ pub enum AddressError {
     Malformed(#[from] url::ParseError),
     #[error("its type is {0}, not redfish, redfish-virtualmedia or ipmi")]
     Scheme(String),
-    #[error("it is not on loopback, and only simulated servers are ever switched")]
-    Remote,
+    #[error("it is no simulated server's, and no other is ever switched")]
+    Foreign,
 }
 
 impl FromStr for Address {
@@ -59,7 +59,7 @@ impl FromStr for Address {
             _ if url.host_str() == Some("localhost") => Some(Ipv4Addr::LOCALHOST.into()),
             _ => url.host_str().and_then(|host| host.parse().ok()),
         };
-        let ip = ip.filter(IpAddr::is_loopback).ok_or(AddressError::Remote)?;
+        let ip = ip.filter(IpAddr::is_loopback).ok_or(AddressError::Foreign)?;
         let port = url.port().unwrap_or(match (protocol, has_tls) {
             (Protocol::Ipmi, _) => IPMI_PORT,
             (_, true) => 443,
@@ -112,7 +112,7 @@ mod tests {
             "192.0.2.1",
             "",
         ] {
-            assert_eq!(text.parse::<Address>(), Err(AddressError::Remote), "{text}");
+            assert_eq!(text.parse::<Address>(), Err(AddressError::Foreign), "{text}");
         }
         let unknown = "idrac://127.0.0.1".parse::<Address>();
         assert_eq!(unknown, Err(AddressError::Scheme("idrac".into())));

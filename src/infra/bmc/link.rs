@@ -16,7 +16,7 @@ use tokio::net::{TcpListener, TcpStream, UdpSocket};
 use tokio_rustls::TlsAcceptor;
 
 /// Each IPMI session comes from a port of its own, and UDP never says that one is over.
-const MOST_PEERS: usize = 16;
+const MOST_PEERS: usize = 4;
 const LARGEST_DATAGRAM: usize = 2048;
 
 #[derive(Clone)]

@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     io,
-    net::{IpAddr, Ipv4Addr, Ipv6Addr},
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     sync::Arc,
 };
 
@@ -39,6 +39,8 @@ pub struct Rack {
     source: Source,
     /// By the host's name.
     cables: Arc<Mutex<HashMap<String, Cable>>>,
+    /// Held by whoever is talking to a BMC, so that no link is cut in mid-sentence.
+    pub in_use: Arc<tokio::sync::Mutex<()>>,
 }
 
 #[derive(Clone)]
@@ -49,6 +51,7 @@ enum Source {
 
 struct Cable {
     link: Link,
+    address: Address,
     /// Cuts it, and tells when that is done.
     live: Option<(CancellationToken, oneshot::Receiver<()>)>,
 }
@@ -68,7 +71,14 @@ impl Rack {
                 (login, NOWHERE.to_owned(), Source::Simulated(simulated))
             }
         };
-        Ok(Self { login, agent_image, context: context.clone(), source, cables: Arc::default() })
+        Ok(Self {
+            login,
+            agent_image,
+            context: context.clone(),
+            source,
+            cables: Arc::default(),
+            in_use: Arc::default(),
+        })
     }
 
     /// Returns the server's slot, and its BMC's address in the protocol that it really speaks.
@@ -96,13 +106,27 @@ impl Rack {
             Link::reserve(IpAddr::from(Ipv4Addr::LOCALHOST), target, carriage)?
         };
         let address = Address { protocol, has_tls, socket: link.address, path: system_path(slot) };
-        self.cables.lock().insert(host.to_owned(), Cable { link, live: None });
+        self.cables
+            .lock()
+            .insert(host.to_owned(), Cable { link, address: address.clone(), live: None });
         self.connect(host)?;
         Ok((slot, address))
     }
 
     pub fn has(&self, host: &str) -> bool {
         self.cables.lock().contains_key(host)
+    }
+
+    pub fn serves(&self, socket: SocketAddr) -> bool {
+        self.cables.lock().values().any(|cable| cable.address.socket == socket)
+    }
+
+    /// Whether it is the address that a host was given, and its link is whole.
+    pub fn must_answer(&self, address: &str) -> bool {
+        self.cables
+            .lock()
+            .values()
+            .any(|cable| cable.live.is_some() && cable.address.to_string() == address)
     }
 
     pub fn connect(&self, host: &str) -> io::Result<()> {
@@ -123,6 +147,7 @@ impl Rack {
 
     /// Returns when no request gets through any more.
     pub async fn disconnect(&self, host: &str) {
+        let _silence = self.in_use.lock().await;
         let live = self.cables.lock().get_mut(host).and_then(|cable| cable.live.take());
         if let Some((cut, end)) = live {
             cut.cancel();

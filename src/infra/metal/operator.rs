@@ -1,6 +1,9 @@
 //! The loop that keeps each host moving through its states.
 
-use std::{collections::HashMap, time::Duration};
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant},
+};
 
 use futures::future::join_all;
 use serde_json::json;
@@ -17,10 +20,14 @@ use crate::{
         object::Object,
     },
     clock::{Alarm, Moment},
-    infra::{InfraError, Simulator, bmc::BmcError},
+    infra::{Context, InfraError, Simulator, bmc::BmcError},
 };
 
 const POWER_POLL: Duration = Duration::from_secs(60);
+/// On a scaled clock a pass may take this much wall time, and this much of the scenario's. A longer
+/// one would make the subject look slow.
+const WORK_ALLOWANCE: Duration = Duration::from_secs(3);
+const SWITCHING_TIME: Duration = Duration::from_secs(60);
 
 pub struct Operator {
     hosts: Hosts,
@@ -45,10 +52,21 @@ impl Simulator for Operator {
         // Side by side, because a real BMC takes its time.
         let turns = all.iter().map(|host| {
             let memory = memories.remove(host.id()).unwrap_or_default();
-            Turn { hosts: &self.hosts, host, memory, alarm: alarm.clone() }.take()
+            Turn { hosts: &self.hosts, host, memory, alarm: alarm.clone(), status: None }.take()
         });
-        for turn in join_all(turns.collect::<Vec<_>>()).await {
+        let (in_use, began) = (self.hosts.rack.in_use.lock().await, Instant::now());
+        let turns = join_all(turns.collect::<Vec<_>>()).await;
+        drop(in_use);
+        let Context { clock, kube, .. } = &self.hosts.context;
+        if clock.during(began.elapsed().saturating_sub(WORK_ALLOWANCE)) > SWITCHING_TIME {
+            return Err(InfraError::SlowBmc(began.elapsed()));
+        }
+        // In the order of their names, so that the same host is claimed whichever BMC was faster.
+        for turn in turns {
             let turn = turn?;
+            if let Some(status) = turn.status {
+                unless_stale(kube.merge_status(&Target::of(turn.host), json!(status)).await)?;
+            }
             if let Some(moment) = turn.alarm.next() {
                 alarm.is_due(moment);
             }
@@ -70,6 +88,8 @@ struct Turn<'a> {
     host: &'a BareMetalHost,
     memory: Memory,
     alarm: Alarm,
+    /// To be written.
+    status: Option<HostStatus>,
 }
 
 impl Turn<'_> {
@@ -94,9 +114,7 @@ impl Turn<'_> {
                     _ => "OK",
                 }
                 .to_owned();
-                if host.status.as_ref() != Some(&status) {
-                    unless_stale(kube.merge_status(&Target::of(host), json!(status)).await)?;
-                }
+                self.status = Some(status).filter(|status| host.status.as_ref() != Some(status));
             }
         }
         Ok(self)
@@ -118,6 +136,10 @@ impl Turn<'_> {
             return Ok(());
         }
         if let Some(state) = states::diversion(host) {
+            // A host that is deleted gets all its tries, whatever failed before.
+            if host.is_deleting() {
+                status.error_count = 0;
+            }
             status.provisioning.state = Some(state);
             return Ok(());
         }
@@ -135,7 +157,16 @@ impl Turn<'_> {
         if !is_due && !self.alarm.is_due(self.memory.next_visit) {
             return Ok(());
         }
-        let pause = match self.visit(state, course, status).await {
+        let was_locked_out = host.error() == Some(ErrorType::Registration);
+        let must_answer =
+            host.spec.bmc.as_ref().is_some_and(|bmc| self.hosts.rack.must_answer(&bmc.address));
+        let result = if was_locked_out {
+            // Its spec may have changed meanwhile, so the work goes on only in the next pass.
+            self.knock().await
+        } else {
+            self.visit(state, course, status).await
+        };
+        let pause = match result {
             Ok(()) => {
                 // A failure stays on show while its traces are wiped.
                 let is_wiping = status.provisioning.state == Some(HostState::Deprovisioning)
@@ -150,6 +181,11 @@ impl Turn<'_> {
                 }
             }
             Err(HostError::Bmc(error @ BmcError::Broken(_))) => return Err(error.into()),
+            Err(HostError::Bmc(error @ (BmcError::Refused(_) | BmcError::Unreachable(_))))
+                if must_answer =>
+            {
+                return Err(error.into());
+            }
             Err(error) => {
                 let kind = if error.is_of_registration() {
                     ErrorType::Registration
@@ -163,6 +199,11 @@ impl Turn<'_> {
         };
         self.memory.next_visit = now + pause;
         self.alarm.is_due(self.memory.next_visit);
+        Ok(())
+    }
+
+    async fn knock(&self) -> Result<(), HostError> {
+        Visit::open(self.hosts, self.host).await?.close().await;
         Ok(())
     }
 

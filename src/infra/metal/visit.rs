@@ -49,6 +49,9 @@ impl<'a> Visit<'a> {
     pub async fn open(hosts: &'a Hosts, host: &'a BareMetalHost) -> Result<Self, HostError> {
         let bmc = host.spec.bmc.as_ref().ok_or(HostError::NoBmc)?;
         let address: Address = bmc.address.parse()?;
+        if !hosts.rack.serves(address.socket) {
+            return Err(AddressError::Foreign.into());
+        }
         let secret = hosts.context.mirrors.secrets.get(host.ns(), &bmc.credentials_name);
         let field = |name: &str| {
             let value = secret.as_ref().and_then(|secret| secret.data.as_ref()?.get(name));
@@ -112,7 +115,7 @@ impl<'a> Visit<'a> {
         self.record_power();
         if on {
             let (host, device) = (self.host.name().to_owned(), self.client.boot_device().await?);
-            self.hosts.context.record.push(Change::Boot { host, device });
+            self.hosts.context.record.push(Change::Boot { host, device, state: self.host.state() });
         }
         Ok(())
     }

@@ -23,17 +23,20 @@ pub fn set_desired_capacity(account: &mut Account, request: &Request) -> Outcome
 pub fn terminate_instance(account: &mut Account, request: &Request) -> Outcome {
     let id: String = request.required("InstanceId")?;
     let shrinks: bool = request.required("ShouldDecrementDesiredCapacity")?;
-    let group =
-        account.groups.values_mut().find(|group| group.live().any(|instance| instance.id == id));
+    let group = account
+        .groups
+        .values_mut()
+        .find(|group| group.instances.iter().any(|instance| instance.id == id));
     let group = group.ok_or_else(|| {
         Refusal::invalid(format!(
             "Instance Id not found - No managed instance found for instance ID: {id}"
         ))
     })?;
-    let activity = if shrinks {
-        group.terminate_and_shrink(&id)?
-    } else {
-        group.terminate(&id, Cause::Request)
+    let latest = group.activities.iter().rfind(|activity| activity.instance.as_ref() == Some(&id));
+    let activity = match latest.filter(|_| group.live().all(|instance| instance.id != id)) {
+        Some(under_way) => under_way.clone(),
+        None if shrinks => group.terminate_and_shrink(&id)?,
+        None => group.terminate(&id, Cause::Request),
     };
     Ok(json!({"Activity": group.describe_activity(&activity)}))
 }

@@ -28,7 +28,14 @@ pub fn groups(account: &mut Account, request: &Request) -> Outcome {
     let groups = account.groups.values().filter(|group| {
         is_listed(&names, &group.config.name) && filters.iter().all(|filter| passes(group, filter))
     });
-    request.page("AutoScalingGroups", size, groups.map(Group::describe))
+    let omits_instances = request.optional("IncludeInstances")? == Some(false);
+    let described = groups.map(Group::describe).map(|mut document| {
+        if omits_instances {
+            document["Instances"].take();
+        }
+        document
+    });
+    request.page("AutoScalingGroups", size, described)
 }
 
 pub fn instances(account: &mut Account, request: &Request) -> Outcome {
@@ -41,6 +48,8 @@ pub fn instances(account: &mut Account, request: &Request) -> Outcome {
         all.filter(|(_, instance)| is_listed(&ids, &instance.id)).map(|(group, instance)| {
             let mut document = group.describe_instance(instance);
             document["AutoScalingGroupName"] = json!(group.config.name);
+            // This call alone has it in capitals.
+            document["HealthStatus"] = json!("HEALTHY");
             document
         });
     request.page("AutoScalingInstances", request.page_size(USUAL_PAGE, 1..=USUAL_PAGE)?, described)
@@ -57,6 +66,7 @@ pub fn launch_configurations(account: &mut Account, request: &Request) -> Outcom
 }
 
 pub fn activities(account: &mut Account, request: &Request) -> Outcome {
+    request.filters(|_| false)?;
     let ids = request.list_of_at_most("ActivityIds", MOST_NAMES)?;
     let groups = match request.text("AutoScalingGroupName") {
         Some(_) => vec![&*named_group(account, request)?],

@@ -180,6 +180,7 @@ pub fn types_for_requirements(_: &mut Account, request: &Request) -> Outcome {
             |list: &[&str], name| list.is_empty() || (known.gpus > 0 && list.contains(&name));
         architectures.contains(&known.architecture)
             && virtualization.contains(&"hvm")
+            && !known.is_burstable()
             && cpus.contains(&known.cpus)
             && memory.contains(&known.memory_mib)
             && gpus.contains(&known.gpus)
@@ -199,7 +200,7 @@ fn describe_type(known: &InstanceType) -> Value {
     json!({
         "instanceType": known.name,
         "bareMetal": false,
-        "burstablePerformanceSupported": known.name.starts_with('t'),
+        "burstablePerformanceSupported": known.is_burstable(),
         "supportedVirtualizationTypes": ["hvm"],
         "processorInfo": {"supportedArchitectures": [known.architecture]},
         "vCpuInfo": {"defaultVCpus": known.cpus, "defaultCores": known.cpus / threads, "defaultThreadsPerCore": threads},

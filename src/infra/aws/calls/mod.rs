@@ -80,7 +80,7 @@ pub fn perform(account: &mut Account, request: &Request) -> Outcome {
     (call.answer)(account, request)
 }
 
-/// The groups that a request names, or whose instances, template or configuration it names.
+/// The groups that a request names, or whose instances (past ones too), template or configuration it names.
 pub fn groups_named(account: &Account, request: &Request) -> Vec<String> {
     let lists = ["AutoScalingGroupNames", "InstanceIds", "LaunchConfigurationNames"];
     let single = ["AutoScalingGroupName", "InstanceId", "LaunchTemplateName", "LaunchTemplateId"];
@@ -93,7 +93,9 @@ pub fn groups_named(account: &Account, request: &Request) -> Vec<String> {
             group.template_name(),
             group.template_id(),
         ];
-        let mut own = own.iter().chain(group.instances.iter().map(|instance| &instance.id));
+        let mut own = own
+            .iter()
+            .chain(group.activities.iter().filter_map(|activity| activity.instance.as_ref()));
         own.any(|name| named.contains(&name.as_str()))
     };
     account.groups.values().filter(is_named).map(|group| group.config.name.clone()).collect()

@@ -1,15 +1,20 @@
 //! An emulator in a container, with its ports published on loopback alone.
 
 use std::{
+    collections::HashMap,
     net::{Ipv4Addr, SocketAddr},
     sync::Arc,
     time::{Duration, Instant},
 };
 
 use futures::FutureExt;
+use jiff::Timestamp;
 use testcontainers::{
     GenericImage, ImageExt,
-    bollard::{errors::Error as EngineError, models::PortBinding},
+    bollard::{
+        Docker, errors::Error as EngineError, models::PortBinding,
+        query_parameters::ListContainersOptionsBuilder,
+    },
     core::{ContainerPort, client::docker_client_instance, logs::LogFrame},
     runners::AsyncRunner,
 };
@@ -21,20 +26,41 @@ const LIFELINE: &str = include_str!("../../../../fixtures/bmc/lifeline.py");
 const LIFELINE_PORT: u16 = 8100;
 const HTTP_PORT: u16 = 8000;
 const FOLDER: &str = "/tmp";
+/// A label that holds the harness's process id.
+const OWNER: &str = "plimsoll.dev/owner";
 const ENGINE_LIMIT: Duration = Duration::from_secs(10);
 
 /// Nothing is pulled: a misspelt name would fetch a stranger's image.
 pub async fn check(recipe: &Recipe, image: &str) -> Result<(), EmulatorError> {
     let engine =
         docker_client_instance().await.map_err(|error| EmulatorError::NoEngine(error.into()))?;
-    match tokio::time::timeout(ENGINE_LIMIT, engine.inspect_image(image)).await {
-        Ok(Ok(_)) => Ok(()),
+    let (name, tag) = split_tag(image);
+    match tokio::time::timeout(ENGINE_LIMIT, engine.inspect_image(&format!("{name}:{tag}"))).await {
+        Ok(Ok(_)) => {
+            _ = sweep(&engine).await;
+            Ok(())
+        }
         Ok(Err(EngineError::DockerResponseServerError { status_code: 400 | 404, .. })) => {
             Err(EmulatorError::NoImage { image: image.to_owned(), target: recipe.target })
         }
         Ok(Err(error)) => Err(EmulatorError::NoEngine(error.into())),
         Err(late) => Err(EmulatorError::NoEngine(late.into())),
     }
+}
+
+/// A run that is killed between making a container and starting it leaves it, with no lifeline.
+async fn sweep(engine: &Docker) -> Result<(), EngineError> {
+    let filters = HashMap::from([("label", vec![OWNER]), ("status", vec!["created"])]);
+    let options = ListContainersOptionsBuilder::new().all(true).filters(&filters).build();
+    let long_ago = (Timestamp::now() - START_LIMIT).as_second();
+    for container in engine.list_containers(Some(options)).await? {
+        if let Some(id) =
+            container.id.filter(|_| container.created.is_some_and(|time| time < long_ago))
+        {
+            engine.remove_container(&id, None).await?;
+        }
+    }
+    Ok(())
 }
 
 pub async fn start(order: &Order, image: &str, output: &Output) -> Result<Running, EmulatorError> {
@@ -57,7 +83,7 @@ pub async fn start(order: &Order, image: &str, output: &Output) -> Result<Runnin
         .with_entrypoint("python3")
         .with_cmd(command)
         .with_working_dir(FOLDER)
-        .with_label("plimsoll.dev/part", "bmc")
+        .with_label(OWNER, std::process::id().to_string())
         .with_copy_to(format!("{FOLDER}/lifeline.py"), LIFELINE.as_bytes().to_vec())
         .with_copy_to(format!("{FOLDER}/{}", recipe.script.0), recipe.script.1.as_bytes().to_vec())
         .with_log_consumer(move |frame: &LogFrame| {
