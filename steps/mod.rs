@@ -12,6 +12,7 @@ mod evictions;
 mod groups;
 mod hosts;
 mod instances;
+mod likeness;
 mod machines;
 mod metrics;
 mod objects;

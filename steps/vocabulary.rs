@@ -2,14 +2,18 @@
 
 use regex::Regex;
 
-use super::{Attachment, Definition, InputError, Step, Written, args::Args, definition::Takes};
+use super::{
+    Attachment, Definition, InputError, Step, Written, args::Args, definition::Takes,
+    likeness::Pairs,
+};
 
 /// How alike a step and an example must be for the example to be worth offering.
 const LIKENESS: f64 = 0.5;
 /// How alike they must be for a line of description to be taken for a step.
 const CLOSE_LIKENESS: f64 = 0.75;
 
-pub struct Vocabulary(Vec<(Regex, Definition)>);
+/// With the pairs of each example.
+pub struct Vocabulary(Vec<(Regex, Definition, Pairs)>);
 
 impl Vocabulary {
     pub fn standard() -> Result<Self, regex::Error> {
@@ -20,16 +24,19 @@ impl Vocabulary {
     pub fn with(more: Vec<Definition>) -> Result<Self, regex::Error> {
         let definitions = super::definitions().into_iter().chain(more);
         definitions
-            .map(|definition| Ok((Regex::new(&definition.regex())?, definition)))
+            .map(|definition| {
+                let pairs = Pairs::of(definition.example);
+                Ok((Regex::new(&definition.regex())?, definition, pairs))
+            })
             .collect::<Result<_, _>>()
             .map(Self)
     }
 
     /// Whether the text is a step, or one with a slip in it.
     pub fn resembles(&self, text: &str) -> bool {
-        self.0.iter().any(|(regex, definition)| {
-            regex.is_match(text)
-                || strsim::sorensen_dice(text, definition.example) >= CLOSE_LIKENESS
+        let pairs = Pairs::of(text);
+        self.0.iter().any(|(regex, _, example)| {
+            regex.is_match(text) || pairs.likeness(example) >= CLOSE_LIKENESS
         })
     }
 
@@ -38,7 +45,7 @@ impl Vocabulary {
         let found: Vec<_> = self
             .0
             .iter()
-            .filter_map(|(regex, definition)| Some((regex.captures(written.text)?, definition)))
+            .filter_map(|(regex, definition, _)| Some((regex.captures(written.text)?, definition)))
             .collect();
         let (captures, definition) = match &found[..] {
             [only] => only,
@@ -87,13 +94,11 @@ impl Vocabulary {
         {
             return format!("it holds the character {odd:?}; use plain quotes and spaces");
         }
-        let likeness = |example: &str| strsim::sorensen_dice(text, example);
-        let examples = self.0.iter().map(|(_, definition)| definition.example);
-        match examples
-            .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
-            .filter(|best| likeness(best) >= LIKENESS)
-        {
-            Some(nearest) => format!("the nearest is `{nearest}`"),
+        let pairs = Pairs::of(text);
+        let examples =
+            self.0.iter().map(|(_, definition, own)| (pairs.likeness(own), definition.example));
+        match examples.max_by(|a, b| a.0.total_cmp(&b.0)).filter(|best| best.0 >= LIKENESS) {
+            Some((_, nearest)) => format!("the nearest is `{nearest}`"),
             None => "docs/steps.md lists the steps".to_owned(),
         }
     }
@@ -106,11 +111,11 @@ mod tests {
     #[test]
     fn each_example_reads_as_its_own_step_and_no_other() {
         let vocabulary = Vocabulary::standard().unwrap();
-        for (_, definition) in &vocabulary.0 {
+        for (_, definition, _) in &vocabulary.0 {
             let readings =
-                vocabulary.0.iter().filter(|(regex, _)| regex.is_match(definition.example));
+                vocabulary.0.iter().filter(|(regex, ..)| regex.is_match(definition.example));
             assert_eq!(
-                readings.map(|(_, found)| found.example).collect::<Vec<_>>(),
+                readings.map(|(_, found, _)| found.example).collect::<Vec<_>>(),
                 [definition.example]
             );
         }
@@ -119,7 +124,7 @@ mod tests {
     #[test]
     fn the_step_reference_shows_every_step() {
         let reference = include_str!("../docs/steps.md");
-        for (_, definition) in &Vocabulary::standard().unwrap().0 {
+        for (_, definition, _) in &Vocabulary::standard().unwrap().0 {
             assert!(
                 reference.contains(&format!("`{}`", definition.example)),
                 "{}",

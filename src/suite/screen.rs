@@ -129,8 +129,7 @@ fn text_problem(text: &str, place: &mut Place, vocabulary: &Vocabulary) -> Optio
 }
 
 fn nearest(word: &str, known: &[&'static str], typos: usize) -> Option<&'static str> {
-    let distance = |candidate: &&str| {
-        strsim::damerau_levenshtein(&word.to_lowercase(), &candidate.to_lowercase())
-    };
+    let distance =
+        |candidate: &&str| strsim::osa_distance(&word.to_lowercase(), &candidate.to_lowercase());
     known.iter().copied().min_by_key(distance).filter(|candidate| distance(candidate) <= typos)
 }

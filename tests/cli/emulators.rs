@@ -8,7 +8,7 @@ use std::{
 use nix::sys::signal::Signal;
 
 use crate::support::{
-    Folder, Up, await_end, descendants, exclusive, listening_addresses, output_of, repository, stat,
+    Folder, Up, await_end, descendants, listening_addresses, one_core, output_of, repository, stat,
 };
 
 const PROGRAMS: [[&str; 2]; 2] = [["--bmc", "sushy"], ["--bmc", "vbmc"]];
@@ -37,7 +37,7 @@ fn bug_1861642_passes_on_every_backend() {
         .map(|options| &options[..])
         .chain(CONTAINERS.iter().map(|options| &options[..]))
     {
-        let (folder, _cores) = (Folder::new(), exclusive());
+        let (folder, _cores) = (Folder::new(), one_core());
         let harness = folder
             .command(&[&["run", &feature], backend].concat())
             .stdout(Stdio::piped())

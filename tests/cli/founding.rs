@@ -4,26 +4,32 @@ use crate::support::{Folder, repository};
 
 #[test]
 fn the_bundled_suite_passes_in_an_empty_folder() {
-    let run = Folder::new().run(&["run"]);
+    let run = Folder::new().run_alone(&["run"]);
     run.expect(0, &["from the bundled suite", "0 failed, 0 errored, 0 skipped, 0 unsupported"]);
     assert!(run.passed() >= 200 && run.passed() == run.cases.len());
     assert!(!run.text.contains('\u{1b}'), "a pipe gets plain lines");
 }
 
 #[test]
-fn the_node_scaling_profile_passes_on_aws_too() {
-    let run = Folder::new().run(&["run", "--tags", "@profile:node-scaling", "--provider", "aws"]);
-    run.expect(0, &["0 failed, 0 errored, 0 skipped, 0 unsupported"]);
-    assert!(run.passed() >= 70);
+fn each_call_of_a_provider_works_on_aws_and_through_external_grpc() {
+    let ids = ["up-small-pods", "up-restart", "down-drain", "down-unneeded-time", "zero-and-back"];
+    let tags = format!("@requires:backoff or @id:{}", ids.join(" or @id:"));
+    for provider in ["aws", "externalgrpc"] {
+        let run = Folder::new().run_alone(&["run", "--tags", &tags, "--provider", provider]);
+        run.expect(0, &["0 failed, 0 errored, 0 skipped, 0 unsupported"]);
+        assert!(run.passed() > ids.len());
+    }
 }
 
 #[test]
-fn its_core_and_its_failed_launches_pass_through_external_grpc() {
-    let tags =
-        "@profile:node-scaling and (@core or @requires:backoff or @requires:scale-from-zero)";
-    let run = Folder::new().run(&["run", "--tags", tags, "--provider", "externalgrpc"]);
-    run.expect(0, &["0 failed, 0 errored, 0 skipped, 0 unsupported"]);
-    assert!(run.passed() >= 45);
+#[ignore = "takes minutes; ci/thorough runs it"]
+fn the_node_scaling_profile_passes_on_every_provider() {
+    for provider in ["aws", "externalgrpc"] {
+        let options = ["run", "--tags", "@profile:node-scaling", "--provider", provider];
+        let run = Folder::new().run_alone(&options);
+        run.expect(0, &["0 failed, 0 errored, 0 skipped, 0 unsupported"]);
+        assert!(run.passed() >= 160);
+    }
 }
 
 #[test]

@@ -2,13 +2,13 @@
 
 use std::{fs, os::unix::fs::PermissionsExt};
 
-use crate::support::{Folder, Run, Up, exclusive, listening_addresses};
+use crate::support::{Folder, Run, Up, listening_addresses, one_core};
 
 const ONE_HOST: &str = "Feature: f\nScenario: s\nGiven 1 spare bare-metal host with an IPMI BMC\nThen 1 host is free\n";
 
 /// With the folder as all of `PATH`, and a Docker socket in it that nothing listens on.
 fn run_bare(folder: &Folder, options: &[&str]) -> Run {
-    let _cores = exclusive();
+    let _cores = one_core();
     let mut command = folder.command(&[&["run"], options].concat());
     command
         .env("PATH", folder.path(""))

@@ -5,7 +5,7 @@ use std::{
     io::{BufRead, BufReader, Read},
     os::unix::fs::PermissionsExt,
     process::{Child, ChildStdout, Stdio},
-    sync::MutexGuard,
+    sync::RwLockReadGuard,
 };
 
 use nix::{
@@ -13,7 +13,7 @@ use nix::{
     unistd::Pid,
 };
 
-use crate::support::{Folder, Run, TRIVIAL, await_end, exclusive, listening_addresses, stat};
+use crate::support::{Folder, Run, TRIVIAL, await_end, listening_addresses, one_core, stat};
 
 const ENDLESS: &str =
     "Scenario: endless\nThen Node \"control-plane\" exists for the next 1000 hours\n";
@@ -25,12 +25,12 @@ struct Busy {
     stdout: BufReader<ChildStdout>,
     /// The pid and name of each.
     children: Vec<(i32, String)>,
-    _cores: MutexGuard<'static, ()>,
+    _cores: RwLockReadGuard<'static, ()>,
 }
 
 impl Busy {
     fn start() -> Self {
-        let _cores = exclusive();
+        let _cores = one_core();
         let folder = Folder::with("features/t.feature", &format!("{TRIVIAL}{ENDLESS}"));
         let mut command =
             folder.command(&["run", "--jobs", "1", "--clock", "scaled", "--timeout", "60s"]);

@@ -11,7 +11,7 @@ use nix::{
     unistd::Pid,
 };
 
-use crate::support::{Folder, Run, await_end, exclusive, repository};
+use crate::support::{Folder, Run, await_end, one_core, repository};
 
 const PLIMSOLL: &str = env!("CARGO_BIN_EXE_plimsoll");
 const GROUP: &str = "Given node groups:\n| name | size | min | max |\n| a | 1 | 0 | 2 |\n";
@@ -113,7 +113,7 @@ fn a_program_sees_none_of_the_users_credentials() {
     ] {
         command.env(name, "the-users-secret");
     }
-    let _cores = exclusive();
+    let _cores = one_core();
     folder.finish(command.output().unwrap()).expect(0, &[]);
     let env = fs::read_to_string(folder.path("env")).unwrap();
     assert!(!env.contains("the-users-secret"), "{env}");
@@ -234,7 +234,7 @@ fn a_fault_in_a_stand_alone_program_is_caught_as_in_a_built_in_one() {
 fn up_serves_a_set_up_and_a_programs_children_die_with_the_harness() {
     let folder =
         folder("sleep 999 & echo $! >\"$HERE/grandchild\"; autoscaler", "", &expects_nothing());
-    let _cores = exclusive();
+    let _cores = one_core();
     let mut up = folder
         .command(&["up", "features", "--subject", "subject.yaml", "--time-scale", "60"])
         .stdout(Stdio::piped())

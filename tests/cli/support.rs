@@ -6,7 +6,7 @@ use std::{
     io::{BufRead, BufReader},
     path::{Path, PathBuf},
     process::{Child, Command, Output, Stdio},
-    sync::{Mutex, MutexGuard},
+    sync::{PoisonError, RwLock, RwLockReadGuard},
     time::{Duration, Instant},
 };
 
@@ -20,10 +20,12 @@ use tempfile::TempDir;
 /// A scenario that passes at once.
 pub const TRIVIAL: &str = "Feature: f\nScenario: s\nThen Node \"control-plane\" exists\n";
 
-/// Each run fills the cores by itself, and an overloaded scaled clock gives no verdict.
-pub fn exclusive() -> MutexGuard<'static, ()> {
-    static CORES: Mutex<()> = Mutex::new(());
-    CORES.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+/// A suite fills the cores by itself, and an overloaded scaled clock gives no verdict.
+static CORES: RwLock<()> = RwLock::new(());
+
+/// For a run of a few scenarios, which may go on beside others.
+pub fn one_core() -> RwLockReadGuard<'static, ()> {
+    CORES.read().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub fn repository(path: &str) -> String {
@@ -81,7 +83,7 @@ pub struct Up {
     /// What it has exported.
     pub env: HashMap<String, String>,
     harness: Child,
-    _cores: MutexGuard<'static, ()>,
+    _cores: RwLockReadGuard<'static, ()>,
 }
 
 impl Up {
@@ -91,7 +93,7 @@ impl Up {
             "t.feature",
             &format!("Feature: f\nScenario: s\n{steps}\nThen Node \"x\" exists\n"),
         );
-        let _cores = exclusive();
+        let _cores = one_core();
         let mut command = folder.command(&[&["up", "t.feature"], options].concat());
         let mut harness = command.stdout(Stdio::piped()).spawn().unwrap();
         let line = BufReader::new(harness.stdout.take().unwrap()).lines().next().unwrap().unwrap();
@@ -172,7 +174,12 @@ impl Folder {
     }
 
     pub fn run(&self, args: &[&str]) -> Run {
-        let _cores = exclusive();
+        let _cores = one_core();
+        self.finish(self.command(args).output().unwrap())
+    }
+
+    pub fn run_alone(&self, args: &[&str]) -> Run {
+        let _cores = CORES.write().unwrap_or_else(PoisonError::into_inner);
         self.finish(self.command(args).output().unwrap())
     }
 
