@@ -16,5 +16,7 @@ metrics:
     - --tls-cert-file=${TLS_CERT}
     - --tls-private-key-file=${TLS_KEY}
     - --kubelet-certificate-authority=${CA_CERT}
+    - --exporter-url=${EXPORTER_URL}
   durations:
     metric-resolution: 15s
+    rate-window: 15s

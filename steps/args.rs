@@ -8,7 +8,7 @@ pub use crate::api::manifest::InputError;
 use crate::{
     api::{manifest::ObjectRef, object::Key, quantity::Amount},
     clock::duration,
-    world::{Needs, judge::Count},
+    world::{Needs, PodChoice, judge::Count},
 };
 
 /// Above any real scenario, and below what would swamp a control plane for good.
@@ -129,8 +129,39 @@ impl<'a> Args<'a> {
         Key::new(namespace, name)
     }
 
+    pub fn pods(&mut self) -> Result<PodChoice, InputError> {
+        let words = self.word();
+        let Some((before, _)) = words.split_once('"') else { return Ok(PodChoice::Same) };
+        let Some((amount, _)) = before.split_once(" of ") else {
+            return Ok(PodChoice::All(self.object_in(words)));
+        };
+        let object = self.object_in(&words[amount.len() + " of ".len()..]);
+        match amount.split(' ').next().filter(|word| *word != "the").map(number) {
+            None => Ok(PodChoice::All(object)),
+            Some(Ok(0)) => {
+                Err(self.error("with 0 pods this step would do nothing; name at least 1"))
+            }
+            Some(count) => {
+                Ok(PodChoice::Some(count.map_err(|message| self.error(message))?, object))
+            }
+        }
+    }
+
+    /// A condition cannot single pods out: it would be judged on whichever it happened to get.
+    pub fn known_pods(&mut self) -> Result<PodChoice, InputError> {
+        match self.pods()? {
+PodChoice::Some(..) => Err(self.error("a condition is about all the pods of a workload, or about `that pod` or `those pods`")),
+known => Ok(known),
+}
+    }
+
     pub fn object(&mut self) -> ObjectRef {
-        let (kind, quoted) = self.word().split_once(' ').unwrap_or_default();
+        let words = self.word();
+        self.object_in(words)
+    }
+
+    fn object_in(&mut self, words: &str) -> ObjectRef {
+        let (kind, quoted) = words.split_once(' ').unwrap_or_default();
         let kind = match kind {
             "HPA" => "HorizontalPodAutoscaler",
             "deployment" => "Deployment",

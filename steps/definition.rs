@@ -11,7 +11,7 @@ const QUOTED: &str = r#""((?:[^"\\]|\\.)*)""#;
 
 /// Each placeholder is one argument. They are loose on purpose: "3 CPUs" should be told what a
 /// quantity is, not that the step is unknown.
-const PLACEHOLDERS: [(&str, &str); 7] = [
+const PLACEHOLDERS: [(&str, &str); 8] = [
     ("text", QUOTED),
     ("number", r"(-?[0-9][^ ]*?|an?)"),
     ("count", r"((?:at least |at most )?(?:-?[0-9][^ ]*?|an?))"),
@@ -19,6 +19,7 @@ const PLACEHOLDERS: [(&str, &str); 7] = [
     ("words", r#"([^":]+?)"#),
     ("duration", r#"([^ ":]+(?: [a-z]+)?)"#),
     ("object", r#"([A-Za-z0-9]+ "[^"]*")"#),
+    ("pods", r#"((?:the pods? of |[0-9]+ pods? of )?[A-Za-z0-9]+ "[^"]*"|that pod|those pods)"#),
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,7 +32,8 @@ pub enum Takes {
 #[derive(Clone)]
 pub struct Definition {
     /// A regular expression in which `(…)` only groups. Arguments are `{text}`, `{number}`,
-    /// `{count}`, `{word}`, `{words}`, `{duration}`, `{object}` and choices such as `{on|off}`.
+    /// `{count}`, `{word}`, `{words}`, `{duration}`, `{object}`, `{pods}` and choices
+    /// such as `{on|off}`.
     pattern: &'static str,
     /// Offered to whoever writes something like it.
     pub example: &'static str,

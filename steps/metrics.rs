@@ -1,152 +1,188 @@
-//! Load, the metrics API and HPAs.
+//! What the resource metrics API says of pods and nodes.
 
-use super::{Definition, Step, args::Args, definition::Built};
+use std::collections::BTreeMap;
+
+use kube::Resource;
+use serde_json::Value;
+
+use super::{Definition, args::Args, definition::Built, replies::on_reply};
 use crate::{
     api::{
-        metrics::PodMetrics,
-        names::WORKLOAD_NAMESPACE,
-        object::{Key, Object},
+        metrics::{ALL_NODES, ALL_PODS},
+        object::Object,
         quantity::Amount,
     },
-    infra::kubelet::Load,
-    record::{Role, View},
-    world::{
-        World,
-        judge::{Reading, State},
-    },
+    record::Role,
+    world::{PodChoice, World, judge::Reading},
 };
-
-const HPA: &str = "HorizontalPodAutoscaler";
 
 pub fn definitions() -> Vec<Definition> {
     vec![
-        Definition::action(
-            "container {text} of deployment {text} uses {word} {CPU|memory}",
-            r#"container "app" of deployment "web" uses 992m CPU"#,
-            |args| {
-                let (container, key, amount) =
-                    (args.text(), args.key(WORKLOAD_NAMESPACE), args.quantity()?);
-                let load =
-                    if args.word() == "CPU" { Load::Cpu(amount) } else { Load::Memory(amount) };
-                Step::new(async move |world| world.add_load(&key, Some(&container), load))
-            },
-        ),
-        Definition::action(
-            "deployment {text} has a total load of {word} CPUs?",
-            r#"deployment "web" has a total load of 4 CPU"#,
-            |args| {
-                let (key, amount) = (args.key(WORKLOAD_NAMESPACE), args.quantity()?);
-                Step::new(async move |world| world.add_load(&key, None, Load::TotalCpu(amount)))
-            },
-        ),
-        Definition::action(
-            "an? HPA for deployment {text} with {number} to {number} replicas? targeting {number}% CPU",
-            r#"an HPA for deployment "web" with 1 to 5 replicas targeting 50% CPU"#,
-            |args| {
-                let (key, bounds, percent) =
-                    (args.key(WORKLOAD_NAMESPACE), args.bounds()?, args.number()?);
-                args.needs.include_kind(HPA);
-                Step::new(async move |world| world.create_hpa(&key, bounds, percent).await)
-            },
-        ),
         Definition::condition(
-            "HPA {text} has condition {word} {True|False|Unknown}( with reason {word})?",
-            r#"HPA "web" has condition ScalingActive True with reason ValidMetricFound"#,
-            hpa_condition,
-        ),
-        Definition::condition(
-            "the metrics of deployment {text} shows? container {text} using {word} {CPU|memory}",
+            "the metrics of {pods} shows? container {text} using( {at most})? {word} {CPU|memory}( {or nothing})?",
             r#"the metrics of deployment "web" show container "init" using 0 CPU"#,
-            container_metrics,
+            container_usage,
+        ),
+        Definition::condition(
+            "the metrics API lists {count} pods? of {object}( with container {text})?",
+            r#"the metrics API lists 3 pods of deployment "web" with container "app""#,
+            listed_pods,
+        ),
+        Definition::condition(
+            "the metrics API lists {count} nodes? of {text}",
+            r#"the metrics API lists 2 nodes of "a""#,
+            |args| {
+                let (count, group) = (args.count()?, args.text());
+                of_nodes(
+                    args,
+                    format!("nodes of \"{group}\" in the metrics: {count}"),
+                    group,
+                    move |items| {
+                        let actual = items.iter().flatten().count();
+                        Reading { holds: count.admits(actual), seen: format!("{actual} listed") }
+                    },
+                )
+            },
+        ),
+        Definition::condition(
+            "the metrics of node group {text} shows? {word} {CPU|memory} in total",
+            r#"the metrics of node group "a" show 1500m CPU in total"#,
+            |args| {
+                let (group, wanted, resource) =
+                    (args.text(), args.quantity()?, args.word().to_lowercase());
+                of_nodes(
+                    args,
+                    format!("the nodes of \"{group}\" together: {resource} {wanted}"),
+                    group,
+                    move |items| {
+                        let usages = items
+                            .iter()
+                            .map(|item| usage(item.ok_or("a node is not listed")?, &resource));
+                        match usages.sum::<Result<Amount, String>>() {
+                            Ok(_) if items.is_empty() => {
+                                Reading { holds: false, seen: "the group has no nodes".to_owned() }
+                            }
+                            Ok(total) => Reading {
+                                holds: total == wanted,
+                                seen: format!("{resource} {total}"),
+                            },
+                            Err(seen) => Reading { holds: false, seen },
+                        }
+                    },
+                )
+            },
         ),
     ]
 }
 
-fn hpa_condition(args: &mut Args<'_>) -> Built {
-    let (key, kind, status) =
-        (args.key(WORKLOAD_NAMESPACE), args.word().to_owned(), args.word().to_owned());
-    let reason = args.optional(Args::word).map(str::to_owned);
-    args.needs.include_kind(HPA);
-    let expected = format!(
-        "HPA \"{}\": {kind} {status} {}",
-        key.name,
-        reason.as_deref().unwrap_or("for any reason")
-    );
-    args.state(expected, move |view| {
-        let hpa = view.hpas.get(&key).ok_or_else(|| format!("there is no HPA \"{}\"", key.name))?;
-        let conditions = || hpa.status.iter().flat_map(|status| status.conditions.iter().flatten());
-        let found = conditions().find(|condition| condition.type_ == kind);
-        let holds = found.is_some_and(|found| {
-            found.status == status && (reason.is_none() || found.reason == reason)
-        });
-        let all: Vec<_> = conditions()
-            .map(|c| {
-                format!("{} {} {}", c.type_, c.status, c.reason.as_deref().unwrap_or_default())
-            })
-            .collect();
-        // The message of a condition that is False says why.
-        let why = conditions()
-            .find(|c| c.type_ == "ScalingActive" && c.status == "False")
-            .and_then(|c| c.message.as_ref());
-        let seen = if all.is_empty() { "no conditions".to_owned() } else { all.join(", ") };
-        Ok(Reading { holds, seen: why.map_or(seen.clone(), |why| format!("{seen} ({why})")) })
+fn item_of<'a, K: Resource>(list: &'a Value, object: &K) -> Option<&'a Value> {
+    list["items"].as_array()?.iter().find(|item| {
+        let metadata = &item["metadata"];
+        metadata["name"] == object.name()
+            && metadata["namespace"].as_str().unwrap_or_default() == object.ns()
     })
 }
 
-fn container_metrics(args: &mut Args<'_>) -> Built {
-    let (key, container, wanted) = (args.key(WORKLOAD_NAMESPACE), args.text(), args.quantity()?);
-    let resource = args.word().to_lowercase();
+fn container_in<'a>(item: &'a Value, name: &str) -> Option<&'a Value> {
+    item["containers"].as_array()?.iter().find(|container| container["name"] == name)
+}
+
+/// To the nearest thousandth, which is as fine as an HPA reads.
+fn usage(entry: &Value, resource: &str) -> Result<Amount, String> {
+    let text = entry["usage"][resource]
+        .as_str()
+        .ok_or_else(|| format!("it is listed with no {resource} value"))?;
+    let amount = text
+        .parse::<Amount>()
+        .map_err(|_| format!("it is listed with the {resource} value {text}"))?;
+    Ok(amount.to_nearest(Amount::from_millis(1)))
+}
+
+fn container_usage(args: &mut Args<'_>) -> Built {
+    let (choice, container, is_ceiling) =
+        (args.known_pods()?, args.text(), args.optional(Args::word).is_some());
+    let (wanted, resource, may_lack) =
+        (args.quantity()?, args.word().to_lowercase(), args.optional(Args::word).is_some());
     args.needs.roles.insert(Role::Metrics);
     args.prepared_state(async move |world: &mut World| {
-        world.require_container(&key, Some(&container))?;
-        world.observe_metrics();
+        let chosen = world.choose(&choice).await?;
+        chosen.require_container(&container)?;
         let expected = format!(
-            "container \"{container}\" in every pod of \"{}\": {resource} {wanted}",
-            key.name
+            "container \"{container}\" in every pod of {}: {resource} {}{wanted}{}",
+            chosen.name,
+            if is_ceiling { "at most " } else { "" },
+            if may_lack { " or nothing" } else { "" },
         );
-        let (key, container, resource) = (key.clone(), container.clone(), resource.clone());
-        Ok(State::new(expected, move |view| read_usage(view, &key, &container, &resource, wanted)))
+        let (container, resource) = (container.clone(), resource.clone());
+        Ok(on_reply(world, ALL_PODS, expected, move |view, list| {
+            let read = |pod| {
+                let item = item_of(list, pod)
+                    .ok_or_else(|| format!("pod {} is not listed", Object::name(pod)));
+                let entry = item.and_then(|item| {
+                    container_in(item, &container)
+                        .ok_or_else(|| "the container is not listed".to_owned())
+                });
+                match entry.map(|entry| usage(entry, &resource)) {
+                    Ok(Ok(amount)) => Reading {
+                        holds: amount == wanted || (is_ceiling && amount < wanted),
+                        seen: format!("{resource} {amount}"),
+                    },
+                    Ok(Err(seen)) => Reading { holds: false, seen },
+                    Err(seen) => Reading { holds: may_lack, seen },
+                }
+            };
+            let worst = view.pods_in(&chosen.pods).map(read).min_by_key(|reading| reading.holds);
+            Ok(worst
+                .unwrap_or_else(|| Reading { holds: false, seen: "there are no pods".to_owned() }))
+        }))
     })
 }
 
-fn read_usage(
-    view: &View,
-    deployment: &Key,
-    container: &str,
-    resource: &str,
-    wanted: Amount,
-) -> Result<Reading, String> {
-    let pods = view.pods_of(view.deployment(deployment)?);
-    let listed = match view.metrics.as_ref().ok_or("the metrics API has not been asked yet")? {
-        Ok(listed) => listed,
-        Err(error) => return Ok(Reading { holds: false, seen: error.clone() }),
-    };
-    let usage = |pod: &k8s_openapi::api::core::v1::Pod| {
-        let is_its = |metrics: &&PodMetrics| {
-            metrics.metadata.name == pod.metadata.name
-                && metrics.metadata.namespace == pod.metadata.namespace
-        };
-        let metrics = listed
-            .iter()
-            .find(is_its)
-            .ok_or_else(|| format!("pod {} is not listed", pod.name()))?;
-        let entry = metrics
-            .containers
-            .iter()
-            .find(|entry| entry.name == container)
-            .ok_or("the container is not listed")?;
-        let value = entry
-            .usage
-            .get(resource)
-            .ok_or_else(|| format!("the container is listed with no {resource} value"))?;
-        value.0.parse::<Amount>().map_err(|error| error.to_string())
-    };
-    let usages: Vec<_> = pods.map(usage).collect();
-    let odd = usages.iter().find(|usage| **usage != Ok(wanted));
-    let seen = match odd.or(usages.first()) {
-        Some(Ok(amount)) => format!("{resource} {amount}"),
-        Some(Err(why)) => why.clone(),
-        None => "the deployment has no pods".to_owned(),
-    };
-    Ok(Reading { holds: odd.is_none() && !usages.is_empty(), seen })
+fn listed_pods(args: &mut Args<'_>) -> Built {
+    let (count, choice, container) =
+        (args.count()?, PodChoice::All(args.object()), args.optional(Args::text));
+    args.needs.roles.insert(Role::Metrics);
+    args.prepared_state(async move |world: &mut World| {
+        let (chosen, container) = (world.choose(&choice).await?, container.clone());
+        container.iter().try_for_each(|name| chosen.require_container(name))?;
+        let with = container
+            .as_ref()
+            .map(|name| format!(" with container \"{name}\""))
+            .unwrap_or_default();
+        Ok(on_reply(
+            world,
+            ALL_PODS,
+            format!("pods of {} in the metrics{with}: {count}", chosen.name),
+            move |view, list| {
+                // Pods that are gone count too, so that a pipeline which keeps them is found out.
+                let pods = view.pods_ever.values().filter(|pod| chosen.pods.contains(pod));
+                let items: BTreeMap<_, _> =
+                    pods.filter_map(|pod| Some((pod.key(), item_of(list, &**pod)?))).collect();
+                let actual = items
+                    .values()
+                    .filter(|item| {
+                        container.as_ref().is_none_or(|name| container_in(item, name).is_some())
+                    })
+                    .count();
+                Ok(Reading { holds: count.admits(actual), seen: format!("{actual} listed") })
+            },
+        ))
+    })
+}
+
+/// `judge` gets the item of each node of the group, if it has one.
+fn of_nodes(
+    args: &mut Args<'_>,
+    expected: String,
+    group: String,
+    judge: impl Fn(&[Option<&Value>]) -> Reading + Clone + Send + Sync + 'static,
+) -> Built {
+    args.needs.roles.insert(Role::Metrics);
+    args.prepared_state(async move |world: &mut World| {
+        let (group, judge) = (group.clone(), judge.clone());
+        Ok(on_reply(world, ALL_NODES, expected.clone(), move |view, list| {
+            let nodes = view.nodes_of(view.group(&group)?);
+            Ok(judge(&nodes.into_iter().map(|node| item_of(list, node)).collect::<Vec<_>>()))
+        }))
+    })
 }

@@ -9,14 +9,19 @@ mod aws;
 mod definition;
 mod events;
 mod evictions;
+mod gauges;
 mod groups;
 mod hosts;
+mod hpas;
 mod instances;
 mod likeness;
+mod load;
 mod machines;
 mod metrics;
 mod objects;
 mod operator;
+mod replicas;
+mod replies;
 mod step;
 mod subset;
 mod table;
@@ -43,7 +48,12 @@ fn definitions() -> Vec<Definition> {
         operator::definitions(),
         evictions::definitions(),
         workloads::definitions(),
+        replicas::definitions(),
+        load::definitions(),
+        gauges::definitions(),
+        hpas::definitions(),
         metrics::definitions(),
+        replies::definitions(),
         objects::definitions(),
         events::definitions(),
         time::definitions(),

@@ -5,8 +5,11 @@ use serde_json::Value;
 use crate::api::quantity::Amount;
 
 /// The maps whose values are quantities.
-const RESOURCE_LISTS: [&str; 7] =
-    ["requests", "limits", "capacity", "allocatable", "overhead", "hard", "used"];
+const RESOURCE_LISTS: [&str; 8] =
+    ["requests", "limits", "capacity", "allocatable", "overhead", "hard", "used", "usage"];
+
+/// The maps in which only `value` and `averageValue` are: an HPA's, and a metrics API's.
+const METRIC_VALUES: [&str; 3] = ["current", "target", "items"];
 
 /// The first place where `actual` differs from `expected`, if there is one.
 ///
@@ -23,10 +26,12 @@ fn differs(expected: &Value, actual: &Value, path: &str, is_quantity: bool) -> O
         (Value::Object(fields), Value::Object(_) | Value::Null)
             if actual.is_object() || !fields.is_empty() =>
         {
-            let holds_quantities =
-                RESOURCE_LISTS.contains(&path.rsplit('.').next().unwrap_or_default());
+            let own_name = path.rsplit('.').next().unwrap_or_default();
             fields.iter().find_map(|(name, field)| {
-                differs(field, &actual[name], &format!("{path}.{name}"), holds_quantities)
+                let is_quantity = RESOURCE_LISTS.contains(&own_name)
+                    || (METRIC_VALUES.contains(&own_name)
+                        && ["value", "averageValue"].contains(&name.as_str()));
+                differs(field, &actual[name], &format!("{path}.{name}"), is_quantity)
             })
         }
         (Value::Array(wanted), Value::Array(elements)) => {

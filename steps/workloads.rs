@@ -1,5 +1,6 @@
 //! Deployments and their pods.
 
+use k8s_openapi::api::core::v1::Pod;
 use serde_json::Value;
 
 use super::{Definition, Step, args::Args, definition::Built};
@@ -45,24 +46,11 @@ pub fn definitions() -> Vec<Definition> {
             pods_in_group,
         ),
         Definition::condition(
-            "deployment {text} (has|have) {count} replicas?",
-            r#"deployment "web" has 4 replicas"#,
-            replicas,
-        ),
-        Definition::condition(
-            "deployment {text} (has|have) {count} {running|pending} pods?",
+            "deployment {text} (has|have) {count} {running|pending|ready} pods?",
             r#"deployment "web" has 6 running pods"#,
             pods,
         ),
     ]
-}
-
-fn replicas(args: &mut Args<'_>) -> Built {
-    let (key, count) = (args.key(WORKLOAD_NAMESPACE), args.count()?);
-    args.counted(&format!("deployment \"{}\"", key.name), count, "replicas", move |view| {
-        Ok(view.deployment(&key)?.spec.as_ref().and_then(|spec| spec.replicas).unwrap_or(1)
-            as usize)
-    })
 }
 
 fn pods_in_group(args: &mut Args<'_>) -> Built {
@@ -79,14 +67,16 @@ fn pods_in_group(args: &mut Args<'_>) -> Built {
 
 fn pods(args: &mut Args<'_>) -> Built {
     let (key, count, word) = (args.key(WORKLOAD_NAMESPACE), args.count()?, args.word());
-    let phase = if word == "running" { "Running" } else { "Pending" };
+    let counts: fn(&&Pod) -> bool = match word {
+        "running" => |pod| pod.phase() == "Running",
+        "pending" => |pod| pod.phase() == "Pending",
+        _ => |pod| pod.is_ready(),
+    };
     args.counted(
         &format!("deployment \"{}\"", key.name),
         count,
         &format!("{word} pods"),
-        move |view| {
-            Ok(view.pods_of(view.deployment(&key)?).filter(|pod| pod.phase() == phase).count())
-        },
+        move |view| Ok(view.pods_of(view.deployment(&key)?).filter(counts).count()),
     )
 }
 

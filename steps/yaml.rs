@@ -4,7 +4,10 @@ use serde_json::{Map, Value};
 
 use super::{Attachment, InputError, args::Args};
 use crate::{
-    api::manifest::{Manifest, ObjectRef, documents},
+    api::{
+        hpa,
+        manifest::{Manifest, ObjectRef, documents},
+    },
     record::Role,
 };
 
@@ -67,8 +70,9 @@ impl Args<'_> {
     /// Notes the fields that some program times by the wall.
     pub fn note_content(&mut self, object: &ObjectRef, body: &Value) {
         self.needs.include_pods_of(body);
-        self.needs.hpa_behavior |=
-            object.kind == "HorizontalPodAutoscaler" && !body["spec"]["behavior"].is_null();
+        if object.kind == hpa::KIND {
+            self.needs.include_hpa(&body["spec"]);
+        }
         self.needs.wall_clock |=
             body["spec"]["minReadySeconds"].as_u64().is_some_and(|seconds| seconds > 0);
     }

@@ -34,7 +34,7 @@ Feature: The HPA works for pods with init containers
     And HPA "gerbil" has condition AbleToScale True with reason ReadyForNewScale
     And HPA "gerbil" has condition ScalingLimited False with reason DesiredWithinRange
 
-  @catches:init-container-without-cpu
+  @catches:init-container-without-cpu @requires:finished-init-containers
   Scenario: The metrics list the finished init container with zeros
     # symptom: listed with no cpu value
     When container "app" of deployment "gerbil" uses 992m CPU

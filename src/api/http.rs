@@ -8,18 +8,22 @@ use std::{
     time::Duration,
 };
 
-use axum::Router;
+use axum::{Extension, Router};
 use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
 use hyper::server::conn::{http1, http2};
 use hyper_util::{
     rt::{TokioExecutor, TokioIo},
     service::TowerToHyperService,
 };
-use rustls::{ServerConfig, crypto::CryptoProvider};
+use rustls::{ServerConfig, crypto::CryptoProvider, pki_types::CertificateDer};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
 
 pub const REQUEST_LIMIT: Duration = Duration::from_secs(30);
+
+/// An extension of each request whose client has proved that this certificate is its own.
+#[derive(Clone)]
+pub struct ClientCertificate(pub CertificateDer<'static>);
 
 pub struct Server {
     listener: TcpListener,
@@ -81,15 +85,17 @@ impl Server {
 
 /// A connection that breaks is the client's problem.
 async fn converse(stream: TcpStream, routes: Router, tls: Option<Arc<ServerConfig>>) {
-    let (http, service) = (http1::Builder::new(), TowerToHyperService::new(routes));
-    match tls {
-        None => _ = http.serve_connection(TokioIo::new(stream), service).await,
-        Some(tls) => {
-            if let Ok(stream) = TlsAcceptor::from(tls).accept(stream).await {
-                _ = http.serve_connection(TokioIo::new(stream), service).await;
-            }
-        }
-    }
+    let http = http1::Builder::new();
+    let Some(tls) = tls else {
+        _ = http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes)).await;
+        return;
+    };
+    let Ok(stream) = TlsAcceptor::from(tls).accept(stream).await else { return };
+    let routes = match stream.get_ref().1.peer_certificates().and_then(<[_]>::first) {
+        Some(certificate) => routes.layer(Extension(ClientCertificate(certificate.clone()))),
+        None => routes,
+    };
+    _ = http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes)).await;
 }
 
 /// Selects the one TLS implementation that is compiled in. Call it before making any client.

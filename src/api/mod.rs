@@ -7,6 +7,7 @@ pub mod config;
 pub mod error;
 pub mod externalgrpc;
 pub mod freshness;
+pub mod hpa;
 pub mod http;
 pub mod kube;
 pub mod machine;
@@ -20,6 +21,7 @@ pub mod object;
 pub mod pod;
 pub mod prometheus;
 pub mod quantity;
+pub mod selector;
 
 use ::kube::CustomResourceExt;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;

@@ -87,3 +87,11 @@ pub mod tag {
     pub const TEMPLATE_RESOURCE: &str = "k8s.io/cluster-autoscaler/node-template/resources/";
     pub const OPTIONS: &str = "k8s.io/cluster-autoscaler/node-template/autoscaling-options/";
 }
+
+/// Where an API server tells aggregated ones how to know it.
+pub mod front_proxy {
+    pub const NAMESPACE: &str = "kube-system";
+    pub const CONFIG_MAP: &str = "extension-apiserver-authentication";
+    pub const AUTHORITY: &str = "requestheader-client-ca-file";
+    pub const ALLOWED_NAMES: &str = "requestheader-allowed-names";
+}

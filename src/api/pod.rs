@@ -1,8 +1,33 @@
 //! Reading pods.
 
-use k8s_openapi::api::core::v1::{Container, Pod, PodCondition, Taint, Toleration};
+use std::collections::BTreeSet;
 
-use super::object::Object;
+use k8s_openapi::{
+    api::core::v1::{Container, Pod, PodCondition, Taint, Toleration},
+    apimachinery::pkg::apis::meta::v1::LabelSelector,
+};
+use kube::ResourceExt;
+
+use super::object::{Object, selects};
+
+#[derive(Clone, Debug)]
+pub enum PodSet {
+    /// Those of a workload, now and later.
+    Selected { namespace: String, selector: LabelSelector },
+    /// By uid.
+    These(BTreeSet<String>),
+}
+
+impl PodSet {
+    pub fn contains(&self, pod: &Pod) -> bool {
+        match self {
+            Self::Selected { namespace, selector } => {
+                pod.ns() == namespace && selects(selector, pod.labels())
+            }
+            Self::These(uids) => uids.contains(pod.id()),
+        }
+    }
+}
 
 pub trait PodExt {
     fn node_name(&self) -> Option<&str>;

@@ -1,10 +1,22 @@
-//! Reading Prometheus' text format.
+//! Prometheus' text format.
+
+use std::fmt::Write;
+
+pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4";
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum Malformed {
+    #[error("line {0} of the page is not a sample")]
+    Line(usize),
+    #[error("the page ends within a line")]
+    Cut,
+}
 
 /// One line of a `/metrics` page.
 #[derive(Debug, PartialEq)]
 pub struct Sample<'a> {
     pub name: &'a str,
-    labels: Vec<(&'a str, &'a str)>,
+    pub labels: Vec<(&'a str, &'a str)>,
     pub value: f64,
     pub timestamp_ms: Option<i64>,
 }
@@ -14,6 +26,39 @@ impl<'a> Sample<'a> {
     pub fn label(&self, name: &str) -> Option<&'a str> {
         self.labels.iter().find(|(key, _)| *key == name).map(|(_, value)| *value)
     }
+}
+
+/// Label values are written as they are, so they must need no escapes.
+pub fn write(
+    page: &mut String,
+    name: &str,
+    labels: &[(&str, &str)],
+    value: f64,
+    at_ms: Option<i64>,
+) {
+    let labels: Vec<_> = labels.iter().map(|(key, value)| format!("{key}=\"{value}\"")).collect();
+    let labels =
+        if labels.is_empty() { String::new() } else { format!("{{{}}}", labels.join(",")) };
+    let at_ms = at_ms.map(|at_ms| format!(" {at_ms}")).unwrap_or_default();
+    _ = writeln!(page, "{name}{labels} {value}{at_ms}");
+}
+
+/// Whether it can name a metric or a label.
+pub fn is_name(text: &str) -> bool {
+    text.starts_with(|c: char| !c.is_ascii_digit())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == ':')
+}
+
+/// All samples or none: on a damaged page, a line that reads well may hold a wrong number.
+pub fn parse(page: &str) -> Result<Vec<Sample<'_>>, Malformed> {
+    if !page.is_empty() && !page.ends_with('\n') {
+        return Err(Malformed::Cut);
+    }
+    let lines = page.lines().map(str::trim).zip(1..);
+    lines
+        .filter(|(line, _)| !line.is_empty() && !line.starts_with('#'))
+        .map(|(line, number)| sample(line).ok_or(Malformed::Line(number)))
+        .collect()
 }
 
 /// The well-formed samples of `page` whose names start with `prefix`.
@@ -37,7 +82,9 @@ fn sample(line: &str) -> Option<Sample<'_>> {
     let mut fields = rest.split_whitespace();
     let value = fields.next()?.parse().ok()?;
     let timestamp_ms = fields.next().map(str::parse).transpose().ok()?;
-    Some(Sample { name, labels, value, timestamp_ms })
+    let is_sound =
+        fields.next().is_none() && is_name(name) && labels.iter().all(|(key, _)| is_name(key));
+    is_sound.then_some(Sample { name, labels, value, timestamp_ms })
 }
 
 fn closing_quote(text: &str) -> Option<usize> {
@@ -65,12 +112,28 @@ mod tests {
         assert_eq!((read[1].name, read[1].value, read[1].timestamp_ms), ("a_up", 1.0, None));
     }
 
+    #[test]
+    fn one_bad_line_spoils_the_page() {
+        assert_eq!(parse("# a\n\na 1\nb NaN 2\n").unwrap().len(), 2);
+        for bad in ["<html> 1", "a{k=v} 1", "a 1 2 3", "a one", "a", "a{1=\"v\"} 1"] {
+            assert_eq!(parse(&format!("a 1\n{bad}\n")), Err(Malformed::Line(2)), "{bad}");
+        }
+        assert_eq!(parse("a 1\nb 12"), Err(Malformed::Cut));
+    }
+
     proptest! {
         #![proptest_config(crate::seeded())]
 
         #[test]
         fn no_line_panics(line in r#"[aé{}=",\\ 1]{0,24}"#) {
             let _ = sample(&line);
+        }
+
+        #[test]
+        fn what_is_written_is_read(text in "[a-z./-]{0,6}", value: f64, at_ms: Option<i64>) {
+            let (mut page, labels) = (String::new(), vec![("k", text.as_str())]);
+            write(&mut page, "a", &labels, value, at_ms);
+            prop_assert_eq!(parse(&page), Ok(vec![Sample { name: "a", labels, value, timestamp_ms: at_ms }]));
         }
     }
 }

@@ -40,6 +40,10 @@ impl Amount {
         self.0 as f64 / whole.0.max(1) as f64
     }
 
+    pub fn to_nearest(self, unit: Self) -> Self {
+        Self((self.0 + unit.0 / 2).div_euclid(unit.0) * unit.0)
+    }
+
     pub fn rounded_up_to(self, unit: Self) -> Self {
         Self((self.0 + unit.0 - 1).div_euclid(unit.0) * unit.0)
     }

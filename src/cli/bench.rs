@@ -45,7 +45,7 @@ pub fn bench(options: &BenchOptions) -> Result<Exit, Exit> {
     let signals = Signals::listen(&runtime).map_err(Exit::harness)?;
     let measure = async {
         let programs =
-            Programs::find(&options.programs.source(), false).await.map_err(Exit::harness)?;
+            Programs::find(&options.programs.source()?, false).await.map_err(Exit::harness)?;
         bench::run(&programs, &subject, layout).await.map_err(|error| match error {
             BenchError::Misbehaved(_) => Exit::Failed.because(error),
             _ => Exit::harness(error),

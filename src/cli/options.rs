@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum, value_parser};
 use super::Exit;
 use crate::{
     clock::duration,
-    cluster::ProgramSource,
+    cluster::{ProgramSource, Version},
     infra::bmc::{Backend, BmcConfig},
     record::Role,
     runner::Config,
@@ -52,6 +52,9 @@ pub struct WorldOptions {
 
 #[derive(Args)]
 pub struct ProgramOptions {
+    /// The minor version of the control plane, such as 1.33 [default: the newest that is pinned]
+    #[arg(long, value_name = "VERSION")]
+    kubernetes_version: Option<Version>,
     /// A folder with etcd, kube-apiserver, kube-scheduler and kube-controller-manager to use
     #[arg(long, value_name = "DIR", env = "PLIMSOLL_BIN_DIR")]
     bin_dir: Option<PathBuf>,
@@ -81,7 +84,7 @@ pub struct RunOptions {
     /// Scenario seconds in one wall second, on the scaled clock
     #[arg(long, value_name = "N", default_value_t = 60, value_parser = value_parser!(u32).range(1..=1000))]
     time_scale: u32,
-    /// Control planes to run side by side [default: one more than the cores, at most 4]
+    /// Control planes to run side by side [default: one more than the cores, at most 4, and up to as many again for scenarios with an HPA]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZero<usize>>,
     /// The wall time that one scenario may take
@@ -118,7 +121,7 @@ impl WorldOptions {
             return Err(Exit::BadInput.because("--bmc-image needs --bmc sushy or --bmc vbmc"));
         }
         let (programs, bmc) = (
-            self.programs.source(),
+            self.programs.source()?,
             BmcConfig { backend: self.bmc, image: self.bmc_image.clone() },
         );
         Ok(Config {
@@ -133,12 +136,14 @@ impl WorldOptions {
 }
 
 impl ProgramOptions {
-    pub fn source(&self) -> ProgramSource {
-        ProgramSource {
+    pub fn source(&self) -> Result<ProgramSource, Exit> {
+        let source = ProgramSource {
             bin_dir: self.bin_dir.clone(),
             cache_dir: self.cache_dir.clone(),
             mirror: self.mirror.clone(),
-        }
+            version: self.kubernetes_version,
+        };
+        source.check().map(|()| source).map_err(|error| Exit::BadInput.because(error))
     }
 }
 
@@ -149,10 +154,12 @@ impl RunOptions {
 
     pub fn config(&self, subject: Subject) -> Result<Config, Exit> {
         // One more than the cores, because a scenario on the scaled clock mostly waits.
-        let usual = || std::thread::available_parallelism().map_or(1, NonZero::get) + 1;
+        let usual = (std::thread::available_parallelism().map_or(1, NonZero::get) + 1)
+            .min(MOST_DEFAULT_WORKERS);
         Ok(Config {
             always_scaled: self.clock == ClockChoice::Scaled,
-            workers: self.jobs.map_or_else(|| usual().min(MOST_DEFAULT_WORKERS), NonZero::get),
+            workers: self.jobs.map_or(usual, NonZero::get),
+            spare_workers: if self.jobs.is_none() { usual } else { 0 },
             timeout: self.timeout,
             keep_order: self.shuffle,
             ..self.world.config(subject, self.time_scale)?

@@ -78,7 +78,7 @@ pub struct Operator {
 pub struct Metrics {
     #[command(flatten)]
     connection: Connection,
-    /// The address to serve metrics.k8s.io on
+    /// The address to serve the metrics APIs on
     #[arg(long, value_name = "IP", default_value = "127.0.0.1")]
     bind_address: IpAddr,
     /// The port to serve it on
@@ -96,6 +96,12 @@ pub struct Metrics {
     /// The time between scrapes
     #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = duration::parse_interval)]
     metric_resolution: Duration,
+    /// The time that a rate of CPU spans
+    #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = duration::parse_interval)]
+    rate_window: Duration,
+    /// Where /custom and /external are, the pages of the custom and the external metrics
+    #[arg(long, value_name = "URL")]
+    exporter_url: Option<String>,
 }
 
 impl Autoscaler {
@@ -150,15 +156,16 @@ impl Operator {
         self.connection.run(async |env, _| {
             let address = self.metrics_port.map(|port| (Ipv4Addr::LOCALHOST, port).into());
             let webhooks = match self.webhooks_port.zip(self.webhooks_cert_dir.as_ref()) {
-    Some((port, dir)) => Some(builtin::operator::Webhooks {
-        server: Server::bind_to((Ipv4Addr::LOCALHOST, port).into()).await?,
-        tls: server_tls(&dir.join("tls.crt"), &dir.join("tls.key"))?,
-    }),
-    None => None,
-};
-tokio::select! {
+                Some((port, dir)) => Some(builtin::operator::Webhooks {
+                    server: Server::bind_to((Ipv4Addr::LOCALHOST, port).into()).await?,
+                    tls: server_tls(&dir.join("tls.crt"), &dir.join("tls.key"))?,
+                }),
+                None => None,
+            };
+            let exporting = exporter::serve(address, exporter::Registry::new());
+            tokio::select! {
                 result = builtin::operator::run(env, webhooks) => result.map_err(Failure::from),
-                result = exporter::serve(address, exporter::Registry::new()) => result.map_err(Failure::from),
+                result = exporting => result.map_err(Failure::from),
             }
         })
     }
@@ -169,13 +176,16 @@ impl Metrics {
         self.connection.run(async |env, token| {
             let config = builtin::metrics::Config {
                 server: Server::bind_to((self.bind_address, self.secure_port).into()).await?,
-                tls: server_tls(&self.tls_cert_file, &self.tls_private_key_file)?,
+                certificate: read_pem(&self.tls_cert_file)?,
+                key: read_pem(&self.tls_private_key_file)?,
                 kubelet_authority: read_pem::<CertificateDer<'_>>(
                     &self.kubelet_certificate_authority,
                 )?
                 .to_vec(),
                 kubelet_token: token,
                 scrape_interval: self.metric_resolution,
+                rate_window: self.rate_window,
+                exporter: self.exporter_url,
             };
             Ok(builtin::metrics::run(env, config).await?)
         })

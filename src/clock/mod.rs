@@ -25,6 +25,16 @@ pub enum Pace {
     Scaled(u32),
 }
 
+impl Pace {
+    /// What the timers of a program that keeps wall time are divided by.
+    pub fn scale(self) -> u32 {
+        match self {
+            Self::Scaled(scale) => scale,
+            Self::Stepped => 1,
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Clock(Arc<Shared>);
 
@@ -210,7 +220,10 @@ impl Actor {
 
     /// Parks for the whole of `duration`.
     pub async fn sleep(&self, duration: Duration) {
-        let until = self.clock().now() + duration;
+        self.sleep_until(self.clock().now() + duration).await;
+    }
+
+    pub async fn sleep_until(&self, until: Moment) {
         self.wait(Some(until)).await;
         while self.clock().now() < until {
             self.wait(Some(until)).await;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures::future::try_join_all;
 use k8s_openapi::{
-    api::core::v1::{Container, Namespace, Node, Pod, PodSpec},
+    api::core::v1::{ConfigMap, Container, Namespace, Node, Pod, PodSpec},
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
     apimachinery::pkg::apis::meta::v1::{APIResource, APIResourceList},
 };
@@ -19,7 +19,7 @@ use crate::api::{
     error::describe,
     kube::{Kube, KubeError, Target, unless_stale},
     manifest::{CRD, Manifest},
-    names::{MACHINE_NAMESPACE, WORKLOAD_NAMESPACE, label},
+    names::{MACHINE_NAMESPACE, WORKLOAD_NAMESPACE, front_proxy, label},
     node::MAX_PODS,
     object::{Object, labels},
 };
@@ -34,6 +34,13 @@ pub async fn install(kube: &Kube) -> Result<(), KubeError> {
     kube.create(&Target::new::<Namespace>("", MACHINE_NAMESPACE), json!({})).await?;
     kube.create(&Target::new::<Node>("", CONTROL_PLANE_NODE), control_plane_node()).await?;
     Ok(())
+}
+
+/// Whether the API server has published how a metrics pipeline is to know it.
+pub async fn knows_front_proxy(kube: &Kube) -> bool {
+    let target = Target::new::<ConfigMap>(front_proxy::NAMESPACE, front_proxy::CONFIG_MAP);
+    let data = kube.get::<ConfigMap>(&target).await.ok().flatten().and_then(|map| map.data);
+    data.is_some_and(|data| data.contains_key(front_proxy::AUTHORITY))
 }
 
 /// Applies one of a subject's manifests, with its status: no controller is there to write that.

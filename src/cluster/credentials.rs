@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use rcgen::{
-    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, KeyUsagePurpose,
-};
+use rcgen::{CertificateParams, KeyPair};
 use rustls::{ServerConfig, pki_types::PrivatePkcs8KeyDer};
 use serde_json::json;
+
+use super::front_proxy::{self, FrontProxy};
 
 /// The Service through which the API server reaches a metrics pipeline.
 const METRICS_SERVICE: &str = "metrics.kube-system.svc";
@@ -29,18 +29,18 @@ pub struct Credentials {
     pub tls: Arc<ServerConfig>,
     pub certificate_pem: String,
     pub key_pem: String,
+    pub certificate_der: Vec<u8>,
+    /// In PKCS #8.
+    pub key_der: Vec<u8>,
+    pub front_proxy: FrontProxy,
+    pub(super) proxy_identity_pem: String,
     pub(super) signing_key_pem: String,
     pub(super) verifying_key_pem: String,
 }
 
 impl Credentials {
     pub fn generate() -> Result<Self, CredentialsError> {
-        let mut params = CertificateParams::default();
-        params.distinguished_name.push(DnType::CommonName, "plimsoll-authority");
-        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::DigitalSignature];
-        let authority = CertifiedIssuer::self_signed(params, KeyPair::generate()?)?;
-
+        let authority = front_proxy::authority("plimsoll-authority")?;
         let names = ["127.0.0.1", "::1", "localhost", METRICS_SERVICE].map(String::from);
         let key = KeyPair::generate()?;
         let certificate = CertificateParams::new(names)?.signed_by(&key, &authority)?;
@@ -52,7 +52,7 @@ impl Credentials {
                 PrivatePkcs8KeyDer::from(key.serialize_der()).into(),
             )?;
 
-        let signing_key = KeyPair::generate()?;
+        let (signing_key, front_proxy) = (KeyPair::generate()?, FrontProxy::generate()?);
         Ok(Self {
             token: hex::encode(rand::random::<[u8; 24]>()),
             authority_der: authority.der().to_vec(),
@@ -60,6 +60,10 @@ impl Credentials {
             tls: Arc::new(tls),
             certificate_pem: certificate.pem(),
             key_pem: key.serialize_pem(),
+            certificate_der: certificate.der().to_vec(),
+            key_der: key.serialize_der(),
+            proxy_identity_pem: front_proxy.identity(front_proxy::NAME)?,
+            front_proxy,
             signing_key_pem: signing_key.serialize_pem(),
             verifying_key_pem: signing_key.public_key_pem(),
         })

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::{Version, front_proxy::NAME};
 use crate::clock::duration;
 
 /// etcd wants a URL with a port, and names its socket file after both.
@@ -12,6 +13,21 @@ pub const KEY: &str = "server.key";
 pub const SIGNING_KEY: &str = "accounts.key";
 pub const VERIFYING_KEY: &str = "accounts.pub";
 pub const TOKENS: &str = "tokens.csv";
+pub const POLICY: &str = "policy.jsonl";
+pub const PROXY_AUTHORITY: &str = "front-proxy-ca.crt";
+/// A certificate and its key.
+pub const PROXY_IDENTITY: &str = "front-proxy.pem";
+
+/// The alpha features of the HPA, each with the version that brought it. They change nothing for
+/// an HPA that does not ask for them.
+const GATES: [(&str, Version); 2] =
+    [("HPAScaleToZero", Version(16)), ("HPAConfigurableTolerance", Version(33))];
+
+fn gates(version: Option<Version>) -> String {
+    let known = GATES.iter().filter(|(_, since)| version >= Some(*since));
+    let gates: Vec<_> = known.map(|(name, _)| format!("{name}=true")).collect();
+    format!("--feature-gates={}", gates.join(","))
+}
 
 fn flags(fixed: &[&str], computed: impl IntoIterator<Item = String>) -> Vec<String> {
     fixed.iter().map(|flag| (*flag).to_owned()).chain(computed).collect()
@@ -47,11 +63,14 @@ pub fn etcd() -> Vec<String> {
     flags(&fixed, urls)
 }
 
-pub fn api_server(port: u16) -> Vec<String> {
+pub fn api_server(port: u16, version: Option<Version>) -> Vec<String> {
     let fixed = [
         "--advertise-address=127.0.0.1",
         "--anonymous-auth=false",
-        "--authorization-mode=AlwaysAllow",
+        "--authorization-mode=ABAC",
+        "--requestheader-username-headers=X-Remote-User",
+        "--requestheader-group-headers=X-Remote-Group",
+        "--requestheader-extra-headers-prefix=X-Remote-Extra-",
         "--service-account-issuer=https://kubernetes.default.svc",
         "--service-cluster-ip-range=10.96.0.0/16",
         "--endpoint-reconciler-type=none",
@@ -64,11 +83,16 @@ pub fn api_server(port: u16) -> Vec<String> {
     ];
     let files = [
         format!("--etcd-servers=unix://{ETCD_SOCKET}"),
+        format!("--authorization-policy-file={POLICY}"),
+        format!("--requestheader-client-ca-file={PROXY_AUTHORITY}"),
+        format!("--requestheader-allowed-names={NAME}"),
+        format!("--proxy-client-cert-file={PROXY_IDENTITY}"),
+        format!("--proxy-client-key-file={PROXY_IDENTITY}"),
         format!("--token-auth-file={TOKENS}"),
         format!("--service-account-key-file={VERIFYING_KEY}"),
         format!("--service-account-signing-key-file={SIGNING_KEY}"),
     ];
-    flags(&fixed, files.into_iter().chain(serving(port)))
+    flags(&fixed, files.into_iter().chain(serving(port)).chain([gates(version)]))
 }
 
 pub fn scheduler(port: u16) -> Vec<String> {
@@ -84,13 +108,18 @@ pub fn scheduler(port: u16) -> Vec<String> {
     flags(&fixed, client().into_iter().chain(serving(port)))
 }
 
-/// The HPA controller keeps wall time, so its timers are Kubernetes' defaults divided by the scale.
-pub fn controller_manager(time_scale: u32) -> Vec<String> {
+pub fn controller_manager() -> Vec<String> {
     let fixed = [
         "--controllers=deployment,replicaset,replicationcontroller,daemonset,job,statefulset,\
-         disruption,garbagecollector,namespace,horizontalpodautoscaling",
+         disruption,garbagecollector,namespace",
         "--secure-port=0",
     ];
+    flags(&fixed, client())
+}
+
+/// The HPA controller keeps wall time, so its timers are Kubernetes' defaults divided by the scale.
+pub fn hpa_controller(time_scale: u32, version: Option<Version>) -> Vec<String> {
+    let fixed = ["--controllers=horizontalpodautoscaling", "--secure-port=0"];
     let timers = [
         ("sync-period", 15),
         ("downscale-stabilization", 300),
@@ -101,5 +130,5 @@ pub fn controller_manager(time_scale: u32) -> Vec<String> {
         let value = duration::go(Duration::from_secs(seconds) / time_scale);
         format!("--horizontal-pod-autoscaler-{name}={value}")
     });
-    flags(&fixed, client().into_iter().chain(scaled))
+    flags(&fixed, client().into_iter().chain(scaled).chain([gates(version)]))
 }

@@ -37,10 +37,12 @@ const LOG_LINES: usize = 5;
 const LOG_WIDTH: usize = 200;
 const CONTROLLER_MANAGER: &str = "kube-controller-manager";
 
-/// The controller-manager remembers these beyond their deletion: an HPA's recommendations pass to
-/// the next of its name, and the garbage collector keeps looking for kinds that are gone.
-const REMEMBERED: [&str; 2] =
-    ["/registry/horizontalpodautoscalers/", "/registry/apiextensions.k8s.io/"];
+/// A second controller-manager, with that controller alone. Each scenario with an HPA gets a new
+/// one, at its own time scale: an old one would pass an HPA's recommendations to the next of its name.
+const HPA_CONTROLLER: &str = "kube-controller-manager (HPA)";
+
+/// The garbage collector keeps looking for kinds that are gone.
+const REMEMBERED: &str = "/registry/apiextensions.k8s.io/";
 
 #[derive(Debug, thiserror::Error)]
 pub enum ClusterError {
@@ -84,7 +86,8 @@ pub struct LocalCluster {
     pub ledger: Ledger,
     pub access: Access,
     snapshot: Snapshot,
-    time_scale: u32,
+    /// That of the HPA controller, while one runs.
+    hpa_time_scale: Mutex<Option<u32>>,
     children: Children,
 }
 
@@ -104,11 +107,7 @@ struct Child {
 
 impl LocalCluster {
     /// `manifests` become part of what every reset goes back to.
-    pub async fn start(
-        programs: &Programs,
-        time_scale: u32,
-        manifests: &[Manifest],
-    ) -> Result<Self, ClusterError> {
+    pub async fn start(programs: &Programs, manifests: &[Manifest]) -> Result<Self, ClusterError> {
         let credentials = Arc::new(Credentials::generate()?);
         let (api_port, scheduler_port) = (Port::reserve()?, Port::reserve()?);
         let dir = WorkDir::create()?;
@@ -128,7 +127,7 @@ impl LocalCluster {
 
         children.spawn("etcd", &flags::etcd())?;
         children.until("etcd", async || UnixStream::connect(&socket).await.is_ok()).await?;
-        children.spawn("kube-apiserver", &flags::api_server(api_port.number))?;
+        children.spawn("kube-apiserver", &flags::api_server(api_port.number, programs.version))?;
         children.until("kube-apiserver", async || is_ready(&api_port).await).await?;
 
         // The controller-manager is slow to find kinds that appear after its start.
@@ -139,10 +138,13 @@ impl LocalCluster {
                 .await
                 .map_err(ClusterError::Manifest)?;
         }
-        children.spawn(CONTROLLER_MANAGER, &flags::controller_manager(time_scale))?;
+        children.spawn(CONTROLLER_MANAGER, &flags::controller_manager())?;
         children.spawn("kube-scheduler", &flags::scheduler(scheduler_port.number))?;
         children.until("kube-scheduler", async || is_ready(&scheduler_port).await).await?;
 
+        children
+            .until("kube-apiserver", async || bootstrap::knows_front_proxy(&kube).await)
+            .await?;
         let ledger =
             Ledger::start(&kube, http, format!("{}/metrics", url(&scheduler_port))).await?;
         let snapshot = Snapshot::take(&socket).await?;
@@ -151,7 +153,15 @@ impl LocalCluster {
             dir: children.dir.path().to_owned(),
             programs: programs.clone(),
         };
-        Ok(Self { kube, credentials, ledger, access, snapshot, time_scale, children })
+        Ok(Self {
+            kube,
+            credentials,
+            ledger,
+            access,
+            snapshot,
+            hpa_time_scale: Mutex::default(),
+            children,
+        })
     }
 
     pub fn kubeconfig(&self) -> PathBuf {
@@ -160,19 +170,30 @@ impl LocalCluster {
 
     /// Undoes a scenario. After an error, the cluster is unfit for another.
     pub async fn reset(&self) -> Result<(), ClusterError> {
+        self.hpa_time_scale.lock().take();
+        self.children.stop(|name| name == HPA_CONTROLLER).await;
         let removed = self.snapshot.restore().await?;
         self.kube.freshness.forget_unwatched();
-        if removed.iter().any(|path| REMEMBERED.iter().any(|prefix| path.starts_with(prefix))) {
+        if removed.iter().any(|path| path.starts_with(REMEMBERED)) {
             self.restart_controllers().await?;
             self.snapshot.restore().await?;
         }
         Ok(())
     }
 
-    /// Makes the controller-manager forget its history and find new kinds.
+    /// It runs until the next reset.
+    pub fn start_hpa_controller(&self, time_scale: u32) -> Result<(), ClusterError> {
+        *self.hpa_time_scale.lock() = Some(time_scale);
+        self.children
+            .spawn(HPA_CONTROLLER, &flags::hpa_controller(time_scale, self.access.programs.version))
+    }
+
+    /// Makes the controllers forget their history and find new kinds.
     pub async fn restart_controllers(&self) -> Result<(), ClusterError> {
-        self.children.stop(|name| name == CONTROLLER_MANAGER).await;
-        self.children.spawn(CONTROLLER_MANAGER, &flags::controller_manager(self.time_scale))
+        self.children.stop(|name| name.starts_with(CONTROLLER_MANAGER)).await;
+        self.children.spawn(CONTROLLER_MANAGER, &flags::controller_manager())?;
+        let time_scale = *self.hpa_time_scale.lock();
+        time_scale.map_or(Ok(()), |time_scale| self.start_hpa_controller(time_scale))
     }
 
     /// Leaves only etcd and the API server, so that objects stay as they are written.
@@ -202,7 +223,8 @@ impl Children {
     fn spawn(&self, name: &'static str, args: &[String]) -> Result<(), ClusterError> {
         let spawn = || {
             let log = self.dir.create_file(&log_file(name))?;
-            let mut command = Command::new(self.programs.path(name));
+            let program = if name == HPA_CONTROLLER { CONTROLLER_MANAGER } else { name };
+            let mut command = Command::new(self.programs.path(program));
             command.args(args).current_dir(self.dir.path()).stdout(log.try_clone()?).stderr(log);
             // Go's collector is a large part of these short-lived programs' work.
             command.env_clear().env("GOGC", "300");
@@ -270,10 +292,26 @@ fn url(port: &Port) -> String {
 fn write_files(dir: &WorkDir, credentials: &Credentials, api: &Port) -> io::Result<()> {
     dir.write(flags::KUBECONFIG, &credentials.kubeconfig(api.number))?;
     dir.write(flags::TOKENS, &format!("{},admin,admin,system:masters\n", credentials.token))?;
+    dir.write(flags::POLICY, &policy())?;
+    dir.write(flags::PROXY_AUTHORITY, &credentials.front_proxy.authority_pem())?;
+    dir.write(flags::PROXY_IDENTITY, &credentials.proxy_identity_pem)?;
     dir.write(flags::CERTIFICATE, &credentials.certificate_pem)?;
     dir.write(flags::KEY, &credentials.key_pem)?;
     dir.write(flags::SIGNING_KEY, &credentials.signing_key_pem)?;
     dir.write(flags::VERIFYING_KEY, &credentials.verifying_key_pem)
+}
+
+/// Whoever is known may do anything. An aggregated API server asks this of its anonymous clients too.
+fn policy() -> String {
+    let spec = serde_json::json!({
+        "group": "system:authenticated",
+        "apiGroup": "*",
+        "namespace": "*",
+        "resource": "*",
+        "nonResourcePath": "*",
+    });
+    let policy = serde_json::json!({"apiVersion": "abac.authorization.kubernetes.io/v1beta1", "kind": "Policy", "spec": spec});
+    format!("{policy}\n")
 }
 
 /// Built by hand, so that neither the user's kubeconfig nor a proxy setting is read.

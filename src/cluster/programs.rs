@@ -4,20 +4,28 @@ use std::{
     collections::BTreeMap,
     fs, io,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use serde::Deserialize;
 
-use super::download::{self, DownloadError};
+use super::{
+    Version,
+    download::{self, DownloadError},
+};
 
 const PINS: &str = include_str!("../../fixtures/control-plane.yaml");
+const VERSION_LIMIT: Duration = Duration::from_secs(20);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Pins {
     channel: String,
     platform: String,
-    packages: Vec<Package>,
+    /// The newest is first.
+    kubernetes: Vec<Package>,
+    etcd: Package,
+    prometheus: Package,
 }
 
 #[derive(Deserialize)]
@@ -35,6 +43,8 @@ pub struct ProgramSource {
     pub cache_dir: Option<PathBuf>,
     /// The URL of a mirror of the pinned channel.
     pub mirror: Option<String>,
+    /// `None` for the newest that is pinned, or for whichever is in `bin_dir`.
+    pub version: Option<Version>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -57,12 +67,46 @@ pub enum ProgramsError {
          --mirror, or give the programs with --bin-dir"
     )]
     Download { file: String, source: DownloadError },
+    #[error("--kubernetes-version must be one of {0}; give any other's programs with --bin-dir")]
+    NotPinned(String),
+    #[error("--bin-dir, or PLIMSOLL_BIN_DIR, decides the version; drop it or --kubernetes-version")]
+    VersionOfBinDir,
     #[error("the list of pinned packages is unreadable")]
     Pins(#[source] Box<serde_saphyr::Error>),
 }
 
 #[derive(Clone, Debug)]
-pub struct Programs(BTreeMap<String, PathBuf>);
+pub struct Programs {
+    paths: BTreeMap<String, PathBuf>,
+    /// `None` if the user's own API server does not tell.
+    pub version: Option<Version>,
+}
+
+impl Pins {
+    fn read() -> Result<Self, ProgramsError> {
+        serde_saphyr::from_str(PINS).map_err(|error| ProgramsError::Pins(Box::new(error)))
+    }
+
+    fn kubernetes(&self, wanted: Option<Version>) -> Result<&Package, ProgramsError> {
+        let version = |package: &Package| Version::within(&package.file);
+        let found =
+            self.kubernetes.iter().find(|package| wanted.is_none() || version(package) == wanted);
+        found.ok_or_else(|| {
+            let pinned = self.kubernetes.iter().filter_map(version).map(|it| it.to_string());
+            ProgramsError::NotPinned(pinned.collect::<Vec<_>>().join(", "))
+        })
+    }
+}
+
+impl ProgramSource {
+    /// Finds a wrong version with nothing downloaded.
+    pub fn check(&self) -> Result<(), ProgramsError> {
+        match (&self.bin_dir, self.version) {
+            (Some(_), Some(_)) => Err(ProgramsError::VersionOfBinDir),
+            _ => Pins::read()?.kubernetes(self.version).map(drop),
+        }
+    }
+}
 
 impl Programs {
     /// Downloads what the cache lacks.
@@ -70,12 +114,11 @@ impl Programs {
         source: &ProgramSource,
         with_prometheus: bool,
     ) -> Result<Self, ProgramsError> {
-        let pins: Pins =
-            serde_saphyr::from_str(PINS).map_err(|e| ProgramsError::Pins(Box::new(e)))?;
-        let mut programs = BTreeMap::new();
-        let is_wanted =
-            |package: &&Package| with_prometheus || !package.programs.contains_key("prometheus");
-        for package in pins.packages.iter().filter(is_wanted) {
+        let (pins, mut paths) = (Pins::read()?, BTreeMap::new());
+        let kubernetes = pins.kubernetes(source.version)?;
+        for package in
+            [kubernetes, &pins.etcd].into_iter().chain(with_prometheus.then_some(&pins.prometheus))
+        {
             let dir = match &source.bin_dir {
                 Some(dir) => dir.clone(),
                 None => cached(&pins, package, source).await?,
@@ -84,15 +127,26 @@ impl Programs {
                 let path = dir.join(name);
                 // Absolute, because the programs start in another folder.
                 let found = std::path::absolute(&path).ok().filter(|path| path.is_file());
-                programs.insert(name.clone(), found.ok_or(ProgramsError::NotInBinDir(path))?);
+                paths.insert(name.clone(), found.ok_or(ProgramsError::NotInBinDir(path))?);
             }
         }
-        Ok(Self(programs))
+        let version = match source.bin_dir {
+            Some(_) => own_version(&paths["kube-apiserver"]).await,
+            None => Version::within(&kubernetes.file),
+        };
+        Ok(Self { paths, version })
     }
 
     pub fn path(&self, name: &str) -> &Path {
-        &self.0[name]
+        &self.paths[name]
     }
+}
+
+async fn own_version(program: &Path) -> Option<Version> {
+    let mut command = tokio::process::Command::new(program);
+    let asked = command.arg("--version").env_clear().kill_on_drop(true).output();
+    let output = tokio::time::timeout(VERSION_LIMIT, asked).await.ok()?.ok()?;
+    Version::within(&String::from_utf8_lossy(&output.stdout))
 }
 
 async fn cached(

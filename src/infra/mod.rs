@@ -1,10 +1,11 @@
-//! Simulators of what costs money or hours: kubelets, machines, bare-metal hosts and AWS.
+//! Simulators of what costs money or hours: kubelets, load, machines, bare-metal hosts and AWS.
 //!
 //! Each is a control loop on the scenario clock that reads the harness's mirrors and writes
 //! through the Kubernetes API, as its real counterpart does.
 
 pub mod aws;
 pub mod bmc;
+pub mod exporter;
 pub mod kubelet;
 mod launch;
 mod machines;
@@ -141,6 +142,7 @@ pub struct Infra {
     pub launches: Launches,
     pub hosts: Hosts,
     pub aws: aws::Aws,
+    pub exporter: exporter::Exporter,
 }
 
 impl Infra {
@@ -155,6 +157,7 @@ impl Infra {
         machines::start(context, &kubelets, &launches, &hosts);
         Ok(Self {
             aws: aws::Aws::start(context, &kubelets, &launches).await?,
+            exporter: exporter::Exporter::start(context).await?,
             kubelets,
             launches,
             hosts,

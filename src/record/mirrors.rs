@@ -31,7 +31,7 @@ pub struct Mirrors {
     pub hosts: Mirror<BareMetalHost>,
     /// Never recorded.
     pub secrets: Mirror<Secret>,
-    hpas: Mirror<HorizontalPodAutoscaler>,
+    pub hpas: Mirror<HorizontalPodAutoscaler>,
     events: Mirror<Event>,
     uids: Arc<Mutex<HashSet<String>>>,
 }

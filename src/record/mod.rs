@@ -4,6 +4,7 @@
 
 mod log;
 mod mirrors;
+mod replicas;
 mod view;
 
 use std::sync::Arc;
@@ -20,6 +21,7 @@ use tokio::sync::watch;
 pub use self::{
     log::{LogLine, Role},
     mirrors::Mirrors,
+    replicas::Replicas,
     view::{Group, View},
 };
 use crate::{
@@ -27,7 +29,6 @@ use crate::{
         aws::Lifecycle,
         machine::{Machine, MachineSet},
         metal::{BareMetalHost, BootDevice, HostState},
-        metrics::PodMetrics,
         mirror::Update,
     },
     clock::{Clock, Moment},
@@ -59,8 +60,11 @@ pub enum Change {
     Notice(String),
     /// The arguments of the autoscaler that now runs, if one does.
     Autoscaler(Option<Vec<String>>),
-    /// A reply of the metrics API, or its error.
-    Metrics(Result<Arc<Vec<PodMetrics>>, String>),
+    /// What a metrics API has answered.
+    Reply {
+        path: String,
+        reply: Arc<Reply>,
+    },
     /// A BMC's own word on its host's power.
     Power {
         host: String,
@@ -85,6 +89,15 @@ pub enum Change {
         group: String,
         instance: String,
     },
+}
+
+pub type Reply = Result<serde_json::Value, Refusal>;
+
+#[derive(Debug)]
+pub struct Refusal {
+    /// `None` if there was no answer in HTTP.
+    pub status: Option<u16>,
+    pub message: String,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -12,17 +12,18 @@ use k8s_openapi::api::{
 };
 use kube::{Resource, ResourceExt, api::DynamicObject};
 
-use super::{AwsGroup, Change};
+use super::{AwsGroup, Change, Entry, Replicas, Reply};
 use crate::api::{
     machine::{Machine, MachineSet},
     metal::BareMetalHost,
-    metrics::PodMetrics,
     mirror::Update,
     names::MACHINE_NAMESPACE,
     node::NodeExt,
     object::{Key, Object, selects},
-    pod::PodExt,
+    pod::{PodExt, PodSet},
 };
+
+const DEPLOYMENT: &str = "Deployment";
 
 type Objects<K> = BTreeMap<Key, Arc<K>>;
 
@@ -38,7 +39,9 @@ pub struct View {
     pub hpas: Objects<HorizontalPodAutoscaler>,
     pub hosts: Objects<BareMetalHost>,
     pub power: BTreeMap<String, bool>,
-    pub metrics: Option<Result<Arc<Vec<PodMetrics>>, String>>,
+    /// The latest to each path.
+    pub replies: HashMap<String, Arc<Reply>>,
+    pub replicas: Replicas,
     pub autoscaler_args: Option<Vec<String>>,
     pub autoscaler_has_run: bool,
     /// Deleted pods too, by uid.
@@ -80,19 +83,32 @@ fn store<K: Resource>(objects: &mut Objects<K>, update: &Update<K>) {
 
 impl View {
     /// Returns whether any state may have changed; log lines, events and calls change none.
-    pub fn apply(&mut self, change: &Change) -> bool {
+    pub fn apply(&mut self, Entry { at, change }: &Entry) -> bool {
         match change {
             Change::Node(update) => store(&mut self.nodes, update),
             Change::Pod(update) => {
                 self.pods_ever.insert(update.object.id().to_owned(), update.object.clone());
                 store(&mut self.pods, update);
             }
-            Change::Deployment(update) => store(&mut self.deployments, update),
+            Change::Deployment(update) => {
+                let count =
+                    update.object.spec.as_ref().and_then(|spec| spec.replicas?.try_into().ok());
+                self.replicas.note(DEPLOYMENT, update, count, *at);
+                store(&mut self.deployments, update);
+            }
             Change::Hpa(update) => store(&mut self.hpas, update),
             Change::MachineSet(update) => store(&mut self.machine_sets, update),
             Change::Machine(update) => store(&mut self.machines, update),
             Change::Host(update) => store(&mut self.hosts, update),
             Change::Object { kind, update } => {
+                if kind != DEPLOYMENT {
+                    self.replicas.note(
+                        kind,
+                        update,
+                        update.object.data["spec"]["replicas"].as_u64(),
+                        *at,
+                    );
+                }
                 self.objects_ever.insert((kind.clone(), update.object.key()));
                 store(self.objects.entry(kind.clone()).or_default(), update);
             }
@@ -100,7 +116,7 @@ impl View {
                 self.autoscaler_has_run |= args.is_some();
                 self.autoscaler_args.clone_from(args);
             }
-            Change::Metrics(reply) => self.metrics = Some(reply.clone()),
+            Change::Reply { path, reply } => _ = self.replies.insert(path.clone(), reply.clone()),
             Change::Power { host, on } => _ = self.power.insert(host.clone(), *on),
             Change::AwsGroup(group) => {
                 _ = self.aws_groups.insert(group.name.clone(), group.clone())
@@ -160,6 +176,11 @@ impl View {
             .values()
             .map(Arc::as_ref)
             .filter(|pod| pod.is_active() && Self::belongs(pod, deployment))
+    }
+
+    /// Those that are neither finished nor being deleted.
+    pub fn pods_in<'a>(&'a self, set: &'a PodSet) -> impl Iterator<Item = &'a Pod> {
+        self.pods.values().map(Arc::as_ref).filter(|pod| pod.is_active() && set.contains(pod))
     }
 
     pub fn pods_on<'a>(&'a self, node: &'a str) -> impl Iterator<Item = &'a Pod> {

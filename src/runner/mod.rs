@@ -35,8 +35,11 @@ use crate::{
     record::Role,
     subject::{Fault, Provider, Subject},
     suite::Scenario,
-    world::StepError,
+    world::{Needs, StepError},
 };
+
+/// Starting a control plane takes CPU from the others.
+const JOBS_WORTH_A_WORKER: usize = 5;
 
 #[derive(Default)]
 pub struct Config {
@@ -47,6 +50,8 @@ pub struct Config {
     pub time_scale: u32,
     pub always_scaled: bool,
     pub workers: usize,
+    /// At most so many more join in for scenarios with an HPA, which mostly wait.
+    pub spare_workers: usize,
     /// For each scenario, in wall time.
     pub timeout: Duration,
     /// Whether to start the jobs in the order given, and not the slow ones first.
@@ -92,10 +97,23 @@ struct Run<'a> {
 }
 
 impl Config {
+    /// The run's, unless a program or an HPA's `behavior` calls for a lower one.
+    fn time_scale_for(&self, needs: &Needs) -> u32 {
+        let limits = needs.roles.iter().filter_map(|role| self.subject.max_time_scale(*role));
+        needs.hpa_time_unit.scale_up_to(limits.fold(self.time_scale, u32::min))
+    }
+
+    fn worker_count(&self, jobs: usize, jobs_with_hpa: usize) -> usize {
+        // A program of the subject needs CPU of its own.
+        let is_built_in = self.subject.external_roles().next().is_none();
+        let spare = if is_built_in { self.spare_workers } else { 0 };
+        (jobs_with_hpa / JOBS_WORTH_A_WORKER).clamp(self.workers, self.workers + spare).min(jobs)
+    }
+
     fn pace(&self, scenario: &Scenario) -> Pace {
         let has_program = self.subject.external_roles().next().is_some();
         if self.always_scaled || has_program || scenario.needs.wall_clock {
-            Pace::Scaled(self.time_scale)
+            Pace::Scaled(self.time_scale_for(&scenario.needs))
         } else {
             Pace::Stepped
         }
@@ -110,15 +128,8 @@ pub fn run(
     interrupted: &CancellationToken,
     mut listen: impl FnMut(Event),
 ) {
-    let mut queue = Vec::new();
-    for (index, job) in jobs.iter().enumerate() {
-        match config.screen(&job.scenario) {
-            Some(verdict) => {
-                listen(Event::Finished { job: index, outcome: Box::new(Outcome::new(verdict)) })
-            }
-            None => queue.push(index),
-        }
-    }
+    let mut queue: Vec<_> = (0..jobs.len()).collect();
+    queue.retain(|job| stays(*job, config.screen(&jobs[*job].scenario), &mut listen));
     if queue.is_empty() {
         return;
     }
@@ -126,7 +137,12 @@ pub fn run(
         return listen(Event::Aborted(error.into()));
     }
     if !config.keep_order {
-        queue.sort_by_key(|index| Reverse(config.pace(&jobs[*index].scenario) != Pace::Stepped));
+        queue.sort_by_key(|index| {
+            Reverse(match (&jobs[*index].scenario, config.pace(&jobs[*index].scenario)) {
+                (_, Pace::Stepped) => None,
+                (scenario, Pace::Scaled(scale)) => Some((Reverse(scale), scenario.steps.len())),
+            })
+        });
     }
     let needs_metrics =
         queue.iter().any(|index| jobs[*index].scenario.needs.roles.contains(&Role::Metrics));
@@ -139,7 +155,12 @@ pub fn run(
         None => return,
     };
 
-    let workers = config.workers.min(queue.len());
+    queue.retain(|job| {
+        stays(*job, screen::by_version(&jobs[*job].scenario, programs.version), &mut listen)
+    });
+
+    let with_hpa = queue.iter().filter(|job| jobs[**job].scenario.needs.hpa).count();
+    let workers = config.worker_count(queue.len(), with_hpa);
     let run = Run { config, jobs, queue: Mutex::new(queue.into()), interrupted };
     let (sender, events) = mpsc::channel();
     std::thread::scope(|scope| {
@@ -153,4 +174,11 @@ pub fn run(
         drop(sender);
         events.into_iter().for_each(listen);
     });
+}
+
+/// A job that has its verdict already is finished.
+fn stays(job: usize, verdict: Option<Verdict>, listen: &mut impl FnMut(Event)) -> bool {
+    verdict
+        .map(|verdict| listen(Event::Finished { job, outcome: Box::new(Outcome::new(verdict)) }))
+        .is_none()
 }

@@ -25,11 +25,14 @@ impl Worker<'_> {
         subject.faults.0.extend(job.must_catch);
         let pace = config.pace(&job.scenario);
         let earlier_objects = std::mem::take(&mut self.earlier_objects);
-        let emulator =
-            match config.bmc.launch(job.scenario.needs.hosts_to_rack(), config.time_scale).await {
-                Ok(emulator) => emulator,
-                Err(error) => return Outcome::new(Verdict::Error(describe(&error))),
-            };
+        let emulator = match config
+            .bmc
+            .launch(job.scenario.needs.hosts_to_rack(), config.time_scale_for(&job.scenario.needs))
+            .await
+        {
+            Ok(emulator) => emulator,
+            Err(error) => return Outcome::new(Verdict::Error(describe(&error))),
+        };
         let world = World::start(
             cluster.clone(),
             WorldConfig {

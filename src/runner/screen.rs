@@ -2,10 +2,19 @@
 
 use super::{Config, Verdict};
 use crate::{
+    cluster::Version,
     record::Role,
     subject::{FixedTimer, Provider},
     suite::Scenario,
 };
+
+pub fn by_version(scenario: &Scenario, version: Option<Version>) -> Option<Verdict> {
+    let since = scenario.since.filter(|since| version < Some(*since))?;
+    let actual = version.map_or("of no known version".to_owned(), |version| version.to_string());
+    Some(Verdict::Skipped(format!(
+        "it applies from Kubernetes {since} on, and the control plane is {actual}"
+    )))
+}
 
 impl Config {
     pub(super) fn screen(&self, scenario: &Scenario) -> Option<Verdict> {
@@ -26,8 +35,11 @@ impl Config {
 
     fn lack(&self, scenario: &Scenario) -> Option<String> {
         let (subject, needs) = (&self.subject, &scenario.needs);
-        if let Some(capability) =
-            scenario.tagged("requires").find(|capability| !subject.has_capability(capability))
+        let of_apis = needs.metrics_apis.iter().filter_map(|api| api.capability());
+        if let Some(capability) = scenario
+            .tagged("requires")
+            .chain(of_apis.map(|name| -> &str { name }))
+            .find(|capability| !subject.has_capability(capability))
         {
             return Some(format!("the subject does not claim the capability {capability}"));
         }
@@ -60,15 +72,11 @@ impl Config {
         let fixed = unscaled
             .map(str::to_owned)
             .or(flagless.map(|timer| timer.to_string()))
-            .filter(|_| self.time_scale > 1);
+            .filter(|_| self.time_scale_for(&scenario.needs) > 1);
         let fixed = fixed.map(|timer| {
             format!("the subject cannot shorten its timer {timer}; run it with --time-scale 1")
         });
-        scenario
-            .needs
-            .obstacle(self.provider, self.bmc.backend, self.time_scale)
-            .map(str::to_owned)
-            .or(fixed)
+        scenario.needs.obstacle(self.provider, self.bmc.backend).map(str::to_owned).or(fixed)
     }
 
     /// A vendor's operator has its own way to tell its autoscaler of a ClusterAutoscaler.

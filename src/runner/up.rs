@@ -6,11 +6,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Config, Outcome, Verdict, scenario::conclude};
 use crate::{
-    api::{error::describe, object::Labels},
+    api::{error::describe, hpa, metrics::MetricsApi, object::Labels},
     clock::{Moment, Pace},
     cluster::{LocalCluster, Programs},
     infra::bmc::Emulator,
-    record::{Change, Cursor, LogLine, Record, Role},
+    record::{Change, Cursor, LogLine, Record},
+    subject::Subject,
     suite::Scenario,
     world::{Needs, StepError, World, WorldConfig},
 };
@@ -30,24 +31,36 @@ pub async fn up(
     interrupted: &CancellationToken,
     tell: impl Fn(News<'_>),
 ) -> Option<Outcome> {
-    let hosts = scenario.map_or(0, |scenario| scenario.needs.hosts_to_rack());
+    let needs = needs_of(scenario, &config.subject);
+    let (hosts, scale) = (needs.hosts_to_rack(), config.time_scale_for(&needs));
     if hosts > 0 {
         tell(News::Step(&config.bmc.describe()));
     }
     let emulator = async {
         config.bmc.check().await?;
-        config.bmc.launch(hosts, config.time_scale).await
+        config.bmc.launch(hosts, scale).await
     };
     match emulator.await {
         Ok(emulator) => {
-            interrupted.run_until_cancelled(keep_up(scenario, config, emulator, tell)).await
+            interrupted.run_until_cancelled(keep_up(scenario, &needs, config, emulator, tell)).await
         }
         Err(error) => Some(Outcome::new(Verdict::Error(describe(&error)))),
     }
 }
 
+/// The user may make any HPA by hand.
+fn needs_of(scenario: Option<&Scenario>, subject: &Subject) -> Needs {
+    let mut needs = scenario.map(|scenario| scenario.needs.clone()).unwrap_or_default();
+    needs.include_kind(hpa::KIND);
+    let is_served =
+        |api: &MetricsApi| api.capability().is_some_and(|name| subject.has_capability(name));
+    needs.metrics_apis = MetricsApi::ALL.into_iter().filter(is_served).collect();
+    needs
+}
+
 async fn keep_up(
     scenario: Option<&Scenario>,
+    needs: &Needs,
     config: &Config,
     emulator: Option<Emulator>,
     tell: impl Fn(News<'_>),
@@ -57,11 +70,11 @@ async fn keep_up(
             .await
             .map_err(|error| Verdict::Error(describe(&error)))?;
         let cluster = Rc::new(
-            LocalCluster::start(&programs, config.time_scale, &config.subject.manifests)
+            LocalCluster::start(&programs, &config.subject.manifests)
                 .await
                 .map_err(StepError::from)?,
         );
-        let (subject, pace) = (&config.subject, Pace::Scaled(config.time_scale));
+        let (subject, pace) = (&config.subject, Pace::Scaled(config.time_scale_for(needs)));
         let world = World::start(
             cluster.clone(),
             WorldConfig {
@@ -83,7 +96,7 @@ async fn keep_up(
     let record = world.record().clone();
     let set_up = async {
         world.open_to_kubectl().await?;
-        world.prepare(&Needs { roles: [Role::Metrics].into(), ..Needs::default() }).await?;
+        world.prepare(needs).await?;
         let steps = scenario.iter().flat_map(|scenario| &scenario.steps).enumerate();
         for (index, placed) in steps
             .take_while(|(_, placed)| !placed.is_outcome)

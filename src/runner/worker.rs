@@ -27,7 +27,13 @@ impl<'a> Worker<'a> {
 
     pub async fn work(mut self) {
         let run = self.run;
-        while !run.queue.lock().is_empty() {
+        let is_spare = self.id >= run.config.workers;
+        let suits = |job: &usize| !is_spare || run.jobs[*job].scenario.needs.hpa;
+        let take = || {
+            let mut queue = run.queue.lock();
+            queue.iter().position(suits).and_then(|place| queue.remove(place))
+        };
+        while run.queue.lock().iter().any(suits) {
             let cluster = match run.interrupted.run_until_cancelled(self.clean_cluster()).await {
                 Some(Ok(cluster)) => cluster,
                 Some(Err(error)) => {
@@ -39,7 +45,7 @@ impl<'a> Worker<'a> {
                 }
                 None => break,
             };
-            let Some(index) = run.queue.lock().pop_front() else { break };
+            let Some(index) = take() else { break };
             let mut outcome = self.run_scenario(index, cluster).await;
             if let Verdict::Error(_) = outcome.verdict {
                 self.discard_cluster().await;
@@ -68,10 +74,7 @@ impl<'a> Worker<'a> {
         }
         let config = self.run.config;
         self.tell(Event::StartingCluster { worker: self.id });
-        let cluster = Rc::new(
-            LocalCluster::start(self.programs, config.time_scale, &config.subject.manifests)
-                .await?,
-        );
+        let cluster = Rc::new(LocalCluster::start(self.programs, &config.subject.manifests).await?);
         Ok(self.cluster.insert(cluster).clone())
     }
 

@@ -38,9 +38,15 @@ const OF_OPERATORS: [&str; 6] = [
     "upstream-arguments",
 ];
 
+const OF_PIPELINES: [&str; 4] =
+    ["custom-metrics", "external-metrics", "finished-init-containers", "withheld-samples"];
+
 /// The role that has this capability when it is built in.
 pub fn built_in_owner(capability: &str) -> Option<Role> {
-    let lists: [(&[&str], _); 2] =
-        [(&OF_AUTOSCALERS, Role::Autoscaler), (&OF_OPERATORS, Role::Operator)];
+    let lists: [(&[&str], _); 3] = [
+        (&OF_AUTOSCALERS, Role::Autoscaler),
+        (&OF_OPERATORS, Role::Operator),
+        (&OF_PIPELINES, Role::Metrics),
+    ];
     lists.into_iter().find(|(names, _)| names.contains(&capability)).map(|(_, role)| role)
 }

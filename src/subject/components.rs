@@ -1,7 +1,7 @@
 //! The subject's running parts in one scenario.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     convert::Infallible,
     net::Ipv4Addr,
     sync::{Arc, OnceLock},
@@ -9,6 +9,7 @@ use std::{
 
 use k8s_openapi::api::core::v1::Pod;
 use parking_lot::Mutex;
+use rustls::pki_types::PrivatePkcs8KeyDer;
 use tokio::task::AbortHandle;
 
 use super::{
@@ -20,6 +21,7 @@ use crate::{
         error::describe,
         http::Server,
         kube::KubeError,
+        metrics::MetricsApi,
         names::{AUTOSCALER_PROGRAM, MACHINE_NAMESPACE, tag},
         object::{Labels, Object},
         pod::PodExt,
@@ -88,6 +90,7 @@ impl Components {
             cluster: cluster.clone(),
             kubelets: infra.kubelets.clone(),
             aws: infra.aws.clone(),
+            exporter_url: infra.exporter.url.clone(),
         });
     }
 
@@ -145,8 +148,12 @@ impl Components {
         Ok(routed?)
     }
 
-    pub async fn start_metrics(&self) -> Result<(), SubjectError> {
-        if self.launch(Role::Metrics, Request::default(), None) {
+    pub async fn start_metrics(&self, apis: &BTreeSet<MetricsApi>) -> Result<(), SubjectError> {
+        if self.launch(
+            Role::Metrics,
+            Request { metrics_apis: apis.clone(), ..Request::default() },
+            None,
+        ) {
             self.ready(Role::Metrics).await;
             return Ok(());
         }
@@ -154,13 +161,20 @@ impl Components {
         let port = server.address.port();
         let config = builtin::metrics::Config {
             server,
-            tls: credentials.tls.clone(),
+            certificate: credentials.certificate_der.clone().into(),
+            key: PrivatePkcs8KeyDer::from(credentials.key_der.clone()).into(),
             kubelet_authority: credentials.authority_der.clone(),
             kubelet_token: credentials.token.clone(),
             scrape_interval: builtin::metrics::SCRAPE_INTERVAL,
+            rate_window: builtin::metrics::SCRAPE_INTERVAL,
+            exporter: self.site.get().map(|site| site.exporter_url.clone()),
         };
         self.supervise(Role::Metrics, |env| builtin::metrics::run(env, config));
-        Ok(aggregation::register(&self.context, port).await?)
+        Ok(aggregation::register(&self.context, port, apis).await?)
+    }
+
+    pub async fn metrics_port(&self) -> Result<Option<i32>, KubeError> {
+        aggregation::port(&self.context.kube).await
     }
 
     /// Returns when the role's program, if it has one, is ready, gone or in trouble.

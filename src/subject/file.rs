@@ -1,6 +1,6 @@
 //! The subject file's format.
 
-use std::{collections::BTreeMap, fmt, time::Duration};
+use std::{collections::BTreeMap, fmt, num::NonZero, time::Duration};
 
 use regex::Regex;
 use serde::{Deserialize, Deserializer, Serialize, de};
@@ -121,6 +121,8 @@ pub struct Program {
     pub heartbeat: Option<Sign>,
     pub start_timeout: Option<Span>,
     pub latency: Option<Span>,
+    /// Above it, the program would refuse its timers.
+    pub max_time_scale: Option<NonZero<u32>>,
     /// Its flags that are timers, and their real-world defaults.
     pub durations: Overridable<String, Span>,
     pub fixed_timers: Option<Vec<FixedTimer>>,
@@ -153,6 +155,7 @@ impl Program {
         self.heartbeat = own.heartbeat.or(self.heartbeat.take());
         self.start_timeout = own.start_timeout.or(self.start_timeout);
         self.latency = own.latency.or(self.latency);
+        self.max_time_scale = own.max_time_scale.or(self.max_time_scale);
         self.webhooks = own.webhooks.or(self.webhooks.take());
         self.fixed_timers = own.fixed_timers.or(self.fixed_timers.take());
     }

@@ -90,6 +90,7 @@ impl Subject {
             let stand_in = Self::load(Path::new(name), roles)?;
             self.programs.extend(stand_in.programs);
             self.manifests.extend(stand_in.manifests);
+            self.capabilities.extend(stand_in.capabilities);
         }
         Ok(Self { manual: roles.to_vec(), ..self })
     }

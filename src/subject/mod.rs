@@ -82,6 +82,10 @@ impl Subject {
         self.programs.values().any(|program| program.uses(template::Variable::PrometheusUrl))
     }
 
+    pub fn max_time_scale(&self, role: Role) -> Option<u32> {
+        Some(self.programs.get(&role)?.max_time_scale?.get())
+    }
+
     /// The longest that any of its programs takes to react, in wall time.
     pub fn latency(&self) -> Duration {
         self.programs

@@ -20,11 +20,12 @@ pub enum Variable {
     TlsCert,
     TlsKey,
     PrometheusUrl,
+    ExporterUrl,
     /// A real-world duration, as it passes on the wall.
     Scaled(Duration),
 }
 
-const NAMES: [(&str, Variable); 10] = [
+const NAMES: [(&str, Variable); 11] = [
     ("KUBECONFIG", Variable::Kubeconfig),
     ("PORT", Variable::Port),
     ("WEBHOOK_PORT", Variable::WebhookPort),
@@ -35,6 +36,7 @@ const NAMES: [(&str, Variable); 10] = [
     ("TLS_CERT", Variable::TlsCert),
     ("TLS_KEY", Variable::TlsKey),
     ("PROMETHEUS_URL", Variable::PrometheusUrl),
+    ("EXPORTER_URL", Variable::ExporterUrl),
 ];
 
 #[derive(Clone, Debug, Deserialize)]

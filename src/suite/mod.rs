@@ -15,6 +15,7 @@ pub use self::{
     source::{Source, sources},
 };
 use crate::{
+    cluster::Version,
     steps::{Step, Vocabulary},
     subject::{Fault, FixedTimer, Setting, Subject},
     text::Problem,
@@ -33,6 +34,8 @@ pub struct Scenario {
     pub steps: Vec<PlacedStep>,
     pub needs: Needs,
     pub catches: Vec<Fault>,
+    /// The first version of Kubernetes that it applies to.
+    pub since: Option<Version>,
     /// What its failure must show when it catches a fault.
     pub symptom: Option<Regex>,
 }

@@ -114,8 +114,16 @@ impl<'a> Reader<'a> {
         let mut needs = Needs::default();
         steps.iter().for_each(|placed| needs.include(&placed.step.needs));
 
-        let tags =
+        // An outline has been expanded, so this is its header and one row.
+        let example = scenario
+            .examples
+            .first()
+            .and_then(|examples| examples.table.as_ref()?.rows.first_chunk());
+        let mut tags =
             [&feature.tags[..], rule.map_or(&[], |rule| &rule.tags), &scenario.tags].concat();
+        for (column, value) in example.iter().flat_map(|[header, row]| header.iter().zip(row)) {
+            tags.iter_mut().for_each(|tag| *tag = tag.replace(&format!("<{column}>"), value));
+        }
         needs
             .fixed_timers
             .extend(tags.iter().filter_map(|tag| FixedTimer::named(tag.strip_prefix("timer:")?)));
@@ -124,11 +132,14 @@ impl<'a> Reader<'a> {
             .filter_map(|name| name.parse().map_err(|error| self.error(line, error)).ok())
             .collect();
 
+        let versions = tags.iter().filter_map(|tag| tag.strip_prefix("since-kubernetes:"));
+        let since = versions
+            .filter_map(|version| version.parse().map_err(|error| self.error(line, error)).ok())
+            .max();
+
         let mut name =
             rule.map(|rule| format!("{}: ", rule.name)).unwrap_or_default() + &scenario.name;
-        if let Some(values) =
-            scenario.examples.first().and_then(|examples| examples.table.as_ref()?.rows.get(1))
-        {
+        if let Some([_, values]) = example {
             name += &format!(" [{}]", values.join(", "));
         }
         let symptom = self.symptom(line);
@@ -141,6 +152,7 @@ impl<'a> Reader<'a> {
             steps,
             needs,
             catches,
+            since,
             symptom,
         }
     }

@@ -112,7 +112,7 @@ impl Invariants {
             }
             _ => {}
         }
-        self.view.apply(&entry.change);
+        self.view.apply(entry);
     }
 
     fn bounds(&self, group: &str) -> Option<Bounds> {

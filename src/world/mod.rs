@@ -5,12 +5,14 @@ mod cloud;
 mod error;
 mod groups;
 mod hosts;
+mod hpas;
 mod invariants;
 pub mod judge;
 mod metrics;
 mod needs;
 mod nodes;
 mod objects;
+mod pods;
 mod quiet;
 mod time;
 mod workloads;
@@ -27,7 +29,9 @@ use tokio::sync::watch;
 pub use self::{
     error::{Failure, FailureKind, StepError, StepResult},
     groups::{GroupKind, GroupSpec},
+    metrics::Stranger,
     needs::Needs,
+    pods::PodChoice,
     workloads::DeploymentSpec,
 };
 use crate::{
@@ -74,7 +78,9 @@ pub struct World {
     pub spares: hosts::Spares,
     /// The kinds that steps have named.
     named_kinds: BTreeMap<String, Mirror<DynamicObject>>,
-    observes_metrics: bool,
+    /// The paths of the metrics APIs that are being asked.
+    observed_paths: HashSet<String>,
+    singled_out: pods::SingledOut,
     absences: judge::Absences,
     invariants: invariants::Invariants,
     /// The activity count at which the world was last found quiet.
@@ -133,7 +139,8 @@ impl World {
             spares: hosts::Spares::default(),
             _emulator: config.emulator,
             named_kinds: BTreeMap::new(),
-            observes_metrics: false,
+            observed_paths: HashSet::new(),
+            singled_out: pods::SingledOut::default(),
             absences: judge::Absences::default(),
             quiet_at: None,
             pulse: time::Pulse::start(&context),
@@ -145,7 +152,10 @@ impl World {
     /// Starts what must run before the first step.
     pub async fn prepare(&mut self, needs: &Needs) -> StepResult {
         if needs.roles.contains(&Role::Metrics) {
-            self.components.start_metrics().await?;
+            self.components.start_metrics(&needs.metrics_apis).await?;
+        }
+        if needs.hpa {
+            self.cluster.start_hpa_controller(self.context.clock.pace().scale())?;
         }
         self.settle().await
     }
@@ -182,7 +192,7 @@ impl World {
     /// The state of things now.
     pub fn view(&mut self) -> &View {
         while let Some(entry) = self.cursor.next_until(Moment::MAX) {
-            self.view.apply(&entry.change);
+            self.view.apply(&entry);
         }
         &self.view
     }

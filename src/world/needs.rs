@@ -3,6 +3,10 @@
 use std::collections::BTreeSet;
 
 use crate::{
+    api::{
+        hpa::{self, TimeUnit},
+        metrics::MetricsApi,
+    },
     infra::bmc::Backend,
     record::Role,
     subject::{FixedTimer, Provider, Setting},
@@ -24,8 +28,11 @@ pub struct Needs {
     pub implied_settings: Vec<Setting>,
     /// The waits that it would run into, if the subject has them.
     pub fixed_timers: BTreeSet<FixedTimer>,
-    /// It gives an HPA a `behavior`, whose times are wall seconds.
-    pub hpa_behavior: bool,
+    pub hpa: bool,
+    /// That of the times in its HPAs' `behavior`.
+    pub hpa_time_unit: TimeUnit,
+    /// Those that it needs beside the resource metrics.
+    pub metrics_apis: BTreeSet<MetricsApi>,
     /// The bare-metal hosts that it asks for outright.
     pub hosts: u32,
     /// The first nodes of its groups. On bare metal they get hosts too.
@@ -48,7 +55,9 @@ impl Needs {
         self.settings.extend(other.settings.clone());
         self.implied_settings.extend(other.implied_settings.clone());
         self.fixed_timers.extend(&other.fixed_timers);
-        self.hpa_behavior |= other.hpa_behavior;
+        self.hpa |= other.hpa;
+        self.hpa_time_unit = self.hpa_time_unit.with(other.hpa_time_unit);
+        self.metrics_apis.extend(&other.metrics_apis);
         self.hosts = self.hosts.saturating_add(other.hosts);
         self.first_nodes = self.first_nodes.saturating_add(other.first_nodes);
         self.is_on_bare_metal |= other.is_on_bare_metal;
@@ -61,8 +70,8 @@ impl Needs {
     /// For a step that makes, changes or asks about objects of this kind.
     pub fn include_kind(&mut self, kind: &str) {
         match kind {
-            "HorizontalPodAutoscaler" => {
-                self.wall_clock = true;
+            hpa::KIND => {
+                (self.hpa, self.wall_clock) = (true, true);
                 self.roles.insert(Role::Metrics);
             }
             // There is no telling when these kinds' controllers are done.
@@ -78,6 +87,17 @@ impl Needs {
             "CronJob" | "ResourceQuota" => self.absent_controller = true,
             _ => {}
         }
+    }
+
+    pub fn include_hpa(&mut self, spec: &serde_json::Value) {
+        self.include_kind(hpa::KIND);
+        self.hpa_time_unit = self.hpa_time_unit.with(TimeUnit::of(spec));
+        self.metrics_apis.extend(hpa::apis(spec));
+    }
+
+    pub fn include_api(&mut self, api: MetricsApi) {
+        self.roles.insert(Role::Metrics);
+        self.metrics_apis.insert(api);
     }
 
     /// For YAML that may hold a pod spec.
@@ -103,12 +123,7 @@ impl Needs {
     }
 
     /// Why the scenario cannot run with these options, if it cannot.
-    pub fn obstacle(
-        &self,
-        provider: Provider,
-        bmc: Backend,
-        time_scale: u32,
-    ) -> Option<&'static str> {
+    pub fn obstacle(&self, provider: Provider, bmc: Backend) -> Option<&'static str> {
         let other = self.providers.iter().find(|needed| self.any_provider && **needed != provider);
         match other {
             _ if self.absent_controller => {
@@ -116,9 +131,6 @@ impl Needs {
             }
             _ if self.virtual_media && bmc == Backend::Vbmc => {
                 Some("IPMI has no virtual media, and --bmc is vbmc")
-            }
-            _ if self.hpa_behavior && time_scale > 1 => {
-                Some("an HPA's behavior is in wall seconds; run it with --time-scale 1")
             }
             Some(Provider::MachineApi) => {
                 Some("it needs MachineSets; run it with --provider machine-api")

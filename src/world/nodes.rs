@@ -9,10 +9,13 @@ use k8s_openapi::api::{
 use serde_json::{Value, json};
 
 use super::{StepError, StepResult, World};
-use crate::api::{
-    kube::Target,
-    node::{NodeExt, taint},
-    object::Object,
+use crate::{
+    api::{
+        kube::Target,
+        node::{NodeExt, taint},
+        object::Object,
+    },
+    infra::kubelet::Outage,
 };
 
 /// An annotation of the nodes whose taints the API server will not change.
@@ -33,6 +36,13 @@ impl World {
         for node in self.require_nodes(group)?.iter().filter(|node| node.is_ready() != ready) {
             self.infra.kubelets.set_ready(node.name(), ready).await?;
         }
+        Ok(())
+    }
+
+    pub fn set_kubelet_outage(&mut self, group: &str, outage: Option<Outage>) -> StepResult {
+        self.require_nodes(group)?
+            .iter()
+            .for_each(|node| self.infra.kubelets.set_outage(node.name(), outage));
         Ok(())
     }
 

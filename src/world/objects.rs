@@ -1,6 +1,11 @@
 //! Objects of any kind: applying, patching, deleting and watching them.
 
-use kube::{Api, Discovery, api::DeleteParams, discovery::Scope};
+use k8s_openapi::api::apps::v1::Deployment;
+use kube::{
+    Api, Discovery,
+    api::{ApiResource, DeleteParams},
+    discovery::Scope,
+};
 use serde_json::Value;
 
 use super::{StepError, StepResult, World};
@@ -8,7 +13,7 @@ use crate::{
     api::{
         kube::{KubeError, Target},
         manifest::{CRD, MACHINE_GROUPS, Manifest, ObjectRef},
-        metrics,
+        metrics::MetricsApi,
         mirror::Mirror,
     },
     cluster,
@@ -19,7 +24,7 @@ impl World {
     /// Finds the object's address, and from now on records all objects of its kind.
     pub async fn locate(&mut self, object: &ObjectRef) -> Result<Target, StepError> {
         let discovery = Discovery::new(self.context.kube.client.clone())
-            .exclude(&[metrics::GROUP])
+            .exclude(&MetricsApi::ALL.map(MetricsApi::group))
             .run_aggregated()
             .await;
         let discovery =
@@ -38,6 +43,23 @@ impl World {
         let target = object.target(resource, abilities.scope == Scope::Namespaced);
         self.follow_kind(&target).await?;
         Ok(target)
+    }
+
+    /// Like [`Self::locate`], but at no cost for a Deployment, and then only the view's own list has it.
+    pub async fn locate_workload(&mut self, object: &ObjectRef) -> Result<Target, StepError> {
+        let deployments = ApiResource::erase::<Deployment>(&());
+        if object.kind == deployments.kind {
+            return Ok(object.target(deployments, true));
+        }
+        self.locate(object).await
+    }
+
+    /// A step that names what is not there fails.
+    pub async fn require(&mut self, object: &ObjectRef) -> Result<(Target, Value), StepError> {
+        let target = self.locate_workload(object).await?;
+        let found = self.context.kube.get(&target).await?;
+        let found = found.ok_or_else(|| StepError::missing(format!("there is no {target}")))?;
+        Ok((target, found))
     }
 
     async fn follow_kind(&mut self, Target { resource, .. }: &Target) -> StepResult {
@@ -68,7 +90,9 @@ impl World {
             self.ensure_operator().await?;
         }
         self.follow_kind(&target).await?;
-        Ok(cluster::apply(&self.context.kube, &target, manifest).await)
+        let mut manifest = manifest.clone();
+        self.pace_hpa(&target, &mut manifest.body, false);
+        Ok(cluster::apply(&self.context.kube, &target, &manifest).await)
     }
 
     pub async fn apply_all(&mut self, manifests: &[Manifest]) -> StepResult {
@@ -81,8 +105,9 @@ impl World {
         Ok(())
     }
 
-    pub async fn patch(&mut self, object: &ObjectRef, patch: Value) -> StepResult {
+    pub async fn patch(&mut self, object: &ObjectRef, mut patch: Value) -> StepResult {
         let target = self.locate(object).await?;
+        self.pace_hpa(&target, &mut patch, true);
         self.context
             .kube
             .merge(&target, patch)

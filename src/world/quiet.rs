@@ -10,6 +10,7 @@ use std::{
 use k8s_openapi::{
     api::{
         apps::v1::{Deployment, ReplicaSet},
+        autoscaling::v2::HorizontalPodAutoscaler,
         core::v1::Pod,
         policy::v1::PodDisruptionBudget,
     },
@@ -44,6 +45,14 @@ impl World {
             mirrors.budgets.all().iter().find(|budget| !is_budget_current(budget, &pods))
         {
             return Some(behind("PodDisruptionBudget", budget.name()));
+        }
+
+        // Its controller may still be starting. After its first answer it goes by the wall clock.
+        let is_unanswered = |hpa: &&Arc<HorizontalPodAutoscaler>| {
+            hpa.status.as_ref().is_none_or(|status| status.conditions.is_none())
+        };
+        if let Some(hpa) = mirrors.hpas.all().iter().find(is_unanswered) {
+            return Some(behind("HPA", hpa.name()));
         }
 
         let mut family = Family::default();

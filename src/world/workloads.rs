@@ -1,16 +1,11 @@
-//! Deployments, their load and their HPAs.
+//! Deployments.
 
-use k8s_openapi::api::{
-    apps::v1::Deployment, autoscaling::v2::HorizontalPodAutoscaler, core::v1::Container,
-};
+use k8s_openapi::api::apps::v1::Deployment;
 use kube::api::Patch;
 use serde_json::{Value, json};
 
 use super::{StepError, StepResult, World};
-use crate::{
-    api::{kube::Target, object::Key, quantity::Amount},
-    infra::kubelet::{Load, Workload},
-};
+use crate::api::{kube::Target, object::Key, quantity::Amount};
 
 const CONTAINER: &str = "app";
 
@@ -53,29 +48,6 @@ impl World {
         self.view().deployment(key).map_err(StepError::missing)
     }
 
-    /// The deployment's container of this name, or else its first.
-    pub fn require_container(
-        &mut self,
-        key: &Key,
-        name: Option<&str>,
-    ) -> Result<Workload, StepError> {
-        let spec = self.require_deployment(key)?.spec.clone().unwrap_or_default();
-        let pod = spec.template.spec.unwrap_or_default();
-        let mut containers = pod.containers.iter().chain(pod.init_containers.iter().flatten());
-        match containers.find(|container| name.is_none_or(|name| name == container.name)) {
-            Some(Container { name, .. }) => Ok(Workload {
-                namespace: key.namespace.clone(),
-                selector: spec.selector,
-                container: name.clone(),
-            }),
-            None => Err(StepError::missing(format!(
-                "deployment \"{}\" has no container \"{}\"",
-                key.name,
-                name.unwrap_or_default()
-            ))),
-        }
-    }
-
     pub async fn scale_deployment(&mut self, key: &Key, replicas: u32) -> StepResult {
         self.require_deployment(key)?;
         self.context.kube.scale(&target(key), replicas).await?;
@@ -92,44 +64,6 @@ impl World {
         for pod in pods {
             self.context.kube.merge(&pod, patch.clone()).await.map_err(StepError::of_input)?;
         }
-        Ok(())
-    }
-
-    pub fn add_load(
-        &mut self,
-        deployment: &Key,
-        container: Option<&str>,
-        load: Load,
-    ) -> StepResult {
-        let workload = self.require_container(deployment, container)?;
-        self.infra.kubelets.add_load(workload, load);
-        Ok(())
-    }
-
-    pub async fn create_hpa(
-        &mut self,
-        deployment: &Key,
-        (min, max): (u32, u32),
-        cpu_percent: u32,
-    ) -> StepResult {
-        self.require_deployment(deployment)?;
-        let cpu = json!({
-            "name": "cpu",
-            "target": {"type": "Utilization", "averageUtilization": cpu_percent},
-        });
-        let hpa = json!({"spec": {
-            "scaleTargetRef": {
-                "apiVersion": "apps/v1",
-                "kind": "Deployment",
-                "name": deployment.name,
-            },
-            "minReplicas": min,
-            "maxReplicas": max,
-            "metrics": [{"type": "Resource", "resource": cpu}],
-        }});
-        let target =
-            Target::new::<HorizontalPodAutoscaler>(&deployment.namespace, &deployment.name);
-        self.context.kube.create(&target, hpa).await.map_err(StepError::of_input)?;
         Ok(())
     }
 }

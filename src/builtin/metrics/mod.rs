@@ -1,23 +1,31 @@
-//! The metrics pipeline: it scrapes the kubelets, and serves `metrics.k8s.io`.
+//! The metrics pipeline: it scrapes the kubelets and an exporter, and serves the three metrics APIs.
+//!
+//! ```text
+//! kubelets ─┬─ scrape ─┬─ usage  ── resource ────────┬─ front_proxy ── API server
+//! exporter ─┘          └─ gauges ── custom, external ┘
+//! ```
+//!
+//! What cannot be measured is left out, and never served as a number: an HPA is careful with a pod
+//! that has no metric, but believes one that has a wrong one.
 
-mod server;
-mod store;
+mod custom;
+mod external;
+mod front_proxy;
+mod gauges;
+mod reply;
+mod resource;
+mod scrape;
+mod series;
+mod usage;
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
-use futures::future::join_all;
-use k8s_openapi::api::core::v1::Node;
 use parking_lot::Mutex;
-use rustls::ServerConfig;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
-use self::store::Store;
-use super::{Environment, describe};
-use crate::api::{
-    http::{Server, local_client},
-    kube::KubeError,
-    mirror::Mirror,
-    object::Object,
-};
+use self::{front_proxy::FrontProxy, gauges::Gauges, scrape::Scraper, usage::Usage};
+use super::Environment;
+use crate::api::{http::Server, kube::KubeError};
 
 pub const SCRAPE_INTERVAL: Duration = Duration::from_secs(15);
 
@@ -25,6 +33,8 @@ pub const SCRAPE_INTERVAL: Duration = Duration::from_secs(15);
 pub enum MetricsError {
     #[error(transparent)]
     Api(#[from] KubeError),
+    #[error(transparent)]
+    FrontProxy(#[from] front_proxy::FrontProxyError),
     #[error("could not make a client for the kubelets")]
     Client(#[from] reqwest::Error),
     #[error("could not serve the metrics API")]
@@ -33,63 +43,50 @@ pub enum MetricsError {
 
 pub struct Config {
     pub server: Server,
-    pub tls: Arc<ServerConfig>,
+    pub certificate: CertificateDer<'static>,
+    pub key: PrivateKeyDer<'static>,
     /// The authority behind the kubelets' certificates, in DER.
     pub kubelet_authority: Vec<u8>,
     pub kubelet_token: String,
+    /// The URL under which the pages of custom and external metrics are.
+    pub exporter: Option<String>,
     pub scrape_interval: Duration,
+    /// The time that a rate of CPU spans, once a container has run for that long.
+    pub rate_window: Duration,
+}
+
+/// All that has been scraped.
+struct Store {
+    usage: Usage,
+    custom: Gauges,
+    external: Gauges,
+}
+
+/// What the routes work with.
+#[derive(Clone)]
+struct Service {
+    client: kube::Client,
+    store: Arc<Mutex<Store>>,
+    kinds: custom::Kinds,
 }
 
 /// Runs until dropped.
 pub async fn run(env: Environment, config: Config) -> Result<Infallible, MetricsError> {
-    let nodes = Mirror::start(&env.kube).await?;
-    let client = local_client(Some(&config.kubelet_authority))?;
-    let store = Arc::new(Mutex::new(Store::new(env.faults.clone())));
-    let serving = config.server.serve(server::routes(&env, &store), Some(config.tls));
-    let scraping = async {
-        loop {
-            let nodes = nodes.all();
-            let pages = join_all(
-                nodes.iter().map(|node| scrape(&env, &client, &config.kubelet_token, node)),
-            )
-            .await;
-            store.lock().take_in(
-                nodes
-                    .iter()
-                    .zip(&pages)
-                    .filter_map(|(node, page)| Some((node.name(), page.as_deref()?))),
-            );
-            env.actor.sleep(config.scrape_interval).await;
-        }
-    };
-    tokio::select! {
-        result = serving => Ok(result?),
-        never = scraping => Ok(never),
-    }
-}
+    let window = config.rate_window.div_duration_f64(config.scrape_interval).round().max(1.0);
+    let usage = Usage::new(window as usize, env.faults.clone());
+    let store = Store { usage, custom: Gauges::default(), external: Gauges::default() };
+    let store = Arc::new(Mutex::new(store));
+    let scraper = Scraper::new(&env, &config, store.clone()).await?;
 
-async fn scrape(
-    env: &Environment,
-    client: &reqwest::Client,
-    token: &str,
-    node: &Node,
-) -> Option<String> {
-    let status = node.status.as_ref()?;
-    let address =
-        status.addresses.iter().flatten().find(|address| address.type_ == "InternalIP")?;
-    let port = status.daemon_endpoints.as_ref()?.kubelet_endpoint.as_ref()?.port;
-    // A Node copied from a real cluster names a real machine, which must not get our token.
-    let ip =
-        address.address.parse::<std::net::IpAddr>().ok().filter(std::net::IpAddr::is_loopback)?;
-    let url = format!(
-        "https://{}/metrics/cadvisor",
-        std::net::SocketAddr::new(ip, port.try_into().ok()?)
-    );
-    let page =
-        async { client.get(url).bearer_auth(token).send().await?.error_for_status()?.text().await };
-    page.await
-        .inspect_err(|error| {
-            env.log.error(format!("Failed to scrape node {}: {}", node.name(), describe(error)))
-        })
-        .ok()
+    let proxy = FrontProxy::of_cluster(&env.kube).await?;
+    let tls = proxy.tls(config.certificate, config.key)?;
+    let routes = resource::routes().merge(custom::routes()).merge(external::routes());
+    let service =
+        Service { client: env.kube.client.clone(), store, kinds: custom::Kinds::default() };
+    let routes =
+        proxy.guard(routes.fallback(async || reply::absent("the path")).with_state(service));
+    tokio::select! {
+        result = config.server.serve(routes, Some(tls)) => Ok(result?),
+        never = scraper.run() => Ok(never),
+    }
 }

@@ -1,110 +1,114 @@
-//! A kubelet's HTTPS endpoint: usage counters and container logs.
+//! A kubelet's HTTPS endpoint, and the ways in which it fails.
 
-use std::{collections::HashMap, convert::Infallible, fmt::Write, io, net::SocketAddr};
+use std::{collections::HashMap, io, net::SocketAddr};
 
 use axum::{
     Router,
     body::Body,
     extract::{Path, Query},
     http::{HeaderMap, StatusCode, header},
-    routing::get,
+    response::{IntoResponse, Response},
+    routing::{MethodRouter, get},
 };
-use futures::{StreamExt, stream};
+use futures::stream;
+use tokio::task::AbortHandle;
 
-use super::{Kubelets, usage::Meter};
-use crate::{
-    api::{http::Server, names::AUTOSCALER_PROGRAM, object::Object, pod::PodExt},
-    clock::Moment,
-    record::{Change, Cursor, Record, Role},
-};
+use super::{Kubelets, logs, pages, usage::Meters};
+use crate::api::{http::Server, prometheus::CONTENT_TYPE};
 
-const TEXT_FORMAT: &str = "text/plain; version=0.0.4";
+const CADVISOR: &str = "/metrics/cadvisor";
+
+/// What becomes of a request for usage.
+#[derive(Clone, Copy, Debug)]
+pub enum Outage {
+    /// The connection breaks.
+    Unreachable,
+    Errors,
+    /// The page breaks off within a number, and something else follows.
+    Malformed,
+    Hang,
+}
+
+pub struct Endpoint {
+    pub server: AbortHandle,
+    outage: Option<Outage>,
+}
 
 impl Kubelets {
-    /// Serves the counters of all nodes on one page.
+    /// Serves one page of cAdvisor for all nodes, but for those with an outage.
     pub async fn serve_all(&self) -> io::Result<SocketAddr> {
-        self.serve(None).await
+        let endpoints = self.endpoints.clone();
+        let page = self.page(None, move |meters, now_ms| {
+            let endpoints = endpoints.lock();
+            let working = endpoints.iter().filter(|(_, endpoint)| endpoint.outage.is_none());
+            pages::cadvisor(meters, working.map(|(node, _)| node.as_str()), now_ms)
+        });
+        Ok(self.listen(Router::new().route(CADVISOR, page)).await?.0)
     }
 
-    pub(super) async fn serve(&self, node: Option<&str>) -> io::Result<SocketAddr> {
-        let server = Server::bind().await?;
-        let address = server.address;
-        let serving = server.serve(
-            self.routes(node.map(str::to_owned)),
-            Some(self.context.credentials.tls.clone()),
-        );
-        let task = self.context.spawn("kubelet", serving);
-        self.endpoints.lock().extend(node.map(|node| (node.to_owned(), task)));
+    pub fn set_outage(&self, node: &str, outage: Option<Outage>) {
+        if let Some(endpoint) = self.endpoints.lock().get_mut(node) {
+            endpoint.outage = outage;
+        }
+    }
+
+    pub(super) async fn serve(&self, node: &str) -> io::Result<SocketAddr> {
+        let page = |write: fn(&Meters, &str, i64) -> String| {
+            let name = node.to_owned();
+            self.page(Some(node.to_owned()), move |meters, now_ms| write(meters, &name, now_ms))
+        };
+        let record = self.context.record.clone();
+        let logs = async move |Path((_, _, container)): Path<(String, String, String)>,
+                               Query(query): Query<HashMap<String, String>>| {
+            logs::of(&container, &record, &query)
+        };
+        let routes = Router::new()
+            .route(CADVISOR, page(|meters, node, now_ms| pages::cadvisor(meters, [node], now_ms)))
+            .route("/metrics/resource", page(pages::resource))
+            .route("/containerLogs/{namespace}/{pod}/{container}", get(logs));
+        let (address, server) = self.listen(routes).await?;
+        self.endpoints.lock().insert(node.to_owned(), Endpoint { server, outage: None });
         Ok(address)
     }
 
-    fn routes(&self, node: Option<String>) -> Router {
-        let (meters, clock, record) =
-            (self.meters.clone(), self.context.clock.clone(), self.context.record.clone());
+    async fn listen(&self, routes: Router) -> io::Result<(SocketAddr, AbortHandle)> {
+        let server = Server::bind().await?;
+        let (address, tls) = (server.address, self.context.credentials.tls.clone());
+        Ok((address, self.context.spawn("kubelet", server.serve(routes, Some(tls)))))
+    }
+
+    fn page(
+        &self,
+        node: Option<String>,
+        write: impl Fn(&Meters, i64) -> String + Clone + Send + Sync + 'static,
+    ) -> MethodRouter {
+        let (meters, endpoints, clock) =
+            (self.meters.clone(), self.endpoints.clone(), self.context.clock.clone());
         let bearer = format!("Bearer {}", self.context.credentials.token);
-        let cadvisor = async move |headers: HeaderMap| {
+        get(async move |headers: HeaderMap| {
             if headers.get(header::AUTHORIZATION).is_none_or(|given| *given != *bearer) {
-                return Err(StatusCode::UNAUTHORIZED);
+                return StatusCode::UNAUTHORIZED.into_response();
             }
-            let meters = meters.lock();
-            let page = page(
-                &meters.on_node(node.as_deref()).collect::<Vec<_>>(),
-                clock.timestamp().as_millisecond(),
-            );
-            Ok(([(header::CONTENT_TYPE, TEXT_FORMAT)], page))
-        };
-        // No other container runs anything, so no other has a log.
-        let logs = async move |Path((_, _, container)): Path<(String, String, String)>,
-                               Query(query): Query<HashMap<String, String>>| {
-            if container == AUTOSCALER_PROGRAM {
-                autoscaler_log(&record, &query)
-            } else {
-                Body::empty()
-            }
-        };
-        Router::new()
-            .route("/metrics/cadvisor", get(cadvisor))
-            .route("/containerLogs/{namespace}/{pod}/{container}", get(logs))
+            let outage = node.and_then(|node| endpoints.lock().get(&node)?.outage);
+            // The time is read under the lock, so that it is never before the meters' own.
+            let page = write(&meters.lock(), clock.timestamp().as_millisecond());
+            answer(page, outage).await
+        })
     }
 }
 
-fn autoscaler_log(record: &Record, query: &HashMap<String, String>) -> Body {
-    let read = |cursor: &mut Cursor| {
-        let entries = std::iter::from_fn(|| cursor.next_until(Moment::MAX));
-        let lines = entries.filter_map(|entry| match &entry.change {
-            Change::Log(line) if line.role == Role::Autoscaler => Some(format!("{}\n", line.text)),
-            _ => None,
-        });
-        lines.collect::<Vec<_>>()
-    };
-    let (mut cursor, growth) = (Cursor::new(record), record.growth());
-    let lines = read(&mut cursor);
-    let tail = query.get("tailLines").and_then(|count| count.parse().ok()).unwrap_or(usize::MAX);
-    let so_far = lines[lines.len().saturating_sub(tail)..].concat();
-    if query.get("follow").is_none_or(|follow| follow != "true") {
-        return Body::from(so_far);
-    }
-    let later = stream::unfold((cursor, growth), move |(mut cursor, mut growth)| async move {
-        growth.changed().await.ok()?;
-        Some((read(&mut cursor).concat(), (cursor, growth)))
-    });
-    Body::from_stream(stream::iter([so_far]).chain(later).map(Ok::<_, Infallible>))
-}
-
-fn page(meters: &[&Meter], now_ms: i64) -> String {
-    let mut page = String::new();
-    let mut family = |name: &str, kind: &str, value: &dyn Fn(&Meter) -> Option<f64>| {
-        _ = writeln!(page, "# TYPE {name} {kind}");
-        for (meter, value) in meters.iter().filter_map(|meter| Some((meter, value(meter)?))) {
-            let (container, namespace, pod) = (&meter.container, meter.pod.ns(), meter.pod.name());
-            let node = meter.pod.node_name().unwrap_or_default();
-            _ = writeln!(
-                page,
-                r#"{name}{{container="{container}",namespace="{namespace}",node="{node}",pod="{pod}"}} {value} {now_ms}"#
-            );
+async fn answer(mut page: String, outage: Option<Outage>) -> Response {
+    let body = match outage {
+        None => page.into(),
+        Some(Outage::Unreachable) => {
+            Body::from_stream(stream::iter([Err::<String, _>(io::Error::other("outage"))]))
         }
+        Some(Outage::Errors) => return StatusCode::INTERNAL_SERVER_ERROR.into_response(),
+        Some(Outage::Malformed) => {
+            page.truncate(page.trim_end().len().saturating_sub(1));
+            (page + "\n<html>{").into()
+        }
+        Some(Outage::Hang) => std::future::pending().await,
     };
-    family("container_cpu_usage_seconds_total", "counter", &|meter| meter.cpu_seconds(now_ms));
-    family("container_memory_working_set_bytes", "gauge", &|meter| Some(meter.memory.as_f64()));
-    page
+    ([(header::CONTENT_TYPE, CONTENT_TYPE)], body).into_response()
 }

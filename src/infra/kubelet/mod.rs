@@ -1,8 +1,11 @@
 //! Kubelets that run no containers, with the duties of the node-lifecycle controller.
 
 mod endpoint;
+mod logs;
 mod nodes;
+mod pages;
 mod pods;
+mod script;
 mod status;
 mod usage;
 
@@ -10,11 +13,11 @@ use std::{collections::HashMap, sync::Arc};
 
 use k8s_openapi::api::core::v1::Pod;
 use parking_lot::Mutex;
-use tokio::task::AbortHandle;
 
 pub use self::{
+    endpoint::Outage,
     nodes::NodeConfig,
-    usage::{Load, Workload},
+    script::{Effect, Load, Rule},
 };
 use super::Context;
 use crate::clock::Waker;
@@ -28,9 +31,10 @@ pub trait Runtime: Send + Sync {
 #[derive(Clone)]
 pub struct Kubelets {
     context: Context,
+    script: Arc<Mutex<script::Script>>,
     meters: Arc<Mutex<usage::Meters>>,
     /// Each node's HTTPS server.
-    endpoints: Arc<Mutex<HashMap<String, AbortHandle>>>,
+    endpoints: Arc<Mutex<HashMap<String, endpoint::Endpoint>>>,
     waker: Waker,
 }
 
@@ -41,6 +45,7 @@ impl Kubelets {
         context.mirrors.nodes.wakes(&actor);
         let kubelets = Self {
             context: context.clone(),
+            script: Arc::default(),
             meters: Arc::default(),
             endpoints: Arc::default(),
             waker: actor.waker(),
@@ -49,9 +54,8 @@ impl Kubelets {
         kubelets
     }
 
-    /// A later load on the same container and resource replaces an earlier one.
-    pub fn add_load(&self, workload: Workload, load: Load) {
-        self.meters.lock().add_load(workload, load);
+    pub fn add_rule(&self, rule: Rule) {
+        self.script.lock().0.push(rule);
         self.waker.wake();
     }
 }

@@ -35,7 +35,7 @@ pub struct NodeConfig<'a> {
 
 impl Kubelets {
     pub async fn register(&self, config: NodeConfig<'_>) -> Result<(), InfraError> {
-        let address = self.serve(Some(config.name)).await?;
+        let address = self.serve(config.name).await?;
         let mut labels = config.hardware.node_labels();
         labels.insert(label::HOSTNAME.to_owned(), config.name.to_owned());
         labels.extend(config.labels.clone());
@@ -64,7 +64,7 @@ impl Kubelets {
 
     /// Gives a node that has no kubelet an endpoint, so that its pods have logs and metrics.
     pub async fn adopt(&self, name: &str) -> Result<(), InfraError> {
-        let address = self.serve(Some(name)).await?;
+        let address = self.serve(name).await?;
         let status = json!({
             "addresses": [{"type": "InternalIP", "address": address.ip()}],
             "daemonEndpoints": {"kubeletEndpoint": {"Port": address.port()}},
@@ -76,7 +76,7 @@ impl Kubelets {
     /// The node's machine is gone.
     pub async fn remove(&self, name: &str) -> Result<(), KubeError> {
         if let Some(endpoint) = self.endpoints.lock().remove(name) {
-            endpoint.abort();
+            endpoint.server.abort();
         }
         unless_stale(
             self.context

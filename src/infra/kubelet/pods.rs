@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::{
     Kubelets, Runtime,
+    script::Script,
     status::{Stage, status},
 };
 use crate::{
@@ -16,7 +17,7 @@ use crate::{
         kube::{KubeError, Target, unless_stale},
         node::NodeExt,
         object::Object,
-        pod::{PodExt, tolerates},
+        pod::{PodExt, is_sidecar, tolerates},
     },
     clock::{Alarm, Moment},
     infra::{InfraError, Simulator},
@@ -47,11 +48,14 @@ pub struct PodWorker {
     runtime: Arc<dyn Runtime>,
     lives: HashMap<String, Life>,
     starts: usize,
+    /// As it was when the pass began.
+    script: Script,
 }
 
 impl Simulator for PodWorker {
     async fn pass(&mut self, alarm: &mut Alarm) -> Result<(), InfraError> {
         let context = self.kubelets.context.clone();
+        self.script = self.kubelets.script.lock().clone();
         let mut pods = context.mirrors.pods.all();
         let mut earlier = std::mem::take(&mut self.lives);
         let mut actions = Vec::new();
@@ -68,7 +72,12 @@ impl Simulator for PodWorker {
 
         pods.retain(|pod| pod.is_running());
         pods.sort_by_key(|pod| self.lives.get(pod.id()).and_then(|life| life.started));
-        self.kubelets.meters.lock().update(&pods, context.clock.timestamp());
+        self.kubelets.meters.lock().update(
+            &pods,
+            &self.script,
+            alarm,
+            context.clock.timestamp().as_millisecond(),
+        );
         self.runtime.run(&pods);
 
         let writes: Vec<_> =
@@ -79,7 +88,7 @@ impl Simulator for PodWorker {
 
 impl PodWorker {
     pub fn new(kubelets: Kubelets, runtime: Arc<dyn Runtime>) -> Self {
-        Self { kubelets, runtime, lives: HashMap::new(), starts: 0 }
+        Self { kubelets, runtime, lives: HashMap::new(), starts: 0, script: Script::default() }
     }
 
     fn next_action(
@@ -113,9 +122,30 @@ impl PodWorker {
         let mut init = 0..pod.init_containers().len();
         let unfinished =
             init.find(|index| !alarm.is_due(started + INIT_CONTAINER_TIME * (*index as u32 + 1)));
+        let since = started + INIT_CONTAINER_TIME * pod.init_containers().len() as u32;
         let stage =
-            unfinished.map_or(Stage::Running { ready: node.is_ready() }, Stage::Initialising);
+            unfinished.map_or_else(|| self.running(pod, node, since, alarm), Stage::Initialising);
         (life.reported.replace(stage) != Some(stage)).then_some(Action::Report(stage))
+    }
+
+    /// A readiness probe passes as soon as its initial delay is over.
+    fn running(&self, pod: &Pod, node: &Node, since: Moment, alarm: &mut Alarm) -> Stage {
+        let (mut ready, mut restarts) = (node.is_ready() && self.script.is_ready(pod), 0);
+        for container in
+            pod.init_containers().iter().filter(|init| is_sidecar(init)).chain(pod.containers())
+        {
+            let starts: Vec<_> = self.script.restarts(pod, &container.name).collect();
+            restarts += starts.len();
+            if let Some(delay) =
+                container.readiness_probe.as_ref().and_then(|probe| probe.initial_delay_seconds)
+            {
+                ready &= alarm.is_due(
+                    *starts.last().unwrap_or(&since)
+                        + Duration::from_secs(delay.unsigned_abs().into()),
+                );
+            }
+        }
+        Stage::Running { ready, restarts }
     }
 
     async fn perform(&self, pod: Arc<Pod>, action: Action) -> Result<(), KubeError> {
@@ -125,7 +155,7 @@ impl PodWorker {
             Action::Report(stage) => {
                 let patch = json!({
                     "metadata": {"uid": pod.id()},
-                    "status": status(&pod, stage, context.clock.timestamp()),
+                    "status": status(&pod, stage, &self.script, context.clock.timestamp()),
                 });
                 return unless_stale(kube.merge_subresource("status", &target, patch).await);
             }

@@ -7,6 +7,7 @@ use k8s_openapi::{
 };
 use serde_json::{Value, json};
 
+use super::script::Script;
 use crate::api::pod::{PodExt, is_sidecar};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,15 +16,17 @@ pub enum Stage {
     Initialising(usize),
     Running {
         ready: bool,
+        /// Of all its containers.
+        restarts: usize,
     },
 }
 
-pub fn status(pod: &Pod, stage: Stage, now: Timestamp) -> Value {
+pub fn status(pod: &Pod, stage: Stage, script: &Script, now: Timestamp) -> Value {
     let now = Time(now);
     let started = pod.status.as_ref().and_then(|status| status.start_time.as_ref()).unwrap_or(&now);
     let (running, ready, done) = match stage {
         Stage::Initialising(index) => (false, false, index),
-        Stage::Running { ready } => (true, ready, usize::MAX),
+        Stage::Running { ready, .. } => (true, ready, usize::MAX),
     };
 
     let is_running = json!({"running": {"startedAt": started}});
@@ -41,7 +44,7 @@ pub fn status(pod: &Pod, stage: Stage, now: Timestamp) -> Value {
             "name": container.name,
             "image": container.image,
             "imageID": "",
-            "restartCount": 0,
+            "restartCount": script.restarts(pod, &container.name).count(),
             "ready": ready,
             "started": *state == is_running,
             "state": state,
@@ -57,12 +60,12 @@ pub fn status(pod: &Pod, stage: Stage, now: Timestamp) -> Value {
     let main = pod
         .containers()
         .iter()
-        .map(|c| container(c, if running { &is_running } else { &is_waiting }, running));
+        .map(|c| container(c, if running { &is_running } else { &is_waiting }, ready));
 
     let own = [
         ("PodScheduled", true),
         ("Initialized", running),
-        ("ContainersReady", running),
+        ("ContainersReady", ready),
         ("Ready", ready),
     ];
     let conditions = own.map(|(kind, holds)| {

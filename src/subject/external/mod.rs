@@ -8,6 +8,7 @@ mod tap;
 mod unwatched;
 
 use std::{
+    collections::BTreeSet,
     sync::{Arc, Weak},
     time::Duration,
 };
@@ -21,8 +22,8 @@ pub use self::unwatched::Unwatched;
 use self::{sandbox::Sandbox, signs::Signs};
 use super::{Provider, SubjectError, aggregation, file::Program};
 use crate::{
-    api::{error::describe, object::Labels},
-    clock::{Pace, duration::short},
+    api::{error::describe, metrics::MetricsApi, object::Labels},
+    clock::duration::short,
     cluster::Access,
     infra::{Context, aws::Aws, kubelet::Kubelets},
     process::Process,
@@ -43,14 +44,12 @@ pub struct Site {
     pub cluster: Access,
     pub kubelets: Kubelets,
     pub aws: Aws,
+    pub exporter_url: String,
 }
 
 impl Site {
     fn time_scale(&self) -> u32 {
-        match self.context.clock.pace() {
-            Pace::Scaled(scale) => scale,
-            Pace::Stepped => 1,
-        }
+        self.context.clock.pace().scale()
     }
 }
 
@@ -60,6 +59,8 @@ pub struct Request {
     pub provider: Option<Provider>,
     /// Where it is to serve its admission webhooks, if it is to.
     pub webhook_port: Option<u16>,
+    /// Those that it is to serve beside the resource metrics.
+    pub metrics_apis: BTreeSet<MetricsApi>,
     pub args: Vec<String>,
     pub env: Labels,
 }
@@ -185,7 +186,8 @@ impl Instance {
         sandbox: &Sandbox,
     ) -> Result<(), Mishap> {
         if role == Role::Metrics {
-            aggregation::announce(&site.context, sandbox.port.number).await?;
+            aggregation::announce(&site.context, sandbox.port.number, &sandbox.metrics_apis)
+                .await?;
         }
         site.context.record.push(crate::record::Change::Notice(format!(
             "Start the {role} with:\n  {}",
@@ -227,7 +229,7 @@ impl Instance {
         tokio::select! {
             biased;
             crashed = &mut crash => return crashed,
-            watched = self.watch(site, role, program, &signs) => watched?,
+            watched = self.watch(site, role, program, sandbox, &signs) => watched?,
         }
         // Its output is still read, or a full pipe could keep it from ending.
         let (has_ended, _) = tokio::join!(
@@ -250,13 +252,15 @@ impl Instance {
         site: &Site,
         role: Role,
         program: &Program,
+        sandbox: &Sandbox,
         signs: &Signs<'_>,
     ) -> Result<(), Mishap> {
         let limit = program.start_timeout.map_or(START_TIMEOUT, |span| span.0);
         let start = async {
             signs.first(program.ready.as_ref()).await;
             if role == Role::Metrics {
-                aggregation::register(&site.context, signs.port()).await?;
+                aggregation::register(&site.context, sandbox.port.number, &sandbox.metrics_apis)
+                    .await?;
             }
             signs.contact().await;
             Ok::<_, Mishap>(())

@@ -8,7 +8,10 @@ use tokio::{process::Command, task::AbortHandle};
 
 use super::Site;
 use crate::{
-    api::http::local_client,
+    api::{
+        http::local_client,
+        metrics::{CUSTOM_PAGE, EXTERNAL_PAGE},
+    },
     process::{Port, Process},
     record::Trouble,
     subject::{SubjectError, arguments::scaled},
@@ -27,7 +30,7 @@ pub struct Prometheus {
 }
 
 impl Prometheus {
-    /// Returns once it has scraped.
+    /// Returns once it has scraped its three targets.
     pub async fn start(site: &Site) -> Result<Self, SubjectError> {
         let (dir, port, credentials) =
             (tempfile::tempdir_in(&site.cluster.dir)?, Port::reserve()?, &site.context.credentials);
@@ -42,9 +45,18 @@ impl Prometheus {
             "tls_config": {"ca_file": "ca.crt"},
             "static_configs": [{"targets": [site.kubelets.serve_all().await?]}],
         });
+        let exported = [CUSTOM_PAGE, EXTERNAL_PAGE].map(|page| {
+let labels = json!({"plimsoll_page": page.trim_start_matches('/')});
+json!({
+            "job_name": page,
+            "metrics_path": page,
+            "honor_labels": true,
+            "static_configs": [{"targets": [site.exporter_url.trim_start_matches("http://")], "labels": labels}],
+        })
+});
         let config = json!({
             "global": {"scrape_interval": interval, "scrape_timeout": interval},
-            "scrape_configs": [job],
+            "scrape_configs": [job, exported[0], exported[1]],
         });
         fs::write(dir.path().join("prometheus.yml"), config.to_string())?;
         fs::write(dir.path().join("ca.crt"), &credentials.authority_pem)?;
@@ -84,14 +96,14 @@ impl Prometheus {
     async fn first_scrape(&self, client: reqwest::Client) {
         let is_up = async || {
             let reply: Value = client
-                .get(format!("{}/api/v1/query?query=up", self.url()))
+                .get(format!("{}/api/v1/query?query=sum(up)", self.url()))
                 .send()
                 .await
                 .ok()?
                 .json()
                 .await
                 .ok()?;
-            Some(reply["data"]["result"][0]["value"][1] == "1")
+            Some(reply["data"]["result"][0]["value"][1] == "3")
         };
         while is_up().await != Some(true) {
             tokio::time::sleep(POLL).await;

@@ -2,14 +2,17 @@
 //!
 //! Of the user's environment it gets `PATH` alone, so no cloud credentials and no kubeconfig.
 
-use std::{fs, io, os::fd::OwnedFd};
+use std::{collections::BTreeSet, fs, io, os::fd::OwnedFd};
 
 use tempfile::TempDir;
 use tokio::{net::unix::pipe::Receiver, process::Command};
 
 use super::{Request, Site, prometheus::Prometheus, tap::Tap};
 use crate::{
-    api::object::{Labels, labels},
+    api::{
+        metrics::MetricsApi,
+        object::{Labels, labels},
+    },
     infra::aws::Aws,
     process::{Port, Process},
     record::Role,
@@ -28,6 +31,8 @@ const TLS_KEY: &str = "tls.key";
 pub struct Sandbox {
     pub port: Port,
     pub tap: Tap,
+    pub metrics_apis: BTreeSet<MetricsApi>,
+    exporter_url: String,
     webhook_port: Option<u16>,
     prometheus: Option<Prometheus>,
     dir: TempDir,
@@ -53,6 +58,8 @@ impl Sandbox {
         let mut sandbox = Self {
             port: Port::reserve()?,
             webhook_port: request.webhook_port,
+            metrics_apis: request.metrics_apis.clone(),
+            exporter_url: site.exporter_url.clone(),
             tap: Tap::start(site.cluster.api_port, &site.context.credentials).await?,
             prometheus,
             dir,
@@ -137,6 +144,7 @@ impl Sandbox {
             Variable::PrometheusUrl => {
                 self.prometheus.as_ref().map(Prometheus::url).unwrap_or_default()
             }
+            Variable::ExporterUrl => self.exporter_url.clone(),
             Variable::Scaled(time) => arguments::scaled(time, self.time_scale),
         })
     }

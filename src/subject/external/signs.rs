@@ -33,7 +33,7 @@ impl<'a> Signs<'a> {
         Ok(Self { site, role, sandbox, client, birth: Cursor::at_end(&site.context.record) })
     }
 
-    pub fn port(&self) -> u16 {
+    fn port(&self) -> u16 {
         self.sandbox.port.number
     }
 
@@ -115,7 +115,7 @@ impl<'a> Signs<'a> {
                 format!("{} did not answer", self.sandbox.fill(url))
             }
             None if self.role == Role::Metrics => {
-                format!("it did not serve {} on port {}", metrics::GROUP, self.port())
+                format!("it did not serve the metrics APIs on port {}", self.port())
             }
             None => "the API server answered no request of it".to_owned(),
         }

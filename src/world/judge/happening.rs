@@ -64,7 +64,7 @@ impl Tally {
 
     fn count_until(&mut self, limit: Moment) -> usize {
         while let Some(entry) = self.cursor.next_until(limit) {
-            self.view.apply(&entry.change);
+            self.view.apply(&entry);
             match (self.happening.spot)(&entry.change, &self.view) {
                 Some(Sighting::Match(text)) => self.matches.push((entry.at, text)),
                 Some(Sighting::Near(text)) => self.near.push((entry.at, text)),

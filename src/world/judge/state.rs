@@ -92,7 +92,7 @@ impl World {
             let is_open_ended = since.is_some() && limit.is_some();
             let last = goal - Duration::from_nanos(is_open_ended.into());
             if let Some(entry) = self.cursor.next_until(last) {
-                if self.view.apply(&entry.change) {
+                if self.view.apply(&entry) {
                     let holds = state.read(&self.view).holds;
                     since = holds.then(|| since.unwrap_or(entry.at));
                 }
@@ -108,7 +108,7 @@ impl World {
         let mut history: Vec<(Moment, String)> = Vec::new();
         let mut view = View::default();
         for entry in self.context.record.entries().iter().take(self.cursor.position()) {
-            if !view.apply(&entry.change) {
+            if !view.apply(entry) {
                 continue;
             }
             // Before what the step names exists, there is nothing to tell.

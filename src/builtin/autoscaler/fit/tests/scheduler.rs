@@ -168,7 +168,7 @@ async fn our_verdicts_are_the_schedulers() {
     let (cases, dice) =
         (number("FIT_CASES", 400), &mut StdRng::seed_from_u64(number("FIT_SEED", 1) as u64));
     let programs = Programs::find(&ProgramSource::default(), false).await.unwrap();
-    let oracle = Oracle(LocalCluster::start(&programs, 1, &[]).await.unwrap());
+    let oracle = Oracle(LocalCluster::start(&programs, &[]).await.unwrap());
     let surroundings = oracle.furnish().await;
 
     let (mut kinds, mut disagreements) = (BTreeMap::<String, usize>::new(), Vec::new());

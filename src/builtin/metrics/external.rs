@@ -1,0 +1,51 @@
+//! The routes of `external.metrics.k8s.io`. A metric is the same in every namespace.
+
+use axum::{
+    Router,
+    extract::{Path, Query, State},
+    routing::get,
+};
+use serde_json::json;
+
+use super::{
+    Service,
+    reply::{self, Fields, Reply, absent},
+};
+
+const API_VERSION: &str = "external.metrics.k8s.io/v1beta1";
+const KIND: &str = "ExternalMetricValueList";
+
+pub fn routes() -> Router<Service> {
+    let describe = async |State(service): State<Service>| {
+        let store = service.store.lock();
+        let resources =
+            store.external.all().map(|(name, _)| reply::resource(name, KIND, true, &["get"]));
+        reply::resources(API_VERSION, resources.collect())
+    };
+    Router::new()
+        .route(&format!("/apis/{API_VERSION}"), get(describe))
+        .route(&format!("/apis/{API_VERSION}/namespaces/{{namespace}}/{{metric}}"), get(answer))
+}
+
+async fn answer(
+    State(service): State<Service>,
+    Path((_, metric)): Path<(String, String)>,
+    Query(query): Query<Fields>,
+) -> Reply {
+    let (selector, store) = (reply::selector(&query, "labelSelector")?, service.store.lock());
+    let gauges = store.external.matching(&metric, &selector);
+    // An HPA adds the items up, so a list that lacks one would be a wrong number.
+    let items = gauges.and_then(|gauges| {
+        let items = gauges.into_iter().map(|gauge| {
+            Some(json!({
+                "metricName": metric,
+                "metricLabels": gauge.labels,
+                "timestamp": store.external.at,
+                "value": gauge.value?.to_string(),
+            }))
+        });
+        items.collect()
+    });
+    let items = items.ok_or_else(|| absent(&format!("a value of the metric {metric}")))?;
+    Ok(reply::list(API_VERSION, KIND, items))
+}

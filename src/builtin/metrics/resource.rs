@@ -1,0 +1,74 @@
+//! The routes of `metrics.k8s.io`.
+
+use axum::{
+    Json, Router,
+    extract::{Path, Query, State},
+    routing::get,
+};
+use k8s_openapi::api::core::v1::{Node, Pod};
+use kube::{Api, api::ListParams};
+use serde_json::{Value, json};
+
+use super::{
+    Service,
+    reply::{self, Fields, Refusal, Reply, absent, passed_on},
+};
+use crate::api::metrics::{API_VERSION, PATH};
+
+pub fn routes() -> Router<Service> {
+    let resources = [("nodes", "NodeMetrics", false), ("pods", "PodMetrics", true)]
+        .map(|(name, kind, namespaced)| reply::resource(name, kind, namespaced, &["get", "list"]));
+    Router::new()
+        .route(PATH, get(async move || reply::resources(API_VERSION, resources.into())))
+        .route(&format!("{PATH}/{{resource}}"), get(answer))
+        .route(&format!("{PATH}/{{resource}}/{{name}}"), get(answer))
+        .route(&format!("{PATH}/namespaces/{{namespace}}/{{resource}}"), get(answer))
+        .route(&format!("{PATH}/namespaces/{{namespace}}/{{resource}}/{{name}}"), get(answer))
+}
+
+async fn answer(
+    State(service): State<Service>,
+    Path(path): Path<Fields>,
+    Query(mut query): Query<Fields>,
+) -> Reply {
+    let name = path.get("name");
+    // The API server applies the selectors, so they mean just what they mean there.
+    let params = ListParams {
+        label_selector: query.remove("labelSelector"),
+        field_selector: name
+            .map(|name| format!("metadata.name={name}"))
+            .or(query.remove("fieldSelector")),
+        ..ListParams::default()
+    };
+    let client = service.client.clone();
+    let (kind, items) = match (path.get("resource").map(String::as_str), path.get("namespace")) {
+        (Some("pods"), Some(namespace)) => {
+            ("PodMetrics", service.pods(Api::namespaced(client, namespace), &params).await?)
+        }
+        (Some("pods"), None) if name.is_none() => {
+            ("PodMetrics", service.pods(Api::all(client), &params).await?)
+        }
+        (Some("nodes"), None) => ("NodeMetrics", service.nodes(Api::all(client), &params).await?),
+        _ => return Err(absent("the resource")),
+    };
+    let Some(name) = name else {
+        return Ok(reply::list(API_VERSION, &format!("{kind}List"), items));
+    };
+    let mut item = items.into_iter().next().ok_or_else(|| absent(&format!("{kind} \"{name}\"")))?;
+    (item["kind"], item["apiVersion"]) = (json!(kind), json!(API_VERSION));
+    Ok(Json(item))
+}
+
+impl Service {
+    async fn pods(&self, api: Api<Pod>, params: &ListParams) -> Result<Vec<Value>, Refusal> {
+        let pods = api.list_metadata(params).await.map_err(passed_on)?;
+        let store = self.store.lock();
+        Ok(pods.iter().filter_map(|pod| Some(json!(store.usage.of_pod(&pod.metadata)?))).collect())
+    }
+
+    async fn nodes(&self, api: Api<Node>, params: &ListParams) -> Result<Vec<Value>, Refusal> {
+        let nodes = api.list_metadata(params).await.map_err(passed_on)?;
+        let store = self.store.lock();
+        Ok(nodes.iter().filter_map(|node| store.usage.of_node(&node.metadata)).collect())
+    }
+}

@@ -1,0 +1,173 @@
+//! Fetching every page, again and again.
+
+use std::{
+    collections::HashSet,
+    convert::Infallible,
+    net::{IpAddr, SocketAddr},
+    sync::Arc,
+    time::Duration,
+};
+
+use futures::{StreamExt, stream::FuturesUnordered};
+use k8s_openapi::api::core::v1::Node;
+use parking_lot::Mutex;
+
+use super::{Config, MetricsError, Store, gauges::Gauges};
+use crate::{
+    api::{
+        http::{REQUEST_LIMIT, local_client_builder},
+        metrics::{CUSTOM_PAGE, EXTERNAL_PAGE},
+        mirror::Mirror,
+        object::Object,
+        prometheus,
+    },
+    builtin::{Environment, describe},
+    clock::Pace,
+};
+
+const LARGEST_PAGE: usize = 64 << 20;
+/// In wall time, however short the interval is.
+const LEAST_PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Debug, thiserror::Error)]
+enum ScrapeError {
+    #[error(transparent)]
+    Request(#[from] reqwest::Error),
+    #[error("the page has more than {LARGEST_PAGE} bytes")]
+    TooLarge,
+    #[error("the page is not text")]
+    Binary(#[from] std::string::FromUtf8Error),
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Target {
+    Kubelet(String),
+    /// One of its pages.
+    Exporter(String),
+}
+
+pub struct Scraper<'a> {
+    env: &'a Environment,
+    nodes: Mirror<Node>,
+    client: reqwest::Client,
+    kubelet_token: String,
+    exporter: Option<String>,
+    interval: Duration,
+    store: Arc<Mutex<Store>>,
+}
+
+impl<'a> Scraper<'a> {
+    pub async fn new(
+        env: &'a Environment,
+        config: &Config,
+        store: Arc<Mutex<Store>>,
+    ) -> Result<Self, MetricsError> {
+        let patience = match env.actor.clock().pace() {
+            Pace::Stepped => REQUEST_LIMIT,
+            Pace::Scaled(scale) => LEAST_PATIENCE.max(config.scrape_interval / scale),
+        };
+        Ok(Self {
+            env,
+            nodes: Mirror::start(&env.kube).await?,
+            client: local_client_builder(Some(&config.kubelet_authority))?
+                .timeout(patience)
+                .build()?,
+            kubelet_token: config.kubelet_token.clone(),
+            exporter: config.exporter.clone(),
+            interval: config.scrape_interval,
+            store,
+        })
+    }
+
+    /// A target that is slow holds the others up by one interval at most, and is not asked again
+    /// until it has answered.
+    pub async fn run(&self) -> Infallible {
+        let (mut requests, mut awaited) = (FuturesUnordered::new(), HashSet::new());
+        loop {
+            for (target, url) in self.targets() {
+                if awaited.insert(target.clone()) {
+                    requests.push(async move {
+                        let page = self.fetch(&target, &url).await;
+                        (target, page)
+                    });
+                }
+            }
+            let (clock, mut pages) = (self.env.actor.clock(), Vec::new());
+            let next_round = clock.now() + self.interval;
+            let collect = async {
+                while let Some((target, page)) = requests.next().await {
+                    awaited.remove(&target);
+                    pages.push((target, page));
+                }
+            };
+            tokio::select! {
+            biased;
+            () = collect => {}
+            () = self.env.actor.sleep_until(next_round), if clock.pace() != Pace::Stepped => {}
+            }
+            self.take_in(&pages);
+            self.env.actor.sleep_until(next_round).await;
+        }
+    }
+
+    fn targets(&self) -> Vec<(Target, String)> {
+        let kubelets = self.nodes.all().into_iter().filter_map(|node| {
+            let url = format!("https://{}/metrics/cadvisor", kubelet_address(&node)?);
+            Some((Target::Kubelet(node.name().to_owned()), url))
+        });
+        let pages = self.exporter.iter().flat_map(|url| {
+            [CUSTOM_PAGE, EXTERNAL_PAGE]
+                .map(|page| (Target::Exporter(page.to_owned()), format!("{url}{page}")))
+        });
+        kubelets.chain(pages).collect()
+    }
+
+    /// All at once, so that a load which has moved between nodes is not seen on both. A scrape that
+    /// failed counts as an empty page, so that nothing old is served.
+    fn take_in(&self, pages: &[(Target, Result<String, ScrapeError>)]) {
+        let (mut store, now) = (self.store.lock(), self.env.actor.clock().timestamp());
+        for (target, page) in pages {
+            let page = page.as_deref().map_err(|error| describe(error));
+            let samples =
+                page.and_then(|page| prometheus::parse(page).map_err(|error| describe(&error)));
+            let samples = samples.unwrap_or_else(|why| {
+                let (Target::Kubelet(name) | Target::Exporter(name)) = target;
+                self.env.log.error(format!("Failed to scrape {name}: {why}"));
+                Vec::new()
+            });
+            match target {
+                Target::Kubelet(node) => store.usage.take_in(node, &samples, now),
+                Target::Exporter(page) if page == CUSTOM_PAGE => {
+                    store.custom = Gauges::new(&samples, now)
+                }
+                Target::Exporter(_) => store.external = Gauges::new(&samples, now),
+            }
+        }
+        store.usage.keep_only(|name| self.nodes.get("", name).is_some());
+    }
+
+    async fn fetch(&self, target: &Target, url: &str) -> Result<String, ScrapeError> {
+        let request = match target {
+            Target::Kubelet(_) => self.client.get(url).bearer_auth(&self.kubelet_token),
+            Target::Exporter(_) => self.client.get(url),
+        };
+        let (mut response, mut page) = (request.send().await?.error_for_status()?, Vec::new());
+        while let Some(chunk) = response.chunk().await? {
+            page.extend_from_slice(&chunk);
+            if page.len() > LARGEST_PAGE {
+                return Err(ScrapeError::TooLarge);
+            }
+        }
+        Ok(String::from_utf8(page)?)
+    }
+}
+
+fn kubelet_address(node: &Node) -> Option<SocketAddr> {
+    let status = node.status.as_ref()?;
+    let address =
+        status.addresses.iter().flatten().find(|address| address.type_ == "InternalIP")?;
+    let port = status.daemon_endpoints.as_ref()?.kubelet_endpoint.as_ref()?.port;
+    // A Node copied from a real cluster names a real machine, which must not get our token.
+    let ip = address.address.parse::<IpAddr>().ok().filter(IpAddr::is_loopback)?;
+    Some(SocketAddr::new(ip, port.try_into().ok()?))
+}

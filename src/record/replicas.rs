@@ -1,0 +1,64 @@
+//! The replica counts that objects have had.
+
+use std::collections::HashMap;
+
+use kube::Resource;
+
+use crate::{
+    api::{
+        mirror::Update,
+        object::{Key, Object},
+    },
+    clock::Moment,
+};
+
+struct History {
+    counts: Vec<(Moment, u64)>,
+    /// It had been changed before its kind was first watched.
+    is_partial: bool,
+}
+
+#[derive(Default)]
+pub struct Replicas(HashMap<(String, Key), History>);
+
+impl Replicas {
+    pub(super) fn note<K: Resource>(
+        &mut self,
+        kind: &str,
+        update: &Update<K>,
+        count: Option<u64>,
+        at: Moment,
+    ) {
+        let key = (kind.to_owned(), update.object.key());
+        let Some(count) = count.filter(|_| !update.deleted) else {
+            self.0.remove(&key);
+            return;
+        };
+        let is_partial = update.object.meta().generation > Some(1);
+        let counts =
+            &mut self.0.entry(key).or_insert(History { counts: Vec::new(), is_partial }).counts;
+        if counts.last().is_none_or(|(_, last)| *last != count) {
+            counts.push((at, count));
+        }
+    }
+
+    pub fn now(&self, kind: &str, key: &Key) -> Result<u64, String> {
+        Ok(self.of(kind, key)?.counts.last().map_or(0, |(_, count)| *count))
+    }
+
+    /// Each count, from the object's making on, with the moment at which it began.
+    pub fn ever(&self, kind: &str, key: &Key) -> Result<&[(Moment, u64)], String> {
+        let history = self.of(kind, key)?;
+        if history.is_partial {
+            return Err(format!(
+                "{kind} \"{key}\" had changed before a step named its kind, so its history is unknown"
+            ));
+        }
+        Ok(&history.counts)
+    }
+
+    fn of(&self, kind: &str, key: &Key) -> Result<&History, String> {
+        let found = self.0.get(&(kind.to_owned(), key.clone()));
+        found.ok_or_else(|| format!("there is no {kind} \"{key}\" with `spec.replicas`"))
+    }
+}

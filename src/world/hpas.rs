@@ -1,0 +1,49 @@
+//! Making HPAs, and fitting their times to the scenario's pace.
+
+use k8s_openapi::api::autoscaling::v2::HorizontalPodAutoscaler;
+use serde_json::{Value, json};
+
+use super::{StepError, StepResult, World};
+use crate::api::{hpa, kube::Target, manifest::ObjectRef};
+
+impl World {
+    /// It is named after the object that it scales.
+    pub async fn create_hpa(&mut self, scaled: &ObjectRef, mut spec: Value) -> StepResult {
+        let (Target { resource, key }, _) = self.require(scaled).await?;
+        if self.view().hpas.contains_key(&key) {
+            return Err(StepError::Invalid(format!(
+                "HPA \"{key}\" exists already; patch it, or delete it first"
+            )));
+        }
+        spec["scaleTargetRef"] =
+            json!({"apiVersion": resource.api_version, "kind": resource.kind, "name": key.name});
+        let (target, mut body) = (
+            Target::new::<HorizontalPodAutoscaler>(&key.namespace, &key.name),
+            json!({"spec": spec}),
+        );
+        self.pace_hpa(&target, &mut body, false);
+        self.context
+            .kube
+            .apply("plimsoll", &target, body)
+            .await
+            .map(drop)
+            .map_err(StepError::of_input)
+    }
+
+    /// Any other kind is left as it is.
+    pub(super) fn pace_hpa(&mut self, target: &Target, body: &mut Value, is_patch: bool) {
+        let Some(spec) = body.get_mut("spec").filter(|_| target.resource.kind == hpa::KIND) else {
+            return;
+        };
+        let has_behavior = self
+            .view()
+            .hpas
+            .get(&target.key)
+            .and_then(|hpa| hpa.spec.as_ref())
+            .is_some_and(|spec| spec.behavior.is_some());
+        if !(is_patch && has_behavior) {
+            hpa::spell_out_defaults(spec);
+        }
+        hpa::divide_times(spec, self.context.clock.pace().scale());
+    }
+}

@@ -1,0 +1,176 @@
+//! Choosing pods, and scripting what they do.
+
+use std::{collections::HashSet, time::Duration};
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use serde_json::Value;
+
+use super::{StepError, StepResult, World};
+use crate::{
+    api::{
+        manifest::ObjectRef,
+        object::Object,
+        pod::{PodExt, PodSet},
+        selector,
+    },
+    infra::kubelet::{Effect, Rule},
+};
+
+/// Pods as a step names them.
+#[derive(Clone, Debug)]
+pub enum PodChoice {
+    All(ObjectRef),
+    /// So many that no step has singled out before.
+    Some(u32, ObjectRef),
+    /// Those that were singled out last.
+    Same,
+}
+
+#[derive(Clone)]
+pub struct Chosen {
+    pub pods: PodSet,
+    /// For messages.
+    pub name: String,
+    /// The init containers come last.
+    pub containers: Vec<String>,
+}
+
+#[derive(Default)]
+pub struct SingledOut {
+    ever: HashSet<String>,
+    last: Option<Chosen>,
+}
+
+impl Chosen {
+    pub fn require_container(&self, name: &str) -> StepResult {
+        if self.containers.iter().any(|own| own == name) {
+            return Ok(());
+        }
+        Err(StepError::missing(format!("{} has no container \"{name}\"", self.name)))
+    }
+}
+
+impl World {
+    pub async fn choose(&mut self, choice: &PodChoice) -> Result<Chosen, StepError> {
+        let (count, object) = match choice {
+            PodChoice::All(object) => return self.pods_of(object).await,
+            PodChoice::Some(count, object) => (*count as usize, object),
+            PodChoice::Same => {
+                let cure = "no pods have been singled out; name some first, as in `1 pod of deployment \"web\"`";
+                return self
+                    .singled_out
+                    .last
+                    .clone()
+                    .ok_or_else(|| StepError::Invalid(cure.to_owned()));
+            }
+        };
+        let all = self.pods_of(object).await?;
+        let mut uids = self.uids_in(&all.pods);
+        uids.retain(|uid| !self.singled_out.ever.contains(uid));
+        if uids.len() < count {
+            return Err(StepError::missing(format!(
+                "{} has {} pods that no step has singled out",
+                all.name,
+                uids.len()
+            )));
+        }
+        uids.truncate(count);
+        self.singled_out.ever.extend(uids.clone());
+        let chosen = Chosen {
+            pods: PodSet::These(uids.into_iter().collect()),
+            name: format!("the chosen part of {}", all.name),
+            ..all
+        };
+        Ok(self.singled_out.last.insert(chosen).clone())
+    }
+
+    /// The running ones first, and of them the oldest.
+    fn uids_in(&mut self, set: &PodSet) -> Vec<String> {
+        let mut pods: Vec<_> = self.view().pods_in(set).collect();
+        pods.sort_by_key(|pod| (!pod.is_running(), pod.metadata.creation_timestamp.clone()));
+        pods.iter().map(|pod| pod.id().to_owned()).collect()
+    }
+
+    async fn pods_of(&mut self, object: &ObjectRef) -> Result<Chosen, StepError> {
+        let (target, found) = self.require(object).await?;
+        let (pods, spec) = if object.kind == "Pod" {
+            let uid = found["metadata"]["uid"].as_str().unwrap_or_default();
+            (PodSet::These([uid.to_owned()].into()), &found["spec"])
+        } else {
+            let selector = selector_of(&found["spec"]["selector"]).ok_or_else(|| {
+                StepError::Invalid(format!(
+                    "{target} has no `spec.selector`; name a workload or a Pod"
+                ))
+            })?;
+            (
+                PodSet::Selected { namespace: target.key.namespace.clone(), selector },
+                &found["spec"]["template"]["spec"],
+            )
+        };
+        let containers = ["containers", "initContainers"]
+            .iter()
+            .filter_map(|list| spec[list].as_array())
+            .flatten();
+        let containers =
+            containers.filter_map(|container| Some(container["name"].as_str()?.to_owned()));
+        Ok(Chosen {
+            pods,
+            name: format!("{} \"{}\"", object.kind, object.name),
+            containers: containers.collect(),
+        })
+    }
+
+    /// Each effect begins after its delay. With no container named, a load goes to the first, and
+    /// all else to every one.
+    pub async fn script(
+        &mut self,
+        choice: &PodChoice,
+        container: Option<&str>,
+        effects: &[(Duration, Effect)],
+    ) -> StepResult {
+        let chosen = self.choose(choice).await?;
+        container.map_or(Ok(()), |name| chosen.require_container(name))?;
+        let (now, present) = (self.now(), self.uids_in(&chosen.pods));
+        for (delay, effect) in effects {
+            let (mut pods, mut container) = (chosen.pods.clone(), container.map(str::to_owned));
+            match effect {
+                Effect::Cpu(_) | Effect::Memory(_) if container.is_none() => {
+                    let lack = || {
+                        StepError::Invalid(format!(
+                            "{} has no pod template; name a workload that has",
+                            chosen.name
+                        ))
+                    };
+                    container = Some(chosen.containers.first().ok_or_else(lack)?.clone());
+                }
+                Effect::Restart | Effect::Ready(_) if present.is_empty() => {
+                    return Err(StepError::missing(format!("{} has no pods", chosen.name)));
+                }
+                // These befall the pods that there are, and not those to come.
+                Effect::Restart | Effect::Ready(_) => {
+                    pods = PodSet::These(present.iter().cloned().collect())
+                }
+                _ => {}
+            }
+            self.infra.kubelets.add_rule(Rule {
+                pods,
+                container,
+                effect: *effect,
+                from: now + *delay,
+            });
+        }
+        Ok(())
+    }
+}
+
+/// A ReplicationController's is a plain map, and a custom resource's may be text.
+fn selector_of(value: &Value) -> Option<LabelSelector> {
+    match value {
+        Value::String(text) => selector::parse(text).ok(),
+        Value::Object(fields) if fields.values().all(Value::is_string) => Some(LabelSelector {
+            match_labels: serde_json::from_value(value.clone()).ok(),
+            match_expressions: None,
+        }),
+        _ => serde_json::from_value(value.clone()).ok(),
+    }
+}

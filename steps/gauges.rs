@@ -1,0 +1,124 @@
+//! The values of custom and external metrics.
+
+use super::{Definition, InputError, Step, args::Args, definition::Built};
+use crate::{
+    api::{
+        metrics::MetricsApi,
+        node::is_value,
+        object::{Labels, labels},
+        pod::PodSet,
+        prometheus::is_name,
+        quantity::Amount,
+    },
+    infra::exporter::{Gauge, Source},
+    world::PodChoice,
+};
+
+const NAME_RULE: &str = "use letters, digits and _, and begin with a letter";
+
+pub fn definitions() -> Vec<Definition> {
+    vec![
+        Definition::action(
+            "the custom metric {text} is {word} in {pods}",
+            r#"the custom metric "requests" is 10 in the pods of deployment "web""#,
+            |args| {
+                let (name, value) = (name(args, MetricsApi::Custom)?, value(args)?);
+                of_pods(args.pods()?, name, value, Source::EachPod)
+            },
+        ),
+        Definition::action(
+            "{object} has a total load of {word} in the custom metric {text}",
+            r#"deployment "web" has a total load of 100 in the custom metric "requests""#,
+            |args| {
+                let (pods, value) = (PodChoice::All(args.object()), value(args)?);
+                of_pods(pods, name(args, MetricsApi::Custom)?, value, Source::AllPods)
+            },
+        ),
+        Definition::action(
+            "the custom metric {text} of {object} is {word}",
+            r#"the custom metric "hits" of Service "web" is 200"#,
+            |args| {
+                let (name, object, value) =
+                    (name(args, MetricsApi::Custom)?, args.object(), value(args)?);
+                Step::new(async move |world| {
+                    let key = world.require(&object).await?.0.key;
+                    let mut labels = labels([
+                        ("namespace", key.namespace.as_str()),
+                        (&object.kind.to_lowercase(), &key.name),
+                    ]);
+                    labels.retain(|_, value| !value.is_empty());
+                    world.set_gauge(Gauge {
+                        name: name.clone(),
+                        source: Source::Object(labels),
+                        value,
+                    });
+                    Ok(())
+                })
+            },
+        ),
+        Definition::action(
+            "the external metric {text}( with the labels? {text})? is {word}",
+            r#"the external metric "queue_length" with the labels "queue=mail" is 30"#,
+            |args| {
+                let name = name(args, MetricsApi::External)?;
+                let source =
+                    Source::External(args.optional(series_labels).transpose()?.unwrap_or_default());
+                let gauge = Gauge { name, source, value: value(args)? };
+                Step::new(async move |world| {
+                    world.set_gauge(gauge.clone());
+                    Ok(())
+                })
+            },
+        ),
+    ]
+}
+
+fn of_pods(
+    pods: PodChoice,
+    name: String,
+    value: Option<f64>,
+    source: fn(PodSet) -> Source,
+) -> Built {
+    Step::new(async move |world| {
+        let source = source(world.choose(&pods).await?.pods);
+        world.set_gauge(Gauge { name: name.clone(), source, value });
+        Ok(())
+    })
+}
+
+fn name(args: &mut Args<'_>, api: MetricsApi) -> Result<String, InputError> {
+    args.needs.include_api(api);
+    let name = args.text();
+    if is_name(&name) {
+        Ok(name)
+    } else {
+        Err(args.error(format!("\"{name}\" cannot name a metric; {NAME_RULE}")))
+    }
+}
+
+fn value(args: &mut Args<'_>) -> Result<Option<f64>, InputError> {
+    match args.word() {
+        "missing" => Ok(None),
+        "NaN" => Ok(Some(f64::NAN)),
+        word => {
+            let (sign, size) = word.strip_prefix('-').map_or((1.0, word), |size| (-1.0, size));
+            let size = size
+                .parse::<Amount>()
+                .map_err(|error| args.error(format!("{error}, or missing, or NaN")))?;
+            Ok(Some(sign * size.as_f64()))
+        }
+    }
+}
+
+fn series_labels(args: &mut Args<'_>) -> Result<Labels, InputError> {
+    let text = args.text();
+    let pairs = text.split(',').map(|pair| {
+        let (key, value) = pair.trim().split_once('=')?;
+        (is_name(key) && !key.contains(':') && !value.is_empty() && is_value(value))
+            .then_some((key, value))
+    });
+    let pairs: Option<Vec<_>> = pairs.collect();
+    pairs.map(labels).ok_or_else(|| {
+        args.error(format!("write labels like queue=mail, zone=a; in a key, {NAME_RULE}"))
+    })
+}

@@ -1,0 +1,168 @@
+//! HPAs and their status.
+
+use k8s_openapi::api::autoscaling::v2::{
+    HorizontalPodAutoscaler, HorizontalPodAutoscalerCondition,
+};
+use serde_json::json;
+
+use super::{Definition, Step, args::Args, definition::Built};
+use crate::{
+    api::{
+        hpa,
+        names::WORKLOAD_NAMESPACE,
+        object::{Key, Object},
+    },
+    record::{Change, View},
+    world::{
+        World,
+        judge::{Count, Happening, Reading, Sighting},
+    },
+};
+
+pub fn definitions() -> Vec<Definition> {
+    vec![
+        Definition::action(
+            "an? HPA for {object} with {number} to {number} replicas? targeting {number}% {CPU|memory}",
+            r#"an HPA for deployment "web" with 1 to 5 replicas targeting 50% CPU"#,
+            |args| {
+                let (object, (min, max), percent) = (args.object(), args.bounds()?, args.number()?);
+                let target = json!({"type": "Utilization", "averageUtilization": percent});
+                let metric = json!({"type": "Resource", "resource": {"name": args.word().to_lowercase(), "target": target}});
+                let spec = json!({"minReplicas": min, "maxReplicas": max, "metrics": [metric]});
+                args.needs.include_hpa(&spec);
+                Step::new(async move |world| world.create_hpa(&object, spec.clone()).await)
+            },
+        ),
+        Definition::action(
+            "an? HPA for {object} with",
+            r#"an HPA for deployment "web" with:"#,
+            |args| {
+                let (object, spec) = (args.object(), args.fields()?);
+                if spec.get("scaleTargetRef").is_some() {
+                    return Err(args.error("the step says what is scaled; remove `scaleTargetRef`"));
+                }
+                args.needs.include_hpa(&spec);
+                Step::new(async move |world| world.create_hpa(&object, spec.clone()).await)
+            },
+        )
+        .with_doc_string(),
+        Definition::condition(
+            "HPA {text} has condition {word} {True|False|Unknown}( with reason {word})?",
+            r#"HPA "web" has condition ScalingActive True with reason ValidMetricFound"#,
+            |args| {
+                let wanted = Wanted::read(args);
+                args.state(wanted.to_string(), move |view| {
+                    Ok(wanted.judge(require(view, &wanted.key)?))
+                })
+            },
+        ),
+        Definition::condition(
+            "HPA {text} has had condition {word} {True|False|Unknown}( with reason {word})?",
+            r#"HPA "web" has had condition AbleToScale True with reason SucceededRescale"#,
+            |args| {
+                let wanted = Wanted::read(args);
+                args.happening(Count::AtLeast(1), async move |_: &mut World| {
+                    let wanted = wanted.clone();
+                    Ok(Happening::new(wanted.to_string(), move |change, _| {
+                        let Change::Hpa(update) = change else { return None };
+                        let Reading { holds, seen } = (update.object.key() == wanted.key)
+                            .then(|| wanted.judge(&update.object))?;
+                        Some(if holds { Sighting::Match(seen) } else { Sighting::Near(seen) })
+                    }))
+                })
+            },
+        ),
+        Definition::condition(
+            "HPA {text} measures {count}% {CPU|memory}",
+            r#"HPA "web" measures 50% CPU"#,
+            measures,
+        ),
+    ]
+}
+
+#[derive(Clone)]
+struct Wanted {
+    key: Key,
+    kind: String,
+    status: String,
+    reason: Option<String>,
+}
+
+impl Wanted {
+    fn read(args: &mut Args<'_>) -> Self {
+        args.needs.include_kind(hpa::KIND);
+        Self {
+            key: args.key(WORKLOAD_NAMESPACE),
+            kind: args.word().to_owned(),
+            status: args.word().to_owned(),
+            reason: args.optional(Args::word).map(str::to_owned),
+        }
+    }
+
+    fn judge(&self, hpa: &HorizontalPodAutoscaler) -> Reading {
+        let conditions = || hpa.status.iter().flat_map(|status| status.conditions.iter().flatten());
+        let holds = conditions().any(|found| {
+            found.type_ == self.kind
+                && found.status == self.status
+                && (self.reason.is_none() || found.reason == self.reason)
+        });
+        let all: Vec<_> = conditions().map(describe).collect();
+        Reading {
+            holds,
+            seen: if all.is_empty() { "no conditions".to_owned() } else { all.join(", ") },
+        }
+    }
+}
+
+impl std::fmt::Display for Wanted {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { key, kind, status, reason } = self;
+        write!(
+            f,
+            "HPA \"{}\": {kind} {status} {}",
+            key.name,
+            reason.as_deref().unwrap_or("for any reason")
+        )
+    }
+}
+
+fn describe(condition: &HorizontalPodAutoscalerCondition) -> String {
+    let HorizontalPodAutoscalerCondition { type_, status, reason, message, .. } = condition;
+    let reason = reason.as_deref().unwrap_or_default();
+    // The message of a failure says why.
+    let why =
+        message.as_ref().filter(|_| reason.starts_with("Failed")).map(|why| format!(" ({why})"));
+    format!("{type_} {status} {reason}{}", why.unwrap_or_default())
+}
+
+fn require<'a>(view: &'a View, key: &Key) -> Result<&'a HorizontalPodAutoscaler, String> {
+    view.hpas.get(key).map(AsRef::as_ref).ok_or_else(|| format!("there is no HPA \"{}\"", key.name))
+}
+
+fn measures(args: &mut Args<'_>) -> Built {
+    let (key, count, resource) =
+        (args.key(WORKLOAD_NAMESPACE), args.count()?, args.word().to_lowercase());
+    args.needs.include_kind(hpa::KIND);
+    args.state(format!("HPA \"{}\": {resource} {count}%", key.name), move |view| {
+        let mut metrics = require(view, &key)?
+            .status
+            .iter()
+            .flat_map(|status| status.current_metrics.iter().flatten());
+        let percent = metrics.find_map(|metric| {
+            let of_pods = metric.resource.as_ref().map(|metric| (&metric.name, &metric.current));
+            let (name, current) = of_pods.or(metric
+                .container_resource
+                .as_ref()
+                .map(|metric| (&metric.name, &metric.current)))?;
+            current.average_utilization.filter(|_| *name == resource)
+        });
+        Ok(Reading {
+            holds: percent.is_some_and(|percent| {
+                usize::try_from(percent).is_ok_and(|percent| count.admits(percent))
+            }),
+            seen: percent.map_or(format!("no utilisation of {resource}"), |percent| {
+                format!("{resource} {percent}%")
+            }),
+        })
+    })
+}

@@ -1,0 +1,124 @@
+//! What pods use and do, and how their kubelets report it.
+
+use std::time::Duration;
+
+use super::{Definition, Step, args::Args, definition::Built};
+use crate::{
+    api::quantity::Amount,
+    clock::duration,
+    infra::kubelet::{Effect, Load, Outage},
+    world::PodChoice,
+};
+
+pub fn definitions() -> Vec<Definition> {
+    vec![
+        Definition::action(
+            "container {text} of {pods} uses {word} {CPU|memory}",
+            r#"container "app" of deployment "web" uses 992m CPU"#,
+            |args| {
+                let (container, pods, load) =
+                    (args.text(), args.pods()?, Load::Each(args.quantity()?));
+                at_once(pods, Some(container), on(args.word(), load))
+            },
+        ),
+        Definition::action(
+            "container {text} of {pods} uses {word} CPU for its first {duration}",
+            r#"container "app" of deployment "web" uses 2 CPU for its first 3 minutes"#,
+            |args| {
+                let (container, pods) = (args.text(), args.pods()?);
+                at_once(
+                    pods,
+                    Some(container),
+                    Effect::StartUpCpu(args.quantity()?, args.duration()?),
+                )
+            },
+        ),
+        Definition::action(
+            "{object} has a total load of {word} {CPU|memory}s?( in container {text})?",
+            r#"deployment "web" has a total load of 4 CPU"#,
+            |args| {
+                let (pods, load) = (PodChoice::All(args.object()), Load::Total(args.quantity()?));
+                let effect = on(args.word(), load);
+                at_once(pods, args.optional(Args::text), effect)
+            },
+        ),
+        Definition::action(
+            "{object} has this total load( in container {text})? over time",
+            r#"deployment "web" has this total load over time:"#,
+            over_time,
+        )
+        .with_table(),
+        Definition::action(
+            "{pods} becomes? {ready|unready}",
+            r#"1 pod of deployment "web" becomes unready"#,
+            |args| at_once(args.pods()?, None, Effect::Ready(args.word() == "ready")),
+        ),
+        Definition::action(
+            "container {text} of {pods} restarts",
+            r#"container "app" of that pod restarts"#,
+            |args| {
+                let container = args.text();
+                at_once(args.pods()?, Some(container), Effect::Restart)
+            },
+        ),
+        Definition::action(
+            "the samples of( container {text} of)? {pods} are {word}",
+            r#"the samples of container "app" of 1 pod of deployment "web" are missing"#,
+            |args| {
+                let (container, pods, word) =
+                    (args.optional(Args::text), args.pods()?, args.word());
+                at_once(pods, container, Effect::Samples(args.variant(word)?))
+            },
+        ),
+        Definition::action(
+            "the kubelets of {text} {are unreachable|answer with errors|serve malformed pages|hang|recover}",
+            r#"the kubelets of "a" are unreachable"#,
+            |args| {
+                let group = args.text();
+                let outage = match args.word() {
+                    "are unreachable" => Some(Outage::Unreachable),
+                    "answer with errors" => Some(Outage::Errors),
+                    "serve malformed pages" => Some(Outage::Malformed),
+                    "hang" => Some(Outage::Hang),
+                    _ => None,
+                };
+                // A stepped clock would wait for each scrape to time out.
+                args.needs.wall_clock |= matches!(outage, Some(Outage::Hang));
+                Step::new(async move |world| world.set_kubelet_outage(&group, outage))
+            },
+        ),
+    ]
+}
+
+fn on(resource: &str, load: Load) -> Effect {
+    if resource == "memory" { Effect::Memory(load) } else { Effect::Cpu(load) }
+}
+
+fn at_once(pods: PodChoice, container: Option<String>, effect: Effect) -> Built {
+    script(pods, container, vec![(Duration::ZERO, effect)])
+}
+
+fn script(pods: PodChoice, container: Option<String>, effects: Vec<(Duration, Effect)>) -> Built {
+    Step::new(async move |world| world.script(&pods, container.as_deref(), &effects).await)
+}
+
+fn over_time(args: &mut Args<'_>) -> Built {
+    let (pods, container) = (PodChoice::All(args.object()), args.optional(Args::text));
+    let mut effects: Vec<(Duration, Effect)> = Vec::new();
+    for row in args.records(&["after"], &["cpu", "memory"])? {
+        let after = row.required("after", duration::parse)?;
+        if effects.last().is_some_and(|(last, _)| *last >= after) {
+            return Err(
+                row.error("this time is not later than the one above; each counts from the step")
+            );
+        }
+        for resource in ["cpu", "memory"] {
+            let amount = row.optional(resource, str::parse::<Amount>)?;
+            effects.extend(amount.map(|amount| (after, on(resource, Load::Total(amount)))));
+        }
+        if effects.last().is_none_or(|(last, _)| *last != after) {
+            return Err(row.error("this row has no load; give it a cpu or a memory"));
+        }
+    }
+    script(pods, container, effects)
+}

@@ -1,0 +1,124 @@
+//! The replicas of anything that scales, now and so far.
+
+use super::{
+    Definition,
+    args::{Args, number},
+    definition::Built,
+};
+use crate::{
+    api::{kube::Target, manifest::ObjectRef},
+    clock::{Moment, duration::short},
+    world::{
+        StepError, World,
+        judge::{Happening, Reading, Sighting, State},
+    },
+};
+
+pub fn definitions() -> Vec<Definition> {
+    vec![
+        Definition::condition(
+            "{object} (has|have) {count} replicas?",
+            r#"deployment "web" has 4 replicas"#,
+            count,
+        ),
+        Definition::condition(
+            "the replicas of {object} have been {[0-9][0-9, ]*}",
+            r#"the replicas of deployment "web" have been 1, 3, 5"#,
+            history,
+        ),
+        Definition::condition(
+            "{object} never has {more|fewer} than {number} replicas?",
+            r#"deployment "web" never has more than 5 replicas"#,
+            |args| {
+                let (object, side, limit) = (args.object(), args.word(), u64::from(args.number()?));
+                let what = format!("times with {side} than {limit} replicas");
+                let is_ceiling = side == "more";
+                if !is_ceiling && limit == 0 {
+                    return Err(
+                        args.error("`never fewer than 0` is always true; ask for what you mean")
+                    );
+                }
+                never(args, object, what, move |counts| {
+                    counts.last().is_some_and(|(_, count)| {
+                        if is_ceiling { *count > limit } else { *count < limit }
+                    })
+                })
+            },
+        ),
+        Definition::condition(
+            "the replicas of {object} never change twice in {duration}",
+            r#"the replicas of deployment "web" never change twice in 2 minutes"#,
+            |args| {
+                let (object, time) = (args.object(), args.duration()?);
+                let what = format!("changes less than {} after another", short(time));
+                // The first count is no change.
+                never(
+                    args,
+                    object,
+                    what,
+                    move |counts| matches!(counts, [_, .., (first, _), (second, _)] if *second - *first < time),
+                )
+            },
+        ),
+    ]
+}
+
+fn count(args: &mut Args<'_>) -> Built {
+    let (object, count) = (args.object(), args.count()?);
+    args.prepared_state(async move |world: &mut World| {
+        let Target { resource, key } = world.locate_workload(&object).await?;
+        Ok(State::new(
+            format!("{} \"{}\": replicas {count}", resource.kind, key.name),
+            move |view| {
+                let actual = view.replicas.now(&resource.kind, &key)?;
+                Ok(Reading {
+                    holds: count.admits(actual as usize),
+                    seen: format!("replicas {actual}"),
+                })
+            },
+        ))
+    })
+}
+
+fn history(args: &mut Args<'_>) -> Built {
+    let object = args.object();
+    let wanted: Result<Vec<_>, _> =
+        args.word().split(',').map(|word| number(word.trim()).map(u64::from)).collect();
+    let wanted = wanted.map_err(|message| args.error(message))?;
+    args.prepared_state(async move |world: &mut World| {
+        let (Target { resource, key }, wanted) =
+            (world.locate_workload(&object).await?, wanted.clone());
+        Ok(State::new(
+            format!("{} \"{}\": replicas {wanted:?}", resource.kind, key.name),
+            move |view| {
+                let actual: Vec<_> = view
+                    .replicas
+                    .ever(&resource.kind, &key)?
+                    .iter()
+                    .map(|(_, count)| *count)
+                    .collect();
+                Ok(Reading { holds: actual == wanted, seen: format!("replicas {actual:?}") })
+            },
+        ))
+    })
+}
+
+/// `is_wrong` judges the latest change.
+fn never(
+    args: &Args<'_>,
+    object: ObjectRef,
+    what: String,
+    is_wrong: impl Fn(&[(Moment, u64)]) -> bool + Copy + Send + Sync + 'static,
+) -> Built {
+    args.absence(async move |world: &mut World| {
+        let Target { resource, key } = world.locate_workload(&object).await?;
+        world.view().replicas.ever(&resource.kind, &key).map_err(StepError::missing)?;
+        let mut judged = None;
+        Ok(Happening::new(format!("{} \"{}\": {what}", resource.kind, key.name), move |_, view| {
+            let counts = view.replicas.ever(&resource.kind, &key).ok()?;
+            let latest = *counts.last()?;
+            let is_new = judged.replace(latest) != Some(latest);
+            (is_new && is_wrong(counts)).then(|| Sighting::Match(format!("replicas {}", latest.1)))
+        }))
+    })
+}

@@ -1,0 +1,140 @@
+//! The replies of the three metrics APIs, to any path.
+
+use serde_json::Value;
+use url::{Position, Url};
+
+use super::{Definition, InputError, Step, args::Args, subset::difference};
+use crate::{
+    api::metrics::{ALL_PODS, MetricsApi},
+    record::{Reply, View},
+    world::{
+        Stranger, World,
+        judge::{Reading, State},
+    },
+};
+
+pub fn definitions() -> Vec<Definition> {
+    vec![
+        Definition::condition(
+            "the reply to {text} matches",
+            r#"the reply to "/apis/metrics.k8s.io/v1beta1/pods" matches:"#,
+            |args| {
+                let (path, wanted) = (path(args)?, args.fields()?);
+                args.prepared_state(async move |world: &mut World| {
+                    let wanted = wanted.clone();
+                    Ok(on_reply(world, &path, format!("the reply has {wanted}"), move |_, body| {
+                        let difference = difference(&wanted, body);
+                        Ok(Reading {
+                            holds: difference.is_none(),
+                            seen: difference.unwrap_or_else(|| "it matches".to_owned()),
+                        })
+                    }))
+                })
+            },
+        )
+        .with_doc_string(),
+        Definition::condition(
+            "the reply to {text} lists {count} items?",
+            r#"the reply to "/apis/metrics.k8s.io/v1beta1/nodes" lists 2 items"#,
+            |args| {
+                let (path, count) = (path(args)?, args.count()?);
+                args.prepared_state(async move |world: &mut World| {
+                    Ok(on_reply(world, &path, format!("items: {count}"), move |_, body| {
+                        // Go writes an empty list as null.
+                        let actual =
+                            body.get("items").map(|items| items.as_array().map_or(0, Vec::len));
+                        Ok(Reading {
+                            holds: actual.is_some_and(|actual| count.admits(actual)),
+                            seen: actual.map_or("it is no list".to_owned(), |actual| {
+                                format!("{actual} items")
+                            }),
+                        })
+                    }))
+                })
+            },
+        ),
+        Definition::condition(
+            "the reply to {text} has the status {number}",
+            r#"the reply to "/apis/metrics.k8s.io/v1beta1/nodes/none" has the status 404"#,
+            |args| {
+                let (path, wanted) = (path(args)?, args.number()?);
+                args.prepared_state(async move |world: &mut World| {
+                    Ok(on_any_reply(
+                        world,
+                        &path,
+                        format!("the status {wanted}"),
+                        move |_, reply| {
+                            let (status, why) = reply.as_ref().map_or_else(
+                                |refusal| (refusal.status, refusal.message.as_str()),
+                                |_| (Some(200), "OK"),
+                            );
+                            let seen =
+                                status.map_or(why.to_owned(), |status| format!("{status}: {why}"));
+                            Ok(Reading { holds: status.map(u32::from) == Some(wanted), seen })
+                        },
+                    ))
+                })
+            },
+        ),
+        Definition::condition(
+            "the metrics pipeline refuses a client with {no certificate|a certificate of another authority|a certificate of another name}",
+            "the metrics pipeline refuses a client with no certificate",
+            |args| {
+                let stranger = match args.word().rsplit(' ').next() {
+                    Some("authority") => Stranger::OtherAuthority,
+                    Some("name") => Stranger::OtherName,
+                    _ => Stranger::NoCertificate,
+                };
+                args.deadline()?;
+                args.needs.include_api(MetricsApi::Resource);
+                Step::waiting(async move |world| world.expect_refused(stranger).await)
+            },
+        ),
+    ]
+}
+
+/// With its spaces escaped.
+fn path(args: &mut Args<'_>) -> Result<String, InputError> {
+    let text = args.text();
+    let url = text
+        .starts_with('/')
+        .then(|| Url::parse(&format!("http://localhost{text}")).ok())
+        .flatten();
+    let found = url.and_then(|url| {
+        Some((
+            MetricsApi::of_path(url.path())?,
+            url[Position::BeforePath..Position::AfterQuery].to_owned(),
+        ))
+    });
+    let (api, path) = found.ok_or_else(|| {
+        args.error(format!("\"{text}\" is no path of a metrics API; write it like {ALL_PODS}"))
+    })?;
+    args.needs.include_api(api);
+    Ok(path)
+}
+
+/// A state of the latest reply's body. It does not hold while the reply is an error.
+pub fn on_reply(
+    world: &mut World,
+    path: &str,
+    expected: String,
+    read: impl Fn(&View, &Value) -> Result<Reading, String> + 'static,
+) -> State {
+    on_any_reply(world, path, expected, move |view, reply| match reply {
+        Ok(body) => read(view, body),
+        Err(refusal) => Ok(Reading { holds: false, seen: refusal.message.clone() }),
+    })
+}
+
+fn on_any_reply(
+    world: &mut World,
+    path: &str,
+    expected: String,
+    read: impl Fn(&View, &Reply) -> Result<Reading, String> + 'static,
+) -> State {
+    world.observe(path);
+    let path = path.to_owned();
+    State::new(expected, move |view| {
+        read(view, view.replies.get(&path).ok_or("the metrics API has not been asked yet")?)
+    })
+}
