@@ -167,7 +167,8 @@ Feature: Scaling auto scaling groups, when AWS fails or takes its time
 
     Scenario: AWS replaces an instance that vanishes, so no other is asked for
       When an instance of "a" vanishes
-      Then deployment "web" has 1 running pod
+      Then there is a "FailedScheduling" event for deployment "web"
+      And deployment "web" has 1 running pod
       And node group "a" has 1 ready node
       And AWS has received no SetDesiredCapacity call
 

@@ -136,10 +136,16 @@ fn the_suite_the_docs_and_upstreams_subjects_name_the_same_capabilities() {
         crate::suite::load(&sources, &crate::steps::Vocabulary::standard().unwrap()).unwrap();
     let read = |path| std::fs::read_to_string(root.join(path)).unwrap();
     let claims = read("fixtures/subjects/upstream-autoscaler.yaml")
-        + &read("fixtures/subjects/openshift-operator.yaml");
+        + &read("fixtures/subjects/openshift-operator.yaml")
+        + &read("fixtures/subjects/prometheus-adapter.yaml");
     for capability in suite.iter().flat_map(|scenario| scenario.tagged("requires")) {
         assert!(Subject::default().has_capability(capability), "{capability}");
         assert!(read("docs/conformance.md").contains(&format!("`{capability}`")), "{capability}");
-        assert!(claims.contains(&format!("- {capability}\n")), "{capability}");
+        // Neither of upstream's pipelines withholds a bad sample.
+        assert_eq!(
+            claims.contains(&format!("- {capability}\n")),
+            capability != "withheld-samples",
+            "{capability}"
+        );
     }
 }

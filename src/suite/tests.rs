@@ -77,6 +77,39 @@ fn bad_input_is_named_with_its_line_and_cure() {
         (&format!("the nodes of \"a\" becomes unreadyy\n{CHECK}"), ":3: `the` is not a keyword"),
         ("Given the objects in \"nowhere.yaml\"", ":3: could not read \"nowhere.yaml\""),
         ("When 5 mins pass", ":3: \"5 mins\" is not a duration"),
+        ("When 0 pods of deployment \"w\" become ready", ":3: with 0 pods"),
+        ("When the samples of that pod are odd", ":3: unknown value `odd`"),
+        (
+            "Then the metrics of 1 pod of deployment \"w\" show container \"a\" using 0 CPU",
+            ":3: a condition is about all the pods",
+        ),
+        ("When the external metric \"a-b\" is 1", ":3: \"a-b\" cannot name a metric"),
+        ("When the external metric \"a\" is nan", "or missing, or NaN"),
+        ("When the external metric \"a\" with the labels \"k\" is 1", ":3: write labels like"),
+        (
+            "Then the reply to \"/api/v1/secrets\" lists 0 items",
+            ":3: \"/api/v1/secrets\" is no path of a metrics API",
+        ),
+        (
+            "Then the reply to \"/apis/metrics.k8s.io/v1beta1/../../apps\" lists 0 items",
+            "is no path",
+        ),
+        (
+            "Then deployment \"w\" never has fewer than 0 replicas",
+            ":3: `never fewer than 0` is always true",
+        ),
+        (
+            "When deployment \"w\" has this total load over time:\n| after | cpu |\n| 2m | 1 |\n| 1m | 1 |",
+            ":6: this time is not later",
+        ),
+        (
+            "When deployment \"w\" has this total load over time:\n| after |\n| 2m |",
+            ":5: this row has no load",
+        ),
+        (
+            &format!("{CHECK}\n@since-kubernetes:new\nScenario: t\n{CHECK}"),
+            ":5: \"new\" is not a minor version",
+        ),
         (
             "When deployment \"w\" is scaled to 1000000000",
             ":3: \"1000000000\" is not a whole number from 0 to",
@@ -180,4 +213,16 @@ fn a_scenario_of_a_profile_has_an_id_of_its_own_and_one_place() {
     ] {
         assert!(first_problem(["@id:a @core", second]).contains(expected), "{second}");
     }
+}
+
+#[test]
+fn an_outlines_tags_take_its_values() {
+    let text = format!(
+        "Feature: f\n@id:row-<n>\nScenario Outline: s\n{CHECK}\nExamples:\n| n |\n| 1 |\n| 2 |\n"
+    );
+    let scenarios = load_with(&text, vec![]).unwrap();
+    assert_eq!(
+        scenarios.iter().flat_map(|scenario| scenario.tagged("id")).collect::<Vec<_>>(),
+        ["row-1", "row-2"]
+    );
 }

@@ -11,4 +11,5 @@ mod provisioning;
 mod subjects;
 mod support;
 mod tools;
+mod versions;
 mod vocabulary;

@@ -55,3 +55,15 @@ fn missing_or_broken_programs_exit_3() {
         .run(&["run", "--bin-dir", "bin"])
         .expect(3, &["etcd died (exit status: 7)", "no such luck"]);
 }
+
+#[test]
+fn a_version_that_is_not_pinned_is_bad_usage() {
+    let folder = Folder::with("features/t.feature", TRIVIAL);
+    let mut command = folder.command(&["run", "--kubernetes-version", "1.20"]);
+    folder
+        .finish(command.env_remove("PLIMSOLL_BIN_DIR").output().unwrap())
+        .expect(2, &["one of 1.34, 1.33, 1.32, 1.31"]);
+    folder
+        .run(&["run", "--kubernetes-version", "1.33", "--bin-dir", "bin"])
+        .expect(2, &["decides the version"]);
+}

@@ -9,17 +9,25 @@ use crate::support::{Folder, Up};
 const BUSY_GROUP: &str = "Given node groups:\n| name | size | min | max |\n| a | 1 | 0 | 2 |\n\
     And a deployment \"web\" with 1 replica requesting 3 CPU and 1Gi\n";
 
+/// With one space between columns.
+fn words(output: &[u8]) -> String {
+    String::from_utf8_lossy(output).split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
 #[test]
 #[ignore = "needs kubectl; ci/with-tools runs it"]
 fn kubectl_get_top_and_logs_work_under_up() {
-    let rest = "And container \"app\" of deployment \"web\" uses 992m CPU\nAnd a ClusterAutoscaler with:\n\"\"\"\n\"\"\"";
+    let rest = "And container \"app\" of deployment \"web\" uses 992m CPU\nAnd container \"app\" of deployment \"web\" uses 300Mi memory\n\
+And a ClusterAutoscaler with:\n\"\"\"\n\"\"\"";
     let mut up = Up::start(&format!("{BUSY_GROUP}{rest}"), &["--time-scale", "60"]);
 
     let began = Instant::now();
     let missing = [
         ("get machines -n openshift-machine-api", "Running"),
-        ("top pods", "992m"),
-        ("top nodes", "992m"),
+        ("top pods", "992m 300Mi"),
+        ("top pods --containers -l app=web", "app 992m 300Mi"),
+        ("top nodes -l !node-role.kubernetes.io/master", "992m 24% 300Mi 1%"),
+        ("top node control-plane", "control-plane 0m"),
         (
             "logs -n openshift-machine-api deployment/cluster-autoscaler-default",
             "Starting main loop",
@@ -31,7 +39,7 @@ fn kubectl_get_top_and_logs_work_under_up() {
         loop {
             let output = up.client("kubectl").args(args.split(' ')).output();
             match output {
-                Ok(output) if String::from_utf8_lossy(&output.stdout).contains(expected) => {
+                Ok(output) if words(&output.stdout).contains(expected) => {
                     return None;
                 }
                 Ok(_) if began.elapsed() < Duration::from_secs(30) => {}

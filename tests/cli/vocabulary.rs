@@ -37,8 +37,8 @@ fn expect_passes(files: &[&str], options: &[&str]) {
 
 #[test]
 fn each_condition_fails_when_it_is_false() {
-    for file in ["false-conditions.feature", "false-aws-conditions.feature"] {
-        expect_endings(file, &[], 1, |case| &case.failure);
+    for file in ["conditions", "aws-conditions", "metrics-conditions"] {
+        expect_endings(&format!("false-{file}.feature"), &[], 1, |case| &case.failure);
     }
 }
 

@@ -64,31 +64,6 @@ Feature: Each condition fails when it is false
     # ends here: seen: +pending pods 0
     Then deployment "web" has 1 pending pod
 
-  Scenario: HPA status
-    Given an HPA for deployment "web" with 1 to 2 replicas targeting 50% CPU
-    # ends here: seen: +AbleToScale True
-    Then HPA "web" has condition AbleToScale False within 1 second
-
-  Scenario: HPA reason
-    Given an HPA for deployment "web" with 1 to 2 replicas targeting 50% CPU
-    # ends here: seen: +AbleToScale True
-    Then HPA "web" has condition AbleToScale True with reason Whim within 1 second
-
-  Scenario: metrics
-    Given container "app" of deployment "web" uses 992m CPU
-    # ends here: seen: +cpu 992m
-    Then the metrics of deployment "web" show container "app" using 991m CPU
-
-  Scenario: metrics of a pod that is not listed
-    Given deployment "web" is scaled to 2
-    # ends here: seen: +pod web-\S+ is not listed
-    Then the metrics of deployment "web" show container "app" using 0 CPU
-
-  Scenario: metrics of no pods
-    Given deployment "web" is scaled to 0
-    # ends here: seen: +the deployment has no pods
-    Then the metrics of deployment "web" show container "app" using 0 memory
-
   Scenario: argument
     Given the autoscaler is running with:
       | max-node-provision-time | 60m |

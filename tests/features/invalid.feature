@@ -55,3 +55,17 @@ Feature: Mistakes that take a cluster to find
       | b    | 0    | 0   | 1   |
     # ends here: no group is in the mock AWS
     Then AWS has received no SetDesiredCapacity call
+
+  Scenario: pods that nobody has named
+    # ends here: no pods have been singled out
+    Given that pod becomes unready
+    Then Node "control-plane" exists
+
+  Scenario: a misspelt field of an HPA
+    Given a deployment "hpa" with 0 replicas requesting 1 CPU and 1Gi
+    # ends here: behaviour
+    And an HPA for deployment "hpa" with:
+      """
+      {maxReplicas: 2, behaviour: {}}
+      """
+    Then Node "control-plane" exists

@@ -91,6 +91,48 @@ Feature: Steps that the bug features leave out
     When deployment "api" is scaled to 4
     Then the metrics of deployment "api" show container "app" using 250m CPU
 
+  Scenario: A load follows its table, until a later step overrides it
+    Given deployment "web" has this total load over time:
+      | after      | cpu | memory |
+      | 0 seconds  | 1   | 10Mi   |
+      | 5 minutes  | 2   |        |
+      | 20 minutes | 3   |        |
+    Then the metrics of deployment "web" show container "app" using 1 CPU
+    And the metrics of deployment "web" show container "app" using 1 CPU for the next 3 minutes
+    And the metrics of deployment "web" show container "app" using 2 CPU within 2 minutes
+    And the metrics of deployment "web" show container "app" using 10Mi memory
+    When deployment "web" has a total load of 2 CPU
+    Then the metrics of deployment "web" show container "app" using 2 CPU for the next 20 minutes
+
+  Scenario: A restart is counted, and begins the start-up again
+    Given this object:
+      """
+      apiVersion: v1
+      kind: Pod
+      metadata: {name: slow}
+      spec:
+        containers: [{name: app, image: app, readinessProbe: {tcpSocket: {port: 80}, initialDelaySeconds: 120}}]
+      """
+    And container "app" of Pod "slow" uses 1 CPU for its first 2 minutes
+    And 3 minutes pass
+    When container "app" of Pod "slow" restarts
+    Then Pod "slow" matches for the next 1 minute:
+      """
+      status: {containerStatuses: [{restartCount: 1, ready: false}]}
+      """
+    And the metrics of Pod "slow" show container "app" using 1 CPU within 1 second
+    And Pod "slow" matches within 1 minute:
+      """
+      status: {conditions: [{type: Ready, status: "True"}]}
+      """
+    And the metrics of Pod "slow" show container "app" using 0 CPU
+
+  Scenario: Changes that are far enough apart
+    Given deployment "web" is scaled to 2
+    And 1 minute passes
+    And deployment "web" is scaled to 3
+    Then the replicas of deployment "web" never change twice in 1 minute
+
   Scenario: A manifest can bring its own kind
     Given these objects:
       """yaml
