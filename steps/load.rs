@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Definition, Step, args::Args, definition::Built};
+use super::{Definition, InputError, Step, args::Args, definition::Built};
 use crate::{
     api::quantity::Amount,
     clock::duration,
@@ -51,7 +51,11 @@ pub fn definitions() -> Vec<Definition> {
         Definition::action(
             "{pods} becomes? {ready|unready}",
             r#"1 pod of deployment "web" becomes unready"#,
-            |args| at_once(args.pods()?, None, Effect::Ready(args.word() == "ready")),
+            |args| {
+                let (pods, ready) = (args.pods()?, args.word() == "ready");
+                check_undoing(args, &pods, ready)?;
+                at_once(pods, None, Effect::Ready(ready))
+            },
         ),
         Definition::action(
             "container {text} of {pods} restarts",
@@ -67,6 +71,7 @@ pub fn definitions() -> Vec<Definition> {
             |args| {
                 let (container, pods, word) =
                     (args.optional(Args::text), args.pods()?, args.word());
+                check_undoing(args, &pods, word == "sound")?;
                 at_once(pods, container, Effect::Samples(args.variant(word)?))
             },
         ),
@@ -84,10 +89,20 @@ pub fn definitions() -> Vec<Definition> {
                 };
                 // A stepped clock would wait for each scrape to time out.
                 args.needs.wall_clock |= matches!(outage, Some(Outage::Hang));
+                args.needs.spoils_pages |= !matches!(outage, None | Some(Outage::Unreachable));
                 Step::new(async move |world| world.set_kubelet_outage(&group, outage))
             },
         ),
     ]
+}
+
+fn check_undoing(args: &Args<'_>, pods: &PodChoice, undoes: bool) -> Result<(), InputError> {
+    if undoes && matches!(pods, PodChoice::Some(..)) {
+        return Err(args.error(
+            "this would single out other pods than before; write `that pod` or `those pods`",
+        ));
+    }
+    Ok(())
 }
 
 fn on(resource: &str, load: Load) -> Effect {

@@ -182,6 +182,19 @@ fn of_nodes(
         let (group, judge) = (group.clone(), judge.clone());
         Ok(on_reply(world, ALL_NODES, expected.clone(), move |view, list| {
             let nodes = view.nodes_of(view.group(&group)?);
+            let mut names = list["items"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(|item| item["metadata"]["name"].as_str());
+            if let Some(gone) =
+                names.find(|name| view.nodes_ever.contains(*name) && view.node(name).is_none())
+            {
+                return Ok(Reading {
+                    holds: false,
+                    seen: format!("node {gone} is gone, and still listed"),
+                });
+            }
             Ok(judge(&nodes.into_iter().map(|node| item_of(list, node)).collect::<Vec<_>>()))
         }))
     })

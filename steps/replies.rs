@@ -132,9 +132,9 @@ fn on_any_reply(
     expected: String,
     read: impl Fn(&View, &Reply) -> Result<Reading, String> + 'static,
 ) -> State {
-    world.observe(path);
-    let path = path.to_owned();
+    let (reader, path) = (world.observe(path), path.to_owned());
     State::new(expected, move |view| {
         read(view, view.replies.get(&path).ok_or("the metrics API has not been asked yet")?)
     })
+    .sampled_by(reader)
 }

@@ -52,7 +52,11 @@ fn differs(expected: &Value, actual: &Value, path: &str, is_quantity: bool) -> O
 }
 
 fn amount(value: &Value) -> Option<Amount> {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned).parse().ok()
+    let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    match text.strip_prefix('-') {
+        Some(size) => Some(Amount::ZERO - size.parse().ok()?),
+        None => text.parse().ok(),
+    }
 }
 
 #[cfg(test)]
@@ -84,5 +88,8 @@ mod tests {
         assert_eq!(difference(&json!({"requests": {"cpu": 0.5}}), &actual), None);
         assert!(difference(&json!({"requests": {"cpu": "501m"}}), &actual).is_some());
         assert!(difference(&json!({"labels": {"v": "1.1"}}), &actual).is_some());
+        let served = json!({"items": [{"value": "-1500m"}]});
+        assert_eq!(difference(&json!({"items": [{"value": -1.5}]}), &served), None);
+        assert!(difference(&json!({"items": [{"value": 1.5}]}), &served).is_some());
     }
 }

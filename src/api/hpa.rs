@@ -27,7 +27,9 @@ impl TimeUnit {
         {
             unit = Self(DEFAULT_DOWN_WINDOW);
         }
-        spell_out_defaults(&mut spec);
+        if spec["behavior"]["scaleUp"]["selectPolicy"] != "Disabled" {
+            spell_out_defaults(&mut spec);
+        }
         change_times(&mut spec, |seconds| {
             unit = unit.with(Self(seconds));
             seconds
@@ -49,8 +51,7 @@ impl TimeUnit {
 /// default for scaling down is no limit, whatever its period.
 pub fn spell_out_defaults(spec: &mut Value) {
     let up = &spec["behavior"]["scaleUp"];
-    let is_defaulted = up.is_null()
-        || (up.is_object() && up["policies"].is_null() && up["selectPolicy"] != "Disabled");
+    let is_defaulted = up.is_null() || (up.is_object() && up["policies"].is_null());
     if spec["behavior"].is_object() && is_defaulted {
         spec["behavior"]["scaleUp"]["policies"] = json!([
             {"type": "Pods", "value": 4, "periodSeconds": DEFAULT_UP_PERIOD},
@@ -60,7 +61,8 @@ pub fn spell_out_defaults(spec: &mut Value) {
 }
 
 pub fn divide_times(spec: &mut Value, scale: u32) {
-    change_times(spec, |seconds| seconds / scale);
+    // Only a default policy that is disabled has a remainder.
+    change_times(spec, |seconds| seconds.div_ceil(scale));
 }
 
 /// A time that the API server would refuse stays as it is, so that it still does.

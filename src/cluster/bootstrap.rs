@@ -4,13 +4,16 @@ use std::time::Duration;
 
 use futures::future::try_join_all;
 use k8s_openapi::{
-    api::core::v1::{ConfigMap, Container, Namespace, Node, Pod, PodSpec},
+    api::{
+        autoscaling::v2::HorizontalPodAutoscaler,
+        core::v1::{ConfigMap, Container, Namespace, Node, Pod, PodSpec},
+    },
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
     apimachinery::pkg::apis::meta::v1::{APIResource, APIResourceList},
 };
 use kube::{
     Api,
-    api::{ObjectMeta, PostParams},
+    api::{DeleteParams, ObjectMeta, PostParams},
 };
 use serde_json::{Value, json};
 
@@ -41,6 +44,21 @@ pub async fn knows_front_proxy(kube: &Kube) -> bool {
     let target = Target::new::<ConfigMap>(front_proxy::NAMESPACE, front_proxy::CONFIG_MAP);
     let data = kube.get::<ConfigMap>(&target).await.ok().flatten().and_then(|map| map.data);
     data.is_some_and(|data| data.contains_key(front_proxy::AUTHORITY))
+}
+
+/// Makes an HPA, and deletes it once it has been answered. By then the controller has also forgotten
+/// each HPA that was deleted before. Returns its uid.
+pub async fn await_hpa_controller(kube: &Kube) -> Result<String, KubeError> {
+    let target = Target::new::<HorizontalPodAutoscaler>(MACHINE_NAMESPACE, "trial");
+    let scaled = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "trial"});
+    let mut hpa =
+        kube.create(&target, json!({"spec": {"scaleTargetRef": scaled, "maxReplicas": 1}})).await?;
+    while hpa["status"]["conditions"].is_null() {
+        tokio::time::sleep(POLL * 4).await;
+        hpa = kube.get(&target).await?.unwrap_or_default();
+    }
+    kube.delete(&target, &DeleteParams::default()).await?;
+    Ok(hpa["metadata"]["uid"].as_str().unwrap_or_default().to_owned())
 }
 
 /// Applies one of a subject's manifests, with its status: no controller is there to write that.

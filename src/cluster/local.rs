@@ -181,8 +181,13 @@ impl LocalCluster {
         Ok(())
     }
 
-    /// It runs until the next reset.
-    pub fn start_hpa_controller(&self, time_scale: u32) -> Result<(), ClusterError> {
+    /// It runs until the next reset. Returns the uid of the HPA that showed it to be at work.
+    pub async fn start_hpa_controller(&self, time_scale: u32) -> Result<String, ClusterError> {
+        self.spawn_hpa_controller(time_scale)?;
+        Ok(bootstrap::await_hpa_controller(&self.kube).await?)
+    }
+
+    fn spawn_hpa_controller(&self, time_scale: u32) -> Result<(), ClusterError> {
         *self.hpa_time_scale.lock() = Some(time_scale);
         self.children
             .spawn(HPA_CONTROLLER, &flags::hpa_controller(time_scale, self.access.programs.version))
@@ -193,7 +198,7 @@ impl LocalCluster {
         self.children.stop(|name| name.starts_with(CONTROLLER_MANAGER)).await;
         self.children.spawn(CONTROLLER_MANAGER, &flags::controller_manager())?;
         let time_scale = *self.hpa_time_scale.lock();
-        time_scale.map_or(Ok(()), |time_scale| self.start_hpa_controller(time_scale))
+        time_scale.map_or(Ok(()), |time_scale| self.spawn_hpa_controller(time_scale))
     }
 
     /// Leaves only etcd and the API server, so that objects stay as they are written.

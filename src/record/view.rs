@@ -44,6 +44,8 @@ pub struct View {
     pub replicas: Replicas,
     pub autoscaler_args: Option<Vec<String>>,
     pub autoscaler_has_run: bool,
+    /// The names of deleted nodes too.
+    pub nodes_ever: HashSet<String>,
     /// Deleted pods too, by uid.
     pub pods_ever: HashMap<String, Arc<Pod>>,
     /// Objects of the kinds that steps have named, deleted ones too.
@@ -85,7 +87,10 @@ impl View {
     /// Returns whether any state may have changed; log lines, events and calls change none.
     pub fn apply(&mut self, Entry { at, change }: &Entry) -> bool {
         match change {
-            Change::Node(update) => store(&mut self.nodes, update),
+            Change::Node(update) => {
+                self.nodes_ever.insert(update.object.name().to_owned());
+                store(&mut self.nodes, update);
+            }
             Change::Pod(update) => {
                 self.pods_ever.insert(update.object.id().to_owned(), update.object.clone());
                 store(&mut self.pods, update);

@@ -37,6 +37,7 @@ impl Worker<'_> {
             cluster.clone(),
             WorldConfig {
                 subject: &subject,
+                needs: &job.scenario.needs,
                 provider: config.provider,
                 pace,
                 emulator,

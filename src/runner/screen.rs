@@ -56,6 +56,12 @@ impl Config {
     }
 
     fn obstacle(&self, scenario: &Scenario) -> Option<String> {
+        if scenario.needs.spoils_pages && self.subject.needs_prometheus() {
+            return Some(
+                "Prometheus scrapes all kubelets as one target, so it would see no more than a gap"
+                    .to_owned(),
+            );
+        }
         let set = self
             .settings(scenario)
             .filter(|setting| setting.is_timer())

@@ -79,6 +79,7 @@ async fn keep_up(
             cluster.clone(),
             WorldConfig {
                 subject,
+                needs,
                 provider: config.provider,
                 pace,
                 emulator,

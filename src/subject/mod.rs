@@ -14,7 +14,11 @@ mod template;
 #[cfg(test)]
 mod tests;
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use self::file::{Implementation, Program};
 pub use self::{
@@ -86,11 +90,11 @@ impl Subject {
         Some(self.programs.get(&role)?.max_time_scale?.get())
     }
 
-    /// The longest that any of its programs takes to react, in wall time.
-    pub fn latency(&self) -> Duration {
-        self.programs
-            .values()
-            .filter_map(|program| program.latency)
+    /// The longest that any of these roles takes to react, in wall time.
+    pub fn latency(&self, roles: &BTreeSet<Role>) -> Duration {
+        roles
+            .iter()
+            .filter_map(|role| self.programs.get(role)?.latency)
             .map(|latency| latency.0)
             .max()
             .unwrap_or_default()

@@ -30,7 +30,7 @@ fn a_wrong_file_is_named_with_its_line_and_field() {
         (format!("{HEAD}autoscalar: {{}}"), "4: autoscalar: unknown field `autoscalar`"),
         (
             format!("{HEAD}extends: upstream"),
-            "4: extends: there is no bundled subject \"upstream\"; there are: openshift-operator",
+            "4: extends: there is no bundled subject \"upstream\"; there are: metrics-server, openshift-operator",
         ),
         (format!("{HEAD}operator:\n  args: []"), "5: operator.command: say how to run it"),
         (

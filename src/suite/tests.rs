@@ -78,6 +78,7 @@ fn bad_input_is_named_with_its_line_and_cure() {
         ("Given the objects in \"nowhere.yaml\"", ":3: could not read \"nowhere.yaml\""),
         ("When 5 mins pass", ":3: \"5 mins\" is not a duration"),
         ("When 0 pods of deployment \"w\" become ready", ":3: with 0 pods"),
+        ("When 1 pod of deployment \"w\" becomes ready", "write `that pod`"),
         ("When the samples of that pod are odd", ":3: unknown value `odd`"),
         (
             "Then the metrics of 1 pod of deployment \"w\" show container \"a\" using 0 CPU",

@@ -41,7 +41,11 @@ impl World {
             .get(&target.key)
             .and_then(|hpa| hpa.spec.as_ref())
             .is_some_and(|spec| spec.behavior.is_some());
-        if !(is_patch && has_behavior) {
+        let drops = |path| spec.pointer(path).is_some_and(Value::is_null);
+        if !(is_patch && has_behavior)
+            || drops("/behavior/scaleUp")
+            || drops("/behavior/scaleUp/policies")
+        {
             hpa::spell_out_defaults(spec);
         }
         hpa::divide_times(spec, self.context.clock.pace().scale());

@@ -11,6 +11,7 @@ use crate::{
         http::{REQUEST_LIMIT, local_client_builder},
         metrics::ALL_PODS,
     },
+    clock::Waker,
     cluster::front_proxy::{self, FrontProxy},
     infra::exporter::Gauge,
     record::{Change, Refusal},
@@ -32,23 +33,25 @@ fn harness(error: impl std::error::Error) -> StepError {
 }
 
 impl World {
-    /// From now on, asks the API server for this path.
-    pub fn observe(&mut self, path: &str) {
-        if !self.observed_paths.insert(path.to_owned()) {
-            return;
+    /// From now on, asks the API server for this path. The waker has it ask at once.
+    pub fn observe(&mut self, path: &str) -> Waker {
+        if let Some(reader) = self.readers.get(path) {
+            return reader.clone();
         }
         let (kube, record, path) =
             (self.context.kube.clone(), self.context.record.clone(), path.to_owned());
         let actor = self.context.clock.actor("a reader of the metrics API");
+        let waker = self.readers.entry(path.clone()).or_insert(actor.waker()).clone();
         self.context.tasks.spawn(async move {
             loop {
                 let reply = kube.get_path(&path).await;
                 let reply = reply
                     .map_err(|error| Refusal { status: error.code(), message: describe(&error) });
                 record.push(Change::Reply { path: path.clone(), reply: Arc::new(reply) });
-                actor.sleep(INTERVAL).await;
+                actor.wait(Some(actor.clock().now() + INTERVAL)).await;
             }
         });
+        waker
     }
 
     pub fn set_gauge(&self, gauge: Gauge) {

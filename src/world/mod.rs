@@ -21,6 +21,7 @@ use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
     rc::Rc,
     sync::Arc,
+    time::Duration,
 };
 
 use kube::api::DynamicObject;
@@ -36,7 +37,7 @@ pub use self::{
 };
 use crate::{
     api::mirror::Mirror,
-    clock::{Clock, Moment, Pace},
+    clock::{Clock, Moment, Pace, Waker},
     cluster::{CONTROL_PLANE_NODE, LocalCluster},
     infra::{Context, Infra, Platform, Tasks, bmc::Emulator},
     record::{Cursor, Mirrors, Record, Role, View},
@@ -45,6 +46,7 @@ use crate::{
 
 pub struct WorldConfig<'a> {
     pub subject: &'a Subject,
+    pub needs: &'a Needs,
     pub provider: Provider,
     pub pace: Pace,
     /// Serves the hosts' BMCs, in place of the built-in ones.
@@ -78,8 +80,10 @@ pub struct World {
     pub spares: hosts::Spares,
     /// The kinds that steps have named.
     named_kinds: BTreeMap<String, Mirror<DynamicObject>>,
-    /// The paths of the metrics APIs that are being asked.
-    observed_paths: HashSet<String>,
+    /// Of the metrics APIs, by path.
+    readers: BTreeMap<String, Waker>,
+    /// That of the programs that the scenario starts.
+    latency: Duration,
     singled_out: pods::SingledOut,
     absences: judge::Absences,
     invariants: invariants::Invariants,
@@ -97,10 +101,14 @@ impl World {
         if let Some(emulator) = &config.emulator {
             emulator.ready().await?;
         }
+        let mut earlier_objects = config.earlier_objects;
+        if config.needs.hpa {
+            earlier_objects.insert(cluster.start_hpa_controller(config.pace.scale()).await?);
+        }
         let mirrors = Mirrors::start(&cluster.kube).await?;
         let clock = Clock::new(config.pace);
         let record = Record::new(&clock);
-        mirrors.record_to(&record, config.earlier_objects);
+        mirrors.record_to(&record, earlier_objects);
         let credentials = cluster.credentials.clone();
         let context = Context {
             kube: cluster.kube.clone(),
@@ -120,7 +128,8 @@ impl World {
             }
         };
         components.connect(&cluster.access, &infra);
-        let grace = context.clock.during(time::DEADLINE_ALLOWANCE + config.subject.latency());
+        let latency = config.subject.latency(&config.needs.roles);
+        let grace = context.clock.during(time::DEADLINE_ALLOWANCE + latency);
         Ok(Self {
             invariants: invariants::Invariants::new(&context.record, grace),
             infra,
@@ -139,7 +148,8 @@ impl World {
             spares: hosts::Spares::default(),
             _emulator: config.emulator,
             named_kinds: BTreeMap::new(),
-            observed_paths: HashSet::new(),
+            readers: BTreeMap::new(),
+            latency,
             singled_out: pods::SingledOut::default(),
             absences: judge::Absences::default(),
             quiet_at: None,
@@ -154,9 +164,7 @@ impl World {
         if needs.roles.contains(&Role::Metrics) {
             self.components.start_metrics(&needs.metrics_apis).await?;
         }
-        if needs.hpa {
-            self.cluster.start_hpa_controller(self.context.clock.pace().scale())?;
-        }
+
         self.settle().await
     }
 

@@ -42,6 +42,8 @@ pub struct Needs {
     /// It asks what only Redfish can do.
     pub virtual_media: bool,
     pub webhooks: bool,
+    /// It spoils the page of some kubelets, and not of the others.
+    pub spoils_pages: bool,
     /// It makes objects that would lie idle, because no controller of theirs runs.
     pub absent_controller: bool,
 }
@@ -64,6 +66,7 @@ impl Needs {
 
         self.virtual_media |= other.virtual_media;
         self.webhooks |= other.webhooks;
+        self.spoils_pages |= other.spoils_pages;
         self.absent_controller |= other.absent_controller;
     }
 

@@ -96,10 +96,15 @@ impl World {
     }
 
     pub async fn apply_all(&mut self, manifests: &[Manifest]) -> StepResult {
+        let has_crd = manifests.iter().any(|manifest| manifest.object.kind == CRD);
+        if has_crd && !self.view().hpas.is_empty() {
+            let why = "a CRD restarts the controllers, so the HPAs would forget their history; move this step up";
+            return Err(StepError::Invalid(why.to_owned()));
+        }
         for manifest in manifests {
             self.apply(manifest).await?.map_err(StepError::of_input)?;
         }
-        if manifests.iter().any(|manifest| manifest.object.kind == CRD) {
+        if has_crd {
             self.cluster.restart_controllers().await?;
         }
         Ok(())

@@ -33,6 +33,8 @@ pub struct Chosen {
     pub name: String,
     /// The init containers come last.
     pub containers: Vec<String>,
+    /// Those of them that are not sidecars.
+    pub short_lived: Vec<String>,
 }
 
 #[derive(Default)]
@@ -111,12 +113,16 @@ impl World {
             .iter()
             .filter_map(|list| spec[list].as_array())
             .flatten();
-        let containers =
-            containers.filter_map(|container| Some(container["name"].as_str()?.to_owned()));
+        let name = |container: &Value| Some(container["name"].as_str()?.to_owned());
+        let init = spec["initContainers"].as_array().into_iter().flatten();
         Ok(Chosen {
             pods,
             name: format!("{} \"{}\"", object.kind, object.name),
-            containers: containers.collect(),
+            containers: containers.filter_map(name).collect(),
+            short_lived: init
+                .filter(|init| init["restartPolicy"] != "Always")
+                .filter_map(name)
+                .collect(),
         })
     }
 
@@ -130,7 +136,19 @@ impl World {
     ) -> StepResult {
         let chosen = self.choose(choice).await?;
         container.map_or(Ok(()), |name| chosen.require_container(name))?;
-        let (now, present) = (self.now(), self.uids_in(&chosen.pods));
+        if let Some(name) =
+            container.filter(|name| chosen.short_lived.iter().any(|own| own == name))
+        {
+            return Err(StepError::Invalid(format!(
+                "the init container \"{name}\" ends at once; name one that keeps running"
+            )));
+        }
+        let running = self.view().pods_in(&chosen.pods).filter(|pod| pod.is_running());
+        let present: Vec<_> = running.map(|pod| pod.id().to_owned()).collect();
+        if matches!(choice, PodChoice::Same) && self.uids_in(&chosen.pods).is_empty() {
+            return Err(StepError::missing(format!("{} is gone", chosen.name)));
+        }
+        let now = self.now();
         for (delay, effect) in effects {
             let (mut pods, mut container) = (chosen.pods.clone(), container.map(str::to_owned));
             match effect {
@@ -144,7 +162,7 @@ impl World {
                     container = Some(chosen.containers.first().ok_or_else(lack)?.clone());
                 }
                 Effect::Restart | Effect::Ready(_) if present.is_empty() => {
-                    return Err(StepError::missing(format!("{} has no pods", chosen.name)));
+                    return Err(StepError::missing(format!("{} has no running pods", chosen.name)));
                 }
                 // These befall the pods that there are, and not those to come.
                 Effect::Restart | Effect::Ready(_) => {

@@ -47,7 +47,7 @@ impl World {
             return Some(behind("PodDisruptionBudget", budget.name()));
         }
 
-        // Its controller may still be starting. After its first answer it goes by the wall clock.
+        // After its first answer, its controller goes by the wall clock.
         let is_unanswered = |hpa: &&Arc<HorizontalPodAutoscaler>| {
             hpa.status.as_ref().is_none_or(|status| status.conditions.is_none())
         };

@@ -147,5 +147,11 @@ Feature: Each condition on metrics, HPAs and replicas fails when it is false
   Scenario: more pods than are left
     Given 1 pod of deployment "web" becomes unready
     # ends here: has 0 pods that no step has singled out
-    And 1 pod of deployment "web" becomes ready
+    And 1 pod of deployment "web" becomes unready
     Then Node "control-plane" exists
+
+  Scenario: a reply from before the step
+    Given the metrics API lists 1 pod of deployment "web"
+    And deployment "web" is scaled to 0
+    # ends here: seen: +0 listed
+    Then the metrics API lists 1 pod of deployment "web" for the next 1 second

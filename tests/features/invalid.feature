@@ -69,3 +69,12 @@ Feature: Mistakes that take a cluster to find
       {maxReplicas: 2, behaviour: {}}
       """
     Then Node "control-plane" exists
+
+  Scenario: load on an init container
+    Given a deployment "init" with 0 replicas requesting 1 CPU and 1Gi, and this pod spec:
+      """
+      initContainers: [{name: init, image: init}]
+      """
+    # ends here: ends at once
+    And container "init" of deployment "init" uses 1 CPU
+    Then Node "control-plane" exists

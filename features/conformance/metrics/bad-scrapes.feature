@@ -20,8 +20,10 @@ Feature: What cannot be measured is left out
     Then the metrics of deployment "web" show container "app" using 500m CPU or nothing for the next 1 minute
     And the metrics API lists 1 pod of deployment "web" within 10 minutes
     And the metrics API lists 0 nodes of "a"
+    And the metrics API lists 1 node of "b"
     When the kubelets of "a" recover
-    Then the metrics of deployment "web" show container "app" using 500m CPU
+    Then the metrics of deployment "web" show container "app" using 500m CPU or nothing for the next 1 minute
+    And the metrics of deployment "web" show container "app" using 500m CPU
 
     Examples:
       | id          | fail                  |
@@ -36,7 +38,8 @@ Feature: What cannot be measured is left out
     Then the metrics of deployment "web" show container "app" using 500m CPU or nothing for the next 1 minute
     And the metrics API lists 1 pod of deployment "web" with container "app" within 10 minutes
     When the samples of that pod are sound
-    Then the metrics of deployment "web" show container "app" using 500m CPU
+    Then the metrics of deployment "web" show container "app" using 500m CPU or nothing for the next 1 minute
+    And the metrics of deployment "web" show container "app" using 500m CPU
 
     @core
     Examples:

@@ -10,7 +10,7 @@ Feature: An HPA is careful with pods that it cannot judge
   Scenario: What a pod burns before it is ready is no load
     Given a deployment "web" with 1 replica requesting 1 CPU and 100Mi, and this pod spec:
       """
-      containers: [{name: app, readinessProbe: {tcpSocket: {port: 80}, initialDelaySeconds: 240}}]
+      containers: [{name: app, readinessProbe: {tcpSocket: {port: 80}, initialDelaySeconds: 300}}]
       """
     And container "app" of deployment "web" uses 400m CPU
     And container "app" of deployment "web" uses 4 CPU for its first 3 minutes

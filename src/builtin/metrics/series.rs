@@ -41,6 +41,8 @@ pub struct Series {
     points: VecDeque<Point>,
     latest: Scraped,
     repeats: u32,
+    /// The counter fell with no restart, so it may as well jump back.
+    has_fallen: bool,
 }
 
 impl Series {
@@ -58,8 +60,9 @@ impl Series {
             self.repeats = self.repeats.saturating_add(1);
             return;
         }
-        // A counter that fell has been reset, and what it counted before is lost.
-        if last.is_none_or(|last| point.seconds < last.seconds || point.at_ms <= last.at_ms) {
+        let falls = last.is_some_and(|last| point.seconds < last.seconds);
+        let is_suspect = std::mem::replace(&mut self.has_fallen, falls) || falls;
+        if is_suspect || last.is_none_or(|last| point.at_ms <= last.at_ms) {
             self.points.clear();
         }
         self.repeats = 0;
@@ -129,7 +132,10 @@ mod tests {
         for odd in [f64::NAN, f64::INFINITY, -5.0] {
             assert_eq!(rates(3, every_ten_seconds(&[0.0, 10.0, odd, 30.0, 40.0])), "- 1 - - 1");
         }
-        assert_eq!(rates(3, every_ten_seconds(&[50.0, 60.0, 5.0, 25.0, 1e300])), "- 1 - 2 -");
+        assert_eq!(
+            rates(3, every_ten_seconds(&[50.0, 60.0, 5.0, 80.0, 90.0, 1e300])),
+            "- 1 - - 1 -"
+        );
         assert_eq!(rates(3, [scraped(10, 1.0), scraped(5, 2.0), scraped(5, 3.0)]), "- - -");
     }
 

@@ -89,11 +89,9 @@ impl Container {
                 at_ms,
             },
             Samples::Falling => {
-                let divisor = 1.0 + (at_ms - self.last_sound.at_ms) as f64 / 1e3;
-                Reading {
-                    cpu_seconds: self.last_sound.cpu_seconds.map(|seconds| seconds / divisor),
-                    ..true_one
-                }
+                // From below every earlier sample, or the first would still be a rise.
+                let divisor = 2.0 + (at_ms - self.last_sound.at_ms) as f64 / 1e3;
+                Reading { cpu_seconds: Some(START_UP_CPU_SECONDS / divisor), ..true_one }
             }
         };
         Some(reading)
@@ -298,7 +296,7 @@ mod tests {
             (Samples::Stale, "116 - 40"),
             (Samples::NotANumber, "116 - NaN"),
             (Samples::Negative, "116 - -116"),
-            (Samples::Falling, "116 - 2"),
+            (Samples::Falling, "116 - 0"),
         ] {
             let mut bench = Bench::new();
             bench.at(10, Some(Effect::Samples(samples)), &["a"]);

@@ -31,9 +31,7 @@ const HISTORY_LINES: usize = 12;
 
 impl World {
     fn deadline_in(&self, duration: Duration) -> Moment {
-        self.now()
-            + duration
-            + self.context.clock.during(DEADLINE_ALLOWANCE + self.components.subject.latency())
+        self.now() + duration + self.context.clock.during(DEADLINE_ALLOWANCE + self.latency)
     }
 
     /// A pass that needed the allowance says so.
@@ -48,7 +46,7 @@ impl World {
     }
 
     pub(super) fn hold_of(&self, duration: Duration) -> Duration {
-        duration + self.context.clock.during(HOLD_ALLOWANCE.max(self.components.subject.latency()))
+        duration + self.context.clock.during(HOLD_ALLOWANCE.max(self.latency))
     }
 }
 

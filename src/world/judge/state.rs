@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{DEFAULT_DEADLINE, HOLD, abridge};
 use crate::{
-    clock::{Moment, duration::short},
+    clock::{Moment, Waker, duration::short},
     record::View,
     world::{Failure, FailureKind, StepError, StepResult, World},
 };
@@ -20,6 +20,8 @@ type Read = dyn Fn(&View) -> Result<Reading, String>;
 pub struct State {
     expected: String,
     read: Box<Read>,
+    /// Has what cannot be watched sampled at once.
+    sampler: Option<Waker>,
 }
 
 impl State {
@@ -27,7 +29,11 @@ impl State {
         expected: impl Into<String>,
         read: impl Fn(&View) -> Result<Reading, String> + 'static,
     ) -> Self {
-        Self { expected: expected.into(), read: Box::new(read) }
+        Self { expected: expected.into(), read: Box::new(read), sampler: None }
+    }
+
+    pub fn sampled_by(self, sampler: Waker) -> Self {
+        Self { sampler: Some(sampler), ..self }
     }
 
     fn read(&self, view: &View) -> Reading {
@@ -79,7 +85,7 @@ impl World {
         limit: Option<Duration>,
         hold: Duration,
     ) -> Result<Option<Moment>, StepError> {
-        self.settle().await?;
+        self.sample(state).await?;
         let deadline = limit.map(|limit| self.deadline_in(limit));
         let mut since = state.read(self.view()).holds.then(|| self.now());
         let mut complete = None;
@@ -97,11 +103,24 @@ impl World {
                     since = holds.then(|| since.unwrap_or(entry.at));
                 }
             } else if complete >= Some(goal) {
-                return Ok(since);
+                if since.is_none() || state.sampler.is_none() {
+                    return Ok(since);
+                }
+                // One old reply must not carry a whole hold.
+                self.sample(state).await?;
+                if state.read(self.view()).holds {
+                    return Ok(since);
+                }
+                (since, complete) = (None, None);
             } else {
                 complete = Some(self.advance(goal).await?);
             }
         }
+    }
+
+    async fn sample(&mut self, state: &State) -> StepResult {
+        state.sampler.iter().for_each(Waker::wake);
+        self.settle().await
     }
 
     fn state_failure(&self, kind: FailureKind, state: &State, when: &str) -> StepError {
