@@ -1,6 +1,13 @@
 //! Child processes that cannot outlive the harness, and the ports that they listen on.
 
-use std::{io, net::Ipv4Addr, process::Stdio, time::Duration};
+use std::{
+    io,
+    net::Ipv4Addr,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    process::Stdio,
+    time::Duration,
+};
 
 use nix::{
     sys::signal::{Signal, killpg},
@@ -100,6 +107,18 @@ fn watchdog(group: Pid) -> io::Result<Child> {
     let mut command = Command::new("/bin/sh");
     command.args(["-c", &format!("read _; kill -KILL -{group}")]).env_clear().process_group(0);
     command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
+}
+
+/// From `folder` if the name is a path, else on PATH.
+pub fn find_executable(name: &str, folder: &Path) -> Option<PathBuf> {
+    let folders = match name.contains('/') {
+        true => vec![folder.to_owned()],
+        false => std::env::split_paths(&std::env::var_os("PATH")?).collect(),
+    };
+    let is_executable = |path: &PathBuf| {
+        path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+    };
+    std::path::absolute(folders.iter().map(|folder| folder.join(name)).find(is_executable)?).ok()
 }
 
 /// A port of loopback that is bound but not listened on. The kernel gives it to nobody else, yet a

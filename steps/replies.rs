@@ -87,6 +87,7 @@ pub fn definitions() -> Vec<Definition> {
                 };
                 args.deadline()?;
                 args.needs.include_api(MetricsApi::Resource);
+                args.needs.front_proxy_key = true;
                 Step::waiting(async move |world| world.expect_refused(stranger).await)
             },
         ),

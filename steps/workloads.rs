@@ -82,6 +82,7 @@ fn pods(args: &mut Args<'_>) -> Built {
 
 fn create(args: &mut Args<'_>, pod_spec: Option<Value>) -> Built {
     pod_spec.iter().for_each(|spec| args.needs.include_pods_of(spec));
+    args.needs.pods = true;
     let (key, replicas) = (args.key(WORKLOAD_NAMESPACE), args.number()?);
     let spec =
         DeploymentSpec { key, replicas, cpu: args.quantity()?, memory: args.quantity()?, pod_spec };

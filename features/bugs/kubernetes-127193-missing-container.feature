@@ -3,7 +3,7 @@ Feature: One pod that lacks a container's metrics does not stop the HPA
 
   An HPA on one container gave up as soon as any pod's metrics lacked that
   container, however loaded the others were. Such a pod is now one with missing
-  metrics: idle when scaling up. The fix is in Kubernetes 1.32.
+  metrics: idle when scaling up. Kubernetes 1.32 has the bug, and 1.33 has not.
 
   Scenario: Three busy pods of four are enough to scale up
     Given node groups:

@@ -84,6 +84,11 @@ fn change_times(spec: &mut Value, mut change: impl FnMut(u32) -> u32) {
     }
 }
 
+pub fn is_alpha(spec: &Value) -> bool {
+    spec["minReplicas"] == 0
+        || ["scaleUp", "scaleDown"].iter().any(|way| !spec["behavior"][way]["tolerance"].is_null())
+}
+
 pub fn apis(spec: &Value) -> impl Iterator<Item = MetricsApi> {
     spec["metrics"].as_array().into_iter().flatten().map(|metric| match metric["type"].as_str() {
         Some("Pods" | "Object") => MetricsApi::Custom,

@@ -1,4 +1,4 @@
-//! HTTP servers and clients on loopback.
+//! HTTP servers and clients, on loopback unless they are told otherwise.
 
 use std::{
     convert::Infallible,
@@ -58,6 +58,17 @@ impl Server {
             http2::Builder::new(TokioExecutor::new())
                 .serve_connection(TokioIo::new(stream), service)
                 .map(drop)
+        })
+        .await
+    }
+
+    /// Passes each connection on, whatever it speaks.
+    pub async fn forward_to(self, address: SocketAddr) -> io::Result<Infallible> {
+        self.accept(move |mut stream| async move {
+            if let Ok(mut onward) = TcpStream::connect(address).await {
+                _ = onward.set_nodelay(true);
+                _ = tokio::io::copy_bidirectional(&mut stream, &mut onward).await;
+            }
         })
         .await
     }

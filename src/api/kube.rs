@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
     Client, Resource,
-    api::{DeleteParams, DynamicObject, GetParams, Patch, PatchParams, PostParams},
+    api::{DeleteParams, DynamicObject, GetParams, ObjectMeta, Patch, PatchParams, PostParams},
     core::{ApiResource, Request, Status},
 };
 use serde::de::DeserializeOwned;
@@ -11,7 +11,9 @@ use serde_json::{Value, json};
 
 use super::{
     freshness::Freshness,
+    manifest::MACHINE_GROUPS,
     object::{Key, Object},
+    tenancy,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -20,6 +22,10 @@ pub enum KubeError {
     Refused { action: String, status: Box<Status> },
     #[error("could not {action}")]
     Failed { action: String, source: Box<kube::Error> },
+    #[error(
+        "{0} is the cluster's own, and Plimsoll changes only what it has made; use another name"
+    )]
+    Foreign(String),
 }
 
 impl KubeError {
@@ -33,7 +39,7 @@ impl KubeError {
     pub fn status(&self) -> Option<&Status> {
         match self {
             Self::Refused { status, .. } => Some(status),
-            Self::Failed { .. } => None,
+            Self::Failed { .. } | Self::Foreign(_) => None,
         }
     }
 
@@ -101,11 +107,44 @@ type Written = Result<Value, KubeError>;
 pub struct Kube {
     pub client: Client,
     pub freshness: Freshness,
+    /// The cluster has a life of its own, so all that is created is labelled; see [`tenancy`].
+    pub is_guest: bool,
 }
 
 impl Kube {
     pub fn new(client: Client) -> Self {
-        Self { client, freshness: Freshness::default() }
+        Self { client, freshness: Freshness::default(), is_guest: false }
+    }
+
+    pub fn guest(client: Client) -> Self {
+        Self { is_guest: true, ..Self::new(client) }
+    }
+
+    /// Fails if the object exists, and is not ours to change.
+    pub async fn require_ours(&self, target: &Target) -> Result<(), KubeError> {
+        #[derive(serde::Deserialize)]
+        struct Any {
+            metadata: ObjectMeta,
+        }
+        let group = target.resource.group.as_str();
+        // A cluster that has these kinds already is refused.
+        if !self.is_guest || MACHINE_GROUPS.contains(&group) || group == "config.openshift.io" {
+            return Ok(());
+        }
+        match self.get::<Any>(target).await? {
+            Some(found) if !tenancy::is_ours(&found.metadata) => {
+                Err(KubeError::Foreign(target.to_string()))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn complete(&self, target: &Target, object: Value) -> Value {
+        let mut object = target.complete(object);
+        if self.is_guest {
+            tenancy::mark(&target.resource.kind, &mut object, tenancy::HARNESS);
+        }
+        object
     }
 
     pub async fn get<K: DeserializeOwned>(&self, target: &Target) -> Result<Option<K>, KubeError> {
@@ -126,14 +165,15 @@ impl Kube {
     }
 
     pub async fn create(&self, target: &Target, object: Value) -> Written {
-        let body = target.complete(object).to_string().into_bytes();
+        let body = self.complete(target, object).to_string().into_bytes();
         self.write("create", target, target.request().create(&PostParams::default(), body)).await
     }
 
     /// Server-side apply. An unknown field is an error.
     pub async fn apply(&self, manager: &str, target: &Target, object: Value) -> Written {
         let params = PatchParams::apply(manager).force().validation_strict();
-        let patch = Patch::Apply(target.complete(object));
+        let patch = Patch::Apply(self.complete(target, object));
+        self.require_ours(target).await?;
         self.write("apply", target, target.request().patch(&target.key.name, &params, &patch)).await
     }
 

@@ -46,6 +46,7 @@ impl<K> Clone for Update<K> {
 
 type Listener<K> = Box<dyn FnMut(&Update<K>) + Send>;
 type Digest<S, K> = Box<dyn FnMut(S) -> K + Send>;
+type Filter<S> = Box<dyn Fn(&S) -> bool + Send + Sync>;
 
 struct Store<K> {
     objects: BTreeMap<Key, Arc<K>>,
@@ -68,6 +69,15 @@ impl<K: Watchable<DynamicType = ()>> Mirror<K> {
     pub async fn start(kube: &Kube) -> Result<Self, KubeError> {
         Self::start_with(kube, Api::all(kube.client.clone()), ApiResource::erase::<K>(&())).await
     }
+
+    /// An object counts as absent while `keeps` refuses it.
+    pub async fn filtered(
+        kube: &Kube,
+        keeps: impl Fn(&K) -> bool + Send + Sync + 'static,
+    ) -> Result<Self, KubeError> {
+        let (api, resource) = (Api::all(kube.client.clone()), ApiResource::erase::<K>(&()));
+        Self::begin(kube, api, resource, Box::new(|object| object), Box::new(keeps)).await
+    }
 }
 
 impl<K: Watchable> Mirror<K> {
@@ -76,7 +86,7 @@ impl<K: Watchable> Mirror<K> {
         api: Api<K>,
         resource: ApiResource,
     ) -> Result<Self, KubeError> {
-        Self::begin(kube, api, resource, Box::new(|object| object)).await
+        Self::begin(kube, api, resource, Box::new(|object| object), Box::new(|_| true)).await
     }
 }
 
@@ -87,7 +97,7 @@ impl<K: Resource + Send + Sync + 'static> Mirror<K> {
         digest: impl FnMut(S) -> K + Send + 'static,
     ) -> Result<Self, KubeError> {
         let (api, resource) = (Api::all(kube.client.clone()), ApiResource::erase::<S>(&()));
-        Self::begin(kube, api, resource, Box::new(digest)).await
+        Self::begin(kube, api, resource, Box::new(digest), Box::new(|_| true)).await
     }
 
     async fn begin<S: Watchable>(
@@ -95,10 +105,11 @@ impl<K: Resource + Send + Sync + 'static> Mirror<K> {
         api: Api<S>,
         resource: ApiResource,
         digest: Digest<S, K>,
+        keeps: Filter<S>,
     ) -> Result<Self, KubeError> {
         let store = Arc::new(Mutex::new(Store { objects: BTreeMap::new(), listeners: Vec::new() }));
         let mut watcher =
-            Watcher { kube: kube.clone(), api, resource, digest, store: store.clone() };
+            Watcher { kube: kube.clone(), api, resource, digest, keeps, store: store.clone() };
         let (version, progress) = watcher.list().await?;
         let watch = AbortOnDropHandle::new(tokio::spawn(watcher.run(version, progress)));
         Ok(Self { store, watch: Arc::new(watch) })
@@ -158,6 +169,7 @@ struct Watcher<S, K> {
     api: Api<S>,
     resource: ApiResource,
     digest: Digest<S, K>,
+    keeps: Filter<S>,
     store: Arc<Mutex<Store<K>>>,
 }
 
@@ -168,7 +180,12 @@ impl<S: Watchable, K: Resource> Watcher<S, K> {
             let page = self.api.list(&params).await;
             let page =
                 page.map_err(|e| KubeError::new(format!("list {}", self.resource.plural), e))?;
-            listed.extend(page.items.into_iter().map(|o| (o.key(), Arc::new((self.digest)(o)))));
+            listed.extend(
+                page.items
+                    .into_iter()
+                    .filter(|o| (self.keeps)(o))
+                    .map(|o| (o.key(), Arc::new((self.digest)(o)))),
+            );
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
                 break number(page.metadata.resource_version.as_deref());
@@ -205,9 +222,14 @@ impl<S: Watchable, K: Resource> Watcher<S, K> {
                 WatchEvent::Bookmark(_) => continue,
                 WatchEvent::Error(status) => return Err(kube::Error::Api(status)),
             };
-            let object = Arc::new((self.digest)(object));
+            let is_kept = (self.keeps)(&object);
+            let (object, deleted) = (Arc::new((self.digest)(object)), deleted || !is_kept);
             *version = version_of(&*object);
-            self.store.lock().apply(object.clone(), deleted);
+            let mut store = self.store.lock();
+            if is_kept || store.objects.contains_key(&object.key()) {
+                store.apply(object.clone(), deleted);
+            }
+            drop(store);
             progress.delivered(*version, object.id(), !deleted);
         }
         Ok(())

@@ -21,7 +21,9 @@ pub mod object;
 pub mod pod;
 pub mod prometheus;
 pub mod quantity;
+pub mod requests;
 pub mod selector;
+pub mod tenancy;
 
 use ::kube::CustomResourceExt;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;

@@ -36,7 +36,7 @@ impl Layout {
     }
 
     pub async fn build(self, cluster: &LocalCluster) -> Result<(), ClusterError> {
-        let (kube, mut sets) = (&cluster.kube, Vec::new());
+        let (kube, mut sets) = (&cluster.access.kube, Vec::new());
         for group in 0..GROUPS {
             sets.push(self.create_set(kube, group).await?);
         }

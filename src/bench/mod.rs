@@ -74,11 +74,11 @@ async fn run_in(
 ) -> Result<Measurement, BenchError> {
     let clock = Clock::new(Pace::Scaled(1));
     let context = Context {
-        kube: cluster.kube.clone(),
+        kube: cluster.access.kube.clone(),
         record: Record::new(&clock),
         clock,
-        mirrors: Mirrors::start(&cluster.kube).await?,
-        credentials: cluster.credentials.clone(),
+        mirrors: Mirrors::start(&cluster.access.kube).await?,
+        credentials: cluster.access.credentials.clone(),
         tasks: Tasks::default(),
     };
     let components = Arc::new(Components::new(subject, &context));

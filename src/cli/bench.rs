@@ -8,7 +8,7 @@ use tokio::runtime::Runtime;
 use super::{Exit, options::ProgramOptions, signals::Signals};
 use crate::{
     bench::{self, BenchError, Layout},
-    cluster::Programs,
+    cluster::{Programs, Wanted},
     record::Role,
     subject::{Provider, Subject},
 };
@@ -28,9 +28,9 @@ pub struct BenchOptions {
 pub fn bench(options: &BenchOptions) -> Result<Exit, Exit> {
     let subject =
         Subject::load(&options.subject, &[]).map_err(|problem| Exit::BadInput.because(problem))?;
-    if !subject.is_external(Role::Autoscaler) || !subject.has_provider(Provider::MachineApi) {
+    if !subject.is_process(Role::Autoscaler) || !subject.has_provider(Provider::MachineApi) {
         return Err(Exit::BadInput.because(format!(
-            "{}: the benchmark needs an `autoscaler` with the provider machine-api",
+            "{}: the benchmark needs an `autoscaler` with a `command`, no `image`, and the provider machine-api",
             options.subject.display()
         )));
     }
@@ -44,8 +44,9 @@ pub fn bench(options: &BenchOptions) -> Result<Exit, Exit> {
     let runtime = Runtime::new().map_err(Exit::harness)?;
     let signals = Signals::listen(&runtime).map_err(Exit::harness)?;
     let measure = async {
-        let programs =
-            Programs::find(&options.programs.source()?, false).await.map_err(Exit::harness)?;
+        let programs = Programs::find(&options.programs.source()?, Wanted::CONTROL_PLANE)
+            .await
+            .map_err(Exit::harness)?;
         bench::run(&programs, &subject, layout).await.map_err(|error| match error {
             BenchError::Misbehaved(_) => Exit::Failed.because(error),
             _ => Exit::harness(error),

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod bench;
+mod cluster;
 mod exit;
 mod options;
 mod run;
@@ -35,6 +36,8 @@ enum Command {
     Faults,
     /// Keep a cluster up with one scenario's set-up, and print its kubeconfig
     Up(up::UpOptions),
+    /// Remove what killed runs have left, and kept kind clusters
+    Clean(cluster::CleanOptions),
     /// Measure the loop time and memory of a subject's autoscaler in a large cluster
     Bench(bench::BenchOptions),
     /// Run the built-in autoscaler on its own, with upstream's flags
@@ -51,6 +54,7 @@ pub fn main() -> ExitCode {
         Command::Prove(options) => run::prove(&options),
         Command::Faults => Ok(list_faults()),
         Command::Up(options) => up::up(&options),
+        Command::Clean(options) => cluster::clean(&options),
         Command::Bench(options) => bench::bench(&options),
         Command::Autoscaler(program) => Ok(program.run()),
         Command::Operator(program) => Ok(program.run()),

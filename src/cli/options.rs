@@ -4,10 +4,10 @@ use std::{num::NonZero, path::PathBuf, time::Duration};
 
 use clap::{Args, ValueEnum, value_parser};
 
-use super::Exit;
+use super::{Exit, cluster::ClusterOptions};
 use crate::{
     clock::duration,
-    cluster::{ProgramSource, Version},
+    cluster::{Choice, ProgramSource, Version},
     infra::bmc::{Backend, BmcConfig},
     record::Role,
     runner::Config,
@@ -48,6 +48,8 @@ pub struct WorldOptions {
     pub out: PathBuf,
     #[command(flatten)]
     programs: ProgramOptions,
+    #[command(flatten)]
+    cluster: ClusterOptions,
 }
 
 #[derive(Args)]
@@ -84,7 +86,7 @@ pub struct RunOptions {
     /// Scenario seconds in one wall second, on the scaled clock
     #[arg(long, value_name = "N", default_value_t = 60, value_parser = value_parser!(u32).range(1..=1000))]
     time_scale: u32,
-    /// Control planes to run side by side [default: one more than the cores, at most 4, and up to as many again for scenarios with an HPA]
+    /// Clusters to run side by side [default: for local ones, one more than the cores, at most 4, and up to as many again for scenarios with an HPA; else 1]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZero<usize>>,
     /// The wall time that one scenario may take
@@ -125,6 +127,7 @@ impl WorldOptions {
             BmcConfig { backend: self.bmc, image: self.bmc_image.clone() },
         );
         Ok(Config {
+            cluster: self.cluster.choice(&programs, &subject)?,
             subject,
             programs,
             provider: self.provider,
@@ -156,13 +159,23 @@ impl RunOptions {
         // One more than the cores, because a scenario on the scaled clock mostly waits.
         let usual = (std::thread::available_parallelism().map_or(1, NonZero::get) + 1)
             .min(MOST_DEFAULT_WORKERS);
+        let config = self.world.config(subject, self.time_scale)?;
+        let (workers, spare_workers) = match (&config.cluster, self.jobs.map(NonZero::get)) {
+            (Choice::Existing { .. }, Some(2..)) => {
+                return Err(Exit::BadInput
+                    .because("an existing cluster runs one scenario at a time; drop --jobs"));
+            }
+            (_, Some(jobs)) => (jobs, 0),
+            (Choice::Local, None) => (usual, usual),
+            (_, None) => (1, 0),
+        };
         Ok(Config {
             always_scaled: self.clock == ClockChoice::Scaled,
-            workers: self.jobs.map_or(usual, NonZero::get),
-            spare_workers: if self.jobs.is_none() { usual } else { 0 },
+            workers,
+            spare_workers,
             timeout: self.timeout,
             keep_order: self.shuffle,
-            ..self.world.config(subject, self.time_scale)?
+            ..config
         })
     }
 }

@@ -79,12 +79,13 @@ fn execute(
     if jobs.iter().any(|job| job.scenario.needs.hosts_to_rack() > 0) {
         terminal.print(&config.bmc.describe());
     }
-    let mut abort = None;
+    let (mut abort, mut untidy) = (None, None);
     runner::run(&jobs, &config, runtime.handle(), &signals.interrupted, |event| {
         terminal.show(&event);
         match event {
             Event::Finished { job, outcome } => outcomes[job] = *outcome,
             Event::Aborted(why) => abort = Some(why),
+            Event::Untidy(why) => untidy = Some(Exit::Harness.because(why)),
             _ => {}
         }
     });
@@ -106,7 +107,7 @@ fn execute(
         began.elapsed().as_secs_f64(),
         report.display()
     ));
-    Ok(signals.exit().unwrap_or(Exit::of(&summary)))
+    Ok(signals.exit().or(untidy).unwrap_or(Exit::of(&summary)))
 }
 
 /// The selected scenarios, and where they are from.

@@ -3,7 +3,7 @@
 use std::{
     error::Error,
     io::Write,
-    net::{IpAddr, Ipv4Addr, SocketAddr},
+    net::{IpAddr, SocketAddr},
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
@@ -63,10 +63,13 @@ pub struct Autoscaler {
 pub struct Operator {
     #[command(flatten)]
     connection: Connection,
-    /// The port of loopback on which to serve /metrics
+    /// The address to serve on
+    #[arg(long, value_name = "IP", default_value = "127.0.0.1")]
+    bind_address: IpAddr,
+    /// The port on which to serve /metrics
     #[arg(long, value_name = "PORT", env = "METRICS_PORT")]
     metrics_port: Option<u16>,
-    /// The port of loopback on which to serve the admission webhooks
+    /// The port on which to serve the admission webhooks
     #[arg(long, value_name = "PORT", env = "WEBHOOKS_PORT", requires = "webhooks_cert_dir")]
     webhooks_port: Option<u16>,
     /// A folder with their tls.crt and tls.key
@@ -93,6 +96,9 @@ pub struct Metrics {
     /// The authority behind the kubelets' certificates
     #[arg(long, value_name = "FILE")]
     kubelet_certificate_authority: PathBuf,
+    /// Where kubelets may be, beside loopback
+    #[arg(long, value_name = "IP", default_value = "127.0.0.1")]
+    kubelet_address: IpAddr,
     /// The time between scrapes
     #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = duration::parse_interval)]
     metric_resolution: Duration,
@@ -154,10 +160,10 @@ impl Autoscaler {
 impl Operator {
     pub fn run(self) -> Exit {
         self.connection.run(async |env, _| {
-            let address = self.metrics_port.map(|port| (Ipv4Addr::LOCALHOST, port).into());
+            let address = self.metrics_port.map(|port| (self.bind_address, port).into());
             let webhooks = match self.webhooks_port.zip(self.webhooks_cert_dir.as_ref()) {
                 Some((port, dir)) => Some(builtin::operator::Webhooks {
-                    server: Server::bind_to((Ipv4Addr::LOCALHOST, port).into()).await?,
+                    server: Server::bind_to((self.bind_address, port).into()).await?,
                     tls: server_tls(&dir.join("tls.crt"), &dir.join("tls.key"))?,
                 }),
                 None => None,
@@ -183,6 +189,7 @@ impl Metrics {
                 )?
                 .to_vec(),
                 kubelet_token: token,
+                kubelet_ip: self.kubelet_address,
                 scrape_interval: self.metric_resolution,
                 rate_window: self.rate_window,
                 exporter: self.exporter_url,
@@ -244,10 +251,10 @@ impl Connection {
             kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
         (config.default_retry, config.proxy_url) = (false, None);
         // The token's type hides it from everything but serialisation.
-        let token = serde_json::to_value(&config.auth_info)?["token"]
-            .as_str()
-            .unwrap_or_default()
-            .to_owned();
+        let own = serde_json::to_value(&config.auth_info)?["token"].as_str().map(str::to_owned);
+        let in_file =
+            config.auth_info.token_file.as_ref().map(std::fs::read_to_string).transpose()?;
+        let token = own.or(in_file).unwrap_or_default();
         Ok((Kube::new(config.try_into()?), token))
     }
 }

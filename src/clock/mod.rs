@@ -57,6 +57,8 @@ struct Slot {
     name: &'static str,
     activity: Activity,
     bell: Arc<Notify>,
+    /// While it is held: whether its timer has come due meanwhile.
+    held: Option<bool>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -125,7 +127,9 @@ impl Clock {
         let mut state = self.0.state.lock();
         state.next_actor += 1;
         let (id, bell) = (state.next_actor, Arc::new(Notify::new()));
-        state.actors.insert(id, Slot { name, activity: Activity::Busy, bell: bell.clone() });
+        state
+            .actors
+            .insert(id, Slot { name, activity: Activity::Busy, bell: bell.clone(), held: None });
         Actor(Arc::new(Registration { waker: Waker { clock: self.clone(), id }, bell }))
     }
 
@@ -204,13 +208,18 @@ impl Actor {
             return;
         }
         clock.0.parked.send_replace(());
+        let mut is_due = false;
         loop {
             tokio::select! {
-                () = self.0.bell.notified() => {}
-                () = clock.reaches(until) => {
-                    clock.with_slot(id, |slot| slot.activity = Activity::Busy);
-                }
-            }
+            () = self.0.bell.notified() => {}
+                            () = clock.reaches(until), if !is_due => {
+                                is_due = true;
+                                clock.with_slot(id, |slot| match &mut slot.held {
+                                    Some(is_overdue) => *is_overdue = true,
+                                    None => slot.activity = Activity::Busy,
+                                });
+                            }
+                        }
             // The bell may hold a ring from a wake that raced an earlier timer.
             if clock.with_slot(id, |slot| slot.activity) != Some(Activity::Parked { until }) {
                 return;
@@ -249,6 +258,24 @@ impl Waker {
     /// The actor is busy when this returns, so no quiet moment lies between cause and effect.
     pub fn wake(&self) {
         self.clock.with_slot(self.id, Slot::wake);
+    }
+
+    /// On a scaled clock, the actor's timer does not fire until the guard is dropped.
+    pub fn hold(&self) -> Held {
+        self.clock.with_slot(self.id, |slot| slot.held = Some(false));
+        Held(self.clone())
+    }
+}
+
+pub struct Held(Waker);
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        self.0.clock.with_slot(self.0.id, |slot| {
+            if slot.held.take() == Some(true) {
+                slot.wake();
+            }
+        });
     }
 }
 
@@ -324,6 +351,19 @@ mod tests {
         assert_eq!(clock.busy(), Some("component"));
         drop(supervisor);
         assert_eq!(clock.busy(), None);
+    }
+
+    #[tokio::test]
+    async fn a_held_actor_wakes_when_it_is_let_go() {
+        let clock = Clock::new(Pace::Scaled(60_000));
+        let actor = clock.actor("sleeper");
+        let (held, mut sleep) = (actor.waker().hold(), actor.sleep(MINUTE).boxed());
+        tokio::select! {
+        () = &mut sleep => panic!("it woke while it was held"),
+        () = clock.reaches(Some(MINUTE * 20)) => assert_eq!(clock.busy(), None),
+        }
+        drop(held);
+        sleep.await;
     }
 
     #[tokio::test]

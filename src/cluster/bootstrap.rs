@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use futures::future::try_join_all;
+use jiff::Timestamp;
 use k8s_openapi::{
     api::{
         autoscaling::v2::HorizontalPodAutoscaler,
-        core::v1::{ConfigMap, Container, Namespace, Node, Pod, PodSpec},
+        core::v1::{ConfigMap, Container, Namespace, Node, Pod, PodSpec, ServiceAccount},
     },
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
-    apimachinery::pkg::apis::meta::v1::{APIResource, APIResourceList},
+    apimachinery::pkg::apis::meta::v1::{APIResource, APIResourceList, Time},
 };
 use kube::{
     Api,
@@ -17,14 +18,16 @@ use kube::{
 };
 use serde_json::{Value, json};
 
+use super::Residents;
 use crate::api::{
     self,
     error::describe,
     kube::{Kube, KubeError, Target, unless_stale},
     manifest::{CRD, Manifest},
     names::{MACHINE_NAMESPACE, WORKLOAD_NAMESPACE, front_proxy, label},
-    node::MAX_PODS,
+    node::{MAX_PODS, taint},
     object::{Object, labels},
+    quantity::Amount,
 };
 
 pub const CONTROL_PLANE_NODE: &str = "control-plane";
@@ -34,8 +37,27 @@ const POLL: Duration = Duration::from_millis(5);
 pub async fn install(kube: &Kube) -> Result<(), KubeError> {
     let crds = api::standard_crds();
     try_join_all(crds.iter().map(|crd| install_crd(kube, crd.name(), json!(crd)))).await?;
-    kube.create(&Target::new::<Namespace>("", MACHINE_NAMESPACE), json!({})).await?;
-    kube.create(&Target::new::<Node>("", CONTROL_PLANE_NODE), control_plane_node()).await?;
+    let namespace = Target::new::<Namespace>("", MACHINE_NAMESPACE);
+    kube.apply("plimsoll", &namespace, json!({})).await?;
+    await_service_account(kube, MACHINE_NAMESPACE).await
+}
+
+/// With all its controllers and admission, a cluster refuses pods until their namespace has one.
+async fn await_service_account(kube: &Kube, namespace: &str) -> Result<(), KubeError> {
+    let account = Target::new::<ServiceAccount>(namespace, "default");
+    while kube.is_guest && kube.get::<Value>(&account).await?.is_none() {
+        tokio::time::sleep(POLL).await;
+    }
+    Ok(())
+}
+
+/// A cluster's admission taints each new node as not ready, and a controller undoes that in its own time.
+pub async fn register_node(kube: &Kube, name: &str, node: Value) -> Result<(), KubeError> {
+    let (target, taints) = (Target::new::<Node>("", name), node["spec"]["taints"].clone());
+    kube.create(&target, node).await?;
+    if kube.is_guest {
+        kube.merge(&target, json!({"spec": {"taints": taints}})).await?;
+    }
     Ok(())
 }
 
@@ -81,7 +103,11 @@ pub async fn apply(kube: &Kube, target: &Target, manifest: &Manifest) -> Result<
         CRD => install_crd(kube, &target.key.name, manifest.body.clone()).await,
         kind => {
             kube.apply("plimsoll", target, manifest.body.clone()).await?;
-            if kind == "PriorityClass" { await_priority(kube, manifest).await } else { Ok(()) }
+            match kind {
+                "PriorityClass" => await_priority(kube, manifest).await,
+                "Namespace" => await_service_account(kube, &target.key.name).await,
+                _ => Ok(()),
+            }
         }
     }
 }
@@ -162,16 +188,28 @@ async fn await_discovery(kube: &Kube, spec: &Value) -> Result<(), KubeError> {
 
 /// It runs the operator's autoscaler pod and no workload. It also keeps the scheduler from the
 /// error backoff that it enters when there is no node at all.
-fn control_plane_node() -> Value {
+pub async fn add_control_plane_node(kube: &Kube, residents: &Residents) -> Result<(), KubeError> {
     let own = [(label::HOSTNAME, CONTROL_PLANE_NODE), (label::MASTER, "")];
-    let capacity = json!({"cpu": "100m", "memory": "128Mi", "pods": MAX_PODS.to_string()});
-    json!({
-        "metadata": {"labels": labels(label::PLATFORM.into_iter().chain(own))},
-        "spec": {"taints": [{"key": label::MASTER, "effect": "NoSchedule"}]},
+    let (labels, taints) =
+        (labels(label::PLATFORM.into_iter().chain(own)), [taint(label::MASTER, "", "NoSchedule")]);
+    let mut capacity = residents.daemons_on(&labels, &taints);
+    capacity.add(
+        &[("cpu", Amount::from_millis(100)), ("memory", Amount::whole(128 << 20))]
+            .into_iter()
+            .collect(),
+    );
+    capacity.set("pods", Amount::whole(MAX_PODS));
+    let capacity = capacity.to_api();
+    // With no new heartbeat, a real cluster's controller takes it for the silent node that had this name.
+    let ready = json!({"type": "Ready", "status": "True", "lastTransitionTime": LONG_AGO, "lastHeartbeatTime": Time(Timestamp::now())});
+    let node = json!({
+        "metadata": {"labels": labels},
+        "spec": {"taints": taints},
         "status": {
             "capacity": capacity,
             "allocatable": capacity,
-            "conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": LONG_AGO}],
+            "conditions": [ready],
         },
-    })
+    });
+    register_node(kube, CONTROL_PLANE_NODE, node).await
 }

@@ -1,6 +1,6 @@
 //! The keys and the token of one control plane. They live as long as it does.
 
-use std::sync::Arc;
+use std::{net::IpAddr, sync::Arc};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use rcgen::{CertificateParams, KeyPair};
@@ -10,7 +10,7 @@ use serde_json::json;
 use super::front_proxy::{self, FrontProxy};
 
 /// The Service through which the API server reaches a metrics pipeline.
-const METRICS_SERVICE: &str = "metrics.kube-system.svc";
+pub const METRICS_SERVICE: (&str, &str) = ("kube-system", "plimsoll-metrics");
 
 #[derive(Debug, thiserror::Error)]
 pub enum CredentialsError {
@@ -21,11 +21,13 @@ pub enum CredentialsError {
 }
 
 pub struct Credentials {
-    /// A bearer token with every right.
+    /// The address on which the cluster reaches our servers.
+    pub host: IpAddr,
+    /// A bearer token with every right, which in a cluster that is not ours only our servers know.
     pub token: String,
     pub authority_der: Vec<u8>,
     pub authority_pem: String,
-    /// Serves loopback's names, for every server of this cluster.
+    /// Serves `host` and loopback's names, for every server of this cluster.
     pub tls: Arc<ServerConfig>,
     pub certificate_pem: String,
     pub key_pem: String,
@@ -39,9 +41,11 @@ pub struct Credentials {
 }
 
 impl Credentials {
-    pub fn generate() -> Result<Self, CredentialsError> {
+    pub fn generate(host: IpAddr) -> Result<Self, CredentialsError> {
         let authority = front_proxy::authority("plimsoll-authority")?;
-        let names = ["127.0.0.1", "::1", "localhost", METRICS_SERVICE].map(String::from);
+        let service = format!("{}.{}.svc", METRICS_SERVICE.1, METRICS_SERVICE.0);
+        let names =
+            ["127.0.0.1", "::1", "localhost", &service, &host.to_string()].map(String::from);
         let key = KeyPair::generate()?;
         let certificate = CertificateParams::new(names)?.signed_by(&key, &authority)?;
         let tls = ServerConfig::builder_with_provider(crate::api::http::install_tls())
@@ -54,6 +58,7 @@ impl Credentials {
 
         let (signing_key, front_proxy) = (KeyPair::generate()?, FrontProxy::generate()?);
         Ok(Self {
+            host,
             token: hex::encode(rand::random::<[u8; 24]>()),
             authority_der: authority.der().to_vec(),
             authority_pem: authority.pem(),

@@ -23,9 +23,12 @@ pub const PROXY_IDENTITY: &str = "front-proxy.pem";
 const GATES: [(&str, Version); 2] =
     [("HPAScaleToZero", Version(16)), ("HPAConfigurableTolerance", Version(33))];
 
+pub fn gates_of(version: Option<Version>) -> impl Iterator<Item = &'static str> {
+    GATES.into_iter().filter(move |(_, since)| version >= Some(*since)).map(|(name, _)| name)
+}
+
 fn gates(version: Option<Version>) -> String {
-    let known = GATES.iter().filter(|(_, since)| version >= Some(*since));
-    let gates: Vec<_> = known.map(|(name, _)| format!("{name}=true")).collect();
+    let gates: Vec<_> = gates_of(version).map(|name| format!("{name}=true")).collect();
     format!("--feature-gates={}", gates.join(","))
 }
 
@@ -42,10 +45,21 @@ fn serving(port: u16) -> [String; 4] {
     ]
 }
 
-fn client() -> [String; 4] {
-    let fixed = ["--leader-elect=false", "--kube-api-qps=5000", "--kube-api-burst=5000"];
-    let [election, rate, burst] = fixed.map(String::from);
-    [format!("--kubeconfig={KUBECONFIG}"), election, rate, burst]
+/// For a client of the API server that is alone, and in a hurry.
+pub const UNHINDERED: [&str; 3] =
+    ["--leader-elect=false", "--kube-api-qps=5000", "--kube-api-burst=5000"];
+
+/// The ledger reads the scheduler's metrics page often, and those left out are most of it.
+pub const OPEN_METRICS: [&str; 2] = [
+    "--authorization-always-allow-paths=/metrics,/readyz,/livez,/healthz",
+    "--disabled-metrics=scheduler_plugin_execution_duration_seconds,kubernetes_feature_enabled,\
+         scheduler_framework_extension_point_duration_seconds,scheduler_plugin_evaluation_total,\
+         rest_client_request_duration_seconds,rest_client_rate_limiter_duration_seconds,\
+         rest_client_request_size_bytes,rest_client_response_size_bytes",
+];
+
+fn client() -> Vec<String> {
+    flags(&UNHINDERED, [format!("--kubeconfig={KUBECONFIG}")])
 }
 
 /// etcd has no authentication, so it listens on sockets in the private folder alone.
@@ -96,16 +110,10 @@ pub fn api_server(port: u16, version: Option<Version>) -> Vec<String> {
 }
 
 pub fn scheduler(port: u16) -> Vec<String> {
-    let fixed = [
-        "--authorization-always-allow-paths=/metrics,/readyz",
-        // The ledger reads the metrics page often, and these are most of it.
-        "--disabled-metrics=scheduler_plugin_execution_duration_seconds,kubernetes_feature_enabled,\
-         scheduler_framework_extension_point_duration_seconds,scheduler_plugin_evaluation_total,\
-         rest_client_request_duration_seconds,rest_client_rate_limiter_duration_seconds,\
-         rest_client_request_size_bytes,rest_client_response_size_bytes",
-        "--profiling=false",
-    ];
-    flags(&fixed, client().into_iter().chain(serving(port)))
+    flags(
+        &OPEN_METRICS,
+        client().into_iter().chain(serving(port)).chain(["--profiling=false".to_owned()]),
+    )
 }
 
 pub fn controller_manager() -> Vec<String> {
@@ -117,18 +125,21 @@ pub fn controller_manager() -> Vec<String> {
     flags(&fixed, client())
 }
 
-/// The HPA controller keeps wall time, so its timers are Kubernetes' defaults divided by the scale.
 pub fn hpa_controller(time_scale: u32, version: Option<Version>) -> Vec<String> {
     let fixed = ["--controllers=horizontalpodautoscaling", "--secure-port=0"];
+    flags(&fixed, client().into_iter().chain(hpa_timers(time_scale)).chain([gates(version)]))
+}
+
+/// The HPA controller keeps wall time, so its timers are Kubernetes' defaults divided by the scale.
+pub fn hpa_timers(time_scale: u32) -> [String; 4] {
     let timers = [
         ("sync-period", 15),
         ("downscale-stabilization", 300),
         ("cpu-initialization-period", 300),
         ("initial-readiness-delay", 30),
     ];
-    let scaled = timers.map(|(name, seconds)| {
+    timers.map(|(name, seconds)| {
         let value = duration::go(Duration::from_secs(seconds) / time_scale);
         format!("--horizontal-pod-autoscaler-{name}={value}")
-    });
-    flags(&fixed, client().into_iter().chain(scaled).chain([gates(version)]))
+    })
 }

@@ -18,6 +18,7 @@ use crate::api::{
     prometheus,
 };
 
+const STILLNESS: std::time::Duration = std::time::Duration::from_millis(200);
 const HANDLED: &str = "scheduler_event_handling_duration_seconds_count";
 const PENDING: &str = "scheduler_pending_pods";
 
@@ -28,15 +29,24 @@ type Counts = BTreeMap<String, u64>;
 pub enum LedgerError {
     #[error("could not read the scheduler's metrics")]
     Request(#[from] reqwest::Error),
+    #[error("could not read the scheduler's metrics through the API server")]
+    Proxy(#[from] kube::Error),
     #[error(
         "this scheduler does not count the events that it handles, which the stepped clock needs; use --clock scaled"
     )]
     NoCounts,
 }
 
+/// Where its metrics are.
+pub enum Scheduler {
+    Own(reqwest::Client, String),
+    /// A path of the API server.
+    Proxied(kube::Client, String),
+}
+
 pub struct Ledger {
-    client: reqwest::Client,
-    url: String,
+    /// `None` if it cannot be asked, so that the clock cannot be stepped.
+    scheduler: Option<Scheduler>,
     pods: Mirror<Pod>,
     _nodes: Mirror<Node>,
     expected: Arc<Mutex<Counts>>,
@@ -46,16 +56,28 @@ pub struct Ledger {
 
 impl Ledger {
     /// Must start before the cluster changes, and last as long as the scheduler.
-    pub async fn start(
-        kube: &Kube,
-        client: reqwest::Client,
-        url: String,
-    ) -> Result<Self, KubeError> {
+    pub async fn start(kube: &Kube, scheduler: Option<Scheduler>) -> Result<Self, KubeError> {
         let (nodes, pods) = tokio::try_join!(Mirror::start(kube), Mirror::start(kube))?;
         let expected = Arc::<Mutex<Counts>>::default();
         count(&nodes, &expected, node_events);
         count(&pods, &expected, pod_events);
-        Ok(Self { client, url, pods, _nodes: nodes, expected, confirmed: Mutex::default() })
+        Ok(Self { scheduler, pods, _nodes: nodes, expected, confirmed: Mutex::default() })
+    }
+
+    /// Takes over the counts of a scheduler that was there before us, at a moment when neither
+    /// its counts nor ours are moving.
+    pub async fn adopt_counts(&self) -> Result<(), LedgerError> {
+        let mut last = None;
+        while self.scheduler.is_some() {
+            let handled = handled(&self.page().await?);
+            let now = (self.expected.lock().clone(), handled);
+            if last.replace(now.clone()) == Some(now.clone()) {
+                *self.expected.lock() = now.1;
+                break;
+            }
+            tokio::time::sleep(STILLNESS).await;
+        }
+        Ok(())
     }
 
     /// What the scheduler still has to do, if anything. Unless `exact`, it is enough that it has
@@ -107,7 +129,16 @@ impl Ledger {
     }
 
     async fn page(&self) -> Result<String, LedgerError> {
-        Ok(self.client.get(&self.url).send().await?.error_for_status()?.text().await?)
+        match self.scheduler.as_ref().ok_or(LedgerError::NoCounts)? {
+            Scheduler::Own(client, url) => {
+                Ok(client.get(url).send().await?.error_for_status()?.text().await?)
+            }
+            Scheduler::Proxied(client, path) => {
+                let request =
+                    http::Request::get(path).body(Vec::new()).map_err(kube::Error::HttpError)?;
+                Ok(client.request_text(request).await?)
+            }
+        }
     }
 }
 

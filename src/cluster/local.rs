@@ -2,7 +2,7 @@
 
 use std::{
     io,
-    path::PathBuf,
+    net::Ipv4Addr,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -14,24 +14,19 @@ use tokio::{net::UnixStream, process::Command, sync::watch};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    bootstrap,
-    credentials::{Credentials, CredentialsError},
-    etcd::{EtcdError, Snapshot},
+    Access, ClusterError, Residents, START_LIMIT, bootstrap,
+    credentials::Credentials,
+    etcd::Snapshot,
     flags,
-    ledger::Ledger,
+    ledger::{Ledger, Scheduler},
     programs::Programs,
     workdir::WorkDir,
 };
 use crate::{
-    api::{
-        http::local_client,
-        kube::{Kube, KubeError},
-        manifest::Manifest,
-    },
+    api::{http::local_client, kube::Kube, manifest::Manifest},
     process::{Port, Process},
 };
 
-const START_LIMIT: Duration = Duration::from_secs(120);
 const POLL: Duration = Duration::from_millis(20);
 const LOG_LINES: usize = 5;
 const LOG_WIDTH: usize = 200;
@@ -44,46 +39,7 @@ const HPA_CONTROLLER: &str = "kube-controller-manager (HPA)";
 /// The garbage collector keeps looking for kinds that are gone.
 const REMEMBERED: &str = "/registry/apiextensions.k8s.io/";
 
-#[derive(Debug, thiserror::Error)]
-pub enum ClusterError {
-    #[error("could not set up the control plane's folder or ports")]
-    Prepare(#[from] io::Error),
-    #[error(transparent)]
-    Credentials(#[from] CredentialsError),
-    #[error("could not make a client for the control plane")]
-    Client(#[source] Box<dyn std::error::Error + Send + Sync>),
-    #[error("could not start {name}; check that it is a program for this machine")]
-    Spawn { name: &'static str, source: io::Error },
-    #[error(
-        "{name} died ({status}). Run again; if it recurs, check the free memory and disk, lower \
-         --jobs, or check the programs in --bin-dir. Its log ends:\n{log}"
-    )]
-    Died { name: &'static str, status: String, log: String },
-    #[error(
-        "{name} was not ready after {START_LIMIT:?}; lower --jobs on a busy machine. Its log ends:\n{log}"
-    )]
-    Slow { name: &'static str, log: String },
-    #[error(transparent)]
-    Api(#[from] KubeError),
-    #[error(transparent)]
-    Etcd(#[from] EtcdError),
-    #[error("the subject's manifests cannot be applied: {0}")]
-    Manifest(String),
-}
-
-/// What it takes to run another program beside the control plane.
-#[derive(Clone)]
-pub struct Access {
-    pub api_port: u16,
-    /// Private, and removed with the cluster.
-    pub dir: PathBuf,
-    pub programs: Programs,
-}
-
 pub struct LocalCluster {
-    pub kube: Kube,
-    pub credentials: Arc<Credentials>,
-    pub ledger: Ledger,
     pub access: Access,
     snapshot: Snapshot,
     /// That of the HPA controller, while one runs.
@@ -108,11 +64,11 @@ struct Child {
 impl LocalCluster {
     /// `manifests` become part of what every reset goes back to.
     pub async fn start(programs: &Programs, manifests: &[Manifest]) -> Result<Self, ClusterError> {
-        let credentials = Arc::new(Credentials::generate()?);
+        let credentials = Arc::new(Credentials::generate(Ipv4Addr::LOCALHOST.into())?);
         let (api_port, scheduler_port) = (Port::reserve()?, Port::reserve()?);
         let dir = WorkDir::create()?;
         write_files(&dir, &credentials, &api_port)?;
-        let http = local_client(Some(&credentials.authority_der)).map_err(client_error)?;
+        let http = local_client(Some(&credentials.authority_der)).map_err(ClusterError::client)?;
         let is_ready = async |port: &Port| {
             let request = http.get(format!("{}/readyz", url(port))).bearer_auth(&credentials.token);
             request.send().await.is_ok_and(|reply| reply.status().is_success())
@@ -133,6 +89,7 @@ impl LocalCluster {
         // The controller-manager is slow to find kinds that appear after its start.
         let kube = connect(&credentials, &api_port)?;
         bootstrap::install(&kube).await?;
+        bootstrap::add_control_plane_node(&kube, &Residents::default()).await?;
         for manifest in manifests {
             bootstrap::install_prerequisite(&kube, manifest)
                 .await
@@ -145,27 +102,24 @@ impl LocalCluster {
         children
             .until("kube-apiserver", async || bootstrap::knows_front_proxy(&kube).await)
             .await?;
-        let ledger =
-            Ledger::start(&kube, http, format!("{}/metrics", url(&scheduler_port))).await?;
-        let snapshot = Snapshot::take(&socket).await?;
+        let ledger = Ledger::start(
+            &kube,
+            Some(Scheduler::Own(http, format!("{}/metrics", url(&scheduler_port)))),
+        )
+        .await?;
+        let (snapshot, dir) = (Snapshot::take(&socket).await?, children.dir.path().to_owned());
         let access = Access {
-            api_port: api_port.number,
-            dir: children.dir.path().to_owned(),
-            programs: programs.clone(),
-        };
-        Ok(Self {
             kube,
             credentials,
-            ledger,
-            access,
-            snapshot,
-            hpa_time_scale: Mutex::default(),
-            children,
-        })
-    }
-
-    pub fn kubeconfig(&self) -> PathBuf {
-        self.access.dir.join(flags::KUBECONFIG)
+            ledger: Arc::new(ledger),
+            kubeconfig: dir.join(flags::KUBECONFIG),
+            dir,
+            programs: programs.clone(),
+            version: programs.version,
+            is_in_reach: true,
+            residents: Arc::<Residents>::default(),
+        };
+        Ok(Self { access, snapshot, hpa_time_scale: Mutex::default(), children })
     }
 
     /// Undoes a scenario. After an error, the cluster is unfit for another.
@@ -173,7 +127,7 @@ impl LocalCluster {
         self.hpa_time_scale.lock().take();
         self.children.stop(|name| name == HPA_CONTROLLER).await;
         let removed = self.snapshot.restore().await?;
-        self.kube.freshness.forget_unwatched();
+        self.access.kube.freshness.forget_unwatched();
         if removed.iter().any(|path| path.starts_with(REMEMBERED)) {
             self.restart_controllers().await?;
             self.snapshot.restore().await?;
@@ -181,13 +135,8 @@ impl LocalCluster {
         Ok(())
     }
 
-    /// It runs until the next reset. Returns the uid of the HPA that showed it to be at work.
-    pub async fn start_hpa_controller(&self, time_scale: u32) -> Result<String, ClusterError> {
-        self.spawn_hpa_controller(time_scale)?;
-        Ok(bootstrap::await_hpa_controller(&self.kube).await?)
-    }
-
-    fn spawn_hpa_controller(&self, time_scale: u32) -> Result<(), ClusterError> {
+    /// It runs until the next reset.
+    pub fn start_hpa_controller(&self, time_scale: u32) -> Result<(), ClusterError> {
         *self.hpa_time_scale.lock() = Some(time_scale);
         self.children
             .spawn(HPA_CONTROLLER, &flags::hpa_controller(time_scale, self.access.programs.version))
@@ -198,7 +147,7 @@ impl LocalCluster {
         self.children.stop(|name| name.starts_with(CONTROLLER_MANAGER)).await;
         self.children.spawn(CONTROLLER_MANAGER, &flags::controller_manager())?;
         let time_scale = *self.hpa_time_scale.lock();
-        time_scale.map_or(Ok(()), |time_scale| self.spawn_hpa_controller(time_scale))
+        time_scale.map_or(Ok(()), |time_scale| self.start_hpa_controller(time_scale))
     }
 
     /// Leaves only etcd and the API server, so that objects stay as they are written.
@@ -321,14 +270,10 @@ fn policy() -> String {
 
 /// Built by hand, so that neither the user's kubeconfig nor a proxy setting is read.
 fn connect(credentials: &Credentials, api: &Port) -> Result<Kube, ClusterError> {
-    let mut config = kube::Config::new(url(api).parse().map_err(client_error)?);
+    let mut config = kube::Config::new(url(api).parse().map_err(ClusterError::client)?);
     config.root_cert = Some(vec![credentials.authority_der.clone()]);
     config.auth_info.token = Some(credentials.token.clone().into());
     // A refused eviction (429) is an answer, and must not be retried in wall time.
     config.default_retry = false;
-    Ok(Kube::new(config.try_into().map_err(client_error)?))
-}
-
-fn client_error(error: impl std::error::Error + Send + Sync + 'static) -> ClusterError {
-    ClusterError::Client(Box::new(error))
+    Ok(Kube::new(config.try_into().map_err(ClusterError::client)?))
 }

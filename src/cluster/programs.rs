@@ -14,6 +14,8 @@ use super::{
     download::{self, DownloadError},
 };
 
+use crate::process;
+
 const PINS: &str = include_str!("../../fixtures/control-plane.yaml");
 const VERSION_LIMIT: Duration = Duration::from_secs(20);
 
@@ -26,6 +28,10 @@ struct Pins {
     kubernetes: Vec<Package>,
     etcd: Package,
     prometheus: Package,
+    kind: Package,
+    /// One for each of `kubernetes`.
+    #[serde(rename = "nodeImages")]
+    node_images: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -51,7 +57,7 @@ pub struct ProgramSource {
 pub enum ProgramsError {
     #[error(
         "{} does not exist; --bin-dir must hold etcd, kube-apiserver, kube-scheduler and \
-         kube-controller-manager, and prometheus for a subject that reads from one", .0.display()
+         kube-controller-manager, or kind for --cluster kind, and prometheus for a subject that reads from one", .0.display()
     )]
     NotInBinDir(PathBuf),
     #[error(
@@ -73,6 +79,17 @@ pub enum ProgramsError {
     VersionOfBinDir,
     #[error("the list of pinned packages is unreadable")]
     Pins(#[source] Box<serde_saphyr::Error>),
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Wanted {
+    pub control_plane: bool,
+    pub kind: bool,
+    pub prometheus: bool,
+}
+
+impl Wanted {
+    pub const CONTROL_PLANE: Self = Self { control_plane: true, kind: false, prometheus: false };
 }
 
 #[derive(Clone, Debug)]
@@ -99,6 +116,19 @@ impl Pins {
 }
 
 impl ProgramSource {
+    pub fn cache(&self) -> Result<PathBuf, ProgramsError> {
+        let default = || dirs::cache_dir().map(|dir| dir.join("plimsoll"));
+        self.cache_dir.clone().or_else(default).ok_or(ProgramsError::NoCache)
+    }
+
+    /// kind's published node image for the version.
+    pub fn node_image(&self) -> Result<String, ProgramsError> {
+        let pins = Pins::read()?;
+        let version = Version::within(&pins.kubernetes(self.version)?.file);
+        let found = pins.node_images.into_iter().find(|image| Version::within(image) == version);
+        found.ok_or_else(|| ProgramsError::NotPinned("those that have a node image".to_owned()))
+    }
+
     /// Finds a wrong version with nothing downloaded.
     pub fn check(&self) -> Result<(), ProgramsError> {
         match (&self.bin_dir, self.version) {
@@ -110,15 +140,19 @@ impl ProgramSource {
 
 impl Programs {
     /// Downloads what the cache lacks.
-    pub async fn find(
-        source: &ProgramSource,
-        with_prometheus: bool,
-    ) -> Result<Self, ProgramsError> {
+    pub async fn find(source: &ProgramSource, wanted: Wanted) -> Result<Self, ProgramsError> {
         let (pins, mut paths) = (Pins::read()?, BTreeMap::new());
         let kubernetes = pins.kubernetes(source.version)?;
-        for package in
-            [kubernetes, &pins.etcd].into_iter().chain(with_prometheus.then_some(&pins.prometheus))
-        {
+        let own_kind =
+            wanted.kind.then(|| process::find_executable("kind", Path::new(""))).flatten();
+        let packages = [
+            (kubernetes, wanted.control_plane),
+            (&pins.etcd, wanted.control_plane),
+            (&pins.kind, wanted.kind && own_kind.is_none()),
+            (&pins.prometheus, wanted.prometheus),
+        ];
+        paths.extend(own_kind.map(|path| ("kind".to_owned(), path)));
+        for (package, _) in packages.into_iter().filter(|(_, is_wanted)| *is_wanted) {
             let dir = match &source.bin_dir {
                 Some(dir) => dir.clone(),
                 None => cached(&pins, package, source).await?,
@@ -131,6 +165,7 @@ impl Programs {
             }
         }
         let version = match source.bin_dir {
+            _ if !wanted.control_plane => None,
             Some(_) => own_version(&paths["kube-apiserver"]).await,
             None => Version::within(&kubernetes.file),
         };
@@ -157,8 +192,7 @@ async fn cached(
     if !cfg!(all(target_os = "linux", target_arch = "x86_64")) {
         return Err(ProgramsError::Platform);
     }
-    let default = || dirs::cache_dir().map(|dir| dir.join("plimsoll"));
-    let cache = source.cache_dir.clone().or_else(default).ok_or(ProgramsError::NoCache)?;
+    let cache = source.cache()?;
     let dir = cache.join(package.file.trim_end_matches(".conda").trim_end_matches(".tar.bz2"));
     if is_complete(&dir, package) {
         return Ok(dir);

@@ -29,6 +29,11 @@ impl WorkDir {
         Self::create_in(&parent)
     }
 
+    /// Removes the folders of runs that were killed, and returns how many there were.
+    pub fn clean() -> usize {
+        sweep(Path::new(MEMORY_DISK)) + sweep(&std::env::temp_dir())
+    }
+
     fn create_in(parent: &Path) -> io::Result<Self> {
         let private = Permissions::from_mode(0o700);
         let dir =
@@ -68,15 +73,17 @@ fn parent() -> PathBuf {
 }
 
 /// Best effort: a folder that cannot be removed belongs to another user.
-fn sweep(parent: &Path) {
+fn sweep(parent: &Path) -> usize {
+    let mut removed = 0;
     for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
         let path = entry.path();
         let ours =
             entry.file_name().to_string_lossy().starts_with(PREFIX) && path.join(MARKER).exists();
         if ours && File::open(&path).is_ok_and(|dir| dir.try_lock().is_ok()) {
-            _ = fs::remove_dir_all(path);
+            removed += usize::from(fs::remove_dir_all(path).is_ok());
         }
     }
+    removed
 }
 
 #[cfg(test)]

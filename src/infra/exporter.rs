@@ -1,6 +1,6 @@
 //! Stands for the applications and queues whose numbers are the custom and the external metrics.
 
-use std::{collections::BTreeMap, io, sync::Arc};
+use std::{collections::BTreeMap, io, net::SocketAddr, sync::Arc};
 
 use axum::{Router, http::header, routing::get};
 use k8s_openapi::api::core::v1::Pod;
@@ -35,14 +35,14 @@ pub struct Gauge {
 
 #[derive(Clone)]
 pub struct Exporter {
-    pub url: String,
+    pub address: SocketAddr,
     gauges: Arc<Mutex<Vec<Gauge>>>,
 }
 
 impl Exporter {
     pub(super) async fn start(context: &Context) -> io::Result<Self> {
         let server = Server::bind().await?;
-        let exporter = Self { url: format!("http://{}", server.address), gauges: Arc::default() };
+        let exporter = Self { address: server.address, gauges: Arc::default() };
         let route = |is_external| {
             let (gauges, pods) = (exporter.gauges.clone(), context.mirrors.pods.clone());
             get(async move || {

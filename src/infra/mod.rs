@@ -12,7 +12,11 @@ mod machines;
 mod metal;
 mod shape;
 
-use std::{io, sync::Arc};
+use std::{
+    io,
+    net::{Ipv4Addr, SocketAddr},
+    sync::Arc,
+};
 
 use parking_lot::Mutex;
 use tokio::task::{AbortHandle, JoinSet};
@@ -23,7 +27,10 @@ pub use self::{
     shape::{Hardware, Platform},
 };
 use crate::{
-    api::kube::{Kube, KubeError},
+    api::{
+        http::Server,
+        kube::{Kube, KubeError},
+    },
     clock::{Actor, Alarm, Clock},
     cluster::Credentials,
     record::{Mirrors, Record, Trouble},
@@ -89,6 +96,18 @@ trait Simulator: Send + 'static {
 }
 
 impl Context {
+    /// Where the cluster reaches a server of ours that listens on this port of loopback.
+    pub async fn expose(&self, port: u16) -> io::Result<SocketAddr> {
+        let own = SocketAddr::from((Ipv4Addr::LOCALHOST, port));
+        if self.credentials.host == own.ip() {
+            return Ok(own);
+        }
+        let server = Server::bind_to((self.credentials.host, 0).into()).await?;
+        let address = server.address;
+        self.spawn("gateway", server.forward_to(own));
+        Ok(address)
+    }
+
     /// Runs `task` until the scenario ends. Its error or panic leaves the scenario without a verdict.
     pub fn spawn<T, E>(
         &self,

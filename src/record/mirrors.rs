@@ -10,7 +10,7 @@ use k8s_openapi::api::{
 };
 use parking_lot::Mutex;
 
-use super::{Change, Record};
+use super::{Change, Record, strangers::Strangers};
 use crate::api::{
     kube::{Kube, KubeError},
     machine::{Machine, MachineSet},
@@ -38,20 +38,33 @@ pub struct Mirrors {
 
 impl Mirrors {
     pub async fn start(kube: &Kube) -> Result<Self, KubeError> {
-        let (nodes, pods, deployments, replica_sets, budgets) = tokio::try_join!(
+        let strangers = Strangers::default();
+        let nodes_and_pods = async {
+            // Whether a pod is seen depends on its node.
+            Ok((strangers.mirror(kube).await?, strangers.pods(kube).await?))
+        };
+        let (
+            (nodes, pods),
+            deployments,
+            replica_sets,
+            budgets,
+            secrets,
+            hpas,
+            events,
+            hosts,
+            machine_sets,
+            machines,
+        ) = tokio::try_join!(
+            nodes_and_pods,
+            strangers.mirror(kube),
+            strangers.mirror(kube),
+            strangers.mirror(kube),
+            strangers.mirror(kube),
+            strangers.mirror(kube),
+            strangers.events(kube),
             Mirror::start(kube),
             Mirror::start(kube),
-            Mirror::start(kube),
-            Mirror::start(kube),
-            Mirror::start(kube),
-        )?;
-        let (machine_sets, machines, hosts, secrets, hpas, events) = tokio::try_join!(
-            Mirror::start(kube),
-            Mirror::start(kube),
-            Mirror::start(kube),
-            Mirror::start(kube),
-            Mirror::start(kube),
-            Mirror::start(kube),
+            Mirror::start(kube)
         )?;
         let uids = Arc::default();
         Ok(Self {
@@ -81,6 +94,7 @@ impl Mirrors {
         record.follow(&self.machines, Change::Machine);
         record.follow(&self.hosts, Change::Host);
 
+        self.collect_uids(&self.nodes);
         self.collect_uids(&self.pods);
         self.collect_uids(&self.deployments);
         self.collect_uids(&self.replica_sets);

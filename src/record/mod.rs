@@ -5,6 +5,7 @@
 mod log;
 mod mirrors;
 mod replicas;
+mod strangers;
 mod view;
 
 use std::sync::Arc;

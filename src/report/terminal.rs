@@ -49,7 +49,8 @@ impl<'a> Terminal<'a> {
                 self.finished += 1;
                 self.print(&finished(&self.jobs[*job], outcome));
             }
-            Event::Aborted(_) => {}
+            Event::Notice(text) => self.print(text),
+            Event::Aborted(_) | Event::Untidy(_) => {}
         }
     }
 

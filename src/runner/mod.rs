@@ -3,6 +3,7 @@
 //! cucumber's runner has no time limit, no signal handling and no skipping at run time, and it
 //! cannot tell a failure from an error. So we take its parser and run the scenarios ourselves.
 
+mod cluster;
 mod outcome;
 mod proof;
 mod scenario;
@@ -28,9 +29,8 @@ pub use self::{
     up::{News, up},
 };
 use crate::{
-    api::error::describe,
     clock::Pace,
-    cluster::{ProgramSource, Programs},
+    cluster::{Choice, ProgramSource},
     infra::bmc::BmcConfig,
     record::Role,
     subject::{Fault, Provider, Subject},
@@ -45,6 +45,7 @@ const JOBS_WORTH_A_WORKER: usize = 5;
 pub struct Config {
     pub subject: Subject,
     pub programs: ProgramSource,
+    pub cluster: Choice,
     pub provider: Provider,
     pub bmc: BmcConfig,
     pub time_scale: u32,
@@ -86,6 +87,10 @@ pub enum Event {
     },
     /// No more jobs can be run, for this reason.
     Aborted(StepError),
+    /// Something that the user should know of a cluster.
+    Notice(String),
+    /// A cluster, or something in it, could not be removed.
+    Untidy(String),
 }
 
 /// What the workers share.
@@ -112,7 +117,9 @@ impl Config {
 
     fn pace(&self, scenario: &Scenario) -> Pace {
         let has_program = self.subject.external_roles().next().is_some();
-        if self.always_scaled || has_program || scenario.needs.wall_clock {
+        // There is no telling when its scheduler is done.
+        let is_existing = matches!(self.cluster, Choice::Existing { .. });
+        if self.always_scaled || has_program || is_existing || scenario.needs.wall_clock {
             Pace::Scaled(self.time_scale_for(&scenario.needs))
         } else {
             Pace::Stepped
@@ -128,13 +135,17 @@ pub fn run(
     interrupted: &CancellationToken,
     mut listen: impl FnMut(Event),
 ) {
-    let mut queue: Vec<_> = (0..jobs.len()).collect();
-    queue.retain(|job| stays(*job, config.screen(&jobs[*job].scenario), &mut listen));
+    let mut queue = Vec::new();
+    for (index, job) in jobs.iter().enumerate() {
+        match config.screen(&job.scenario) {
+            Some(verdict) => {
+                listen(Event::Finished { job: index, outcome: Box::new(Outcome::new(verdict)) })
+            }
+            None => queue.push(index),
+        }
+    }
     if queue.is_empty() {
         return;
-    }
-    if let Err(error) = runtime.block_on(config.bmc.check()) {
-        return listen(Event::Aborted(error.into()));
     }
     if !config.keep_order {
         queue.sort_by_key(|index| {
@@ -146,18 +157,12 @@ pub fn run(
     }
     let needs_metrics =
         queue.iter().any(|index| jobs[*index].scenario.needs.roles.contains(&Role::Metrics));
-    let with_prometheus = needs_metrics && config.subject.needs_prometheus();
-    let programs = match runtime.block_on(
-        interrupted.run_until_cancelled(Programs::find(&config.programs, with_prometheus)),
-    ) {
-        Some(Ok(programs)) => programs,
-        Some(Err(error)) => return listen(Event::Aborted(StepError::Harness(describe(&error)))),
-        None => return,
-    };
-
-    queue.retain(|job| {
-        stays(*job, screen::by_version(&jobs[*job].scenario, programs.version), &mut listen)
-    });
+    let programs =
+        match runtime.block_on(interrupted.run_until_cancelled(config.provide(needs_metrics))) {
+            Some(Ok(programs)) => programs,
+            Some(Err(error)) => return listen(Event::Aborted(error)),
+            None => return,
+        };
 
     let with_hpa = queue.iter().filter(|job| jobs[**job].scenario.needs.hpa).count();
     let workers = config.worker_count(queue.len(), with_hpa);
@@ -174,11 +179,4 @@ pub fn run(
         drop(sender);
         events.into_iter().for_each(listen);
     });
-}
-
-/// A job that has its verdict already is finished.
-fn stays(job: usize, verdict: Option<Verdict>, listen: &mut impl FnMut(Event)) -> bool {
-    verdict
-        .map(|verdict| listen(Event::Finished { job, outcome: Box::new(Outcome::new(verdict)) }))
-        .is_none()
 }

@@ -9,7 +9,7 @@ use super::{Event, Outcome, Verdict, worker::Worker};
 use crate::{
     api::error::describe,
     clock::duration,
-    cluster::LocalCluster,
+    cluster::Cluster,
     unwind,
     world::{StepResult, World, WorldConfig},
 };
@@ -19,7 +19,7 @@ const LOG_LINES: usize = 12;
 const DEATH_NOTICE: Duration = Duration::from_millis(250);
 
 impl Worker<'_> {
-    pub async fn run_scenario(&mut self, index: usize, cluster: Rc<LocalCluster>) -> Outcome {
+    pub async fn run_scenario(&mut self, index: usize, cluster: Rc<Cluster>) -> Outcome {
         let (began, config, job) = (Instant::now(), self.run.config, &self.run.jobs[index]);
         let mut subject = config.subject.clone();
         subject.faults.0.extend(job.must_catch);
@@ -94,7 +94,7 @@ impl Worker<'_> {
     /// Runs `work` unless the control plane dies, time runs out or the user interrupts.
     async fn guard<T>(
         &self,
-        cluster: &LocalCluster,
+        cluster: &Cluster,
         work: impl Future<Output = Result<T, crate::world::StepError>>,
     ) -> Result<T, Verdict> {
         let limit = self.run.config.timeout;

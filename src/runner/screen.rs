@@ -2,19 +2,10 @@
 
 use super::{Config, Verdict};
 use crate::{
-    cluster::Version,
     record::Role,
     subject::{FixedTimer, Provider},
     suite::Scenario,
 };
-
-pub fn by_version(scenario: &Scenario, version: Option<Version>) -> Option<Verdict> {
-    let since = scenario.since.filter(|since| version < Some(*since))?;
-    let actual = version.map_or("of no known version".to_owned(), |version| version.to_string());
-    Some(Verdict::Skipped(format!(
-        "it applies from Kubernetes {since} on, and the control plane is {actual}"
-    )))
-}
 
 impl Config {
     pub(super) fn screen(&self, scenario: &Scenario) -> Option<Verdict> {
@@ -44,7 +35,9 @@ impl Config {
             return Some(format!("the subject does not claim the capability {capability}"));
         }
         if needs.webhooks && !subject.has_webhooks() {
-            return Some("the subject's operator has no `webhooks`".to_owned());
+            return Some(
+                "the subject's operator has no `webhooks`, or runs in the cluster".to_owned(),
+            );
         }
         let provider = needs.provider(self.provider);
         if needs.roles.contains(&Role::Autoscaler) && !subject.has_provider(provider) {

@@ -8,10 +8,8 @@ use super::{Config, Outcome, Verdict, scenario::conclude};
 use crate::{
     api::{error::describe, hpa, metrics::MetricsApi, object::Labels},
     clock::{Moment, Pace},
-    cluster::{LocalCluster, Programs},
-    infra::bmc::Emulator,
+    cluster::{Access, Cluster},
     record::{Change, Cursor, LogLine, Record},
-    subject::Subject,
     suite::Scenario,
     world::{Needs, StepError, World, WorldConfig},
 };
@@ -31,73 +29,77 @@ pub async fn up(
     interrupted: &CancellationToken,
     tell: impl Fn(News<'_>),
 ) -> Option<Outcome> {
-    let needs = needs_of(scenario, &config.subject);
-    let (hosts, scale) = (needs.hosts_to_rack(), config.time_scale_for(&needs));
-    if hosts > 0 {
-        tell(News::Step(&config.bmc.describe()));
-    }
-    let emulator = async {
-        config.bmc.check().await?;
-        config.bmc.launch(hosts, scale).await
+    let start = async {
+        let Some(programs) = interrupted.run_until_cancelled(config.provide(true)).await else {
+            return Ok(None);
+        };
+        config
+            .start_cluster(&programs?, interrupted, &|text| tell(News::Step(&text)))
+            .await
+            .map(Some)
     };
-    match emulator.await {
-        Ok(emulator) => {
-            interrupted.run_until_cancelled(keep_up(scenario, &needs, config, emulator, tell)).await
-        }
+    let cluster = match start.await {
+        Ok(cluster) => Rc::new(cluster?),
+        Err(_) if interrupted.is_cancelled() => return None,
+        Err(error) => return Some(Outcome::new(error.into())),
+    };
+    let outcome = keep_up(scenario, config, &cluster, interrupted, &tell).await;
+    match cluster.stop().await {
+        Ok(()) => outcome.unwrap_or_else(|verdict| Some(Outcome::new(verdict))),
         Err(error) => Some(Outcome::new(Verdict::Error(describe(&error)))),
     }
 }
 
-/// The user may make any HPA by hand.
-fn needs_of(scenario: Option<&Scenario>, subject: &Subject) -> Needs {
-    let mut needs = scenario.map(|scenario| scenario.needs.clone()).unwrap_or_default();
-    needs.include_kind(hpa::KIND);
+/// The user may make any HPA by hand, so all that one needs is there too, if the cluster can give it.
+fn needs_of(
+    scenario: Option<&Scenario>,
+    config: &Config,
+    cluster: &Access,
+) -> Result<Needs, Verdict> {
+    let (own, since) =
+        scenario.map(|scenario| (scenario.needs.clone(), scenario.since)).unwrap_or_default();
+    let mut more = own.clone();
+    more.include_kind(hpa::KIND);
     let is_served =
-        |api: &MetricsApi| api.capability().is_some_and(|name| subject.has_capability(name));
-    needs.metrics_apis = MetricsApi::ALL.into_iter().filter(is_served).collect();
-    needs
+        |api: &MetricsApi| api.capability().is_some_and(|name| config.subject.has_capability(name));
+    more.metrics_apis = MetricsApi::ALL.into_iter().filter(is_served).collect();
+    match config.lack_of_cluster(&own, since, cluster) {
+        Some(why) => Err(Verdict::Skipped(why)),
+        None if config.lack_of_cluster(&more, since, cluster).is_some() => Ok(own),
+        None => Ok(more),
+    }
 }
 
 async fn keep_up(
     scenario: Option<&Scenario>,
-    needs: &Needs,
     config: &Config,
-    emulator: Option<Emulator>,
-    tell: impl Fn(News<'_>),
-) -> Outcome {
-    let start = async {
-        let programs = Programs::find(&config.programs, config.subject.needs_prometheus())
-            .await
-            .map_err(|error| Verdict::Error(describe(&error)))?;
-        let cluster = Rc::new(
-            LocalCluster::start(&programs, &config.subject.manifests)
-                .await
-                .map_err(StepError::from)?,
-        );
-        let (subject, pace) = (&config.subject, Pace::Scaled(config.time_scale_for(needs)));
-        let world = World::start(
-            cluster.clone(),
-            WorldConfig {
-                subject,
-                needs,
-                provider: config.provider,
-                pace,
-                emulator,
-                earlier_objects: HashSet::new(),
-            },
-        )
-        .await?;
-        Ok::<_, Verdict>((cluster, world))
+    cluster: &Rc<Cluster>,
+    interrupted: &CancellationToken,
+    tell: &impl Fn(News<'_>),
+) -> Result<Option<Outcome>, Verdict> {
+    let needs = needs_of(scenario, config, cluster.access())?;
+    let (hosts, scale) = (needs.hosts_to_rack(), config.time_scale_for(&needs));
+    if hosts > 0 {
+        tell(News::Step(&config.bmc.describe()));
+    }
+    let world = WorldConfig {
+        subject: &config.subject,
+        needs: &needs,
+        provider: config.provider,
+        pace: Pace::Scaled(scale),
+        emulator: config.bmc.launch(hosts, scale).await.map_err(StepError::from)?,
+        earlier_objects: HashSet::new(),
     };
-    let (cluster, mut world) = match start.await {
-        Ok(started) => started,
-        Err(verdict) => return Outcome::new(verdict),
+    let Some(world) = interrupted.run_until_cancelled(World::start(cluster.clone(), world)).await
+    else {
+        return Ok(None);
     };
+    let mut world = world?;
 
     let record = world.record().clone();
     let set_up = async {
         world.open_to_kubectl().await?;
-        world.prepare(needs).await?;
+        world.prepare(&needs).await?;
         let steps = scenario.iter().flat_map(|scenario| &scenario.steps).enumerate();
         for (index, placed) in steps
             .take_while(|(_, placed)| !placed.is_outcome)
@@ -108,7 +110,8 @@ async fn keep_up(
             placed.step.run(&mut world).await?;
         }
         let mut environment = world.cloud_environment();
-        environment.insert("KUBECONFIG".to_owned(), cluster.kubeconfig().display().to_string());
+        environment
+            .insert("KUBECONFIG".to_owned(), cluster.access().kubeconfig.display().to_string());
         tell(News::Up(environment));
         record.troubled().await;
         Ok::<_, StepError>(())
@@ -116,12 +119,14 @@ async fn keep_up(
     let error = tokio::select! {
         result = set_up => result.err(),
         death = cluster.failure() => Some(death.into()),
-        () = relay(&record, &tell) => None,
+        () = relay(&record, tell) => None,
+        () = interrupted.cancelled() => None,
     };
-    conclude(
-        &world,
-        record.trouble().map(StepError::from).or(error).map_or(Verdict::Passed, Verdict::from),
-    )
+    let verdict =
+        record.trouble().map(StepError::from).or(error).map_or(Verdict::Passed, Verdict::from);
+    let outcome = (!interrupted.is_cancelled()).then(|| conclude(&world, verdict));
+    world.stop().await;
+    Ok(outcome)
 }
 
 async fn relay(record: &Record, tell: &impl Fn(News<'_>)) {

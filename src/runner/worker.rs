@@ -1,23 +1,37 @@
-//! One worker: it keeps a control plane, and takes jobs until there are none.
+//! One worker: it keeps a cluster, and takes jobs until there are none.
 
 use std::{collections::HashSet, rc::Rc, sync::mpsc::Sender};
 
-use super::{Event, Run, Verdict, proof};
-use crate::cluster::{ClusterError, LocalCluster, Programs};
+use super::{Event, Job, Outcome, Run, Verdict, proof};
+use crate::{
+    api::error::describe,
+    cluster::{Cluster, Programs},
+    world::StepError,
+};
 
 pub struct Worker<'a> {
     pub id: usize,
     pub run: &'a Run<'a>,
     programs: &'a Programs,
     events: Sender<Event>,
-    cluster: Option<Rc<LocalCluster>>,
+    cluster: Option<Rc<Cluster>>,
+    /// A scenario has run on it since its last reset.
+    is_used: bool,
     /// Those of the last scenario on this cluster.
     pub earlier_objects: HashSet<String>,
 }
 
 impl<'a> Worker<'a> {
     pub fn new(id: usize, run: &'a Run<'a>, programs: &'a Programs, events: Sender<Event>) -> Self {
-        Self { id, run, programs, events, cluster: None, earlier_objects: HashSet::new() }
+        Self {
+            id,
+            run,
+            programs,
+            events,
+            cluster: None,
+            is_used: false,
+            earlier_objects: HashSet::new(),
+        }
     }
 
     pub fn tell(&self, event: Event) {
@@ -33,54 +47,73 @@ impl<'a> Worker<'a> {
             let mut queue = run.queue.lock();
             queue.iter().position(suits).and_then(|place| queue.remove(place))
         };
-        while run.queue.lock().iter().any(suits) {
-            let cluster = match run.interrupted.run_until_cancelled(self.clean_cluster()).await {
-                Some(Ok(cluster)) => cluster,
-                Some(Err(error)) => {
-                    // The other workers' control planes would fail in the same way.
+        while run.queue.lock().iter().any(suits) && !run.interrupted.is_cancelled() {
+            let cluster = match self.clean_cluster().await {
+                _ if run.interrupted.is_cancelled() => break,
+                Ok(cluster) => cluster,
+                Err(error) => {
+                    // The other workers' clusters would fail in the same way.
                     if run.queue.lock().drain(..).count() > 0 {
-                        self.tell(Event::Aborted(error.into()));
+                        self.tell(Event::Aborted(error));
                     }
                     break;
                 }
-                None => break,
             };
             let Some(index) = take() else { break };
-            let mut outcome = self.run_scenario(index, cluster).await;
-            if let Verdict::Error(_) = outcome.verdict {
-                self.discard_cluster().await;
-            }
-            if let Some(fault) = run.jobs[index].must_catch {
-                outcome = proof::judge(outcome, fault, run.jobs[index].scenario.symptom.as_ref());
-            }
+            let outcome = self.run_job(index, cluster).await;
             self.tell(Event::Finished { job: index, outcome: Box::new(outcome) });
         }
         self.tell(Event::Idle { worker: self.id });
         self.discard_cluster().await;
     }
 
-    /// Resets the last control plane, or replaces it if that leaves anything behind.
-    async fn clean_cluster(&mut self) -> Result<Rc<LocalCluster>, ClusterError> {
-        if let Some(cluster) = self.cluster.clone() {
-            let is_clean = tokio::select! {
-                biased;
-                _ = cluster.failure() => false,
-                reset = cluster.reset() => reset.is_ok(),
-            };
-            if is_clean {
-                return Ok(cluster);
-            }
+    async fn run_job(&mut self, index: usize, cluster: Rc<Cluster>) -> Outcome {
+        let Job { scenario, must_catch, .. } = &self.run.jobs[index];
+        if let Some(why) =
+            self.run.config.lack_of_cluster(&scenario.needs, scenario.since, cluster.access())
+        {
+            return Outcome::new(Verdict::Skipped(why));
+        }
+        self.is_used = true;
+        let is_cheap = matches!(*cluster, Cluster::Local(_));
+        let outcome = self.run_scenario(index, cluster).await;
+        if is_cheap && matches!(outcome.verdict, Verdict::Error(_)) {
             self.discard_cluster().await;
         }
-        let config = self.run.config;
+        match must_catch {
+            Some(fault) => proof::judge(outcome, *fault, scenario.symptom.as_ref()),
+            None => outcome,
+        }
+    }
+
+    /// Resets the last cluster, or replaces it if that leaves anything behind.
+    async fn clean_cluster(&mut self) -> Result<Rc<Cluster>, StepError> {
+        let (run, is_used) = (self.run, std::mem::take(&mut self.is_used));
+        if let Some(cluster) = self.cluster.clone() {
+            let reset = tokio::select! {
+                biased;
+                () = run.interrupted.cancelled() => return Ok(cluster),
+                lost = cluster.failure() => Err(lost),
+                reset = async { if is_used { cluster.reset().await } else { Ok(()) } } => reset,
+            };
+            let Err(error) = reset else { return Ok(cluster) };
+            self.tell(Event::Notice(format!(
+                "Starting anew, because a reset failed: {}",
+                describe(&error)
+            )));
+            self.discard_cluster().await;
+        }
         self.tell(Event::StartingCluster { worker: self.id });
-        let cluster = Rc::new(LocalCluster::start(self.programs, &config.subject.manifests).await?);
-        Ok(self.cluster.insert(cluster).clone())
+        let tell = |text| self.tell(Event::Notice(text));
+        let cluster = run.config.start_cluster(self.programs, run.interrupted, &tell).await?;
+        Ok(self.cluster.insert(Rc::new(cluster)).clone())
     }
 
     async fn discard_cluster(&mut self) {
-        if let Some(cluster) = self.cluster.take() {
-            cluster.stop().await;
+        if let Some(cluster) = self.cluster.take()
+            && let Err(error) = cluster.stop().await
+        {
+            self.tell(Event::Untidy(describe(&error)));
         }
     }
 }

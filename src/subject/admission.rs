@@ -3,7 +3,11 @@
 //! An operator registers its webhooks under a Service, and leaves it to the cluster to route that
 //! and to name the authority behind its certificate. The harness does both.
 
-use std::{net::Ipv4Addr, time::Duration};
+use std::{
+    collections::HashSet,
+    net::{Ipv4Addr, SocketAddr},
+    time::Duration,
+};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use k8s_openapi::api::{admissionregistration::v1::ValidatingWebhookConfiguration, core::v1::Node};
@@ -12,7 +16,11 @@ use serde_json::json;
 use tokio::net::TcpStream;
 
 use crate::{
-    api::kube::{KubeError, Target},
+    api::{
+        kube::{Kube, KubeError, Target},
+        object::Object,
+        tenancy,
+    },
     cluster::CONTROL_PLANE_NODE,
     infra::Context,
 };
@@ -20,15 +28,32 @@ use crate::{
 const POLL: Duration = Duration::from_millis(10);
 const MARKER: &str = "marker.plimsoll.dev";
 
-/// Returns once the API server asks the webhooks on `port` of loopback.
-pub async fn route(context: &Context, port: u16) -> Result<(), KubeError> {
+/// The uids of the cluster's own configurations, which [`route`] must leave alone.
+pub async fn foreign(kube: &Kube) -> Result<HashSet<String>, KubeError> {
+    let listed: ObjectList<ValidatingWebhookConfiguration> =
+        kube.get_path(&ValidatingWebhookConfiguration::url_path(&(), None)).await?;
+    Ok(listed
+        .iter()
+        .filter(|one| kube.is_guest && !tenancy::is_ours(&one.metadata))
+        .map(|one| one.id().to_owned())
+        .collect())
+}
+
+/// Returns once the API server asks the webhooks on `port` of loopback, which it reaches at `exposed`.
+pub async fn route(
+    context: &Context,
+    port: u16,
+    exposed: SocketAddr,
+    foreign: &HashSet<String>,
+) -> Result<(), KubeError> {
     let path = ValidatingWebhookConfiguration::url_path(&(), None);
     let registered = loop {
         let mut listed: ObjectList<ValidatingWebhookConfiguration> =
             context.kube.get_path(&path).await?;
-        listed
-            .items
-            .retain(|one| one.webhooks.iter().flatten().any(|w| w.client_config.service.is_some()));
+        listed.items.retain(|one| {
+            !foreign.contains(one.id())
+                && one.webhooks.iter().flatten().any(|w| w.client_config.service.is_some())
+        });
         if !listed.items.is_empty() && TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await.is_ok()
         {
             break listed.items;
@@ -36,7 +61,7 @@ pub async fn route(context: &Context, port: u16) -> Result<(), KubeError> {
         tokio::time::sleep(POLL).await;
     };
     for configuration in registered {
-        redirect(context, &configuration, port).await?;
+        redirect(context, &configuration, exposed).await?;
     }
     Ok(())
 }
@@ -44,10 +69,11 @@ pub async fn route(context: &Context, port: u16) -> Result<(), KubeError> {
 async fn redirect(
     Context { kube, credentials, .. }: &Context,
     configuration: &ValidatingWebhookConfiguration,
-    port: u16,
+    address: SocketAddr,
 ) -> Result<(), KubeError> {
     let authority = BASE64_STANDARD.encode(&credentials.authority_pem);
-    let client = |path: &str| json!({"url": format!("https://127.0.0.1:{port}{path}"), "caBundle": authority});
+    let client =
+        |path: &str| json!({"url": format!("https://{address}{path}"), "caBundle": authority});
     let own = configuration.webhooks.iter().flatten().map(|webhook| {
         let mut redirected = json!(webhook);
         if let Some(service) = &webhook.client_config.service {
@@ -67,7 +93,9 @@ async fn redirect(
         "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["nodes"], "operations": ["UPDATE"]}],
     });
     let webhooks: Vec<_> = own.chain([marker]).collect();
-    kube.merge(&Target::of(configuration), json!({"webhooks": webhooks})).await?;
+    let mut patch = json!({"webhooks": webhooks});
+    tenancy::mark("", &mut patch, tenancy::HARNESS);
+    kube.merge(&Target::of(configuration), patch).await?;
 
     let node = Target::new::<Node>("", CONTROL_PLANE_NODE);
     while !kube.would_refuse(&node, json!({"metadata": {"labels": labels}}), MARKER).await? {

@@ -1,6 +1,6 @@
 //! Putting a metrics pipeline behind the API server.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{collections::BTreeSet, net::SocketAddr, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use k8s_openapi::{
@@ -13,6 +13,7 @@ use crate::{
         kube::{Kube, KubeError, Target},
         metrics::MetricsApi,
     },
+    cluster::METRICS_SERVICE,
     infra::Context,
 };
 
@@ -30,13 +31,13 @@ fn api_service(group: &str, version: &str) -> Target {
     Target::new::<APIService>("", &format!("{version}.{group}"))
 }
 
-/// Returns once the API server passes requests on to `port` of loopback.
+/// Returns once the API server passes requests on to `address`.
 pub async fn register(
     context: &Context,
-    port: u16,
+    address: SocketAddr,
     apis: &BTreeSet<MetricsApi>,
 ) -> Result<(), KubeError> {
-    announce(context, port, apis).await?;
+    announce(context, address, apis).await?;
     for (group, version) in versions(apis) {
         while let Err(error) =
             context.kube.get_path::<Value>(&format!("/apis/{group}/{version}")).await
@@ -52,13 +53,13 @@ pub async fn register(
 
 pub async fn announce(
     context: &Context,
-    port: u16,
+    address: SocketAddr,
     apis: &BTreeSet<MetricsApi>,
 ) -> Result<(), KubeError> {
     let kube = &context.kube;
     // The pipeline's certificate names this Service.
-    let (namespace, name) = ("kube-system", "metrics");
-    let service = json!({"spec": {"type": "ExternalName", "externalName": "localhost"}});
+    let (namespace, name) = METRICS_SERVICE;
+    let service = json!({"spec": {"type": "ExternalName", "externalName": address.ip()}});
     kube.create(&Target::new::<Service>(namespace, name), service).await?;
     for (group, version) in versions(apis) {
         let spec = json!({
@@ -67,7 +68,7 @@ pub async fn announce(
             "groupPriorityMinimum": 100,
             "versionPriority": 100,
             "caBundle": BASE64_STANDARD.encode(&context.credentials.authority_pem),
-            "service": {"namespace": namespace, "name": name, "port": port},
+            "service": {"namespace": namespace, "name": name, "port": address.port()},
         });
         kube.create(&api_service(group, version), json!({"spec": spec})).await?;
     }

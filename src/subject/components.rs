@@ -23,10 +23,11 @@ use crate::{
         kube::KubeError,
         metrics::MetricsApi,
         names::{AUTOSCALER_PROGRAM, MACHINE_NAMESPACE, tag},
-        object::{Labels, Object},
+        object::{Key, Labels, Object},
         pod::PodExt,
     },
     builtin::{self, Environment, Log},
+    clock::{Held, Waker},
     cluster::Access,
     infra::{Context, Infra, kubelet::Runtime},
     process::Port,
@@ -46,6 +47,16 @@ pub enum SubjectError {
     Prometheus(String),
     #[error("the subject has no program for the autoscaler")]
     NoProgram,
+    #[error(transparent)]
+    Engine(#[from] crate::containers::EngineError),
+    #[error(
+        "the cluster has no Deployment {0}; install it, or add it to the subject's `manifests`"
+    )]
+    NoDeployment(Key),
+    #[error("the subject's Deployment must be idle; run `kubectl scale --replicas=0 --namespace {} deployment/{}`", .0.namespace, .0.name)]
+    DeploymentRuns(Key),
+    #[error("the subject's pod cannot start: {0}; check its image and its Deployment")]
+    Pod(String),
 }
 
 pub struct Components {
@@ -58,7 +69,7 @@ pub struct Components {
 
 #[derive(Clone)]
 enum Running {
-    BuiltIn(AbortHandle),
+    BuiltIn(AbortHandle, Waker),
     External(Instance),
 }
 
@@ -90,7 +101,7 @@ impl Components {
             cluster: cluster.clone(),
             kubelets: infra.kubelets.clone(),
             aws: infra.aws.clone(),
-            exporter_url: infra.exporter.url.clone(),
+            exporter: infra.exporter.address,
         });
     }
 
@@ -131,6 +142,7 @@ impl Components {
 
     pub async fn start_operator_with_webhooks(&self) -> Result<(), SubjectError> {
         let (role, port) = (Role::Operator, Port::reserve()?);
+        let foreign = admission::foreign(&self.context.kube).await?;
         let request = Request { webhook_port: Some(port.number), ..Request::default() };
         if !self.launch(role, request, None) {
             let server = Server::bind_to((Ipv4Addr::LOCALHOST, port.number).into()).await?;
@@ -139,7 +151,12 @@ impl Components {
             self.supervise(role, |env| builtin::operator::run(env, Some(webhooks)));
         }
         self.ready(role).await;
-        let routed = admission::route(&self.context, port.number);
+        let routed = admission::route(
+            &self.context,
+            port.number,
+            self.context.expose(port.number).await?,
+            &foreign,
+        );
         let Ok(routed) = tokio::time::timeout(START_TIMEOUT, routed).await else {
             let how = "did not register a webhook under a Service, and serve it on ${WEBHOOK_PORT}";
             self.context.record.report(Trouble::Subject { role, how: how.to_owned() });
@@ -165,12 +182,13 @@ impl Components {
             key: PrivatePkcs8KeyDer::from(credentials.key_der.clone()).into(),
             kubelet_authority: credentials.authority_der.clone(),
             kubelet_token: credentials.token.clone(),
+            kubelet_ip: credentials.host,
             scrape_interval: builtin::metrics::SCRAPE_INTERVAL,
             rate_window: builtin::metrics::SCRAPE_INTERVAL,
-            exporter: self.site.get().map(|site| site.exporter_url.clone()),
+            exporter: self.site.get().map(|site| format!("http://{}", site.exporter)),
         };
         self.supervise(Role::Metrics, |env| builtin::metrics::run(env, config));
-        Ok(aggregation::register(&self.context, port, apis).await?)
+        Ok(aggregation::register(&self.context, self.context.expose(port).await?, apis).await?)
     }
 
     pub async fn metrics_port(&self) -> Result<Option<i32>, KubeError> {
@@ -188,9 +206,14 @@ impl Components {
         }
     }
 
-    /// Holds an external autoscaler still, so that it sees all of a step's changes at once.
-    pub fn freeze(&self) -> Option<Frozen> {
-        self.external(Role::Autoscaler).map(|instance| instance.freeze())
+    /// Holds the autoscaler still, so that it sees all of a step's changes at once.
+    pub async fn freeze(&self) -> (Option<Frozen>, Option<Held>) {
+        let running = self.running.lock().get(&Role::Autoscaler).cloned();
+        match running {
+            Some(Running::External(instance)) => (Some(instance.freeze().await), None),
+            Some(Running::BuiltIn(_, waker)) => (None, Some(waker.hold())),
+            None => (None, None),
+        }
     }
 
     /// Demands a fresh sign of life of each program, and then that it stops when asked.
@@ -209,7 +232,7 @@ impl Components {
     fn external(&self, role: Role) -> Option<Instance> {
         match self.running.lock().get(&role)? {
             Running::External(instance) => Some(instance.clone()),
-            Running::BuiltIn(_) => None,
+            Running::BuiltIn(..) => None,
         }
     }
 
@@ -217,7 +240,7 @@ impl Components {
         self.autoscaler.lock().clone_from(&new);
         let previous = self.external(Role::Autoscaler);
         match self.running.lock().get(&Role::Autoscaler) {
-            Some(Running::BuiltIn(task)) => task.abort(),
+            Some(Running::BuiltIn(task, _)) => task.abort(),
             Some(Running::External(instance)) => instance.stop(),
             None => {}
         }
@@ -274,6 +297,7 @@ impl Components {
             log,
             faults: self.subject.faults.clone(),
         });
+        let waker = actor.waker();
         let task = tasks.spawn(async move {
             let how = match unwind::catch(component).await {
                 Ok(Err(error)) => format!("exited: {}", describe(&error)),
@@ -283,7 +307,7 @@ impl Components {
             // Busy until now, so that no verdict is reached between the crash and its report.
             drop(actor);
         });
-        self.running.lock().insert(role, Running::BuiltIn(task));
+        self.running.lock().insert(role, Running::BuiltIn(task, waker));
     }
 }
 

@@ -7,7 +7,10 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_saphyr::Spanned;
 
 use super::template::{Template, Variable};
-use crate::clock::duration;
+use crate::{
+    api::object::{Key, is_dns_name},
+    clock::duration,
+};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -114,6 +117,10 @@ pub type Overridable<K, V> = BTreeMap<K, Option<V>>;
 #[serde(deny_unknown_fields, rename_all = "camelCase", default)]
 pub struct Program {
     pub command: Option<Spanned<Vec<String>>>,
+    /// It runs in a container of this image …
+    pub image: Option<String>,
+    /// … or in the cluster, in a pod like this Deployment's.
+    pub deployment: Option<DeploymentName>,
     pub args: Vec<Template>,
     pub env: Overridable<String, Template>,
     pub files: Overridable<FileName, Template>,
@@ -150,7 +157,11 @@ impl Program {
         self.durations.extend(own.durations);
         self.settings.extend(own.settings);
         self.providers.extend(own.providers);
-        self.command = own.command.or(self.command.take());
+        // A program on PATH means nothing in an image.
+        let keeps_command = own.image.is_none() && own.deployment.is_none();
+        self.command = own.command.or(self.command.take().filter(|_| keeps_command));
+        self.image = own.image.or(self.image.take());
+        self.deployment = own.deployment.or(self.deployment.take());
         self.ready = own.ready.or(self.ready.take());
         self.heartbeat = own.heartbeat.or(self.heartbeat.take());
         self.start_timeout = own.start_timeout.or(self.start_timeout);
@@ -158,6 +169,10 @@ impl Program {
         self.max_time_scale = own.max_time_scale.or(self.max_time_scale);
         self.webhooks = own.webhooks.or(self.webhooks.take());
         self.fixed_timers = own.fixed_timers.or(self.fixed_timers.take());
+    }
+
+    pub fn is_process(&self) -> bool {
+        self.image.is_none() && self.deployment.is_none()
     }
 
     pub fn provider(&self, provider: Provider) -> Option<&Addition> {
@@ -256,6 +271,23 @@ impl TryFrom<String> for FileName {
             )),
             false => Ok(Self(name)),
         }
+    }
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub struct DeploymentName(pub Key);
+
+impl TryFrom<String> for DeploymentName {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let parts = text
+            .split_once('/')
+            .filter(|(namespace, name)| is_dns_name(namespace) && is_dns_name(name));
+        parts
+            .map(|(namespace, name)| Self(Key::new(namespace, name)))
+            .ok_or("write it as NAMESPACE/NAME")
     }
 }
 

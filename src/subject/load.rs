@@ -2,7 +2,6 @@
 
 use std::{
     collections::BTreeMap,
-    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -16,6 +15,7 @@ use super::{
 };
 use crate::{
     api::manifest::{InputError, Manifest, check_spaces},
+    process::find_executable,
     record::Role,
     text::{self, Problem},
 };
@@ -73,6 +73,7 @@ impl Subject {
             top.complete(role, &mut program, manual.contains(&role))?;
             subject.programs.insert(role, Arc::new(program));
         }
+        subject.idle_deployments();
         subject.capabilities = top.file.capabilities.unwrap_or(subject.capabilities);
         Ok(Self { implementation: Some(top.file.implementation), ..subject })
     }
@@ -226,12 +227,26 @@ impl Layer {
         } else if role != Role::Operator && program.webhooks.is_some() {
             return Err(problem(role_line, "webhooks: only an operator has these; remove them"));
         }
+        let lacks_signs = program.ready.is_none() || program.heartbeat.is_none();
+        if program.deployment.is_some() && role != Role::Metrics && lacks_signs {
+            return Err(problem(
+                role_line,
+                "deployment: its requests do not pass the harness, so add `ready` and `heartbeat`",
+            ));
+        } else if !program.is_process() && is_manual {
+            return Err(problem(
+                role_line,
+                "image and deployment: --manual is for a `command`; remove them",
+            ));
+        } else if !program.is_process() {
+            return Ok(());
+        }
         let Some([executable, rest @ ..]) =
             program.command.as_mut().map(|command| command.value.as_mut_slice())
         else {
             return Err(problem(
                 command_line,
-                "command: say how to run it, as in `command: [./program]`",
+                "command: say how to run it, as in `command: [./program]`, or give an `image` or a `deployment`",
             ));
         };
         let folder = self.folder.clone().unwrap_or_default();
@@ -268,15 +283,4 @@ impl Layer {
 
 fn line_of<T>(spanned: &Spanned<T>) -> usize {
     spanned.referenced.line() as usize
-}
-
-fn find_executable(name: &str, folder: &Path) -> Option<PathBuf> {
-    let folders = match name.contains('/') {
-        true => vec![folder.to_owned()],
-        false => std::env::split_paths(&std::env::var_os("PATH")?).collect(),
-    };
-    let is_executable = |path: &PathBuf| {
-        path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-    };
-    std::path::absolute(folders.iter().map(|folder| folder.join(name)).find(is_executable)?).ok()
 }

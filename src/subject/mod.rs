@@ -10,6 +10,7 @@ mod external;
 mod file;
 mod load;
 mod settings;
+mod shipping;
 mod template;
 #[cfg(test)]
 mod tests;
@@ -73,7 +74,9 @@ impl Subject {
     }
 
     pub fn has_webhooks(&self) -> bool {
-        self.programs.get(&Role::Operator).is_none_or(|program| program.webhooks.is_some())
+        self.programs
+            .get(&Role::Operator)
+            .is_none_or(|program| program.webhooks.is_some() && program.deployment.is_none())
     }
 
     pub fn has_fixed_timer(&self, timer: FixedTimer) -> bool {

@@ -21,11 +21,14 @@ pub enum Variable {
     TlsKey,
     PrometheusUrl,
     ExporterUrl,
+    BindAddress,
+    HostAddress,
+    Folder,
     /// A real-world duration, as it passes on the wall.
     Scaled(Duration),
 }
 
-const NAMES: [(&str, Variable); 11] = [
+const NAMES: [(&str, Variable); 14] = [
     ("KUBECONFIG", Variable::Kubeconfig),
     ("PORT", Variable::Port),
     ("WEBHOOK_PORT", Variable::WebhookPort),
@@ -37,6 +40,9 @@ const NAMES: [(&str, Variable); 11] = [
     ("TLS_KEY", Variable::TlsKey),
     ("PROMETHEUS_URL", Variable::PrometheusUrl),
     ("EXPORTER_URL", Variable::ExporterUrl),
+    ("BIND_ADDRESS", Variable::BindAddress),
+    ("HOST_ADDRESS", Variable::HostAddress),
+    ("FOLDER", Variable::Folder),
 ];
 
 #[derive(Clone, Debug, Deserialize)]

@@ -58,6 +58,7 @@ impl StepError {
     /// For a write that the scenario spelt out: a refusal is then the scenario's fault.
     pub fn of_input(error: KubeError) -> Self {
         match error.code() {
+            _ if matches!(error, KubeError::Foreign(_)) => Self::Invalid(describe(&error)),
             Some(400..500) => Self::Invalid(describe(&error)),
             // Server-side apply gives this code for a field that the schema lacks.
             Some(500) if describe(&error).contains("typed patch object") => {
@@ -107,4 +108,11 @@ macro_rules! harness_errors {
     )*};
 }
 
-harness_errors!(KubeError, InfraError, SubjectError, EmulatorError, crate::cluster::LedgerError);
+harness_errors!(
+    KubeError,
+    InfraError,
+    SubjectError,
+    EmulatorError,
+    crate::cluster::LedgerError,
+    crate::cluster::ProgramsError
+);

@@ -16,6 +16,7 @@ use crate::{
         names::{GPU_RESOURCE, MACHINE_NAMESPACE, annotation, label},
         object::{Labels, Object, is_dns_name, labels},
         quantity::Amount,
+        tenancy,
     },
     infra::{Hardware, Hosts, Launch, NewHost, Platform, aws::Blueprint},
     record::Group,
@@ -73,10 +74,13 @@ impl World {
                     spec.name
                 )));
             }
-            let spec = GroupSpec {
+            let mut spec = GroupSpec {
                 hardware: Hardware { platform, ..spec.hardware.clone() },
                 ..spec.clone()
             };
+            if self.context.kube.is_guest {
+                self.make_room_for_residents(&mut spec);
+            }
             self.infra.launches.set(&spec.name, Launch::Existing);
             match machine_platform {
                 Some(_) => self.create_machine_set(&spec).await?,
@@ -90,6 +94,15 @@ impl World {
             }
         }
         Ok(())
+    }
+
+    /// What the table says is what the scenario's pods get. Templates have the label that its nodes will.
+    fn make_room_for_residents(&self, spec: &mut GroupSpec) {
+        spec.labels.insert(tenancy::LABEL.to_owned(), tenancy::HARNESS.to_owned());
+        let labels = spec.hardware.node_labels().into_iter().chain(spec.labels.clone()).collect();
+        let taken = self.cluster.access().residents.daemons_on(&labels, &spec.taints);
+        spec.hardware.cpu = spec.hardware.cpu + taken.get("cpu");
+        spec.hardware.memory = spec.hardware.memory + taken.get("memory");
     }
 
     async fn await_first_nodes(&mut self, spec: &GroupSpec) -> StepResult {

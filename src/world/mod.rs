@@ -38,7 +38,7 @@ pub use self::{
 use crate::{
     api::mirror::Mirror,
     clock::{Clock, Moment, Pace, Waker},
-    cluster::{CONTROL_PLANE_NODE, LocalCluster},
+    cluster::{CONTROL_PLANE_NODE, Cluster},
     infra::{Context, Infra, Platform, Tasks, bmc::Emulator},
     record::{Cursor, Mirrors, Record, Role, View},
     subject::{Components, Provider, Subject},
@@ -56,7 +56,7 @@ pub struct WorldConfig<'a> {
 }
 
 pub struct World {
-    cluster: Rc<LocalCluster>,
+    cluster: Rc<Cluster>,
     context: Context,
     infra: Infra,
     pub components: Arc<Components>,
@@ -94,10 +94,7 @@ pub struct World {
 }
 
 impl World {
-    pub async fn start(
-        cluster: Rc<LocalCluster>,
-        config: WorldConfig<'_>,
-    ) -> Result<Self, StepError> {
+    pub async fn start(cluster: Rc<Cluster>, config: WorldConfig<'_>) -> Result<Self, StepError> {
         if let Some(emulator) = &config.emulator {
             emulator.ready().await?;
         }
@@ -105,13 +102,14 @@ impl World {
         if config.needs.hpa {
             earlier_objects.insert(cluster.start_hpa_controller(config.pace.scale()).await?);
         }
-        let mirrors = Mirrors::start(&cluster.kube).await?;
+        let access = cluster.access();
+        let mirrors = Mirrors::start(&access.kube).await?;
         let clock = Clock::new(config.pace);
         let record = Record::new(&clock);
         mirrors.record_to(&record, earlier_objects);
-        let credentials = cluster.credentials.clone();
+        let credentials = access.credentials.clone();
         let context = Context {
-            kube: cluster.kube.clone(),
+            kube: access.kube.clone(),
             clock,
             record,
             mirrors,
@@ -127,7 +125,7 @@ impl World {
                 return Err(error.into());
             }
         };
-        components.connect(&cluster.access, &infra);
+        components.connect(access, &infra);
         let latency = config.subject.latency(&config.needs.roles);
         let grace = context.clock.during(time::DEADLINE_ALLOWANCE + latency);
         Ok(Self {
@@ -173,13 +171,15 @@ impl World {
         Ok(self.infra.kubelets.adopt(CONTROL_PLANE_NODE).await?)
     }
 
-    /// Runs a step that changes the world. An external autoscaler is held still meanwhile, so it
+    /// Runs a step that changes the world. The autoscaler is held still meanwhile, so it
     /// sees the whole change at once, and nothing in it is held against the subject.
     pub async fn intervene(
         &mut self,
         change: impl AsyncFnOnce(&mut Self) -> StepResult,
     ) -> StepResult {
-        let _frozen = self.components.freeze();
+        let _frozen = self.components.freeze().await;
+        // A scan that has begun ends first.
+        self.settle().await?;
         self.invariants.check(&self.bounds)?;
         change(self).await?;
         self.settle().await?;

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use crate::{
     api::{
         hpa::{self, TimeUnit},
+        manifest::CRD,
         metrics::MetricsApi,
     },
     infra::bmc::Backend,
@@ -44,6 +45,13 @@ pub struct Needs {
     pub webhooks: bool,
     /// It spoils the page of some kubelets, and not of the others.
     pub spoils_pages: bool,
+    pub pods: bool,
+    /// It applies a CRD.
+    pub new_kinds: bool,
+    /// An HPA of it asks for a feature that is off by default.
+    pub alpha_hpa: bool,
+    /// It signs certificates as the authority behind the API server's own.
+    pub front_proxy_key: bool,
     /// It makes objects that would lie idle, because no controller of theirs runs.
     pub absent_controller: bool,
 }
@@ -67,6 +75,10 @@ impl Needs {
         self.virtual_media |= other.virtual_media;
         self.webhooks |= other.webhooks;
         self.spoils_pages |= other.spoils_pages;
+        self.pods |= other.pods;
+        self.new_kinds |= other.new_kinds;
+        self.alpha_hpa |= other.alpha_hpa;
+        self.front_proxy_key |= other.front_proxy_key;
         self.absent_controller |= other.absent_controller;
     }
 
@@ -87,6 +99,7 @@ impl Needs {
             "MachineSet" | "Machine" | "MachineAutoscaler" | "ClusterAutoscaler" => {
                 _ = self.providers.insert(Provider::MachineApi)
             }
+            CRD => self.new_kinds = true,
             "CronJob" | "ResourceQuota" => self.absent_controller = true,
             _ => {}
         }
@@ -96,6 +109,7 @@ impl Needs {
         self.include_kind(hpa::KIND);
         self.hpa_time_unit = self.hpa_time_unit.with(TimeUnit::of(spec));
         self.metrics_apis.extend(hpa::apis(spec));
+        self.alpha_hpa |= hpa::is_alpha(spec);
     }
 
     pub fn include_api(&mut self, api: MetricsApi) {
@@ -105,6 +119,7 @@ impl Needs {
 
     /// For YAML that may hold a pod spec.
     pub fn include_pods_of(&mut self, body: &serde_json::Value) {
+        self.pods |= body.to_string().contains("containers");
         if body.to_string().contains(crate::api::names::GPU_RESOURCE) {
             self.fixed_timers.insert(FixedTimer::GpuPodAge);
         }

@@ -57,6 +57,7 @@ impl World {
     /// A step that names what is not there fails.
     pub async fn require(&mut self, object: &ObjectRef) -> Result<(Target, Value), StepError> {
         let target = self.locate_workload(object).await?;
+        self.context.kube.require_ours(&target).await.map_err(StepError::of_input)?;
         let found = self.context.kube.get(&target).await?;
         let found = found.ok_or_else(|| StepError::missing(format!("there is no {target}")))?;
         Ok((target, found))
@@ -80,6 +81,12 @@ impl World {
         Ok(())
     }
 
+    /// Fits what a scenario has spelt out to its clock and its cluster.
+    pub(super) fn fit(&mut self, target: &Target, body: &mut Value, is_patch: bool) {
+        self.pace_hpa(target, body, is_patch);
+        self.cluster.access().residents.confine(&target.resource.kind, body, is_patch);
+    }
+
     /// The inner error is the API server's answer to the manifest itself.
     pub async fn apply(&mut self, manifest: &Manifest) -> Result<Result<(), KubeError>, StepError> {
         let target = manifest
@@ -91,7 +98,7 @@ impl World {
         }
         self.follow_kind(&target).await?;
         let mut manifest = manifest.clone();
-        self.pace_hpa(&target, &mut manifest.body, false);
+        self.fit(&target, &mut manifest.body, false);
         Ok(cluster::apply(&self.context.kube, &target, &manifest).await)
     }
 
@@ -112,7 +119,8 @@ impl World {
 
     pub async fn patch(&mut self, object: &ObjectRef, mut patch: Value) -> StepResult {
         let target = self.locate(object).await?;
-        self.pace_hpa(&target, &mut patch, true);
+        self.context.kube.require_ours(&target).await.map_err(StepError::of_input)?;
+        self.fit(&target, &mut patch, true);
         self.context
             .kube
             .merge(&target, patch)
@@ -123,6 +131,7 @@ impl World {
 
     pub async fn delete(&mut self, object: &ObjectRef, params: &DeleteParams) -> StepResult {
         let target = self.locate(object).await?;
+        self.context.kube.require_ours(&target).await.map_err(StepError::of_input)?;
         self.context.kube.delete(&target, params).await.map_err(|error| of_existing(&target, error))
     }
 }

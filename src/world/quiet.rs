@@ -23,6 +23,7 @@ use crate::api::{
     mirror::{Mirror, Watchable},
     object::{Object, selects},
     pod::PodExt,
+    tenancy,
 };
 
 impl World {
@@ -55,7 +56,7 @@ impl World {
             return Some(behind("HPA", hpa.name()));
         }
 
-        let mut family = Family::default();
+        let mut family = Family { is_guest: self.context.kube.is_guest, ..Family::default() };
         family.add("Pod", &mirrors.pods);
         family.add("ReplicaSet", &mirrors.replica_sets);
         family.add("Deployment", &mirrors.deployments);
@@ -119,11 +120,14 @@ fn is_budget_current(budget: &PodDisruptionBudget, pods: &[Arc<Pod>]) -> bool {
 /// The watched objects, and who owns whom.
 #[derive(Default)]
 struct Family {
+    /// Others' objects have owners that we do not see.
+    is_guest: bool,
     kinds: HashSet<String>,
     members: HashMap<String, Member>,
 }
 
 struct Member {
+    is_ours: bool,
     name: String,
     is_deleting: bool,
     finalizers: Vec<String>,
@@ -158,7 +162,11 @@ impl Family {
                 || (is_finalising(member, "foregroundDeletion") && !is_blocked(uid))
                 || is_finalising(member, "orphan")
         };
-        self.members.iter().find(is_due).map(|(_, member)| member.name.as_str())
+        self.members
+            .iter()
+            .filter(|(_, member)| member.is_ours || !self.is_guest)
+            .find(is_due)
+            .map(|(_, member)| member.name.as_str())
     }
 }
 
@@ -166,6 +174,7 @@ impl Member {
     fn new(meta: &ObjectMeta) -> Self {
         let owners = meta.owner_references.iter().flatten();
         Self {
+            is_ours: tenancy::is_of_scenario(meta),
             name: meta.name.clone().unwrap_or_default(),
             is_deleting: meta.deletion_timestamp.is_some(),
             finalizers: meta.finalizers.clone().unwrap_or_default(),

@@ -87,7 +87,7 @@ impl World {
             return Ok(Some(Outstanding::Work(what)));
         }
         let is_stepped = self.context.clock.pace() == Pace::Stepped;
-        Ok(self.cluster.ledger.outstanding(is_stepped).await?.map(Outstanding::Scheduling))
+        Ok(self.cluster.access().ledger.outstanding(is_stepped).await?.map(Outstanding::Scheduling))
     }
 
     /// Lets time move towards `limit`, until something may have happened. Returns the moment up to

@@ -24,21 +24,23 @@ fn target(key: &Key) -> Target {
 
 impl World {
     pub async fn create_deployment(&mut self, spec: &DeploymentSpec) -> StepResult {
-        let (kube, target) = (&self.context.kube, target(&spec.key));
+        let (kube, target) = (self.context.kube.clone(), target(&spec.key));
         let labels = json!({"app": spec.key.name});
         let requests = json!({"cpu": spec.cpu.to_string(), "memory": spec.memory.to_string()});
         let container =
             json!({"name": CONTAINER, "image": CONTAINER, "resources": {"requests": requests}});
         // Paused until it is patched, so that no pod is made from the unpatched template.
-        let deployment = json!({"spec": {
+        let mut deployment = json!({"spec": {
             "paused": spec.pod_spec.is_some(),
             "replicas": spec.replicas,
             "selector": {"matchLabels": labels},
             "template": {"metadata": {"labels": labels}, "spec": {"containers": [container]}},
         }});
+        self.fit(&target, &mut deployment, false);
         kube.create(&target, deployment).await.map_err(StepError::of_input)?;
         if let Some(pod_spec) = &spec.pod_spec {
-            let patch = json!({"spec": {"paused": false, "template": {"spec": pod_spec}}});
+            let mut patch = json!({"spec": {"paused": false, "template": {"spec": pod_spec}}});
+            self.fit(&target, &mut patch, true);
             kube.patch(&target, Patch::Strategic(patch)).await.map_err(StepError::of_input)?;
         }
         Ok(())

@@ -1,14 +1,15 @@
 //! The real sushy-tools and virtualbmc, as programs and in containers.
 
 use std::{
-    process::{Command, Stdio},
+    process::Stdio,
     time::{Duration, Instant},
 };
 
 use nix::sys::signal::Signal;
 
 use crate::support::{
-    Folder, Up, await_end, descendants, listening_addresses, one_core, output_of, repository, stat,
+    Folder, Up, await_end, containers, descendants, docker, listening_addresses, one_core,
+    repository, stat,
 };
 
 const PROGRAMS: [[&str; 2]; 2] = [["--bmc", "sushy"], ["--bmc", "vbmc"]];
@@ -17,16 +18,6 @@ const CONTAINERS: [[&str; 4]; 2] = [
     ["--bmc", "vbmc", "--bmc-image", "plimsoll-vbmc"],
 ];
 const HOSTS: &str = "Given 2 spare bare-metal hosts with IPMI BMCs";
-
-fn docker(args: &[&str]) -> String {
-    output_of(Command::new("docker").args(args)).trim().to_owned()
-}
-
-/// Those of one run. Each line is an id and its ports.
-fn containers(harness: i32) -> String {
-    let owner = format!("label=plimsoll.dev/owner={harness}");
-    docker(&["ps", "--all", "--filter", &owner, "--format", "{{.ID}} {{.Ports}}"])
-}
 
 #[test]
 #[ignore = "needs the emulators and their images; ci/real-bmcs runs it"]

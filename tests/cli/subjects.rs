@@ -267,7 +267,7 @@ fn the_benchmark_measures_a_subject_and_reports_one_that_dies() {
         .expect(1, &["exited by itself", "out of memory"]);
 
     let own = format!("command: [{}, autoscaler]", env!("CARGO_BIN_EXE_plimsoll"));
-    let subject = std::fs::read_to_string(repository("ci/standalone.yaml")).unwrap();
+    let subject = std::fs::read_to_string(repository("ci/subjects/standalone.yaml")).unwrap();
     let subject = subject
         .split("\noperator:")
         .next()

@@ -145,6 +145,25 @@ pub fn output_of(command: &mut Command) -> String {
     stdout
 }
 
+pub fn docker(args: &[&str]) -> String {
+    output_of(Command::new("docker").args(args)).trim().to_owned()
+}
+
+/// Those of one run. Each line is an id and its ports.
+pub fn containers(harness: i32) -> String {
+    let listed = docker(&[
+        "ps",
+        "--all",
+        "--format",
+        "{{.Label \"plimsoll.dev/owner\"}} {{.ID}} {{.Ports}}",
+    ]);
+    let own = listed
+        .lines()
+        .filter_map(|line| line.split_once(' '))
+        .filter(|(owner, _)| owner.split('/').nth(2) == Some(&harness.to_string()));
+    own.map(|(_, rest)| rest).collect::<Vec<_>>().join("\n")
+}
+
 pub struct Folder(TempDir);
 
 impl Folder {

@@ -18,7 +18,7 @@ mod scrape;
 mod series;
 mod usage;
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
+use std::{convert::Infallible, net::IpAddr, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -48,6 +48,8 @@ pub struct Config {
     /// The authority behind the kubelets' certificates, in DER.
     pub kubelet_authority: Vec<u8>,
     pub kubelet_token: String,
+    /// Where kubelets may be, beside loopback. No other gets the token.
+    pub kubelet_ip: IpAddr,
     /// The URL under which the pages of custom and external metrics are.
     pub exporter: Option<String>,
     pub scrape_interval: Duration,

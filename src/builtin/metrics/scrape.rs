@@ -51,6 +51,7 @@ pub struct Scraper<'a> {
     nodes: Mirror<Node>,
     client: reqwest::Client,
     kubelet_token: String,
+    kubelet_ip: IpAddr,
     exporter: Option<String>,
     interval: Duration,
     store: Arc<Mutex<Store>>,
@@ -73,6 +74,7 @@ impl<'a> Scraper<'a> {
                 .timeout(patience)
                 .build()?,
             kubelet_token: config.kubelet_token.clone(),
+            kubelet_ip: config.kubelet_ip,
             exporter: config.exporter.clone(),
             interval: config.scrape_interval,
             store,
@@ -112,7 +114,8 @@ impl<'a> Scraper<'a> {
 
     fn targets(&self) -> Vec<(Target, String)> {
         let kubelets = self.nodes.all().into_iter().filter_map(|node| {
-            let url = format!("https://{}/metrics/cadvisor", kubelet_address(&node)?);
+            let url =
+                format!("https://{}/metrics/cadvisor", kubelet_address(&node, self.kubelet_ip)?);
             Some((Target::Kubelet(node.name().to_owned()), url))
         });
         let pages = self.exporter.iter().flat_map(|url| {
@@ -162,12 +165,13 @@ impl<'a> Scraper<'a> {
     }
 }
 
-fn kubelet_address(node: &Node) -> Option<SocketAddr> {
+fn kubelet_address(node: &Node, trusted: IpAddr) -> Option<SocketAddr> {
     let status = node.status.as_ref()?;
     let address =
         status.addresses.iter().flatten().find(|address| address.type_ == "InternalIP")?;
     let port = status.daemon_endpoints.as_ref()?.kubelet_endpoint.as_ref()?.port;
-    // A Node copied from a real cluster names a real machine, which must not get our token.
-    let ip = address.address.parse::<IpAddr>().ok().filter(IpAddr::is_loopback)?;
+    // A real machine must not get our token.
+    let ip =
+        address.address.parse::<IpAddr>().ok().filter(|ip| ip.is_loopback() || *ip == trusted)?;
     Some(SocketAddr::new(ip, port.try_into().ok()?))
 }

@@ -46,6 +46,7 @@ const KEY: &str = "plimsoll";
 #[derive(Clone)]
 pub struct Aws {
     pub access: Access,
+    pub address: SocketAddr,
     pub grpc_address: SocketAddr,
     account: Arc<Mutex<Account>>,
     waker: Waker,
@@ -84,6 +85,7 @@ impl Aws {
         let (server, grpc_server) = (Server::bind().await?, Server::bind().await?);
         let actor = context.clock.actor("the mock AWS");
         let aws = Self {
+            address: server.address,
             access: Access {
                 endpoint: format!("http://{}", server.address),
                 region: REGION.to_owned(),

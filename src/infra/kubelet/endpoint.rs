@@ -1,6 +1,10 @@
 //! A kubelet's HTTPS endpoint, and the ways in which it fails.
 
-use std::{collections::HashMap, io, net::SocketAddr};
+use std::{
+    collections::HashMap,
+    io,
+    net::{IpAddr, Ipv4Addr, SocketAddr},
+};
 
 use axum::{
     Router,
@@ -11,10 +15,15 @@ use axum::{
     routing::{MethodRouter, get},
 };
 use futures::stream;
+use k8s_openapi::api::authentication::v1::{TokenReview, TokenReviewSpec};
+use kube::Api;
 use tokio::task::AbortHandle;
 
 use super::{Kubelets, logs, pages, usage::Meters};
-use crate::api::{http::Server, prometheus::CONTENT_TYPE};
+use crate::{
+    api::{http::Server, prometheus::CONTENT_TYPE},
+    infra::Context,
+};
 
 const CADVISOR: &str = "/metrics/cadvisor";
 
@@ -43,7 +52,7 @@ impl Kubelets {
             let working = endpoints.iter().filter(|(_, endpoint)| endpoint.outage.is_none());
             pages::cadvisor(meters, working.map(|(node, _)| node.as_str()), now_ms)
         });
-        Ok(self.listen(Router::new().route(CADVISOR, page)).await?.0)
+        Ok(self.listen(Ipv4Addr::LOCALHOST.into(), Router::new().route(CADVISOR, page)).await?.0)
     }
 
     pub fn set_outage(&self, node: &str, outage: Option<Outage>) {
@@ -66,13 +75,13 @@ impl Kubelets {
             .route(CADVISOR, page(|meters, node, now_ms| pages::cadvisor(meters, [node], now_ms)))
             .route("/metrics/resource", page(pages::resource))
             .route("/containerLogs/{namespace}/{pod}/{container}", get(logs));
-        let (address, server) = self.listen(routes).await?;
+        let (address, server) = self.listen(self.context.credentials.host, routes).await?;
         self.endpoints.lock().insert(node.to_owned(), Endpoint { server, outage: None });
         Ok(address)
     }
 
-    async fn listen(&self, routes: Router) -> io::Result<(SocketAddr, AbortHandle)> {
-        let server = Server::bind().await?;
+    async fn listen(&self, ip: IpAddr, routes: Router) -> io::Result<(SocketAddr, AbortHandle)> {
+        let server = Server::bind_to((ip, 0).into()).await?;
         let (address, tls) = (server.address, self.context.credentials.tls.clone());
         Ok((address, self.context.spawn("kubelet", server.serve(routes, Some(tls)))))
     }
@@ -84,9 +93,9 @@ impl Kubelets {
     ) -> MethodRouter {
         let (meters, endpoints, clock) =
             (self.meters.clone(), self.endpoints.clone(), self.context.clock.clone());
-        let bearer = format!("Bearer {}", self.context.credentials.token);
+        let context = self.context.clone();
         get(async move |headers: HeaderMap| {
-            if headers.get(header::AUTHORIZATION).is_none_or(|given| *given != *bearer) {
+            if !admits(&context, &headers).await {
                 return StatusCode::UNAUTHORIZED.into_response();
             }
             let outage = node.and_then(|node| endpoints.lock().get(&node)?.outage);
@@ -95,6 +104,27 @@ impl Kubelets {
             answer(page, outage).await
         })
     }
+}
+
+/// A pipeline in the cluster has the token of its service account.
+async fn admits(Context { kube, credentials, .. }: &Context, headers: &HeaderMap) -> bool {
+    let given = headers
+        .get(header::AUTHORIZATION)
+        .and_then(|given| given.to_str().ok()?.strip_prefix("Bearer "));
+    let Some(token) = given else { return false };
+    let review = async {
+        let review = TokenReview {
+            spec: TokenReviewSpec { token: Some(token.to_owned()), audiences: None },
+            ..TokenReview::default()
+        };
+        Api::all(kube.client.clone())
+            .create(&Default::default(), &review)
+            .await
+            .ok()?
+            .status?
+            .authenticated
+    };
+    token == credentials.token || review.await == Some(true)
 }
 
 async fn answer(mut page: String, outage: Option<Outage>) -> Response {

@@ -18,6 +18,7 @@ use crate::{
         node::{NodeExt, taint},
         object::Labels,
     },
+    cluster,
     infra::{Hardware, InfraError, Launch},
 };
 
@@ -58,8 +59,7 @@ impl Kubelets {
                 "nodeInfo": {"operatingSystem": "linux", "architecture": "amd64"},
             },
         });
-        self.context.kube.create(&Target::new::<Node>("", config.name), node).await?;
-        Ok(())
+        Ok(cluster::register_node(&self.context.kube, config.name, node).await?)
     }
 
     /// Gives a node that has no kubelet an endpoint, so that its pods have logs and metrics.
@@ -88,11 +88,14 @@ impl Kubelets {
 
     pub async fn set_ready(&self, name: &str, ready: bool) -> Result<(), KubeError> {
         let (kube, target) = (&self.context.kube, Target::new::<Node>("", name));
+        if kube.get::<Node>(&target).await?.is_none_or(|node| node.is_ready() == ready) {
+            return Ok(());
+        }
+        // The status first: a real cluster's controller would undo taints that it does not bear out.
+        let status = json!({"conditions": conditions(ready, self.context.clock.timestamp())});
+        unless_stale(kube.merge_status(&target, status).await)?;
         // Taints are one list, which the subject writes too.
         while let Some(node) = kube.get::<Node>(&target).await? {
-            if node.is_ready() == ready {
-                return Ok(());
-            }
             let mut taints = node.taints().to_vec();
             taints.retain(|taint| taint.key != names::taint::NOT_READY);
             if !ready {
@@ -103,10 +106,8 @@ impl Kubelets {
             }
             match kube.amend(&node, json!({"spec": {"taints": taints}})).await {
                 Err(error) if error.is_stale() => continue,
-                result => result?,
-            };
-            let status = json!({"conditions": conditions(ready, self.context.clock.timestamp())});
-            return unless_stale(kube.merge_status(&target, status).await);
+                result => return result.map(drop),
+            }
         }
         Ok(())
     }

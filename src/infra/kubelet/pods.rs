@@ -1,6 +1,10 @@
 //! The life of a bound pod: init containers, running, eviction from a tainted node, removal.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::core::v1::{Node, Pod};
@@ -18,9 +22,11 @@ use crate::{
         node::NodeExt,
         object::Object,
         pod::{PodExt, is_sidecar, tolerates},
+        tenancy,
     },
     clock::{Alarm, Moment},
     infra::{InfraError, Simulator},
+    record::Trouble,
 };
 
 const INIT_CONTAINER_TIME: Duration = Duration::from_secs(1);
@@ -48,6 +54,7 @@ pub struct PodWorker {
     runtime: Arc<dyn Runtime>,
     lives: HashMap<String, Life>,
     starts: usize,
+    nodes_ever: HashSet<String>,
     /// As it was when the pass began.
     script: Script,
 }
@@ -59,18 +66,26 @@ impl Simulator for PodWorker {
         let mut pods = context.mirrors.pods.all();
         let mut earlier = std::mem::take(&mut self.lives);
         let mut actions = Vec::new();
+        let is_scenarios =
+            |pod: &Pod| !context.kube.is_guest || tenancy::is_of_scenario(&pod.metadata);
+        self.nodes_ever
+            .extend(context.mirrors.nodes.all().iter().map(|node| node.name().to_owned()));
         for pod in &pods {
             let Some(node) = pod.node_name() else { continue };
             let mut life = earlier.remove(pod.id()).unwrap_or_default();
             let action = match context.mirrors.nodes.get("", node) {
                 Some(node) => self.next_action(pod, &node, &mut life, alarm),
-                None => Some(Action::RemoveIfNodeIsGone),
+                None if is_scenarios(pod) || self.nodes_ever.contains(node) => {
+                    Some(Action::RemoveIfNodeIsGone)
+                }
+                None => None,
             };
             actions.extend(action.map(|action| (pod.clone(), action)));
             self.lives.insert(pod.id().to_owned(), life);
         }
 
-        pods.retain(|pod| pod.is_running());
+        // The cluster's own pods use nothing here.
+        pods.retain(|pod| pod.is_running() && is_scenarios(pod));
         pods.sort_by_key(|pod| self.lives.get(pod.id()).and_then(|life| life.started));
         self.kubelets.meters.lock().update(
             &pods,
@@ -88,7 +103,14 @@ impl Simulator for PodWorker {
 
 impl PodWorker {
     pub fn new(kubelets: Kubelets, runtime: Arc<dyn Runtime>) -> Self {
-        Self { kubelets, runtime, lives: HashMap::new(), starts: 0, script: Script::default() }
+        Self {
+            kubelets,
+            runtime,
+            lives: HashMap::new(),
+            starts: 0,
+            nodes_ever: HashSet::new(),
+            script: Script::default(),
+        }
     }
 
     fn next_action(
@@ -164,7 +186,17 @@ impl PodWorker {
             Action::RemoveIfNodeIsGone => {
                 let node = Target::new::<Node>("", pod.node_name().unwrap_or_default());
                 let is_held = pod.metadata.deletion_grace_period_seconds == Some(0);
-                if is_held || kube.get::<Node>(&node).await?.is_some() {
+                let found = kube.get::<Node>(&node).await?;
+                if kube.is_guest
+                    && found.as_ref().is_some_and(|node| !tenancy::is_ours(&node.metadata))
+                {
+                    let why = format!(
+                        "pod {} has landed on the real {node}; give it a node affinity that keeps it off",
+                        pod.key()
+                    );
+                    context.record.report(Trouble::Harness(why));
+                }
+                if is_held || found.is_some() {
                     return Ok(());
                 }
                 Some(0)

@@ -1,9 +1,11 @@
 //! Reading a program's output into the record, in bounded memory.
 
+use futures::{Stream, StreamExt};
 use tokio::{
-    io::{AsyncBufReadExt, AsyncReadExt, BufReader},
-    net::unix::pipe::Receiver,
+    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
+    net::unix::pipe::{self, Receiver},
 };
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::record::{Change, LogLine, Record, Role};
 
@@ -12,6 +14,19 @@ const MOST_BYTES: usize = 64 << 20;
 const MOST_LINES: usize = 250_000;
 /// A longer line is kept as several.
 const LONGEST_LINE: u64 = 1 << 20;
+
+/// Makes a stream look like a process's output. It ends at the first `None`.
+pub fn pipe<B: AsRef<[u8]> + Send + 'static>(
+    chunks: impl Stream<Item = Option<B>> + Send + 'static,
+) -> std::io::Result<(AbortOnDropHandle<()>, Receiver)> {
+    let ((mut input, output), mut chunks) = (pipe::pipe()?, chunks.boxed());
+    let pump = tokio::spawn(async move {
+        while let Some(Some(chunk)) = chunks.next().await
+            && input.write_all(chunk.as_ref()).await.is_ok()
+        {}
+    });
+    Ok((AbortOnDropHandle::new(pump), output))
+}
 
 /// Returns at the end of the output. The error says that there was too much of it.
 pub async fn capture(output: Receiver, role: Role, record: &Record) -> Result<(), String> {

@@ -1,32 +1,29 @@
 //! A role that is played by a program: its start, its signs of life and its end.
 
+mod addresses;
+mod child;
+mod container;
 mod logs;
+mod pod;
 mod prometheus;
 mod sandbox;
 mod signs;
 mod tap;
 mod unwatched;
 
-use std::{
-    collections::BTreeSet,
-    sync::{Arc, Weak},
-    time::Duration,
-};
+use std::{collections::BTreeSet, convert::Infallible, net::SocketAddr, sync::Arc, time::Duration};
 
-use nix::sys::signal::Signal;
-use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 pub use self::unwatched::Unwatched;
-use self::{sandbox::Sandbox, signs::Signs};
+use self::{child::Child, sandbox::Sandbox, signs::Signs};
 use super::{Provider, SubjectError, aggregation, file::Program};
 use crate::{
     api::{error::describe, metrics::MetricsApi, object::Labels},
     clock::duration::short,
     cluster::Access,
     infra::{Context, aws::Aws, kubelet::Kubelets},
-    process::Process,
     record::{Role, Trouble},
 };
 
@@ -44,7 +41,7 @@ pub struct Site {
     pub cluster: Access,
     pub kubelets: Kubelets,
     pub aws: Aws,
-    pub exporter_url: String,
+    pub exporter: SocketAddr,
 }
 
 impl Site {
@@ -79,8 +76,9 @@ pub struct Instance(Arc<Shared>);
 struct Shared {
     stage: watch::Sender<Stage>,
     stopping: CancellationToken,
-    process: Mutex<Weak<Process>>,
+    /// What is asked for, and what has come about.
     is_frozen: watch::Sender<bool>,
+    stands_still: watch::Sender<bool>,
 }
 
 impl PartialEq for Instance {
@@ -114,7 +112,7 @@ impl Instance {
             stage: watch::Sender::new(Stage::Starting),
             stopping: CancellationToken::new(),
 
-            process: Mutex::default(),
+            stands_still: watch::Sender::new(false),
             is_frozen: watch::Sender::new(false),
         }));
         let (this, site, tasks) = (instance.clone(), site.clone(), &site.context.tasks);
@@ -159,19 +157,41 @@ impl Instance {
         self.set_frozen(false);
     }
 
-    pub fn freeze(&self) -> Frozen {
+    pub async fn freeze(&self) -> Frozen {
+        let frozen = Frozen(self.clone());
         self.set_frozen(true);
-        Frozen(self.clone())
+        let (mut asked, mut actual) =
+            (self.0.is_frozen.subscribe(), self.0.stands_still.subscribe());
+        tokio::select! {
+            _ = actual.wait_for(|stands_still| *stands_still) => {}
+            _ = asked.wait_for(|is_frozen| !is_frozen) => {}
+            () = self.reaches(|stage| stage == Stage::Gone) => {}
+        }
+        frozen
     }
 
     fn set_frozen(&self, frozen: bool) {
         // One that is starting or stopping is on a deadline.
         let is_steady = *self.0.stage.borrow() == Stage::Ready && !self.0.stopping.is_cancelled();
-        if (!frozen || is_steady)
-            && self.0.is_frozen.send_replace(frozen) != frozen
-            && let Some(process) = self.0.process.lock().upgrade()
-        {
-            process.signal(if frozen { Signal::SIGSTOP } else { Signal::SIGCONT });
+        self.0
+            .is_frozen
+            .send_if_modified(|own| std::mem::replace(own, frozen && is_steady) != *own);
+    }
+
+    /// With no child, there is nothing to hold.
+    async fn obey_freezes(&self, child: Option<&Child>) -> Infallible {
+        let mut asked = self.0.is_frozen.subscribe();
+        loop {
+            let frozen = *asked.borrow_and_update();
+            if frozen != *self.0.stands_still.borrow() {
+                // Nobody may take it for still while it thaws.
+                self.0.stands_still.send_replace(false);
+                if let Some(child) = child {
+                    child.set_frozen(frozen).await;
+                }
+                self.0.stands_still.send_replace(frozen);
+            }
+            _ = asked.changed().await;
         }
     }
 
@@ -186,15 +206,19 @@ impl Instance {
         sandbox: &Sandbox,
     ) -> Result<(), Mishap> {
         if role == Role::Metrics {
-            aggregation::announce(&site.context, sandbox.port.number, &sandbox.metrics_apis)
-                .await?;
+            aggregation::announce(
+                &site.context,
+                site.context.expose(sandbox.port.number).await?,
+                &sandbox.metrics_apis,
+            )
+            .await?;
         }
         site.context.record.push(crate::record::Change::Notice(format!(
             "Start the {role} with:\n  {}",
             sandbox.shell_command()
         )));
         self.0.stage.send_replace(Stage::Ready);
-        self.0.stopping.cancelled().await;
+        self.0.stopping.run_until_cancelled(self.obey_freezes(None)).await;
         Ok(())
     }
 
@@ -205,38 +229,35 @@ impl Instance {
         program: &Program,
         sandbox: &Sandbox,
     ) -> Result<(), Mishap> {
-        let signs = Signs::new(site, role, sandbox)?;
-        let (process, output) = sandbox
-            .spawn()
-            .map_err(|error| Mishap::Program(format!("could not be started: {error}")))?;
-        let process = Arc::new(process);
-        *self.0.process.lock() = Arc::downgrade(&process);
+        let (child, output) = Child::start(site, program, sandbox).await?;
+        let signs = Signs::new(site, role, sandbox, child.pod())?;
 
         let crash = async {
             // Its last words usually say why, so they are read first; but not for ever, since
             // something that it started may hold the pipe open.
             let last_words = async {
-                process.exited().await;
+                child.exited().await;
                 tokio::time::sleep(LAST_WORDS).await;
             };
             tokio::select! {
                 read = logs::capture(output, role, &site.context.record) => read.map_err(Mishap::Program)?,
                 () = last_words => {}
             }
-            Err(Mishap::Program(format!("exited by itself ({})", process.exited().await)))
+            Err(Mishap::Program(format!("exited by itself ({})", child.exited().await)))
         };
         tokio::pin!(crash);
         tokio::select! {
             biased;
             crashed = &mut crash => return crashed,
             watched = self.watch(site, role, program, sandbox, &signs) => watched?,
+            never = self.obey_freezes(Some(&child)) => match never {},
         }
         // Its output is still read, or a full pipe could keep it from ending.
         let (has_ended, _) = tokio::join!(
-            process.terminate(TERMINATION_GRACE),
+            child.terminate(TERMINATION_GRACE),
             tokio::time::timeout(TERMINATION_GRACE, crash)
         );
-        if has_ended {
+        if has_ended? {
             Ok(())
         } else {
             Err(Mishap::Program(format!(
@@ -259,7 +280,7 @@ impl Instance {
         let start = async {
             signs.first(program.ready.as_ref()).await;
             if role == Role::Metrics {
-                aggregation::register(&site.context, sandbox.port.number, &sandbox.metrics_apis)
+                aggregation::register(&site.context, signs.address().await?, &sandbox.metrics_apis)
                     .await?;
             }
             signs.contact().await;

@@ -1,6 +1,10 @@
 //! A real Prometheus, for a metrics pipeline that reads from one.
 
-use std::{fs, time::Duration};
+use std::{
+    fs,
+    net::{Ipv4Addr, SocketAddr},
+    time::Duration,
+};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -46,14 +50,14 @@ impl Prometheus {
             "static_configs": [{"targets": [site.kubelets.serve_all().await?]}],
         });
         let exported = [CUSTOM_PAGE, EXTERNAL_PAGE].map(|page| {
-let labels = json!({"plimsoll_page": page.trim_start_matches('/')});
-json!({
-            "job_name": page,
-            "metrics_path": page,
-            "honor_labels": true,
-            "static_configs": [{"targets": [site.exporter_url.trim_start_matches("http://")], "labels": labels}],
-        })
-});
+            let labels = json!({"plimsoll_page": page.trim_start_matches('/')});
+            json!({
+                "job_name": page,
+                "metrics_path": page,
+                "honor_labels": true,
+                "static_configs": [{"targets": [site.exporter], "labels": labels}],
+            })
+        });
         let config = json!({
             "global": {"scrape_interval": interval, "scrape_timeout": interval},
             "scrape_configs": [job, exported[0], exported[1]],
@@ -89,14 +93,14 @@ json!({
         })
     }
 
-    pub fn url(&self) -> String {
-        format!("http://127.0.0.1:{}", self.port.number)
+    pub fn address(&self) -> SocketAddr {
+        (Ipv4Addr::LOCALHOST, self.port.number).into()
     }
 
     async fn first_scrape(&self, client: reqwest::Client) {
         let is_up = async || {
             let reply: Value = client
-                .get(format!("{}/api/v1/query?query=sum(up)", self.url()))
+                .get(format!("http://{}/api/v1/query?query=sum(up)", self.address()))
                 .send()
                 .await
                 .ok()?

@@ -1,13 +1,13 @@
 //! All that a program is given: a folder, a port, arguments and a clean environment.
 //!
-//! Of the user's environment it gets `PATH` alone, so no cloud credentials and no kubeconfig.
+//! Of the user's environment it gets `PATH` at most, so no cloud credentials and no kubeconfig.
 
-use std::{collections::BTreeSet, fs, io, os::fd::OwnedFd};
+use std::{collections::BTreeSet, fs, io, os::fd::OwnedFd, path::Path};
 
 use tempfile::TempDir;
 use tokio::{net::unix::pipe::Receiver, process::Command};
 
-use super::{Request, Site, prometheus::Prometheus, tap::Tap};
+use super::{Request, Site, addresses::Addresses, prometheus::Prometheus, tap::Tap};
 use crate::{
     api::{
         metrics::MetricsApi,
@@ -23,6 +23,8 @@ use crate::{
     },
 };
 
+/// Where a container or a pod has the folder.
+pub const MOUNT: &str = "/plimsoll";
 const KUBECONFIG: &str = "kubeconfig";
 const CA_CERT: &str = "ca.crt";
 const TLS_CERT: &str = "tls.crt";
@@ -32,14 +34,19 @@ pub struct Sandbox {
     pub port: Port,
     pub tap: Tap,
     pub metrics_apis: BTreeSet<MetricsApi>,
-    exporter_url: String,
+    /// Empty if the image knows it.
+    pub command: Vec<String>,
+    pub args: Vec<String>,
+    pub env: Labels,
+    /// What is in the folder, by name.
+    pub files: Labels,
+    addresses: Addresses,
     webhook_port: Option<u16>,
-    prometheus: Option<Prometheus>,
     dir: TempDir,
+    is_process: bool,
     aws: Aws,
     time_scale: u32,
-    command: Vec<String>,
-    env: Labels,
+    _prometheus: Option<Prometheus>,
 }
 
 impl Sandbox {
@@ -55,34 +62,42 @@ impl Sandbox {
         } else {
             None
         };
-        let mut sandbox = Self {
-            port: Port::reserve()?,
-            webhook_port: request.webhook_port,
-            metrics_apis: request.metrics_apis.clone(),
-            exporter_url: site.exporter_url.clone(),
-            tap: Tap::start(site.cluster.api_port, &site.context.credentials).await?,
-            prometheus,
-            dir,
-            aws: site.aws.clone(),
-            time_scale: site.time_scale(),
-            command: program.command.iter().flat_map(|command| command.value.clone()).collect(),
-            env: Labels::new(),
-        };
-
+        let tap = Tap::start(&site.cluster).await?;
+        let mut addresses = Addresses::beside_harness(site, &tap, prometheus.as_ref());
+        if program.deployment.is_some() {
+            addresses = addresses.seen_from_cluster(site).await?;
+        }
         let credentials = &site.context.credentials;
-        let kubeconfig = credentials.kubeconfig(sandbox.tap.port);
-        let standard = [
-            (KUBECONFIG, &kubeconfig),
+        let mut files = labels([
+            (KUBECONFIG, addresses.kubeconfig.as_str()),
             (CA_CERT, &credentials.authority_pem),
             (TLS_CERT, &credentials.certificate_pem),
             (TLS_KEY, &credentials.key_pem),
-        ];
-        standard.iter().try_for_each(|(name, content)| fs::write(sandbox.path(name), content))?;
-        for (name, content) in
-            program.files.iter().filter_map(|(name, content)| Some((&name.0, content.as_ref()?)))
-        {
-            fs::write(sandbox.path(name), sandbox.fill(content))?;
-        }
+        ]);
+        let sandbox = Self {
+            port: Port::reserve()?,
+            tap,
+            metrics_apis: request.metrics_apis.clone(),
+            command: program.command.iter().flat_map(|command| command.value.clone()).collect(),
+            args: Vec::new(),
+            env: Labels::new(),
+            files: Labels::new(),
+            addresses,
+            webhook_port: request.webhook_port,
+            dir,
+            is_process: program.is_process(),
+            aws: site.aws.clone(),
+            time_scale: site.time_scale(),
+            _prometheus: prometheus,
+        };
+        files.extend(
+            program.files.iter().filter_map(|(name, content)| {
+                Some((name.0.clone(), sandbox.fill(content.as_ref()?)))
+            }),
+        );
+        files
+            .iter()
+            .try_for_each(|(name, content)| fs::write(sandbox.dir().join(name), content))?;
 
         let provider = request
             .provider
@@ -110,23 +125,28 @@ impl Sandbox {
             };
         }
         env.extend(webhooks.env.iter().map(|(name, value)| (name.clone(), sandbox.fill(value))));
-        sandbox.command.extend(args);
-        Ok(Self { env, ..sandbox })
+        Ok(Self { args, env, files, ..sandbox })
+    }
+
+    pub fn dir(&self) -> &Path {
+        self.dir.path()
     }
 
     fn standard_env(&self) -> Labels {
-        let (home, mock) = (self.path(""), self.aws.access.endpoint.as_str());
-        let mut env = labels([
-            ("PATH", std::env::var("PATH").unwrap_or_default().as_str()),
-            ("HOME", &home),
-            ("TMPDIR", &home),
-            ("KUBECONFIG", &self.path(KUBECONFIG)),
+        let Addresses { aws, host, api, .. } = self.addresses;
+        let (mut env, mock) = (self.aws.environment(), format!("http://{aws}"));
+        env.extend(labels([
+            ("KUBECONFIG", self.path(KUBECONFIG).as_str()),
+            ("AWS_ENDPOINT_URL", &mock),
             // An older SDK ignores AWS_ENDPOINT_URL. Its calls then end at the mock, which is no proxy.
-            ("HTTP_PROXY", mock),
-            ("HTTPS_PROXY", mock),
-            ("NO_PROXY", "127.0.0.1,localhost"),
-        ]);
-        env.extend(self.aws.environment());
+            ("HTTP_PROXY", &mock),
+            ("HTTPS_PROXY", &mock),
+            ("NO_PROXY", &format!("127.0.0.1,localhost,{host},{api}")),
+        ]));
+        if self.is_process {
+            let (path, home) = (std::env::var("PATH").unwrap_or_default(), self.path(""));
+            env.extend(labels([("PATH", path.as_str()), ("HOME", &home), ("TMPDIR", &home)]));
+        }
         env
     }
 
@@ -135,16 +155,21 @@ impl Sandbox {
             Variable::Kubeconfig => self.path(KUBECONFIG),
             Variable::Port => self.port.number.to_string(),
             Variable::WebhookPort => self.webhook_port.unwrap_or_default().to_string(),
-            Variable::AwsEndpoint => self.aws.access.endpoint.clone(),
+            Variable::AwsEndpoint => format!("http://{}", self.addresses.aws),
             Variable::AwsRegion => self.aws.access.region.clone(),
-            Variable::GrpcAddress => self.aws.grpc_address.to_string(),
+            Variable::GrpcAddress => self.addresses.grpc.to_string(),
             Variable::CaCert => self.path(CA_CERT),
             Variable::TlsCert => self.path(TLS_CERT),
             Variable::TlsKey => self.path(TLS_KEY),
-            Variable::PrometheusUrl => {
-                self.prometheus.as_ref().map(Prometheus::url).unwrap_or_default()
-            }
-            Variable::ExporterUrl => self.exporter_url.clone(),
+            Variable::PrometheusUrl => self
+                .addresses
+                .prometheus
+                .map(|address| format!("http://{address}"))
+                .unwrap_or_default(),
+            Variable::ExporterUrl => format!("http://{}", self.addresses.exporter),
+            Variable::BindAddress => self.addresses.bind.to_string(),
+            Variable::HostAddress => self.addresses.host.to_string(),
+            Variable::Folder => self.path("").trim_end_matches('/').to_owned(),
             Variable::Scaled(time) => arguments::scaled(time, self.time_scale),
         })
     }
@@ -156,6 +181,7 @@ impl Sandbox {
         let mut command = Command::new(executable);
         command
             .args(args)
+            .args(&self.args)
             .env_clear()
             .envs(&self.env)
             .current_dir(self.dir.path())
@@ -179,11 +205,12 @@ impl Sandbox {
             .filter(|(name, _)| *name != "PATH")
             .map(|(name, value)| format!("{name}={value}"))
             .collect();
-        let words: Vec<_> = env.iter().chain(&self.command).map(quoted).collect();
+        let words: Vec<_> = env.iter().chain(&self.command).chain(&self.args).map(quoted).collect();
         format!("cd {} && env -i PATH=\"$PATH\" {}", quoted(&self.path("")), words.join(" "))
     }
 
+    /// As the program sees it.
     fn path(&self, name: &str) -> String {
-        self.dir.path().join(name).display().to_string()
+        if self.is_process { self.dir() } else { Path::new(MOUNT) }.join(name).display().to_string()
     }
 }

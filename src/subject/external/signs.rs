@@ -1,11 +1,15 @@
 //! Waiting for a program's signs of life.
 
-use std::time::Duration;
+use std::{
+    net::{Ipv4Addr, SocketAddr},
+    time::Duration,
+};
 
 use regex::Regex;
 use serde_json::Value;
+use tokio::net::TcpStream;
 
-use super::{Site, sandbox::Sandbox};
+use super::{Site, pod::DeployedPod, sandbox::Sandbox};
 use crate::{
     api::{http::local_client, metrics},
     clock::{Moment, duration::short},
@@ -22,19 +26,41 @@ pub struct Signs<'a> {
     site: &'a Site,
     role: Role,
     sandbox: &'a Sandbox,
+    /// It is asked through the API server, and its own requests do not pass the tap.
+    pod: Option<&'a DeployedPod>,
     client: reqwest::Client,
     /// Where the record was when the program started.
     birth: Cursor,
 }
 
 impl<'a> Signs<'a> {
-    pub fn new(site: &'a Site, role: Role, sandbox: &'a Sandbox) -> reqwest::Result<Self> {
+    pub fn new(
+        site: &'a Site,
+        role: Role,
+        sandbox: &'a Sandbox,
+        pod: Option<&'a DeployedPod>,
+    ) -> reqwest::Result<Self> {
         let client = local_client(Some(&site.context.credentials.authority_der))?;
-        Ok(Self { site, role, sandbox, client, birth: Cursor::at_end(&site.context.record) })
+        Ok(Self { site, role, sandbox, pod, client, birth: Cursor::at_end(&site.context.record) })
     }
 
     fn port(&self) -> u16 {
         self.sandbox.port.number
+    }
+
+    /// Where the cluster reaches its port.
+    pub async fn address(&self) -> std::io::Result<SocketAddr> {
+        match self.pod {
+            Some(pod) => Ok((pod.ip, self.port()).into()),
+            None => self.site.context.expose(self.port()).await,
+        }
+    }
+
+    async fn is_listening(&self) -> bool {
+        match (self.pod, url::Url::parse(&format!("https://127.0.0.1:{}/", self.port()))) {
+            (Some(pod), Ok(url)) => pod.get(&url).await.is_some(),
+            _ => TcpStream::connect((Ipv4Addr::LOCALHOST, self.port())).await.is_ok(),
+        }
     }
 
     /// The sign has appeared since the program started.
@@ -46,10 +72,7 @@ impl<'a> Signs<'a> {
             }
             // The API server is slow to forgive a pipeline that it once found absent.
             None if self.role == Role::Metrics => {
-                while tokio::net::TcpStream::connect((std::net::Ipv4Addr::LOCALHOST, self.port()))
-                    .await
-                    .is_err()
-                {
+                while !self.is_listening().await {
                     tokio::time::sleep(POLL).await;
                 }
             }
@@ -85,13 +108,16 @@ impl<'a> Signs<'a> {
     /// A program that has never asked the API server anything can have decided nothing.
     pub async fn contact(&self) {
         // A pipeline has shown as much by answering through the API server.
-        if self.role != Role::Metrics {
+        if self.role != Role::Metrics && self.pod.is_none() {
             self.is_answered_more_than(0).await;
         }
     }
 
     pub fn why_not_ready(&self, sign: Option<&Sign>, limit: Duration) -> String {
-        if self.role != Role::Metrics && *self.sandbox.tap.answered.borrow() == 0 {
+        if self.role != Role::Metrics
+            && self.pod.is_none()
+            && *self.sandbox.tap.answered.borrow() == 0
+        {
             return format!(
                 "does nothing: in {} the API server answered no request of it; \
                  does it use $KUBECONFIG?",
@@ -155,6 +181,13 @@ impl<'a> Signs<'a> {
     }
 
     async fn read(&self, url: &str) -> Option<String> {
+        if let Some(pod) = self.pod {
+            return pod
+                .get(&url.parse().ok()?)
+                .await
+                .filter(|(status, _)| [200, 401].contains(status))
+                .map(|(_, page)| page);
+        }
         let mut response = self.client.get(url).send().await.ok()?;
         // A program that asks who we are is up, though it shows nothing.
         if response.status() == reqwest::StatusCode::UNAUTHORIZED {

@@ -1,4 +1,5 @@
-//! A relay to the API server, which shows whether a program gets answers from it.
+//! A relay to the API server, which shows whether a program gets answers from it. The program knows
+//! only our own token, and never the credentials of a cluster that is not ours.
 
 use std::{io, sync::Arc};
 
@@ -9,15 +10,10 @@ use axum::{
     http::{StatusCode, header},
     response::{IntoResponse, Response},
 };
-use futures::stream;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::{
-    api::http::{Server, local_client_builder},
-    cluster::Credentials,
-    subject::SubjectError,
-};
+use crate::{api::http::Server, cluster::Access};
 
 /// Above the API server's own limit.
 const LARGEST_REQUEST: usize = 8 << 20;
@@ -30,18 +26,18 @@ pub struct Tap {
 }
 
 impl Tap {
-    pub async fn start(api_port: u16, credentials: &Credentials) -> Result<Self, SubjectError> {
-        // No time limit, since a watch lasts.
-        let client = local_client_builder(Some(&credentials.authority_der))?.build()?;
+    pub async fn start(Access { kube, credentials, .. }: &Access) -> io::Result<Self> {
+        let (client, bearer) = (kube.client.clone(), format!("Bearer {}", credentials.token));
         let (count, answered) = watch::channel(0);
         let count = Arc::new(count);
-        let relay = async move |request| {
-            let reply = forward(&client, api_port, request).await;
-            let reply = reply.unwrap_or_else(|| StatusCode::BAD_GATEWAY.into_response());
-            if !matches!(reply.status(), StatusCode::UNAUTHORIZED | StatusCode::BAD_GATEWAY) {
-                count.send_modify(|count| *count += 1);
+        let relay = async move |request: Request| {
+            if request.headers().get(header::AUTHORIZATION).is_none_or(|given| *given != *bearer) {
+                return StatusCode::UNAUTHORIZED.into_response();
             }
+            let reply = forward(&client, request).await;
             reply
+                .inspect(|_| count.send_modify(|count| *count += 1))
+                .unwrap_or_else(|| StatusCode::BAD_GATEWAY.into_response())
         };
         let server = Server::bind().await?;
         let port = server.address.port();
@@ -50,18 +46,15 @@ impl Tap {
     }
 }
 
-async fn forward(client: &reqwest::Client, port: u16, request: Request) -> Option<Response> {
+async fn forward(client: &kube::Client, request: Request) -> Option<Response> {
     let (mut head, body) = request.into_parts();
-    head.headers.remove(header::TRANSFER_ENCODING);
-    let path = head.uri.path_and_query().filter(|path| path.path().starts_with('/'))?;
-    let request = client.request(head.method, format!("https://127.0.0.1:{port}{path}"));
+    for name in [header::AUTHORIZATION, header::HOST, header::TRANSFER_ENCODING] {
+        head.headers.remove(name);
+    }
+    head.uri =
+        head.uri.path_and_query().filter(|path| path.path().starts_with('/'))?.clone().into();
     let body = to_bytes(body, LARGEST_REQUEST).await.ok()?;
-    let reply = request.headers(head.headers).body(body).send().await.ok()?;
-
-    let (status, mut headers) = (reply.status(), reply.headers().clone());
-    headers.remove(header::TRANSFER_ENCODING);
-    let chunks = stream::try_unfold(reply, async |mut reply| {
-        reply.chunk().await.map(|chunk| chunk.map(|chunk| (chunk, reply)))
-    });
-    Some((status, headers, Body::from_stream(chunks)).into_response())
+    let mut reply = client.send(http::Request::from_parts(head, body.into())).await.ok()?;
+    reply.headers_mut().remove(header::TRANSFER_ENCODING);
+    Some(reply.map(Body::new))
 }

@@ -5,7 +5,7 @@
 
 mod affinity;
 mod node;
-mod requests;
+
 mod room;
 
 mod selector;

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::{Node, Taint};
 use kube::ResourceExt;
 
-use super::{Obstacle, Shape, Verdict, requests::in_scheduler_units, require};
+use super::{Obstacle, Shape, Verdict, require};
 use crate::api::{
     names::taint::UNSCHEDULABLE,
     node::{NodeExt, taint},
     object::{Labels, Object},
     quantity::{Amount, Resources},
+    requests::in_scheduler_units,
 };
 
 /// All that the scheduler reads of a node.

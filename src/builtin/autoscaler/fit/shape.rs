@@ -12,7 +12,6 @@ use kube::ResourceExt;
 use super::{
     Machinery,
     affinity::Term,
-    requests::requests,
     selector::{NodeSelector, Selector},
     spread::Constraint,
 };
@@ -20,6 +19,7 @@ use crate::api::{
     object::{Labels, Object},
     pod::{is_sidecar, tolerates},
     quantity::Resources,
+    requests::requests,
 };
 
 /// Replicas share one shape, so they are stored once and judged together.

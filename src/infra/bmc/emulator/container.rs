@@ -1,66 +1,41 @@
 //! An emulator in a container, with its ports published on loopback alone.
 
 use std::{
-    collections::HashMap,
     net::{Ipv4Addr, SocketAddr},
     sync::Arc,
-    time::{Duration, Instant},
+    time::Instant,
 };
 
 use futures::FutureExt;
-use jiff::Timestamp;
 use testcontainers::{
-    GenericImage, ImageExt,
-    bollard::{
-        Docker, errors::Error as EngineError, models::PortBinding,
-        query_parameters::ListContainersOptionsBuilder,
-    },
-    core::{ContainerPort, client::docker_client_instance, logs::LogFrame},
+    ImageExt,
+    bollard::models::PortBinding,
+    core::{ContainerPort, logs::LogFrame},
     runners::AsyncRunner,
 };
 use tokio::{io::AsyncReadExt, net::TcpStream};
 
 use super::{EmulatorError, Order, Output, Recipe, Running, START_LIMIT, START_POLL, Services};
 
+use crate::containers::{self, EngineError};
+
 const LIFELINE: &str = include_str!("../../../../fixtures/bmc/lifeline.py");
 const LIFELINE_PORT: u16 = 8100;
 const HTTP_PORT: u16 = 8000;
 const FOLDER: &str = "/tmp";
-/// A label that holds the harness's process id.
-const OWNER: &str = "plimsoll.dev/owner";
-const ENGINE_LIMIT: Duration = Duration::from_secs(10);
 
-/// Nothing is pulled: a misspelt name would fetch a stranger's image.
 pub async fn check(recipe: &Recipe, image: &str) -> Result<(), EmulatorError> {
-    let engine =
-        docker_client_instance().await.map_err(|error| EmulatorError::NoEngine(error.into()))?;
-    let (name, tag) = split_tag(image);
-    match tokio::time::timeout(ENGINE_LIMIT, engine.inspect_image(&format!("{name}:{tag}"))).await {
-        Ok(Ok(_)) => {
-            _ = sweep(&engine).await;
+    match containers::inspect(image).await {
+        Ok(_) => {
+            // A run that is killed between making a container and starting it leaves it, with no lifeline.
+            _ = containers::sweep().await;
             Ok(())
         }
-        Ok(Err(EngineError::DockerResponseServerError { status_code: 400 | 404, .. })) => {
-            Err(EmulatorError::NoImage { image: image.to_owned(), target: recipe.target })
+        Err(EngineError::NoImage(image)) => {
+            Err(EmulatorError::NoImage { image, target: recipe.target })
         }
-        Ok(Err(error)) => Err(EmulatorError::NoEngine(error.into())),
-        Err(late) => Err(EmulatorError::NoEngine(late.into())),
+        Err(error) => Err(EmulatorError::Engine(error)),
     }
-}
-
-/// A run that is killed between making a container and starting it leaves it, with no lifeline.
-async fn sweep(engine: &Docker) -> Result<(), EngineError> {
-    let filters = HashMap::from([("label", vec![OWNER]), ("status", vec!["created"])]);
-    let options = ListContainersOptionsBuilder::new().all(true).filters(&filters).build();
-    let long_ago = (Timestamp::now() - START_LIMIT).as_second();
-    for container in engine.list_containers(Some(options)).await? {
-        if let Some(id) =
-            container.id.filter(|_| container.created.is_some_and(|time| time < long_ago))
-        {
-            engine.remove_container(&id, None).await?;
-        }
-    }
-    Ok(())
 }
 
 pub async fn start(order: &Order, image: &str, output: &Output) -> Result<Running, EmulatorError> {
@@ -71,19 +46,17 @@ pub async fn start(order: &Order, image: &str, output: &Output) -> Result<Runnin
         vec![ContainerPort::Tcp(HTTP_PORT)]
     };
     let published = [&served[..], &[ContainerPort::Tcp(LIFELINE_PORT)]].concat();
-    let (name, tag) = split_tag(image);
+
     let image = published
         .iter()
-        .fold(GenericImage::new(name, tag), |image, port| image.with_exposed_port(*port));
+        .fold(containers::image(image), |image, port| image.with_exposed_port(*port));
 
     // Isolated, so that the emulator's `sitecustomize` does not run in the lifeline too.
     let (port, sink) = (LIFELINE_PORT.to_string(), output.clone());
     let command = [&["-I", "lifeline.py", &port, recipe.program], recipe.args].concat();
-    let request = image
-        .with_entrypoint("python3")
+    let request = containers::owned(image.with_entrypoint("python3"))
         .with_cmd(command)
         .with_working_dir(FOLDER)
-        .with_label(OWNER, std::process::id().to_string())
         .with_copy_to(format!("{FOLDER}/lifeline.py"), LIFELINE.as_bytes().to_vec())
         .with_copy_to(format!("{FOLDER}/{}", recipe.script.0), recipe.script.1.as_bytes().to_vec())
         .with_log_consumer(move |frame: &LogFrame| {
@@ -142,17 +115,4 @@ async fn grasp(lifeline: SocketAddr) -> Option<TcpStream> {
         tokio::time::sleep(START_POLL).await;
     }
     None
-}
-
-fn split_tag(image: &str) -> (&str, &str) {
-    image.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).unwrap_or((image, "latest"))
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_registrys_port_is_no_tag() {
-        assert_eq!(super::split_tag("localhost:5000/sushy"), ("localhost:5000/sushy", "latest"));
-        assert_eq!(super::split_tag("localhost:5000/sushy:2"), ("localhost:5000/sushy", "2"));
-    }
 }

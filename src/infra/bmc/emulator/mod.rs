@@ -30,10 +30,8 @@ const LAST_WORDS: usize = 8;
 pub enum EmulatorError {
     #[error("{program} is not on PATH; {cure}, or run it from an image with --bmc-image")]
     NoProgram { program: &'static str, cure: &'static str },
-    #[error(
-        "no Docker engine answers; install and start one, or set DOCKER_HOST, or drop --bmc-image"
-    )]
-    NoEngine(#[source] Box<dyn std::error::Error + Send + Sync>),
+    #[error("--bmc-image needs Docker")]
+    Engine(#[source] crate::containers::EngineError),
     #[error(
         "there is no image {image}; pull it, or build it in Plimsoll's source with \
          `docker build --target {target} --tag {image} fixtures/bmc`"

@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use super::{super::*, generate, typed};
 use crate::{
     api::{kube::Target, object::Object, pod::PodExt},
-    cluster::{CONTROL_PLANE_NODE, LocalCluster, ProgramSource, Programs},
+    cluster::{CONTROL_PLANE_NODE, LocalCluster, ProgramSource, Programs, Wanted},
 };
 
 const CASES_PER_CLUSTER: usize = 20;
@@ -26,11 +26,19 @@ struct Oracle(LocalCluster);
 impl Oracle {
     async fn create<K: Resource<DynamicType = ()> + DeserializeOwned>(&self, object: Value) -> K {
         let namespace = object["metadata"]["namespace"].as_str().unwrap_or_default();
-        typed(self.0.kube.create(&Target::new::<K>(namespace, ""), object.clone()).await.unwrap())
+        typed(
+            self.0
+                .access
+                .kube
+                .create(&Target::new::<K>(namespace, ""), object.clone())
+                .await
+                .unwrap(),
+        )
     }
 
     async fn delete(&self, object: &impl Resource<DynamicType = ()>, grace: u32) {
         self.0
+            .access
             .kube
             .delete(&Target::of(object), &DeleteParams::default().grace_period(grace))
             .await
@@ -38,13 +46,13 @@ impl Oracle {
     }
 
     async fn read(&self, pod: &Pod) -> Pod {
-        self.0.kube.get(&Target::of(pod)).await.unwrap().unwrap()
+        self.0.access.kube.get(&Target::of(pod)).await.unwrap().unwrap()
     }
 
     /// Until the scheduler has taken in every change, and tried every pod.
     async fn settle(&self) {
-        self.0.kube.freshness.catch_up().await;
-        self.0.ledger.settle().await.unwrap();
+        self.0.access.kube.freshness.catch_up().await;
+        self.0.access.ledger.settle().await.unwrap();
     }
 
     /// Makes what all clusters share.
@@ -56,6 +64,7 @@ impl Oracle {
         for namespace in generate::NAMESPACES {
             let applied = self
                 .0
+                .access
                 .kube
                 .apply("test", &Target::new::<Namespace>("", namespace), json!({}))
                 .await;
@@ -83,6 +92,7 @@ impl Oracle {
         }
         self.delete(&canary, 0).await;
         self.0
+            .access
             .kube
             .delete(&Target::new::<Node>("", CONTROL_PLANE_NODE), &DeleteParams::default())
             .await
@@ -167,7 +177,7 @@ async fn our_verdicts_are_the_schedulers() {
         |name, default| std::env::var(name).map_or(default, |text| text.parse::<usize>().unwrap());
     let (cases, dice) =
         (number("FIT_CASES", 400), &mut StdRng::seed_from_u64(number("FIT_SEED", 1) as u64));
-    let programs = Programs::find(&ProgramSource::default(), false).await.unwrap();
+    let programs = Programs::find(&ProgramSource::default(), Wanted::CONTROL_PLANE).await.unwrap();
     let oracle = Oracle(LocalCluster::start(&programs, &[]).await.unwrap());
     let surroundings = oracle.furnish().await;
 

@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::core::v1::{PodSpec, ResourceRequirements};
 
-use crate::api::{
+use super::{
     pod::is_sidecar,
     quantity::{Amount, Resources},
 };

@@ -16,6 +16,7 @@ metrics:
     - --tls-cert-file=${TLS_CERT}
     - --tls-private-key-file=${TLS_KEY}
     - --kubelet-certificate-authority=${CA_CERT}
+    - --kubelet-address=${HOST_ADDRESS}
     - --exporter-url=${EXPORTER_URL}
   durations:
     metric-resolution: 15s

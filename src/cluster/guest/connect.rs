@@ -1,0 +1,94 @@
+//! Reaching the cluster of a kubeconfig that the user has named.
+
+use std::{fmt, path::Path, time::Duration};
+
+use k8s_openapi::api::authorization::v1::{
+    ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec,
+};
+use kube::{
+    Api, Client, Config,
+    config::{KubeConfigOptions, Kubeconfig},
+};
+
+use super::{Cause, GuestError};
+use crate::{
+    api::{
+        http::install_tls,
+        kube::{Kube, KubeError},
+    },
+    cluster::Version,
+};
+
+const ANSWER_LIMIT: Duration = Duration::from_secs(8);
+
+pub struct Connection {
+    pub kube: Kube,
+    pub version: Option<Version>,
+    url: String,
+    context: String,
+    release: String,
+}
+
+impl Connection {
+    pub async fn open(path: &Path) -> Result<Self, GuestError> {
+        install_tls();
+        let read = async {
+            let kubeconfig = Kubeconfig::read_from(path)?;
+            let context = kubeconfig.current_context.clone().unwrap_or_default();
+            let mut config =
+                Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
+            // A refused eviction (429) is an answer, and must not be retried in wall time.
+            (config.default_retry, config.proxy_url) = (false, None);
+            Ok::<_, Cause>((context, config.cluster_url.to_string(), Client::try_from(config)?))
+        };
+        let (context, url, client) = read
+            .await
+            .map_err(|source| GuestError::Kubeconfig { path: path.to_owned(), source })?;
+        let asked = async {
+            Ok::<_, Cause>(tokio::time::timeout(ANSWER_LIMIT, client.apiserver_version()).await??)
+        };
+        let release = asked
+            .await
+            .map_err(|source| GuestError::Unreachable { url: url.clone(), source })?
+            .git_version;
+        Ok(Self {
+            kube: Kube::guest(client),
+            version: Version::within(&release),
+            url,
+            context,
+            release,
+        })
+    }
+
+    /// A scenario may make objects of any kind.
+    pub async fn require_every_right(&self) -> Result<(), GuestError> {
+        let any = || Some("*".to_owned());
+        let attributes =
+            ResourceAttributes { verb: any(), group: any(), resource: any(), ..Default::default() };
+        let spec = SelfSubjectAccessReviewSpec {
+            resource_attributes: Some(attributes),
+            ..Default::default()
+        };
+        let review = SelfSubjectAccessReview { spec, ..Default::default() };
+        match Api::all(self.kube.client.clone()).create(&Default::default(), &review).await {
+            Ok(review) if review.status.as_ref().is_some_and(|status| status.allowed) => Ok(()),
+            Ok(_) => Err(GuestError::Forbidden),
+            Err(kube::Error::Api(status)) if [401, 403].contains(&status.code) => {
+                Err(GuestError::Forbidden)
+            }
+            Err(error) => {
+                Err(KubeError::new("ask for this user's rights".to_owned(), error).into())
+            }
+        }
+    }
+}
+
+impl fmt::Display for Connection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "the cluster at {} (context {}, Kubernetes {})",
+            self.url, self.context, self.release
+        )
+    }
+}

@@ -1,0 +1,114 @@
+//! Looking at what a cluster holds, before anything is written.
+
+use k8s_openapi::{
+    api::{
+        apps::v1::{DaemonSet, Deployment, ReplicaSet, StatefulSet},
+        autoscaling::v2::HorizontalPodAutoscaler,
+        batch::v1::{CronJob, Job},
+        core::v1::{Namespace, Node, Pod, ReplicationController},
+    },
+    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
+    kube_aggregator::pkg::apis::apiregistration::v1::APIService,
+};
+use kube::{Api, ResourceExt, api::ApiResource};
+
+use super::{GuestError, sweep::list};
+use crate::{
+    api::{
+        kube::{Kube, KubeError},
+        metrics::MetricsApi,
+        mirror::Watchable,
+        names::{MACHINE_NAMESPACE, label},
+        object::{Key, Object},
+        standard_crds, tenancy,
+    },
+    cluster::Residents,
+};
+
+/// Every cluster, or every kind cluster, has workloads in these.
+const SYSTEM_NAMESPACES: [&str; 2] = ["kube-system", "local-path-storage"];
+const MOST_NAMED: usize = 5;
+
+async fn foreign<K: Watchable<DynamicType = ()>>(kube: &Kube) -> Result<Vec<K>, KubeError> {
+    let listed = Api::<K>::all(kube.client.clone()).list(&Default::default()).await;
+    let listed =
+        listed.map_err(|error| KubeError::new(format!("list {}", K::plural(&())), error))?;
+    Ok(listed.into_iter().filter(|object| !tenancy::is_ours(object.meta())).collect())
+}
+
+async fn foreign_keys(kube: &Kube, resource: &ApiResource) -> Result<Vec<Key>, KubeError> {
+    let mut listed = list(kube, resource, None, None).await?;
+    listed.retain(|meta| !tenancy::is_ours(meta) && meta.owner_references.is_none());
+    Ok(listed.iter().map(super::sweep::key_of).collect())
+}
+
+/// Our simulators would take its MachineSets for theirs, and its controllers ours.
+pub async fn refuse_own_machine_api(kube: &Kube) -> Result<(), GuestError> {
+    let (crds, namespaces) =
+        (ApiResource::erase::<CustomResourceDefinition>(&()), ApiResource::erase::<Namespace>(&()));
+    let mut ours: Vec<_> =
+        standard_crds().iter().map(|crd| (&crds, crd.name().to_owned())).collect();
+    ours.push((&namespaces, MACHINE_NAMESPACE.to_owned()));
+    for resource in [&crds, &namespaces] {
+        let theirs = foreign_keys(kube, resource).await?;
+        if let Some(key) = theirs.iter().find(|key| ours.contains(&(resource, key.name.clone()))) {
+            return Err(GuestError::OwnMachineApi(format!("{} \"{key}\"", resource.kind)));
+        }
+    }
+    Ok(())
+}
+
+pub async fn refuse_occupants(kube: &Kube, subjects: &[Key]) -> Result<(), GuestError> {
+    let hpas = ApiResource::erase::<HorizontalPodAutoscaler>(&());
+    let workloads = [
+        ApiResource::erase::<Deployment>(&()),
+        ApiResource::erase::<StatefulSet>(&()),
+        ApiResource::erase::<DaemonSet>(&()),
+        ApiResource::erase::<ReplicaSet>(&()),
+        ApiResource::erase::<ReplicationController>(&()),
+        ApiResource::erase::<CronJob>(&()),
+        ApiResource::erase::<Job>(&()),
+        ApiResource::erase::<Pod>(&()),
+    ];
+    let mut found = Vec::new();
+    for resource in [&hpas].into_iter().chain(&workloads) {
+        let counts = |key: &Key| {
+            let is_subjects = resource.kind == "Deployment" && subjects.contains(key);
+            // Another autoscaler would act on our nodes and pods.
+            let scales = *resource == hpas
+                || ["cluster-autoscaler", "karpenter"].iter().any(|name| key.name.contains(name));
+            !is_subjects && (scales || !SYSTEM_NAMESPACES.contains(&key.namespace.as_str()))
+        };
+        let keys = foreign_keys(kube, resource).await?;
+        found.extend(
+            keys.into_iter().filter(counts).map(|key| format!("{} \"{key}\"", resource.kind)),
+        );
+    }
+    let more = found.len().saturating_sub(MOST_NAMED);
+    found.truncate(MOST_NAMED);
+    found.extend((more > 0).then(|| format!("and {more} more")));
+    if found.is_empty() { Ok(()) } else { Err(GuestError::Occupied(found.join(", "))) }
+}
+
+pub async fn residents(kube: &Kube) -> Result<Residents, KubeError> {
+    let (nodes, sets, services) = tokio::try_join!(
+        foreign::<Node>(kube),
+        foreign::<DaemonSet>(kube),
+        foreign::<APIService>(kube)
+    )?;
+    let is_served = |api: &MetricsApi| {
+        services.iter().any(|service| {
+            service.name().split_once('.').is_some_and(|(_, group)| group == api.group())
+        })
+    };
+    Ok(Residents {
+        nodes: nodes
+            .iter()
+            .map(|node| {
+                node.labels().get(label::HOSTNAME).cloned().unwrap_or_else(|| node.name_any())
+            })
+            .collect(),
+        daemons: sets.into_iter().filter_map(|set| set.spec?.template.spec).collect(),
+        metrics_apis: MetricsApi::ALL.into_iter().filter(is_served).collect(),
+    })
+}

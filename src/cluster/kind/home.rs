@@ -1,0 +1,56 @@
+//! The folder of each kind cluster that Plimsoll has made. It is locked while a run uses the cluster.
+
+use std::{
+    fs::{self, DirBuilder, File},
+    io,
+    os::unix::fs::DirBuilderExt,
+    path::{Path, PathBuf},
+};
+
+/// It holds the id of the node image, once the cluster is fit to be used again.
+const KEPT: &str = "kept";
+
+pub struct Home {
+    pub name: String,
+    dir: PathBuf,
+    _lock: File,
+}
+
+impl Home {
+    pub fn create(cache: &Path) -> io::Result<Self> {
+        let name = format!("plimsoll-{}", hex::encode(rand::random::<[u8; 4]>()));
+        let dir = std::path::absolute(cache.join("kind").join(&name))?;
+        DirBuilder::new().recursive(true).mode(0o700).create(&dir)?;
+        let lock = File::open(&dir)?;
+        lock.lock()?;
+        Ok(Self { name, dir, _lock: lock })
+    }
+
+    /// Those that no run is using, each locked as it is taken.
+    pub fn idle(cache: &Path) -> impl Iterator<Item = Self> {
+        fs::read_dir(cache.join("kind")).into_iter().flatten().flatten().filter_map(|entry| {
+            let lock = File::open(entry.path()).ok().filter(|lock| lock.try_lock().is_ok())?;
+            Some(Self {
+                name: entry.file_name().into_string().ok()?,
+                dir: std::path::absolute(entry.path()).ok()?,
+                _lock: lock,
+            })
+        })
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.dir.join(name)
+    }
+
+    pub fn keep(&self, image_id: &str) -> io::Result<()> {
+        fs::write(self.path(KEPT), image_id)
+    }
+
+    pub fn is_kept_for(&self, image_id: &str) -> bool {
+        fs::read_to_string(self.path(KEPT)).is_ok_and(|kept| kept == image_id)
+    }
+
+    pub fn remove(&self) -> io::Result<()> {
+        fs::remove_dir_all(&self.dir)
+    }
+}

@@ -1,0 +1,247 @@
+//! Creating, keeping and deleting kind clusters.
+
+mod home;
+mod tool;
+mod tuning;
+
+use std::{
+    fs, io,
+    net::IpAddr,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use serde_json::json;
+
+use self::{home::Home, tool::docker};
+use super::{ClusterError, Order, Programs, Version, flags};
+use crate::api::kube::KubeError;
+
+const ENGINE_LIMIT: Duration = Duration::from_secs(10);
+const POLL: Duration = Duration::from_millis(200);
+
+#[derive(Debug, thiserror::Error)]
+pub enum KindError {
+    #[error(
+        "--cluster kind needs Docker; install it, start its engine, and see that `docker version` works ({0})"
+    )]
+    NoDocker(String),
+    #[error("there is no image {0}; build or pull it first")]
+    NoImage(String),
+    #[error("could not pull kind's node image; check the network, or give one with --kind-image")]
+    Pull(#[source] Box<KindError>),
+    #[error("the image has no usable {0}; give --kind-image a node image of kind")]
+    OddImage(String),
+    #[error("`{command}` failed:\n{output}")]
+    Failed { command: String, output: String },
+    #[error("could not delete the kind cluster {name}; run `plimsoll clean`")]
+    Left { name: String, source: Box<KindError> },
+    #[error("could not run kind or docker, or write to the cache")]
+    Io(#[from] io::Error),
+    #[error(transparent)]
+    Api(#[from] KubeError),
+}
+
+#[derive(Clone, Debug)]
+pub struct KindConfig {
+    pub image: String,
+    /// Only the default is pulled: a misspelt name would fetch a stranger's image.
+    pub may_pull: bool,
+    pub keep: bool,
+    pub cache: PathBuf,
+}
+
+pub struct Kind {
+    home: Home,
+    program: PathBuf,
+    config: KindConfig,
+    image_id: String,
+    is_reused: bool,
+    /// That of its HPA controller.
+    time_scale: Mutex<u32>,
+}
+
+impl KindConfig {
+    pub(super) async fn check(&self) -> Result<(), KindError> {
+        match tokio::time::timeout(ENGINE_LIMIT, docker(&["version"])).await {
+            Ok(Ok(_)) => {}
+            Ok(Err(KindError::Failed { output, .. })) => return Err(KindError::NoDocker(output)),
+            Ok(Err(_)) => return Err(KindError::NoDocker("it is not on PATH".to_owned())),
+            Err(_) => return Err(KindError::NoDocker("it does not answer".to_owned())),
+        }
+        match image_id(&self.image).await {
+            Err(_) if self.may_pull => {
+                eprintln!("Pulling {} (once)", self.image);
+                docker(&["pull", "--quiet", &self.image])
+                    .await
+                    .map(drop)
+                    .map_err(|error| KindError::Pull(Box::new(error)))
+            }
+            found => found.map(drop),
+        }
+    }
+}
+
+async fn image_id(image: &str) -> Result<String, KindError> {
+    let id = docker(&["image", "inspect", "--format", "{{.Id}}", image]).await;
+    id.map(|id| id.trim().to_owned()).map_err(|_| KindError::NoImage(image.to_owned()))
+}
+
+impl Kind {
+    /// Takes a kept cluster that still runs, or else a name for a new one.
+    pub async fn reserve(config: &KindConfig, programs: &Programs) -> Result<Self, KindError> {
+        let (image_id, program) =
+            (image_id(&config.image).await?, programs.path("kind").to_owned());
+        let mut kept = None;
+        for home in
+            Home::idle(&config.cache).filter(|home| config.keep && home.is_kept_for(&image_id))
+        {
+            if inspect(&node_of(&home), "{{.State.Running}}").await.is_ok_and(|runs| runs == "true")
+            {
+                kept = Some(home);
+                break;
+            }
+            delete(&program, &home).await?;
+        }
+        let is_reused = kept.is_some();
+        let home = kept.map_or_else(|| Home::create(&config.cache), Ok)?;
+        Ok(Self {
+            home,
+            program,
+            config: config.clone(),
+            image_id,
+            is_reused,
+            time_scale: Mutex::default(),
+        })
+    }
+
+    pub async fn create(&self, order: &Order<'_>) -> Result<(), ClusterError> {
+        let (name, kubeconfig) = (&self.home.name, self.kubeconfig());
+        let verb = if self.is_reused { "Reusing" } else { "Creating" };
+        let fate = self.config.keep.then(|| {
+            format!(". It stays until `plimsoll clean`; its kubeconfig is {}", kubeconfig.display())
+        });
+        (order.tell)(format!(
+            "{verb} the kind cluster {name} from {}{}",
+            self.config.image,
+            fate.unwrap_or_default()
+        ));
+        if self.is_reused {
+            return Ok(());
+        }
+        let interrupted = async {
+            order.interrupted.cancelled().await;
+            // A container that the engine is still making would escape the deletion.
+            while inspect(&self.node(), "{{.Id}}").await.is_err() {
+                tokio::time::sleep(POLL).await;
+            }
+        };
+        tokio::select! {
+            created = self.run_kind() => created?,
+            () = interrupted => return Err(ClusterError::Interrupted),
+        }
+        if self.config.keep {
+            self.home.keep(&self.image_id)?;
+        }
+        Ok(())
+    }
+
+    async fn run_kind(&self) -> Result<(), KindError> {
+        let (image, file) = (&self.config.image, "/kind/version");
+        let version =
+            docker(&["run", "--rm", "--network=none", "--entrypoint=cat", image, file]).await;
+        let version = version
+            .ok()
+            .and_then(|text| Version::within(&text))
+            .ok_or_else(|| KindError::OddImage(file.to_owned()))?;
+        let gates: serde_json::Map<_, _> =
+            flags::gates_of(Some(version)).map(|gate| (gate.to_owned(), json!(true))).collect();
+        let config = json!({"kind": "Cluster", "apiVersion": "kind.x-k8s.io/v1alpha4", "featureGates": gates});
+        let (path, kubeconfig) = (self.home.path("config.json"), self.kubeconfig());
+        fs::write(&path, config.to_string())?;
+        let (path, kubeconfig) = (path.to_string_lossy(), kubeconfig.to_string_lossy());
+        let args = [
+            "create",
+            "cluster",
+            "--name",
+            &self.home.name,
+            "--image",
+            image,
+            "--config",
+            &path,
+            "--kubeconfig",
+            &kubeconfig,
+        ];
+        tool::run(&self.program, &args).await.map(drop)
+    }
+
+    async fn load(&self, images: &[&str]) -> Result<(), KindError> {
+        for image in images {
+            tool::run(&self.program, &["load", "docker-image", "--name", &self.home.name, image])
+                .await?;
+        }
+        Ok(())
+    }
+
+    pub fn kubeconfig(&self) -> PathBuf {
+        self.home.path("kubeconfig")
+    }
+
+    /// This machine's address on the container network.
+    pub async fn gateway(&self) -> Result<IpAddr, KindError> {
+        let addresses =
+            inspect(&self.node(), "{{range .NetworkSettings.Networks}}{{.Gateway}} {{end}}")
+                .await?;
+        let address = addresses.split(' ').find_map(|address| address.parse().ok());
+        address.ok_or_else(|| KindError::Failed {
+            command: "docker inspect".to_owned(),
+            output: "the node has no gateway".to_owned(),
+        })
+    }
+
+    pub fn is_kept(&self) -> bool {
+        self.config.keep
+    }
+
+    pub async fn delete(&self) -> Result<(), KindError> {
+        delete(&self.program, &self.home).await
+    }
+
+    fn node(&self) -> String {
+        node_of(&self.home)
+    }
+}
+
+fn node_of(home: &Home) -> String {
+    format!("{}-control-plane", home.name)
+}
+
+async fn inspect(container: &str, format: &str) -> Result<String, KindError> {
+    Ok(docker(&["container", "inspect", "--format", format, container]).await?.trim().to_owned())
+}
+
+async fn delete(program: &Path, home: &Home) -> Result<(), KindError> {
+    // With none named, kind would edit the user's kubeconfig.
+    let kubeconfig = home.path("kubeconfig");
+    let args =
+        ["delete", "cluster", "--name", &home.name, "--kubeconfig", &kubeconfig.to_string_lossy()];
+    tool::run(program, &args)
+        .await
+        .map_err(|error| KindError::Left { name: home.name.clone(), source: Box::new(error) })?;
+    Ok(home.remove()?)
+}
+
+/// Deletes each cluster that no run is using, kept ones too, and returns their names. `find_kind`
+/// is asked only if there is one.
+pub async fn clean<E: From<KindError>>(
+    cache: &Path,
+    find_kind: impl AsyncFn() -> Result<Programs, E>,
+) -> Result<Vec<String>, E> {
+    let mut names = Vec::new();
+    for home in Home::idle(cache) {
+        delete(find_kind().await?.path("kind"), &home).await?;
+        names.push(home.name);
+    }
+    Ok(names)
+}

@@ -1,0 +1,81 @@
+//! What a cluster had before we came, and how a scenario makes room for it.
+
+use std::collections::BTreeSet;
+
+use k8s_openapi::api::core::v1::{PodSpec, Taint};
+use serde_json::{Value, json};
+
+use crate::api::{
+    metrics::MetricsApi, names::label, object::Labels, pod::tolerates, quantity::Resources,
+    requests::requests, tenancy,
+};
+
+/// A local cluster has none.
+#[derive(Debug, Default)]
+pub struct Residents {
+    /// The real nodes, by their label for the host name.
+    pub nodes: Vec<String>,
+    /// The pods of its DaemonSets.
+    pub(super) daemons: Vec<PodSpec>,
+    /// Those that something else serves.
+    pub metrics_apis: BTreeSet<MetricsApi>,
+}
+
+impl Residents {
+    /// Keeps the pods of a manifest or a patch off the real nodes. It names those and not ours,
+    /// so that a template of a node that an autoscaler makes up fits too.
+    pub fn confine(&self, kind: &str, body: &mut Value, is_patch: bool) {
+        if !self.nodes.is_empty() {
+            let requirement =
+                json!({"key": label::HOSTNAME, "operator": "NotIn", "values": self.nodes});
+            tenancy::require_of_nodes(kind, body, &requirement, is_patch);
+        }
+    }
+
+    /// What the DaemonSets will take of such a node. Those with an affinity are left out.
+    pub fn daemons_on(&self, labels: &Labels, taints: &[Taint]) -> Resources {
+        let runs = |spec: &&PodSpec| {
+            let is_tolerated = |taint| {
+                spec.tolerations.iter().flatten().any(|toleration| tolerates(toleration, taint))
+            };
+            spec.node_selector.iter().flatten().all(|(key, value)| labels.get(key) == Some(value))
+                && taints
+                    .iter()
+                    .filter(|taint| taint.effect != "PreferNoSchedule")
+                    .all(is_tolerated)
+                && spec
+                    .affinity
+                    .as_ref()
+                    .and_then(|affinity| affinity.node_affinity.as_ref())
+                    .is_none()
+        };
+        let mut total = Resources::default();
+        self.daemons.iter().filter(runs).for_each(|spec| total.add(&requests(spec)));
+        total
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::{node::taint, object::labels};
+
+    #[test]
+    fn only_the_daemons_that_would_run_on_a_node_take_room() {
+        let daemon = |cpu, mut spec: Value| {
+            spec["containers"] = json!([{"name": "a", "resources": {"requests": {"cpu": cpu}}}]);
+            serde_json::from_value(spec).unwrap()
+        };
+        let daemons = vec![
+            daemon("1m", json!({"tolerations": [{"operator": "Exists"}]})),
+            daemon("10m", json!({})),
+            daemon("100m", json!({"nodeSelector": {"k": "v"}})),
+        ];
+        let residents = Residents { daemons, ..Residents::default() };
+        let cpu =
+            |labels, taints: &[Taint]| residents.daemons_on(&labels, taints).get("cpu").to_string();
+        assert_eq!(cpu(labels([("k", "v")]), &[]), "111m");
+        assert_eq!(cpu(labels([]), &[taint("t", "", "PreferNoSchedule")]), "11m");
+        assert_eq!(cpu(labels([("k", "v")]), &[taint("t", "", "NoSchedule")]), "1m");
+    }
+}

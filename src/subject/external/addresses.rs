@@ -1,0 +1,75 @@
+//! Where a program finds the API server and the harness's servers.
+
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+
+use k8s_openapi::api::core::v1::Service;
+use serde_json::json;
+
+use super::{Site, prometheus::Prometheus, tap::Tap};
+use crate::{api::kube::Target, subject::SubjectError};
+
+const ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+
+pub struct Addresses {
+    pub kubeconfig: String,
+    /// Where it is to listen.
+    pub bind: IpAddr,
+    /// Where the simulated kubelets are.
+    pub host: IpAddr,
+    pub aws: SocketAddr,
+    pub grpc: SocketAddr,
+    pub exporter: SocketAddr,
+    pub prometheus: Option<SocketAddr>,
+    pub api: IpAddr,
+}
+
+impl Addresses {
+    pub fn beside_harness(site: &Site, tap: &Tap, prometheus: Option<&Prometheus>) -> Self {
+        let (credentials, loopback) = (&site.context.credentials, Ipv4Addr::LOCALHOST.into());
+        Self {
+            kubeconfig: credentials.kubeconfig(tap.port),
+            bind: loopback,
+            host: credentials.host,
+            aws: site.aws.address,
+            grpc: site.aws.grpc_address,
+            exporter: site.exporter,
+            prometheus: prometheus.map(Prometheus::address),
+            api: loopback,
+        }
+    }
+
+    /// The same, for a pod. It goes to the API server directly, as its service account.
+    pub async fn seen_from_cluster(
+        self,
+        Site { context, .. }: &Site,
+    ) -> Result<Self, SubjectError> {
+        let service =
+            context.kube.get::<Service>(&Target::new::<Service>("default", "kubernetes")).await?;
+        let api = service.and_then(|service| service.spec?.cluster_ip?.parse().ok());
+        let api: IpAddr = api.ok_or_else(|| {
+            SubjectError::Pod("the Service \"kubernetes\" has no address".to_owned())
+        })?;
+        let cluster = json!({"server": format!("https://{}", SocketAddr::new(api, 443)), "certificate-authority": format!("{ACCOUNT}/ca.crt")});
+        let kubeconfig = json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "own",
+            "clusters": [{"name": "own", "cluster": cluster}],
+            "users": [{"name": "own", "user": {"tokenFile": format!("{ACCOUNT}/token")}}],
+            "contexts": [{"name": "own", "context": {"cluster": "own", "user": "own"}}],
+        });
+        Ok(Self {
+            kubeconfig: kubeconfig.to_string(),
+            bind: Ipv4Addr::UNSPECIFIED.into(),
+            host: self.host,
+            aws: context.expose(self.aws.port()).await?,
+            grpc: context.expose(self.grpc.port()).await?,
+            exporter: context.expose(self.exporter.port()).await?,
+            prometheus: match self.prometheus {
+                Some(own) => Some(context.expose(own.port()).await?),
+                None => None,
+            },
+            api,
+        })
+    }
+}

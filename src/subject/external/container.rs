@@ -1,0 +1,104 @@
+//! A program in a container, on this machine's network and as this user, just as a process would be.
+
+use std::{os::unix::fs::MetadataExt, time::Duration};
+
+use futures::{
+    FutureExt, StreamExt,
+    future::{BoxFuture, Shared},
+};
+use testcontainers::{
+    ContainerAsync, GenericImage, ImageExt,
+    bollard::{
+        Docker,
+        errors::Error,
+        query_parameters::{KillContainerOptionsBuilder, LogsOptionsBuilder},
+    },
+    core::Mount,
+    runners::AsyncRunner,
+};
+use tokio::net::unix::pipe::Receiver;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{
+    logs,
+    sandbox::{MOUNT, Sandbox},
+};
+use crate::{
+    containers::{self, EngineError},
+    subject::SubjectError,
+};
+
+/// Dropping it removes the container.
+pub struct Container {
+    engine: Docker,
+    container: ContainerAsync<GenericImage>,
+    end: Shared<BoxFuture<'static, String>>,
+    _reader: AbortOnDropHandle<()>,
+}
+
+impl Container {
+    pub async fn start(name: &str, sandbox: &Sandbox) -> Result<(Self, Receiver), SubjectError> {
+        let (engine, config) = (
+            containers::engine().await?,
+            containers::inspect(name).await?.config.unwrap_or_default(),
+        );
+        // Arguments would replace the command of an image that has no entry point.
+        let own =
+            config.entrypoint.filter(|words| !words.is_empty()).or(config.cmd).unwrap_or_default();
+        let mut words =
+            if sandbox.command.is_empty() { own } else { sandbox.command.clone() }.into_iter();
+        let (dir, image) = (sandbox.dir().metadata()?, containers::image(name));
+        let request = containers::owned(image.with_entrypoint(&words.next().unwrap_or_default()))
+            .with_cmd(words.chain(sandbox.args.clone()))
+            .with_user(format!("{}:{}", dir.uid(), dir.gid()))
+            .with_mount(Mount::bind_mount(sandbox.dir().to_string_lossy(), MOUNT))
+            .with_host_config_modifier(|host| {
+                (host.network_mode, host.publish_all_ports) =
+                    (Some("host".to_owned()), Some(false));
+                // The first process of a container ignores the signals that it has no handler for.
+                host.init = Some(true);
+            });
+        let request = sandbox
+            .env
+            .iter()
+            .fold(request, |request, (name, value)| request.with_env_var(name, value));
+        // In a task of its own: cut short, it would leave a container that nobody knows of.
+        let container = tokio::spawn(request.start())
+            .await
+            .map_err(std::io::Error::from)?
+            .map_err(EngineError::from)?;
+
+        let options = LogsOptionsBuilder::new().follow(true).stdout(true).stderr(true).build();
+        let (reader, output) = logs::pipe(
+            engine
+                .logs(container.id(), Some(options))
+                .map(|frame| frame.ok().map(|frame| frame.into_bytes())),
+        )?;
+        let end =
+            engine.wait_container(container.id(), None).boxed().into_future().map(|(end, _)| {
+                match end {
+                    Some(Ok(end)) => format!("exit status: {}", end.status_code),
+                    Some(Err(Error::DockerContainerWaitError { code, .. })) => {
+                        format!("exit status: {code}")
+                    }
+                    _ => "its container is gone".to_owned(),
+                }
+            });
+        Ok((Self { end: end.boxed().shared(), engine, container, _reader: reader }, output))
+    }
+
+    pub async fn exited(&self) -> String {
+        self.end.clone().await
+    }
+
+    /// The engine refuses only for a container that has ended, which is noticed elsewhere.
+    pub async fn set_frozen(&self, frozen: bool) {
+        _ = if frozen { self.container.pause().await } else { self.container.unpause().await };
+    }
+
+    pub async fn terminate(&self, grace: Duration) -> bool {
+        let signal = KillContainerOptionsBuilder::new().signal("SIGTERM").build();
+        _ = self.engine.kill_container(self.container.id(), Some(signal)).await;
+        tokio::time::timeout(grace, self.exited()).await.is_ok()
+    }
+}

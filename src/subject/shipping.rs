@@ -1,0 +1,82 @@
+//! Subjects that come as images, or as Deployments in the cluster.
+
+use k8s_openapi::api::apps::v1::Deployment;
+
+use super::{Subject, SubjectError};
+use crate::{
+    api::{
+        kube::{Kube, Target},
+        names::WORKLOAD_NAMESPACE,
+        object::Key,
+    },
+    containers,
+    record::Role,
+};
+
+impl Subject {
+    pub fn is_process(&self, role: Role) -> bool {
+        self.programs.get(&role).is_some_and(|program| program.is_process())
+    }
+
+    pub fn is_deployed(&self, role: Role) -> bool {
+        self.programs.get(&role).is_some_and(|program| program.deployment.is_some())
+    }
+
+    pub fn deployments(&self) -> impl Iterator<Item = &Key> {
+        self.programs.values().filter_map(|program| Some(&program.deployment.as_ref()?.0))
+    }
+
+    pub fn deployed_images(&self) -> impl Iterator<Item = &str> {
+        self.programs
+            .values()
+            .filter_map(|program| program.deployment.as_ref().and(program.image.as_deref()))
+    }
+
+    /// The engine must have those that it is to run, and those that it is to load into the cluster.
+    pub async fn check_images(&self, loads: bool) -> Result<(), SubjectError> {
+        let local = self.programs.values().filter(|program| loads || program.deployment.is_none());
+        for image in local.filter_map(|program| program.image.as_deref()) {
+            containers::inspect(image).await?;
+            containers::sweep().await?;
+        }
+        Ok(())
+    }
+
+    pub async fn check_deployments(&self, kube: &Kube) -> Result<(), SubjectError> {
+        for key in self.deployments() {
+            template_of(kube, key).await?;
+        }
+        Ok(())
+    }
+
+    /// Those in the subject's own manifests need not be scaled down by hand.
+    pub(super) fn idle_deployments(&mut self) {
+        let keys: Vec<_> = self.deployments().cloned().collect();
+        for manifest in
+            self.manifests.iter_mut().filter(|manifest| manifest.object.kind == "Deployment")
+        {
+            let key = Key::new(
+                manifest.object.namespace.as_deref().unwrap_or(WORKLOAD_NAMESPACE),
+                &manifest.object.name,
+            );
+            if let Some(spec) =
+                manifest.body["spec"].as_object_mut().filter(|_| keys.contains(&key))
+            {
+                spec.insert("replicas".to_owned(), 0.into());
+            }
+        }
+    }
+}
+
+/// Its own pods would work against the one that a scenario starts.
+pub async fn template_of(kube: &Kube, key: &Key) -> Result<serde_json::Value, SubjectError> {
+    let found =
+        kube.get::<Deployment>(&Target::new::<Deployment>(&key.namespace, &key.name)).await?;
+    let spec = found
+        .and_then(|deployment| deployment.spec)
+        .ok_or_else(|| SubjectError::NoDeployment(key.clone()))?;
+    if spec.replicas != Some(0) {
+        return Err(SubjectError::DeploymentRuns(key.clone()));
+    }
+    Ok(serde_json::json!(spec.template))
+}
