@@ -63,16 +63,23 @@ pub fn owned(image: GenericImage) -> ContainerRequest<GenericImage> {
 
 /// Removes the containers of runs that are gone, and returns how many there were.
 pub async fn sweep() -> Result<usize, EngineError> {
+    // One that has ended, and whose run is unknown, is from before a reboot.
+    remove_where(|owner, has_ended| owner::is_gone(owner).unwrap_or(has_ended)).await
+}
+
+pub async fn remove_own() -> Result<usize, EngineError> {
+    remove_where(|owner, _| owner == owner::own()).await
+}
+
+async fn remove_where(is_due: impl Fn(&str, bool) -> bool) -> Result<usize, EngineError> {
     let (engine, filters) = (engine().await?, HashMap::from([("label", vec![OWNER])]));
     let options = ListContainersOptionsBuilder::new().all(true).filters(&filters).build();
     let mut removed = 0;
     for container in engine.list_containers(Some(options)).await? {
         let owner = container.labels.as_ref().and_then(|labels| labels.get(OWNER));
-        // One that has ended, and whose run is unknown, is from before a reboot.
         let has_ended = container.state.is_some_and(|state| state.to_string() == "exited");
-        if let Some(id) = container
-            .id
-            .filter(|_| owner.and_then(|owner| owner::is_gone(owner)).unwrap_or(has_ended))
+        if let Some(id) =
+            container.id.filter(|_| owner.is_some_and(|owner| is_due(owner, has_ended)))
         {
             match engine
                 .remove_container(

@@ -48,6 +48,21 @@ pub fn mark(kind: &str, object: &mut Value, part: &str) {
     }
 }
 
+/// Keeps a new workload from adopting the pods of others that have its labels.
+pub fn narrow_selector(kind: &str, object: &mut Value) {
+    let path: &[&str] = match kind {
+        "ReplicationController" => &[LABEL],
+        _ if WORKLOADS.contains(&kind) => &["matchLabels", LABEL],
+        _ => return,
+    };
+    let selector = object
+        .pointer_mut("/spec/selector")
+        .filter(|selector| selector.as_object().is_some_and(|terms| !terms.is_empty()));
+    if let Some(slot) = selector.and_then(|selector| reach(selector, path)) {
+        *slot = json!(HARNESS);
+    }
+}
+
 /// Adds `requirement` to each term of a pod's or a workload's node affinity. A patch gets it only
 /// if it replaces those terms.
 pub fn require_of_nodes(kind: &str, object: &mut Value, requirement: &Value, is_patch: bool) {

@@ -118,10 +118,13 @@ pub fn clean(options: &CleanOptions) -> Result<Exit, Exit> {
     runtime.block_on(async {
         say("folders of local clusters", WorkDir::clean());
         let containers = match containers::sweep().await {
-            Err(EngineError::Absent(_)) => Ok(0),
-            swept => swept.map_err(Exit::harness),
+            Err(EngineError::Absent(_)) => writeln!(
+                std::io::stdout(),
+                "No Docker engine answers, so no container was looked for"
+            )
+            .map_err(Exit::harness),
+            swept => swept.map(|count| say("containers", count)).map_err(Exit::harness),
         };
-        let containers = containers.map(|count| say("containers", count));
         let kind = async { cluster::clean_kind::<CleanError>(&source.cache()?, find_kind).await };
         let kind = kind.await.map(|names| say("kind clusters", names.len())).map_err(Exit::harness);
         if let Some(kubeconfig) = &options.kubeconfig {

@@ -32,6 +32,9 @@ impl Signals {
                 stream.recv().await;
                 exit.get_or_init(|| code);
                 interrupted.cancel();
+                stream.recv().await;
+                eprintln!("Not waiting for the clean-up; `plimsoll clean` finishes it.");
+                std::process::exit(code as i32);
             });
         }
         Ok(signals)

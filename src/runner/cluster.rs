@@ -5,14 +5,15 @@ use tokio_util::sync::CancellationToken;
 use super::Config;
 use crate::{
     api::metrics::MetricsApi,
-    cluster::{Access, Choice, Cluster, Order, Programs, Version},
+    cluster::{Access, Choice, Cluster, ClusterError, Order, Programs, Version},
     record::Role,
     subject::Provider,
     world::{Needs, StepError},
 };
 
 /// Limits on the whole cluster.
-const TOTALS: [&str; 3] = ["max-nodes-total", "cores-total", "memory-total"];
+const TOTALS: [&str; 4] =
+    ["max-nodes-total", "cores-total", "memory-total", "max-total-unready-percentage"];
 
 impl Config {
     /// Checks all that can be checked at once, and then downloads what is missing.
@@ -24,13 +25,13 @@ impl Config {
         Ok(Programs::find(&self.programs, wanted).await?)
     }
 
-    /// Must not be cancelled.
+    /// Must not be cancelled. `None` if the user interrupted, and nothing is left.
     pub(super) async fn start_cluster(
         &self,
         programs: &Programs,
         interrupted: &CancellationToken,
         tell: &dyn Fn(String),
-    ) -> Result<Cluster, StepError> {
+    ) -> Result<Option<Cluster>, StepError> {
         let order = Order {
             choice: &self.cluster,
             programs,
@@ -41,12 +42,15 @@ impl Config {
             interrupted,
             tell,
         };
-        let cluster = Cluster::start(&order).await?;
+        let cluster = match Cluster::start(&order).await {
+            Err(ClusterError::Interrupted) => return Ok(None),
+            started => started?,
+        };
         if let Err(error) = self.subject.check_deployments(&cluster.access().kube).await {
             cluster.stop().await?;
             return Err(error.into());
         }
-        Ok(cluster)
+        Ok(Some(cluster))
     }
 
     /// Why a scenario cannot run on this cluster, if it cannot.

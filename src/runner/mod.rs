@@ -29,6 +29,7 @@ pub use self::{
     up::{News, up},
 };
 use crate::{
+    api::error::describe,
     clock::Pace,
     cluster::{Choice, ProgramSource},
     infra::bmc::BmcConfig,
@@ -177,6 +178,12 @@ pub fn run(
             });
         }
         drop(sender);
-        events.into_iter().for_each(listen);
+        events.into_iter().for_each(&mut listen);
     });
+    if let Err(error) = runtime.block_on(config.subject.remove_containers()) {
+        listen(Event::Untidy(format!(
+            "could not remove the subject's containers: {}; run `plimsoll clean`",
+            describe(&error)
+        )));
+    }
 }

@@ -33,20 +33,18 @@ pub async fn up(
         let Some(programs) = interrupted.run_until_cancelled(config.provide(true)).await else {
             return Ok(None);
         };
-        config
-            .start_cluster(&programs?, interrupted, &|text| tell(News::Step(&text)))
-            .await
-            .map(Some)
+        config.start_cluster(&programs?, interrupted, &|text| tell(News::Step(&text))).await
     };
     let cluster = match start.await {
         Ok(cluster) => Rc::new(cluster?),
-        Err(_) if interrupted.is_cancelled() => return None,
+
         Err(error) => return Some(Outcome::new(error.into())),
     };
     let outcome = keep_up(scenario, config, &cluster, interrupted, &tell).await;
-    match cluster.stop().await {
+    let stopped = cluster.stop().await.map_err(|error| describe(&error));
+    match stopped.and(config.subject.remove_containers().await.map_err(|error| describe(&error))) {
         Ok(()) => outcome.unwrap_or_else(|verdict| Some(Outcome::new(verdict))),
-        Err(error) => Some(Outcome::new(Verdict::Error(describe(&error)))),
+        Err(why) => Some(Outcome::new(Verdict::Error(why))),
     }
 }
 

@@ -5,7 +5,7 @@ use std::{collections::HashSet, rc::Rc, sync::mpsc::Sender};
 use super::{Event, Job, Outcome, Run, Verdict, proof};
 use crate::{
     api::error::describe,
-    cluster::{Cluster, Programs},
+    cluster::{Choice, Cluster, Programs},
     world::StepError,
 };
 
@@ -49,12 +49,18 @@ impl<'a> Worker<'a> {
         };
         while run.queue.lock().iter().any(suits) && !run.interrupted.is_cancelled() {
             let cluster = match self.clean_cluster().await {
-                _ if run.interrupted.is_cancelled() => break,
-                Ok(cluster) => cluster,
+                Ok(Some(cluster)) if !run.interrupted.is_cancelled() => cluster,
+                Ok(_) => break,
                 Err(error) => {
                     // The other workers' clusters would fail in the same way.
-                    if run.queue.lock().drain(..).count() > 0 {
-                        self.tell(Event::Aborted(error));
+                    match (run.queue.lock().drain(..).count(), error) {
+                        (0, StepError::Harness(why))
+                            if !matches!(run.config.cluster, Choice::Local) =>
+                        {
+                            self.tell(Event::Untidy(why))
+                        }
+                        (0, _) => {}
+                        (_, error) => self.tell(Event::Aborted(error)),
                     }
                     break;
                 }
@@ -87,16 +93,16 @@ impl<'a> Worker<'a> {
     }
 
     /// Resets the last cluster, or replaces it if that leaves anything behind.
-    async fn clean_cluster(&mut self) -> Result<Rc<Cluster>, StepError> {
+    async fn clean_cluster(&mut self) -> Result<Option<Rc<Cluster>>, StepError> {
         let (run, is_used) = (self.run, std::mem::take(&mut self.is_used));
         if let Some(cluster) = self.cluster.clone() {
             let reset = tokio::select! {
                 biased;
-                () = run.interrupted.cancelled() => return Ok(cluster),
+                () = run.interrupted.cancelled() => return Ok(None),
                 lost = cluster.failure() => Err(lost),
                 reset = async { if is_used { cluster.reset().await } else { Ok(()) } } => reset,
             };
-            let Err(error) = reset else { return Ok(cluster) };
+            let Err(error) = reset else { return Ok(Some(cluster)) };
             self.tell(Event::Notice(format!(
                 "Starting anew, because a reset failed: {}",
                 describe(&error)
@@ -106,7 +112,8 @@ impl<'a> Worker<'a> {
         self.tell(Event::StartingCluster { worker: self.id });
         let tell = |text| self.tell(Event::Notice(text));
         let cluster = run.config.start_cluster(self.programs, run.interrupted, &tell).await?;
-        Ok(self.cluster.insert(Rc::new(cluster)).clone())
+        self.cluster = cluster.map(Rc::new);
+        Ok(self.cluster.clone())
     }
 
     async fn discard_cluster(&mut self) {

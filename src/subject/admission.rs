@@ -4,21 +4,22 @@
 //! and to name the authority behind its certificate. The harness does both.
 
 use std::{
-    collections::HashSet,
     net::{Ipv4Addr, SocketAddr},
     time::Duration,
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use k8s_openapi::api::{admissionregistration::v1::ValidatingWebhookConfiguration, core::v1::Node};
+use k8s_openapi::api::{
+    admissionregistration::v1::{ValidatingWebhook, ValidatingWebhookConfiguration},
+    core::v1::Node,
+};
 use kube::{Resource, api::ObjectList};
 use serde_json::json;
 use tokio::net::TcpStream;
 
 use crate::{
     api::{
-        kube::{Kube, KubeError, Target},
-        object::Object,
+        kube::{KubeError, Target},
         tenancy,
     },
     cluster::CONTROL_PLANE_NODE,
@@ -28,32 +29,21 @@ use crate::{
 const POLL: Duration = Duration::from_millis(10);
 const MARKER: &str = "marker.plimsoll.dev";
 
-/// The uids of the cluster's own configurations, which [`route`] must leave alone.
-pub async fn foreign(kube: &Kube) -> Result<HashSet<String>, KubeError> {
-    let listed: ObjectList<ValidatingWebhookConfiguration> =
-        kube.get_path(&ValidatingWebhookConfiguration::url_path(&(), None)).await?;
-    Ok(listed
-        .iter()
-        .filter(|one| kube.is_guest && !tenancy::is_ours(&one.metadata))
-        .map(|one| one.id().to_owned())
-        .collect())
+/// Any other is the cluster's own. No cluster is used that has the operator's kinds already.
+fn is_operators(webhook: &ValidatingWebhook) -> bool {
+    let mut groups =
+        webhook.rules.iter().flatten().flat_map(|rule| rule.api_groups.iter().flatten());
+    webhook.client_config.service.is_some()
+        && groups.any(|group| group == "autoscaling.openshift.io")
 }
 
 /// Returns once the API server asks the webhooks on `port` of loopback, which it reaches at `exposed`.
-pub async fn route(
-    context: &Context,
-    port: u16,
-    exposed: SocketAddr,
-    foreign: &HashSet<String>,
-) -> Result<(), KubeError> {
+pub async fn route(context: &Context, port: u16, exposed: SocketAddr) -> Result<(), KubeError> {
     let path = ValidatingWebhookConfiguration::url_path(&(), None);
     let registered = loop {
         let mut listed: ObjectList<ValidatingWebhookConfiguration> =
             context.kube.get_path(&path).await?;
-        listed.items.retain(|one| {
-            !foreign.contains(one.id())
-                && one.webhooks.iter().flatten().any(|w| w.client_config.service.is_some())
-        });
+        listed.items.retain(|one| one.webhooks.iter().flatten().any(is_operators));
         if !listed.items.is_empty() && TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await.is_ok()
         {
             break listed.items;

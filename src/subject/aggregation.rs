@@ -1,6 +1,10 @@
 //! Putting a metrics pipeline behind the API server.
 
-use std::{collections::BTreeSet, net::SocketAddr, time::Duration};
+use std::{
+    collections::BTreeSet,
+    net::SocketAddr,
+    time::{Duration, Instant},
+};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use k8s_openapi::{
@@ -8,6 +12,7 @@ use k8s_openapi::{
 };
 use serde_json::{Value, json};
 
+use super::SubjectError;
 use crate::{
     api::{
         kube::{Kube, KubeError, Target},
@@ -18,6 +23,9 @@ use crate::{
 };
 
 const POLL: Duration = Duration::from_millis(20);
+const REACH_LIMIT: Duration = Duration::from_secs(10);
+const NETWORK_TROUBLE: [&str; 4] =
+    ["dial tcp", "waiting for connection", "deadline exceeded", "unsupported service type"];
 
 /// The group and version of the resource metrics, and then those of `more`.
 fn versions(more: &BTreeSet<MetricsApi>) -> impl Iterator<Item = (&str, &str)> {
@@ -36,19 +44,35 @@ pub async fn register(
     context: &Context,
     address: SocketAddr,
     apis: &BTreeSet<MetricsApi>,
-) -> Result<(), KubeError> {
+) -> Result<(), SubjectError> {
     announce(context, address, apis).await?;
+    let (kube, began) = (&context.kube, Instant::now());
     for (group, version) in versions(apis) {
-        while let Err(error) =
-            context.kube.get_path::<Value>(&format!("/apis/{group}/{version}")).await
-        {
-            if error.status().is_none() {
-                return Err(error);
+        let path = format!("/apis/{group}/{version}");
+        loop {
+            match tokio::time::timeout(REACH_LIMIT, kube.get_path::<Value>(&path)).await {
+                Ok(Ok(_)) => break,
+                Ok(Err(error)) if error.status().is_none() => return Err(error.into()),
+                _ if kube.is_guest && began.elapsed() >= REACH_LIMIT => {
+                    check_network(kube, &api_service(group, version)).await?
+                }
+                _ => {}
             }
             tokio::time::sleep(POLL).await;
         }
     }
     Ok(())
+}
+
+/// The pipeline is known to listen, so a connection that fails is not its fault.
+async fn check_network(kube: &Kube, service: &Target) -> Result<(), SubjectError> {
+    let service: Value = kube.get(service).await?.unwrap_or_default();
+    let why = service["status"]["conditions"][0]["message"].as_str().unwrap_or_default();
+    if NETWORK_TROUBLE.iter().any(|sign| why.contains(sign)) {
+        Err(SubjectError::OutOfReach(why.to_owned()))
+    } else {
+        Ok(())
+    }
 }
 
 pub async fn announce(

@@ -57,6 +57,12 @@ pub enum SubjectError {
     DeploymentRuns(Key),
     #[error("the subject's pod cannot start: {0}; check its image and its Deployment")]
     Pod(String),
+    #[error(
+        "the API server cannot reach the metrics pipeline ({0}); check this machine's firewall, and --host-address"
+    )]
+    OutOfReach(String),
+    #[error("the connection to the subject's log broke while it ran; run it again")]
+    LogLost,
 }
 
 pub struct Components {
@@ -142,7 +148,7 @@ impl Components {
 
     pub async fn start_operator_with_webhooks(&self) -> Result<(), SubjectError> {
         let (role, port) = (Role::Operator, Port::reserve()?);
-        let foreign = admission::foreign(&self.context.kube).await?;
+
         let request = Request { webhook_port: Some(port.number), ..Request::default() };
         if !self.launch(role, request, None) {
             let server = Server::bind_to((Ipv4Addr::LOCALHOST, port.number).into()).await?;
@@ -151,12 +157,8 @@ impl Components {
             self.supervise(role, |env| builtin::operator::run(env, Some(webhooks)));
         }
         self.ready(role).await;
-        let routed = admission::route(
-            &self.context,
-            port.number,
-            self.context.expose(port.number).await?,
-            &foreign,
-        );
+        let routed =
+            admission::route(&self.context, port.number, self.context.expose(port.number).await?);
         let Ok(routed) = tokio::time::timeout(START_TIMEOUT, routed).await else {
             let how = "did not register a webhook under a Service, and serve it on ${WEBHOOK_PORT}";
             self.context.record.report(Trouble::Subject { role, how: how.to_owned() });
@@ -188,7 +190,7 @@ impl Components {
             exporter: self.site.get().map(|site| format!("http://{}", site.exporter)),
         };
         self.supervise(Role::Metrics, |env| builtin::metrics::run(env, config));
-        Ok(aggregation::register(&self.context, self.context.expose(port).await?, apis).await?)
+        aggregation::register(&self.context, self.context.expose(port).await?, apis).await
     }
 
     pub async fn metrics_port(&self) -> Result<Option<i32>, KubeError> {

@@ -42,6 +42,18 @@ impl Subject {
         Ok(())
     }
 
+    /// Each goes with its scenario, unless that failed or was cut short.
+    pub async fn remove_containers(&self) -> Result<(), SubjectError> {
+        if self
+            .programs
+            .values()
+            .any(|program| program.image.is_some() && program.deployment.is_none())
+        {
+            containers::remove_own().await?;
+        }
+        Ok(())
+    }
+
     pub async fn check_deployments(&self, kube: &Kube) -> Result<(), SubjectError> {
         for key in self.deployments() {
             template_of(kube, key).await?;

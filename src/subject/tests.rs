@@ -149,3 +149,20 @@ fn the_suite_the_docs_and_upstreams_subjects_name_the_same_capabilities() {
         );
     }
 }
+
+#[test]
+fn an_image_or_a_deployment_stands_for_the_command() {
+    let load_autoscaler =
+        |fields: &str| load(&format!("{HEAD}extends: upstream-autoscaler\nautoscaler: {fields}"));
+    let subject = load_autoscaler("{image: own}").unwrap();
+    assert!(
+        subject.programs[&Role::Autoscaler].command.is_none()
+            && !subject.is_process(Role::Autoscaler)
+    );
+    let error = |loaded: Result<Subject, String>| loaded.err().unwrap();
+    assert!(error(load_autoscaler("{deployment: own}")).contains("NAMESPACE/NAME"));
+    assert!(
+        error(load(&format!("{HEAD}operator: {{deployment: a/b}}")))
+            .contains("add `ready` and `heartbeat`")
+    );
+}

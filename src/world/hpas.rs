@@ -30,6 +30,30 @@ impl World {
             .map_err(StepError::of_input)
     }
 
+    /// An HPA would change its target for us.
+    pub(super) async fn require_own_scale_target(
+        &mut self,
+        hpa: &Target,
+        body: &Value,
+    ) -> StepResult {
+        let scaled = &body["spec"]["scaleTargetRef"];
+        let Some(name) = scaled["name"]
+            .as_str()
+            .filter(|_| self.context.kube.is_guest && hpa.resource.kind == hpa::KIND)
+        else {
+            return Ok(());
+        };
+        let kind = scaled["kind"].as_str().unwrap_or("Deployment").to_owned();
+        let target = self
+            .locate_workload(&ObjectRef {
+                kind,
+                namespace: Some(hpa.key.namespace.clone()),
+                name: name.to_owned(),
+            })
+            .await?;
+        self.context.kube.require_ours(&target).await.map_err(StepError::of_input)
+    }
+
     /// Any other kind is left as it is.
     pub(super) fn pace_hpa(&mut self, target: &Target, body: &mut Value, is_patch: bool) {
         let Some(spec) = body.get_mut("spec").filter(|_| target.resource.kind == hpa::KIND) else {

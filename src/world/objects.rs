@@ -15,6 +15,7 @@ use crate::{
         manifest::{CRD, MACHINE_GROUPS, Manifest, ObjectRef},
         metrics::MetricsApi,
         mirror::Mirror,
+        tenancy,
     },
     cluster,
     record::Change,
@@ -84,6 +85,9 @@ impl World {
     /// Fits what a scenario has spelt out to its clock and its cluster.
     pub(super) fn fit(&mut self, target: &Target, body: &mut Value, is_patch: bool) {
         self.pace_hpa(target, body, is_patch);
+        if self.context.kube.is_guest && !is_patch {
+            tenancy::narrow_selector(&target.resource.kind, body);
+        }
         self.cluster.access().residents.confine(&target.resource.kind, body, is_patch);
     }
 
@@ -97,6 +101,7 @@ impl World {
             self.ensure_operator().await?;
         }
         self.follow_kind(&target).await?;
+        self.require_own_scale_target(&target, &manifest.body).await?;
         let mut manifest = manifest.clone();
         self.fit(&target, &mut manifest.body, false);
         Ok(cluster::apply(&self.context.kube, &target, &manifest).await)
@@ -120,6 +125,7 @@ impl World {
     pub async fn patch(&mut self, object: &ObjectRef, mut patch: Value) -> StepResult {
         let target = self.locate(object).await?;
         self.context.kube.require_ours(&target).await.map_err(StepError::of_input)?;
+        self.require_own_scale_target(&target, &patch).await?;
         self.fit(&target, &mut patch, true);
         self.context
             .kube

@@ -11,7 +11,7 @@ use k8s_openapi::{
     api::{
         apps::v1::{Deployment, ReplicaSet},
         autoscaling::v2::HorizontalPodAutoscaler,
-        core::v1::Pod,
+        core::v1::{Node, Pod},
         policy::v1::PodDisruptionBudget,
     },
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
@@ -21,6 +21,8 @@ use kube::ResourceExt;
 use super::World;
 use crate::api::{
     mirror::{Mirror, Watchable},
+    names::taint,
+    node::NodeExt,
     object::{Object, selects},
     pod::PodExt,
     tenancy,
@@ -48,6 +50,11 @@ impl World {
             return Some(behind("PodDisruptionBudget", budget.name()));
         }
 
+        if self.context.kube.is_guest
+            && let Some(node) = mirrors.nodes.all().iter().find(|node| !has_due_taints(node))
+        {
+            return Some(behind("Node", node.name()));
+        }
         // After its first answer, its controller goes by the wall clock.
         let is_unanswered = |hpa: &&Arc<HorizontalPodAutoscaler>| {
             hpa.status.as_ref().is_none_or(|status| status.conditions.is_none())
@@ -67,6 +74,12 @@ impl World {
             .garbage()
             .map(|name| format!("the garbage collector has yet to deal with \"{name}\""))
     }
+}
+
+/// A real cluster's controller keeps these two in step with the node.
+fn has_due_taints(node: &Node) -> bool {
+    let has = |key| node.taints().iter().any(|own| own.key == key && own.effect == "NoSchedule");
+    has(taint::UNSCHEDULABLE) == node.is_cordoned() && !(has(taint::NOT_READY) && node.is_ready())
 }
 
 fn is_replica_set_current(set: &ReplicaSet, pods: &[Arc<Pod>]) -> bool {

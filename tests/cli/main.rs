@@ -2,10 +2,12 @@
 #![allow(clippy::unwrap_used, reason = "a test helper may panic")]
 
 mod clients;
+mod clusters;
 mod emulators;
 mod founding;
 mod infrastructure;
 mod input;
+mod kind;
 mod lifecycle;
 mod provisioning;
 mod subjects;

@@ -203,6 +203,7 @@ Feature: The group grows whose nodes the pod can use
           annotations: {pv.kubernetes.io/bind-completed: "yes"}
         spec:
           volumeName: data
+          storageClassName: ""
           accessModes: [ReadWriteOnce]
           resources: {requests: {storage: 1Gi}}
         """

@@ -10,7 +10,9 @@ use k8s_openapi::api::{
 use kube::{Resource, ResourceExt, api::ObjectMeta};
 
 use super::fit::{Machinery, Selector, Shape, Shapes};
-use crate::api::{mirror::identity, node::NodeExt, object::Object, pod::PodExt};
+use crate::api::{
+    mirror::identity, names::taint::NOT_READY, node::NodeExt, object::Object, pod::PodExt,
+};
 
 const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 const EXPENDABLE_VOLUMES: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes";
@@ -142,7 +144,8 @@ impl NodeInfo {
         Self {
             machinery: Arc::new(Machinery::of(&node)),
             provider_id: node.provider_id().map(str::to_owned),
-            is_ready: node.is_ready(),
+            // A new node keeps this taint for a moment after it has said that it is ready.
+            is_ready: node.is_ready() && node.taints().iter().all(|taint| taint.key != NOT_READY),
             is_scale_down_disabled: node.annotation(SCALE_DOWN_DISABLED) == Some("true"),
             has_our_cordon: node.annotation(OUR_CORDON).is_some(),
             metadata: identity(node.metadata),

@@ -7,7 +7,7 @@ use k8s_openapi::api::authorization::v1::{
 };
 use kube::{
     Api, Client, Config,
-    config::{KubeConfigOptions, Kubeconfig},
+    config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
 
 use super::{Cause, GuestError};
@@ -41,15 +41,16 @@ impl Connection {
             (config.default_retry, config.proxy_url) = (false, None);
             Ok::<_, Cause>((context, config.cluster_url.to_string(), Client::try_from(config)?))
         };
-        let (context, url, client) = read
-            .await
-            .map_err(|source| GuestError::Kubeconfig { path: path.to_owned(), source })?;
+        let (context, url, client) = read.await.map_err(|source| GuestError::Kubeconfig {
+            path: path.to_owned(),
+            source: redact(source),
+        })?;
         let asked = async {
             Ok::<_, Cause>(tokio::time::timeout(ANSWER_LIMIT, client.apiserver_version()).await??)
         };
         let release = asked
             .await
-            .map_err(|source| GuestError::Unreachable { url: url.clone(), source })?
+            .map_err(|source| GuestError::Unreachable { url: url.clone(), source: redact(source) })?
             .git_version;
         Ok(Self {
             kube: Kube::guest(client),
@@ -81,6 +82,20 @@ impl Connection {
             }
         }
     }
+}
+
+/// These errors quote the file, or a plugin's output, and so perhaps a token.
+fn redact(cause: Cause) -> Cause {
+    if let Some(KubeconfigError::Parse(error)) = cause.downcast_ref() {
+        return format!("line {} is malformed", error.location().map_or(1, |place| place.line()))
+            .into();
+    }
+    let mut chain =
+        std::iter::successors(Some(&*cause as &dyn std::error::Error), |error| error.source());
+    if chain.any(|error| error.is::<kube::client::AuthError>()) {
+        return "its credentials could not be had; `kubectl version` with this kubeconfig shows why".into();
+    }
+    cause
 }
 
 impl fmt::Display for Connection {

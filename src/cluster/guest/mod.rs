@@ -54,7 +54,7 @@ pub enum GuestError {
     OwnMachineApi(String),
     #[error(
         "the cluster has workloads or autoscaling of its own: {0}. Their pods could land on simulated \
-         nodes, where nothing runs. Use an empty cluster, or add --allow-foreign"
+         nodes, where nothing runs, and ours could make it add real ones. Use an empty cluster, or add --allow-foreign"
     )]
     Occupied(String),
     #[error(
@@ -99,6 +99,11 @@ impl GuestCluster {
         let kind = Kind::reserve(config, order.programs).await?;
         let entered = async {
             kind.create(order).await?;
+            order
+                .interrupted
+                .run_until_cancelled(kind.load(&order.images))
+                .await
+                .ok_or(ClusterError::Interrupted)??;
             let kubeconfig = kind.kubeconfig();
             let (connection, host) = (Connection::open(&kubeconfig).await?, kind.gateway().await?);
             let claim = Claim::take(&connection.kube).await?;
@@ -112,6 +117,7 @@ impl GuestCluster {
         };
         match entered.await {
             Ok(cluster) => Ok(Self { kind: Some(kind), ..cluster }),
+            Err(ClusterError::Interrupted) if kind.is_kept() => Err(ClusterError::Interrupted),
             Err(error) => {
                 kind.delete().await?;
                 Err(error)

@@ -5,20 +5,26 @@ use k8s_openapi::{
         apps::v1::{DaemonSet, Deployment, ReplicaSet, StatefulSet},
         autoscaling::v2::HorizontalPodAutoscaler,
         batch::v1::{CronJob, Job},
-        core::v1::{Namespace, Node, Pod, ReplicationController},
+        core::v1::{ConfigMap, Namespace, Node, Pod, ReplicationController},
     },
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
     kube_aggregator::pkg::apis::apiregistration::v1::APIService,
 };
-use kube::{Api, ResourceExt, api::ApiResource};
+use kube::{
+    Api, ResourceExt,
+    api::{ApiResource, ObjectMeta},
+};
 
-use super::{GuestError, sweep::list};
+use super::{
+    GuestError,
+    sweep::{key_of, list},
+};
 use crate::{
     api::{
         kube::{Kube, KubeError},
         metrics::MetricsApi,
         mirror::Watchable,
-        names::{MACHINE_NAMESPACE, label},
+        names::{MACHINE_NAMESPACE, STATUS_CONFIG_MAP, label},
         object::{Key, Object},
         standard_crds, tenancy,
     },
@@ -36,10 +42,13 @@ async fn foreign<K: Watchable<DynamicType = ()>>(kube: &Kube) -> Result<Vec<K>, 
     Ok(listed.into_iter().filter(|object| !tenancy::is_ours(object.meta())).collect())
 }
 
-async fn foreign_keys(kube: &Kube, resource: &ApiResource) -> Result<Vec<Key>, KubeError> {
+async fn foreign_metadata(
+    kube: &Kube,
+    resource: &ApiResource,
+) -> Result<Vec<ObjectMeta>, KubeError> {
     let mut listed = list(kube, resource, None, None).await?;
-    listed.retain(|meta| !tenancy::is_ours(meta) && meta.owner_references.is_none());
-    Ok(listed.iter().map(super::sweep::key_of).collect())
+    listed.retain(|meta| !tenancy::is_ours(meta));
+    Ok(listed)
 }
 
 /// Our simulators would take its MachineSets for theirs, and its controllers ours.
@@ -50,8 +59,10 @@ pub async fn refuse_own_machine_api(kube: &Kube) -> Result<(), GuestError> {
         standard_crds().iter().map(|crd| (&crds, crd.name().to_owned())).collect();
     ours.push((&namespaces, MACHINE_NAMESPACE.to_owned()));
     for resource in [&crds, &namespaces] {
-        let theirs = foreign_keys(kube, resource).await?;
-        if let Some(key) = theirs.iter().find(|key| ours.contains(&(resource, key.name.clone()))) {
+        let theirs = foreign_metadata(kube, resource).await?;
+        if let Some(key) =
+            theirs.iter().map(key_of).find(|key| ours.contains(&(resource, key.name.clone())))
+        {
             return Err(GuestError::OwnMachineApi(format!("{} \"{key}\"", resource.kind)));
         }
     }
@@ -72,22 +83,42 @@ pub async fn refuse_occupants(kube: &Kube, subjects: &[Key]) -> Result<(), Guest
     ];
     let mut found = Vec::new();
     for resource in [&hpas].into_iter().chain(&workloads) {
-        let counts = |key: &Key| {
-            let is_subjects = resource.kind == "Deployment" && subjects.contains(key);
-            // Another autoscaler would act on our nodes and pods.
-            let scales = *resource == hpas
-                || ["cluster-autoscaler", "karpenter"].iter().any(|name| key.name.contains(name));
-            !is_subjects && (scales || !SYSTEM_NAMESPACES.contains(&key.namespace.as_str()))
-        };
-        let keys = foreign_keys(kube, resource).await?;
-        found.extend(
-            keys.into_iter().filter(counts).map(|key| format!("{} \"{key}\"", resource.kind)),
-        );
+        for meta in foreign_metadata(kube, resource).await? {
+            let (key, is_part) = (
+                key_of(&meta),
+                meta.owner_references.is_some()
+                    && ["Pod", "ReplicaSet", "Job"].contains(&resource.kind.as_str()),
+            );
+            let is_subjects = resource.kind == "Deployment" && subjects.contains(&key);
+            let scales = *resource == hpas || names_an_autoscaler(&key);
+            if !is_part
+                && !is_subjects
+                && (scales || !SYSTEM_NAMESPACES.contains(&key.namespace.as_str()))
+            {
+                found.push(format!("{} \"{key}\"", resource.kind));
+            }
+        }
+    }
+    // A cloud's own autoscaler runs outside the cluster, and only these show it.
+    for resource in
+        [ApiResource::erase::<ConfigMap>(&()), ApiResource::erase::<CustomResourceDefinition>(&())]
+    {
+        let theirs = foreign_metadata(kube, &resource).await?;
+        let signs = theirs
+            .iter()
+            .map(key_of)
+            .filter(|key| key.name == STATUS_CONFIG_MAP || key.name.ends_with(".karpenter.sh"));
+        found.extend(signs.map(|key| format!("{} \"{key}\"", resource.kind)));
     }
     let more = found.len().saturating_sub(MOST_NAMED);
     found.truncate(MOST_NAMED);
     found.extend((more > 0).then(|| format!("and {more} more")));
     if found.is_empty() { Ok(()) } else { Err(GuestError::Occupied(found.join(", "))) }
+}
+
+/// It would act on our nodes and pods.
+fn names_an_autoscaler(key: &Key) -> bool {
+    ["cluster-autoscaler", "karpenter"].iter().any(|name| key.name.contains(name))
 }
 
 pub async fn residents(kube: &Kube) -> Result<Residents, KubeError> {

@@ -31,6 +31,7 @@ use crate::api::{
 };
 
 const LIMIT: Duration = Duration::from_secs(90);
+const CACHE_LIMIT: Duration = Duration::from_secs(10);
 /// A consistent list waits up to 100 ms for the API server's cache, so many go at once.
 const AT_ONCE: usize = 64;
 /// A controller puts these into every namespace, and back if they are deleted.
@@ -136,6 +137,16 @@ async fn sweep(
     kube: &Kube,
     spares: impl Fn(&Found) -> bool,
 ) -> Result<(usize, Vec<Found>), GuestError> {
+    let swept = tokio::time::timeout(LIMIT + CACHE_LIMIT, sweep_until_clear(kube, spares)).await;
+    swept.map_err(|_| {
+        GuestError::Left("its objects, since the API server does not answer".to_owned())
+    })?
+}
+
+async fn sweep_until_clear(
+    kube: &Kube,
+    spares: impl Fn(&Found) -> bool,
+) -> Result<(usize, Vec<Found>), GuestError> {
     let (began, mut removed, mut nodes) = (Instant::now(), HashSet::new(), HashSet::new());
     let (mut queries, mut first_spared) = (queries(kube).await?, None);
     loop {
@@ -184,10 +195,15 @@ async fn sweep(
 
 async fn remove(kube: &Kube, found: &Found) -> Result<(), KubeError> {
     let Found { target, meta } = found;
-    // Whoever would lift them is gone. A CRD's is the API server's own.
-    if meta.finalizers.as_ref().is_some_and(|finalizers| !finalizers.is_empty()) && !found.is(CRD) {
+    // Kubernetes' own have controllers that still run, and may hold something real, such as a load balancer.
+    let all = meta.finalizers.as_deref().unwrap_or_default();
+    let live: Vec<_> = all
+        .iter()
+        .filter(|name| name.contains("kubernetes.io") || name.contains("k8s.io"))
+        .collect();
+    if live.len() < all.len() && (tenancy::is_ours(meta) || !found.is("Pod")) {
         unless_stale(
-            kube.merge(target, json!({"metadata": {"uid": meta.uid, "finalizers": null}})).await,
+            kube.merge(target, json!({"metadata": {"uid": meta.uid, "finalizers": live}})).await,
         )?;
     }
     let params = DeleteParams {
@@ -244,7 +260,14 @@ async fn queries(kube: &Kube) -> Result<Vec<Query>, KubeError> {
 async fn find(kube: &Kube, queries: &[Query]) -> Result<Vec<Found>, KubeError> {
     let selector = format!("{LABEL} in ({HARNESS},{SUBJECT})");
     let lists = stream::iter(queries).map(async |Query { resource, namespace, by_label }| {
-        let listed = list(kube, resource, *namespace, by_label.then_some(&selector)).await?;
+        let listed = list(kube, resource, *namespace, by_label.then_some(&selector)).await;
+        // Somebody's broken kind has taken no object of ours either.
+        let is_theirs = (*by_label || namespace.is_some())
+            && resource.group.contains('.')
+            && !resource.group.ends_with(".k8s.io");
+        let listed = listed.or_else(|error| {
+            if is_theirs && error.status().is_some() { Ok(Vec::new()) } else { Err(error) }
+        })?;
         let found = listed.into_iter().map(|meta| Found {
             target: Target { resource: resource.clone(), key: key_of(&meta) },
             meta,
@@ -296,7 +319,10 @@ pub async fn list(
         ListParams { label_selector: selector.map(str::to_owned), ..ListParams::default() };
     let mut listed = api.list_metadata(&params).await;
     // The API server asks for patience while it fills the cache of a new kind.
-    while matches!(&listed, Err(kube::Error::Api(status)) if status.code == 429) {
+    let began = Instant::now();
+    while matches!(&listed, Err(kube::Error::Api(status)) if status.code == 429)
+        && began.elapsed() < CACHE_LIMIT
+    {
         tokio::time::sleep(POLL).await;
         listed = api.list_metadata(&params).await;
     }

@@ -7,6 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+const PREFIX: &str = "plimsoll-";
 /// It holds the id of the node image, once the cluster is fit to be used again.
 const KEPT: &str = "kept";
 
@@ -18,7 +19,7 @@ pub struct Home {
 
 impl Home {
     pub fn create(cache: &Path) -> io::Result<Self> {
-        let name = format!("plimsoll-{}", hex::encode(rand::random::<[u8; 4]>()));
+        let name = format!("{PREFIX}{}", hex::encode(rand::random::<[u8; 4]>()));
         let dir = std::path::absolute(cache.join("kind").join(&name))?;
         DirBuilder::new().recursive(true).mode(0o700).create(&dir)?;
         let lock = File::open(&dir)?;
@@ -29,12 +30,13 @@ impl Home {
     /// Those that no run is using, each locked as it is taken.
     pub fn idle(cache: &Path) -> impl Iterator<Item = Self> {
         fs::read_dir(cache.join("kind")).into_iter().flatten().flatten().filter_map(|entry| {
+            // The cache may be any folder, and others' kind clusters must never be taken for ours.
+            let is_ours = |name: &String| {
+                name.strip_prefix(PREFIX).is_some_and(|id| id.len() == 8 && hex::decode(id).is_ok())
+            };
+            let name = entry.file_name().into_string().ok().filter(is_ours)?;
             let lock = File::open(entry.path()).ok().filter(|lock| lock.try_lock().is_ok())?;
-            Some(Self {
-                name: entry.file_name().into_string().ok()?,
-                dir: std::path::absolute(entry.path()).ok()?,
-                _lock: lock,
-            })
+            Some(Self { name, dir: std::path::absolute(entry.path()).ok()?, _lock: lock })
         })
     }
 
@@ -52,5 +54,19 @@ impl Home {
 
     pub fn remove(&self) -> io::Result<()> {
         fs::remove_dir_all(&self.dir)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_our_own_folders_that_no_run_holds_are_idle() {
+        let cache = tempfile::tempdir().unwrap();
+        let (_held, left) =
+            (Home::create(cache.path()).unwrap(), Home::create(cache.path()).unwrap().name);
+        fs::create_dir(cache.path().join("kind/plimsoll-dev")).unwrap();
+        assert_eq!(Home::idle(cache.path()).map(|home| home.name).collect::<Vec<_>>(), [left]);
     }
 }

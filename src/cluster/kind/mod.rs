@@ -176,7 +176,7 @@ impl Kind {
         tool::run(&self.program, &args).await.map(drop)
     }
 
-    async fn load(&self, images: &[&str]) -> Result<(), KindError> {
+    pub async fn load(&self, images: &[&str]) -> Result<(), KindError> {
         for image in images {
             tool::run(&self.program, &["load", "docker-image", "--name", &self.home.name, image])
                 .await?;
@@ -201,7 +201,7 @@ impl Kind {
     }
 
     pub fn is_kept(&self) -> bool {
-        self.config.keep
+        self.home.is_kept_for(&self.image_id)
     }
 
     pub async fn delete(&self) -> Result<(), KindError> {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures::future::try_join_all;
 use k8s_openapi::api::{
     apps::v1::DaemonSet,
-    core::v1::{Event, Pod},
+    core::v1::{Event, Node, Pod},
 };
 use kube::{Api, api::Patch};
 use serde_json::{Value, json};
@@ -19,7 +19,10 @@ use crate::{
         kube::{Kube, KubeError, Target},
         manifest::documents,
         names::{MACHINE_NAMESPACE, WORKLOAD_NAMESPACE},
+        node::NodeExt,
         object::Object,
+        pod::PodExt,
+        tenancy,
     },
     cluster::{Order, flags},
 };
@@ -41,9 +44,9 @@ impl Kind {
             self.tune(kube, SCHEDULER, &scheduler, false),
             self.tune(kube, CONTROLLER_MANAGER, &controllers, has_new_kinds),
             free_daemons(kube),
-            self.load(&order.images),
         )?;
         *self.time_scale.lock() = order.time_scale;
+        await_own_pods(kube).await?;
         while matches!(
             kube.get_path::<Value>(&self.scheduler_metrics()).await,
             Err(KubeError::Refused { .. })
@@ -148,4 +151,26 @@ async fn free_daemons(kube: &Kube) -> Result<(), KindError> {
             .await?;
     }
     Ok(())
+}
+
+/// Its DNS and storage wait for its network. If a simulated node came first, they would land there.
+async fn await_own_pods(kube: &Kube) -> Result<(), KubeError> {
+    let (nodes, pods, all) = (
+        Api::<Node>::all(kube.client.clone()),
+        Api::<Pod>::all(kube.client.clone()),
+        Default::default(),
+    );
+    loop {
+        let (nodes, pods) = tokio::try_join!(nodes.list(&all), pods.list(&all))
+            .map_err(|error| KubeError::new("list the nodes and pods".to_owned(), error))?;
+        let mut own_pods = pods.iter().filter(|pod| {
+            !tenancy::is_ours(&pod.metadata) && pod.owner_named("DaemonSet").is_none()
+        });
+        if nodes.iter().all(|node| node.is_ready() && node.taints().is_empty())
+            && own_pods.all(|pod| pod.node_name().is_some())
+        {
+            return Ok(());
+        }
+        tokio::time::sleep(POLL).await;
+    }
 }

@@ -27,7 +27,10 @@ async fn wire(bmc: &Simulated, slot: u32, protocol: Protocol, ip: IpAddr) -> (Li
         tokio::spawn(serving);
         (target, Carriage::Udp)
     } else {
-        (bmc.add_redfish_system(slot), Carriage::Tls(Credentials::generate().unwrap().tls))
+        (
+            bmc.add_redfish_system(slot),
+            Carriage::Tls(Credentials::generate([127, 0, 0, 1].into()).unwrap().tls),
+        )
     };
     let link = Link::reserve(ip, target, carriage).unwrap();
     let has_tls = protocol != Protocol::Ipmi;

@@ -243,6 +243,12 @@ impl Instance {
                 read = logs::capture(output, role, &site.context.record) => read.map_err(Mishap::Program)?,
                 () = last_words => {}
             }
+            // A process may close its output. Any other log that ends has been cut, and silence would pass for proof.
+            if !matches!(child, Child::Process(_))
+                && tokio::time::timeout(SILENCE_LIMIT, child.exited()).await.is_err()
+            {
+                return Err(SubjectError::LogLost.into());
+            }
             Err(Mishap::Program(format!("exited by itself ({})", child.exited().await)))
         };
         tokio::pin!(crash);

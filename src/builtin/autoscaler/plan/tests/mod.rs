@@ -37,6 +37,17 @@ fn draining() -> Cluster {
 }
 
 #[test]
+fn a_new_node_that_is_still_tainted_as_not_ready_is_awaited() {
+    let mut cluster = cluster(&[], &[]);
+    cluster.pod(3000, None);
+    assert_eq!(cluster.decide(), ["grow a to 1"]);
+    cluster.instance(0, "new", Some(true));
+    cluster.nodes[0]["spec"]["taints"] =
+        json!([{"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}]);
+    assert_eq!(cluster.at(60), NOTHING);
+}
+
+#[test]
 fn large_pods_are_packed_first_and_wait_for_those_nodes() {
     let mut cluster = cluster(&[], &[]);
     [1000, 1000, 3000, 3000].into_iter().for_each(|cpu| _ = cluster.pod(cpu, None));
