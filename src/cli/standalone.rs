@@ -16,7 +16,7 @@ use rustls::{
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
 };
 
-use super::Exit;
+use super::{Exit, signals::Signals};
 use crate::{
     api::{
         aws::Access,
@@ -220,7 +220,12 @@ impl Connection {
             Ok(runtime) => runtime,
             Err(error) => return Exit::harness(error),
         };
-        runtime.block_on(async {
+        // The first process of a container ignores the signals that it has no handler for.
+        let signals = match Signals::listen(&runtime) {
+            Ok(signals) => signals,
+            Err(error) => return Exit::harness(error),
+        };
+        let work = async {
             let (kube, token) = match self.connect().await {
                 Ok(connected) => connected,
                 Err(error) => {
@@ -241,7 +246,11 @@ impl Connection {
             };
             let Err(error) = component(env, token).await;
             Exit::Harness.because(describe(&*error))
-        })
+        };
+        runtime
+            .block_on(signals.interrupted.run_until_cancelled(work))
+            .or(signals.exit())
+            .unwrap_or(Exit::Interrupted)
     }
 
     async fn connect(&self) -> Result<(Kube, String), Failure> {

@@ -188,7 +188,6 @@ Feature: The group grows whose nodes the pod can use
         spec:
           capacity: {storage: 1Gi}
           accessModes: [ReadWriteOnce]
-          claimRef: {namespace: default, name: data}
           csi: {driver: disk.example.com, volumeHandle: data}
           nodeAffinity:
             required:

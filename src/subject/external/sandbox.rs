@@ -24,7 +24,7 @@ use crate::{
 };
 
 /// Where a container or a pod has the folder.
-pub const MOUNT: &str = "/plimsoll";
+pub const MOUNT: &str = "/run/plimsoll";
 const KUBECONFIG: &str = "kubeconfig";
 const CA_CERT: &str = "ca.crt";
 const TLS_CERT: &str = "tls.crt";
