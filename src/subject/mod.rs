@@ -6,6 +6,7 @@ mod aggregation;
 mod arguments;
 mod capabilities;
 mod components;
+mod error;
 mod external;
 mod file;
 mod load;
@@ -23,7 +24,8 @@ use std::{
 
 use self::file::{Implementation, Program};
 pub use self::{
-    components::{Components, SubjectError},
+    components::Components,
+    error::SubjectError,
     external::Unwatched,
     file::{FixedTimer, Provider},
     settings::Setting,

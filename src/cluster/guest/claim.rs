@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
-use super::{GuestError, sweep::list};
+use super::{GuestError, find::list};
 use crate::{
     api::{
         error::describe,

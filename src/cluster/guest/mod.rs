@@ -5,6 +5,7 @@
 
 mod claim;
 mod connect;
+mod find;
 mod survey;
 mod sweep;
 

@@ -17,7 +17,7 @@ use kube::{
 
 use super::{
     GuestError,
-    sweep::{key_of, list},
+    find::{key_of, list},
 };
 use crate::{
     api::{
