@@ -3,6 +3,8 @@ apiVersion: plimsoll.dev/v1
 kind: Subject
 extends: [upstream-autoscaler, openshift-operator]
 implementation: {organization: Plimsoll, project: standalone, version: current}
+# Those that ci/standalone's scenarios need.
+capabilities: [admission-webhooks, external-metrics, finished-init-containers, upstream-logs]
 autoscaler:
   command: [plimsoll, autoscaler]
   latency: 0s

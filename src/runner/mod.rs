@@ -41,6 +41,8 @@ use crate::{
 
 /// Starting a control plane takes CPU from the others.
 const JOBS_WORTH_A_WORKER: usize = 5;
+/// As much CPU as this many scenarios on the stepped clock do.
+const STEPPED_JOBS_WORTH_A_WORKER: usize = 12;
 
 #[derive(Default)]
 pub struct Config {
@@ -109,11 +111,19 @@ impl Config {
         needs.hpa_time_unit.scale_up_to(limits.fold(self.time_scale, u32::min))
     }
 
-    fn worker_count(&self, jobs: usize, jobs_with_hpa: usize) -> usize {
+    /// `spare_workers` is 0 if the user has chosen the number.
+    fn worker_count(&self, scenarios: &[&Scenario]) -> usize {
+        let count = |is: &dyn Fn(&Scenario) -> bool| scenarios.iter().filter(|it| is(it)).count();
+        let stepped = count(&|scenario| self.pace(scenario) == Pace::Stepped);
+        let worthwhile = match self.spare_workers {
+            0 => scenarios.len(),
+            _ => scenarios.len() - stepped + stepped.div_ceil(STEPPED_JOBS_WORTH_A_WORKER),
+        };
         // A program of the subject needs CPU of its own.
         let is_built_in = self.subject.external_roles().next().is_none();
         let spare = if is_built_in { self.spare_workers } else { 0 };
-        (jobs_with_hpa / JOBS_WORTH_A_WORKER).clamp(self.workers, self.workers + spare).min(jobs)
+        let wanted = count(&|scenario| scenario.needs.hpa) / JOBS_WORTH_A_WORKER;
+        wanted.clamp(self.workers, self.workers + spare).min(worthwhile)
     }
 
     fn pace(&self, scenario: &Scenario) -> Pace {
@@ -165,8 +175,8 @@ pub fn run(
             None => return,
         };
 
-    let with_hpa = queue.iter().filter(|job| jobs[**job].scenario.needs.hpa).count();
-    let workers = config.worker_count(queue.len(), with_hpa);
+    let workers =
+        config.worker_count(&queue.iter().map(|job| &*jobs[*job].scenario).collect::<Vec<_>>());
     let run = Run { config, jobs, queue: Mutex::new(queue.into()), interrupted };
     let (sender, events) = mpsc::channel();
     std::thread::scope(|scope| {

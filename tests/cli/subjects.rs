@@ -56,7 +56,7 @@ fn a_broken_program_fails_even_a_scenario_that_expects_nothing() {
             "autoscaler hangs at its start: no log line matched /never/",
         ),
         (HANG, "  ready: {log: up}", "autoscaler hangs: http://127.0.0.1:"),
-        ("trap '' TERM; autoscaler", "", "autoscaler ignored SIGTERM"),
+        ("trap '' TERM; autoscaler; sleep 999", "", "autoscaler ignored SIGTERM"),
         ("yes & autoscaler", "", "autoscaler floods its log: it wrote 250000 lines"),
         ("cat /dev/zero & autoscaler", "", "autoscaler floods its log: it wrote more than 64 MiB"),
     ] {
@@ -202,7 +202,9 @@ fn a_scenario_that_meets_a_fixed_timer_is_skipped() {
 fn a_wrong_subject_file_or_setting_exits_2() {
     let wrong = folder("autoscaler", "  heartbeet: {}", &expects_nothing());
     run(&wrong).expect(2, &["subject.yaml:8: autoscaler.heartbeet: unknown field"]);
-    wrong.run(&["run", "--subject", "nothing.yaml"]).expect(2, &["one of: openshift-operator"]);
+    wrong
+        .run(&["run", "--subject", "nothing.yaml"])
+        .expect(2, &["one of: metrics-server, openshift-operator"]);
 
     let folder = folder("autoscaler", "manifests: [objects.yaml]", &expects_nothing());
     folder.write("objects.yaml", "{apiVersion: example.com/v1, kind: Widget, metadata: {name: w}}");
