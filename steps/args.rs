@@ -4,9 +4,10 @@ use std::{collections::VecDeque, fmt::Display, io, time::Duration};
 
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 
+use super::Vocabulary;
 pub use crate::api::manifest::InputError;
 use crate::{
-    api::{manifest::ObjectRef, object::Key, quantity::Amount},
+    api::{manifest::ObjectRef, object::Key, quantity::Amount, schema::Draft},
     clock::duration,
     world::{Needs, PodChoice, judge::Count},
 };
@@ -48,18 +49,28 @@ pub enum Ending {
 /// The arguments of one step, taken in the order of its pattern.
 pub struct Args<'a> {
     pub written: &'a Written<'a>,
+    pub vocabulary: &'a Vocabulary,
     values: VecDeque<Option<&'a str>>,
     pub ending: Ending,
     pub needs: Needs,
+    pub drafts: Vec<Draft>,
 }
 
 impl<'a> Args<'a> {
     pub fn new(
+        vocabulary: &'a Vocabulary,
         written: &'a Written<'a>,
         values: VecDeque<Option<&'a str>>,
         has_ending: bool,
     ) -> Result<Self, InputError> {
-        let mut args = Self { written, values, ending: Ending::None, needs: Needs::default() };
+        let mut args = Self {
+            written,
+            vocabulary,
+            values,
+            ending: Ending::None,
+            needs: Needs::default(),
+            drafts: Vec::new(),
+        };
         if has_ending
             && let (Some(Some(time)), Some(Some(words))) =
                 (args.values.pop_back(), args.values.pop_back())
@@ -150,9 +161,11 @@ impl<'a> Args<'a> {
     /// A condition cannot single pods out: it would be judged on whichever it happened to get.
     pub fn known_pods(&mut self) -> Result<PodChoice, InputError> {
         match self.pods()? {
-PodChoice::Some(..) => Err(self.error("a condition is about all the pods of a workload, or about `that pod` or `those pods`")),
-known => Ok(known),
-}
+            PodChoice::Some(..) => Err(self.error(
+                "a condition is about all the pods of a workload, or about `that pod` or `those pods`",
+            )),
+            known => Ok(known),
+        }
     }
 
     pub fn object(&mut self) -> ObjectRef {

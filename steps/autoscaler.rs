@@ -19,41 +19,66 @@ use crate::{
 
 pub fn definitions() -> Vec<Definition> {
     vec![
-        Definition::action("the autoscaler is running", "the autoscaler is running", start),
+        Definition::action(
+            "the autoscaler is running",
+            "the autoscaler is running",
+            "Started directly, for the provider of the groups so far. It logs at verbosity 4 \
+             unless the scenario sets another",
+            start,
+        ),
         Definition::action(
             "the autoscaler is running with",
             "the autoscaler is running with:",
+            "Rows of a [setting](built-in.md) and its value, with no header. Settings have \
+             upstream's flag names",
             start,
         )
         .with_table(),
-        Definition::action("a ClusterAutoscaler with", "a ClusterAutoscaler with:", |args| {
-            let spec = Value::Object(args.mapping()?);
-            args.needs.include_cluster_autoscaler(&spec);
-            Step::waiting(async move |world| world.create_cluster_autoscaler(spec.clone()).await)
-        })
+        Definition::action(
+            "a ClusterAutoscaler with",
+            "a ClusterAutoscaler with:",
+            "Its `spec` as YAML. Starts the operator, makes a MachineAutoscaler named after \
+             each group, and ends when the rollout has settled",
+            |args| {
+                let spec = Value::Object(args.mapping()?);
+                args.needs.include_cluster_autoscaler(&spec);
+                args.draft("ClusterAutoscaler", serde_json::json!({"spec": spec}), false);
+                Step::waiting(async move |world| {
+                    world.create_cluster_autoscaler(spec.clone()).await
+                })
+            },
+        )
         .with_doc_string(),
-        Definition::action("the autoscaler restarts", "the autoscaler restarts", |_| {
-            Step::waiting(async |world| world.restart_autoscaler().await)
-        }),
-        Definition::condition(
+        Definition::action(
+            "the autoscaler restarts",
+            "the autoscaler restarts",
+            "It forgets all that it kept in memory",
+            |_| Step::waiting(async |world| world.restart_autoscaler().await),
+        ),
+        Definition::state(
             "the autoscaler {has|does not have} the argument {text}",
             r#"the autoscaler has the argument "--max-node-provision-time=60m""#,
+            "Or `does not have`. As written, before scaling. A bare flag matches any value. \
+             Both need a running autoscaler",
             argument,
         ),
-        Definition::condition(
+        Definition::state(
             "the autoscaler's status matches",
             "the autoscaler's status matches:",
+            "The YAML in the ConfigMap `cluster-autoscaler-status`, compared as an object is",
             status,
         )
         .with_doc_string(),
-        Definition::condition(
+        Definition::happening(
             "the autoscaler log {contains|matches} {text}",
-            r#"the autoscaler log contains "text""#,
+            r#"the autoscaler log contains "Starting main loop""#,
+            r#"Or `matches "regex"`. `^` also matches after a klog header"#,
             log,
         ),
-        Definition::condition(
+        Definition::absence(
             "the autoscaler log {does not contain|does not match} {text}",
-            r#"the autoscaler log does not contain "text""#,
+            r#"the autoscaler log does not contain "Failed to scale up""#,
+            r#"Or `does not match "regex"`. It fails if no autoscaler has been started"#,
             log,
         ),
     ]

@@ -16,6 +16,8 @@ pub fn definitions() -> Vec<Definition> {
         Definition::action(
             "AWS throttles (every|the next {number}) {word} calls?",
             "AWS throttles the next 2 SetDesiredCapacity calls",
+            "Or `every SetDesiredCapacity call`. A later failure of a call replaces an \
+             earlier one",
             |args| {
                 let (extent, call) = (extent(args)?, call(args)?);
                 set_outage(args, call, Some(Outage::new(None, extent)))
@@ -24,6 +26,7 @@ pub fn definitions() -> Vec<Definition> {
         Definition::action(
             "AWS throttles {word} calls above {number} a minute",
             "AWS throttles DescribeAutoScalingGroups calls above 3 a minute",
+            "A rate limit on one call",
             |args| {
                 let (call, limit) = (call(args)?, args.number()?);
                 set_outage(args, call, Some(Outage::new(None, Extent::AbovePerMinute(limit))))
@@ -32,6 +35,7 @@ pub fn definitions() -> Vec<Definition> {
         Definition::action(
             "AWS fails (every|the next {number}) {word} calls? with {word}",
             "AWS fails every SetDesiredCapacity call with AccessDenied",
+            "Or `the next 2`. Any error code; the HTTP status follows from it",
             |args| {
                 let (extent, call, code) = (extent(args)?, call(args)?, args.word());
                 set_outage(args, call, Some(Outage::new(Some(code.to_owned()), extent)))
@@ -40,23 +44,29 @@ pub fn definitions() -> Vec<Definition> {
         Definition::action(
             "AWS answers {word} calls again",
             "AWS answers SetDesiredCapacity calls again",
+            "Ends its throttling, its rate limit or its errors",
             |args| {
                 let call = call(args)?;
                 set_outage(args, call, None)
             },
         ),
-        Definition::condition(
+        Definition::happening(
             "AWS has {received|refused} {count} {word} calls?( for {text})?( with a desired capacity of {number})?",
             "AWS has received 3 SetDesiredCapacity calls",
+            "Refused ones too; `has refused` counts only those. Optionally `for \"a\"`, then \
+             optionally `with a desired capacity of 2`. A call is for a group if it names it \
+             or its instance, template or configuration",
             |args| {
                 let (verb, count) = (args.word(), args.count()?);
                 let calls = calls(args, verb)?;
                 args.happening(count, calls)
             },
         ),
-        Definition::condition(
+        Definition::absence(
             "AWS has {received|refused} no {word} calls?( for {text})?( with a desired capacity of {number})?",
             "AWS has received no SetDesiredCapacity call",
+            "Or `has refused no`. Optionally `for \"a\"`, then optionally `with a desired \
+             capacity of 2`",
             |args| {
                 let verb = args.word();
                 let calls = calls(args, verb)?;

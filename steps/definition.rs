@@ -1,5 +1,7 @@
 //! A step's wording, and the patterns in which it is written.
 
+use std::sync::Arc;
+
 use super::{
     Step,
     args::{Args, InputError},
@@ -7,6 +9,7 @@ use super::{
 
 pub type Built = Result<Step, InputError>;
 
+pub const OWN_TOPIC: &str = "Your own steps";
 const QUOTED: &str = r#""((?:[^"\\]|\\.)*)""#;
 
 /// Each placeholder is one argument. They are loose on purpose: "3 CPUs" should be told what a
@@ -29,35 +32,92 @@ pub enum Takes {
     DocString,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    Action,
+    /// These three are conditions, and may end in `within …` or `for the next …`.
+    State,
+    Happening,
+    Absence,
+}
+
+type Build = dyn Fn(&mut Args<'_>) -> Built + Send + Sync;
+
 #[derive(Clone)]
 pub struct Definition {
     /// A regular expression in which `(…)` only groups. Arguments are `{text}`, `{number}`,
     /// `{count}`, `{word}`, `{words}`, `{duration}`, `{object}`, `{pods}` and choices
     /// such as `{on|off}`.
-    pattern: &'static str,
-    /// Offered to whoever writes something like it.
+    pub(super) pattern: String,
+    /// Offered to whoever writes something like it. A standard one stands in `examples/steps.feature`.
     pub example: &'static str,
-    pub is_condition: bool,
+    /// In Markdown, for `plimsoll steps` and the step reference.
+    pub meaning: &'static str,
+    pub topic: &'static str,
+    pub form: Form,
     pub takes: Takes,
-    pub build: fn(&mut Args<'_>) -> Built,
+    pub build: Arc<Build>,
 }
 
+type Plain = fn(&mut Args<'_>) -> Built;
+
 impl Definition {
-    pub fn action(
-        pattern: &'static str,
+    pub(super) fn new(
+        form: Form,
+        pattern: &str,
         example: &'static str,
-        build: fn(&mut Args<'_>) -> Built,
+        meaning: &'static str,
+        build: Arc<Build>,
     ) -> Self {
-        Self { pattern, example, is_condition: false, takes: Takes::Nothing, build }
+        Self {
+            pattern: pattern.to_owned(),
+            example,
+            meaning,
+            topic: OWN_TOPIC,
+            form,
+            takes: Takes::Nothing,
+            build,
+        }
     }
 
-    /// A condition may end in `within …` or `for the next …`.
-    pub fn condition(
-        pattern: &'static str,
+    pub fn action(
+        pattern: &str,
         example: &'static str,
-        build: fn(&mut Args<'_>) -> Built,
+        meaning: &'static str,
+        build: Plain,
     ) -> Self {
-        Self { is_condition: true, ..Self::action(pattern, example, build) }
+        Self::new(Form::Action, pattern, example, meaning, Arc::new(build))
+    }
+
+    pub fn state(
+        pattern: &str,
+        example: &'static str,
+        meaning: &'static str,
+        build: Plain,
+    ) -> Self {
+        Self::new(Form::State, pattern, example, meaning, Arc::new(build))
+    }
+
+    pub fn happening(
+        pattern: &str,
+        example: &'static str,
+        meaning: &'static str,
+        build: Plain,
+    ) -> Self {
+        Self::new(Form::Happening, pattern, example, meaning, Arc::new(build))
+    }
+
+    pub fn absence(
+        pattern: &str,
+        example: &'static str,
+        meaning: &'static str,
+        build: Plain,
+    ) -> Self {
+        Self::new(Form::Absence, pattern, example, meaning, Arc::new(build))
+    }
+
+    pub fn is_condition(&self) -> bool {
+        self.form != Form::Action
     }
 
     pub fn with_table(self) -> Self {
@@ -69,7 +129,7 @@ impl Definition {
     }
 
     pub fn regex(&self) -> String {
-        let ending = if self.is_condition { "( {within|for the next} {duration})?" } else { "" };
+        let ending = if self.is_condition() { "( {within|for the next} {duration})?" } else { "" };
         let colon = if self.takes == Takes::Nothing { "" } else { ":" };
         let pattern = format!("^{}{ending}{colon}$", self.pattern).replace('(', "(?:");
         let mut pieces = pattern.split(['{', '}']);

@@ -32,14 +32,19 @@ const CONTROL_PLANE_REASONS: [&str; 14] = [
 
 pub fn definitions() -> Vec<Definition> {
     vec![
-        Definition::condition(
+        Definition::happening(
             "there is an? {text} event( for {object})?( containing {text})?",
             r#"there is a "NotTriggerScaleUp" event"#,
+            "Optionally `for deployment \"web\"` (it and its pods) or for any object, then \
+             optionally `containing \"text\"`",
             |args| event(args, false),
         ),
-        Definition::condition(
+        Definition::absence(
             "there (is|are) no {text} events?( for {object})?( containing {text})?",
             r#"there is no "ScaleDown" event"#,
+            "Optionally `for deployment \"web\"` (it and its pods) or for any object, then \
+             optionally `containing \"text\"`. An object that it names must exist, or have \
+             existed",
             |args| event(args, true),
         ),
     ]

@@ -16,18 +16,21 @@ use crate::{
 
 pub fn definitions() -> Vec<Definition> {
     vec![
-        Definition::condition(
+        Definition::happening(
             "{count} pods? of deployment {text} (has|have) been evicted( with {duration} to end)?",
             r#"2 pods of deployment "web" have been evicted"#,
+            "Through the eviction API, as in a drain. Optionally `with 30 seconds to end`, their \
+             grace period",
             |args| {
                 let (count, deployment) = (args.count()?, args.key(WORKLOAD_NAMESPACE));
                 let grace = args.optional(|args| args.duration()).transpose()?;
                 args.happening(count, evictions(deployment, grace.map(|time| time.as_secs())))
             },
         ),
-        Definition::condition(
+        Definition::absence(
             "no pods? of deployment {text} (has|have) been evicted",
             r#"no pod of deployment "web" has been evicted"#,
+            "A pod that is simply deleted does not count",
             |args| {
                 let deployment = args.key(WORKLOAD_NAMESPACE);
                 args.absence(evictions(deployment, None))

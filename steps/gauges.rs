@@ -21,6 +21,8 @@ pub fn definitions() -> Vec<Definition> {
         Definition::action(
             "the custom metric {text} is {word} in {pods}",
             r#"the custom metric "requests" is 10 in the pods of deployment "web""#,
+            "In each pod. The value of a custom or external metric is a quantity, which may \
+             be negative, or `missing` or `NaN`",
             |args| {
                 let (name, value) = (name(args, MetricsApi::Custom)?, value(args)?);
                 of_pods(args.pods()?, name, value, Source::EachPod)
@@ -29,6 +31,7 @@ pub fn definitions() -> Vec<Definition> {
         Definition::action(
             "{object} has a total load of {word} in the custom metric {text}",
             r#"deployment "web" has a total load of 100 in the custom metric "requests""#,
+            "Shared among its ready pods",
             |args| {
                 let (pods, value) = (PodChoice::All(args.object()), value(args)?);
                 of_pods(pods, name(args, MetricsApi::Custom)?, value, Source::AllPods)
@@ -37,6 +40,7 @@ pub fn definitions() -> Vec<Definition> {
         Definition::action(
             "the custom metric {text} of {object} is {word}",
             r#"the custom metric "hits" of Service "web" is 200"#,
+            "Any object",
             |args| {
                 let (name, object, value) =
                     (name(args, MetricsApi::Custom)?, args.object(), value(args)?);
@@ -59,6 +63,7 @@ pub fn definitions() -> Vec<Definition> {
         Definition::action(
             "the external metric {text}( with the labels? {text})? is {word}",
             r#"the external metric "queue_length" with the labels "queue=mail" is 30"#,
+            "The labels are optional. Each set of them is a series of its own",
             |args| {
                 let name = name(args, MetricsApi::External)?;
                 let source =

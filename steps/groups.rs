@@ -18,13 +18,21 @@ use crate::{
 
 pub fn definitions() -> Vec<Definition> {
     vec![
-        Definition::action("(a )?node groups?", "node groups:", |args| {
-            create(args, GroupKind::OnRunProvider)
-        })
+        Definition::action(
+            "(a )?node groups?",
+            "node groups:",
+            "Groups on the run's `--provider`: `machine-api` (the default), `aws` or \
+             `externalgrpc`. [More columns](steps.md#node-groups) are `cpu`, `memory`, `gpu`, \
+             `zone`, `instance type`, `labels` and `taints`",
+            |args| create(args, GroupKind::OnRunProvider),
+        )
         .with_table(),
         Definition::action(
             "(a )?machine sets? on {AWS|bare metal}",
             "machine sets on AWS:",
+            "MachineSets whose nodes get AWS's labels, the zone id too. Or `on bare metal`: \
+             their Machines claim hosts, and the first nodes get hosts of their own, named \
+             `GROUP-host-0` and so on",
             |args| {
                 let platform =
                     if args.word() == "AWS" { Platform::Aws } else { Platform::BareMetal };
@@ -32,13 +40,19 @@ pub fn definitions() -> Vec<Definition> {
             },
         )
         .with_table(),
-        Definition::action("(an )?AWS auto scaling groups?", "AWS auto scaling groups:", |args| {
-            create(args, GroupKind::AutoScalingGroups)
-        })
+        Definition::action(
+            "(an )?AWS auto scaling groups?",
+            "AWS auto scaling groups:",
+            "Groups in the [mock AWS](aws.md#groups). They also take the columns `launch` and \
+             `tags`",
+            |args| create(args, GroupKind::AutoScalingGroups),
+        )
         .with_table(),
         Definition::action(
             "the bounds of {text} are changed to {number} and {number}",
             r#"the bounds of "a" are changed to 2 and 5"#,
+            "The group's minimum and maximum. An auto scaling group's size moves into them by \
+             itself",
             |args| {
                 let (group, (min, max)) = (args.text(), args.bounds()?);
                 args.needs.fixed_timers.insert(FixedTimer::AwsRefresh);
@@ -48,6 +62,7 @@ pub fn definitions() -> Vec<Definition> {
         Definition::action(
             "new nodes of {text} take {duration} to join",
             r#"new nodes of "a" take 40 minutes to join"#,
+            "From their launch until they are ready nodes. The default is 1 minute",
             |args| {
                 let (group, time) = (args.text(), args.duration()?);
                 Step::new(async move |world| world.set_launch(&group, Launch::JoinsAfter(time)))
@@ -56,6 +71,7 @@ pub fn definitions() -> Vec<Definition> {
         Definition::action(
             "new nodes of {text} {never join|fail to launch}",
             r#"new nodes of "a" never join"#,
+            "They launch, and no node registers. Or `… fail to launch`",
             |args| {
                 let (group, launch) = (
                     args.text(),
@@ -70,6 +86,8 @@ pub fn definitions() -> Vec<Definition> {
         Definition::action(
             "the nodes? of {text} becomes? {ready|unready}",
             r#"the nodes of "a" become unready"#,
+            "Or `… become ready`. Pods leave an unready node after their toleration, by \
+             default 5 minutes",
             |args| {
                 let (group, ready) = (args.text(), args.word() == "ready");
                 Step::new(async move |world| world.set_nodes_ready(&group, ready).await)
@@ -78,6 +96,7 @@ pub fn definitions() -> Vec<Definition> {
         Definition::action(
             "the nodes? of {text} (is|are) patched with",
             r#"the nodes of "a" are patched with:"#,
+            "A merge patch on each node that the group has now",
             |args| {
                 let (group, patch) = (args.text(), args.fields()?);
                 Step::new(async move |world| world.patch_nodes(&group, &patch).await)
@@ -87,6 +106,8 @@ pub fn definitions() -> Vec<Definition> {
         Definition::action(
             "the nodes? of {text} {cannot be tainted|can be tainted again}",
             r#"the nodes of "a" cannot be tainted"#,
+            "The API server refuses to change their taints. Undone by `… can be tainted \
+             again`",
             |args| {
                 let (group, locks) = (args.text(), args.word().starts_with("cannot"));
                 Step::new(async move |world| match locks {
@@ -95,9 +116,10 @@ pub fn definitions() -> Vec<Definition> {
                 })
             },
         ),
-        Definition::condition(
+        Definition::state(
             "node group {text} (has|have) size {count}",
             r#"node group "a" has size 3"#,
+            "The desired size",
             |args| {
                 let (name, count) = (args.text(), args.count()?);
                 args.counted(&label(&name), count, "size", move |view| {
@@ -105,9 +127,10 @@ pub fn definitions() -> Vec<Definition> {
                 })
             },
         ),
-        Definition::condition(
+        Definition::state(
             "node group {text} (has|have) {count} ready nodes?",
             r#"node group "a" has 3 ready nodes"#,
+            "Its nodes whose condition Ready is true",
             |args| {
                 let (name, count) = (args.text(), args.count()?);
                 args.counted(&label(&name), count, "ready nodes", move |view| {
@@ -119,9 +142,10 @@ pub fn definitions() -> Vec<Definition> {
                 })
             },
         ),
-        Definition::condition(
+        Definition::state(
             "node group {text} (has|have) {count} cordoned nodes?",
             r#"node group "a" has 1 cordoned node"#,
+            "Its nodes that are marked unschedulable",
             |args| {
                 let (name, count) = (args.text(), args.count()?);
                 args.counted(&label(&name), count, "cordoned nodes", move |view| {
@@ -133,14 +157,16 @@ pub fn definitions() -> Vec<Definition> {
                 })
             },
         ),
-        Definition::condition(
+        Definition::state(
             "node group {text} (has|have) {count} nodes? with the taint {text}",
             r#"node group "a" has 1 node with the taint "key""#,
+            "By the taint's key",
             tainted_nodes,
         ),
-        Definition::condition(
+        Definition::state(
             "the node groups? (has|have) a total size of {count}",
             "the node groups have a total size of 4",
+            "The sum of their desired sizes",
             |args| {
                 let count = args.count()?;
                 args.counted("the node groups", count, "total size", |view| {
@@ -151,9 +177,10 @@ pub fn definitions() -> Vec<Definition> {
                 })
             },
         ),
-        Definition::condition(
+        Definition::state(
             "the node groups? (has|have) sizes?",
             "the node groups have sizes:",
+            "A table of `name` and `size`",
             sizes,
         )
         .with_table(),

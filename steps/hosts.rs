@@ -28,11 +28,16 @@ fn actions() -> Vec<Definition> {
             "{number} spare bare-metal hosts? with (an? )?({unreachable} )?\
              {Redfish|Redfish virtual-media|IPMI} BMCs?( on {IPv6})?( and {wrong credentials})?",
             "2 spare bare-metal hosts with Redfish BMCs",
+            "Named `spare-0`, `spare-1` and so on. Or with `Redfish virtual-media` or `IPMI` \
+             BMCs. `unreachable` may come before that, and `on IPv6` and `and wrong \
+             credentials` after it: `1 spare bare-metal host with an unreachable IPMI BMC on \
+             IPv6`",
             spares,
         ),
         Definition::action(
             "new hosts take {duration} to inspect",
             "new hosts take 20 minutes to inspect",
+            "For the spare hosts of later steps",
             |args| {
                 let time = args.duration()?;
                 Step::new(async move |world| {
@@ -44,6 +49,7 @@ fn actions() -> Vec<Definition> {
         Definition::action(
             "the BMC of host {text} becomes {unreachable|reachable}",
             r#"the BMC of host "spare-0" becomes unreachable"#,
+            "Or `reachable`. It refuses connections, and its server runs on",
             |args| {
                 let (host, is_reachable) = (args.text(), args.word() == "reachable");
                 Step::new(async move |world| world.set_bmc_reachable(&host, is_reachable).await)
@@ -52,6 +58,7 @@ fn actions() -> Vec<Definition> {
         Definition::action(
             "host {text} is given {wrong|the right} credentials",
             r#"host "spare-0" is given wrong credentials"#,
+            "Or `the right credentials`. It changes the password in its Secret",
             |args| {
                 let (host, are_right) = (args.text(), args.word() != "wrong");
                 Step::new(async move |world| world.set_credentials(&host, are_right).await)
@@ -60,22 +67,28 @@ fn actions() -> Vec<Definition> {
         Definition::action(
             "host {text} {cannot be provisioned|can be provisioned again}",
             r#"host "spare-0" cannot be provisioned"#,
+            "Each imaging fails at its end. Undone by `… can be provisioned again`",
             |args| {
                 let (host, fails) = (args.text(), args.word().starts_with("cannot"));
                 Step::new(async move |world| world.set_fails_provisioning(&host, fails))
             },
         ),
-        Definition::action("all free hosts are taken", "all free hosts are taken", |_| {
-            Step::new(async |world| world.take_free_hosts().await)
-        }),
+        Definition::action(
+            "all free hosts are taken",
+            "all free hosts are taken",
+            "Something that is no Machine claims each unclaimed host",
+            |_| Step::new(async |world| world.take_free_hosts().await),
+        ),
     ]
 }
 
 fn conditions() -> Vec<Definition> {
     vec![
-        Definition::condition(
+        Definition::state(
             "host {text} is in state {words}",
             r#"host "spare-0" is in state available"#,
+            "Or `registering`, `inspecting`, `preparing`, `provisioning`, `provisioned` or \
+             another of its [states](bare-metal.md#states)",
             |args| {
                 let (key, word) = (args.key(MACHINE_NAMESPACE), args.word());
                 let wanted: HostState = args.variant(word)?;
@@ -86,9 +99,10 @@ fn conditions() -> Vec<Definition> {
                 })
             },
         ),
-        Definition::condition(
+        Definition::state(
             "host {text} is powered {on|off}",
             r#"host "spare-0" is powered on"#,
+            "Or `off`. As its BMC has it, not as the object says",
             |args| {
                 let (key, wanted) = (args.key(MACHINE_NAMESPACE), args.word() == "on");
                 let words = |on| if on { "powered on" } else { "powered off" };
@@ -99,26 +113,36 @@ fn conditions() -> Vec<Definition> {
                 })
             },
         ),
-        Definition::condition(
+        Definition::state(
             "host {text} has (no|an? {words}) error",
             r#"host "spare-0" has a registration error"#,
+            "Or `inspection`, `provisioning`, `power management`; or `has no error`",
             error,
         ),
-        Definition::condition("{count} hosts? (is|are) free", "2 hosts are free", |args| {
-            let count = args.count()?;
-            args.counted("the hosts", count, "free", |view| match view.hosts.len() {
-                0 => Err("there are no hosts".to_owned()),
-                _ => Ok(view.hosts.values().filter(|host| host.is_free()).count()),
-            })
-        }),
-        Definition::condition(
+        Definition::state(
+            "{count} hosts? (is|are) free",
+            "2 hosts are free",
+            "A Machine could claim them. It fails if there is no host at all",
+            |args| {
+                let count = args.count()?;
+                args.counted("the hosts", count, "free", |view| match view.hosts.len() {
+                    0 => Err("there are no hosts".to_owned()),
+                    _ => Ok(view.hosts.values().filter(|host| host.is_free()).count()),
+                })
+            },
+        ),
+        Definition::happening(
             "host {text} has gone through the states? {words}",
             r#"host "spare-0" has gone through the states provisioning, provisioned"#,
+            "In this order",
             through_states,
         ),
-        Definition::condition(
+        Definition::happening(
             "host {text} has {not booted|booted} from {the network|virtual media|its disk}( while {inspecting|provisioning|deprovisioning})?",
             r#"host "spare-0" has booted from the network"#,
+            "Or `virtual media`, `its disk`. As its BMC was set when it was powered on. Every \
+             host boots to be inspected, so add `while provisioning` (or `inspecting`, \
+             `deprovisioning`). With `has not booted` it is an absence",
             booted,
         ),
     ]

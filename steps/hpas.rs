@@ -24,6 +24,7 @@ pub fn definitions() -> Vec<Definition> {
         Definition::action(
             "an? HPA for {object} with {number} to {number} replicas? targeting {number}% {CPU|memory}",
             r#"an HPA for deployment "web" with 1 to 5 replicas targeting 50% CPU"#,
+            "Or `memory`. Named after what it scales, which may be of any kind",
             |args| {
                 let (object, (min, max), percent) = (args.object(), args.bounds()?, args.number()?);
                 let target = json!({"type": "Utilization", "averageUtilization": percent});
@@ -36,19 +37,22 @@ pub fn definitions() -> Vec<Definition> {
         Definition::action(
             "an? HPA for {object} with",
             r#"an HPA for deployment "web" with:"#,
+            "Its `autoscaling/v2` spec as YAML, without `scaleTargetRef`",
             |args| {
                 let (object, spec) = (args.object(), args.fields()?);
                 if spec.get("scaleTargetRef").is_some() {
                     return Err(args.error("the step says what is scaled; remove `scaleTargetRef`"));
                 }
+                args.draft(crate::api::hpa::KIND, json!({"spec": spec}), false);
                 args.needs.include_hpa(&spec);
                 Step::new(async move |world| world.create_hpa(&object, spec.clone()).await)
             },
         )
         .with_doc_string(),
-        Definition::condition(
+        Definition::state(
             "HPA {text} has condition {word} {True|False|Unknown}( with reason {word})?",
             r#"HPA "web" has condition ScalingActive True with reason ValidMetricFound"#,
+            "The reason is optional",
             |args| {
                 let wanted = Wanted::read(args);
                 args.state(wanted.to_string(), move |view| {
@@ -56,9 +60,10 @@ pub fn definitions() -> Vec<Definition> {
                 })
             },
         ),
-        Definition::condition(
+        Definition::happening(
             "HPA {text} has had condition {word} {True|False|Unknown}( with reason {word})?",
             r#"HPA "web" has had condition AbleToScale True with reason SucceededRescale"#,
+            "However briefly",
             |args| {
                 let wanted = Wanted::read(args);
                 args.happening(Count::AtLeast(1), async move |_: &mut World| {
@@ -72,9 +77,10 @@ pub fn definitions() -> Vec<Definition> {
                 })
             },
         ),
-        Definition::condition(
+        Definition::state(
             "HPA {text} measures {count}% {CPU|memory}",
             r#"HPA "web" measures 50% CPU"#,
+            "Or `memory`. The utilisation in its status, of its first metric on that resource",
             measures,
         ),
     ]

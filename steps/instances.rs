@@ -18,6 +18,7 @@ pub fn definitions() -> Vec<Definition> {
         Definition::action(
             "AWS has capacity for (only )?{number} more instances? of {text}",
             r#"AWS has capacity for only 2 more instances of "a""#,
+            "Further launches fail",
             |args| {
                 let (left, name) = (args.number()?, args.text());
                 change(args, name, move |group| group.capacity = Some(left))
@@ -26,6 +27,7 @@ pub fn definitions() -> Vec<Definition> {
         Definition::action(
             "AWS has {no|enough} capacity for {text}( again)?",
             r#"AWS has no capacity for "a""#,
+            r#"Its launches fail. Undone by `AWS has enough capacity for "a" again`"#,
             |args| {
                 let (left, name) = ((args.word() == "no").then_some(0), args.text());
                 change(args, name, move |group| group.capacity = left)
@@ -34,6 +36,8 @@ pub fn definitions() -> Vec<Definition> {
         Definition::action(
             "{number} instances? of {text} vanish(es)?(, {leaving} (its node|their nodes) behind)?",
             r#"an instance of "a" vanishes"#,
+            "The oldest, with its node, unless `, leaving its node behind` follows. Also `2 \
+             instances of \"a\" vanish`",
             |args| {
                 let (count, name, keeps_nodes) =
                     (args.number()?, args.text(), args.optional(Args::word).is_some());
@@ -46,6 +50,8 @@ pub fn definitions() -> Vec<Definition> {
         Definition::action(
             "instances of {text} are {held|no longer held} in state {Pending|Terminating}",
             r#"instances of "a" are held in state Pending"#,
+            "Or `Terminating`. None leaves that state until they `are no longer held in state \
+             …`",
             |args| {
                 let (name, holds, word) = (args.text(), args.word() == "held", args.word());
                 let state: Lifecycle = args.variant(word)?;
@@ -57,11 +63,13 @@ pub fn definitions() -> Vec<Definition> {
         Definition::action(
             "a {launch|termination} hook on {text} that {continues|abandons} after {duration}",
             r#"a launch hook on "a" that continues after 10 minutes"#,
+            "Or `termination hook`; or `abandons`",
             hook,
         ),
         Definition::action(
             "the lifecycle actions of {text} are completed",
             r#"the lifecycle actions of "a" are completed"#,
+            "Each instance that waits for a hook goes on",
             |args| {
                 let name = args.text();
                 change(args, name, |group| {
@@ -73,9 +81,10 @@ pub fn definitions() -> Vec<Definition> {
                 })
             },
         ),
-        Definition::condition(
+        Definition::state(
             "node group {text} (has|have) {count} instances? in state {[A-Za-z]+|[A-Za-z]+:[A-Za-z]+}",
             r#"node group "a" has 1 instance in state InService"#,
+            "Or another of its [states](aws.md#instances)",
             in_state,
         ),
     ]

@@ -15,6 +15,7 @@ pub fn definitions() -> Vec<Definition> {
         Definition::action(
             "container {text} of {pods} uses {word} {CPU|memory}",
             r#"container "app" of deployment "web" uses 992m CPU"#,
+            "In each pod. Also `… uses 200Mi memory`. The default is 0 CPU and 1Mi",
             |args| {
                 let (container, pods, load) =
                     (args.text(), args.pods()?, Load::Each(args.quantity()?));
@@ -24,6 +25,7 @@ pub fn definitions() -> Vec<Definition> {
         Definition::action(
             "container {text} of {pods} uses {word} CPU for its first {duration}",
             r#"container "app" of deployment "web" uses 2 CPU for its first 3 minutes"#,
+            "After each start, in place of any other load",
             |args| {
                 let (container, pods) = (args.text(), args.pods()?);
                 at_once(
@@ -36,6 +38,8 @@ pub fn definitions() -> Vec<Definition> {
         Definition::action(
             "{object} has a total load of {word} {CPU|memory}s?( in container {text})?",
             r#"deployment "web" has a total load of 4 CPU"#,
+            "Or `400Mi memory`. Shared among its ready pods, in their first container unless \
+             `in container \"proxy\"` follows",
             |args| {
                 let (pods, load) = (PodChoice::All(args.object()), Load::Total(args.quantity()?));
                 let effect = on(args.word(), load);
@@ -45,12 +49,14 @@ pub fn definitions() -> Vec<Definition> {
         Definition::action(
             "{object} has this total load( in container {text})? over time",
             r#"deployment "web" has this total load over time:"#,
+            "A table of `after`, which counts from the step, and `cpu` or `memory` or both",
             over_time,
         )
         .with_table(),
         Definition::action(
             "{pods} becomes? {ready|unready}",
             r#"1 pod of deployment "web" becomes unready"#,
+            "Or `ready`",
             |args| {
                 let (pods, ready) = (args.pods()?, args.word() == "ready");
                 check_undoing(args, &pods, ready)?;
@@ -60,6 +66,7 @@ pub fn definitions() -> Vec<Definition> {
         Definition::action(
             "container {text} of {pods} restarts",
             r#"container "app" of that pod restarts"#,
+            "Its counter, its start-up load and its readiness delay begin again",
             |args| {
                 let container = args.text();
                 at_once(args.pods()?, Some(container), Effect::Restart)
@@ -68,6 +75,8 @@ pub fn definitions() -> Vec<Definition> {
         Definition::action(
             "the samples of( container {text} of)? {pods} are {word}",
             r#"the samples of container "app" of 1 pod of deployment "web" are missing"#,
+            "Or `stale`, `NaN`, `negative`, `falling`, or `sound` again. With no container \
+             named, all of them",
             |args| {
                 let (container, pods, word) =
                     (args.optional(Args::text), args.pods()?, args.word());
@@ -78,6 +87,8 @@ pub fn definitions() -> Vec<Definition> {
         Definition::action(
             "the kubelets of {text} {are unreachable|answer with errors|serve malformed pages|hang|recover}",
             r#"the kubelets of "a" are unreachable"#,
+            "Or `answer with errors`, `serve malformed pages`, `hang`, `recover`. Only their \
+             pages of usage fail; the nodes stay ready",
             |args| {
                 let group = args.text();
                 let outage = match args.word() {

@@ -18,19 +18,22 @@ use crate::{
 
 pub fn definitions() -> Vec<Definition> {
     vec![
-        Definition::condition(
+        Definition::state(
             "node group {text} (has|have) {count} machines? in phase {word}",
             r#"node group "a" has 1 machine in phase Provisioning"#,
+            "Or `Provisioned`, `Running`, `Deleting`, `Failed`",
             in_phase,
         ),
-        Definition::condition(
+        Definition::state(
             "node group {text} (has|have) {count} machines? with the annotation {text}",
             r#"node group "a" has 1 machine with the annotation "key""#,
+            "By the annotation's key",
             annotated,
         ),
-        Definition::condition(
+        Definition::state(
             "node group {text} (has|have) {count} machines? with the error {text}",
             r#"node group "a" has 1 machine with the error "No available BareMetalHost""#,
+            "Its error message contains the text",
             |args| {
                 let (name, count, text) = (args.text(), args.count()?, args.needle()?);
                 let which = format!("with the error \"{text}\"");
@@ -39,22 +42,25 @@ pub fn definitions() -> Vec<Definition> {
                 })
             },
         ),
-        Definition::condition(
+        Definition::happening(
             "a machine of {text} has gone through the phases? {words}",
             r#"a machine of "a" has gone through the phases Provisioning, Provisioned, Running"#,
+            "In this order. The group's first machines do not count",
             through_phases,
         ),
-        Definition::condition(
+        Definition::happening(
             "{count} machines? of {text} (has|have) been deleted",
             r#"1 machine of "a" has been deleted"#,
+            "From the request on. In an auto scaling group, an instance was terminated",
             |args| {
                 let (count, group) = (args.count()?, args.text());
                 args.happening(count, deletions(group))
             },
         ),
-        Definition::condition(
+        Definition::absence(
             "no machines? of {text} (has|have) been deleted",
             r#"no machine of "a" has been deleted"#,
+            "No Machine was deleted, and no instance terminated",
             |args| {
                 let group = args.text();
                 args.absence(deletions(group))

@@ -18,19 +18,23 @@ use crate::{
 
 pub fn definitions() -> Vec<Definition> {
     vec![
-        Definition::condition(
+        Definition::state(
             "the metrics of {pods} shows? container {text} using( {at most})? {word} {CPU|memory}( {or nothing})?",
             r#"the metrics of deployment "web" show container "init" using 0 CPU"#,
+            "Or `memory`; `at most` may precede the amount. In every pod, to the millicore. \
+             An absent value is not 0, and passes only if `or nothing` follows",
             container_usage,
         ),
-        Definition::condition(
+        Definition::state(
             "the metrics API lists {count} pods? of {object}( with container {text})?",
             r#"the metrics API lists 3 pods of deployment "web" with container "app""#,
+            "The container is optional. Deleted pods count too, if they are listed",
             listed_pods,
         ),
-        Definition::condition(
+        Definition::state(
             "the metrics API lists {count} nodes? of {text}",
             r#"the metrics API lists 2 nodes of "a""#,
+            "Nodes of that group",
             |args| {
                 let (count, group) = (args.count()?, args.text());
                 of_nodes(
@@ -44,9 +48,10 @@ pub fn definitions() -> Vec<Definition> {
                 )
             },
         ),
-        Definition::condition(
+        Definition::state(
             "the metrics of node group {text} shows? {word} {CPU|memory} in total",
             r#"the metrics of node group "a" show 1500m CPU in total"#,
+            "Or `memory`. Every node must be listed",
             |args| {
                 let (group, wanted, resource) =
                     (args.text(), args.quantity()?, args.word().to_lowercase());

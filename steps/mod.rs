@@ -20,6 +20,8 @@ mod machines;
 mod metrics;
 mod objects;
 mod operator;
+mod own;
+pub mod reference;
 mod replicas;
 mod replies;
 mod step;
@@ -33,30 +35,36 @@ mod yaml;
 pub use self::{
     args::{Attachment, InputError, Row, Written},
     definition::Definition,
+    own::OwnStep,
     step::Step,
     vocabulary::Vocabulary,
 };
 
 fn definitions() -> Vec<Definition> {
-    [
-        groups::definitions(),
-        machines::definitions(),
-        hosts::definitions(),
-        instances::definitions(),
-        aws::definitions(),
-        autoscaler::definitions(),
-        operator::definitions(),
-        evictions::definitions(),
-        workloads::definitions(),
-        replicas::definitions(),
-        load::definitions(),
-        gauges::definitions(),
-        hpas::definitions(),
-        metrics::definitions(),
-        replies::definitions(),
-        objects::definitions(),
-        events::definitions(),
-        time::definitions(),
-    ]
-    .concat()
+    let topics = [
+        ("Node groups", [groups::definitions(), machines::definitions()].concat()),
+        ("Bare-metal hosts", hosts::definitions()),
+        ("AWS", [instances::definitions(), aws::definitions()].concat()),
+        (
+            "The autoscaler and its operator",
+            [autoscaler::definitions(), operator::definitions()].concat(),
+        ),
+        (
+            "Workloads",
+            [workloads::definitions(), replicas::definitions(), evictions::definitions()].concat(),
+        ),
+        (
+            "Load and HPAs",
+            [load::definitions(), gauges::definitions(), hpas::definitions()].concat(),
+        ),
+        ("The metrics APIs", [metrics::definitions(), replies::definitions()].concat()),
+        (
+            "Objects, events and time",
+            [objects::definitions(), events::definitions(), time::definitions()].concat(),
+        ),
+    ];
+    topics
+        .into_iter()
+        .flat_map(|(topic, all)| all.into_iter().map(move |it| Definition { topic, ..it }))
+        .collect()
 }

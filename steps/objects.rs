@@ -14,21 +14,32 @@ use crate::{
 
 pub fn definitions() -> Vec<Definition> {
     vec![
-        Definition::action("(these objects|this object)", "these objects:", |args| {
-            let manifests = args.manifests()?;
-            note_autoscaler(args, &manifests);
-            Step::new(async move |world| world.apply_all(&manifests).await)
-        })
+        Definition::action(
+            "(these objects|this object)",
+            "these objects:",
+            "Any manifests, CRDs too. An unknown field is an error",
+            |args| {
+                let manifests = args.manifests()?;
+                note_autoscaler(args, &manifests);
+                Step::new(async move |world| world.apply_all(&manifests).await)
+            },
+        )
         .with_doc_string(),
-        Definition::action("the objects? in {text}", r#"the objects in "file.yaml""#, |args| {
-            let path = args.text();
-            let manifests = args.manifests_in(&path)?;
-            note_autoscaler(args, &manifests);
-            Step::new(async move |world| world.apply_all(&manifests).await)
-        }),
+        Definition::action(
+            "the objects? in {text}",
+            r#"the objects in "budget.yaml""#,
+            "The path is relative to the feature",
+            |args| {
+                let path = args.text();
+                let manifests = args.manifests_in(&path)?;
+                note_autoscaler(args, &manifests);
+                Step::new(async move |world| world.apply_all(&manifests).await)
+            },
+        ),
         Definition::action(
             "{object} is patched with",
             r#"MachineSet "a" is patched with:"#,
+            "A merge patch, for any kind",
             |args| {
                 let (object, patch) = (args.object(), args.fields()?);
                 args.note_content(&object, &patch);
@@ -42,6 +53,7 @@ pub fn definitions() -> Vec<Definition> {
         Definition::action(
             "{object} is deleted( in the {foreground})?",
             r#"ClusterAutoscaler "default" is deleted"#,
+            "Any kind. Also `… is deleted in the foreground`",
             |args| {
                 let object = args.object();
                 let params = args
@@ -50,16 +62,24 @@ pub fn definitions() -> Vec<Definition> {
                 Step::new(async move |world| world.delete(&object, &params).await)
             },
         ),
-        Definition::condition("{object} matches", r#"MachineSet "a" matches:"#, matches)
-            .with_doc_string(),
-        Definition::condition(
+        Definition::state(
+            "{object} matches",
+            r#"MachineSet "a" matches:"#,
+            "Any kind. Maps are subsets, each listed element must match some element of the \
+             list, and `null` means absent",
+            matches,
+        )
+        .with_doc_string(),
+        Definition::state(
             "{object} {exists|does not exist}",
             r#"MachineSet "a" exists"#,
+            "Or `does not exist`",
             exists,
         ),
-        Definition::condition(
+        Definition::happening(
             "(these objects are|this object is) rejected with {text}",
-            r#"these objects are rejected with "text":"#,
+            r#"these objects are rejected with "Invalid value":"#,
+            "Applies them, and expects the API server to refuse each",
             rejected,
         )
         .with_doc_string(),
@@ -76,6 +96,7 @@ fn note_autoscaler(args: &mut Args<'_>, manifests: &[Manifest]) {
 
 fn matches(args: &mut Args<'_>) -> Built {
     let (object, wanted) = (args.object(), args.fields()?);
+    args.draft(&object.kind, wanted.clone(), true);
     args.prepared_state(async move |world: &mut World| {
         let (target, wanted) = (world.locate(&object).await?, wanted.clone());
         Ok(State::new(format!("{target} has {wanted}"), move |view| {
@@ -111,6 +132,8 @@ fn exists(args: &mut Args<'_>) -> Built {
 fn rejected(args: &mut Args<'_>) -> Built {
     let (text, manifests) = (args.needle()?, args.manifests()?);
     args.deadline()?;
+    // They are meant to be wrong.
+    args.drafts.clear();
     Step::new(async move |world| {
         for manifest in &manifests {
             let name = format!("{} \"{}\"", manifest.object.kind, manifest.object.name);

@@ -5,14 +5,21 @@ use crate::{record::Role, subject::Provider};
 
 pub fn definitions() -> Vec<Definition> {
     vec![
-        Definition::action("the operator is running", "the operator is running", |args| {
-            args.needs.roles.insert(Role::Operator);
-            args.needs.providers.insert(Provider::MachineApi);
-            Step::waiting(async |world| world.ensure_operator().await)
-        }),
+        Definition::action(
+            "the operator is running",
+            "the operator is running",
+            "With no ClusterAutoscaler. Applying one of its objects starts it too",
+            |args| {
+                args.needs.roles.insert(Role::Operator);
+                args.needs.providers.insert(Provider::MachineApi);
+                Step::waiting(async |world| world.ensure_operator().await)
+            },
+        ),
         Definition::action(
             "the operator is running with its webhooks",
             "the operator is running with its webhooks",
+            "The API server asks its admission webhooks. Without this step it does not, as \
+             when they are down",
             |args| {
                 args.needs.roles.insert(Role::Operator);
                 args.needs.providers.insert(Provider::MachineApi);
@@ -23,6 +30,8 @@ pub fn definitions() -> Vec<Definition> {
         Definition::action(
             "the cluster's platform is {text}",
             r#"the cluster's platform is "Azure""#,
+            "What the Infrastructure object tells the operator. It must come before the \
+             operator starts",
             |args| {
                 let name = args.needle()?;
                 Step::new(async move |world| world.name_platform(&name).await)

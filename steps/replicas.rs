@@ -16,19 +16,22 @@ use crate::{
 
 pub fn definitions() -> Vec<Definition> {
     vec![
-        Definition::condition(
+        Definition::state(
             "{object} (has|have) {count} replicas?",
             r#"deployment "web" has 4 replicas"#,
+            "The desired number. Any kind with `spec.replicas`",
             count,
         ),
-        Definition::condition(
+        Definition::state(
             "the replicas of {object} have been {[0-9][0-9, ]*}",
             r#"the replicas of deployment "web" have been 1, 3, 5"#,
+            "Every number since it was made, and no other",
             history,
         ),
-        Definition::condition(
+        Definition::absence(
             "{object} never has {more|fewer} than {number} replicas?",
             r#"deployment "web" never has more than 5 replicas"#,
+            "Or `fewer`",
             |args| {
                 let (object, side, limit) = (args.object(), args.word(), u64::from(args.number()?));
                 let what = format!("times with {side} than {limit} replicas");
@@ -45,9 +48,10 @@ pub fn definitions() -> Vec<Definition> {
                 })
             },
         ),
-        Definition::condition(
+        Definition::absence(
             "the replicas of {object} never change twice in {duration}",
             r#"the replicas of deployment "web" never change twice in 2 minutes"#,
+            "It gets no allowance on the scaled clock, so ask for less than an HPA's period",
             |args| {
                 let (object, time) = (args.object(), args.duration()?);
                 let what = format!("changes less than {} after another", short(time));

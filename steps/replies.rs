@@ -15,9 +15,10 @@ use crate::{
 
 pub fn definitions() -> Vec<Definition> {
     vec![
-        Definition::condition(
+        Definition::state(
             "the reply to {text} matches",
             r#"the reply to "/apis/metrics.k8s.io/v1beta1/pods" matches:"#,
+            "Any path and query of the three metrics APIs, compared as an object is",
             |args| {
                 let (path, wanted) = (path(args)?, args.fields()?);
                 args.prepared_state(async move |world: &mut World| {
@@ -33,9 +34,10 @@ pub fn definitions() -> Vec<Definition> {
             },
         )
         .with_doc_string(),
-        Definition::condition(
+        Definition::state(
             "the reply to {text} lists {count} items?",
             r#"the reply to "/apis/metrics.k8s.io/v1beta1/nodes" lists 2 items"#,
+            "The length of its `items`",
             |args| {
                 let (path, count) = (path(args)?, args.count()?);
                 args.prepared_state(async move |world: &mut World| {
@@ -53,9 +55,10 @@ pub fn definitions() -> Vec<Definition> {
                 })
             },
         ),
-        Definition::condition(
+        Definition::state(
             "the reply to {text} has the status {number}",
             r#"the reply to "/apis/metrics.k8s.io/v1beta1/nodes/none" has the status 404"#,
+            "Its HTTP status",
             |args| {
                 let (path, wanted) = (path(args)?, args.number()?);
                 args.prepared_state(async move |world: &mut World| {
@@ -76,9 +79,12 @@ pub fn definitions() -> Vec<Definition> {
                 })
             },
         ),
-        Definition::condition(
+        Definition::happening(
             "the metrics pipeline refuses a client with {no certificate|a certificate of another authority|a certificate of another name}",
             "the metrics pipeline refuses a client with no certificate",
+            "Or `a certificate of another authority`, or `of another name`. The client goes \
+             straight to the pipeline and claims to be an administrator. With the API \
+             server's certificate, the same request must succeed",
             |args| {
                 let stranger = match args.word().rsplit(' ').next() {
                     Some("authority") => Stranger::OtherAuthority,

@@ -7,6 +7,7 @@ use super::{
     definition::Built,
 };
 use crate::{
+    api::schema::Draft,
     record::View,
     world::{
         Needs, StepError, StepResult, World,
@@ -17,6 +18,8 @@ use crate::{
 pub struct Step {
     pub is_condition: bool,
     pub needs: Needs,
+    /// The objects that it spells out.
+    pub drafts: Vec<Draft>,
     pub(super) body: Box<dyn Body>,
 }
 
@@ -38,7 +41,12 @@ impl Step {
 
     /// A step during which the subject acts.
     pub fn waiting(body: impl AsyncFn(&mut World) -> StepResult + Send + Sync + 'static) -> Built {
-        Ok(Self { is_condition: false, needs: Needs::default(), body: Box::new(body) })
+        Ok(Self {
+            is_condition: false,
+            needs: Needs::default(),
+            drafts: Vec::new(),
+            body: Box::new(body),
+        })
     }
 
     /// Ends when the world has taken in what the step did.

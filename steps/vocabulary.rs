@@ -1,9 +1,11 @@
 //! Finding the definition of a step as it is written.
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use super::{
-    Attachment, Definition, InputError, Step, Written, args::Args, definition::Takes,
+    Attachment, Definition, InputError, Step, Written,
+    args::Args,
+    definition::{OWN_TOPIC, Takes},
     likeness::Pairs,
 };
 
@@ -15,21 +17,49 @@ const CLOSE_LIKENESS: f64 = 0.75;
 /// With the pairs of each example.
 pub struct Vocabulary(Vec<(Regex, Definition, Pairs)>);
 
+#[derive(Debug, thiserror::Error)]
+#[error("the step `{0}` is badly defined: its example must match its pattern, and no other step's")]
+pub struct DefinitionError(&'static str);
+
 impl Vocabulary {
-    pub fn standard() -> Result<Self, regex::Error> {
+    #[cfg(test)]
+    pub fn standard() -> Result<Self, DefinitionError> {
         Self::with(Vec::new())
     }
 
     /// The standard steps and some more.
-    pub fn with(more: Vec<Definition>) -> Result<Self, regex::Error> {
-        let definitions = super::definitions().into_iter().chain(more);
-        definitions
-            .map(|definition| {
-                let pairs = Pairs::of(definition.example);
-                Ok((Regex::new(&definition.regex())?, definition, pairs))
-            })
-            .collect::<Result<_, _>>()
-            .map(Self)
+    pub fn with(more: Vec<Definition>) -> Result<Self, DefinitionError> {
+        let examples: Vec<_> = more.iter().map(|definition| definition.example).collect();
+        let compiled = super::definitions().into_iter().chain(more).map(|definition| {
+            let regex =
+                Regex::new(&definition.regex()).map_err(|_| DefinitionError(definition.example))?;
+            let pairs = Pairs::of(definition.example);
+            Ok((regex, definition, pairs))
+        });
+        let vocabulary = Self(compiled.collect::<Result<_, _>>()?);
+        let unclear = examples.into_iter().find(|example| !vocabulary.reads_as_itself(example));
+        unclear.map_or(Ok(vocabulary), |example| Err(DefinitionError(example)))
+    }
+
+    fn reads_as_itself(&self, example: &str) -> bool {
+        self.readings(example).iter().map(|(_, definition)| definition.example).eq([example])
+    }
+
+    /// A team's own step goes before a standard one, so that no new standard step can break it.
+    fn readings<'a>(&self, text: &'a str) -> Vec<(Captures<'a>, &Definition)> {
+        let mut found: Vec<_> = self
+            .0
+            .iter()
+            .filter_map(|(regex, definition, _)| Some((regex.captures(text)?, definition)))
+            .collect();
+        if found.iter().any(|(_, definition)| definition.topic == OWN_TOPIC) {
+            found.retain(|(_, definition)| definition.topic == OWN_TOPIC);
+        }
+        found
+    }
+
+    pub fn definitions(&self) -> impl Iterator<Item = &Definition> {
+        self.0.iter().map(|(_, definition, _)| definition)
     }
 
     /// Whether the text is a step, or one with a slip in it.
@@ -42,11 +72,7 @@ impl Vocabulary {
 
     pub fn build(&self, written: &Written<'_>) -> Result<Step, InputError> {
         let error = |message: String| InputError { line: written.line, message };
-        let found: Vec<_> = self
-            .0
-            .iter()
-            .filter_map(|(regex, definition, _)| Some((regex.captures(written.text)?, definition)))
-            .collect();
+        let found = self.readings(written.text);
         let (captures, definition) = match &found[..] {
             [only] => only,
             [] => {
@@ -84,9 +110,14 @@ impl Vocabulary {
             .skip(1)
             .map(|capture| capture.map(|capture| capture.as_str()))
             .collect();
-        let mut args = Args::new(written, values, definition.is_condition)?;
+        let mut args = Args::new(self, written, values, definition.is_condition())?;
         let step = (definition.build)(&mut args)?;
-        Ok(Step { is_condition: definition.is_condition, needs: args.needs, ..step })
+        Ok(Step {
+            is_condition: step.is_condition || definition.is_condition(),
+            needs: args.needs,
+            drafts: args.drafts,
+            ..step
+        })
     }
 
     fn advice(&self, text: &str) -> String {
@@ -99,7 +130,7 @@ impl Vocabulary {
             self.0.iter().map(|(_, definition, own)| (pairs.likeness(own), definition.example));
         match examples.max_by(|a, b| a.0.total_cmp(&b.0)).filter(|best| best.0 >= LIKENESS) {
             Some((_, nearest)) => format!("the nearest is `{nearest}`"),
-            None => "docs/steps.md lists the steps".to_owned(),
+            None => "`plimsoll steps` lists the steps".to_owned(),
         }
     }
 }
@@ -111,25 +142,8 @@ mod tests {
     #[test]
     fn each_example_reads_as_its_own_step_and_no_other() {
         let vocabulary = Vocabulary::standard().unwrap();
-        for (_, definition, _) in &vocabulary.0 {
-            let readings =
-                vocabulary.0.iter().filter(|(regex, ..)| regex.is_match(definition.example));
-            assert_eq!(
-                readings.map(|(_, found, _)| found.example).collect::<Vec<_>>(),
-                [definition.example]
-            );
-        }
-    }
-
-    #[test]
-    fn the_step_reference_shows_every_step() {
-        let reference = include_str!("../docs/steps.md");
-        for (_, definition, _) in &Vocabulary::standard().unwrap().0 {
-            assert!(
-                reference.contains(&format!("`{}`", definition.example)),
-                "{}",
-                definition.example
-            );
+        for definition in vocabulary.definitions() {
+            assert!(vocabulary.reads_as_itself(definition.example), "{}", definition.example);
         }
     }
 }

@@ -14,18 +14,22 @@ pub fn definitions() -> Vec<Definition> {
         Definition::action(
             "a deployment {text} with {number} replicas? requesting {word} CPUs? and {word}",
             r#"a deployment "web" with 6 replicas requesting 3 CPU and 1Gi"#,
+            "One container, named `app`. Pods are labelled `app=web`",
             |args| create(args, None),
         ),
         Definition::action(
             "a deployment {text} with {number} replicas? requesting {word} CPUs? and {word}, \
              and this pod spec",
             r#"a deployment "web" with 6 replicas requesting 3 CPU and 1Gi, and this pod spec:"#,
+            "A strategic merge patch on the pod spec. An init container runs for 1 second, \
+             and a readiness probe passes after its `initialDelaySeconds`",
             |args| create(args, Some(Value::Object(args.mapping()?))),
         )
         .with_doc_string(),
         Definition::action(
             "deployment {text} is scaled to {number}",
             r#"deployment "web" is scaled to 40"#,
+            "Sets its number of replicas",
             |args| {
                 let (key, replicas) = (args.key(WORKLOAD_NAMESPACE), args.number()?);
                 Step::new(async move |world| world.scale_deployment(&key, replicas).await)
@@ -34,20 +38,23 @@ pub fn definitions() -> Vec<Definition> {
         Definition::action(
             "the pods? of deployment {text} (is|are) patched with",
             r#"the pods of deployment "web" are patched with:"#,
+            "A merge patch on each pod that it has now, with no rollout",
             |args| {
                 let (key, patch) = (args.key(WORKLOAD_NAMESPACE), args.fields()?);
                 Step::new(async move |world| world.patch_pods(&key, &patch).await)
             },
         )
         .with_doc_string(),
-        Definition::condition(
+        Definition::state(
             "deployment {text} (has|have) {count} running pods? in node group {text}",
             r#"deployment "web" has 2 running pods in node group "a""#,
+            "Those that run on that group's nodes",
             pods_in_group,
         ),
-        Definition::condition(
+        Definition::state(
             "deployment {text} (has|have) {count} {running|pending|ready} pods?",
             r#"deployment "web" has 6 running pods"#,
+            "Or `pending`, by phase, or `ready`; pods that are being deleted do not count",
             pods,
         ),
     ]
@@ -81,7 +88,10 @@ fn pods(args: &mut Args<'_>) -> Built {
 }
 
 fn create(args: &mut Args<'_>, pod_spec: Option<Value>) -> Built {
-    pod_spec.iter().for_each(|spec| args.needs.include_pods_of(spec));
+    if let Some(spec) = &pod_spec {
+        args.needs.include_pods_of(spec);
+        args.draft("Pod", serde_json::json!({"spec": spec}), false);
+    }
     args.needs.pods = true;
     let (key, replicas) = (args.key(WORKLOAD_NAMESPACE), args.number()?);
     let spec =

@@ -7,6 +7,7 @@ use crate::{
     api::{
         hpa,
         manifest::{Manifest, ObjectRef, documents},
+        schema::Draft,
     },
     record::Role,
 };
@@ -67,8 +68,14 @@ impl Args<'_> {
         }
     }
 
+    /// Keeps it for `lint`.
+    pub fn draft(&mut self, kind: &str, body: Value, is_pattern: bool) {
+        self.drafts.push(Draft { kind: kind.to_owned(), body, is_pattern });
+    }
+
     /// Notes the fields that some program times by the wall.
     pub fn note_content(&mut self, object: &ObjectRef, body: &Value) {
+        self.draft(&object.kind, body.clone(), false);
         self.needs.include_pods_of(body);
         if object.kind == hpa::KIND {
             self.needs.include_hpa(&body["spec"]);

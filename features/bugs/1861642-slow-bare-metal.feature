@@ -11,7 +11,7 @@ Feature: Slow bare-metal machines get time to join
       | worker | 2    | 2   | 3   |
     And a deployment "hog" with 2 replicas requesting 500m CPU and 12Gi
 
-  @catches:provision-time-not-exposed
+  @catches:provision-time-not-exposed @profile:operator @core @id:operator-provision-time
   Scenario: With a 60-minute limit, a 40-minute host joins
     # symptom: Machine worker-\w+ was deleted
     Given 1 spare bare-metal host with a Redfish BMC

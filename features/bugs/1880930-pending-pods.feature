@@ -12,7 +12,7 @@ Feature: A few pending pods are enough to grow a group
       | name   | size | min | max |
       | worker | 2    | 2   | 6   |
 
-  @catches:unready-nodes-count-as-upcoming
+  @catches:unready-nodes-count-as-upcoming @profile:node-scaling @core @id:up-unready-group
   Scenario: Two pending pods grow a group whose nodes are unready
     # symptom: ^size 2$
     Given the autoscaler is running

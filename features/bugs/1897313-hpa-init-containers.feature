@@ -16,7 +16,7 @@ Feature: The HPA works for pods with init containers
           image: gerbil-init
       """
 
-  @catches:init-container-without-cpu
+  @catches:init-container-without-cpu @profile:resource-metrics @core @id:hpa-init-container
   Scenario: The HPA scales the deployment up and down with its load
     # symptom: ^replicas 1$
     Given deployment "gerbil" has a total load of 3 CPU

@@ -22,6 +22,7 @@ pub mod pod;
 pub mod prometheus;
 pub mod quantity;
 pub mod requests;
+pub mod schema;
 pub mod selector;
 pub mod tenancy;
 

@@ -34,9 +34,9 @@ pub struct ClusterOptions {
     /// For kind: the node image, which is not pulled [default: kind's published one]
     #[arg(long, value_name = "IMAGE", conflicts_with = "kubernetes_version")]
     kind_image: Option<String>,
-    /// For kind: keep the cluster, and use one that was kept
+    /// Stop at the first failure, and keep its cluster until Ctrl-C. For kind: keep the cluster after the run, and use one that was kept
     #[arg(long)]
-    keep: bool,
+    pub keep: bool,
     /// For existing: its current-context is used; neither $KUBECONFIG nor ~/.kube/config is read
     #[arg(
         long,
@@ -57,7 +57,6 @@ impl ClusterOptions {
     pub fn choice(&self, programs: &ProgramSource, subject: &Subject) -> Result<Choice, Exit> {
         let given = [
             ("--kind-image", self.kind_image.is_some(), Backend::Kind, "kind"),
-            ("--keep", self.keep, Backend::Kind, "kind"),
             ("--kubeconfig", self.kubeconfig.is_some(), Backend::Existing, "existing"),
             ("--host-address", self.host_address.is_some(), Backend::Existing, "existing"),
             ("--allow-foreign", self.allow_foreign, Backend::Existing, "existing"),

@@ -1,6 +1,9 @@
 //! Exit codes.
 
-use crate::report::{Kind, Summary};
+use crate::{
+    report::{Kind, Summary},
+    text::Problem,
+};
 
 pub const HELP: &str = "Exit codes:
   0         Every scenario passed, or was skipped or unsupported; at least one passed
@@ -31,6 +34,7 @@ impl Exit {
             (Kind::Invalid, Self::BadInput),
             (Kind::Failed, Self::Failed),
             (Kind::Passed, Self::Success),
+            (Kind::FailedAsExpected, Self::Success),
         ];
         ranks
             .into_iter()
@@ -40,6 +44,10 @@ impl Exit {
 
     pub fn harness(error: impl std::error::Error) -> Self {
         Self::Harness.because(crate::api::error::describe(&error))
+    }
+
+    pub fn for_all(problems: &[Problem]) -> Self {
+        problems.iter().fold(Self::BadInput, Self::because)
     }
 
     /// Says why on standard error.

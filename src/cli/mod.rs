@@ -1,20 +1,29 @@
 //! The command line.
 
 mod bench;
+mod certify;
 mod cluster;
+mod doctor;
 mod exit;
+mod init;
+mod inspect;
+mod invocation;
+mod merge;
 mod options;
+mod rerun;
 mod run;
+mod session;
 mod signals;
 mod standalone;
+mod suite;
 mod up;
 
-use std::{io::Write, process::ExitCode};
+use std::{fmt::Display, io::Write, process::ExitCode};
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use self::{exit::Exit, options::RunOptions};
-use crate::subject::Fault;
+use self::{exit::Exit, invocation::Invocation, options::RunOptions};
+use crate::steps::Definition;
 
 /// Gherkin scenarios about Kubernetes autoscaling, on a real control plane, in seconds
 #[derive(Parser)]
@@ -26,18 +35,36 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run scenarios, and write junit.xml
+    /// Run scenarios, and write the reports
     #[command(after_help = exit::HELP)]
     Run(RunOptions),
     /// Check that each @catches scenario fails with its fault, and passes without
     #[command(after_help = exit::HELP)]
     Prove(RunOptions),
+    /// Run the conformance profiles on a subject, and write conformance.yaml
+    Certify(certify::CertifyOptions),
+    /// Make one set of reports from the results of shards, or of a run that was killed
+    Merge(merge::MergeOptions),
+    /// Write a first feature
+    Init(init::InitOptions),
+    /// Check features with no cluster
+    Lint(inspect::LintOptions),
+    /// List the scenarios that `run` would select
+    List(inspect::ListOptions),
+    /// List the steps, each with its meaning and an example
+    Steps(inspect::StepsOptions),
     /// List the known bugs that --fault can put back
     Faults,
     /// Keep a cluster up with one scenario's set-up, and print its kubeconfig
     Up(up::UpOptions),
+    /// Download the control plane, and run nothing
+    Setup(doctor::SetupOptions),
+    /// Say what this machine can run, and what it lacks
+    Doctor(doctor::DoctorOptions),
     /// Remove what killed runs have left, and kept kind clusters
     Clean(cluster::CleanOptions),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
     /// Measure the loop time and memory of a subject's autoscaler in a large cluster
     Bench(bench::BenchOptions),
     /// Run the built-in autoscaler on its own, with upstream's flags
@@ -48,13 +75,25 @@ enum Command {
     Metrics(standalone::Metrics),
 }
 
-pub fn main() -> ExitCode {
-    let exit = match Cli::parse().command {
-        Command::Run(options) => run::run(&options),
-        Command::Prove(options) => run::prove(&options),
-        Command::Faults => Ok(list_faults()),
-        Command::Up(options) => up::up(&options),
+pub fn main(own_steps: Vec<Definition>) -> ExitCode {
+    let mut grammar = Cli::command();
+    let matches = grammar.get_matches_mut();
+    let call = Invocation::new(&grammar, &matches, own_steps);
+    let exit = match Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command {
+        Command::Run(options) => run::run(&call, &options),
+        Command::Prove(options) => run::prove(&call, &options),
+        Command::Certify(options) => certify::certify(&call, &options),
+        Command::Merge(options) => merge::merge(&options),
+        Command::Init(options) => init::init(&options),
+        Command::Lint(options) => inspect::lint(&call, &options),
+        Command::List(options) => inspect::list(&call, &options),
+        Command::Steps(options) => inspect::steps(&call, &options),
+        Command::Faults => Ok(inspect::faults()),
+        Command::Up(options) => up::up(&call, &options),
+        Command::Setup(options) => doctor::setup(&options),
+        Command::Doctor(options) => doctor::doctor(&options),
         Command::Clean(options) => cluster::clean(&options),
+        Command::Completions { shell } => Ok(completions(shell)),
         Command::Bench(options) => bench::bench(&options),
         Command::Autoscaler(program) => Ok(program.run()),
         Command::Operator(program) => Ok(program.run()),
@@ -64,14 +103,18 @@ pub fn main() -> ExitCode {
     ExitCode::from(exit as u8)
 }
 
-fn list_faults() -> Exit {
-    let rows = Fault::ALL
-        .map(Fault::about)
-        .map(|about| [about.name, about.component, about.bug, about.cause]);
-    for [name, component, bug, cause] in
-        [["FAULT", "COMPONENT", "BUG", "CAUSE"]].into_iter().chain(rows)
-    {
-        _ = writeln!(std::io::stdout(), "{name:<33}{component:<12}{bug:<15}{cause}");
-    }
+fn completions(shell: clap_complete::Shell) -> Exit {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "plimsoll", &mut script);
+    say(String::from_utf8_lossy(&script));
     Exit::Success
+}
+
+/// A closed pipe is no error.
+fn say(line: impl Display) {
+    _ = writeln!(std::io::stdout(), "{line}");
+}
+
+fn plural(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

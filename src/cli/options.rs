@@ -4,15 +4,15 @@ use std::{num::NonZero, path::PathBuf, time::Duration};
 
 use clap::{Args, ValueEnum, value_parser};
 
-use super::{Exit, cluster::ClusterOptions};
+use super::{Exit, cluster::ClusterOptions, suite::Paths};
 use crate::{
     clock::duration,
     cluster::{Choice, ProgramSource, Version},
     infra::bmc::{Backend, BmcConfig},
     record::Role,
-    runner::Config,
+    runner::{Config, Policy},
     subject::{Fault, Provider, Subject},
-    suite::Selection,
+    suite::{Selection, Shard},
 };
 
 /// Each worker's control plane takes about half a gigabyte.
@@ -70,28 +70,36 @@ pub struct ProgramOptions {
 
 #[derive(Args)]
 pub struct RunOptions {
-    /// Feature files or folders [default: ./features if there is one, else the bundled suite]
-    pub paths: Vec<PathBuf>,
+    #[command(flatten)]
+    pub paths: Paths,
     #[command(flatten)]
     pub selection: Selection,
-    #[command(flatten)]
-    pub world: WorldOptions,
+    /// Only this share of them, as in 1/3; see `plimsoll merge`
+    #[arg(long, value_name = "I/N")]
+    pub shard: Option<Shard>,
+    /// A name for this run, such as a pipeline's id; `merge` refuses a shard that has another
+    #[arg(long, value_name = "ID", env = "PLIMSOLL_RUN_ID")]
+    pub run_id: Option<String>,
+    /// Only those that failed, or got no verdict, in the last run with this --out
+    #[arg(long, conflicts_with = "shard")]
+    pub rerun_failed: bool,
+    /// Start no more scenarios after one has failed
+    #[arg(long)]
+    fail_fast: bool,
+    /// Count a skipped scenario as failed
+    #[arg(long)]
+    fail_on_skip: bool,
+    /// A list of the scenarios that must fail: an id, a @tag or a name on each line
+    #[arg(long, value_name = "FILE")]
+    pub expected_failures: Option<PathBuf>,
     /// Where to write JUnit [default: junit.xml in --out]
     #[arg(long, value_name = "FILE")]
-    junit: Option<PathBuf>,
-
+    pub junit: Option<PathBuf>,
     /// Which clock the scenarios run on
     #[arg(long, default_value = "auto")]
     clock: ClockChoice,
-    /// Scenario seconds in one wall second, on the scaled clock
-    #[arg(long, value_name = "N", default_value_t = 60, value_parser = value_parser!(u32).range(1..=1000))]
-    time_scale: u32,
-    /// Clusters to run side by side [default: for local ones, one more than the cores, at most 4, fewer for a few scenarios, and up to as many again for scenarios with an HPA; else 1]
-    #[arg(long, short, value_name = "N")]
-    jobs: Option<NonZero<usize>>,
-    /// The wall time that one scenario may take
-    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration::parse)]
-    timeout: Duration,
+    #[command(flatten)]
+    pace: PaceOptions,
     /// Run each scenario this many times
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..=10_000))]
     pub repeat: u32,
@@ -101,6 +109,21 @@ pub struct RunOptions {
     /// Repeat the order of an earlier --shuffle
     #[arg(long, value_name = "N", requires = "shuffle")]
     pub seed: Option<u64>,
+    #[command(flatten)]
+    pub world: WorldOptions,
+}
+
+#[derive(Args)]
+pub struct PaceOptions {
+    /// Scenario seconds in one wall second, on the scaled clock
+    #[arg(long, value_name = "N", default_value_t = 60, value_parser = value_parser!(u32).range(1..=1000))]
+    time_scale: u32,
+    /// Clusters to run side by side [default: for local ones, one more than the cores, at most 4, fewer for a few scenarios, and up to as many again for scenarios with an HPA; else 1]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZero<usize>>,
+    /// The wall time that one scenario may take
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration::parse)]
+    timeout: Duration,
 }
 
 impl WorldOptions {
@@ -145,21 +168,32 @@ impl ProgramOptions {
             cache_dir: self.cache_dir.clone(),
             mirror: self.mirror.clone(),
             version: self.kubernetes_version,
+            is_offline: false,
         };
         source.check().map(|()| source).map_err(|error| Exit::BadInput.because(error))
     }
 }
 
 impl RunOptions {
-    pub fn junit_path(&self) -> PathBuf {
-        self.junit.clone().unwrap_or_else(|| self.world.out.join("junit.xml"))
-    }
-
     pub fn config(&self, subject: Subject) -> Result<Config, Exit> {
+        let config = self.pace.config(&self.world, subject)?;
+        // A kind cluster outlives the run by itself.
+        let keep = self.world.cluster.keep && !matches!(config.cluster, Choice::Kind(_));
+        Ok(Config {
+            always_scaled: self.clock == ClockChoice::Scaled,
+            keep_order: self.shuffle,
+            policy: Policy { fail_fast: self.fail_fast, fail_on_skip: self.fail_on_skip, keep },
+            ..config
+        })
+    }
+}
+
+impl PaceOptions {
+    pub fn config(&self, world: &WorldOptions, subject: Subject) -> Result<Config, Exit> {
         // One more than the cores, because a scenario on the scaled clock mostly waits.
         let usual = (std::thread::available_parallelism().map_or(1, NonZero::get) + 1)
             .min(MOST_DEFAULT_WORKERS);
-        let config = self.world.config(subject, self.time_scale)?;
+        let config = world.config(subject, self.time_scale)?;
         let (workers, spare_workers) = match (&config.cluster, self.jobs.map(NonZero::get)) {
             (Choice::Existing { .. }, Some(2..)) => {
                 return Err(Exit::BadInput
@@ -169,13 +203,6 @@ impl RunOptions {
             (Choice::Local, None) => (usual, usual),
             (_, None) => (1, 0),
         };
-        Ok(Config {
-            always_scaled: self.clock == ClockChoice::Scaled,
-            workers,
-            spare_workers,
-            timeout: self.timeout,
-            keep_order: self.shuffle,
-            ..config
-        })
+        Ok(Config { workers, spare_workers, timeout: self.timeout, ..config })
     }
 }

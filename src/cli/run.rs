@@ -1,147 +1,117 @@
 //! `run` and `prove`.
 
-use std::{path::PathBuf, sync::Arc, time::Instant};
-
 use rand::{SeedableRng, rngs::StdRng, seq::SliceRandom};
-use tokio::runtime::Runtime;
 
-use super::{Exit, RunOptions, signals::Signals};
+use super::{
+    Exit, Invocation, RunOptions, plural,
+    rerun::LastRun,
+    say,
+    session::{self, Session},
+};
 use crate::{
-    report::{Summary, Terminal, headline, junit},
-    runner::{self, Event, Job, Outcome, Verdict},
-    steps::Vocabulary,
+    report::{Output, results::Plan},
+    runner::Job,
     subject::Subject,
-    suite::{self, Scenario, Selection},
+    suite::{ExpectedFailures, Shard, Sources},
 };
 
-pub fn run(options: &RunOptions) -> Result<Exit, Exit> {
-    let plain = |scenario: Arc<Scenario>| {
-        vec![Job { name: scenario.name.clone(), scenario, must_catch: None }]
-    };
-    execute(options, plain, "no scenario")
+pub fn run(call: &Invocation, options: &RunOptions) -> Result<Exit, Exit> {
+    execute(call, options, |job| vec![job], "no scenario")
 }
 
-pub fn prove(options: &RunOptions) -> Result<Exit, Exit> {
-    if options.world.subject.is_some() || !options.world.fault.is_empty() {
+pub fn prove(call: &Invocation, options: &RunOptions) -> Result<Exit, Exit> {
+    let red_and_green = |job: Job| {
+        let faults =
+            job.scenario.catches.iter().map(|fault| (format!("with {fault}"), Some(*fault)));
+        let control = job.scenario.catches.first().map(|_| ("with no fault".to_owned(), None));
+        let variant = |(how, must_catch)| Job {
+            name: format!("{} [{how}]", job.name),
+            must_catch,
+            ..job.clone()
+        };
+        faults.chain(control).map(variant).collect()
+    };
+    execute(call, options, red_and_green, "no scenario with a @catches tag")
+}
+
+fn execute(
+    call: &Invocation,
+    options: &RunOptions,
+    variants: impl Fn(Job) -> Vec<Job>,
+    none: &str,
+) -> Result<Exit, Exit> {
+    let output = Output::new(&options.world.out, options.junit.as_deref());
+    let last = options.rerun_failed.then(|| LastRun::read(&output)).transpose()?;
+    // A slip in a feature must not cost the user the list of what has failed.
+    if last.is_some() { output.discard_reports() } else { output.discard() }
+        .map_err(Exit::harness)?;
+    if call.command == "prove"
+        && (options.world.subject.is_some() || !options.world.fault.is_empty())
+    {
         return Err(Exit::BadInput.because(
             "`prove` switches the built-in components' faults itself; drop --subject and --fault",
         ));
     }
-    let red_and_green = |scenario: Arc<Scenario>| {
-        let faults = scenario.catches.iter().map(|fault| (format!("with {fault}"), Some(*fault)));
-        let control = scenario.catches.first().map(|_| ("with no fault".to_owned(), None));
-        let job = |(how, must_catch)| Job {
-            name: format!("{} [{how}]", scenario.name),
-            scenario: scenario.clone(),
-            must_catch,
-        };
-        faults.chain(control).map(job).collect()
-    };
-    execute(options, red_and_green, "no scenario with a @catches tag")
-}
-
-fn execute(
-    options: &RunOptions,
-    jobs_of: impl Fn(Arc<Scenario>) -> Vec<Job>,
-    none: &str,
-) -> Result<Exit, Exit> {
-    let (began, report) = (Instant::now(), options.junit_path());
-    junit::discard(&report).map_err(Exit::harness)?;
     let config = options.config(options.world.subject(&[])?)?;
-    let subject = &config.subject;
-    let (scenarios, origin) = load(&options.paths, &options.selection, subject)?;
-    let mut jobs: Vec<_> =
-        scenarios.into_iter().flat_map(|scenario| jobs_of(Arc::new(scenario))).collect();
+    let (jobs, sources) = select(call, options, &config.subject, last)?;
+    let jobs = repeated(jobs.into_iter().flat_map(variants).collect(), options.repeat);
     if jobs.is_empty() {
+        let origin = sources.origin;
         return Err(Exit::NothingRan.because(format!(
             "{none} was selected in {origin}; check the paths, --tags and --name"
         )));
     }
-    let order = arrange(&mut jobs, options);
+    let shard = options.shard.unwrap_or(Shard::WHOLE);
+    let plan = session::plan(call, &sources, &config.subject, &jobs, shard);
+    let plan = Plan { run_id: options.run_id.clone(), ..plan };
+    let mut places: Vec<_> =
+        (0..jobs.len()).filter(|place| plan.scenarios[*place].shard == shard.index).collect();
 
-    let runtime = Runtime::new().map_err(Exit::harness)?;
-    let signals = Signals::listen(&runtime).map_err(Exit::harness)?;
-    // Written now as well, so that a run that is killed leaves a report that says so.
-    let mut outcomes =
-        vec![Outcome::new(Verdict::NotRun("the run ended before it".to_owned())); jobs.len()];
-    junit::write(&report, &jobs, &outcomes).map_err(Exit::harness)?;
-
-    let mut terminal = Terminal::new(&jobs);
-    let faults: String =
-        subject.faults.0.iter().map(|fault| format!(", with the fault {fault}")).collect();
-    let against =
-        subject.implementation.as_ref().map(|it| format!(" against {it}")).unwrap_or_default();
-    terminal.print(&format!(
-        "Running {} scenario{} from {origin}{against}{faults}{order}",
-        jobs.len(),
-        if jobs.len() == 1 { "" } else { "s" }
-    ));
-    if jobs.iter().any(|job| job.scenario.needs.hosts_to_rack() > 0) {
-        terminal.print(&config.bmc.describe());
+    let mut line = format!("Running {} from {}", plural(places.len(), "scenario"), plan.origin);
+    line.extend(plan.implementation.iter().map(|it| format!(" against {it}")));
+    line.extend(config.subject.faults.0.iter().map(|fault| format!(", with the fault {fault}")));
+    line.extend(options.shard.map(|shard| format!(", as shard {shard}")));
+    if options.shuffle {
+        let seed = options.seed.unwrap_or_else(|| rand::random::<u32>().into());
+        places.shuffle(&mut StdRng::seed_from_u64(seed));
+        line += &format!(", shuffled with --seed {seed}");
     }
-    let (mut abort, mut untidy) = (None, None);
-    runner::run(&jobs, &config, runtime.handle(), &signals.interrupted, |event| {
-        terminal.show(&event);
-        match event {
-            Event::Finished { job, outcome } => outcomes[job] = *outcome,
-            Event::Aborted(why) => abort = Some(why),
-            Event::Untidy(why) => untidy = Some(Exit::Harness.because(why)),
-            _ => {}
-        }
-    });
-    if let Some(error) = abort {
-        let verdict = match Verdict::from(error) {
-            Verdict::Error(why) => Verdict::NotRun(why),
-            other => other,
-        };
-        let unstarted =
-            outcomes.iter_mut().filter(|outcome| matches!(outcome.verdict, Verdict::NotRun(_)));
-        unstarted.for_each(|outcome| outcome.verdict = verdict.clone());
-        eprintln!("error: {}", headline(&Outcome::new(verdict)));
-    }
-
-    let summary = Summary::of(&outcomes);
-    junit::write(&report, &jobs, &outcomes).map_err(Exit::harness)?;
-    terminal.print(&format!(
-        "\n{summary} in {:.1}s; JUnit is in {}",
-        began.elapsed().as_secs_f64(),
-        report.display()
-    ));
-    Ok(signals.exit().or(untidy).unwrap_or(Exit::of(&summary)))
+    output.discard().map_err(Exit::harness)?;
+    let mut session = Session::open(&output, plan)?;
+    say(line);
+    session.run(call, &config, &jobs, &places);
+    session.close().map(|(_, exit)| exit)
 }
 
-/// The selected scenarios, and where they are from.
-pub fn load(
-    paths: &[PathBuf],
-    selection: &Selection,
+fn select(
+    call: &Invocation,
+    options: &RunOptions,
     subject: &Subject,
-) -> Result<(Vec<Scenario>, String), Exit> {
-    let vocabulary = Vocabulary::standard().map_err(|error| Exit::Harness.because(error))?;
-    let (sources, origin) =
-        suite::sources(paths).map_err(|problem| Exit::BadInput.because(problem))?;
-    let mut scenarios = suite::load(&sources, &vocabulary)
-        .map_err(|problems| problems.iter().fold(Exit::BadInput, Exit::because))?;
-    let problems = suite::check_settings(&scenarios, subject);
-    if !problems.is_empty() {
-        return Err(problems.iter().fold(Exit::BadInput, Exit::because));
+    last: Option<LastRun>,
+) -> Result<(Vec<Job>, Sources), Exit> {
+    last.iter().try_for_each(|last| last.check_same(call, subject))?;
+    let is_open = options.paths.paths.is_empty() && !options.paths.bundled;
+    let paths =
+        last.as_ref().filter(|_| is_open).map_or_else(|| options.paths.clone(), LastRun::paths);
+    let (mut scenarios, sources) = paths.load(call, subject)?;
+
+    let expected = options.expected_failures.as_deref().map(ExpectedFailures::read).transpose();
+    let expected = expected.map_err(|problem| Exit::BadInput.because(problem))?.unwrap_or_default();
+    expected.idle(&scenarios).for_each(|problem| eprintln!("warning: {problem}"));
+    scenarios.retain(|scenario| options.selection.includes(scenario));
+    if let Some(last) = last {
+        last.narrow(&mut scenarios, is_open && !options.selection.is_narrow())?;
     }
-    scenarios.retain(|scenario| selection.includes(scenario));
-    Ok((scenarios, origin))
+    let jobs = scenarios
+        .into_iter()
+        .map(|scenario| Job { listed_at: expected.place_of(&scenario), ..scenario.into() });
+    Ok((jobs.collect(), sources))
 }
 
-/// Repeats and shuffles the jobs. Returns what to tell the user of their order.
-fn arrange(jobs: &mut Vec<Job>, options: &RunOptions) -> String {
-    let once = jobs.clone();
-    for round in 2..=options.repeat {
-        jobs.extend(
-            once.iter()
-                .map(|job| Job { name: format!("{} [run {round}]", job.name), ..job.clone() }),
-        );
-    }
-    if !options.shuffle {
-        return String::new();
-    }
-    let seed = options.seed.unwrap_or_else(|| rand::random::<u32>().into());
-    jobs.shuffle(&mut StdRng::seed_from_u64(seed));
-    format!(", shuffled with --seed {seed}")
+fn repeated(once: Vec<Job>, times: u32) -> Vec<Job> {
+    let again = |round| {
+        once.iter()
+            .map(move |job| Job { name: format!("{} [run {round}]", job.name), ..job.clone() })
+    };
+    once.iter().cloned().chain((2..=times).flat_map(again)).collect()
 }

@@ -1,22 +1,25 @@
 //! `up`.
 
-use std::{fs, io::Write, path::PathBuf, sync::Arc};
+use std::{fs, io::Write, path::PathBuf};
 
 use clap::{Args, value_parser};
 use tokio::runtime::Runtime;
 
-use super::{Exit, options::WorldOptions, run::load, signals::Signals};
+use super::{Exit, Invocation, options::WorldOptions, signals::Signals, suite::Paths};
 use crate::{
     record::Role,
-    report::{self, Summary},
+    report::{self, Kind, Summary},
     runner::{self, Job, News},
     suite::Selection,
 };
 
 #[derive(Args)]
 pub struct UpOptions {
-    /// A feature, of which --name or --tags selects one scenario [default: an empty cluster]
+    /// A feature, of which :LINE, --name or --tags selects one scenario [default: an empty cluster]
     path: Option<PathBuf>,
+    /// Look for it in the bundled suite
+    #[arg(long, requires = "path")]
+    bundled: bool,
     #[command(flatten)]
     selection: Selection,
     /// Do not start this role, but print the command that would
@@ -29,7 +32,7 @@ pub struct UpOptions {
     world: WorldOptions,
 }
 
-pub fn up(options: &UpOptions) -> Result<Exit, Exit> {
+pub fn up(call: &Invocation, options: &UpOptions) -> Result<Exit, Exit> {
     let subject = options
         .world
         .subject(&options.manual)?
@@ -37,7 +40,9 @@ pub fn up(options: &UpOptions) -> Result<Exit, Exit> {
         .map_err(|problem| Exit::BadInput.because(problem))?;
     let mut scenarios = Vec::new();
     if let Some(path) = &options.path {
-        (scenarios, _) = load(std::slice::from_ref(path), &options.selection, &subject)?;
+        (scenarios, _) =
+            Paths { paths: vec![path.clone()], bundled: options.bundled }.load(call, &subject)?;
+        scenarios.retain(|scenario| options.selection.includes(scenario));
         let names: String =
             scenarios.iter().map(|scenario| format!("\n  {}", scenario.name)).collect();
         match scenarios.len() {
@@ -54,7 +59,7 @@ pub fn up(options: &UpOptions) -> Result<Exit, Exit> {
             }
         }
     }
-    let scenario = scenarios.pop().map(Arc::new);
+    let job = scenarios.pop().map(Job::from);
     let config = options.world.config(subject, options.time_scale)?;
 
     let log_path = options.world.out.join("subject.log");
@@ -83,14 +88,15 @@ pub fn up(options: &UpOptions) -> Result<Exit, Exit> {
 
     let runtime = Runtime::new().map_err(Exit::harness)?;
     let signals = Signals::listen(&runtime).map_err(Exit::harness)?;
-    let Some(outcome) =
-        runtime.block_on(runner::up(scenario.as_deref(), &config, &signals.interrupted, tell))
-    else {
+    let Some(outcome) = runtime.block_on(runner::up(
+        job.as_ref().map(|job| &*job.scenario),
+        &config,
+        &signals.interrupted,
+        tell,
+    )) else {
         return Ok(signals.exit().unwrap_or(Exit::Interrupted));
     };
-    let job =
-        scenario.map(|scenario| Job { name: scenario.name.clone(), scenario, must_catch: None });
     let details =
         job.map_or_else(|| report::headline(&outcome), |job| report::details(&job, &outcome));
-    Ok(Exit::of(&Summary::of(&[outcome])).because(details))
+    Ok(Exit::of(&Summary::of([Kind::of(&outcome.verdict)])).because(details))
 }

@@ -51,6 +51,8 @@ pub struct ProgramSource {
     pub mirror: Option<String>,
     /// `None` for the newest that is pinned, or for whichever is in `bin_dir`.
     pub version: Option<Version>,
+    /// What the cache lacks is an error.
+    pub is_offline: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -73,6 +75,8 @@ pub enum ProgramsError {
          --mirror, or give the programs with --bin-dir"
     )]
     Download { file: String, source: DownloadError },
+    #[error("{} lacks the control plane; `plimsoll setup` downloads it, as the first run does", .0.display())]
+    NotCached(PathBuf),
     #[error("--kubernetes-version must be one of {0}; give any other's programs with --bin-dir")]
     NotPinned(String),
     #[error("--bin-dir, or PLIMSOLL_BIN_DIR, decides the version; drop it or --kubernetes-version")]
@@ -172,6 +176,10 @@ impl Programs {
         Ok(Self { paths, version })
     }
 
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.paths.values()
+    }
+
     pub fn path(&self, name: &str) -> &Path {
         &self.paths[name]
     }
@@ -196,6 +204,8 @@ async fn cached(
     let dir = cache.join(package.file.trim_end_matches(".conda").trim_end_matches(".tar.bz2"));
     if is_complete(&dir, package) {
         return Ok(dir);
+    } else if source.is_offline {
+        return Err(ProgramsError::NotCached(cache));
     }
     let _lock =
         lock(&cache).await.map_err(|source| ProgramsError::Cache { path: cache, source })?;

@@ -82,7 +82,7 @@ fn json_message(line: &str) -> Option<Box<str>> {
 impl Record {
     /// The last `count` lines that said something new. A control loop repeats itself, and its
     /// very last lines are seldom the ones that explain.
-    pub fn last_news(&self, count: usize) -> Vec<(Moment, LogLine)> {
+    pub fn last_news(&self, count: usize) -> Vec<(Moment, String)> {
         let entries = self.entries();
         let mut said = HashSet::new();
         let mut news = Vec::new();
@@ -90,7 +90,7 @@ impl Record {
             if let Change::Log(line) = &entry.change
                 && said.insert(line.message())
             {
-                news.push((entry.at, line.clone()));
+                news.push((entry.at, format!("{}: {}", line.role, line.message())));
             }
         }
         news.split_off(news.len().saturating_sub(count))
@@ -130,8 +130,8 @@ mod tests {
         }
         let news = record.last_news(2);
         assert_eq!(
-            news.iter().map(|(_, line)| line.message()).collect::<Vec<_>>(),
-            ["growing", "grown"]
+            news.iter().map(|(_, line)| line).collect::<Vec<_>>(),
+            ["autoscaler: growing", "autoscaler: grown"]
         );
     }
 }

@@ -93,6 +93,8 @@ impl Mirrors {
         record.follow(&self.machine_sets, Change::MachineSet);
         record.follow(&self.machines, Change::Machine);
         record.follow(&self.hosts, Change::Host);
+        let keeper = record.clone();
+        self.secrets.listen(move |update| keeper.conceal_data_of(&update.object));
 
         self.collect_uids(&self.nodes);
         self.collect_uids(&self.pods);

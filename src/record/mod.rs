@@ -2,10 +2,13 @@
 //!
 //! Conditions read this history and never sample the cluster, so nothing brief escapes them.
 
+mod evidence;
 mod log;
 mod mirrors;
 mod replicas;
+mod secrets;
 mod strangers;
+mod timeline;
 mod view;
 
 use std::sync::Arc;
@@ -20,9 +23,12 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 pub use self::{
+    evidence::Evidence,
     log::{LogLine, Role},
     mirrors::Mirrors,
     replicas::Replicas,
+    secrets::{Secrets, is_sensitive},
+    timeline::{Lane, Mark, Timeline},
     view::{Group, View},
 };
 use crate::{
@@ -76,6 +82,12 @@ pub enum Change {
         host: String,
         device: BootDevice,
         state: Option<HostState>,
+    },
+    /// What the bare-metal operator has asked of a BMC.
+    BmcCall {
+        host: String,
+        request: String,
+        answer: String,
     },
     AwsCall(AwsCall),
     AwsGroup(AwsGroup),
@@ -134,6 +146,7 @@ pub struct Record(Arc<Shared>);
 struct Shared {
     clock: Clock,
     entries: Mutex<Vec<Arc<Entry>>>,
+    secrets: Mutex<Secrets>,
     grown: watch::Sender<()>,
     trouble: watch::Sender<Option<Trouble>>,
 }
@@ -143,6 +156,7 @@ impl Record {
         Self(Arc::new(Shared {
             clock: clock.clone(),
             entries: Mutex::default(),
+            secrets: Mutex::default(),
             grown: watch::Sender::default(),
             trouble: watch::Sender::default(),
         }))

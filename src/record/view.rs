@@ -130,6 +130,7 @@ impl View {
             | Change::Notice(_)
             | Change::Event(_)
             | Change::Boot { .. }
+            | Change::BmcCall { .. }
             | Change::AwsCall(_)
             | Change::BeyondBounds { .. }
             | Change::InstanceTerminated { .. } => {
@@ -175,6 +176,10 @@ impl View {
         })
     }
 
+    pub fn pods(&self) -> impl Iterator<Item = &Pod> {
+        self.pods.values().map(Arc::as_ref)
+    }
+
     /// Those that are neither finished nor being deleted.
     pub fn pods_of<'a>(&'a self, deployment: &'a Deployment) -> impl Iterator<Item = &'a Pod> {
         self.pods
@@ -196,6 +201,10 @@ impl View {
         let selected =
             deployment.spec.as_ref().is_some_and(|spec| selects(&spec.selector, pod.labels()));
         selected && pod.ns() == deployment.ns() && pod.owner_named("ReplicaSet").is_some()
+    }
+
+    pub fn objects_of(&self, kind: &str) -> impl Iterator<Item = &DynamicObject> {
+        self.objects.get(kind).into_iter().flat_map(|objects| objects.values().map(Arc::as_ref))
     }
 
     pub fn object(&self, kind: &str, key: &Key) -> Option<&DynamicObject> {

@@ -1,6 +1,6 @@
-//! Why a scenario did not pass, in words that are the same on the terminal and in JUnit.
+//! Why a scenario did not pass, in words that are the same in every report.
 
-use std::fmt::Write;
+use std::{fmt::Write, time::Duration};
 
 use crate::{
     clock::duration::short,
@@ -8,6 +8,7 @@ use crate::{
 };
 
 const LINE_WIDTH: usize = 300;
+const EVENT_LINES: usize = 5;
 
 /// In one line.
 pub fn headline(outcome: &Outcome) -> String {
@@ -15,7 +16,10 @@ pub fn headline(outcome: &Outcome) -> String {
         Verdict::Passed => {
             outcome.caught.as_ref().map(|seen| format!("caught: {seen}")).unwrap_or_default()
         }
-        Verdict::Failed(failure) => format!("expected {}; seen {}", failure.expected, failure.seen),
+        Verdict::Failed(failure) | Verdict::FailedAsExpected(failure) => {
+            format!("expected {}; seen {}", failure.expected, failure.seen)
+        }
+        Verdict::LeftOut => "the run stopped at its first failure".to_owned(),
         Verdict::Invalid(why)
         | Verdict::Error(why)
         | Verdict::Skipped(why)
@@ -38,14 +42,20 @@ pub fn details(job: &Job, outcome: &Outcome) -> String {
             _ = writeln!(text, "{}:{}: {remark}", scenario.file, scenario.steps[*step].line);
         }
     }
-    let Verdict::Failed(failure) = &outcome.verdict else { return text + &headline(outcome) };
+    let (Verdict::Failed(failure) | Verdict::FailedAsExpected(failure)) = &outcome.verdict else {
+        return text + &headline(outcome);
+    };
     _ = writeln!(text, "expected: {}\nseen:     {}", failure.expected, failure.seen);
-    let log = outcome
-        .log
-        .iter()
-        .map(|(at, line)| (*at, format!("{}: {}", line.role, line.message())))
+    let events = &outcome.timeline.events;
+    let events = events[events.len().saturating_sub(EVENT_LINES)..].iter();
+    let events = events
+        .map(|it| (Duration::from_secs(it.at as u64), format!("{}: {}", it.reason, it.message)))
         .collect();
-    for (title, lines) in [("history", &failure.history), ("last new log lines", &log)] {
+    for (title, lines) in [
+        ("history", &failure.history),
+        ("last events", &events),
+        ("last new log lines", &outcome.log),
+    ] {
         if !lines.is_empty() {
             _ = writeln!(text, "{title}:");
         }

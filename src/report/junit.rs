@@ -1,79 +1,141 @@
 //! `junit.xml`: a suite for each feature, a case for each scenario.
 //!
-//! A failure blames the subject. An error says that there is no verdict on it.
+//! A failure blames the subject. An error says that there is no verdict on it. The JUnit crates
+//! write attributes that Jenkins' schema refuses, so this uses the XML writer under them.
 
-use std::{
-    fs, io,
-    path::{Path, PathBuf},
+use std::{collections::HashSet, io};
+
+use quick_xml::{
+    Writer,
+    events::{BytesDecl, BytesText, Event},
 };
 
-use junit_report::{Report, TestCase, TestCaseBuilder, TestSuite};
+use super::{
+    Kind,
+    results::{Case, Planned, Results},
+};
 
-use super::{Kind, details, details::headline};
-use crate::runner::{Job, Outcome};
+type Xml = Writer<Vec<u8>>;
 
-#[derive(Debug, thiserror::Error)]
-#[error("could not write {}; name another place with --out or --junit", path.display())]
-pub struct JunitError {
-    path: PathBuf,
-    source: io::Error,
+struct Test {
+    name: String,
+    verdict: Kind,
+    message: String,
+    text: String,
+    seconds: f64,
 }
 
-/// Removes an earlier run's report, which CI could take for this run's.
-pub fn discard(path: &Path) -> Result<(), JunitError> {
-    match path.is_file() {
-        true => {
-            fs::remove_file(path).map_err(|source| JunitError { path: path.to_owned(), source })
+struct Suite<'a> {
+    name: String,
+    file: Option<&'a str>,
+    tests: Vec<Test>,
+}
+
+pub fn render(results: &Results) -> io::Result<Vec<u8>> {
+    let mut taken = HashSet::new();
+    let features = results.features().into_iter().map(|cases| Suite {
+        // Readers know a case by these two names, and would let one twin hide the other.
+        name: match cases[0].planned {
+            Planned { feature, .. } if taken.insert(feature) => feature.clone(),
+            Planned { feature, file, .. } => format!("{feature} ({file})"),
+        },
+        file: Some(&cases[0].planned.file),
+        tests: cases.iter().map(test).collect(),
+    });
+    let troubles = results.troubles().iter().zip(1..).map(|(trouble, number)| Test {
+        name: format!("The run itself ({number})"),
+        verdict: Kind::Error,
+        message: trouble.clone(),
+        text: trouble.clone(),
+        seconds: 0.0,
+    });
+    let own = Suite { name: "Plimsoll".to_owned(), file: None, tests: troubles.collect() };
+    let suites: Vec<_> = features.chain(Some(own).filter(|own| !own.tests.is_empty())).collect();
+
+    let mut xml = Writer::new_with_indent(Vec::new(), b' ', 2);
+    xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
+    let mut attributes = totals(&suites.iter().flat_map(|suite| &suite.tests).collect::<Vec<_>>());
+    attributes.retain(|(name, _)| *name != "skipped");
+    element(&mut xml, "testsuites", &attributes).write_inner_content(|xml| {
+        suites.iter().try_for_each(|suite| write_suite(xml, suite, &results.plan.began))
+    })?;
+    Ok(xml.into_inner())
+}
+
+fn test(case: &Case<'_>) -> Test {
+    Test {
+        name: case.planned.name.clone(),
+        verdict: case.last.verdict,
+        message: case.last.headline.clone(),
+        text: case.account(),
+        seconds: case.last.wall_seconds,
+    }
+}
+
+fn tag(verdict: Kind) -> Option<&'static str> {
+    match verdict {
+        Kind::Passed => None,
+        Kind::Failed => Some("failure"),
+        Kind::Error | Kind::Invalid | Kind::NotRun => Some("error"),
+        Kind::Skipped | Kind::Unsupported | Kind::FailedAsExpected | Kind::LeftOut => {
+            Some("skipped")
         }
-        false => Ok(()),
     }
 }
 
-pub fn write(path: &Path, jobs: &[Job], outcomes: &[Outcome]) -> Result<(), JunitError> {
-    let mut suites: Vec<(&str, TestSuite)> = Vec::new();
-    for (job, outcome) in jobs.iter().zip(outcomes) {
-        let file = job.scenario.file.as_str();
-        let index = suites.iter().position(|(known, _)| *known == file).unwrap_or_else(|| {
-            suites.push((file, TestSuite::new(&legal(&job.scenario.feature))));
-            suites.len() - 1
-        });
-        suites[index].1.add_testcase(case(job, outcome));
-    }
-    let mut report = Report::new();
-    report.add_testsuites(suites.into_iter().map(|(_, suite)| suite));
+fn totals(tests: &[&Test]) -> Vec<(&'static str, String)> {
+    let count =
+        |wanted| tests.iter().filter(|test| tag(test.verdict) == Some(wanted)).count().to_string();
+    vec![
+        ("tests", tests.len().to_string()),
+        ("failures", count("failure")),
+        ("errors", count("error")),
+        ("skipped", count("skipped")),
+        ("time", format!("{:.3}", tests.iter().fold(0.0, |sum, test| sum + test.seconds))),
+    ]
+}
 
-    let write = || {
-        let mut xml = Vec::new();
-        report.write_xml(&mut xml).map_err(io::Error::other)?;
-        path.parent().map(fs::create_dir_all).transpose()?;
-        fs::write(path, xml)
+fn write_suite(xml: &mut Xml, suite: &Suite<'_>, began: &str) -> io::Result<()> {
+    let mut attributes = vec![("name", suite.name.clone()), ("timestamp", began.to_owned())];
+    attributes.extend(suite.file.map(|file| ("file", file.to_owned())));
+    attributes.extend(totals(&suite.tests.iter().collect::<Vec<_>>()));
+    element(xml, "testsuite", &attributes)
+        .write_inner_content(|xml| {
+            suite.tests.iter().try_for_each(|test| write_test(xml, &suite.name, test))
+        })
+        .map(drop)
+}
+
+fn write_test(xml: &mut Xml, class: &str, test: &Test) -> io::Result<()> {
+    let attributes = [
+        ("name", test.name.clone()),
+        ("classname", class.to_owned()),
+        ("time", format!("{:.3}", test.seconds)),
+    ];
+    let case = element(xml, "testcase", &attributes);
+    let (tag, attributes) = match tag(test.verdict) {
+        Some(tag) => {
+            (tag, vec![("type", test.verdict.word().to_owned()), ("message", test.message.clone())])
+        }
+        None if test.text.is_empty() => return case.write_empty().map(drop),
+        None => ("system-out", Vec::new()),
     };
-    write().map_err(|source| JunitError { path: path.to_owned(), source })
+    let text = legal(&test.text);
+    case.write_inner_content(|xml| {
+        element(xml, tag, &attributes).write_text_content(BytesText::new(&text)).map(drop)
+    })
+    .map(drop)
 }
 
-fn case(job: &Job, outcome: &Outcome) -> TestCase {
-    let (name, message, kind) =
-        (legal(&job.name), legal(&headline(outcome)), Kind::of(&outcome.verdict));
-    let time = outcome.wall_time.try_into().unwrap_or_default();
-    let mut case = match kind {
-        Kind::Passed => TestCaseBuilder::success(&name, time),
-        Kind::Failed => TestCaseBuilder::failure(&name, time, kind.word(), &message),
-        Kind::Error | Kind::Invalid | Kind::NotRun => {
-            TestCaseBuilder::error(&name, time, kind.word(), &message)
-        }
-        Kind::Skipped | Kind::Unsupported => {
-            TestCaseBuilder::skipped_with_cause(&name, kind.word(), &message)
-        }
+fn element<'a>(
+    xml: &'a mut Xml,
+    tag: &'static str,
+    attributes: &[(&str, String)],
+) -> quick_xml::ElementWriter<'a, Vec<u8>> {
+    let add = |element: quick_xml::ElementWriter<'a, _>, (name, value): &(&str, String)| {
+        element.with_attribute((*name, legal(value).as_str()))
     };
-    // The crate wraps these in CDATA as they are.
-    let details = legal(&details(job, outcome)).replace("]]>", "]]]]><![CDATA[>");
-    case.set_trace(&details);
-    if kind == Kind::Passed && !details.is_empty() {
-        case.set_system_out(&details);
-    }
-    case.set_classname(&legal(&job.scenario.feature))
-        .set_filepath(&legal(&job.scenario.file))
-        .build()
+    attributes.iter().fold(xml.create_element(tag), add)
 }
 
 /// XML has no way to write these characters.

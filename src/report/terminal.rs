@@ -3,16 +3,17 @@
 use std::{
     collections::BTreeMap,
     io::{IsTerminal, Write},
+    path::Path,
     time::Duration,
 };
 
 use console::{Color, style};
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use super::{Kind, details};
+use super::{Kind, results::Attempt};
 use crate::{
-    clock::{Pace, duration::short},
-    runner::{Event, Job, Outcome},
+    clock::duration::short,
+    runner::{Event, Job},
 };
 
 const REDRAW: Duration = Duration::from_millis(120);
@@ -45,12 +46,17 @@ impl<'a> Terminal<'a> {
             Event::Idle { worker } => {
                 self.workers.remove(worker).iter().for_each(ProgressBar::finish_and_clear)
             }
-            Event::Finished { job, outcome } => {
-                self.finished += 1;
-                self.print(&finished(&self.jobs[*job], outcome));
-            }
             Event::Notice(text) => self.print(text),
-            Event::Aborted(_) | Event::Untidy(_) => {}
+            Event::Finished { .. } | Event::Kept { .. } | Event::Aborted(_) | Event::Untidy(_) => {}
+        }
+    }
+
+    /// `folder` is where its evidence is.
+    pub fn finished(&mut self, job: &Job, attempt: &Attempt, folder: Option<&Path>) {
+        self.finished += 1;
+        // There may be hundreds, and the summary counts them.
+        if attempt.verdict != Kind::LeftOut {
+            self.print(&finished(job, attempt, folder));
         }
     }
 
@@ -77,17 +83,20 @@ impl<'a> Terminal<'a> {
     }
 }
 
-fn finished(job: &Job, outcome: &Outcome) -> String {
-    let kind = Kind::of(&outcome.verdict);
+fn finished(job: &Job, attempt: &Attempt, folder: Option<&Path>) -> String {
+    let kind = attempt.verdict;
     let colour = match kind {
         Kind::Passed => Color::Green,
         Kind::Failed | Kind::Error | Kind::Invalid => Color::Red,
-        Kind::Skipped | Kind::Unsupported | Kind::NotRun => Color::Yellow,
+        _ => Color::Yellow,
     };
-    let times = outcome.scenario_time.map(|(time, pace)| {
-        let clock =
-            if let Pace::Scaled(scale) = pace { format!(" at {scale}x") } else { String::new() };
-        format!(" ({} in {:.1}s{clock})", short(time), outcome.wall_time.as_secs_f64())
+    let times = attempt.scenario_seconds.map(|time| {
+        let clock = attempt.time_scale.map(|scale| format!(" at {scale}x")).unwrap_or_default();
+        format!(
+            " ({} in {:.1}s{clock})",
+            short(Duration::from_secs(time as u64)),
+            attempt.wall_seconds
+        )
     });
     let word = style(format!("{:<7}", kind.word())).fg(colour).bold();
     let mut text = format!(
@@ -96,7 +105,10 @@ fn finished(job: &Job, outcome: &Outcome) -> String {
         job.name,
         style(times.unwrap_or_default()).dim()
     );
-    for line in details(job, outcome).lines() {
+    let details = if kind == Kind::FailedAsExpected { &attempt.headline } else { &attempt.details };
+    let folder = folder.map(|folder| format!("evidence: {}", folder.display()));
+    let repeat = attempt.repeat.as_ref().map(|command| format!("repeat:   {command}"));
+    for line in details.lines().chain(folder.as_deref()).chain(repeat.as_deref()) {
         // A log line must not drive the terminal.
         text += &format!("\n        {}", line.replace(char::is_control, " "));
     }

@@ -5,6 +5,7 @@
 
 mod cluster;
 mod outcome;
+mod policy;
 mod proof;
 mod scenario;
 mod screen;
@@ -16,7 +17,8 @@ mod worker;
 use std::{
     cmp::Reverse,
     collections::VecDeque,
-    sync::{Arc, mpsc},
+    path::PathBuf,
+    sync::{Arc, atomic::AtomicBool, mpsc},
     time::Duration,
 };
 
@@ -26,6 +28,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::{
     outcome::{Outcome, Verdict},
+    policy::Policy,
     up::{News, up},
 };
 use crate::{
@@ -44,7 +47,7 @@ const JOBS_WORTH_A_WORKER: usize = 5;
 /// As much CPU as this many scenarios on the stepped clock do.
 const STEPPED_JOBS_WORTH_A_WORKER: usize = 12;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Config {
     pub subject: Subject,
     pub programs: ProgramSource,
@@ -60,6 +63,7 @@ pub struct Config {
     pub timeout: Duration,
     /// Whether to start the jobs in the order given, and not the slow ones first.
     pub keep_order: bool,
+    pub policy: Policy,
 }
 
 /// One run of one scenario.
@@ -69,6 +73,19 @@ pub struct Job {
     pub name: String,
     /// Run with this fault, and pass only if the scenario catches it.
     pub must_catch: Option<Fault>,
+    /// The file and line that say that it is expected to fail.
+    pub listed_at: Option<String>,
+}
+
+impl From<Scenario> for Job {
+    fn from(scenario: Scenario) -> Self {
+        Self {
+            name: scenario.name.clone(),
+            scenario: Arc::new(scenario),
+            must_catch: None,
+            listed_at: None,
+        }
+    }
 }
 
 /// What the reports are made from. Jobs go by their index.
@@ -88,6 +105,10 @@ pub enum Event {
         job: usize,
         outcome: Box<Outcome>,
     },
+    /// A failed job's cluster stays up until the user interrupts.
+    Kept {
+        kubeconfig: PathBuf,
+    },
     /// No more jobs can be run, for this reason.
     Aborted(StepError),
     /// Something that the user should know of a cluster.
@@ -96,11 +117,18 @@ pub enum Event {
     Untidy(String),
 }
 
+impl Event {
+    fn left_out(job: usize) -> Self {
+        Self::Finished { job, outcome: Box::new(Outcome::new(Verdict::LeftOut)) }
+    }
+}
+
 /// What the workers share.
 struct Run<'a> {
     config: &'a Config,
     jobs: &'a [Job],
     queue: Mutex<VecDeque<usize>>,
+    has_kept: AtomicBool,
     interrupted: &'a CancellationToken,
 }
 
@@ -146,14 +174,23 @@ pub fn run(
     interrupted: &CancellationToken,
     mut listen: impl FnMut(Event),
 ) {
-    let mut queue = Vec::new();
+    let (mut queue, mut stops) = (Vec::new(), false);
     for (index, job) in jobs.iter().enumerate() {
         match config.screen(&job.scenario) {
             Some(verdict) => {
-                listen(Event::Finished { job: index, outcome: Box::new(Outcome::new(verdict)) })
+                // Nothing is lost by skipping what says nothing of the subject.
+                let fail_on_skip =
+                    config.policy.fail_on_skip && config.irrelevance(&job.scenario).is_none();
+                let outcome =
+                    Policy { fail_on_skip, ..config.policy }.apply(job, Outcome::new(verdict));
+                stops |= config.policy.stops_at(&outcome.verdict);
+                listen(Event::Finished { job: index, outcome: Box::new(outcome) })
             }
             None => queue.push(index),
         }
+    }
+    if stops {
+        queue.drain(..).map(Event::left_out).for_each(&mut listen);
     }
     if queue.is_empty() {
         return;
@@ -177,7 +214,13 @@ pub fn run(
 
     let workers =
         config.worker_count(&queue.iter().map(|job| &*jobs[*job].scenario).collect::<Vec<_>>());
-    let run = Run { config, jobs, queue: Mutex::new(queue.into()), interrupted };
+    let run = Run {
+        config,
+        jobs,
+        queue: Mutex::new(queue.into()),
+        has_kept: AtomicBool::new(false),
+        interrupted,
+    };
     let (sender, events) = mpsc::channel();
     std::thread::scope(|scope| {
         // A thread each, because a child process lives only as long as the thread that started it.

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use crate::{
     clock::{Moment, Pace},
-    record::LogLine,
+    cluster::Version,
+    record::{Evidence, Secrets, Timeline},
     world::{Failure, StepError},
 };
 
@@ -13,6 +14,8 @@ pub enum Verdict {
     Passed,
     /// The subject misbehaved.
     Failed(Box<Failure>),
+    /// It did, as the user has foretold.
+    FailedAsExpected(Box<Failure>),
     /// The scenario is at fault, in a way that only a cluster could show.
     Invalid(String),
     /// The harness failed, so there is no verdict on the subject.
@@ -22,6 +25,8 @@ pub enum Verdict {
     /// The subject does not claim what the scenario tests.
     Unsupported(String),
     NotRun(String),
+    /// The user has asked to stop at the first failure.
+    LeftOut,
 }
 
 impl From<StepError> for Verdict {
@@ -45,7 +50,12 @@ pub struct Outcome {
     pub wall_time: Duration,
     /// How much scenario time passed, and on which clock.
     pub scenario_time: Option<(Moment, Pace)>,
-    pub log: Vec<(Moment, LogLine)>,
+    /// The moment at which each step began, and the wall time that it took.
+    pub steps: Vec<(Moment, Duration)>,
+    pub kubernetes: Option<Version>,
+    pub timeline: Timeline,
+    pub evidence: Evidence,
+    pub log: Vec<(Moment, String)>,
     /// For a scenario that caught its fault, what it saw.
     pub caught: Option<String>,
     /// What qualifies a pass, by step.
@@ -59,9 +69,28 @@ impl Outcome {
             step: None,
             wall_time: Duration::ZERO,
             scenario_time: None,
+            steps: Vec::new(),
+            kubernetes: None,
+            timeline: Timeline::default(),
+            evidence: Evidence::new(),
             log: Vec::new(),
             caught: None,
             remarks: Vec::new(),
         }
+    }
+
+    pub fn hide(&mut self, secrets: &Secrets) {
+        let mut texts: Vec<&mut String> = match &mut self.verdict {
+            Verdict::Failed(failure) | Verdict::FailedAsExpected(failure) => {
+                let Failure { expected, seen, history, .. } = &mut **failure;
+                history.iter_mut().map(|(_, text)| text).chain([expected, seen]).collect()
+            }
+            Verdict::Invalid(why) | Verdict::Error(why) => vec![why],
+            _ => Vec::new(),
+        };
+        texts.extend(self.log.iter_mut().map(|(_, line)| line));
+        texts.extend(self.timeline.events.iter_mut().map(|event| &mut event.message));
+        texts.extend(self.evidence.values_mut());
+        texts.into_iter().for_each(|text| secrets.hide_in(text));
     }
 }

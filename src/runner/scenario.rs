@@ -10,6 +10,7 @@ use crate::{
     api::error::describe,
     clock::duration,
     cluster::Cluster,
+    record::Record,
     unwind,
     world::{StepResult, World, WorldConfig},
 };
@@ -55,10 +56,12 @@ impl Worker<'_> {
                     .unwrap_or(Verdict::Passed);
                 let outcome = conclude(&world, verdict);
                 let outcome = Outcome { scenario_time: Some((world.now(), pace)), ..outcome };
+                let record = world.record().clone();
                 self.earlier_objects = world.stop().await;
-                outcome
+                documented(outcome, &record)
             }
         };
+        outcome.kubernetes = cluster.access().version;
         outcome.wall_time = began.elapsed();
 
         // Whatever the steps saw, it means nothing if the control plane was dying under them.
@@ -79,7 +82,7 @@ impl Worker<'_> {
             world.prepare(&scenario.needs).await?;
             for (step, placed) in scenario.steps.iter().enumerate() {
                 self.tell(Event::Step { worker: self.id, job, step });
-                world.step = step;
+                world.begin_step(step);
                 placed.step.run(world).await?;
             }
             world.conclude().await
@@ -130,5 +133,17 @@ pub(super) fn conclude(world: &World, verdict: Verdict) -> Outcome {
         }
         _ => (Some(world.step), Vec::new()),
     };
-    Outcome { step, log, remarks: world.remarks.clone(), ..Outcome::new(verdict) }
+    let ends = world.step_starts.iter().skip(1).map(|(_, began)| *began).chain([Instant::now()]);
+    let steps =
+        world.step_starts.iter().zip(ends).map(|((at, began), end)| (*at, end - *began)).collect();
+    Outcome { step, steps, log, remarks: world.remarks.clone(), ..Outcome::new(verdict) }
+}
+
+fn documented(mut outcome: Outcome, record: &Record) -> Outcome {
+    outcome.timeline = record.timeline();
+    if matches!(outcome.verdict, Verdict::Failed(_) | Verdict::Error(_) | Verdict::Invalid(_)) {
+        outcome.evidence = record.evidence();
+    }
+    outcome.hide(&record.secrets());
+    outcome
 }

@@ -16,7 +16,7 @@ impl Config {
     }
 
     /// A pass by built-in components alone would be credited to the vendor.
-    fn irrelevance(&self, scenario: &Scenario) -> Option<String> {
+    pub(super) fn irrelevance(&self, scenario: &Scenario) -> Option<String> {
         let roles: Vec<_> = self.subject.external_roles().collect();
         let names: Vec<_> = roles.iter().map(ToString::to_string).collect();
         let is_relevant =

@@ -9,15 +9,20 @@ use crate::{
 
 /// No built-in component is known to panic, so this step starts one that does.
 fn doomed_component() -> Definition {
-    Definition::action("a component panics after a minute", "", |_| {
-        Step::new(async |world| {
-            world.components.supervise::<_, Infallible>(Role::Autoscaler, async |env| {
-                env.actor.sleep(Duration::from_secs(60)).await;
-                panic!("out of {}", "luck");
-            });
-            Ok(())
-        })
-    })
+    Definition::action(
+        "a component panics after a minute",
+        "a component panics after a minute",
+        "",
+        |_| {
+            Step::new(async |world| {
+                world.components.supervise::<_, Infallible>(Role::Autoscaler, async |env| {
+                    env.actor.sleep(Duration::from_secs(60)).await;
+                    panic!("out of {}", "luck");
+                });
+                Ok(())
+            })
+        },
+    )
 }
 
 #[test]
@@ -27,8 +32,7 @@ fn a_panic_in_a_component_fails_even_a_scenario_that_expects_nothing() {
     let scenario = suite::load(&sources, &Vocabulary::with(vec![doomed_component()]).unwrap())
         .unwrap()
         .remove(0);
-    let jobs =
-        [Job { name: scenario.name.clone(), scenario: Arc::new(scenario), must_catch: None }];
+    let jobs = [Job::from(scenario)];
     let config = Config {
         time_scale: 60,
         workers: 1,

@@ -104,7 +104,7 @@ async fn keep_up(
             .filter(|(_, placed)| !placed.step.is_condition)
         {
             tell(News::Step(&placed.text));
-            world.step = index;
+            world.begin_step(index);
             placed.step.run(&mut world).await?;
         }
         let mut environment = world.cloud_environment();

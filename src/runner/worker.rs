@@ -1,6 +1,10 @@
 //! One worker: it keeps a cluster, and takes jobs until there are none.
 
-use std::{collections::HashSet, rc::Rc, sync::mpsc::Sender};
+use std::{
+    collections::{HashSet, VecDeque},
+    rc::Rc,
+    sync::{atomic::Ordering, mpsc::Sender},
+};
 
 use super::{Event, Job, Outcome, Run, Verdict, proof};
 use crate::{
@@ -66,8 +70,19 @@ impl<'a> Worker<'a> {
                 }
             };
             let Some(index) = take() else { break };
-            let outcome = self.run_job(index, cluster).await;
+            let (policy, kubeconfig) = (run.config.policy, cluster.access().kubeconfig.clone());
+            let outcome = policy.apply(&run.jobs[index], self.run_job(index, cluster).await);
+            let keeps =
+                policy.keeps(&outcome.verdict) && !run.has_kept.swap(true, Ordering::SeqCst);
+            let stops = keeps || policy.stops_at(&outcome.verdict);
+            let rest = if stops { std::mem::take(&mut *run.queue.lock()) } else { VecDeque::new() };
             self.tell(Event::Finished { job: index, outcome: Box::new(outcome) });
+            rest.into_iter().for_each(|job| self.tell(Event::left_out(job)));
+            if keeps {
+                self.tell(Event::Idle { worker: self.id });
+                self.tell(Event::Kept { kubeconfig });
+                run.interrupted.cancelled().await;
+            }
         }
         self.tell(Event::Idle { worker: self.id });
         self.discard_cluster().await;

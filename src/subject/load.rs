@@ -33,6 +33,15 @@ struct Layer {
 impl Subject {
     /// `path` may also be the name of a bundled subject.
     pub fn load(path: &Path, manual: &[Role]) -> Result<Self, Problem> {
+        Self::assemble(path, manual, true)
+    }
+
+    /// Its programs need not have been built.
+    pub fn read(path: &Path) -> Result<Self, Problem> {
+        Self::assemble(path, &[], false)
+    }
+
+    fn assemble(path: &Path, manual: &[Role], will_run: bool) -> Result<Self, Problem> {
         let top = match path.to_str().filter(|_| !path.is_file()).and_then(Layer::bundled) {
             Some(bundled) => bundled?,
             None => Layer::on_disk(path)?,
@@ -70,7 +79,7 @@ impl Subject {
             ));
         }
         for (role, mut program) in programs {
-            top.complete(role, &mut program, manual.contains(&role))?;
+            top.complete(role, &mut program, manual.contains(&role), will_run)?;
             subject.programs.insert(role, Arc::new(program));
         }
         subject.idle_deployments();
@@ -205,7 +214,13 @@ impl Layer {
     }
 
     /// Checks what only the merged program can show, and finds its executable.
-    fn complete(&self, role: Role, program: &mut Program, is_manual: bool) -> Result<(), Problem> {
+    fn complete(
+        &self,
+        role: Role,
+        program: &mut Program,
+        is_manual: bool,
+        will_run: bool,
+    ) -> Result<(), Problem> {
         let own = self.programs().find(|(own, _)| *own == role).map(|(_, own)| own);
         let role_line = own.map(line_of).or(self.file.extends.as_ref().map(line_of)).unwrap_or(1);
         let command_line =
@@ -257,7 +272,7 @@ impl Layer {
         }
         match find_executable(executable, &folder) {
             Some(path) => *executable = path.display().to_string(),
-            None if is_manual => {}
+            None if is_manual || !will_run => {}
             None => {
                 let place =
                     if executable.contains('/') { "from this file's folder" } else { "on PATH" };

@@ -22,16 +22,21 @@ use std::{
     time::Duration,
 };
 
-use self::file::{Implementation, Program};
+use self::file::Program;
 pub use self::{
+    capabilities::built_in_owner as owner_of_capability,
     components::Components,
     error::SubjectError,
     external::Unwatched,
-    file::{FixedTimer, Provider},
+    file::{FixedTimer, Implementation, Provider},
     settings::Setting,
+    shipping::Artifact,
 };
 pub use crate::builtin::{Fault, Faults};
-use crate::{api::manifest::Manifest, record::Role};
+use crate::{
+    api::manifest::Manifest,
+    record::{Role, is_sensitive},
+};
 
 #[derive(Clone, Default)]
 pub struct Subject {
@@ -85,6 +90,13 @@ impl Subject {
         let program = self.programs.get(&Role::Autoscaler);
         program
             .is_some_and(|program| program.fixed_timers.iter().flatten().any(|own| *own == timer))
+    }
+
+    /// The values in its environment that no report may show.
+    pub fn secrets(&self) -> impl Iterator<Item = &str> {
+        let env = self.programs.values().flat_map(|program| &program.env);
+        env.filter(|(name, _)| is_sensitive(name))
+            .filter_map(|(_, value)| value.as_ref()?.literal())
     }
 
     pub fn needs_prometheus(&self) -> bool {

@@ -13,7 +13,32 @@ use crate::{
     record::Role,
 };
 
+/// What plays a role.
+pub enum Artifact<'a> {
+    /// The executable, and the arguments that hold no variable.
+    Command(Vec<&'a str>),
+    Image {
+        name: &'a str,
+        is_deployed: bool,
+    },
+    /// A Deployment, with whichever image its template names.
+    Deployment,
+}
+
 impl Subject {
+    /// `None` for a role that is built in.
+    pub fn artifact(&self, role: Role) -> Option<Artifact<'_>> {
+        let program = self.programs.get(&role)?;
+        Some(match (&program.image, &program.command, program.deployment.is_some()) {
+            (Some(name), _, is_deployed) => Artifact::Image { name, is_deployed },
+            (None, Some(command), false) => {
+                let args = program.args.iter().filter_map(|arg| arg.literal());
+                Artifact::Command(command.value.iter().map(String::as_str).chain(args).collect())
+            }
+            (None, ..) => Artifact::Deployment,
+        })
+    }
+
     pub fn is_process(&self, role: Role) -> bool {
         self.programs.get(&role).is_some_and(|program| program.is_process())
     }

@@ -85,6 +85,14 @@ fn variable(name: &str) -> Result<Variable, String> {
 }
 
 impl Template {
+    /// Its text, if it has no variables.
+    pub fn literal(&self) -> Option<&str> {
+        match &self.0[..] {
+            [(text, None)] => Some(text),
+            _ => None,
+        }
+    }
+
     pub fn fill(&self, value: impl Fn(Variable) -> String) -> String {
         self.0
             .iter()

@@ -131,7 +131,7 @@ fn a_doubled_dollar_is_no_variable() {
 #[test]
 fn the_suite_the_docs_and_upstreams_subjects_name_the_same_capabilities() {
     let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
-    let (sources, _) = crate::suite::sources(&[root.join("features")]).unwrap();
+    let sources = crate::suite::Sources::bundled(&[]).unwrap().files;
     let suite =
         crate::suite::load(&sources, &crate::steps::Vocabulary::standard().unwrap()).unwrap();
     let read = |path| std::fs::read_to_string(root.join(path)).unwrap();

@@ -1,9 +1,12 @@
 //! From feature files to scenarios that are ready to run. Nothing here touches a cluster.
 
+mod expected;
+mod lint;
 mod parse;
 mod profile;
 mod screen;
 mod select;
+mod shard;
 mod source;
 #[cfg(test)]
 mod tests;
@@ -11,12 +14,15 @@ mod tests;
 use regex::Regex;
 
 pub use self::{
+    expected::ExpectedFailures,
+    lint::{doubts, object_problems},
     select::Selection,
-    source::{Source, sources},
+    shard::Shard,
+    source::{Source, Sources, bundled_files},
 };
 use crate::{
     cluster::Version,
-    steps::{Step, Vocabulary},
+    steps::{Attachment, Step, Vocabulary},
     subject::{Fault, FixedTimer, Setting, Subject},
     text::Problem,
     world::Needs,
@@ -24,7 +30,10 @@ use crate::{
 
 pub struct Scenario {
     pub file: String,
+    /// That of its heading, or of its row in an outline's examples.
     pub line: usize,
+    /// The lines by which `FILE:LINE` selects it.
+    pub lines: Vec<usize>,
     pub feature: String,
     /// Unique within its feature, and free of line numbers, so that it survives edits.
     pub name: String,
@@ -46,6 +55,7 @@ pub struct PlacedStep {
     pub line: usize,
     /// It is a `Then`, or follows one as `And`.
     pub is_outcome: bool,
+    pub attachment: Attachment,
     pub step: Step,
 }
 
@@ -63,9 +73,17 @@ impl Scenario {
 
 /// Every scenario of every source, or every problem that they have.
 pub fn load(sources: &[Source], vocabulary: &Vocabulary) -> Result<Vec<Scenario>, Vec<Problem>> {
+    let (scenarios, problems) = read(sources, vocabulary);
+    if problems.is_empty() { Ok(scenarios) } else { Err(problems) }
+}
+
+/// The scenarios of the sources that can be read, and the problems of the others.
+pub fn read(sources: &[Source], vocabulary: &Vocabulary) -> (Vec<Scenario>, Vec<Problem>) {
     let (mut scenarios, mut problems) = (Vec::new(), Vec::new());
     for source in sources {
-        match parse::scenarios(source, vocabulary) {
+        match parse::scenarios(source, vocabulary)
+            .and_then(|all| select::at_lines(all, &source.lines))
+        {
             Ok(parsed) => scenarios.extend(parsed),
             Err(mut errors) => {
                 // A background's errors come once for each scenario.
@@ -80,7 +98,7 @@ pub fn load(sources: &[Source], vocabulary: &Vocabulary) -> Result<Vec<Scenario>
         }
     }
     problems.extend(profile::problems(&scenarios));
-    if problems.is_empty() { Ok(scenarios) } else { Err(problems) }
+    (scenarios, problems)
 }
 
 /// The settings and timers that are nobody's, or have a malformed value.

@@ -29,8 +29,14 @@ pub fn scenarios(
         .into_iter()
         .chain(source.text.match_indices('\n').map(|(index, _)| index + 1))
         .collect();
-    let mut reader =
-        Reader { source, vocabulary, lines: source.text.lines().collect(), line_starts, errors };
+    let mut reader = Reader {
+        source,
+        vocabulary,
+        lines: source.text.lines().collect(),
+        line_starts,
+        rows_read: HashMap::new(),
+        errors,
+    };
     let feature = reader.feature().map_err(|error| vec![error])?;
 
     let plain = feature.scenarios.iter().map(|scenario| (None, scenario));
@@ -57,6 +63,8 @@ struct Reader<'a> {
     vocabulary: &'a Vocabulary,
     lines: Vec<&'a str>,
     line_starts: Vec<usize>,
+    /// How many rows of the examples at each line have become scenarios.
+    rows_read: HashMap<usize, usize>,
     errors: Vec<InputError>,
 }
 
@@ -72,6 +80,13 @@ impl<'a> Reader<'a> {
         })?;
         let outlines =
             feature.scenarios.iter().chain(feature.rules.iter().flat_map(|rule| &rule.scenarios));
+        let is_bare =
+            |it: &&gherkin::Scenario| it.examples.is_empty() && it.keyword.trim().contains(' ');
+        if let Some(bare) = outlines.clone().find(is_bare) {
+            let message =
+                "this outline has no `Examples:`, so nothing fills it in; add them".to_owned();
+            return Err(InputError { line: self.line_of(bare.span), message });
+        }
         let mut examples = outlines.flat_map(|scenario| &scenario.examples);
         if let Some(empty) = examples
             .find(|examples| examples.table.as_ref().is_none_or(|table| table.rows.len() < 2))
@@ -143,9 +158,14 @@ impl<'a> Reader<'a> {
             name += &format!(" [{}]", values.join(", "));
         }
         let symptom = self.symptom(line);
+        let examples = scenario.examples.first().map(|examples| self.line_of(examples.span));
+        let row = examples.and_then(|examples| self.next_row(examples));
+        let spans = [feature.span, scenario.span].into_iter().chain(rule.map(|rule| rule.span));
+        let spans = spans.chain(scenario.steps.iter().map(|step| step.span));
         Scenario {
             file: self.source.name.clone(),
-            line,
+            line: row.unwrap_or(line),
+            lines: spans.map(|span| self.line_of(span)).chain(examples).chain(row).collect(),
             feature: feature.name.clone(),
             name,
             tags,
@@ -155,6 +175,15 @@ impl<'a> Reader<'a> {
             since,
             symptom,
         }
+    }
+
+    /// The parser's own position for a row miscounts where comments stand between rows.
+    fn next_row(&mut self, examples: usize) -> Option<usize> {
+        let read = *self.rows_read.entry(examples).and_modify(|read| *read += 1).or_insert(1);
+        self.lines_after(examples)
+            .filter(|(_, text)| text.starts_with('|'))
+            .nth(read)
+            .map(|(line, _)| line)
     }
 
     /// From a comment right under the scenario's heading.
@@ -174,14 +203,10 @@ impl<'a> Reader<'a> {
         let line = self.line_of(step.span);
         let read_file = |path: &str| self.source.read_beside(path);
         let built = self.attachment(step, line).and_then(|attachment| {
-            self.vocabulary.build(&Written {
-                text: &step.value,
-                line,
-                attachment,
-                read_file: &read_file,
-            })
+            let written = Written { text: &step.value, line, attachment, read_file: &read_file };
+            Ok((self.vocabulary.build(&written)?, written.attachment))
         });
-        let built = built.map_err(|error| self.errors.push(error)).ok()?;
+        let (built, attachment) = built.map_err(|error| self.errors.push(error)).ok()?;
         // `Then X is deleted` reads as a check, but would do the deleting.
         if step.ty == StepType::Then && !built.is_condition {
             self.error(line, "this step acts and checks nothing; begin it with `When`");
@@ -191,6 +216,7 @@ impl<'a> Reader<'a> {
             text: format!("{} {}", step.keyword.trim(), step.value),
             line,
             is_outcome: step.ty == StepType::Then,
+            attachment,
             step: built,
         })
     }

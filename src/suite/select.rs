@@ -1,9 +1,10 @@
-//! Choosing scenarios by tag and name.
+//! Choosing scenarios by tag, name and line.
 
 use cucumber::{gherkin::tagexpr::TagOperation, tag::Ext};
 use regex::Regex;
 
 use super::Scenario;
+use crate::steps::InputError;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Selection {
@@ -22,8 +23,33 @@ fn tag_expression(text: &str) -> Result<TagOperation, &'static str> {
 }
 
 impl Selection {
+    pub fn is_narrow(&self) -> bool {
+        self.tags.is_some() || self.name.is_some()
+    }
+
     pub fn includes(&self, scenario: &Scenario) -> bool {
         self.tags.as_ref().is_none_or(|tags| tags.eval(&scenario.tags))
             && self.name.as_ref().is_none_or(|name| name.is_match(&scenario.name))
     }
+}
+
+/// Those that `FILE:LINE` names, or all if no line is given.
+pub(super) fn at_lines(
+    mut scenarios: Vec<Scenario>,
+    lines: &[usize],
+) -> Result<Vec<Scenario>, Vec<InputError>> {
+    let idle =
+        lines.iter().filter(|line| !scenarios.iter().any(|scenario| scenario.lines.contains(line)));
+    let errors = idle.map(|&line| {
+        let nearest =
+            scenarios.iter().map(|scenario| scenario.line).min_by_key(|own| own.abs_diff(line));
+        let advice = nearest
+            .map_or("the file has none".to_owned(), |own| format!("the nearest is at line {own}"));
+        InputError { line, message: format!("no scenario is at this line; {advice}") }
+    });
+    let errors: Vec<_> = errors.collect();
+    scenarios.retain(|scenario| {
+        lines.is_empty() || lines.iter().any(|line| scenario.lines.contains(line))
+    });
+    if errors.is_empty() { Ok(scenarios) } else { Err(errors) }
 }

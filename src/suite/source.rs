@@ -1,12 +1,12 @@
 //! Finding and reading feature files, on disk or in the binary.
 
 use std::{
-    collections::HashSet,
+    collections::HashMap,
     fs, io,
     path::{Path, PathBuf},
 };
 
-use include_dir::{Dir, include_dir};
+use include_dir::{Dir, File, include_dir};
 
 use crate::text::{self, Problem};
 
@@ -17,12 +17,14 @@ pub struct Source {
     /// As shown to the user.
     pub name: String,
     pub text: String,
+    /// The scenarios that are wanted of it. With none, all are.
+    pub lines: Vec<usize>,
     folder: Folder,
 }
 
 enum Folder {
     Disk(PathBuf),
-    Bundled(&'static Dir<'static>),
+    Bundled(&'static Path),
 }
 
 impl Source {
@@ -30,7 +32,25 @@ impl Source {
         Self {
             name: path.display().to_string(),
             text,
+            lines: Vec::new(),
             folder: Folder::Disk(path.parent().unwrap_or(path).to_owned()),
+        }
+    }
+
+    fn bundled(file: &'static File<'static>) -> Self {
+        Self {
+            name: format!("{LOCAL}/{}", file.path().display()),
+            text: String::from_utf8_lossy(file.contents()).into_owned(),
+            lines: Vec::new(),
+            folder: Folder::Bundled(file.path().parent().unwrap_or(Path::new(""))),
+        }
+    }
+
+    fn want_too(&mut self, lines: &[usize]) {
+        if self.lines.is_empty() || lines.is_empty() {
+            self.lines.clear()
+        } else {
+            self.lines.extend(lines)
         }
     }
 
@@ -38,55 +58,121 @@ impl Source {
         match &self.folder {
             Folder::Disk(folder) => text::read(&folder.join(path)),
             Folder::Bundled(folder) => text::decode(
-                BUNDLED
-                    .get_file(folder.path().join(path))
-                    .ok_or(io::ErrorKind::NotFound)?
-                    .contents(),
+                BUNDLED.get_file(folder.join(path)).ok_or(io::ErrorKind::NotFound)?.contents(),
             ),
         }
     }
 }
 
-/// The features under `paths`, and what to call them. With no path: `./features`, else the bundled suite.
-pub fn sources(paths: &[PathBuf]) -> Result<(Vec<Source>, String), Problem> {
-    let local = [PathBuf::from(LOCAL)];
-    let mut found = Vec::new();
-    let (paths, origin) = match paths {
-        [] if local[0].is_dir() => (&local[..], format!("./{LOCAL}")),
-        [] => {
-            collect_bundled(&BUNDLED, &mut found);
-            return Ok((found, "the bundled suite".to_owned()));
+pub struct Sources {
+    pub files: Vec<Source>,
+    /// What to call them.
+    pub origin: String,
+    pub is_bundled: bool,
+}
+
+impl Sources {
+    /// The features under `paths`. With no path: `./features`, else the bundled suite.
+    pub fn find(paths: &[PathBuf]) -> Result<Self, Problem> {
+        let local = [Path::new(".").join(LOCAL)];
+        let origin = match paths {
+            [] if local[0].is_dir() => names(&local),
+            [] => return Self::bundled(&[]),
+            paths => names(paths),
+        };
+        let (mut files, mut visited) = (Vec::new(), HashMap::new());
+        for path in
+            paths.iter().map(PathBuf::as_path).chain(paths.is_empty().then_some(Path::new(LOCAL)))
+        {
+            let (path, lines) = if path.exists() { (path, Vec::new()) } else { split_lines(path) };
+            if path.is_dir() && !lines.is_empty() {
+                return Err(problem(path, "a folder has no lines; name a file in it".to_owned()));
+            }
+            collect(path, &lines, &mut visited, &mut files)?;
         }
-        paths => (
-            paths,
-            paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", "),
-        ),
+        Ok(Self { files, origin, is_bundled: false })
+    }
+
+    /// Those of the bundled suite under `paths`, or all.
+    pub fn bundled(paths: &[PathBuf]) -> Result<Self, Problem> {
+        let features = bundled_files().into_iter().filter(|file| is_feature(file.path()));
+        let mut files: Vec<_> =
+            features.map(|file| (Source::bundled(file), paths.is_empty())).collect();
+        for (path, lines) in paths.iter().map(|path| split_lines(path)) {
+            let mut named = files
+                .iter_mut()
+                .filter(|(source, _)| Path::new(&source.name).starts_with(path))
+                .peekable();
+            if named.peek().is_none() {
+                return Err(problem(
+                    path,
+                    "is not in the bundled suite; `plimsoll list --bundled` shows what is"
+                        .to_owned(),
+                ));
+            }
+            for (source, is_wanted) in named {
+                if std::mem::replace(is_wanted, true) {
+                    source.want_too(&lines)
+                } else {
+                    source.lines.clone_from(&lines)
+                }
+            }
+        }
+        let files = files
+            .into_iter()
+            .filter_map(|(source, is_wanted)| is_wanted.then_some(source))
+            .collect();
+        let part = if paths.is_empty() { String::new() } else { format!("{} in ", names(paths)) };
+        Ok(Self { files, origin: format!("{part}the bundled suite"), is_bundled: true })
+    }
+}
+
+fn names(paths: &[PathBuf]) -> String {
+    paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", ")
+}
+
+fn problem(path: &Path, message: String) -> Problem {
+    Problem { file: path.display().to_string(), line: None, message }
+}
+
+/// `FILE:LINE`, or `FILE:LINE:LINE`.
+fn split_lines(path: &Path) -> (&Path, Vec<usize>) {
+    let (Some(mut file), mut lines) = (path.to_str(), Vec::new()) else {
+        return (path, Vec::new());
     };
-    let mut visited = HashSet::new();
-    paths.iter().try_for_each(|path| collect(path, &mut visited, &mut found))?;
-    Ok((found, origin))
+    while let Some((before, Ok(line))) =
+        file.rsplit_once(':').map(|(before, line)| (before, line.parse()))
+    {
+        file = before;
+        lines.push(line);
+    }
+    (Path::new(file), lines)
 }
 
 fn is_feature(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("feature"))
 }
 
+/// `visited` has the index in `found` of each file.
 fn collect(
     path: &Path,
-    visited: &mut HashSet<PathBuf>,
+    lines: &[usize],
+    visited: &mut HashMap<PathBuf, Option<usize>>,
     found: &mut Vec<Source>,
 ) -> Result<(), Problem> {
-    let problem = |error: io::Error| Problem {
-        file: path.display().to_string(),
-        line: None,
-        message: format!("could not be read: {error}"),
-    };
+    let problem = |error: io::Error| problem(path, format!("could not be read: {error}"));
+    let real = path.canonicalize().map_err(problem)?;
     // A file named twice runs once, and a link to a parent folder ends here.
-    if !visited.insert(path.canonicalize().map_err(problem)?) {
+    if let Some(known) = visited.get(&real) {
+        known.iter().for_each(|index| found[*index].want_too(lines));
         return Ok(());
     }
+    visited.insert(real, (!path.is_dir()).then_some(found.len()));
     if !path.is_dir() {
-        found.push(Source::on_disk(path, text::read(path).map_err(problem)?));
+        found.push(Source {
+            lines: lines.to_vec(),
+            ..Source::on_disk(path, text::read(path).map_err(problem)?)
+        });
         return Ok(());
     }
     let entries =
@@ -98,17 +184,16 @@ fn collect(
         (entry.is_dir() || is_feature(entry))
             && entry.file_name().is_some_and(|name| !name.to_string_lossy().starts_with('.'))
     });
-    entries.iter().try_for_each(|entry| collect(entry, visited, found))
+    entries.iter().try_for_each(|entry| collect(entry, &[], visited, found))
 }
 
-fn collect_bundled(folder: &'static Dir<'static>, found: &mut Vec<Source>) {
-    for file in folder.files().filter(|file| is_feature(file.path())) {
-        let text = String::from_utf8_lossy(file.contents()).into_owned();
-        found.push(Source {
-            name: format!("{LOCAL}/{}", file.path().display()),
-            text,
-            folder: Folder::Bundled(folder),
-        });
+/// Every file of the bundled suite, in the order of their paths.
+pub fn bundled_files() -> Vec<&'static File<'static>> {
+    let (mut files, mut folders) = (Vec::new(), vec![&BUNDLED]);
+    while let Some(folder) = folders.pop() {
+        files.extend(folder.files());
+        folders.extend(folder.dirs());
     }
-    folder.dirs().for_each(|inner| collect_bundled(inner, found));
+    files.sort_by_key(|file| file.path());
+    files
 }

@@ -152,14 +152,17 @@ fn a_misspelt_first_heading_does_not_swallow_its_steps() {
 
 #[test]
 fn an_ambiguous_step_names_both_readings() {
-    let rival = Definition::condition("node group {text} has {words}", "a rival", |_| {
-        Step::new(async |_| Ok(()))
-    });
-    let problems =
-        load_with(&format!("Feature: f\nScenario: s\n{CHECK}\n"), vec![rival]).err().unwrap();
+    let rival =
+        |pattern, example| Definition::state(pattern, example, "", |_| Step::new(async |_| Ok(())));
+    let rivals = vec![
+        rival("node {word} {text} has {words}", r#"node x "a" has y"#),
+        rival("node {word} {text} {word} size {number}", r#"node x "a" y size 3"#),
+    ];
+    let feature = format!("Feature: f\nScenario: s\n{CHECK}\n");
+    assert!(load_with(&feature, rivals[..1].to_vec()).is_ok(), "a team's own step goes first");
     assert_eq!(
-        problems[0].to_string(),
-        "t.feature:3: ambiguous step: it reads both as `node group \"a\" has size 3` and as `a rival`; reword it"
+        load_with(&feature, rivals).err().unwrap()[0].to_string(),
+        r#"t.feature:3: ambiguous step: it reads both as `node x "a" has y` and as `node x "a" y size 3`; reword it"#
     );
 }
 

@@ -19,9 +19,10 @@ mod workloads;
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
+    path::Path,
     rc::Rc,
     sync::Arc,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use kube::api::DynamicObject;
@@ -67,6 +68,8 @@ pub struct World {
     growth: watch::Receiver<()>,
     /// The index of the step that is running.
     pub step: usize,
+    /// When each step so far began.
+    pub step_starts: Vec<(Moment, Instant)>,
     /// What a reader of a pass should know, by step.
     pub remarks: Vec<(usize, String)>,
 
@@ -108,6 +111,8 @@ impl World {
         let record = Record::new(&clock);
         mirrors.record_to(&record, earlier_objects);
         let credentials = access.credentials.clone();
+        let own = [credentials.token.as_str(), &credentials.key_pem];
+        own.into_iter().chain(config.subject.secrets()).for_each(|secret| record.conceal(secret));
         let context = Context {
             kube: access.kube.clone(),
             clock,
@@ -137,6 +142,7 @@ impl World {
             cursor: Cursor::new(&context.record),
             growth: context.record.growth(),
             step: 0,
+            step_starts: Vec::new(),
             remarks: Vec::new(),
             platform: None,
             providers_in_use: BTreeSet::new(),
@@ -187,6 +193,15 @@ impl World {
         // The change may have rolled the autoscaler out anew.
         self.components.ready(Role::Autoscaler).await;
         Ok(())
+    }
+
+    pub fn begin_step(&mut self, index: usize) {
+        self.step = index;
+        self.step_starts.push((self.now(), Instant::now()));
+    }
+
+    pub fn kubeconfig(&self) -> &Path {
+        &self.cluster.access().kubeconfig
     }
 
     pub fn record(&self) -> &Record {

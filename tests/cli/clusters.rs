@@ -72,7 +72,7 @@ fn options_of_another_backend_are_bad_usage() {
     let (folder, deployed) =
         (Folder::with("features/t.feature", TRIVIAL), repository("ci/subjects/deployed.yaml"));
     for (options, expected) in [
-        (&["--keep"][..], "--keep needs --cluster kind"),
+        (&["--allow-foreign"][..], "--allow-foreign needs --cluster existing"),
         (&["--kubeconfig", "k"], "--kubeconfig needs --cluster existing"),
         (&["--cluster", "existing"], "--kubeconfig <FILE>"),
         (&["--cluster", "existing", "--kubeconfig", "k", "--jobs", "2"], "one scenario at a time"),

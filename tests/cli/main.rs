@@ -1,8 +1,10 @@
 //! The `plimsoll` binary, run as a user runs it.
 #![allow(clippy::unwrap_used, reason = "a test helper may panic")]
 
+mod certify;
 mod clients;
 mod clusters;
+mod daily;
 mod emulators;
 mod founding;
 mod infrastructure;
@@ -10,6 +12,10 @@ mod input;
 mod kind;
 mod lifecycle;
 mod provisioning;
+mod readers;
+mod reports;
+mod selection;
+mod shards;
 mod subjects;
 mod support;
 mod tools;

@@ -11,22 +11,15 @@ use nix::{
     unistd::Pid,
 };
 
-use crate::support::{Folder, Run, await_end, one_core, repository};
+use crate::support::{Folder, PLIMSOLL, Run, await_end, one_core, repository};
 
-const PLIMSOLL: &str = env!("CARGO_BIN_EXE_plimsoll");
 const GROUP: &str = "Given node groups:\n| name | size | min | max |\n| a | 1 | 0 | 2 |\n";
 /// Starts well, and then stands still.
 const HANG: &str = "autoscaler --address=127.0.0.1:0 2>out &\nuntil grep -q 'main loop' out; do sleep 0.1; done\necho up; kill -STOP $!; wait";
 
-/// A subject whose autoscaler is this shell script; `autoscaler` in it runs ours.
 fn folder(script: &str, more: &str, scenario: &str) -> Folder {
     let folder = Folder::with("features/t.feature", &format!("Feature: f\n{scenario}"));
-    let prelude = format!(
-        "HERE=$(dirname \"$0\")\necho $$ >\"$HERE/pid\"\nalias autoscaler='{PLIMSOLL} autoscaler \"$@\"'"
-    );
-    folder.write("run.sh", &format!("{prelude}\n{script}\n"));
-    let head = "apiVersion: plimsoll.dev/v1\nkind: Subject\nimplementation: {organization: o, project: p, version: v}";
-    folder.write("subject.yaml", &format!("{head}\nextends: upstream-autoscaler\nautoscaler:\n  command: [sh, ./run.sh]\n  latency: 0s\n{more}\n"));
+    folder.write_subject(script, more);
     folder
 }
 

@@ -17,8 +17,24 @@ use nix::{
 use serde::Deserialize;
 use tempfile::TempDir;
 
+pub const PLIMSOLL: &str = env!("CARGO_BIN_EXE_plimsoll");
+/// The beginning of a subject file.
+pub const SUBJECT: &str = "apiVersion: plimsoll.dev/v1\nkind: Subject\nimplementation: {organization: o, project: p, version: v}";
 /// A scenario that passes at once.
 pub const TRIVIAL: &str = "Feature: f\nScenario: s\nThen Node \"control-plane\" exists\n";
+
+/// Its scenarios `good` and `fine` pass, `bad` (at line 5) fails, and `idle` is skipped.
+pub const MIXED: &str = "Feature: f
+Scenario: good
+Then Node \"control-plane\" exists
+@id:wrong
+Scenario: bad
+Then Node \"other\" exists
+Scenario: fine
+Then Node \"other\" does not exist
+Scenario: idle
+Then ResourceQuota \"q\" does not exist
+";
 
 /// A suite fills the cores by itself, and an overloaded scaled clock gives no verdict.
 static CORES: RwLock<()> = RwLock::new(());
@@ -186,8 +202,24 @@ impl Folder {
         fs::write(self.path(name), text).unwrap();
     }
 
+    #[track_caller]
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// A subject whose autoscaler is this shell script; `autoscaler` in it runs ours.
+    pub fn write_subject(&self, script: &str, more: &str) {
+        let prelude = format!(
+            "HERE=$(dirname \"$0\")\necho $$ >\"$HERE/pid\"\nalias autoscaler='{PLIMSOLL} autoscaler \"$@\"'"
+        );
+        self.write("run.sh", &format!("{prelude}\n{script}\n"));
+        let role =
+            "extends: upstream-autoscaler\nautoscaler:\n  command: [sh, ./run.sh]\n  latency: 0s";
+        self.write("subject.yaml", &format!("{SUBJECT}\n{role}\n{more}\n"));
+    }
+
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_plimsoll"));
+        let mut command = Command::new(PLIMSOLL);
         command.args(args).current_dir(self.0.path());
         command
     }
@@ -229,6 +261,15 @@ impl Run {
         self
     }
 
+    /// Each case as `name: verdict`.
+    pub fn verdicts(&self) -> Vec<String> {
+        let verdict = |case: &Case| {
+            let finding = [&case.failure, &case.error, &case.skipped].into_iter().flatten().next();
+            format!("{}: {}", case.name, finding.map_or("passed", |finding| &finding.kind))
+        };
+        self.cases.iter().map(verdict).collect()
+    }
+
     pub fn passed(&self) -> usize {
         self.cases
             .iter()
@@ -258,6 +299,7 @@ pub struct Finding {
 fn read_junit(path: &Path) -> Vec<Case> {
     #[derive(Deserialize)]
     struct Suites {
+        #[serde(default)]
         testsuite: Vec<Suite>,
     }
     #[derive(Deserialize)]

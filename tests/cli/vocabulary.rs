@@ -64,8 +64,9 @@ fn node_groups_behave_alike_on_every_provider() {
 }
 
 #[test]
-fn the_other_steps_do_what_they_say() {
-    expect_passes(&["steps.feature", "hosts.feature", "instances.feature"], &[]);
+fn the_other_steps_and_the_references_examples_do_what_they_say() {
+    let examples = "../../steps/examples/steps.feature";
+    expect_passes(&["steps.feature", "hosts.feature", "instances.feature", examples], &[]);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use super::Hosts;
 use crate::{
     api::{
+        error::describe,
         metal::{BareMetalHost, BootDevice, HostState},
         object::Object,
     },
@@ -60,12 +61,14 @@ impl<'a> Visit<'a> {
                 .ok_or_else(|| HostError::Credentials(bmc.credentials_name.clone()))
         };
         let login = Login { username: field("username")?, password: field("password")? };
-        let client = hosts
-            .connector
-            .connect(&address, &login, !bmc.disable_certificate_verification)
-            .await?;
+        let connected =
+            hosts.connector.connect(&address, &login, !bmc.disable_certificate_verification).await;
+        let client =
+            connected.inspect_err(|error| record_call(hosts, host, "connect", describe(error)))?;
         let has_virtual_media = address.protocol == Protocol::VirtualMedia;
-        let visit = Self { is_on: client.is_on().await?, hosts, host, client, has_virtual_media };
+        let mut visit = Self { is_on: false, hosts, host, client, has_virtual_media };
+        let power = |on: &bool| if *on { "on" } else { "off" }.to_owned();
+        visit.is_on = visit.recorded("read the power", visit.client.is_on().await, power)?;
         if visit.is_on != host.is_powered_on() {
             visit.record_power();
         }
@@ -110,11 +113,15 @@ impl<'a> Visit<'a> {
         if self.is_on == on {
             return Ok(());
         }
-        self.client.switch(on).await?;
+        self.ordered(if on { "power on" } else { "power off" }, self.client.switch(on).await)?;
         self.is_on = on;
         self.record_power();
         if on {
-            let (host, device) = (self.host.name().to_owned(), self.client.boot_device().await?);
+            let device =
+                self.recorded("read the boot device", self.client.boot_device().await, |device| {
+                    format!("{device:?}")
+                })?;
+            let host = self.host.name().to_owned();
             self.hosts.context.record.push(Change::Boot { host, device, state: self.host.state() });
         }
         Ok(())
@@ -125,13 +132,39 @@ impl<'a> Visit<'a> {
         self.switch(false).await?;
         if self.has_virtual_media {
             let image = (device == BootDevice::Cd).then_some(self.hosts.rack.agent_image.as_str());
-            self.client.set_medium(image).await?;
+            let request = if image.is_some() { "insert the medium" } else { "eject the medium" };
+            self.ordered(request, self.client.set_medium(image).await)?;
         }
-        Ok(self.client.set_boot_device(device).await?)
+        Ok(self
+            .ordered(&format!("boot from {device:?}"), self.client.set_boot_device(device).await)?)
+    }
+
+    fn ordered(&self, request: &str, result: Result<(), BmcError>) -> Result<(), BmcError> {
+        self.recorded(request, result, |()| "done".to_owned())
+    }
+
+    fn recorded<T>(
+        &self,
+        request: &str,
+        result: Result<T, BmcError>,
+        show: fn(&T) -> String,
+    ) -> Result<T, BmcError> {
+        record_call(
+            self.hosts,
+            self.host,
+            request,
+            result.as_ref().map_or_else(|error| describe(error), show),
+        );
+        result
     }
 
     fn record_power(&self) {
         let host = self.host.name().to_owned();
         self.hosts.context.record.push(Change::Power { host, on: self.is_on });
     }
+}
+
+fn record_call(hosts: &Hosts, host: &BareMetalHost, request: &str, answer: String) {
+    let (host, request) = (host.name().to_owned(), request.to_owned());
+    hosts.context.record.push(Change::BmcCall { host, request, answer });
 }

@@ -53,11 +53,8 @@ impl Unwatched {
     pub async fn ended(&self) -> String {
         let status = self.process.exited().await;
         tokio::time::sleep(super::LAST_WORDS).await;
-        let lines = self
-            .record
-            .last_news(LOG_LINES)
-            .into_iter()
-            .map(|(_, line)| format!("\n  {}", line.text));
+        let lines =
+            self.record.last_news(LOG_LINES).into_iter().map(|(_, line)| format!("\n  {line}"));
         format!("exited by itself ({status}){}", lines.collect::<String>())
     }
 }

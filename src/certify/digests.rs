@@ -1,0 +1,95 @@
+//! Saying exactly what was tested, and with what.
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::{Path, PathBuf},
+};
+
+use ring::digest::{Context, SHA256};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    containers::{self, EngineError},
+    record::Role,
+    subject::{Artifact, Subject},
+    suite,
+};
+
+#[derive(Debug, thiserror::Error)]
+pub enum DigestError {
+    #[error("could not read {}", path.display())]
+    File { path: PathBuf, source: io::Error },
+    #[error(transparent)]
+    Engine(#[from] EngineError),
+    #[error(
+        "there is no telling which image the cluster would run as the {0}; give it an `image` that ends in @sha256:…, or any `image` with --cluster kind"
+    )]
+    Unpinned(Role),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Digest {
+    /// A file's name, or an image's.
+    pub name: String,
+    #[schemars(regex(pattern = "^sha256:[0-9a-f]{64}$"))]
+    pub digest: String,
+}
+
+fn written(context: Context) -> String {
+    format!("sha256:{}", hex::encode(context.finish()))
+}
+
+pub fn of_suite() -> String {
+    let mut context = Context::new(&SHA256);
+    for file in suite::bundled_files() {
+        context.update(format!("{} {}\n", file.path().display(), file.contents().len()).as_bytes());
+        context.update(file.contents());
+    }
+    written(context)
+}
+
+pub fn of_file(path: &Path) -> Result<Digest, DigestError> {
+    let read = || {
+        let (mut file, mut context, mut buffer) =
+            (File::open(path)?, Context::new(&SHA256), vec![0; 1 << 16]);
+        while let length @ 1.. = file.read(&mut buffer)? {
+            context.update(&buffer[..length]);
+        }
+        Ok(written(context))
+    };
+    let digest = read().map_err(|source| DigestError::File { path: path.to_owned(), source })?;
+    Ok(Digest { name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(), digest })
+}
+
+/// Nothing, for a role that is built in. `loads_images` says that the cluster gets them from this machine.
+pub async fn of_role(
+    subject: &Subject,
+    role: Role,
+    loads_images: bool,
+) -> Result<Vec<Digest>, DigestError> {
+    match subject.artifact(role) {
+        None => Ok(Vec::new()),
+        // A script counts as much as its interpreter.
+        Some(Artifact::Command(words)) => words
+            .into_iter()
+            .map(Path::new)
+            .filter(|path| path.is_absolute() && path.is_file())
+            .map(of_file)
+            .collect(),
+        Some(Artifact::Image { name, is_deployed }) => {
+            let digest = match name.split_once('@') {
+                Some((_, pinned)) => Some(pinned.to_owned()),
+                None if is_deployed && !loads_images => None,
+                None => containers::inspect(name).await?.id,
+            };
+            Ok(vec![Digest {
+                name: name.to_owned(),
+                digest: digest.ok_or(DigestError::Unpinned(role))?,
+            }])
+        }
+        Some(Artifact::Deployment) => Err(DigestError::Unpinned(role)),
+    }
+}

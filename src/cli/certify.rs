@@ -1,0 +1,146 @@
+//! `certify`.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use clap::Args;
+use tokio::runtime::Runtime;
+
+use super::{
+    Exit, Invocation,
+    options::{PaceOptions, WorldOptions},
+    plural, say,
+    session::{self, Session},
+    suite::Paths,
+};
+use crate::{
+    api::error::describe,
+    certify::{Conformance, DigestError, Grade, Profile, Setting},
+    clock::duration,
+    report::{Kind, Output},
+    runner::{Config, Job},
+    suite::Shard,
+};
+
+/// A scenario that fails gets another run, so many times as slow.
+const SLOWDOWN: u32 = 6;
+/// In scenario time.
+const LARGEST_ALLOWANCE: Duration = Duration::from_secs(5 * 60);
+
+#[derive(Args)]
+#[command(mut_arg("fault", |it| it.hide(true)), mut_arg("keep", |it| it.hide(true)))]
+#[command(after_help = "It exits 0 on success alone, and 1 on a partial result or a failure.")]
+pub struct CertifyOptions {
+    /// A profile to certify [default: those of the roles that the subject plays]
+    #[arg(long)]
+    profile: Vec<Profile>,
+    #[command(flatten)]
+    pace: PaceOptions,
+    #[command(flatten)]
+    world: WorldOptions,
+}
+
+pub fn certify(call: &Invocation, options: &CertifyOptions) -> Result<Exit, Exit> {
+    let output = Output::new(&options.world.out, None);
+    output.discard().and_then(|()| output.discard_conformance()).map_err(Exit::harness)?;
+    if !options.world.fault.is_empty() {
+        return Err(Exit::BadInput.because("a certification has no faults; drop --fault"));
+    }
+    let config = options.pace.config(&options.world, options.world.subject(&[])?)?;
+    let profiles = options.profiles(&config)?;
+    check_latency(&config)?;
+    let describe_run = || Setting::of(&config, options.world.subject.as_deref(), call.certifying());
+    let setting = Runtime::new().map_err(Exit::harness)?.block_on(describe_run()).map_err(
+        |error| match error {
+            DigestError::Unpinned(_) => Exit::BadInput.because(error),
+            _ => Exit::harness(error),
+        },
+    )?;
+
+    let (mut scenarios, sources) = Paths { bundled: true, ..Paths::default() }
+        .load(&call.with_standard_steps(), &config.subject)?;
+    scenarios.retain(|scenario| profiles.iter().any(|profile| profile.has(&scenario.tags)));
+    let jobs: Vec<_> = scenarios.into_iter().map(Job::from).collect();
+    let mut session = Session::open(
+        &output,
+        session::plan(call, &sources, &config.subject, &jobs, Shard::WHOLE),
+    )?;
+    let names: Vec<_> = profiles.iter().map(Profile::to_string).collect();
+    say(format!("Running the {} of {}", plural(jobs.len(), "scenario"), names.join(", ")));
+    session.run(call, &config, &jobs, &Vec::from_iter(0..jobs.len()));
+    slow_down(&mut session, call, &config, &jobs);
+    match session.runtime.block_on(describe_run()) {
+        Ok(after) if after.has_same_subject(&setting) => {}
+        Ok(_) => session.book.trouble("the subject's programs changed during the run".to_owned()),
+        Err(error) => session.book.trouble(describe(&error)),
+    }
+
+    let (results, exit) = session.close()?;
+    let conformance = Conformance::new(setting, &config.subject, &profiles, &results);
+    let yaml = serde_saphyr::to_string(&conformance).map_err(Exit::harness)?;
+    output.write_conformance(&yaml).map_err(Exit::harness)?;
+    say(format!("\n{conformance}; see {}", output.conformance().display()));
+    Ok(if exit == Exit::Success && conformance.result != Grade::Success {
+        Exit::Failed
+    } else {
+        exit
+    })
+}
+
+/// Deadlines allow for a subject's latency, so a large one would let any slowness pass.
+fn check_latency(Config { subject, time_scale, .. }: &Config) -> Result<(), Exit> {
+    for role in subject.external_roles() {
+        let scale = subject.max_time_scale(role).map_or(*time_scale, |most| most.min(*time_scale));
+        if subject.latency(&[role].into()) * scale > LARGEST_ALLOWANCE {
+            let most = duration::short(LARGEST_ALLOWANCE);
+            return Err(Exit::BadInput.because(format!("the {role}'s `latency` would add more than {most} to each deadline; lower it, or --time-scale")));
+        }
+    }
+    Ok(())
+}
+
+/// So that compressed time is never what blames a vendor. The stepped clock compresses none.
+fn slow_down(session: &mut Session<'_>, call: &Invocation, config: &Config, jobs: &[Job]) {
+    let mut failed = BTreeMap::<u32, Vec<usize>>::new();
+    for (place, case) in session.book.results.cases().enumerate() {
+        if let (Kind::Failed, Some(scale @ 2..)) = (case.last.verdict, case.last.time_scale) {
+            failed.entry(scale).or_default().push(place);
+        }
+    }
+    for (scale, places) in failed {
+        if session.signals.interrupted.is_cancelled() {
+            return;
+        }
+        let time_scale = (scale / SLOWDOWN).max(1);
+        let timeout = config.timeout * scale.div_ceil(time_scale);
+        say(format!(
+            "\nRunning {} that failed at the time scale {scale} again, at {time_scale}",
+            plural(places.len(), "scenario")
+        ));
+        let call = call
+            .clone()
+            .with("time-scale", time_scale.to_string())
+            .with("timeout", duration::short(timeout));
+        session.run(&call, &Config { time_scale, timeout, ..config.clone() }, jobs, &places);
+    }
+}
+
+impl CertifyOptions {
+    fn profiles(&self, Config { subject, provider, .. }: &Config) -> Result<Vec<Profile>, Exit> {
+        let is_played =
+            |profile: &Profile| self.world.subject.is_none() || subject.is_external(profile.role());
+        if let Some(profile) = self.profile.iter().find(|profile| !is_played(profile)) {
+            let role = profile.role();
+            return Err(Exit::BadInput.because(format!(
+                "{profile} certifies the {role}, and this subject leaves that built in; add it to the subject file, or drop the profile"
+            )));
+        }
+        let is_wanted = |profile: &Profile| {
+            is_played(profile) && (self.profile.is_empty() || self.profile.contains(profile))
+        };
+        let profiles: Vec<_> = Profile::ALL.into_iter().filter(is_wanted).collect();
+        if profiles.contains(&Profile::NodeScaling) && !subject.has_provider(*provider) {
+            return Err(Exit::BadInput.because(format!("the subject does not support the provider {provider}; name one of its own with --provider")));
+        }
+        Ok(profiles)
+    }
+}

@@ -1,0 +1,98 @@
+//! `setup` and `doctor`: getting a machine ready, and seeing whether it is.
+
+use std::{error::Error, path::PathBuf, time::Instant};
+
+use clap::Args;
+use tokio::runtime::Runtime;
+
+use super::{Exit, options::ProgramOptions, say};
+use crate::{
+    api::error::describe,
+    cluster::{LocalCluster, ProgramSource, Programs, Wanted},
+    containers,
+    infra::bmc::{Backend, BmcConfig},
+    subject::Subject,
+};
+
+#[derive(Args)]
+pub struct SetupOptions {
+    /// Also kind, for --cluster kind, and Prometheus, for a subject that reads from one
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    programs: ProgramOptions,
+}
+
+pub fn setup(options: &SetupOptions) -> Result<Exit, Exit> {
+    let (source, runtime) = (options.programs.source()?, Runtime::new().map_err(Exit::harness)?);
+    let wanted = Wanted { control_plane: true, kind: options.all, prometheus: options.all };
+    let programs = runtime.block_on(Programs::find(&source, wanted)).map_err(Exit::harness)?;
+    programs.paths().for_each(|path| say(path.display()));
+    Ok(Exit::Success)
+}
+
+#[derive(Args)]
+pub struct DoctorOptions {
+    /// Also check this subject file, its programs and its images
+    #[arg(long, value_name = "FILE")]
+    subject: Option<PathBuf>,
+    #[command(flatten)]
+    programs: ProgramOptions,
+}
+
+/// It downloads nothing.
+pub fn doctor(options: &DoctorOptions) -> Result<Exit, Exit> {
+    let (source, runtime) = (options.programs.source()?, Runtime::new().map_err(Exit::harness)?);
+    let mut exit = Exit::Success;
+    let mut tell = |what: &str, result: Result<String, String>, if_lacking: Exit| {
+        let word = match &result {
+            Ok(_) => "ok",
+            Err(_) if if_lacking == Exit::Success => "absent",
+            Err(_) => "FAILED",
+        };
+        if result.is_err() && exit == Exit::Success {
+            exit = if_lacking;
+        }
+        let (Ok(text) | Err(text)) = result;
+        say(format!("{word:<8}{what}: {text}"));
+    };
+    runtime.block_on(async {
+        tell(
+            "The local cluster",
+            local_cluster(&source).await.map_err(|error| describe(&*error)),
+            Exit::Harness,
+        );
+        let engine = containers::engine().await.map(|_| "it answers".to_owned());
+        tell(
+            "Docker, for --cluster kind and for images",
+            engine.map_err(|error| error.to_string()),
+            Exit::Success,
+        );
+        for (name, backend) in [("--bmc sushy", Backend::Sushy), ("--bmc vbmc", Backend::Vbmc)] {
+            let found = BmcConfig { backend, image: None }
+                .check()
+                .await
+                .map(|()| "its program is on PATH".to_owned());
+            tell(name, found.map_err(|error| describe(&error)), Exit::Success);
+        }
+        match options.subject.as_deref().map(|path| Subject::load(path, &[])) {
+            None => {}
+            Some(Err(problem)) => tell("The subject", Err(problem.to_string()), Exit::BadInput),
+            Some(Ok(subject)) => {
+                let found =
+                    subject.check_images(false).await.map(|()| "its programs are there".to_owned());
+                tell("The subject", found.map_err(|error| describe(&error)), Exit::Harness);
+            }
+        }
+    });
+    Ok(exit)
+}
+
+async fn local_cluster(source: &ProgramSource) -> Result<String, Box<dyn Error>> {
+    let (source, began) = (ProgramSource { is_offline: true, ..source.clone() }, Instant::now());
+    let programs = Programs::find(&source, Wanted::CONTROL_PLANE).await?;
+    LocalCluster::start(&programs, &[]).await?.stop().await;
+    let version =
+        programs.version.map_or("of no known version".to_owned(), |version| version.to_string());
+    Ok(format!("Kubernetes {version} started and stopped in {:.1}s", began.elapsed().as_secs_f64()))
+}

@@ -1,0 +1,108 @@
+//! `lint`, `list`, `steps` and `faults`, which need no cluster.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::{Exit, Invocation, plural, say, suite::Paths};
+use crate::{
+    steps::reference,
+    subject::{Fault, Subject},
+    suite::{self, Selection, Shard},
+};
+
+#[derive(Args)]
+pub struct LintOptions {
+    #[command(flatten)]
+    paths: Paths,
+    /// Also check this subject file, and allow its settings, kinds and capabilities
+    #[arg(long, value_name = "FILE")]
+    subject: Option<PathBuf>,
+}
+
+pub fn lint(call: &Invocation, options: &LintOptions) -> Result<Exit, Exit> {
+    let subject = options.subject.as_deref().map(Subject::read).transpose();
+    let subject = subject.map_err(|problem| Exit::BadInput.because(problem))?.unwrap_or_default();
+    let sources = options.paths.sources()?;
+    let (scenarios, mut problems) = suite::read(&sources.files, &call.vocabulary()?);
+    problems.extend(suite::check_settings(&scenarios, &subject));
+    problems.extend(suite::object_problems(&scenarios, &subject));
+    problems.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
+    suite::doubts(&scenarios, &subject).iter().for_each(|doubt| eprintln!("warning: {doubt}"));
+    if !problems.is_empty() {
+        return Err(Exit::for_all(&problems));
+    } else if scenarios.is_empty() {
+        return Err(Exit::NothingRan.because(format!(
+            "there is no scenario in {}; `plimsoll init` writes one",
+            sources.origin
+        )));
+    }
+    say(format!("No problem in {} from {}", plural(scenarios.len(), "scenario"), sources.origin));
+    Ok(Exit::Success)
+}
+
+#[derive(Args)]
+pub struct ListOptions {
+    #[command(flatten)]
+    paths: Paths,
+    #[command(flatten)]
+    selection: Selection,
+    /// Only the scenarios of this shard, as in 1/3
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+}
+
+pub fn list(call: &Invocation, options: &ListOptions) -> Result<Exit, Exit> {
+    let (sources, shard) = (options.paths.sources()?, options.shard.unwrap_or(Shard::WHOLE));
+    let mut scenarios = suite::load(&sources.files, &call.vocabulary()?)
+        .map_err(|problems| Exit::for_all(&problems))?;
+    scenarios.retain(|scenario| options.selection.includes(scenario));
+    let shards = shard.assign(scenarios.iter());
+    if !shards.contains(&shard.index) {
+        return Err(
+            Exit::NothingRan.because(format!("no scenario was selected in {}", sources.origin))
+        );
+    }
+    for (it, _) in scenarios.iter().zip(shards).filter(|(_, own)| *own == shard.index) {
+        let tags: Vec<_> = it.tags.iter().map(|tag| format!("@{tag}")).collect();
+        say(format!("{}:{}\t{}: {}\t{}", it.file, it.line, it.feature, it.name, tags.join(" ")));
+    }
+    Ok(Exit::Success)
+}
+
+#[derive(Args)]
+pub struct StepsOptions {
+    /// Only the steps that mention each of these
+    words: Vec<String>,
+    /// As the page docs/step-reference.md
+    #[arg(long, conflicts_with = "words")]
+    markdown: bool,
+}
+
+pub fn steps(call: &Invocation, options: &StepsOptions) -> Result<Exit, Exit> {
+    let vocabulary = call.vocabulary()?;
+    let text = if options.markdown {
+        reference::markdown(&vocabulary)
+    } else {
+        reference::plain(&vocabulary, &options.words)
+    };
+    if text.is_empty() {
+        return Err(Exit::NothingRan.because(
+            "no step mentions that; try other words, or for a setting `plimsoll autoscaler --help`",
+        ));
+    }
+    say(text.trim_end());
+    Ok(Exit::Success)
+}
+
+pub fn faults() -> Exit {
+    let rows = Fault::ALL
+        .map(Fault::about)
+        .map(|about| [about.name, about.component, about.bug, about.cause]);
+    for [name, component, bug, cause] in
+        [["FAULT", "COMPONENT", "BUG", "CAUSE"]].into_iter().chain(rows)
+    {
+        say(format!("{name:<33}{component:<12}{bug:<15}{cause}"));
+    }
+    Exit::Success
+}

@@ -1,0 +1,184 @@
+//! Running jobs, and recording each verdict as it comes.
+
+use std::{path::PathBuf, time::Instant};
+
+use tokio::runtime::Runtime;
+
+use super::{Exit, Invocation, say, signals::Signals};
+use crate::{
+    api::error::describe,
+    report::{
+        Kind, Output, OutputError, Terminal, headline,
+        results::{Attempt, End, Journal, Plan, Planned, Results},
+    },
+    runner::{self, Config, Event, Job, Outcome, Verdict},
+    subject::Subject,
+    suite::{Shard, Sources},
+};
+
+pub struct Session<'a> {
+    pub runtime: Runtime,
+    pub signals: Signals,
+    pub book: Book<'a>,
+}
+
+pub struct Book<'a> {
+    pub results: Results,
+    pub troubles: Vec<String>,
+    output: &'a Output,
+    journal: Journal,
+    began: Instant,
+    /// Ctrl-C then only lets a cluster go.
+    has_kept: bool,
+}
+
+pub fn plan(
+    call: &Invocation,
+    sources: &Sources,
+    subject: &Subject,
+    jobs: &[Job],
+    shard: Shard,
+) -> Plan {
+    let shards = shard.assign(jobs.iter().map(|job| &*job.scenario));
+    Plan {
+        plimsoll: env!("CARGO_PKG_VERSION").to_owned(),
+        began: format!("{:.0}", jiff::Timestamp::now()),
+        command: call.command.clone(),
+        run_id: None,
+        origin: sources.origin.clone(),
+        is_bundled: sources.is_bundled,
+        implementation: subject.implementation.as_ref().map(ToString::to_string),
+        options: call.options_of_verdicts(),
+        shard,
+        scenarios: jobs.iter().zip(shards).map(|(job, shard)| Planned::new(job, shard)).collect(),
+    }
+}
+
+impl<'a> Session<'a> {
+    pub fn open(output: &'a Output, plan: Plan) -> Result<Self, Exit> {
+        let runtime = Runtime::new().map_err(Exit::harness)?;
+        let (signals, results) =
+            (Signals::listen(&runtime).map_err(Exit::harness)?, Results::new(plan));
+        let journal = output.begin(&results).map_err(Exit::harness)?;
+        let book = Book {
+            results,
+            troubles: Vec::new(),
+            output,
+            journal,
+            began: Instant::now(),
+            has_kept: false,
+        };
+        Ok(Self { runtime, signals, book })
+    }
+
+    /// Runs the jobs at these places, which are also theirs in the plan.
+    pub fn run(&mut self, call: &Invocation, config: &Config, all: &[Job], places: &[usize]) {
+        let jobs: Vec<_> = places.iter().map(|place| all[*place].clone()).collect();
+        let (book, mut terminal) = (&mut self.book, Terminal::new(&jobs));
+        if jobs.iter().any(|job| job.scenario.needs.hosts_to_rack() > 0) {
+            terminal.print(&config.bmc.describe());
+        }
+        let (mut is_over, mut abort, mut kept) = (vec![false; jobs.len()], None, None);
+        runner::run(&jobs, config, self.runtime.handle(), &self.signals.interrupted, |event| {
+            terminal.show(&event);
+            match event {
+                Event::Finished { job, outcome } => {
+                    is_over[job] = true;
+                    let (attempt, folder) = book.note(call, places[job], &jobs[job], &outcome);
+                    terminal.finished(&jobs[job], &attempt, folder.as_deref());
+                }
+                Event::Kept { kubeconfig } => kept = Some(kubeconfig),
+                Event::Aborted(why) => abort = Some(why),
+                Event::Untidy(why) => book.trouble(why),
+                _ => {}
+            }
+            if let Some(kubeconfig) = kept.take_if(|_| !is_over.contains(&false)) {
+                book.has_kept = true;
+                book.check(book.output.write_reports(&book.results));
+                terminal.print(&format!(
+                    "\nThe cluster stays as the failure left it, until Ctrl-C:\nexport KUBECONFIG={}",
+                    kubeconfig.display()
+                ));
+            }
+        });
+        let Some(error) = abort else { return };
+        let outcome = Outcome::new(match Verdict::from(error) {
+            Verdict::Error(why) => Verdict::NotRun(why),
+            other => other,
+        });
+        eprintln!("error: {}", headline(&outcome));
+        for (place, _) in places.iter().zip(is_over).filter(|(_, is_over)| !is_over) {
+            book.add(*place, Attempt::new(&all[*place], &outcome));
+        }
+    }
+
+    pub fn close(self) -> Result<(Results, Exit), Exit> {
+        let Book { mut results, troubles, output, mut journal, began, has_kept } = self.book;
+        let end = results
+            .end
+            .insert(End { wall_seconds: began.elapsed().as_millis() as f64 / 1000.0, troubles });
+        let ended = output.note(journal.end(end));
+        let exit = conclude(output, &results)?;
+        ended.map_err(Exit::harness)?;
+        Ok((results, self.signals.exit().filter(|_| !has_kept).unwrap_or(exit)))
+    }
+}
+
+/// Writes the reports, and says what came of the run.
+pub fn conclude(output: &Output, results: &Results) -> Result<Exit, Exit> {
+    output.write_reports(results).map_err(Exit::harness)?;
+    let (summary, seconds) =
+        (results.summary(), results.end.as_ref().map_or(0.0, |end| end.wall_seconds));
+    say(format!(
+        "\n{summary} in {seconds:.1}s; see {} and {}",
+        output.html().display(),
+        output.junit.display()
+    ));
+    Ok(if results.troubles().is_empty() { Exit::of(&summary) } else { Exit::Harness })
+}
+
+impl Book<'_> {
+    /// Also returns the folder with the evidence.
+    fn note(
+        &mut self,
+        call: &Invocation,
+        place: usize,
+        job: &Job,
+        outcome: &Outcome,
+    ) -> (Attempt, Option<PathBuf>) {
+        let (mut attempt, mut folder) = (Attempt::new(job, outcome), None);
+        if matches!(attempt.verdict, Kind::Failed | Kind::Error | Kind::Invalid) {
+            attempt.repeat = Some(call.repeating(&job.scenario, self.results.plan.is_bundled));
+            let again = if self.results.attempts[place].is_empty() { "" } else { "again" };
+            let written = self.output.write_evidence(
+                &format!("{}{again}", place + 1),
+                &job.name,
+                &mut attempt,
+                &outcome.evidence,
+            );
+            folder = self.check(written);
+        }
+        self.add(place, attempt.clone());
+        (attempt, folder)
+    }
+
+    fn add(&mut self, place: usize, attempt: Attempt) {
+        // A second attempt that never ran takes nothing from the first.
+        if attempt.verdict != Kind::NotRun || self.results.attempts[place].is_empty() {
+            let written = self.journal.add(place, &attempt);
+            self.check(self.output.note(written));
+            self.results.attempts[place].push(attempt);
+        }
+    }
+
+    fn check<T>(&mut self, result: Result<T, OutputError>) -> Option<T> {
+        result.map_err(|error| self.trouble(describe(&error))).ok()
+    }
+
+    pub fn trouble(&mut self, why: String) {
+        if !self.troubles.contains(&why) {
+            Exit::Harness.because(&why);
+            self.troubles.push(why);
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! The record as files, for whoever must explain a failure.
+
+use std::collections::BTreeMap;
+
+use kube::Resource;
+use serde::Serialize;
+use serde_json::json;
+
+use super::{AwsCall, Change, Entry, Record, secrets::HIDDEN};
+use crate::{api::mirror::Update, clock::duration};
+
+const EVENTS: &str = "events.txt";
+const OBJECTS: &str = "objects.jsonl";
+const CLOUD_CALLS: &str = "cloud-calls.txt";
+const BMC_CALLS: &str = "bmc-calls.txt";
+
+/// The text of each file, by name.
+pub type Evidence = BTreeMap<String, String>;
+
+impl Record {
+    pub fn evidence(&self) -> Evidence {
+        let mut files = Evidence::new();
+        for (name, line) in self.entries().iter().filter_map(|entry| line_of(entry)) {
+            files.entry(name).or_default().extend([line.as_str(), "\n"]);
+        }
+        files
+    }
+}
+
+fn line_of(Entry { at, change }: &Entry) -> Option<(String, String)> {
+    let timed =
+        |file: &str, text: &str| (file.to_owned(), format!("{:>12}  {text}", duration::go(*at)));
+    let object = |(kind, change, object)| {
+        let line = format!(
+            r#"{{"seconds":{:.3},"kind":{},"change":"{change}","object":{object}}}"#,
+            at.as_secs_f64(),
+            json!(kind)
+        );
+        (OBJECTS.to_owned(), line)
+    };
+    Some(match change {
+        Change::Node(update) => object(version("Node", update)),
+        Change::Pod(update) => object(version("Pod", update)),
+        Change::Deployment(update) => object(version("Deployment", update)),
+        Change::Hpa(update) => object(version("HorizontalPodAutoscaler", update)),
+        Change::MachineSet(update) => object(version("MachineSet", update)),
+        Change::Machine(update) => object(version("Machine", update)),
+        Change::Host(update) => object(version("BareMetalHost", update)),
+        Change::Object { kind, .. } if ALWAYS_RECORDED.contains(&kind.as_str()) => return None,
+        Change::Object { kind, update } => object(version(kind, update)),
+        Change::AwsGroup(group) => {
+            let state =
+                json!({"name": group.name, "desired": group.desired, "instances": group.instances});
+            object(("AutoScalingGroup", "changed", state))
+        }
+        Change::Event(event) => {
+            let about = &event.involved_object;
+            let [level, reason, kind, name, message] =
+                [&event.type_, &event.reason, &about.kind, &about.name, &event.message]
+                    .map(|field| field.as_deref().unwrap_or_default());
+            timed(EVENTS, &format!("{level} {reason} {kind}/{name}: {message}"))
+        }
+        Change::Log(line) => timed(&format!("{}.log", line.role.key()), &line.text),
+        Change::AwsCall(AwsCall { action, groups, desired_capacity, error }) => {
+            let size = desired_capacity.map(|size| format!(" to {size}")).unwrap_or_default();
+            let answer = error.as_deref().unwrap_or("done");
+            timed(CLOUD_CALLS, &format!("{action} [{}]{size}: {answer}", groups.join(", ")))
+        }
+        Change::InstanceTerminated { group, instance } => {
+            timed(CLOUD_CALLS, &format!("{instance} of {group} is terminated"))
+        }
+        Change::BmcCall { host, request, answer } => {
+            timed(BMC_CALLS, &format!("{host}: {request}: {answer}"))
+        }
+        Change::Reply { path, reply } => timed(
+            "metrics-replies.txt",
+            &match &**reply {
+                Ok(body) => format!("{path}: {body}"),
+                Err(refusal) => format!("{path}: {}", refusal.message),
+            },
+        ),
+        Change::Notice(_)
+        | Change::Autoscaler(_)
+        | Change::Power { .. }
+        | Change::Boot { .. }
+        | Change::BeyondBounds { .. } => return None,
+    })
+}
+
+/// A step that names one of these kinds has it recorded a second time.
+const ALWAYS_RECORDED: [&str; 7] = [
+    "Node",
+    "Pod",
+    "Deployment",
+    "HorizontalPodAutoscaler",
+    "MachineSet",
+    "Machine",
+    "BareMetalHost",
+];
+
+fn version<'a, K: Resource + Serialize>(
+    kind: &'a str,
+    update: &Update<K>,
+) -> (&'a str, &'static str, serde_json::Value) {
+    let mut object = json!(*update.object);
+    if kind == "Secret" {
+        // `kubectl apply` keeps a copy of the data in an annotation.
+        let metadata = update.object.meta();
+        object = json!({"metadata": {"name": metadata.name, "namespace": metadata.namespace}, "data": HIDDEN});
+    }
+    if let Some(metadata) = object["metadata"].as_object_mut() {
+        metadata.remove("managedFields");
+        if let Some(annotations) = metadata.get_mut("annotations").and_then(|it| it.as_object_mut())
+        {
+            annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+        }
+    }
+    let change = match update.before {
+        _ if update.deleted => "deleted",
+        Some(_) => "changed",
+        None => "added",
+    };
+    (kind, change, object)
+}

@@ -1,0 +1,185 @@
+//! One scenario's timeline, as SVG: a row for the steps, for each count, state and kind of event.
+
+use maud::{Markup, html};
+
+use super::time;
+use crate::{
+    record::{Lane, Mark, Timeline},
+    report::results::{Attempt, Planned, StepStatus},
+};
+
+const WIDTH: i32 = 1100;
+const LEFT: i32 = 240;
+/// Each row's last value stands to the right of this.
+const RIGHT: i32 = 960;
+const ROW: i32 = 22;
+const COUNT_ROW: i32 = 38;
+/// Of one character, roughly.
+const LETTER: i32 = 7;
+const LONGEST_LABEL: usize = 34;
+const TICK_SECONDS: [f64; 11] =
+    [1.0, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 600.0, 1800.0, 3600.0, 21600.0];
+const MOST_TICKS: f64 = 10.0;
+
+/// From 0 to the scenario's end, in seconds.
+#[derive(Clone, Copy)]
+struct Axis(f64);
+
+impl Axis {
+    fn x(self, at: f64) -> i32 {
+        LEFT + ((at / self.0).clamp(0.0, 1.0) * f64::from(RIGHT - LEFT)) as i32
+    }
+
+    fn ticks(self) -> impl Iterator<Item = f64> {
+        let round = TICK_SECONDS.into_iter().find(|gap| self.0 / gap <= MOST_TICKS);
+        let gap = round.unwrap_or(self.0 / MOST_TICKS);
+        (0..=MOST_TICKS as u32)
+            .map(move |index| f64::from(index) * gap)
+            .filter(move |at| *at <= self.0)
+    }
+
+    /// Each value, with its time, its left edge and its width.
+    fn spans<T>(self, lane: &Lane<T>) -> impl Iterator<Item = (&T, f64, i32, i32)> {
+        let ends = lane.values.iter().skip(1).map(move |(at, _)| self.x(*at)).chain([RIGHT]);
+        lane.values
+            .iter()
+            .zip(ends)
+            .map(move |((at, value), end)| (value, *at, self.x(*at), end - self.x(*at)))
+    }
+}
+
+struct Row<'a> {
+    label: &'a str,
+    height: i32,
+    body: Markup,
+    last: String,
+}
+
+pub fn draw(planned: &Planned, attempt: &Attempt) -> Markup {
+    let (axis, timeline) =
+        (Axis(attempt.scenario_seconds.unwrap_or_default().max(1.0)), &attempt.timeline);
+    let mut rows = vec![steps(axis, planned, attempt)];
+    rows.extend(timeline.counts.iter().map(|lane| count(axis, lane, &timeline.counts)));
+    rows.extend(timeline.states.iter().map(|lane| states(axis, lane)));
+    for event in &timeline.events {
+        if rows.iter().all(|row| row.label != event.reason) {
+            rows.push(events(axis, &event.reason, &timeline.events));
+        }
+    }
+    let tops = rows.iter().scan(ROW, |top, row| Some(std::mem::replace(top, *top + row.height)));
+    let bottom = ROW + rows.iter().map(|row| row.height).sum::<i32>();
+    html! {
+        svg.timeline viewBox={"0 0 " (WIDTH) " " (bottom + ROW)} role="img" aria-label="Timeline, in scenario time" {
+            @for at in axis.ticks() {
+                path.grid d={"M" (axis.x(at)) " " (ROW) "V" (bottom)} {}
+                text.middle.dim x=(axis.x(at)) y=(ROW - 8) { (time(at)) }
+            }
+            @for (row, top) in rows.iter().zip(tops) {
+                g transform={"translate(0 " (top) ")"} {
+                    text.end x=(LEFT - 22) y=(row.height - 7) { title { (row.label) } (shortened(row.label, LONGEST_LABEL)) }
+                    (row.body)
+                    text x=(RIGHT + 14) y=(row.height - 7) { (row.last) }
+                }
+            }
+            @if attempt.step.is_some() {
+                path.failure d={"M" (RIGHT) " " (ROW) "V" (bottom + 4)} {}
+                text.middle.bad x=(RIGHT) y=(bottom + 17) { (attempt.verdict.word()) " at " (time(axis.0)) }
+            }
+        }
+        @if timeline.more_lanes > 0 { p.dim { (timeline.more_lanes) " more rows are not shown." } }
+    }
+}
+
+fn shortened(text: &str, most: usize) -> String {
+    text.char_indices().nth(most).map_or(text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
+}
+
+/// Steps that would overlap share a mark.
+fn steps(axis: Axis, planned: &Planned, attempt: &Attempt) -> Row<'static> {
+    let mut marks: Vec<(i32, usize, usize)> = Vec::new();
+    for (index, began) in attempt.steps.iter().enumerate().take(planned.steps.len()) {
+        match marks.last_mut() {
+            Some((x, _, last)) if axis.x(began.at) - *x < 6 * LETTER => *last = index,
+            _ => marks.push((axis.x(began.at), index, index)),
+        }
+    }
+    let body = html! {
+        @for (x, first, last) in marks {
+            g.step.bad[(first..=last).any(|index| attempt.status_of(index) == StepStatus::Failed)] {
+                title { @for index in first..=last { (index + 1) ". " (planned.steps[index].text) "\n" } }
+                rect x=(x) y="2" width="2" height=(ROW - 4) {}
+                text x=(x + 5) y=(ROW - 7) { (first + 1) @if last > first { "–" (last + 1) } }
+            }
+        }
+    };
+    Row { label: "Steps", height: ROW, body, last: String::new() }
+}
+
+/// The counts of one thing, such as a group's size and its nodes, share their scale.
+fn count<'a>(axis: Axis, lane: &'a Lane<u64>, all: &[Lane<u64>]) -> Row<'a> {
+    let alike =
+        all.iter().filter(|other| other.label.split(':').next() == lane.label.split(':').next());
+    let most = alike.flat_map(|other| &other.values).map(|(_, value)| *value).fold(1, u64::max);
+    let floor = COUNT_ROW - 4;
+    let y = |value: u64| floor - (value as f64 / most as f64 * f64::from(COUNT_ROW - 10)) as i32;
+    let outline: String =
+        axis.spans(lane).map(|(value, _, _, width)| format!("V{}h{width}", y(*value))).collect();
+    let start = lane.values.first().map_or(LEFT, |(at, _)| axis.x(*at));
+    let body = html! {
+        path.count d={"M" (start) " " (floor) (outline) "V" (floor)} {
+            title { @for (at, value) in &lane.values { (time(*at)) ": " (value) "\n" } }
+        }
+        @for (value, _, x, _) in axis.spans(lane).filter(|(value, _, _, width)| fits(&value.to_string(), *width)) {
+            text x=(x + 4) y=(floor - 3) { (value) }
+        }
+    };
+    let last = lane.values.last().map(|(_, value)| value.to_string()).unwrap_or_default();
+    Row { label: &lane.label, height: COUNT_ROW, body, last }
+}
+
+fn states(axis: Axis, lane: &Lane<String>) -> Row<'_> {
+    let body = html! {
+        @for (state, at, x, width) in axis.spans(lane).filter(|(state, ..)| *state != Timeline::GONE) {
+            rect.(tone(state)) x=(x) y="2" width=(width.max(5)) height=(ROW - 4) { title { (state) " from " (time(at)) } }
+            @if fits(state, width) { text.inside x=(x + 4) y=(ROW - 7) { (state) } }
+        }
+    };
+    let last = lane.values.last().map(|(_, state)| state.clone()).unwrap_or_default();
+    Row { label: &lane.label, height: ROW, body, last }
+}
+
+/// A lone event has its message on the side with more room.
+fn events<'a>(axis: Axis, reason: &'a str, all: &[Mark]) -> Row<'a> {
+    let own: Vec<_> = all.iter().filter(|event| event.reason == reason).collect();
+    let body = html! {
+        @if let [only] = own[..] {
+            @let (x, is_late) = (axis.x(only.at), only.at > axis.0 / 2.0);
+            @let room = if is_late { x - LEFT } else { RIGHT - x };
+            text.dim.end[is_late] x=(if is_late { x - 12 } else { x + 12 }) y=(ROW - 7) {
+                (shortened(&only.message, (room / LETTER) as usize))
+            }
+        }
+        @for event in own {
+            path.event.warning[event.is_warning] d={"M" (axis.x(event.at)) " 4l7 7-7 7-7-7z"} {
+                title { (time(event.at)) ", " (event.object) ": " (event.message) }
+            }
+        }
+    };
+    Row { label: reason, height: ROW, body, last: String::new() }
+}
+
+fn fits(text: &str, width: i32) -> bool {
+    (text.len() as i64 + 1) * i64::from(LETTER) <= width.into()
+}
+
+fn tone(state: &str) -> &'static str {
+    let state = state.to_lowercase();
+    let has = |words: &[&str]| words.iter().any(|word| state.contains(word));
+    match state.as_str() {
+        _ if has(&["delet", "deprovision", "terminating", "failed", "error"]) => "ending",
+        "running" | "inservice" => "working",
+        "provisioned" | "externally provisioned" => "provisioned",
+        "available" | "unmanaged" => "idle",
+        _ => "starting",
+    }
+}

@@ -1,0 +1,206 @@
+//! The results of a run, as `results.jsonl` keeps them. `docs/reports.md` describes the format.
+//!
+//! Users store these files: add only fields that have a default, and rename none.
+
+mod file;
+mod merge;
+
+use std::sync::LazyLock;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::{
+    file::{FILE_NAME, Journal},
+    merge::merge,
+};
+use super::{Kind, Summary};
+use crate::{record::Timeline, suite::Shard};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Results {
+    pub plan: Plan,
+    /// For each scenario of the plan. The last one gives its verdict.
+    pub attempts: Vec<Vec<Attempt>>,
+    /// `None` while the run goes on, or if it was killed.
+    pub end: Option<End>,
+}
+
+/// What a run sets out to do.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Plan {
+    /// Its version.
+    pub plimsoll: String,
+    /// In RFC 3339.
+    pub began: String,
+    /// What the user calls the run that the shards belong to.
+    pub run_id: Option<String>,
+    /// `run`, `prove` or `certify`.
+    pub command: String,
+    pub origin: String,
+    pub is_bundled: bool,
+    /// The subject's own account of itself.
+    pub implementation: Option<String>,
+    /// The options that bear on verdicts.
+    pub options: Vec<String>,
+    pub shard: Shard,
+    /// Those of the other shards too.
+    pub scenarios: Vec<Planned>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Planned {
+    pub feature: String,
+    pub scenario: String,
+    /// The scenario's, and what tells this run of it from another.
+    pub name: String,
+    pub file: String,
+    pub line: usize,
+    pub tags: Vec<String>,
+    pub steps: Vec<StepText>,
+    pub shard: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct StepText {
+    /// With its keyword.
+    pub text: String,
+    pub line: usize,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub table: Vec<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub doc_string: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Attempt {
+    pub verdict: Kind,
+    /// Why, in one line …
+    pub headline: String,
+    /// … and at length.
+    pub details: String,
+    /// The index of the step at which it went wrong.
+    pub step: Option<usize>,
+    pub wall_seconds: f64,
+    pub scenario_seconds: Option<f64>,
+    /// `None` on the stepped clock.
+    pub time_scale: Option<u32>,
+    pub kubernetes: Option<String>,
+    /// Of the steps that began.
+    pub steps: Vec<StepTime>,
+    pub timeline: Timeline,
+    /// The name of its folder under `failures/`.
+    pub folder: Option<String>,
+    /// The command that runs it again.
+    pub repeat: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct StepTime {
+    /// In scenario seconds.
+    pub at: f64,
+    pub wall_seconds: f64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct End {
+    pub wall_seconds: f64,
+    /// What went wrong outside any scenario.
+    pub troubles: Vec<String>,
+}
+
+/// A scenario with its verdict.
+#[derive(Clone, Copy)]
+pub struct Case<'a> {
+    pub planned: &'a Planned,
+    pub last: &'a Attempt,
+    pub earlier: &'a [Attempt],
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum StepStatus {
+    Passed,
+    Failed,
+    /// It did not begin, or did not end.
+    Skipped,
+}
+
+static NOT_RUN: LazyLock<Attempt> = LazyLock::new(|| Attempt::not_run("the run ended before it"));
+
+impl Results {
+    pub fn new(plan: Plan) -> Self {
+        Self { attempts: vec![Vec::new(); plan.scenarios.len()], plan, end: None }
+    }
+
+    /// Those of this shard.
+    pub fn cases(&self) -> impl Iterator<Item = Case<'_>> {
+        let all = self.plan.scenarios.iter().zip(&self.attempts);
+        all.filter(|(planned, _)| planned.shard == self.plan.shard.index).map(
+            |(planned, attempts)| {
+                let (last, earlier) = attempts.split_last().unwrap_or((&NOT_RUN, &[]));
+                Case { planned, last, earlier }
+            },
+        )
+    }
+
+    /// The cases of each feature file.
+    pub fn features(&self) -> Vec<Vec<Case<'_>>> {
+        let (mut features, mut places) = (Vec::<Vec<_>>::new(), std::collections::HashMap::new());
+        for case in self.cases() {
+            let place = *places.entry(&case.planned.file).or_insert(features.len());
+            features.resize_with(features.len().max(place + 1), Vec::new);
+            features[place].push(case);
+        }
+        features
+    }
+
+    pub fn summary(&self) -> Summary {
+        Summary::of(self.cases().map(|case| case.last.verdict))
+    }
+
+    pub fn troubles(&self) -> &[String] {
+        self.end.as_ref().map_or(&[], |end| &end.troubles)
+    }
+}
+
+impl Attempt {
+    pub fn not_run(why: &str) -> Self {
+        Self { headline: why.to_owned(), details: why.to_owned(), ..Self::default() }
+    }
+
+    pub fn status_of(&self, step: usize) -> StepStatus {
+        match self.step {
+            // An absence is blamed while a later step runs.
+            Some(blamed)
+                if step == blamed && step < self.steps.len() && self.verdict != Kind::NotRun =>
+            {
+                StepStatus::Failed
+            }
+            Some(_) if step + 1 >= self.steps.len() => StepStatus::Skipped,
+            _ if step < self.steps.len() => StepStatus::Passed,
+            _ => StepStatus::Skipped,
+        }
+    }
+}
+
+impl Case<'_> {
+    /// All that there is to say, of earlier attempts too.
+    pub fn account(&self) -> String {
+        let mut parts = vec![self.last.details.trim_end().to_owned()];
+        parts.extend(self.last.repeat.iter().map(|command| format!("repeat:   {command}")));
+        parts.extend(self.earlier.iter().map(|attempt| {
+            let (word, scale) = (attempt.verdict.word(), attempt.time_scale.unwrap_or(1));
+            format!(
+                "Before that it {word} at the time scale {scale}:\n{}",
+                attempt.details.trim_end()
+            )
+        }));
+        parts.retain(|part| !part.is_empty());
+        parts.join("\n")
+    }
+}

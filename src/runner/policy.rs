@@ -1,0 +1,44 @@
+//! What the user has asked a run to make of its verdicts.
+
+use super::{Job, Outcome, Verdict};
+use crate::world::{Failure, FailureKind};
+
+#[derive(Clone, Copy, Default)]
+pub struct Policy {
+    pub fail_fast: bool,
+    pub fail_on_skip: bool,
+    /// Stop at the first failure, and keep its cluster until the user interrupts.
+    pub keep: bool,
+}
+
+impl Policy {
+    pub(super) fn apply(self, job: &Job, outcome: Outcome) -> Outcome {
+        let failed = |expected: &str, seen: &str| {
+            Verdict::Failed(Box::new(Failure::new(FailureKind::Assertion, expected, seen)))
+        };
+        let verdict = match (outcome.verdict, &job.listed_at) {
+            // A subject that is dead would fail any scenario.
+            (Verdict::Failed(failure), Some(_)) if failure.kind != FailureKind::Crash => {
+                Verdict::FailedAsExpected(failure)
+            }
+            (Verdict::Passed, Some(place)) => failed(
+                &format!("that it fails, as {place} says"),
+                "it passed; take it off that list",
+            ),
+            (Verdict::Skipped(why), _) if self.fail_on_skip => {
+                failed("that it runs, because of --fail-on-skip", &format!("it was skipped: {why}"))
+            }
+            (verdict, _) => verdict,
+        };
+        Outcome { verdict, ..outcome }
+    }
+
+    pub(super) fn keeps(self, verdict: &Verdict) -> bool {
+        self.keep && matches!(verdict, Verdict::Failed(_) | Verdict::Invalid(_))
+    }
+
+    pub(super) fn stops_at(self, verdict: &Verdict) -> bool {
+        self.fail_fast
+            && matches!(verdict, Verdict::Failed(_) | Verdict::Invalid(_) | Verdict::Error(_))
+    }
+}

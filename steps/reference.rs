@@ -1,0 +1,93 @@
+//! The steps, shown to people.
+
+use regex::Regex;
+
+use super::{Definition, Vocabulary, definition::Form};
+
+const EXAMPLES: &str = include_str!("examples/steps.feature");
+const HEAD: &str = "# Step reference
+
+`plimsoll steps --markdown` writes this page. [steps.md](steps.md) has the rules, and says what a state, a happening and an absence are. Each example runs in [`steps/examples/steps.feature`](../steps/examples/steps.feature), which also shows its table or doc string.
+";
+
+fn form(definition: &Definition) -> &'static str {
+    match definition.form {
+        Form::Action => "Action",
+        Form::State => "State",
+        Form::Happening => "Happening",
+        Form::Absence => "Absence",
+    }
+}
+
+/// The lines that follow a standard step's example, if it stands in the examples.
+fn attachment(example: &str) -> Option<Vec<&'static str>> {
+    let mut lines = EXAMPLES.lines();
+    lines.find(|line| line.trim().split_once(' ').is_some_and(|(_, text)| text == example))?;
+    Some(lines.map_while(|line| line.strip_prefix("      ")).collect())
+}
+
+fn by_topic<'a>(
+    mut definitions: Vec<&'a Definition>,
+    head: fn(&str) -> String,
+    entry: impl Fn(&'a Definition) -> String,
+) -> String {
+    let topics = definitions.chunk_by_mut(|a, b| a.topic == b.topic).map(|topic| {
+        topic.sort_by_key(|definition| definition.form as u8);
+        head(topic[0].topic) + &topic.iter().map(|definition| entry(definition)).collect::<String>()
+    });
+    topics.collect()
+}
+
+pub fn markdown(vocabulary: &Vocabulary) -> String {
+    let head = |topic: &str| format!("\n## {topic}\n\n| Step | Kind | Meaning |\n|---|---|---|\n");
+    let row = |it: &Definition| format!("| `{}` | {} | {} |\n", it.example, form(it), it.meaning);
+    HEAD.to_owned() + &by_topic(vocabulary.definitions().collect(), head, row)
+}
+
+/// Those that mention each of the words.
+pub fn plain(vocabulary: &Vocabulary, words: &[String]) -> String {
+    let link = Regex::new(r"\[([^\]]+)\]\(([^)#]+)[^)]*\)").ok();
+    let entry = |it: &Definition| {
+        let keyword = if it.is_condition() { "Then" } else { "Given" };
+        let lines: String = attachment(it.example)
+            .into_iter()
+            .flatten()
+            .map(|line| format!("    {line}\n"))
+            .collect();
+        let meaning = link
+            .as_ref()
+            .map_or(it.meaning.into(), |link| link.replace_all(it.meaning, "$1 (docs/$2)"));
+        format!("  # {}. {meaning}\n  {keyword} {}\n{lines}\n", form(it), it.example)
+    };
+    let is_wanted = |it: &&Definition| {
+        let text = format!("{} {} {}", it.topic, it.example, it.meaning).to_lowercase();
+        words.iter().all(|word| text.contains(&word.to_lowercase()))
+    };
+    by_topic(
+        vocabulary.definitions().filter(is_wanted).collect(),
+        |topic| format!("{topic}\n\n"),
+        entry,
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_step_has_a_meaning_and_an_example_that_runs() {
+        let vocabulary = Vocabulary::standard().unwrap();
+        let lacking = vocabulary
+            .definitions()
+            .filter(|it| it.meaning.is_empty() || attachment(it.example).is_none());
+        assert_eq!(lacking.map(|it| it.example).collect::<Vec<_>>(), [""; 0]);
+    }
+
+    #[test]
+    fn the_docs_have_this_reference() {
+        crate::assert_generated(
+            "docs/step-reference.md",
+            &markdown(&Vocabulary::standard().unwrap()),
+        );
+    }
+}

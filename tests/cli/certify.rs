@@ -1,0 +1,115 @@
+//! `certify`.
+
+use serde_json::Value;
+
+use crate::support::{Folder, PLIMSOLL, SUBJECT};
+
+fn report(folder: &Folder) -> Value {
+    serde_saphyr::from_str(&folder.read("plimsoll-report/conformance.yaml")).unwrap()
+}
+
+/// Our own component as a vendor's program, with a fault in it. It claims no capability.
+fn faulty(role: &str, fault: &str) -> Folder {
+    let standalone = include_str!("../../ci/subjects/standalone.yaml");
+    let mut subject: Value = serde_saphyr::from_str(standalone).unwrap();
+    subject[role]["command"] = serde_json::json!([PLIMSOLL, role, "--fault", fault]);
+    let extends = match role {
+        "autoscaler" => "upstream-autoscaler",
+        "operator" => "openshift-operator",
+        _ => "[]",
+    };
+    Folder::with(
+        "subject.yaml",
+        &format!("{SUBJECT}\nextends: {extends}\ncapabilities: []\n{role}: {}\n", subject[role]),
+    )
+}
+
+#[test]
+fn the_built_in_components_certify() {
+    let folder = Folder::with("features/ignored.feature", "Not Gherkin");
+    let run = folder.run_alone(&["certify"]);
+    run.expect(0, &["node-scaling: success", "operator: success", "resource-metrics: success"]);
+    assert!(run.passed() >= 263 && run.passed() == run.cases.len());
+    let report = report(&folder);
+    assert_eq!(
+        (&report["result"], &report["run"]["kubernetesVersion"]),
+        (&"success".into(), &"1.34".into())
+    );
+    assert!(report["run"]["roles"].as_array().unwrap().iter().all(|role| role["builtIn"] == true));
+}
+
+#[test]
+#[ignore = "takes minutes; ci/thorough runs it"]
+fn no_program_with_a_fault_in_its_core_certifies() {
+    for (role, fault, id) in [
+        ("autoscaler", "unready-nodes-count-as-upcoming", "up-unready-group"),
+        ("operator", "provision-time-not-exposed", "operator-provision-time"),
+        ("metrics", "init-container-without-cpu", "hpa-init-container"),
+    ] {
+        let folder = faulty(role, fault);
+        folder.run_alone(&["certify", "--subject", "subject.yaml"]).expect(1, &["o p v: failure"]);
+        let profile = &report(&folder)["profiles"][0];
+        let failed =
+            profile["scenarios"].as_array().unwrap().iter().filter(|it| it["verdict"] == "failed");
+        assert_eq!(failed.map(|it| &it["id"]).collect::<Vec<_>>(), [id]);
+        assert_eq!(profile["core"]["result"], "failure");
+    }
+}
+
+#[test]
+fn a_failure_is_tried_again_more_slowly_and_both_results_are_shown() {
+    let folder = faulty("operator", "no-such-fault");
+    let run = folder.run(&["certify", "--subject", "subject.yaml", "--jobs", "1"]);
+    run.expect(1, &["o p v: failure"]);
+    assert!(
+        folder
+            .read("plimsoll-report/junit.xml")
+            .contains("Before that it failed at the time scale 60")
+    );
+    let report = report(&folder);
+    let [profile] = &report["profiles"].as_array().unwrap()[..] else {
+        panic!("the other roles are built in")
+    };
+    let failed = profile["scenarios"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|it| it["verdict"] == "failed")
+        .unwrap();
+    let scales: Vec<_> =
+        failed["attempts"].as_array().unwrap().iter().map(|it| &it["timeScale"]).collect();
+    assert_eq!(scales, [60, 10]);
+    assert!(
+        profile["unsupportedCapabilities"]
+            .as_array()
+            .unwrap()
+            .contains(&"admission-webhooks".into())
+    );
+
+    let digest = crate::support::output_of(std::process::Command::new("sha256sum").arg(PLIMSOLL));
+    let roles = &report["run"]["roles"];
+    assert_eq!(roles[1]["artifacts"][0]["digest"], format!("sha256:{}", &digest[..64]));
+    assert_eq!((&roles[0]["builtIn"], &roles[1]["builtIn"]), (&true.into(), &false.into()));
+    assert_eq!(report["run"]["command"], "plimsoll certify --jobs 1 --subject subject.yaml");
+}
+
+#[test]
+fn nothing_narrows_it_and_no_built_in_role_is_credited() {
+    let folder = faulty("operator", "zone-id-not-ignored");
+    let certify =
+        |args: &[&str]| folder.run(&[&["certify", "--bin-dir", "nowhere"], args].concat());
+    certify(&["--subject", "subject.yaml"]).expect(3, &["operator: partial"]);
+    assert_eq!(report(&folder)["result"], "partial");
+
+    certify(&["--subject", "subject.yaml", "--profile", "node-scaling"])
+        .expect(2, &["leaves that built in"]);
+    assert!(!folder.path("plimsoll-report/conformance.yaml").exists());
+    certify(&["--fault", "zone-id-not-ignored"]).expect(2, &["drop --fault"]);
+    folder.write_subject("autoscaler", "");
+    folder
+        .write("subject.yaml", &folder.read("subject.yaml").replace("latency: 0s", "latency: 6s"));
+    certify(&["--subject", "subject.yaml"]).expect(2, &["would add more than 5m"]);
+    for filter in ["--tags=@core", "--name=a", "--shard=1/2", "--expected-failures=f", "features"] {
+        certify(&[filter]).expect(2, &["unexpected argument"]);
+    }
+}
