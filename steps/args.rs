@@ -52,6 +52,7 @@ pub struct Args<'a> {
     pub vocabulary: &'a Vocabulary,
     values: VecDeque<Option<&'a str>>,
     pub ending: Ending,
+    rows: &'a [Row],
     pub needs: Needs,
     pub drafts: Vec<Draft>,
 }
@@ -61,12 +62,14 @@ impl<'a> Args<'a> {
         vocabulary: &'a Vocabulary,
         written: &'a Written<'a>,
         values: VecDeque<Option<&'a str>>,
+        rows: &'a [Row],
         has_ending: bool,
     ) -> Result<Self, InputError> {
         let mut args = Self {
             written,
             vocabulary,
             values,
+            rows,
             ending: Ending::None,
             needs: Needs::default(),
             drafts: Vec::new(),
@@ -195,10 +198,7 @@ impl<'a> Args<'a> {
     }
 
     pub fn rows(&self) -> &'a [Row] {
-        match &self.written.attachment {
-            Attachment::Table(rows) => rows,
-            _ => &[],
-        }
+        self.rows
     }
 }
 

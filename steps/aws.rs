@@ -14,40 +14,40 @@ use crate::{
 pub fn definitions() -> Vec<Definition> {
     vec![
         Definition::action(
-            "AWS throttles (every|the next {number}) {word} calls?",
+            "AWS throttles (every|the next {number}) {word} calls?( for {text})?",
             "AWS throttles the next 2 SetDesiredCapacity calls",
-            "Or `every SetDesiredCapacity call`. A later failure of a call replaces an \
-             earlier one",
+            "Or `every SetDesiredCapacity call`. Here and in the next three, `for \"a\"` may \
+             follow the calls. A later failure of the same calls replaces an earlier one",
             |args| {
-                let (extent, call) = (extent(args)?, call(args)?);
-                set_outage(args, call, Some(Outage::new(None, extent)))
+                let (extent, calls) = (extent(args)?, call_and_group(args)?);
+                set_outage(args, calls, Some(Outage::new(None, extent)))
             },
         ),
         Definition::action(
-            "AWS throttles {word} calls above {number} a minute",
+            "AWS throttles {word} calls( for {text})? above {number} a minute",
             "AWS throttles DescribeAutoScalingGroups calls above 3 a minute",
             "A rate limit on one call",
             |args| {
-                let (call, limit) = (call(args)?, args.number()?);
-                set_outage(args, call, Some(Outage::new(None, Extent::AbovePerMinute(limit))))
+                let (calls, limit) = (call_and_group(args)?, args.number()?);
+                set_outage(args, calls, Some(Outage::new(None, Extent::AbovePerMinute(limit))))
             },
         ),
         Definition::action(
-            "AWS fails (every|the next {number}) {word} calls? with {word}",
+            "AWS fails (every|the next {number}) {word} calls?( for {text})? with {word}",
             "AWS fails every SetDesiredCapacity call with AccessDenied",
             "Or `the next 2`. Any error code; the HTTP status follows from it",
             |args| {
-                let (extent, call, code) = (extent(args)?, call(args)?, args.word());
-                set_outage(args, call, Some(Outage::new(Some(code.to_owned()), extent)))
+                let (extent, calls, code) = (extent(args)?, call_and_group(args)?, args.word());
+                set_outage(args, calls, Some(Outage::new(Some(code.to_owned()), extent)))
             },
         ),
         Definition::action(
-            "AWS answers {word} calls again",
+            "AWS answers {word} calls( for {text})? again",
             "AWS answers SetDesiredCapacity calls again",
             "Ends its throttling, its rate limit or its errors",
             |args| {
-                let call = call(args)?;
-                set_outage(args, call, None)
+                let calls = call_and_group(args)?;
+                set_outage(args, calls, None)
             },
         ),
         Definition::happening(
@@ -91,22 +91,40 @@ fn call(args: &mut Args<'_>) -> Result<&'static Call, InputError> {
     })
 }
 
-fn set_outage(args: &mut Args<'_>, call: &'static Call, outage: Option<Outage>) -> Built {
+/// A call that can be about a group.
+pub fn call_for_group(args: &mut Args<'_>) -> Result<&'static Call, InputError> {
+    let call = call(args)?;
+    require_groups(args, call).map(|()| call)
+}
+
+fn require_groups(args: &Args<'_>, call: &Call) -> Result<(), InputError> {
+    let error = || {
+        args.error(format!(
+            "{} is about no group in particular; name another call, or no group",
+            call.name
+        ))
+    };
+    call.names_groups.then_some(()).ok_or_else(error)
+}
+
+type Calls = (&'static Call, Option<String>);
+
+fn call_and_group(args: &mut Args<'_>) -> Result<Calls, InputError> {
+    let (call, group) = (call(args)?, args.optional(Args::text));
+    group.iter().try_for_each(|_| require_groups(args, call))?;
+    Ok((call, group))
+}
+
+fn set_outage(args: &mut Args<'_>, (call, group): Calls, outage: Option<Outage>) -> Built {
     // An SDK's pauses between its retries are wall time too.
     args.needs.fixed_timers.insert(FixedTimer::AwsRefresh);
-    Step::new(async move |world| {
-        world.require_aws().map(|()| world.set_outage(call, outage.clone()))
-    })
+    Step::new(async move |world| world.set_outage(call, group.clone(), outage.clone()))
 }
 
 fn calls(args: &mut Args<'_>, verb: &str) -> Result<impl Prepare<Happening> + use<>, InputError> {
-    let (wanted, group) = (call(args)?, args.optional(Args::text));
+    let (wanted, group) = call_and_group(args)?;
     let (size, must_fail) = (args.optional(Args::number).transpose()?, verb == "refused");
-    if group.is_some() && !wanted.names_groups {
-        return Err(
-            args.error(format!("{} is about no group in particular; drop the `for`", wanted.name))
-        );
-    } else if size.is_some() && wanted.name != "SetDesiredCapacity" {
+    if size.is_some() && wanted.name != "SetDesiredCapacity" {
         return Err(args.error("only SetDesiredCapacity has a desired capacity"));
     }
     let what = [

@@ -24,6 +24,7 @@ pub fn definitions() -> Vec<Definition> {
             |args| {
                 let (count, deployment) = (args.count()?, args.key(WORKLOAD_NAMESPACE));
                 let grace = args.optional(|args| args.duration()).transpose()?;
+                args.needs.evictions = true;
                 args.happening(count, evictions(deployment, grace.map(|time| time.as_secs())))
             },
         ),
@@ -33,6 +34,7 @@ pub fn definitions() -> Vec<Definition> {
             "A pod that is simply deleted does not count",
             |args| {
                 let deployment = args.key(WORKLOAD_NAMESPACE);
+                args.needs.evictions = true;
                 args.absence(evictions(deployment, None))
             },
         ),

@@ -69,14 +69,17 @@ pub fn definitions() -> Vec<Definition> {
             },
         ),
         Definition::action(
-            "new nodes of {text} {never join|fail to launch}",
+            "new nodes of {text} {never join|never launch|fail to launch}",
             r#"new nodes of "a" never join"#,
-            "They launch, and no node registers. Or `… fail to launch`",
+            "They launch, and no node registers. With `… never launch` a Machine gets no \
+             provider id, and an instance stays Pending. With `… fail to launch` there is an error",
             |args| {
-                let (group, launch) = (
-                    args.text(),
-                    if args.word() == "never join" { Launch::NeverJoins } else { Launch::Fails },
-                );
+                let group = args.text();
+                let launch = match args.word() {
+                    "never join" => Launch::NeverJoins,
+                    "never launch" => Launch::Stalls,
+                    _ => Launch::Fails,
+                };
                 args.needs
                     .fixed_timers
                     .extend((launch == Launch::Fails).then_some(FixedTimer::AwsRefresh));
@@ -94,12 +97,17 @@ pub fn definitions() -> Vec<Definition> {
             },
         ),
         Definition::action(
-            "the nodes? of {text} (is|are) patched with",
+            "the {node|machine}s? of {text} (is|are) patched with",
             r#"the nodes of "a" are patched with:"#,
-            "A merge patch on each node that the group has now",
+            "Or `the machines`. A merge patch on each that the group has now",
             |args| {
-                let (group, patch) = (args.text(), args.fields()?);
-                Step::new(async move |world| world.patch_nodes(&group, &patch).await)
+                let (are_nodes, group, patch) =
+                    (args.word() == "node", args.text(), args.fields()?);
+                args.needs.providers.extend((!are_nodes).then_some(Provider::MachineApi));
+                Step::new(async move |world| match are_nodes {
+                    true => world.patch_nodes(&group, &patch).await,
+                    false => world.patch_machines(&group, &patch).await,
+                })
             },
         )
         .with_doc_string(),

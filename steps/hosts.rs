@@ -47,6 +47,18 @@ fn actions() -> Vec<Definition> {
             },
         ),
         Definition::action(
+            "Machines see the hosts {duration} late",
+            "Machines see the hosts 5 seconds late",
+            "While it finds a Machine a host, their controller works from a cache that lags by so much",
+            |args| {
+                let lag = args.duration()?;
+                Step::new(async move |world| {
+                    world.delay_sight_of_hosts(lag);
+                    Ok(())
+                })
+            },
+        ),
+        Definition::action(
             "the BMC of host {text} becomes {unreachable|reachable}",
             r#"the BMC of host "spare-0" becomes unreachable"#,
             "Or `reachable`. It refuses connections, and its server runs on",

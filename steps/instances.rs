@@ -2,7 +2,7 @@
 
 use std::{ops::RangeInclusive, time::Duration};
 
-use super::{Definition, Step, args::Args, definition::Built, groups::label};
+use super::{Definition, Step, args::Args, aws::call_for_group, definition::Built, groups::label};
 use crate::{
     api::aws::Lifecycle,
     infra::aws::{self, Hook, Transition},
@@ -16,22 +16,13 @@ const HOOK_TIMEOUTS: RangeInclusive<Duration> = Duration::from_secs(30)..=Durati
 pub fn definitions() -> Vec<Definition> {
     vec![
         Definition::action(
-            "AWS has capacity for (only )?{number} more instances? of {text}",
+            "AWS has ({no|enough} capacity for|capacity for (only )?{number} more instances? of) {text}\
+             ( again)?( after its next {word} call)?",
             r#"AWS has capacity for only 2 more instances of "a""#,
-            "Further launches fail",
-            |args| {
-                let (left, name) = (args.number()?, args.text());
-                change(args, name, move |group| group.capacity = Some(left))
-            },
-        ),
-        Definition::action(
-            "AWS has {no|enough} capacity for {text}( again)?",
-            r#"AWS has no capacity for "a""#,
-            r#"Its launches fail. Undone by `AWS has enough capacity for "a" again`"#,
-            |args| {
-                let (left, name) = ((args.word() == "no").then_some(0), args.text());
-                change(args, name, move |group| group.capacity = left)
-            },
+            "Further launches fail. Also `AWS has no capacity for \"a\"`, and `AWS has enough \
+             capacity for \"a\" again`. With `after its next DescribeScalingActivities call`, \
+             that comes about between two of a client's calls, and AWS launches at once",
+            capacity,
         ),
         Definition::action(
             "{number} instances? of {text} vanish(es)?(, {leaving} (its node|their nodes) behind)?",
@@ -102,6 +93,16 @@ fn change(
 ) -> Built {
     note_needs(args);
     Step::new(async move |world| world.change_cloud_group(&name, &change))
+}
+
+fn capacity(args: &mut Args<'_>) -> Built {
+    let (word, number) = (args.optional(Args::word), args.optional(Args::number).transpose()?);
+    let (left, name) = (number.or((word == Some("no")).then_some(0)), args.text());
+    let cue = args.optional(call_for_group).transpose()?;
+    change(args, name, move |group| match cue {
+        Some(call) => group.next_capacity = Some((call.name, left)),
+        None => group.capacity = left,
+    })
 }
 
 fn hook(args: &mut Args<'_>) -> Built {

@@ -26,9 +26,9 @@ pub fn definitions() -> Vec<Definition> {
             container_usage,
         ),
         Definition::state(
-            "the metrics API lists {count} pods? of {object}( with container {text})?",
+            "the metrics API lists {count} pods? of {object}( {with|without} container {text})?",
             r#"the metrics API lists 3 pods of deployment "web" with container "app""#,
-            "The container is optional. Deleted pods count too, if they are listed",
+            "Or `without container`, or neither. Deleted pods count too, if they are listed",
             listed_pods,
         ),
         Definition::state(
@@ -144,20 +144,21 @@ fn container_usage(args: &mut Args<'_>) -> Built {
 }
 
 fn listed_pods(args: &mut Args<'_>) -> Built {
-    let (count, choice, container) =
-        (args.count()?, PodChoice::All(args.object()), args.optional(Args::text));
+    let (count, choice) = (args.count()?, PodChoice::All(args.object()));
+    let (with, container) = (args.word().to_owned(), args.optional(Args::text));
+    let must_have = with == "with";
     args.needs.roles.insert(Role::Metrics);
     args.prepared_state(async move |world: &mut World| {
         let (chosen, container) = (world.choose(&choice).await?, container.clone());
         container.iter().try_for_each(|name| chosen.require_container(name))?;
-        let with = container
+        let which = container
             .as_ref()
-            .map(|name| format!(" with container \"{name}\""))
+            .map(|name| format!(" {with} container \"{name}\""))
             .unwrap_or_default();
         Ok(on_reply(
             world,
             ALL_PODS,
-            format!("pods of {} in the metrics{with}: {count}", chosen.name),
+            format!("pods of {} in the metrics{which}: {count}", chosen.name),
             move |view, list| {
                 // Pods that are gone count too, so that a pipeline which keeps them is found out.
                 let pods = view.pods_ever.values().filter(|pod| chosen.pods.contains(pod));
@@ -166,7 +167,9 @@ fn listed_pods(args: &mut Args<'_>) -> Built {
                 let actual = items
                     .values()
                     .filter(|item| {
-                        container.as_ref().is_none_or(|name| container_in(item, name).is_some())
+                        container
+                            .as_ref()
+                            .is_none_or(|name| container_in(item, name).is_some() == must_have)
                     })
                     .count();
                 Ok(Reading { holds: count.admits(actual), seen: format!("{actual} listed") })

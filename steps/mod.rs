@@ -21,6 +21,7 @@ mod metrics;
 mod objects;
 mod operator;
 mod own;
+mod ranges;
 pub mod reference;
 mod replicas;
 mod replies;

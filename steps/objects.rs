@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{Definition, Step, args::Args, definition::Built, subset::difference};
 use crate::{
-    api::{error::describe, manifest::Manifest},
+    api::{error::describe, kube::KubeError, manifest::Manifest},
     world::{
         Failure, FailureKind, StepError, World,
         judge::{Reading, State},
@@ -83,6 +83,13 @@ pub fn definitions() -> Vec<Definition> {
             rejected,
         )
         .with_doc_string(),
+        Definition::happening(
+            "(these objects|this object) would be accepted with (no warning|the warning {text})",
+            r#"these objects would be accepted with the warning "nvidia.com/gpu":"#,
+            "Or `with no warning`. A dry run of each, which stores nothing",
+            accepted,
+        )
+        .with_doc_string(),
     ]
 }
 
@@ -136,27 +143,51 @@ fn rejected(args: &mut Args<'_>) -> Built {
     args.drafts.clear();
     Step::new(async move |world| {
         for manifest in &manifests {
-            let name = format!("{} \"{}\"", manifest.object.kind, manifest.object.name);
-            let seen = match world.apply(manifest).await? {
+            let seen = match world.apply(manifest).await?.map_err(refusal) {
                 Ok(()) => "it was accepted".to_owned(),
-                Err(error) => {
-                    let message = error
-                        .status()
-                        .map_or_else(|| describe(&error), |status| status.message.clone());
-                    match StepError::of_input(error) {
-                        StepError::Invalid(_) if message.contains(&text) => continue,
-                        StepError::Invalid(_) => format!("it was rejected with: {message}"),
-                        no_answer => return Err(no_answer),
-                    }
-                }
+                Err(message) => match message? {
+                    message if message.contains(&text) => continue,
+                    message => format!("it was rejected with: {message}"),
+                },
             };
-            return Err(Failure::new(
-                FailureKind::Assertion,
-                format!("that {name} is rejected with \"{text}\""),
-                seen,
-            )
-            .into());
+            return Err(wrong_answer(manifest, &format!("rejected with \"{text}\""), seen));
         }
         Ok(())
     })
+}
+
+fn accepted(args: &mut Args<'_>) -> Built {
+    let (text, manifests) = (args.optional(Args::needle).transpose()?, args.manifests()?);
+    args.deadline()?;
+    let wanted =
+        text.as_ref().map_or("no warning".to_owned(), |it| format!("the warning \"{it}\""));
+    Step::new(async move |world| {
+        for manifest in &manifests {
+            let seen = match (world.rehearse(manifest).await?.map_err(refusal), &text) {
+                (Ok(warnings), None) if warnings.is_empty() => continue,
+                (Ok(warnings), Some(text)) if warnings.iter().any(|it| it.contains(text)) => {
+                    continue;
+                }
+                (Ok(warnings), _) if warnings.is_empty() => "no warning".to_owned(),
+                (Ok(warnings), _) => format!("the warning {}", warnings.join("; ")),
+                (Err(message), _) => format!("it was rejected with: {}", message?),
+            };
+            return Err(wrong_answer(manifest, &format!("accepted with {wanted}"), seen));
+        }
+        Ok(())
+    })
+}
+
+/// What the API server has against an object. Any other error leaves the step with no verdict.
+fn refusal(error: KubeError) -> Result<String, StepError> {
+    let message = error.status().map_or_else(|| describe(&error), |status| status.message.clone());
+    match StepError::of_input(error) {
+        StepError::Invalid(_) => Ok(message),
+        no_answer => Err(no_answer),
+    }
+}
+
+fn wrong_answer(Manifest { object, .. }: &Manifest, wanted: &str, seen: String) -> StepError {
+    let expected = format!("that {} \"{}\" is {wanted}", object.kind, object.name);
+    Failure::new(FailureKind::Assertion, expected, seen).into()
 }

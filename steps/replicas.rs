@@ -23,9 +23,9 @@ pub fn definitions() -> Vec<Definition> {
             count,
         ),
         Definition::state(
-            "the replicas of {object} have been {[0-9][0-9, ]*}",
+            "the replicas of {object} have been {[0-9][0-9, ]*?}(,? and {so on})?",
             r#"the replicas of deployment "web" have been 1, 3, 5"#,
-            "Every number since it was made, and no other",
+            "Every number since it was made, and no other, unless `and so on` follows",
             history,
         ),
         Definition::absence(
@@ -89,11 +89,12 @@ fn history(args: &mut Args<'_>) -> Built {
     let wanted: Result<Vec<_>, _> =
         args.word().split(',').map(|word| number(word.trim()).map(u64::from)).collect();
     let wanted = wanted.map_err(|message| args.error(message))?;
+    let more = if args.optional(Args::word).is_some() { " and so on" } else { "" };
     args.prepared_state(async move |world: &mut World| {
         let (Target { resource, key }, wanted) =
             (world.locate_workload(&object).await?, wanted.clone());
         Ok(State::new(
-            format!("{} \"{}\": replicas {wanted:?}", resource.kind, key.name),
+            format!("{} \"{}\": replicas {wanted:?}{more}", resource.kind, key.name),
             move |view| {
                 let actual: Vec<_> = view
                     .replicas
@@ -101,7 +102,9 @@ fn history(args: &mut Args<'_>) -> Built {
                     .iter()
                     .map(|(_, count)| *count)
                     .collect();
-                Ok(Reading { holds: actual == wanted, seen: format!("replicas {actual:?}") })
+                let holds =
+                    if more.is_empty() { actual == wanted } else { actual.starts_with(&wanted) };
+                Ok(Reading { holds, seen: format!("replicas {actual:?}") })
             },
         ))
     })

@@ -7,6 +7,7 @@ use super::{
     args::Args,
     definition::{OWN_TOPIC, Takes},
     likeness::Pairs,
+    ranges,
 };
 
 /// How alike a step and an example must be for the example to be worth offering.
@@ -110,7 +111,11 @@ impl Vocabulary {
             .skip(1)
             .map(|capture| capture.map(|capture| capture.as_str()))
             .collect();
-        let mut args = Args::new(self, written, values, definition.is_condition())?;
+        let rows = match &written.attachment {
+            Attachment::Table(rows) => ranges::expand(rows)?,
+            _ => Vec::new(),
+        };
+        let mut args = Args::new(self, written, values, &rows, definition.is_condition())?;
         let step = (definition.build)(&mut args)?;
         Ok(Step {
             is_condition: step.is_condition || definition.is_condition(),

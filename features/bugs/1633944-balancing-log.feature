@@ -1,4 +1,4 @@
-@bug:1633944
+@bug:1633944 @founding
 Feature: The log tells the truth about a balanced scale-up
 
   Three similar groups rightly grew by one node each, but the log first said

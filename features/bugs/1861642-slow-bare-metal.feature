@@ -1,9 +1,9 @@
-@bug:1861642
+@bug:1861642 @founding
 Feature: Slow bare-metal machines get time to join
 
-  Imaging a host can take longer than the 15 minutes that the autoscaler waits
-  for a node, and a ClusterAutoscaler had no way to raise that limit. So each
-  new Machine was deleted before it joined, and then another was made.
+  Each new bare-metal Machine was deleted before it joined, and then another was
+  made. Imaging a host can take longer than the 15 minutes that the autoscaler
+  waits for a node, and a ClusterAutoscaler had no way to raise that limit.
 
   Background:
     Given machine sets on bare metal:

@@ -1,4 +1,4 @@
-@bug:1880930
+@bug:1880930 @founding
 Feature: A few pending pods are enough to grow a group
 
   Two pods stayed Pending while each loop logged "No expansion options", yet 40

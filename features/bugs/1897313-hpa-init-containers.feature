@@ -1,9 +1,9 @@
-@bug:1897313
+@bug:1897313 @founding
 Feature: The HPA works for pods with init containers
 
-  A finished init container has a memory series and no CPU series. The metrics
-  adapter listed it with no cpu value, so the HPA dropped every such pod and
-  never scaled the deployment.
+  An HPA never scaled a deployment whose pods have an init container. A finished
+  one has a memory series and no CPU series. The metrics adapter listed it with
+  no cpu value, so the HPA dropped every such pod.
 
   Background:
     Given node groups:

@@ -5,7 +5,9 @@ Feature: One pod that lacks a container's metrics does not stop the HPA
   container, however loaded the others were. Such a pod is now one with missing
   metrics: idle when scaling up. Kubernetes 1.32 has the bug, and 1.33 has not.
 
+  @fails-on-kubernetes:1.32
   Scenario: Three busy pods of four are enough to scale up
+    # symptom: container app not present in metrics
     Given node groups:
       | name | size | min | max | cpu |
       | a    | 1    | 1   | 1   | 16  |

@@ -1,9 +1,9 @@
-@bug:OCPBUGS-35952
+@bug:OCPBUGS-35952 @founding
 Feature: Similar node groups are balanced across AWS zones
 
-  AWS gives every node a zone-id label. An autoscaler that compares it finds no
-  two zones alike, and puts all new nodes into one. The operator must tell it
-  to ignore that label.
+  All new nodes went into one AWS zone, though balancing was on. AWS gives every
+  node a zone-id label, and an autoscaler that compares it finds no two zones
+  alike. The operator must tell it to ignore that label.
 
   Rule: On AWS
 

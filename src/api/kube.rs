@@ -177,6 +177,28 @@ impl Kube {
         self.write("apply", target, target.request().patch(&target.key.name, &params, &patch)).await
     }
 
+    /// A dry run of [`Self::apply`]. Returns the warnings of its answer.
+    pub async fn rehearse(
+        &self,
+        manager: &str,
+        target: &Target,
+        object: Value,
+    ) -> Result<Vec<String>, KubeError> {
+        let params = PatchParams::apply(manager).force().validation_strict().dry_run();
+        let patch = Patch::Apply(self.complete(target, object));
+        let warnings = async {
+            let request = target.request().patch(&target.key.name, &params, &patch);
+            let request = request.map_err(kube::Error::BuildRequest)?;
+            let (head, body) = self.client.send(request.map(Into::into)).await?.into_parts();
+            if !head.status.is_success() {
+                let status = serde_json::from_slice(&body.collect_bytes().await?);
+                return Err(status.map_or_else(kube::Error::SerdeError, kube::Error::Api));
+            }
+            Ok(head.headers.get_all(http::header::WARNING).iter().map(warning_text).collect())
+        };
+        warnings.await.map_err(|error| KubeError::new(format!("try to apply {target}"), error))
+    }
+
     /// A JSON merge patch. An unknown field is an error.
     pub async fn merge(&self, target: &Target, patch: Value) -> Written {
         self.patch(target, Patch::Merge(patch)).await
@@ -311,4 +333,11 @@ impl Kube {
             async { self.client.request(request.map_err(kube::Error::BuildRequest)?).await };
         reply.await.map_err(|error| KubeError::new(format!("{verb} {target}"), error))
     }
+}
+
+/// A header has the form `299 - "text"`, with quotes and backslashes escaped as in JSON.
+fn warning_text(header: &http::HeaderValue) -> String {
+    let header = String::from_utf8_lossy(header.as_bytes());
+    let quoted = header.find('"').and_then(|start| serde_json::from_str(&header[start..]).ok());
+    quoted.unwrap_or_else(|| header.into_owned())
 }

@@ -33,6 +33,17 @@ pub struct MachineSetSpec {
     pub selector: LabelSelector,
     #[serde(default)]
     pub template: MachineTemplate,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delete_policy: Option<DeletePolicy>,
+}
+
+/// Which Machines a set that shrinks gives up, after those that are marked or have an error.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub enum DeletePolicy {
+    #[default]
+    Random,
+    Newest,
+    Oldest,
 }
 
 fn one() -> u32 {

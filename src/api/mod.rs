@@ -21,6 +21,7 @@ pub mod object;
 pub mod pod;
 pub mod prometheus;
 pub mod quantity;
+pub mod quota;
 pub mod requests;
 pub mod schema;
 pub mod selector;

@@ -102,7 +102,7 @@ pub fn faults() -> Exit {
     for [name, component, bug, cause] in
         [["FAULT", "COMPONENT", "BUG", "CAUSE"]].into_iter().chain(rows)
     {
-        say(format!("{name:<33}{component:<12}{bug:<15}{cause}"));
+        say(format!("{name:<33}{component:<12}{bug:<40}{cause}"));
     }
     Exit::Success
 }

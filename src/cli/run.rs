@@ -9,9 +9,12 @@ use super::{
     session::{self, Session},
 };
 use crate::{
-    report::{Output, results::Plan},
+    report::{
+        Kind, Output,
+        results::{Plan, Results},
+    },
     runner::Job,
-    subject::Subject,
+    subject::{Fault, Subject},
     suite::{ExpectedFailures, Shard, Sources},
 };
 
@@ -80,7 +83,26 @@ fn execute(
     let mut session = Session::open(&output, plan)?;
     say(line);
     session.run(call, &config, &jobs, &places);
-    session.close().map(|(_, exit)| exit)
+    let (results, exit) = session.close()?;
+    let is_whole =
+        options.paths.paths.is_empty() && !options.selection.is_narrow() && !options.rerun_failed;
+    let uncaught = uncaught(&jobs, &results).join(", ");
+    if call.command == "prove" && is_whole && exit == Exit::Success && !uncaught.is_empty() {
+        return Err(Exit::Failed.because(format!(
+            "no scenario of {} caught these faults: {uncaught}; tag one with @catches:FAULT, or name a path to prove only that",
+            sources.origin
+        )));
+    }
+    Ok(exit)
+}
+
+/// A scenario with no attempt is another shard's, and a skipped one has caught nothing.
+fn uncaught(jobs: &[Job], results: &Results) -> Vec<String> {
+    let catches = jobs.iter().zip(&results.attempts).filter(|(_, attempts)| {
+        attempts.last().is_none_or(|attempt| attempt.verdict == Kind::Passed)
+    });
+    let caught: Vec<_> = catches.filter_map(|(job, _)| job.must_catch).collect();
+    Fault::ALL.iter().filter(|fault| !caught.contains(fault)).map(ToString::to_string).collect()
 }
 
 fn select(

@@ -103,6 +103,15 @@ impl Clock {
         self.0.epoch.saturating_add(elapsed).unwrap_or(Timestamp::MAX)
     }
 
+    /// The scenario time since one of its timestamps. `None` if that lies ahead.
+    pub fn since(&self, then: Timestamp) -> Option<Duration> {
+        let elapsed = self.timestamp().duration_since(then).try_into().ok()?;
+        Some(match self.0.pace {
+            Pace::Stepped => elapsed,
+            Pace::Scaled(_) => self.during(elapsed),
+        })
+    }
+
     /// The scenario time that passes during `wall` time spent working.
     pub fn during(&self, wall: Duration) -> Duration {
         match self.0.pace {

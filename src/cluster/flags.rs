@@ -27,8 +27,8 @@ pub fn gates_of(version: Option<Version>) -> impl Iterator<Item = &'static str> 
     GATES.into_iter().filter(move |(_, since)| version >= Some(*since)).map(|(name, _)| name)
 }
 
-fn gates(version: Option<Version>) -> String {
-    let gates: Vec<_> = gates_of(version).map(|name| format!("{name}=true")).collect();
+fn gates(names: impl Iterator<Item = &'static str>) -> String {
+    let gates: Vec<_> = names.map(|name| format!("{name}=true")).collect();
     format!("--feature-gates={}", gates.join(","))
 }
 
@@ -106,7 +106,9 @@ pub fn api_server(port: u16, version: Option<Version>) -> Vec<String> {
         format!("--service-account-key-file={VERIFYING_KEY}"),
         format!("--service-account-signing-key-file={SIGNING_KEY}"),
     ];
-    flags(&fixed, files.into_iter().chain(serving(port)).chain([gates(version)]))
+    let marks_evictions = (version == Some(Version(25))).then_some("PodDisruptionConditions");
+    let gates = gates(gates_of(version).chain(marks_evictions));
+    flags(&fixed, files.into_iter().chain(serving(port)).chain([gates]))
 }
 
 pub fn scheduler(port: u16) -> Vec<String> {
@@ -127,7 +129,10 @@ pub fn controller_manager() -> Vec<String> {
 
 pub fn hpa_controller(time_scale: u32, version: Option<Version>) -> Vec<String> {
     let fixed = ["--controllers=horizontalpodautoscaling", "--secure-port=0"];
-    flags(&fixed, client().into_iter().chain(hpa_timers(time_scale)).chain([gates(version)]))
+    flags(
+        &fixed,
+        client().into_iter().chain(hpa_timers(time_scale)).chain([gates(gates_of(version))]),
+    )
 }
 
 /// The HPA controller keeps wall time, so its timers are Kubernetes' defaults divided by the scale.

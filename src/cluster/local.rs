@@ -14,7 +14,7 @@ use tokio::{net::UnixStream, process::Command, sync::watch};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    Access, ClusterError, Residents, START_LIMIT, bootstrap,
+    Access, ClusterError, Residents, START_LIMIT, Version, bootstrap,
     credentials::Credentials,
     etcd::Snapshot,
     flags,
@@ -30,6 +30,7 @@ use crate::{
 const POLL: Duration = Duration::from_millis(20);
 const LOG_LINES: usize = 5;
 const LOG_WIDTH: usize = 200;
+const SCHEDULER_HAS_READYZ: Version = Version(31);
 const CONTROLLER_MANAGER: &str = "kube-controller-manager";
 
 /// A second controller-manager, with that controller alone. Each scenario with an HPA gets a new
@@ -69,8 +70,8 @@ impl LocalCluster {
         let dir = WorkDir::create()?;
         write_files(&dir, &credentials, &api_port)?;
         let http = local_client(Some(&credentials.authority_der)).map_err(ClusterError::client)?;
-        let is_ready = async |port: &Port| {
-            let request = http.get(format!("{}/readyz", url(port))).bearer_auth(&credentials.token);
+        let is_ready = async |port: &Port, page: &str| {
+            let request = http.get(format!("{}/{page}", url(port))).bearer_auth(&credentials.token);
             request.send().await.is_ok_and(|reply| reply.status().is_success())
         };
         let socket = dir.path().join(flags::ETCD_SOCKET);
@@ -84,7 +85,7 @@ impl LocalCluster {
         children.spawn("etcd", &flags::etcd())?;
         children.until("etcd", async || UnixStream::connect(&socket).await.is_ok()).await?;
         children.spawn("kube-apiserver", &flags::api_server(api_port.number, programs.version))?;
-        children.until("kube-apiserver", async || is_ready(&api_port).await).await?;
+        children.until("kube-apiserver", async || is_ready(&api_port, "readyz").await).await?;
 
         // The controller-manager is slow to find kinds that appear after its start.
         let kube = connect(&credentials, &api_port)?;
@@ -97,7 +98,9 @@ impl LocalCluster {
         }
         children.spawn(CONTROLLER_MANAGER, &flags::controller_manager())?;
         children.spawn("kube-scheduler", &flags::scheduler(scheduler_port.number))?;
-        children.until("kube-scheduler", async || is_ready(&scheduler_port).await).await?;
+        let is_old = programs.version.is_some_and(|version| version < SCHEDULER_HAS_READYZ);
+        let page = if is_old { "healthz" } else { "readyz" };
+        children.until("kube-scheduler", async || is_ready(&scheduler_port, page).await).await?;
 
         children
             .until("kube-apiserver", async || bootstrap::knows_front_proxy(&kube).await)

@@ -12,6 +12,8 @@ pub enum Launch {
     Existing,
     JoinsAfter(Duration),
     NeverJoins,
+    /// It is asked for, and nothing comes of that: no server, and no error.
+    Stalls,
     Fails,
 }
 
@@ -26,7 +28,7 @@ impl Launch {
         match self {
             Self::Existing => Some(Duration::ZERO),
             Self::JoinsAfter(time) => Some(time),
-            Self::NeverJoins | Self::Fails => None,
+            Self::NeverJoins | Self::Stalls | Self::Fails => None,
         }
     }
 

@@ -87,7 +87,13 @@ impl Config {
             && needs.provider(self.provider) != Provider::MachineApi;
         let (is_guest, is_existing) =
             (cluster.kube.is_guest, matches!(self.cluster, Choice::Existing { .. }));
+        // On 1.25 it takes a feature gate, which only a local cluster is sure to have.
+        let marks_evictions = cluster.version >= Some(Version(if is_guest { 26 } else { 25 }));
         let lacks = [
+            (
+                needs.evictions && !marks_evictions,
+                "the control plane is too old to mark an evicted pod, or of no known version",
+            ),
             (
                 is_guest && needs.front_proxy_key,
                 "only a local cluster gives away the key of its front proxy",

@@ -2,9 +2,10 @@
 
 use crate::record::Role;
 
-const OF_AUTOSCALERS: [&str; 24] = [
+const OF_AUTOSCALERS: [&str; 25] = [
     "backoff",
     "balancing",
+    "capacity-quotas",
     "cluster-health",
     "consolidation",
     "deletion-taints",

@@ -1,5 +1,7 @@
 //! From feature files to scenarios that are ready to run. Nothing here touches a cluster.
 
+#[cfg(test)]
+mod catalogue;
 mod expected;
 mod lint;
 mod parse;

@@ -45,8 +45,16 @@ impl World {
         })
     }
 
-    pub fn set_outage(&self, call: &Call, outage: Option<Outage>) {
-        self.infra.aws.set_outage(call, outage);
+    pub fn set_outage(
+        &mut self,
+        call: &Call,
+        group: Option<String>,
+        outage: Option<Outage>,
+    ) -> StepResult {
+        self.require_aws()?;
+        group.iter().try_for_each(|name| self.change_cloud_group(name, |_| ()))?;
+        self.infra.aws.set_outage(call, group, outage);
+        Ok(())
     }
 
     /// The oldest instances go, with no request and no drain.

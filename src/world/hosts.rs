@@ -18,6 +18,10 @@ pub struct Spares {
 }
 
 impl World {
+    pub fn delay_sight_of_hosts(&self, lag: Duration) {
+        self.infra.hosts.set_lag(lag);
+    }
+
     pub async fn add_spare_hosts(&mut self, count: u32, new: NewHost) -> StepResult {
         let new = NewHost { inspection_time: self.spares.inspection_time, ..new };
         for _ in 0..count {

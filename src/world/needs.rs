@@ -46,6 +46,8 @@ pub struct Needs {
     /// It spoils the page of some kubelets, and not of the others.
     pub spoils_pages: bool,
     pub pods: bool,
+    /// It tells an eviction from a deletion.
+    pub evictions: bool,
     /// It applies a CRD.
     pub new_kinds: bool,
     /// An HPA of it asks for a feature that is off by default.
@@ -76,6 +78,7 @@ impl Needs {
         self.webhooks |= other.webhooks;
         self.spoils_pages |= other.spoils_pages;
         self.pods |= other.pods;
+        self.evictions |= other.evictions;
         self.new_kinds |= other.new_kinds;
         self.alpha_hpa |= other.alpha_hpa;
         self.front_proxy_key |= other.front_proxy_key;

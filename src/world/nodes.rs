@@ -1,4 +1,4 @@
-//! Changing the nodes that a group has now.
+//! Changing the nodes and Machines that a group has now.
 
 use std::time::Duration;
 
@@ -16,6 +16,7 @@ use crate::{
         object::Object,
     },
     infra::kubelet::Outage,
+    record::Group,
 };
 
 /// An annotation of the nodes whose taints the API server will not change.
@@ -47,12 +48,25 @@ impl World {
     }
 
     pub async fn patch_nodes(&mut self, group: &str, patch: &Value) -> StepResult {
-        for node in self.require_nodes(group)? {
-            self.context
-                .kube
-                .merge(&Target::of(&node), patch.clone())
-                .await
-                .map_err(StepError::of_input)?;
+        let nodes = self.require_nodes(group)?.iter().map(Target::of).collect();
+        self.patch_each(nodes, patch).await
+    }
+
+    pub async fn patch_machines(&mut self, group: &str, patch: &Value) -> StepResult {
+        let view = self.view();
+        let machines: Vec<_> = match view.group(group).map_err(StepError::missing)? {
+            Group::Machines(set) => view.machines_of(set).map(Target::of).collect(),
+            Group::Aws(_) => Vec::new(),
+        };
+        if machines.is_empty() {
+            return Err(StepError::missing(format!("node group \"{group}\" has no Machines")));
+        }
+        self.patch_each(machines, patch).await
+    }
+
+    async fn patch_each(&self, targets: Vec<Target>, patch: &Value) -> StepResult {
+        for target in targets {
+            self.context.kube.merge(&target, patch.clone()).await.map_err(StepError::of_input)?;
         }
         Ok(())
     }

@@ -17,17 +17,22 @@ use crate::{
         mirror::Mirror,
         tenancy,
     },
-    cluster,
+    cluster::{self, Version},
     record::Change,
 };
+
+const AGGREGATED_DISCOVERY: Version = Version(30);
 
 impl World {
     /// Finds the object's address, and from now on records all objects of its kind.
     pub async fn locate(&mut self, object: &ObjectRef) -> Result<Target, StepError> {
         let discovery = Discovery::new(self.context.kube.client.clone())
-            .exclude(&MetricsApi::ALL.map(MetricsApi::group))
-            .run_aggregated()
-            .await;
+            .exclude(&MetricsApi::ALL.map(MetricsApi::group));
+        let discovery = if self.cluster.access().version >= Some(AGGREGATED_DISCOVERY) {
+            discovery.run_aggregated().await
+        } else {
+            discovery.run().await
+        };
         let discovery =
             discovery.map_err(|error| KubeError::new("list the API's kinds".to_owned(), error))?;
         let mut groups = discovery.groups_alphabetical();
@@ -93,6 +98,20 @@ impl World {
 
     /// The inner error is the API server's answer to the manifest itself.
     pub async fn apply(&mut self, manifest: &Manifest) -> Result<Result<(), KubeError>, StepError> {
+        let (target, manifest) = self.make_ready(manifest).await?;
+        Ok(cluster::apply(&self.context.kube, &target, &manifest).await)
+    }
+
+    /// Like [`Self::apply`], but stores nothing, and returns the warnings.
+    pub async fn rehearse(
+        &mut self,
+        manifest: &Manifest,
+    ) -> Result<Result<Vec<String>, KubeError>, StepError> {
+        let (target, manifest) = self.make_ready(manifest).await?;
+        Ok(self.context.kube.rehearse("plimsoll", &target, manifest.body).await)
+    }
+
+    async fn make_ready(&mut self, manifest: &Manifest) -> Result<(Target, Manifest), StepError> {
         let target = manifest
             .target(&self.context.kube)
             .await?
@@ -104,7 +123,7 @@ impl World {
         self.require_own_scale_target(&target, &manifest.body).await?;
         let mut manifest = manifest.clone();
         self.fit(&target, &mut manifest.body, false);
-        Ok(cluster::apply(&self.context.kube, &target, &manifest).await)
+        Ok((target, manifest))
     }
 
     pub async fn apply_all(&mut self, manifests: &[Manifest]) -> StepResult {

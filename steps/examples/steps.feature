@@ -106,6 +106,14 @@ Feature: An example of every step
       metadata: {name: default}
       spec: {maxNodeProvisionTime: an hour}
       """
+    And these objects would be accepted with the warning "nvidia.com/gpu":
+      """
+      apiVersion: autoscaling.openshift.io/v1
+      kind: ClusterAutoscaler
+      metadata: {name: default}
+      spec: {resourceLimits: {gpus: [{type: nvidia.com/gpu, min: 0, max: 1}]}}
+      """
+    And ClusterAutoscaler "default" does not exist
 
   Scenario: A host is provisioned
     Given machine sets on bare metal:
@@ -116,7 +124,8 @@ Feature: An example of every step
     And 20 minutes pass
     Then host "spare-0" is in state available
     And 2 hosts are free
-    When MachineSet "a" is patched with:
+    When Machines see the hosts 5 seconds late
+    And MachineSet "a" is patched with:
       """
       spec: {replicas: 2}
       """

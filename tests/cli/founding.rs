@@ -8,7 +8,7 @@ fn the_bundled_suite_passes_in_an_empty_folder() {
     let rest = "not (@profile:node-scaling or @profile:operator or @profile:resource-metrics)";
     let run = Folder::new().run_alone(&["run", "--tags", rest]);
     run.expect(0, &["from the bundled suite", "0 failed, 0 errored, 0 skipped, 0 unsupported"]);
-    assert!(run.passed() >= 59 && run.passed() == run.cases.len());
+    assert!(run.passed() >= 90 && run.passed() == run.cases.len());
     assert!(!run.text.contains('\u{1b}'), "a pipe gets plain lines");
 }
 
@@ -87,11 +87,30 @@ fn prove_refuses_a_scenario_that_misses_its_fault_or_shows_another_symptom() {
 }
 
 #[test]
+fn prove_fails_when_no_scenario_catches_a_fault() {
+    let feature = include_str!("../../features/bugs/autoscaler-5246-missing-priorities.feature");
+    let skipped = "@catches:gpu-type-unchecked\nScenario: idle\nThen ResourceQuota \"q\" exists\n";
+    let folder = Folder::with("features/t.feature", &format!("{feature}{skipped}"));
+    let run = folder.run(&["prove"]);
+    run.expect(
+        1,
+        &[
+            "2 passed, 0 failed",
+            "no scenario of ./features caught",
+            "zone-id-not-ignored, ",
+            "gpu-type-unchecked, ",
+        ],
+    );
+    assert!(!run.text.contains("no-priorities-no-options, "), "{}", run.text);
+    folder.run(&["prove", "features"]).expect(0, &["2 passed, 0 failed"]);
+}
+
+#[test]
 fn faults_lists_what_run_accepts() {
     let folder = Folder::new();
     let listed = folder.run(&["faults"]).text;
     let names: Vec<_> = listed.lines().skip(1).filter_map(|line| line.split(' ').next()).collect();
-    assert_eq!(names.len(), 5);
+    assert!(names.len() > 5 && names.contains(&"zone-id-not-ignored"));
     for name in names {
         folder.run(&["run", "--fault", name, "--name", "^$"]).expect(4, &[]);
     }

@@ -1,6 +1,7 @@
 //! The `plimsoll` binary, run as a user runs it.
 #![allow(clippy::unwrap_used, reason = "a test helper may panic")]
 
+mod bugs;
 mod certify;
 mod clients;
 mod clusters;

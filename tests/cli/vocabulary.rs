@@ -66,7 +66,10 @@ fn node_groups_behave_alike_on_every_provider() {
 #[test]
 fn the_other_steps_and_the_references_examples_do_what_they_say() {
     let examples = "../../steps/examples/steps.feature";
-    expect_passes(&["steps.feature", "hosts.feature", "instances.feature", examples], &[]);
+    expect_passes(
+        &["steps.feature", "hosts.feature", "instances.feature", "machines.feature", examples],
+        &[],
+    );
 }
 
 #[test]

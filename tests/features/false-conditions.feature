@@ -327,3 +327,24 @@ Feature: Each condition fails when it is false
   Scenario: a machine's error
     # ends here: seen: +machines with the error "host" 0
     Then node group "a" has 1 machine with the error "host"
+
+  Scenario: another warning
+    # ends here: seen: +the warning spec.externalName is ignored
+    Then this object would be accepted with the warning "other":
+      """
+      {apiVersion: v1, kind: Service, metadata: {name: s}, spec: {ports: [{port: 80}], externalName: a.example}}
+      """
+
+  Scenario: a warning where none was due
+    # ends here: seen: +the warning spec.externalName is ignored
+    Then this object would be accepted with no warning:
+      """
+      {apiVersion: v1, kind: Service, metadata: {name: s}, spec: {ports: [{port: 80}], externalName: a.example}}
+      """
+
+  Scenario: a refusal is no warning
+    # ends here: seen: +it was rejected with: .*spec.ports
+    Then this object would be accepted with the warning "spec.ports":
+      """
+      {apiVersion: v1, kind: Service, metadata: {name: s}, spec: {}}
+      """

@@ -155,3 +155,15 @@ Feature: Each condition on metrics, HPAs and replicas fails when it is false
     And deployment "web" is scaled to 0
     # ends here: seen: +0 listed
     Then the metrics API lists 1 pod of deployment "web" for the next 1 second
+
+  Scenario: another beginning
+    Given deployment "web" is scaled to 3
+    And deployment "web" is scaled to 2
+    And the replicas of deployment "web" have been 1, 3 and so on
+    # ends here: seen: +replicas \[1, 3, 2\]
+    Then the replicas of deployment "web" have been 1, 2 and so on within 1 second
+
+  Scenario: a pod that lacks no container
+    Given the metrics API lists 1 pod of deployment "web"
+    # ends here: seen: +0 listed
+    Then the metrics API lists 1 pod of deployment "web" without container "app" within 1 second

@@ -88,3 +88,21 @@ Feature: Instances follow AWS's rules
       nodeSelector: {topology.kubernetes.io/zone: zone-b}
       """
     Then deployment "web" has 1 running pod in node group "b"
+
+  Scenario: An instance that never launches stays Pending
+    Given new nodes of "a" never launch
+    When the bounds of "a" are changed to 2 and 3
+    Then node group "a" has 1 instance in state Pending for the next 30 minutes
+
+  Scenario: A failure of one group's calls spares the others, and ends with that of all
+    Given AWS auto scaling groups:
+      | name | size | min | max | cpu |
+      | b    | 0    | 0   | 1   | 8   |
+    And AWS fails every SetDesiredCapacity call for "a" with AccessDenied
+    And the autoscaler is running
+    When a deployment "web" with 4 replicas requesting 3 CPU and 1Gi
+    Then node group "b" has size 1 within 10 minutes
+    And AWS has refused at least 1 SetDesiredCapacity call for "a"
+    And AWS has refused no SetDesiredCapacity call for "b"
+    When AWS answers SetDesiredCapacity calls again
+    Then deployment "web" has 4 running pods within 20 minutes

@@ -1,4 +1,4 @@
-//! The little that the autoscaler keeps of each pod, node, DaemonSet and disruption budget.
+//! The little that the autoscaler keeps of each pod, node, DaemonSet, disruption budget and quota.
 
 use std::{fmt, sync::Arc};
 
@@ -11,7 +11,13 @@ use kube::{Resource, ResourceExt, api::ObjectMeta};
 
 use super::fit::{Machinery, Selector, Shape, Shapes};
 use crate::api::{
-    mirror::identity, names::taint::NOT_READY, node::NodeExt, object::Object, pod::PodExt,
+    mirror::identity,
+    names::taint::NOT_READY,
+    node::NodeExt,
+    object::Object,
+    pod::PodExt,
+    quantity::{Amount, Resources},
+    quota::CapacityQuota,
 };
 
 const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
@@ -200,5 +206,34 @@ impl BudgetInfo {
 
     pub fn covers(&self, pod: &Shape) -> bool {
         self.ns() == pod.namespace && self.selector.matches(&pod.labels)
+    }
+}
+
+pub struct QuotaInfo {
+    pub name: String,
+    pub selector: Selector,
+    pub limits: Resources,
+}
+
+impl QuotaInfo {
+    /// The resource that counts the nodes themselves.
+    pub const NODES: &str = "nodes";
+
+    pub fn new(CapacityQuota { metadata, spec }: CapacityQuota) -> Self {
+        Self {
+            name: format!("CapacityQuota/{}", metadata.name.unwrap_or_default()),
+            selector: Selector::new(Some(&spec.selector)),
+            limits: Resources::from_api(Some(&spec.limits.resources)),
+        }
+    }
+
+    /// Stands in for quotas that could not be read, and allows no node.
+    pub fn unknown() -> Self {
+        let limits = [(Self::NODES, Amount::ZERO)].into_iter().collect();
+        Self {
+            name: "quotas that cannot be read".to_owned(),
+            selector: Selector::default(),
+            limits,
+        }
     }
 }

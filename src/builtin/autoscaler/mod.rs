@@ -71,6 +71,7 @@ pub async fn run(
     let mut actuator =
         Actuator { env: &env, settings: &settings, series: &series, provider, events };
     let mut planner = Planner::new(settings.clone(), env.faults.clone(), env.log.clone());
+    planner.inherit_timers(&watches.nodes(), |then| env.actor.clock().since(then));
 
     let scans = async {
         loop {

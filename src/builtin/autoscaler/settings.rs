@@ -136,6 +136,9 @@ pub struct Settings {
     /// TYPE:MIN:MAX, where TYPE is the value of the nodes' accelerator label.
     #[arg(long, value_parser = parse_gpu_limit)]
     pub gpu_total: Vec<(String, Range)>,
+    /// Heed the cluster's CapacityQuota objects.
+    #[arg(long, default_value_t = false)]
+    pub capacity_quotas_enabled: bool,
 
     #[arg(long, default_value_t = false)]
     pub balance_similar_node_groups: bool,
@@ -179,6 +182,9 @@ pub struct Settings {
     pub scale_down_unneeded_time: Duration,
     #[arg(long, default_value = "20m", value_parser = parse_go)]
     pub scale_down_unready_time: Duration,
+    /// At its start, a soft taint up to this old tells how long its node has been unneeded.
+    #[arg(long, default_value = "0", value_parser = parse_go)]
+    pub node_deletion_candidate_ttl: Duration,
     #[arg(long, default_value_t = 0.5, value_parser = parse_share)]
     pub scale_down_utilization_threshold: f64,
     #[arg(long, default_value_t = 0.5, value_parser = parse_share)]

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use super::{
-    digest::{BudgetInfo, DaemonSetInfo, NodeInfo, PodInfo, Whereabouts},
+    digest::{BudgetInfo, DaemonSetInfo, NodeInfo, PodInfo, QuotaInfo, Whereabouts},
     fit::Surroundings,
     group::Group,
 };
@@ -18,6 +18,7 @@ pub struct Snapshot {
     pub unplaced: Vec<Arc<PodInfo>>,
     pub daemon_sets: Vec<Arc<DaemonSetInfo>>,
     pub budgets: Vec<Arc<BudgetInfo>>,
+    pub quotas: Vec<QuotaInfo>,
     pub surroundings: Surroundings,
     /// The priority expander's configuration, as written.
     pub priorities: Option<String>,

@@ -1,5 +1,7 @@
 //! What the autoscaler watches in the cluster.
 
+use std::sync::Arc;
+
 use k8s_openapi::api::{
     core::v1::{ConfigMap, Namespace, PersistentVolume, PersistentVolumeClaim},
     storage::v1::StorageClass,
@@ -8,7 +10,7 @@ use kube::ResourceExt;
 
 use super::{
     Settings,
-    digest::{BudgetInfo, DaemonSetInfo, NodeInfo, PodInfo},
+    digest::{BudgetInfo, DaemonSetInfo, NodeInfo, PodInfo, QuotaInfo},
     fit::{Shapes, Storage, Surroundings},
     group::Group,
     settings::Expander,
@@ -18,6 +20,7 @@ use crate::{
     api::{
         kube::{Kube, KubeError, Target},
         mirror::Mirror,
+        quota::{ALL_QUOTAS, CapacityQuotaList},
     },
     builtin::{Environment, Log, describe},
 };
@@ -79,7 +82,28 @@ impl Watches {
         if settings.expander.contains(&Expander::Priority) && !snapshot.unplaced.is_empty() {
             snapshot.priorities = self.priorities(&settings.namespace).await;
         }
+        if settings.capacity_quotas_enabled {
+            snapshot.quotas = self.quotas().await;
+        }
         snapshot
+    }
+
+    pub fn nodes(&self) -> Vec<Arc<NodeInfo>> {
+        self.nodes.all()
+    }
+
+    /// Read in each loop, since their CRD may come or go.
+    async fn quotas(&self) -> Vec<QuotaInfo> {
+        match self.kube.get_path::<CapacityQuotaList>(ALL_QUOTAS).await {
+            Ok(list) => list.items.into_iter().map(QuotaInfo::new).collect(),
+            Err(error) => {
+                self.log.error(format_args!(
+                    "No group can grow: {}; apply the CRD of CapacityQuota, or drop --capacity-quotas-enabled",
+                    describe(&error)
+                ));
+                vec![QuotaInfo::unknown()]
+            }
+        }
     }
 
     /// Read when needed, since a watch would bring every ConfigMap of the cluster.

@@ -2,7 +2,10 @@
 
 use std::collections::VecDeque;
 
-use crate::api::quantity::Amount;
+use crate::{
+    api::quantity::Amount,
+    builtin::{Fault, Faults},
+};
 
 /// A sample that comes this many times again is stale. Counted and not timed, so that a pipeline
 /// which is short of CPU does not blame the kubelet.
@@ -48,7 +51,7 @@ pub struct Series {
 impl Series {
     /// `window` is counted in scrapes. If it were timed, a late scrape would give an old pod a
     /// longer window than a new one, and a load that they share would count twice.
-    pub fn take_in(&mut self, scraped: Scraped, window: usize) {
+    pub fn take_in(&mut self, scraped: Scraped, window: usize, faults: &Faults) {
         let has_restarted = scraped.started != self.latest.started;
         self.latest = scraped;
         let is_sound = |point: &Point| {
@@ -60,7 +63,8 @@ impl Series {
             self.repeats = self.repeats.saturating_add(1);
             return;
         }
-        let falls = last.is_some_and(|last| point.seconds < last.seconds);
+        let falls = last.is_some_and(|last| point.seconds < last.seconds)
+            && !faults.has(Fault::FallingCounterTrusted);
         let is_suspect = std::mem::replace(&mut self.has_fallen, falls) || falls;
         if is_suspect || last.is_none_or(|last| point.at_ms <= last.at_ms) {
             self.points.clear();
@@ -110,7 +114,7 @@ mod tests {
     fn rates(window: usize, scrapes: impl IntoIterator<Item = Scraped>) -> String {
         let mut series = Series::default();
         let rates = scrapes.into_iter().map(|scraped| {
-            series.take_in(scraped, window);
+            series.take_in(scraped, window, &Faults::default());
             series.measure().map_or("-".to_owned(), |measure| measure.cpu.to_string())
         });
         rates.collect::<Vec<_>>().join(" ")
@@ -168,7 +172,7 @@ mod tests {
             let mut series = Series::default();
             for (at_ms, seconds, memory) in scrapes {
                 let scraped = Scraped { cpu: Some(Point { seconds, at_ms }), memory: Some(memory), ..Scraped::default() };
-                series.take_in(scraped, 2);
+                series.take_in(scraped, 2, &Faults::default());
                 if let Some(measure) = series.measure() {
                     prop_assert!(seconds >= 0.0 && memory >= 0.0 && measure.from_ms < measure.to_ms);
                     prop_assert!((0.0..=MOST_CORES).contains(&measure.cpu.as_f64()));

@@ -46,13 +46,13 @@ impl Usage {
     /// A container that is not on the node's page is forgotten.
     pub fn take_in(&mut self, node: &str, samples: &[Sample<'_>], now: Timestamp) {
         let (page, mut earlier) = (read(samples, now), self.remove(node));
-        earlier.own.take_in(page.own, self.window);
+        earlier.own.take_in(page.own, self.window, &self.faults);
         let mut pods = HashMap::new();
         for (key, containers) in page.pods {
             let mut known = earlier.pods.remove(&key).unwrap_or_default();
             let containers = containers.into_iter().map(|(name, scraped)| {
                 let mut series = known.remove(&name).unwrap_or_default();
-                series.take_in(scraped, self.window);
+                series.take_in(scraped, self.window, &self.faults);
                 (name, series)
             });
             self.homes.insert(key.clone(), node.to_owned());
@@ -97,7 +97,10 @@ impl Usage {
                     (!self.faults.has(Fault::InitContainerWithoutCpu)).then_some(Amount::ZERO);
                 usage(cpu, Amount::ZERO)
             } else {
-                let measure = series.measure()?;
+                let measure = match series.measure() {
+                    None if self.faults.has(Fault::UnmeasuredContainerLeftOut) => continue,
+                    measure => measure?,
+                };
                 let usage = usage(Some(measure.cpu), measure.memory);
                 measures.push(measure);
                 usage

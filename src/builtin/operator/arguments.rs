@@ -72,6 +72,9 @@ pub fn arguments(
         args.add("balancing-ignore-label", per_group_labels(platform).iter().filter(is_kept));
     }
     args.add("balancing-ignore-label", spec.balancing_ignored_labels.iter().flatten());
+    if faults.has(Fault::FalseSettingsDropped) {
+        args.0.retain(|arg| !arg.ends_with("=false"));
+    }
     args.0
 }
 

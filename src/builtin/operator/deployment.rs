@@ -13,7 +13,7 @@ use crate::{
         names::{AUTOSCALER_PROGRAM, MACHINE_NAMESPACE, label},
         object::Object,
     },
-    builtin::events::Notice,
+    builtin::{Fault, events::Notice},
 };
 
 /// What was last written, and the Deployment's uid and generation after it.
@@ -32,7 +32,10 @@ impl Operator {
     /// The garbage collector removes the Deployment of a deleted ClusterAutoscaler.
     pub(super) async fn reconcile_deployment(&mut self) -> Result<Rollout, KubeError> {
         let found = self.cluster_autoscalers.get("", CLUSTER_AUTOSCALER_NAME);
-        let Some(autoscaler) = found.filter(|found| !found.is_deleting()) else {
+        let faults = &self.env.faults;
+        let Some(autoscaler) =
+            found.filter(|it| !it.is_deleting() || faults.has(Fault::DeletionTimestampIgnored))
+        else {
             return Ok(Rollout::Done);
         };
         if let Err(why) = validation::cluster_autoscaler(&autoscaler) {
@@ -41,13 +44,18 @@ impl Operator {
                 .send(autoscaler.object_ref(&()), Notice::warning("FailedValidation", &message));
             return Ok(Rollout::Refused(message));
         }
-        let infrastructure = self.infrastructures.get("", INFRASTRUCTURE_NAME);
-        let platform = infrastructure.as_ref().and_then(|infrastructure| infrastructure.platform());
-        let wanted = manifest(&autoscaler, arguments(&autoscaler.spec, platform, &self.env.faults));
-
         let name = format!("{AUTOSCALER_PROGRAM}-{}", autoscaler.name());
+        let current = self.deployments.get(MACHINE_NAMESPACE, &name);
+        let infrastructure = self.infrastructures.get("", INFRASTRUCTURE_NAME);
+        let mut platform =
+            infrastructure.as_ref().and_then(|infrastructure| infrastructure.platform());
+        if faults.has(Fault::PlatformReadLate) && current.is_none() {
+            platform = None;
+        }
+        let wanted = manifest(&autoscaler, arguments(&autoscaler.spec, platform, faults));
+
         let (kube, target) = (&self.env.kube, Target::new::<Deployment>(MACHINE_NAMESPACE, &name));
-        let (written, reason, verb) = match self.deployments.get(MACHINE_NAMESPACE, &name) {
+        let (written, reason, verb) = match current {
             None => (kube.create(&target, wanted.clone()).await?, "SuccessfulCreate", "Created"),
             Some(current) => {
                 let seen = Applied(

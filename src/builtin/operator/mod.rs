@@ -58,6 +58,7 @@ pub async fn run(
         Webhooks::register(&env.kube).await?;
     }
     let (events, event_writer) = Events::start(&env, COMPONENT);
+    let faults = env.faults.clone();
     let operator = Operator {
         env,
         events,
@@ -72,7 +73,7 @@ pub async fn run(
     Ok(tokio::select! {
         never = operator.reconcile() => never,
         never = event_writer => never,
-        Some(served) = async { Some(webhooks?.serve().await) } => served?,
+        Some(served) = async { Some(webhooks?.serve(faults).await) } => served?,
     })
 }
 

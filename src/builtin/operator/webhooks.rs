@@ -9,11 +9,14 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::{COMPONENT, validation};
-use crate::api::{
-    http::Server,
-    kube::{Kube, KubeError, Target},
-    names::MACHINE_NAMESPACE,
-    object::Object,
+use crate::{
+    api::{
+        http::Server,
+        kube::{Kube, KubeError, Target},
+        names::MACHINE_NAMESPACE,
+        object::Object,
+    },
+    builtin::{Fault, Faults},
 };
 
 const GROUP: &str = "autoscaling.openshift.io";
@@ -47,10 +50,14 @@ impl Webhooks {
         kube.apply(COMPONENT, &target, json!({"webhooks": webhooks})).await.map(drop)
     }
 
-    pub(super) async fn serve(self) -> io::Result<Infallible> {
-        let cluster = async |Json(review)| {
-            answer(&review, validation::cluster_autoscaler, validation::warnings)
+    pub(super) async fn serve(self, faults: Faults) -> io::Result<Infallible> {
+        let warn = if faults.has(Fault::GpuTypeUnchecked) {
+            |_: &_| Vec::new()
+        } else {
+            validation::warnings
         };
+        let cluster =
+            async move |Json(review)| answer(&review, validation::cluster_autoscaler, warn);
         let machine =
             async |Json(review)| answer(&review, validation::machine_autoscaler, |_| Vec::new());
         let routes = Router::new()

@@ -4,14 +4,14 @@
 use std::time::Duration;
 
 use super::{
-    Aws,
+    Account, Aws,
     group::{Cause, Group, GroupConfig, Instance, Transition},
 };
 use crate::{
     api::{aws::Lifecycle, object::Labels},
     clock::Alarm,
     infra::{
-        InfraError, Launch, Launches, Simulator,
+        InfraError, Launch, Simulator,
         kubelet::{Kubelets, NodeConfig},
     },
 };
@@ -24,8 +24,6 @@ const RETRY_TIME: Duration = Duration::from_secs(60);
 pub struct Fleet {
     pub aws: Aws,
     pub kubelets: Kubelets,
-    pub launches: Launches,
-    pub launched: u32,
 }
 
 enum NodeChange {
@@ -36,8 +34,8 @@ enum NodeChange {
 impl Simulator for Fleet {
     async fn pass(&mut self, alarm: &mut Alarm) -> Result<(), InfraError> {
         let (mut changes, account) = (Vec::new(), self.aws.account.clone());
+        account.lock().resize(alarm);
         for group in account.lock().groups.values_mut() {
-            self.resize(group, alarm);
             let before: Vec<_> = group.instances.iter().map(|instance| instance.state).collect();
             changes.extend(
                 group
@@ -76,45 +74,64 @@ impl Simulator for Fleet {
     }
 }
 
-impl Fleet {
-    fn resize(&mut self, group: &mut Group, alarm: &mut Alarm) {
-        let live: Vec<_> = group.live().map(|instance| instance.id.clone()).collect();
-        let desired = group.config.desired as usize;
-        // Oldest first, as AWS's default policy does among like instances.
-        for id in live.iter().take(live.len().saturating_sub(desired)) {
-            group.terminate(id, Cause::Size);
+impl Account {
+    fn resize(&mut self, alarm: &mut Alarm) {
+        for (name, group) in &mut self.groups {
+            resize(group, self.launches.of(name), &mut self.launched, alarm);
         }
-        if live.len() < desired && group.retry_at.is_some_and(|moment| !alarm.is_due(moment)) {
-            return;
-        }
-        group.retry_at = None;
-        let launch = self.launches.of(&group.config.name);
-        for _ in live.len()..desired {
-            if launch == Launch::Fails || group.capacity == Some(0) {
-                return fail_launch(group, alarm);
+    }
+
+    /// Launches at once what was to follow this call, so that the caller's next one finds it.
+    pub(super) fn follow_call(&mut self, action: &str, groups: &[String]) {
+        for (name, group) in self.groups.iter_mut().filter(|(name, _)| groups.contains(name)) {
+            if let Some((_, capacity)) = group.next_capacity.take_if(|(call, _)| *call == action) {
+                (group.capacity, group.retry_at) = (capacity, None);
+                resize(
+                    group,
+                    self.launches.of(name),
+                    &mut self.launched,
+                    &mut Alarm::new(&self.clock),
+                );
             }
-            group.capacity = group.capacity.map(|left| left - 1);
-            self.launched += 1;
-            let (id, [_, a, b, c]) =
-                (format!("i-{:017x}", self.launched), self.launched.to_be_bytes());
-            let node = format!("ip-10-{a}-{b}-{c}.ec2.internal");
-            group.log(
-                Some(&id),
-                format!("Launching a new EC2 instance: {id}"),
-                Cause::Size,
-                "PreInService",
-            );
-            let (now, state) = (alarm.now(), Lifecycle::Pending);
-            group.instances.push(Instance {
-                id,
-                node,
-                launch,
-                launched: now,
-                state,
-                since: now,
-                has_joined: false,
-            });
         }
+    }
+}
+
+fn resize(group: &mut Group, launch: Launch, launched: &mut u32, alarm: &mut Alarm) {
+    let live: Vec<_> = group.live().map(|instance| instance.id.clone()).collect();
+    let desired = group.config.desired as usize;
+    // Oldest first, as AWS's default policy does among like instances.
+    for id in live.iter().take(live.len().saturating_sub(desired)) {
+        group.terminate(id, Cause::Size);
+    }
+    if live.len() < desired && group.retry_at.is_some_and(|moment| !alarm.is_due(moment)) {
+        return;
+    }
+    group.retry_at = None;
+    for _ in live.len()..desired {
+        if launch == Launch::Fails || group.capacity == Some(0) {
+            return fail_launch(group, alarm);
+        }
+        group.capacity = group.capacity.map(|left| left - 1);
+        *launched += 1;
+        let (id, [_, a, b, c]) = (format!("i-{:017x}", launched), launched.to_be_bytes());
+        let node = format!("ip-10-{a}-{b}-{c}.ec2.internal");
+        group.log(
+            Some(&id),
+            format!("Launching a new EC2 instance: {id}"),
+            Cause::Size,
+            "PreInService",
+        );
+        let (now, state) = (alarm.now(), Lifecycle::Pending);
+        group.instances.push(Instance {
+            id,
+            node,
+            launch,
+            launched: now,
+            state,
+            since: now,
+            has_joined: false,
+        });
     }
 }
 
@@ -148,7 +165,10 @@ fn age(group: &mut Group, instance: Instance, alarm: &mut Alarm) -> Option<NodeC
     });
     let since = instance.since;
     match (instance.state, hook) {
-        (Pending, _) if alarm.is_due(since + instance.launch.time_to_instance()) => {
+        (Pending, _)
+            if instance.launch != Launch::Stalls
+                && alarm.is_due(since + instance.launch.time_to_instance()) =>
+        {
             group.enter(&instance.id, if hook.is_some() { PendingWait } else { InService });
         }
         (PendingWait | TerminatingWait, Some(hook)) if alarm.is_due(since + hook.timeout) => {

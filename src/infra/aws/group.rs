@@ -67,6 +67,8 @@ pub struct Group {
     pub held: BTreeSet<Lifecycle>,
     /// How many more instances can be launched, if there is a limit.
     pub capacity: Option<u32>,
+    /// The capacity that it gets right after the next such call for it.
+    pub next_capacity: Option<(&'static str, Option<u32>)>,
     /// When to try again, if the last launch failed.
     pub retry_at: Option<Moment>,
     pub last_activity: Option<Moment>,
@@ -151,6 +153,7 @@ impl Group {
             hooks: Vec::new(),
             held: BTreeSet::new(),
             capacity: None,
+            next_capacity: None,
             retry_at: None,
             last_activity: None,
             clock: clock.clone(),

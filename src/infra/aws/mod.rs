@@ -56,8 +56,11 @@ struct Account {
     clock: Clock,
     record: Record,
     groups: BTreeMap<String, Group>,
-    /// By the call's name.
-    outages: HashMap<&'static str, Outage>,
+    /// By the call's name and, if they hit only the calls for one group, its name.
+    outages: HashMap<(&'static str, Option<String>), Outage>,
+    launches: Launches,
+    /// How many instances there have ever been.
+    launched: u32,
 }
 
 impl Account {
@@ -67,6 +70,8 @@ impl Account {
             record: record.clone(),
             groups: BTreeMap::new(),
             outages: HashMap::new(),
+            launches: Launches::default(),
+            launched: 0,
         }
     }
 
@@ -94,17 +99,15 @@ impl Aws {
                 session_token: None,
             },
             grpc_address: grpc_server.address,
-            account: Arc::new(Mutex::new(Account::new(&context.clock, &context.record))),
+            account: Arc::new(Mutex::new(Account {
+                launches: launches.clone(),
+                ..Account::new(&context.clock, &context.record)
+            })),
             waker: actor.waker(),
         };
         context.spawn("AWS", server.serve(aws.routes(), None));
         context.spawn("gRPC provider", grpc_server.serve_http2(externalgrpc::routes(aws.clone())));
-        let fleet = fleet::Fleet {
-            aws: aws.clone(),
-            kubelets: kubelets.clone(),
-            launches: launches.clone(),
-            launched: 0,
-        };
+        let fleet = fleet::Fleet { aws: aws.clone(), kubelets: kubelets.clone() };
         context.simulate("AWS", actor, fleet);
         Ok(aws)
     }
@@ -134,11 +137,11 @@ impl Aws {
         self.change(|account| account.groups.get_mut(name).map(change))
     }
 
-    /// Replaces the call's outage, or ends it.
-    pub fn set_outage(&self, call: &Call, outage: Option<Outage>) {
+    /// Replaces the call's outage, or ends it. With no group, that of each group too.
+    pub fn set_outage(&self, call: &Call, group: Option<String>, outage: Option<Outage>) {
         let outages = &mut self.account.lock().outages;
-        outages.remove(call.name);
-        outages.extend(outage.map(|outage| (call.name, outage)));
+        outages.retain(|(name, own), _| *name != call.name || (group.is_some() && *own != group));
+        outages.extend(outage.map(|outage| ((call.name, group), outage)));
     }
 
     fn routes(&self) -> Router {
@@ -165,10 +168,13 @@ impl Aws {
                 let outcome = calls::perform(account, &request);
                 account.record.push(Change::AwsCall(AwsCall {
                     action: request.action().to_owned(),
-                    groups,
+                    groups: groups.clone(),
                     desired_capacity: request.optional("DesiredCapacity").ok().flatten(),
                     error: outcome.as_ref().err().map(|refusal| refusal.code.clone()),
                 }));
+                if outcome.is_ok() {
+                    account.follow_call(request.action(), &groups);
+                }
                 outcome
             })
         });

@@ -62,8 +62,17 @@ impl Controller {
             (Launch::Fails, _) => {
                 return self.report(machine, failure("error launching instance")).await;
             }
+            (Launch::Stalls, _) => Provision::UnderWay,
             (_, Platform::BareMetal) => {
-                metal::provision(&self.context, &self.hosts, machine, instance, alarm).await?
+                metal::provision(
+                    &self.context,
+                    &self.hosts,
+                    self.sight.hosts(),
+                    machine,
+                    instance,
+                    alarm,
+                )
+                .await?
             }
             _ => cloud::provision(machine, instance, alarm),
         };

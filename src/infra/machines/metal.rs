@@ -1,6 +1,6 @@
 //! The actuator for Machines on bare metal: it claims a host, and gives it back.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::{ResourceExt, core::Selector};
@@ -10,7 +10,7 @@ use super::{Instance, Provision};
 use crate::{
     api::{
         kube::{KubeError, Target},
-        machine::Machine,
+        machine::{Machine, Phase},
         metal::{BareMetalHost, HostState},
         names::annotation,
         object::{Object, selects},
@@ -21,16 +21,18 @@ use crate::{
 
 const IMAGE: &str = "http://images.invalid/node.qcow2";
 
+/// `seen` may not yet show the latest claims.
 pub async fn provision(
     context: &Context,
     hosts: &Hosts,
+    seen: &[Arc<BareMetalHost>],
     machine: &Machine,
     instance: &mut Instance,
     alarm: &mut Alarm,
 ) -> Result<Provision, KubeError> {
-    if let Some(host) = host_of(context, machine) {
+    if let Some(host) = seen.iter().find(|host| is_claimed_by(host, machine)) {
         let provider_id = format!("baremetalhost:///{}/{}", host.key(), host.id());
-        return Ok(if has_system(&host) {
+        return Ok(if has_system(host) {
             Provision::Done { provider_id }
         } else {
             Provision::UnderWay
@@ -40,18 +42,20 @@ pub async fn provision(
         Ok(selector) => selector,
         Err(message) => return Ok(Provision::Invalid(message)),
     };
-    let mut free = context.mirrors.hosts.all();
-    free.retain(|host| {
-        host.ns() == machine.ns() && host.is_free() && selects(&selector, host.labels())
-    });
-    // The real actuator picks at random. Taking a set's own hosts first keeps the spares spare.
-    let own = Hosts::own_prefix(machine.set_name().unwrap_or_default());
-    let Some(host) = free.iter().min_by_key(|host| !host.name().starts_with(&own)) else {
+    let Some(host) = choose(context, seen, machine, &selector) else {
         return Ok(Provision::Blocked("No available BareMetalHost found"));
     };
+    let (target, key) = (Target::of(machine), host.key().to_string());
+    if machine.annotation(annotation::HOST) != Some(&key) {
+        context
+            .kube
+            .merge(&target, json!({"metadata": {"annotations": {annotation::HOST: key}}}))
+            .await?;
+        // The next Machine of this pass must see the choice.
+        context.kube.freshness.catch_up().await;
+    }
 
     hosts.set_imaging_time(host.name(), instance.launch.time_to_image());
-    let target = Target::of(machine);
     let consumer = json!({
         "apiVersion": target.resource.api_version,
         "kind": "Machine",
@@ -59,13 +63,33 @@ pub async fn provision(
         "name": machine.name(),
     });
     let claim = json!({"spec": {"consumerRef": consumer, "image": {"url": IMAGE}, "online": true}});
-    context.kube.amend(&**host, claim).await?;
+    context.kube.amend(host, claim).await?;
     instance.began = Some(alarm.now());
-    let note = json!({"metadata": {"annotations": {annotation::HOST: host.key().to_string()}}});
-    context.kube.merge(&target, note).await?;
-    // The next Machine of this pass must see the claim.
-    context.kube.freshness.catch_up().await;
     Ok(Provision::UnderWay)
+}
+
+/// A choice is noted on its Machine before the claim is made, and stands while the host looks free.
+fn choose<'a>(
+    context: &Context,
+    seen: &'a [Arc<BareMetalHost>],
+    machine: &Machine,
+    selector: &LabelSelector,
+) -> Option<&'a BareMetalHost> {
+    let free = || {
+        let hosts = seen.iter().map(Arc::as_ref);
+        hosts.filter(|host| {
+            host.ns() == machine.ns() && host.is_free() && selects(selector, host.labels())
+        })
+    };
+    let earlier =
+        free().find(|host| machine.annotation(annotation::HOST) == Some(&host.key().to_string()));
+    let machines = context.mirrors.machines.all();
+    let seekers = machines.iter().filter(|it| it.phase() == Some(Phase::Provisioning));
+    let chosen: HashSet<_> = seekers.filter_map(|it| it.annotation(annotation::HOST)).collect();
+    // The real actuator picks at random. Taking a set's own hosts first keeps the spares spare.
+    let own = Hosts::own_prefix(machine.set_name().unwrap_or_default());
+    let others = free().filter(|host| !chosen.contains(host.key().to_string().as_str()));
+    earlier.or(others.min_by_key(|host| !host.name().starts_with(&own)))
 }
 
 /// Whether the Machine's host has power. `None` if the Machine has lost it.
@@ -95,7 +119,11 @@ fn has_system(host: &BareMetalHost) -> bool {
 
 fn host_of(context: &Context, machine: &Machine) -> Option<Arc<BareMetalHost>> {
     let mut hosts = context.mirrors.hosts.all().into_iter();
-    hosts.find(|host| host.ns() == machine.ns() && host.consumer() == Some(machine.name()))
+    hosts.find(|host| is_claimed_by(host, machine))
+}
+
+fn is_claimed_by(host: &BareMetalHost, machine: &Machine) -> bool {
+    host.ns() == machine.ns() && host.consumer() == Some(machine.name())
 }
 
 /// Its operators are those of a selector's text form, in any letter case.

@@ -5,6 +5,7 @@ mod drain;
 mod lifecycle;
 mod metal;
 mod sets;
+mod sight;
 
 use std::collections::HashMap;
 
@@ -52,6 +53,8 @@ struct Controller {
     hosts: Hosts,
     /// By the Machine's uid.
     instances: HashMap<String, Instance>,
+    seniority: sets::Seniority,
+    sight: sight::Sight,
 }
 
 pub fn start(context: &Context, kubelets: &Kubelets, launches: &Launches, hosts: &Hosts) {
@@ -69,6 +72,8 @@ pub fn start(context: &Context, kubelets: &Kubelets, launches: &Launches, hosts:
         launches: launches.clone(),
         hosts: hosts.clone(),
         instances: HashMap::new(),
+        seniority: sets::Seniority::default(),
+        sight: sight::Sight::default(),
     };
     context.simulate("machine controllers", actor, controller);
 }
@@ -76,11 +81,15 @@ pub fn start(context: &Context, kubelets: &Kubelets, launches: &Launches, hosts:
 impl Simulator for Controller {
     async fn pass(&mut self, alarm: &mut Alarm) -> Result<(), InfraError> {
         let machines = self.context.mirrors.machines.all();
+        self.seniority.note(&machines);
         for set in self.context.mirrors.machine_sets.all().iter().filter(|set| !set.is_deleting()) {
             unless_stale(
-                sets::reconcile(&self.context, set, &machines).await.map_err(InfraError::from),
+                sets::reconcile(&self.context, set, &machines, &self.seniority)
+                    .await
+                    .map_err(InfraError::from),
             )?;
         }
+        self.sight.update(self.context.mirrors.hosts.all(), self.hosts.lag(), alarm);
         for machine in &machines {
             unless_stale(self.reconcile(machine, alarm).await)?;
         }

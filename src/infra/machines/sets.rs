@@ -1,6 +1,6 @@
 //! Keeping a MachineSet at its size.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use kube::{
     Resource,
@@ -13,7 +13,7 @@ use super::FINALIZER;
 use crate::{
     api::{
         kube::{Kube, KubeError, Target},
-        machine::{Machine, MachineSet, MachineSetStatus},
+        machine::{DeletePolicy, Machine, MachineSet, MachineSetStatus},
         names::annotation,
         node::NodeExt,
         object::Object,
@@ -21,10 +21,28 @@ use crate::{
     infra::Context,
 };
 
+/// The order in which Machines have appeared, by uid. Their timestamps are too coarse to tell.
+#[derive(Default)]
+pub struct Seniority(HashMap<String, i64>);
+
+impl Seniority {
+    pub fn note(&mut self, machines: &[Arc<Machine>]) {
+        for machine in machines {
+            let next = self.0.len() as i64;
+            self.0.entry(machine.id().to_owned()).or_insert(next);
+        }
+    }
+
+    fn of(&self, machine: &Machine) -> i64 {
+        self.0.get(machine.id()).copied().unwrap_or(i64::MAX)
+    }
+}
+
 pub async fn reconcile(
     context: &Context,
     set: &MachineSet,
     machines: &[Arc<Machine>],
+    seniority: &Seniority,
 ) -> Result<(), KubeError> {
     let kube = &context.kube;
     let own: Vec<_> = machines.iter().filter(|m| m.is_owned_by(set) && !m.is_deleting()).collect();
@@ -48,7 +66,7 @@ pub async fn reconcile(
         .await?;
     }
     if own.len() > wanted {
-        shrink(kube, set).await?;
+        shrink(kube, set, seniority).await?;
     }
 
     let nodes =
@@ -71,24 +89,29 @@ pub async fn reconcile(
 
 /// Reads the Machines afresh: an autoscaler marks its choice just before it lowers the size, and
 /// our mirror of the Machines may be behind that of the sets.
-async fn shrink(kube: &Kube, set: &MachineSet) -> Result<(), KubeError> {
+async fn shrink(kube: &Kube, set: &MachineSet, seniority: &Seniority) -> Result<(), KubeError> {
     let listed: ObjectList<Machine> =
         kube.get_path(&Machine::url_path(&(), Some(set.ns()))).await?;
     let mut own: Vec<_> =
         listed.iter().filter(|m| m.is_owned_by(set) && !m.is_deleting()).collect();
-    own.sort_by_key(|machine| reluctance_to_delete(machine));
+    own.sort_by_key(|machine| reluctance_to_delete(machine, set, seniority));
     for machine in own.iter().take(own.len().saturating_sub(set.spec.replicas as usize)) {
         kube.delete(&Target::of(*machine), &DeleteParams::default()).await?;
     }
     Ok(())
 }
 
-fn reluctance_to_delete(machine: &Machine) -> u8 {
+fn reluctance_to_delete(machine: &Machine, set: &MachineSet, seniority: &Seniority) -> (u8, i64) {
     let is_marked = annotation::DELETE_MACHINE.iter().any(|key| machine.annotation(key).is_some());
-    match (is_marked, machine.error_message(), machine.node_name()) {
-        (true, _, _) => 0,
-        (_, Some(_), _) => 1,
-        (_, _, None) => 2,
-        _ => 3,
-    }
+    let kind = match (is_marked, machine.error_message()) {
+        (true, _) => 0,
+        (_, Some(_)) => 1,
+        _ => 2,
+    };
+    let place = match set.spec.delete_policy.unwrap_or_default() {
+        DeletePolicy::Random => machine.node_name().is_some().into(),
+        DeletePolicy::Newest => -seniority.of(machine),
+        DeletePolicy::Oldest => seniority.of(machine),
+    };
+    (kind, place)
 }

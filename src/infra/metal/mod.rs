@@ -49,6 +49,8 @@ pub struct Hosts {
     connector: Connector,
     /// By the host's name.
     fates: Arc<Mutex<HashMap<String, Fate>>>,
+    /// How late the Machine controller sees their changes.
+    lag: Arc<Mutex<Duration>>,
 }
 
 impl Hosts {
@@ -61,6 +63,7 @@ impl Hosts {
             context: context.clone(),
             connector: Connector::new(Some(&context.credentials.authority_der))?,
             fates: Arc::default(),
+            lag: Arc::default(),
         };
         let actor = context.clock.actor("the bare-metal operator");
         context.mirrors.hosts.wakes(&actor);
@@ -117,6 +120,14 @@ impl Hosts {
 
     pub fn set_fails_provisioning(&self, host: &str, fails: bool) {
         self.change_fate(host, |fate| fate.fails_provisioning = fails);
+    }
+
+    pub fn set_lag(&self, lag: Duration) {
+        *self.lag.lock() = lag;
+    }
+
+    pub(super) fn lag(&self) -> Duration {
+        *self.lag.lock()
     }
 
     pub(super) fn set_imaging_time(&self, host: &str, time: Duration) {

@@ -8,8 +8,7 @@ use std::process::Command;
 use crate::support::{Folder, Run, TRIVIAL, output_of};
 
 const KIND: [&str; 4] = ["--cluster", "kind", "--kind-image", "plimsoll-kind-node"];
-const FOUNDING: &str =
-    "@bug:1861642 or @bug:1633944 or @bug:OCPBUGS-35952 or @bug:1880930 or @bug:1897313";
+const FOUNDING: &str = "@founding";
 const ALL_RAN: &str = "0 failed, 0 errored, 0 skipped, 0 unsupported";
 
 /// On the cluster that the tests share.

@@ -29,7 +29,7 @@ fn nodes() -> String {
 #[test]
 #[ignore = "needs Docker and a node image; ci/thorough runs it"]
 fn each_fault_turns_its_scenarios_red() {
-    on_kept(&["prove"]).expect(0, &[ALL_RAN]);
+    on_kept(&["prove", "--tags", FOUNDING]).expect(0, &[ALL_RAN]);
 }
 
 #[test]

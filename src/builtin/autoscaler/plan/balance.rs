@@ -4,7 +4,10 @@ use std::{cmp::Reverse, collections::BinaryHeap};
 
 use crate::{
     api::{names::label, quantity::Resources},
-    builtin::autoscaler::{Settings, fit::SimulatedNode, group::Group, settings::CloudProvider},
+    builtin::{
+        Fault, Faults,
+        autoscaler::{Settings, fit::SimulatedNode, group::Group, settings::CloudProvider},
+    },
 };
 
 const ALWAYS_IGNORED: [&str; 7] = [
@@ -20,6 +23,7 @@ const ALWAYS_IGNORED: [&str; 7] = [
 /// What sets two templates apart, if anything does.
 pub fn difference(
     settings: &Settings,
+    faults: &Faults,
     a: &SimulatedNode,
     b: &SimulatedNode,
 ) -> Option<&'static str> {
@@ -31,8 +35,11 @@ pub fn difference(
         let agrees = |key| a.labels.get(key).is_some_and(|value| b.labels.get(key) == Some(value));
         return (!settings.balancing_label.iter().all(agrees)).then_some("labels do not match");
     }
-    let memory_only =
-        |name: &str| if name == "memory" { settings.memory_difference_ratio } else { 0.0 };
+    let mut memory_ratio = settings.memory_difference_ratio;
+    if faults.has(Fault::MemoryToleranceFixed) {
+        memory_ratio = 256e3 / a.capacity.get("memory").as_f64();
+    }
+    let memory_only = |name: &str| if name == "memory" { memory_ratio } else { 0.0 };
     let agrees = |key: &String| is_ignored(settings, key) || a.labels.get(key) == b.labels.get(key);
     if !within(&a.capacity, &b.capacity, memory_only) {
         Some("capacities do not match")
@@ -62,13 +69,14 @@ fn within(a: &Resources, b: &Resources, ratio: impl Fn(&str) -> f64) -> bool {
     })
 }
 
-/// The groups' new sizes. Each node goes to the smallest group that has room.
-pub fn share(groups: &[&Group], nodes: usize) -> Vec<u32> {
+/// The groups' new sizes. Each node goes to the smallest group that has room, and for which
+/// `claim` takes it.
+pub fn share(groups: &[&Group], nodes: usize, mut claim: impl FnMut(usize) -> bool) -> Vec<u32> {
     let mut sizes: Vec<_> = groups.iter().map(|group| group.target).collect();
     let mut open: BinaryHeap<_> = sizes.iter().copied().zip(0..).map(Reverse).collect();
     let mut left = nodes;
     while let Some(Reverse((size, index))) = open.pop().filter(|_| left > 0) {
-        if size < groups[index].max {
+        if size < groups[index].max && claim(index) {
             (sizes[index], left) = (size + 1, left - 1);
             open.push(Reverse((size + 1, index)));
         }

@@ -89,6 +89,14 @@ impl Planner {
                 },
                 (InstanceState::Failed(why), None) => {
                     census.failed.push((instance.id.clone(), why.clone()));
+                    if self.faults.has(Fault::FailedNodesCountAsUpcoming) {
+                        census.unregistered += 1;
+                    }
+                }
+                _ if self.faults.has(Fault::NoProviderIdNeverOverdue)
+                    && instance.provider_id.is_none() =>
+                {
+                    census.unregistered += 1;
                 }
                 _ if self.ages.of(&instance.id) >= self.provision_time(group) => {
                     census.overdue.push(instance.id.clone());

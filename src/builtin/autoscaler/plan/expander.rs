@@ -7,6 +7,7 @@ use regex::RegexSet;
 
 use super::{Planner, Round, scale_up::Offer};
 use crate::builtin::{
+    Fault,
     autoscaler::{settings::Expander, watches::PRIORITIES_NAME},
     events::Notice,
 };
@@ -25,6 +26,11 @@ impl Planner {
             let priorities = (expander == Expander::Priority && !offers.is_empty())
                 .then(|| self.priorities(round))
                 .flatten();
+            if self.faults.has(Fault::NoPrioritiesNoOptions)
+                && (expander == Expander::Priority && priorities.is_none())
+            {
+                return None;
+            }
             let score = |offer: &Offer<'_>| match expander {
                 Expander::LeastWaste => -offer.estimate.waste,
                 Expander::LeastNodes => -(offer.estimate.nodes as f64),

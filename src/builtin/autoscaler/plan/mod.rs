@@ -13,6 +13,7 @@ mod explain;
 mod limits;
 mod pending;
 mod provisioning;
+mod quotas;
 mod removal;
 mod report;
 mod scale_down;
@@ -38,6 +39,7 @@ use self::{
     census::Census,
     limits::Limits,
     provisioning::Provisioning,
+    quotas::Quotas,
     removal::Budgets,
     scale_down::Shrinking,
     templates::{Remembered, Template},
@@ -85,6 +87,7 @@ struct Round<'a> {
     /// The cluster as it will be.
     simulation: Simulation<'a>,
     limits: Limits,
+    quotas: Quotas<'a>,
     budgets: Budgets<'a>,
     /// Pods have only just become unschedulable, and more may follow.
     is_amid_burst: bool,
@@ -180,6 +183,7 @@ impl Planner {
             now,
             simulation: self.simulate(snapshot, &groups),
             limits: Limits::new(&self.settings, snapshot, &groups),
+            quotas: Quotas::new(snapshot, &groups),
             budgets: Budgets::new(&snapshot.budgets),
             groups,
             is_amid_burst: false,

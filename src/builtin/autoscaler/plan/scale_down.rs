@@ -2,8 +2,11 @@
 
 use std::{
     collections::{HashMap, HashSet},
+    sync::Arc,
     time::Duration,
 };
+
+use jiff::Timestamp;
 
 use super::{Action, Mark, Planner, Round, census::outsiders, drain::Drain};
 use crate::{
@@ -11,7 +14,10 @@ use crate::{
         names::taint::{DELETION_CANDIDATE, TO_BE_DELETED},
         object::Object,
     },
-    builtin::autoscaler::{fit::NodeId, group::Group, snapshot::NodeWithPods},
+    builtin::{
+        Fault,
+        autoscaler::{digest::NodeInfo, fit::NodeId, group::Group, snapshot::NodeWithPods},
+    },
     clock::Moment,
 };
 
@@ -19,14 +25,34 @@ use crate::{
 pub struct Shrinking {
     pub last_failure: Option<Moment>,
     pub last_removal: Option<Moment>,
-    /// Both by the node's uid.
+    /// These three are by the node's uid.
     pub unneeded_since: HashMap<String, Moment>,
+    /// How long an earlier process had found it unneeded.
+    inherited: HashMap<String, Duration>,
     pub drains: HashMap<String, Drain>,
     /// The nodes that we may have tainted.
     marked: HashSet<String>,
 }
 
 impl Planner {
+    /// Takes over the timers that an earlier process has left in its soft taints.
+    pub fn inherit_timers(
+        &mut self,
+        nodes: &[Arc<NodeInfo>],
+        age_of: impl Fn(Timestamp) -> Option<Duration>,
+    ) {
+        if self.faults.has(Fault::SoftTaintTimeUnread) {
+            return;
+        }
+        let timer = |node: &Arc<NodeInfo>| {
+            let taint =
+                node.machinery.taints.iter().find(|taint| taint.key == DELETION_CANDIDATE)?;
+            let age = age_of(Timestamp::from_second(taint.value.as_ref()?.parse().ok()?).ok()?)?;
+            (age < self.settings.node_deletion_candidate_ttl).then(|| (node.id().to_owned(), age))
+        };
+        self.shrinking.inherited = nodes.iter().filter_map(timer).collect();
+    }
+
     pub(super) fn scale_down(&mut self, round: &mut Round<'_>, is_healthy: bool) {
         let earlier = std::mem::take(&mut self.shrinking.unneeded_since);
         if is_healthy && self.settings.scale_down_enabled {
@@ -35,6 +61,8 @@ impl Planner {
                 self.begin_drains(round, due);
             }
         }
+        let Shrinking { inherited, unneeded_since, .. } = &mut self.shrinking;
+        inherited.retain(|uid, _| unneeded_since.contains_key(uid));
         self.mark_unneeded(round);
         self.release_outsiders(round);
     }
@@ -63,7 +91,10 @@ impl Planner {
             }
             self.log.info(4, format_args!("Node {name} may be removed"));
             self.shrinking.unneeded_since.insert(node.info.id().to_owned(), since(node));
-            if now >= since(node) + self.patience(round.groups[group].group, node) {
+            let inherited = self.shrinking.inherited.get(node.info.id()).copied();
+            if now + inherited.unwrap_or_default()
+                >= since(node) + self.patience(round.groups[group].group, node)
+            {
                 due.push(node);
             }
         }
@@ -111,6 +142,11 @@ impl Planner {
 
     /// The soft taint steers new pods away from the unneeded nodes, and from no others.
     fn mark_unneeded(&self, round: &mut Round<'_>) {
+        if self.faults.has(Fault::SoftTaintOutlivesCandidates)
+            && self.shrinking.unneeded_since.is_empty()
+        {
+            return;
+        }
         let snapshot = round.snapshot;
         let mut allowance = self.settings.max_bulk_soft_taint_count;
         for (_, id) in snapshot.groups.iter().flat_map(Group::members) {

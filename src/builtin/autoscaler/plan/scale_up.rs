@@ -9,6 +9,7 @@ use super::{
     templates::Template,
 };
 use crate::builtin::{
+    Fault,
     autoscaler::{fit::Verdict, group::Group},
     events::Notice,
 };
@@ -44,6 +45,9 @@ impl Planner {
             let message =
                 format!("Max total nodes in cluster reached: {}", self.settings.max_nodes_total);
             self.log.warn(&message);
+            if self.faults.has(Fault::NodeLimitUnannounced) {
+                return;
+            }
             round.announce(Notice::warning("MaxNodesTotalReached", message));
             waiting
                 .iter()
@@ -64,7 +68,12 @@ impl Planner {
         };
 
         let groups: Vec<_> = best.groups.iter().map(|candidate| candidate.group).collect();
-        let sizes = best.groups.iter().zip(balance::share(&groups, best.estimate.nodes));
+        let mut quotas = round.quotas.clone();
+        let claim = |index: usize| {
+            self.faults.has(Fault::BalancingIgnoresQuotas)
+                || quotas.claim(&best.groups[index].template.machinery)
+        };
+        let sizes = best.groups.iter().zip(balance::share(&groups, best.estimate.nodes, claim));
         let growing: Vec<_> =
             sizes.filter(|(candidate, to)| *to > candidate.group.target).collect();
         let summary = self.log_choice(&best, &growing);
@@ -86,7 +95,8 @@ impl Planner {
                 && group.target < group.min
                 && !is_resized
                 && let Ok(candidate) = self.screen(round, index, &[])
-                && let room @ 1.. = round.limits.room_for(&candidate.template.machinery)
+                && let node = &candidate.template.machinery
+                && let room @ 1.. = round.limits.room_for(node).min(round.quotas.room_for(node))
             {
                 let to = group.target + room.min((group.min - group.target) as usize) as u32;
                 self.log.info(
@@ -108,6 +118,7 @@ impl Planner {
         provisioning.note_growth(&round.groups[*index].census, round.now);
         round.groups[*index].is_resized = true;
         round.limits.add(&template.machinery, (to - group.target) as usize);
+        round.quotas.add(&template.machinery, (to - group.target) as usize);
         round.actions.push(Action::Grow(Growth {
             group: group.id.clone(),
             from: group.target,
@@ -151,6 +162,10 @@ impl Planner {
             );
             return Err(format!("max cluster {names} limit reached"));
         }
+        if let Some(quota) = round.quotas.exceeded_by(&template.machinery) {
+            self.log.info(4, format_args!("Skipping node group {id}; it would exceed {quota}"));
+            return Err(format!("exceeded quota: {quota}"));
+        }
         let verdicts = round.simulation.imagine(|simulation| {
             let node = simulation.add(template.node(simulation.end()));
             waiting.iter().map(|batch| simulation.admit(&batch.shape, node)).collect()
@@ -177,7 +192,13 @@ impl Planner {
         let others = all.iter().filter(|other| balances && other.index != own.index);
         let similar = others.filter(|other| self.can_share(own, other));
         let groups: Vec<_> = [own].into_iter().chain(similar).cloned().collect();
-        let headroom = groups.iter().map(|c| (c.group.max - c.group.target) as usize).sum();
+        let headroom = |c: &Candidate<'_>| {
+            round
+                .quotas
+                .room_for(&c.template.machinery)
+                .min((c.group.max - c.group.target) as usize)
+        };
+        let headroom = groups.iter().map(headroom).sum();
         let at_once = Some(self.settings.max_nodes_per_scaleup as usize).filter(|most| *most > 0);
         let rooms = groups.iter().map(|c| round.limits.room_for(&c.template.machinery));
         let limit = rooms.chain(at_once).fold(headroom, usize::min);
@@ -189,7 +210,8 @@ impl Planner {
     /// The two are alike, and every pod that fits the first fits the second.
     fn can_share(&self, own: &Candidate<'_>, other: &Candidate<'_>) -> bool {
         let (a, b) = (&own.template, &other.template);
-        if let Some(why) = balance::difference(&self.settings, &a.node(0), &b.node(0)) {
+        if let Some(why) = balance::difference(&self.settings, &self.faults, &a.node(0), &b.node(0))
+        {
             let (a, b) = (&a.machinery.name, &b.machinery.name);
             self.log.info(3, format_args!("nodes {a} and {b} are not similar, {why}"));
             return false;

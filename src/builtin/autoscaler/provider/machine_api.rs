@@ -17,7 +17,7 @@ use crate::{
         quantity::{Amount, Resources},
     },
     builtin::{
-        Environment, Log,
+        Environment, Fault, Faults, Log,
         autoscaler::{
             fit::Machinery,
             group::{Group, Instance, InstanceState, Overrides},
@@ -30,6 +30,7 @@ pub struct MachineApi {
     kube: Kube,
     clock: Clock,
     log: Log,
+    faults: Faults,
     sets: Mirror<MachineSet>,
     machines: Mirror<Machine>,
 }
@@ -43,7 +44,7 @@ impl MachineApi {
         let (sets, machines) =
             tokio::try_join!(Mirror::start(&env.kube), Mirror::digesting(&env.kube, lighten))?;
         let (kube, clock, log) = (env.kube.clone(), env.actor.clock().clone(), env.log.clone());
-        Ok(Self { kube, clock, log, sets, machines })
+        Ok(Self { kube, clock, log, faults: env.faults.clone(), sets, machines })
     }
 
     pub fn groups(&self) -> Vec<Group> {
@@ -81,7 +82,7 @@ impl MachineApi {
             }
         };
         let id = id(set);
-        let advertised = template(set).unwrap_or_else(|why| {
+        let advertised = template(set, &self.faults).unwrap_or_else(|why| {
             self.log.error(format_args!("{id} cannot grow from zero: {why}"));
             None
         });
@@ -98,7 +99,11 @@ impl MachineApi {
     }
 
     pub async fn set_size(&self, group: &str, size: u32) -> Result<(), ProviderError> {
-        self.kube.scale(&Target::of(&*self.set(group)?), size).await?;
+        let mut patch = json!({"spec": {"replicas": size}});
+        if self.faults.has(Fault::ScalePatchOmitsZero) && size == 0 {
+            patch["spec"] = json!({});
+        }
+        self.kube.merge_subresource("scale", &Target::of(&*self.set(group)?), patch).await?;
         Ok(())
     }
 
@@ -184,7 +189,7 @@ fn instances(set: &MachineSet, machines: &[&Machine]) -> Vec<Instance> {
     machines.iter().map(instance).collect()
 }
 
-fn template(set: &MachineSet) -> Result<Option<Machinery>, String> {
+fn template(set: &MachineSet, faults: &Faults) -> Result<Option<Machinery>, String> {
     let amount = |key| read(set, key, str::parse::<Amount>);
     let legacy_memory = read(set, annotation::LEGACY_MEMORY_MIB, count)?
         .map(|mib| Amount::whole(i64::from(mib) << 20));
@@ -204,6 +209,9 @@ fn template(set: &MachineSet) -> Result<Option<Machinery>, String> {
 
     let spec = &set.spec.template.spec;
     let (mut labels, mut taints) = (spec.metadata.labels.clone(), spec.taints.clone());
+    if faults.has(Fault::TemplateTaintsIgnored) {
+        taints.clear();
+    }
     labels.extend(read(set, annotation::CAPACITY_LABELS, parse_labels)?.unwrap_or_default());
     taints.extend(read(set, annotation::CAPACITY_TAINTS, parse_taints)?.unwrap_or_default());
     Ok(advertised(capacity, labels, taints))

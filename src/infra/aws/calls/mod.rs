@@ -68,8 +68,10 @@ pub fn perform(account: &mut Account, request: &Request) -> Outcome {
         )
     };
     let call = call.ok_or_else(unknown)?;
-    if let Some(outage) = account.outages.get_mut(action) {
-        outage.admit(call.service, account.clock.now())?;
+    for group in groups_named(account, request).into_iter().map(Some).chain([None]) {
+        if let Some(outage) = account.outages.get_mut(&(call.name, group)) {
+            outage.admit(call.service, account.clock.now())?;
+        }
     }
     if call.service == Ec2 && request.optional("DryRun")? == Some(true) {
         return Err(Refusal::new(

@@ -19,7 +19,7 @@ use crate::{
         names::tag,
     },
     builtin::{
-        Environment, Log,
+        Environment, Fault, Faults, Log,
         autoscaler::{
             Settings,
             group::{Group, Instance, InstanceState, Overrides},
@@ -43,6 +43,7 @@ pub struct Aws {
     templates: Templates,
     clock: Clock,
     log: Log,
+    faults: Faults,
     /// By group.
     failures: HashMap<String, Failures>,
 }
@@ -78,6 +79,7 @@ impl Aws {
             templates: Templates::default(),
             clock: env.actor.clock().clone(),
             log: env.log.clone(),
+            faults: env.faults.clone(),
             failures: HashMap::new(),
         })
     }
@@ -107,9 +109,12 @@ impl Aws {
                     describe(&error)
                 )),
             }
-            let advertised = self.templates.of(&described);
+            let advertised = self.templates.of(&described, &self.faults);
             if let Err(why) = &advertised {
                 self.log.error(format_args!("{name} cannot grow from zero: {why}"));
+                if self.faults.has(Fault::BadTemplateEndsLoop) {
+                    return Err(ProviderError::Configuration("a group has no template"));
+                }
             }
             // AWS refuses a size beyond its own bounds, so ours can only narrow them.
             let within = |size: u32| size.max(described.min_size).min(described.max_size);
@@ -144,8 +149,11 @@ impl Aws {
             // A launch may have succeeded since the scan, and AWS would end an instance of its own choice.
             let now = self.describe(&[group.to_owned()]).await?.pop();
             let now = now.ok_or_else(|| ProviderError::Gone(group.to_owned()))?;
-            let unlaunched = missing(&now).len().min(placeholders.len());
-            self.set_size(group, now.desired_capacity - unlaunched as u32).await?;
+            let mut unlaunched = missing(&now).len().min(placeholders.len());
+            if self.faults.has(Fault::StalePlaceholdersRemoved) {
+                unlaunched = placeholders.len();
+            }
+            self.set_size(group, now.desired_capacity.saturating_sub(unlaunched as u32)).await?;
         }
         for instance in real {
             self.log.info(4, format!("Terminating EC2 instance: {instance}"));
@@ -153,12 +161,17 @@ impl Aws {
                 .with("InstanceId", instance);
             self.client.call(&query.with("ShouldDecrementDesiredCapacity", true)).await?;
         }
+        if self.faults.has(Fault::RefreshAfterEachRemoval) {
+            self.groups().await?;
+        }
         Ok(())
     }
 
     async fn describe(&mut self, names: &[String]) -> Result<Vec<AutoScalingGroup>, AwsError> {
         let mut groups = Vec::new();
-        for batch in names.chunks(MOST_GROUPS) {
+        let most =
+            if self.faults.has(Fault::GroupNamesNotBatched) { usize::MAX } else { MOST_GROUPS };
+        for batch in names.chunks(most) {
             groups.extend(
                 self.client.all(all_groups().with_list("AutoScalingGroupNames", batch)).await?,
             );
@@ -183,7 +196,7 @@ impl Aws {
         &mut self,
         group: &AutoScalingGroup,
     ) -> Result<Vec<Instance>, AwsError> {
-        if missing(group).is_empty() {
+        if missing(group).is_empty() || self.faults.has(Fault::FailedLaunchesUnread) {
             return Ok(Vec::new());
         }
         let query = Query::new(AutoScaling, "DescribeScalingActivities")

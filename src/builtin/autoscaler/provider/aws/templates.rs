@@ -20,7 +20,10 @@ use crate::{
         object::{Labels, labels},
         quantity::{Amount, Resources},
     },
-    builtin::autoscaler::{fit::Machinery, provider::advertised},
+    builtin::{
+        Fault, Faults,
+        autoscaler::{fit::Machinery, provider::advertised},
+    },
     clock::Moment,
 };
 
@@ -90,7 +93,7 @@ impl Templates {
     }
 
     /// The error says why a node cannot be foreseen.
-    pub fn of(&self, group: &AutoScalingGroup) -> Result<Machinery, String> {
+    pub fn of(&self, group: &AutoScalingGroup, faults: &Faults) -> Result<Machinery, String> {
         let name = source(group).and_then(|source| self.names.get(&source)?.as_ref());
         let (mut capacity, mut own, mut taints) = (Resources::default(), Labels::new(), Vec::new());
         if let Some(zone) = group.availability_zones.member.first() {
@@ -100,6 +103,9 @@ impl Templates {
                 (label::AWS_EBS_ZONE, zone),
                 (label::REGION, region),
             ]);
+        }
+        if faults.has(Fault::EbsZoneNotInTemplate) {
+            own.remove(label::AWS_EBS_ZONE);
         }
         own.extend(name.map(|name| (label::INSTANCE_TYPE.to_owned(), name.clone())));
         if let Some(known) = name.and_then(|name| self.types.get(name)?.as_ref()) {
@@ -237,7 +243,9 @@ mod tests {
              <MaxSize>1</MaxSize><DesiredCapacity>0</DesiredCapacity><AvailabilityZones/><Instances/>\
              <Tags><member><Key>{key}</Key><Value>16GB</Value></member></Tags></member>"
         );
-        let error = Templates::default().of(&quick_xml::de::from_str(&xml).unwrap()).unwrap_err();
+        let error = Templates::default()
+            .of(&quick_xml::de::from_str(&xml).unwrap(), &Faults::default())
+            .unwrap_err();
         assert!(error.contains(&key) && error.contains("write it like"), "{error}");
     }
 }

@@ -1,0 +1,15 @@
+# The kind alone, with no rules for its fields.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: capacityquotas.autoscaling.x-k8s.io}
+spec:
+  group: autoscaling.x-k8s.io
+  scope: Cluster
+  names: {kind: CapacityQuota, plural: capacityquotas}
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources: {status: {}}
+      schema:
+        openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}

@@ -1,0 +1,35 @@
+//! The autoscaler's CapacityQuota. No cluster has its CRD until somebody applies it.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::{
+    api::resource::Quantity,
+    apis::meta::v1::{LabelSelector, ObjectMeta},
+};
+use serde::Deserialize;
+
+pub const ALL_QUOTAS: &str = "/apis/autoscaling.x-k8s.io/v1alpha1/capacityquotas";
+
+#[derive(Deserialize)]
+pub struct CapacityQuotaList {
+    pub items: Vec<CapacityQuota>,
+}
+
+#[derive(Deserialize)]
+pub struct CapacityQuota {
+    pub metadata: ObjectMeta,
+    pub spec: CapacityQuotaSpec,
+}
+
+#[derive(Deserialize)]
+pub struct CapacityQuotaSpec {
+    /// Of nodes. With none, the quota covers them all.
+    #[serde(default)]
+    pub selector: LabelSelector,
+    pub limits: Limits,
+}
+
+#[derive(Deserialize)]
+pub struct Limits {
+    pub resources: BTreeMap<String, Quantity>,
+}

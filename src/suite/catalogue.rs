@@ -1,0 +1,56 @@
+//! Writes `docs/bugs.md` from the features of the bug reports.
+
+use super::{Scenario, Sources};
+use crate::steps::Vocabulary;
+
+const HEAD: &str = "# The bugs
+
+Each public report has a feature in `features/bugs/`; `plimsoll run --tags @bug:ID` runs it. An id of digits is of Red Hat's Bugzilla, and OCPBUGS is Red Hat's Jira. `UPDATE_DOCS=1 cargo test --lib` writes this page.
+
+| Its scenarios fail … | Tag | Shown by |
+|---|---|---|
+| with a [fault](scenarios.md#showing-that-a-scenario-can-fail) in a built-in component | `@catches:` | `plimsoll prove` |
+| on an older Kubernetes. Of 1.20 that is the HPA controller, on a control plane of 1.25 | `@fails-on-kubernetes:` | `ci/versions`, `ci/old-kubernetes` |
+| with a mutation of a simulator's source | `@mutation:` | `ci/thorough` |
+| on the real build that had the bug | | [real-builds.md](real-builds.md#the-bug-reports) |
+
+| Id | Symptom | Feature | Fails |
+|---|---|---|---|
+";
+
+/// The first sentence of the feature's description.
+fn symptom(text: &str) -> String {
+    let description =
+        text.split("\n\n").nth(1).unwrap().split_whitespace().collect::<Vec<_>>().join(" ");
+    description.split(". ").next().unwrap().trim_end_matches('.').to_owned()
+}
+
+fn ways_to_fail(id: &str, scenarios: &[Scenario]) -> Vec<String> {
+    let mut ways = Vec::new();
+    for scenario in scenarios {
+        ways.extend(scenario.catches.iter().map(|fault| format!("with the fault `{fault}`")));
+        ways.extend(scenario.tagged("fails-on-kubernetes").map(|it| format!("on Kubernetes {it}")));
+        ways.extend(scenario.tagged("mutation").map(|it| format!("with the mutation `{it}`")));
+    }
+    ways.dedup();
+    assert!(!ways.is_empty(), "no scenario of {id} is known to fail");
+    if include_str!("../../docs/real-builds.md").contains(&format!("\n| {id} |")) {
+        ways.push("on a real build".to_owned());
+    }
+    ways
+}
+
+#[test]
+fn the_docs_list_every_bug_and_how_it_is_known_to_fail() {
+    let vocabulary = Vocabulary::standard().unwrap();
+    let mut page = HEAD.to_owned();
+    for source in Sources::bundled(&["features/bugs".into()]).unwrap().files {
+        let scenarios = super::load(std::slice::from_ref(&source), &vocabulary).unwrap();
+        let (id, title) = (scenarios[0].tagged("bug").next().unwrap(), &scenarios[0].feature);
+        let mut faults = scenarios.iter().flat_map(|scenario| &scenario.catches);
+        assert!(faults.all(|fault| fault.about().bug == id), "{id} catches another bug's fault");
+        let (symptom, ways) = (symptom(&source.text), ways_to_fail(id, &scenarios).join("; "));
+        page += &format!("| {id} | {symptom} | [{title}](../{}) | {ways} |\n", source.name);
+    }
+    crate::assert_generated("docs/bugs.md", &page);
+}
