@@ -10,6 +10,12 @@ Feature: An empty MachineSet's taints are heeded
     Given machine sets on AWS:
       | name | size | min | max | taints                  |
       | db   | 0    | 0   | 2   | dedicated=db:NoSchedule |
+    # The report's builds read only OpenShift's own annotations.
+    And MachineSet "db" is patched with:
+      """
+      metadata:
+        annotations: {machine.openshift.io/vCPU: "4", machine.openshift.io/memoryMb: "16384"}
+      """
     And the autoscaler is running
     When a deployment "web" with 1 replica requesting 3 CPU and 1Gi
     Then node group "db" has size 0 for the next 3 minutes
