@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// Above any real scenario, and below what would swamp a control plane for good.
-const LARGEST_NUMBER: u32 = 100_000;
+pub const LARGEST_NUMBER: u32 = 100_000;
 
 /// A step as it stands in its file, without its keyword.
 pub struct Written<'a> {

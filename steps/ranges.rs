@@ -7,12 +7,13 @@ use regex::Regex;
 use super::{InputError, Row, args::number};
 
 const MOST_ROWS: usize = 10_000;
+const MOST_TEXT: usize = 8 << 20;
 
 static RANGE: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"\{([0-9]+)\.\.([0-9]+)\}").ok());
 
 pub fn expand(rows: &[Row]) -> Result<Vec<Row>, InputError> {
-    let mut expanded = Vec::new();
+    let (mut expanded, mut length) = (Vec::new(), 0);
     for Row { line, cells } in rows {
         let error = |message: String| InputError { line: *line, message };
         let mut ranges =
@@ -29,6 +30,13 @@ pub fn expand(rows: &[Row]) -> Result<Vec<Row>, InputError> {
         } else if expanded.len() + (last - first) as usize >= MOST_ROWS {
             return Err(error(format!(
                 "with {range} the table has over {MOST_ROWS} rows; use fewer"
+            )));
+        }
+        length += cells.iter().map(|cell| cell.len() + 1).sum::<usize>() * (last - first) as usize;
+        if length > MOST_TEXT {
+            return Err(error(format!(
+                "with {range} the table has over {} MiB; use fewer rows",
+                MOST_TEXT >> 20
             )));
         }
         expanded.extend((first..=last).map(|number| Row {
@@ -61,6 +69,7 @@ mod tests {
             ("{2..1}", "7: the range {2..1} is empty"),
             ("{1..2}|{1..3}", "two different"),
             ("{0..10000}", "over 10000 rows"),
+            (&format!("{{1..9999}}|{}", "x".repeat(999)), "over 8 MiB"),
             ("{1..99999999999}", "not a whole number"),
         ] {
             assert!(expanded(row).unwrap_err().contains(why), "{row}");

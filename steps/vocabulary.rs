@@ -117,6 +117,7 @@ impl Vocabulary {
         };
         let mut args = Args::new(self, written, values, &rows, definition.is_condition())?;
         let step = (definition.build)(&mut args)?;
+        args.check_counts()?;
         Ok(Step {
             is_condition: step.is_condition || definition.is_condition(),
             needs: args.needs,

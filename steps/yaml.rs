@@ -2,7 +2,10 @@
 
 use serde_json::{Map, Value};
 
-use super::{Attachment, InputError, args::Args};
+use super::{
+    Attachment, InputError,
+    args::{Args, LARGEST_NUMBER},
+};
 use crate::{
     api::{
         hpa,
@@ -12,7 +15,25 @@ use crate::{
     record::Role,
 };
 
+/// The fields of a `spec` that make a controller create as many objects.
+const COUNTS: [&str; 3] = ["replicas", "minReplicas", "parallelism"];
+
 impl Args<'_> {
+    /// Refuses an object that would swamp the control plane.
+    pub fn check_counts(&self) -> Result<(), InputError> {
+        let specs = self.drafts.iter().filter(|draft| !draft.is_pattern);
+        let mut counts = specs.flat_map(|draft| COUNTS.map(|field| (draft, field)));
+        let is_huge = |(draft, field): &(&Draft, &str)| {
+            draft.body["spec"][field].as_f64().is_some_and(|count| count > LARGEST_NUMBER.into())
+        };
+        counts.find(is_huge).map_or(Ok(()), |(draft, field)| {
+            Err(self.error(format!(
+                "spec.{field} of this {} is above the limit of {LARGEST_NUMBER}; lower it",
+                draft.kind
+            )))
+        })
+    }
+
     fn in_doc_string<T>(
         &self,
         read: impl FnOnce(&str) -> Result<T, InputError>,

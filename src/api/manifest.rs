@@ -18,6 +18,9 @@ pub const MACHINE_GROUPS: [&str; 3] =
 /// What `kubectl get -o yaml` adds, and the API server would refuse or ignore.
 const SERVER_METADATA: [&str; 5] =
     ["managedFields", "resourceVersion", "uid", "creationTimestamp", "generation"];
+/// Those of the parser.
+const YAML_LIMITS: &str = "it is past the limits of 250,000 values, 64 levels, 1,024 documents or \
+                           10 aliases for each anchor; split it, or use fewer aliases";
 
 /// A mistake at a line of some text.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,9 +31,20 @@ pub struct InputError {
 
 impl From<serde_saphyr::Error> for InputError {
     fn from(error: serde_saphyr::Error) -> Self {
-        let message = error.without_snippet().to_string();
+        let message = match is_past_a_limit(&error) {
+            true => YAML_LIMITS.to_owned(),
+            false => error.without_snippet().to_string(),
+        };
         let message = message.split(" at line ").next().unwrap_or_default().to_owned();
         Self { line: error.location().map_or(1, |place| place.line() as usize), message }
+    }
+}
+
+fn is_past_a_limit(error: &serde_saphyr::Error) -> bool {
+    use serde_saphyr::Error;
+    match error.without_snippet() {
+        Error::AliasError { error, .. } => is_past_a_limit(error),
+        error => matches!(error, Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. }),
     }
 }
 

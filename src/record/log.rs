@@ -122,6 +122,26 @@ mod tests {
         assert_eq!(line(r#"{"msg": cut"#).message(), r#"{"msg": cut"#);
     }
 
+    proptest::proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn any_message_comes_back_whole_from_either_format(
+            header in r"[IWEF][0-9]{4} [0-9:]{8}\.[0-9]{6} {1,7}[0-9]{1,7} [a-z_]{1,9}\.go:[0-9]{1,4}\] ",
+            message in r"[\] {I0-9]{0,4}\PC*\S",
+        ) {
+            let json = serde_json::json!({"v": 1, "msg": message}).to_string();
+            for text in [format!("{header}{message}"), json] {
+                assert_eq!(line(&text).message(), message);
+            }
+        }
+
+        #[test]
+        fn a_line_of_neither_format_is_its_own_message(text in r"[^IWEF{]\PC*") {
+            assert_eq!(line(&text).message(), text);
+        }
+    }
+
     #[test]
     fn repeated_messages_are_not_news() {
         let record = Record::new(&Clock::new(Pace::Stepped));

@@ -4,6 +4,7 @@
 mod catalogue;
 mod expected;
 mod lint;
+mod outlines;
 mod parse;
 mod profile;
 mod screen;

@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 
-use cucumber::{
-    feature::Ext,
-    gherkin::{self, Feature, GherkinEnv, StepType},
-};
+use cucumber::gherkin::{self, Feature, GherkinEnv, StepType};
 use regex::Regex;
 
-use super::{PlacedStep, Scenario, Source, screen};
+use super::{
+    PlacedStep, Scenario, Source,
+    outlines::{self, OutlineError},
+    screen,
+};
 use crate::{
     steps::{Attachment, InputError, Row, Vocabulary, Written},
     subject::FixedTimer,
@@ -16,6 +17,8 @@ use crate::{
 };
 
 const SYMPTOM: &str = "# symptom:";
+/// The size of the largest cluster that Kubernetes supports.
+const MOST_MACHINES: u32 = 5_000;
 
 pub fn scenarios(
     source: &Source,
@@ -63,7 +66,7 @@ struct Reader<'a> {
     vocabulary: &'a Vocabulary,
     lines: Vec<&'a str>,
     line_starts: Vec<usize>,
-    /// How many rows of the examples at each line have become scenarios.
+    /// The line of the last row that has become a scenario, by the line of its examples.
     rows_read: HashMap<usize, usize>,
     errors: Vec<InputError>,
 }
@@ -78,30 +81,14 @@ impl<'a> Reader<'a> {
                            and no description line may begin with one of those words";
             InputError { line: line.unwrap_or(1).min(self.lines.len().max(1)), message: message.to_owned() }
         })?;
-        let outlines =
-            feature.scenarios.iter().chain(feature.rules.iter().flat_map(|rule| &rule.scenarios));
-        let is_bare =
-            |it: &&gherkin::Scenario| it.examples.is_empty() && it.keyword.trim().contains(' ');
-        if let Some(bare) = outlines.clone().find(is_bare) {
-            let message =
-                "this outline has no `Examples:`, so nothing fills it in; add them".to_owned();
-            return Err(InputError { line: self.line_of(bare.span), message });
-        }
-        let mut examples = outlines.flat_map(|scenario| &scenario.examples);
-        if let Some(empty) = examples
-            .find(|examples| examples.table.as_ref().is_none_or(|table| table.rows.len() < 2))
-        {
-            return Err(InputError {
-                line: self.line_of(empty.span),
-                message: "these examples have no rows, so nothing would run; add one".to_owned(),
-            });
-        }
-        feature.expand_examples().map_err(|error| InputError {
-            line: error.pos.line,
-            message: format!(
-                "the examples have no column \"{}\"; add it, or remove the angle brackets",
-                error.name
-            ),
+        outlines::expand(feature).map_err(|error| {
+            let line = match error {
+                OutlineError::NoColumn { line, .. } => line,
+                OutlineError::NoExamples(span)
+                | OutlineError::NoRows(span)
+                | OutlineError::TooLarge(span) => self.line_of(span),
+            };
+            InputError { line, message: error.to_string() }
         })
     }
 
@@ -128,6 +115,9 @@ impl<'a> Reader<'a> {
         steps.extend(own);
         let mut needs = Needs::default();
         steps.iter().for_each(|placed| needs.include(&placed.step.needs));
+        if needs.first_nodes.saturating_add(needs.hosts) > MOST_MACHINES {
+            self.error(line, format!("this scenario begins with more than {MOST_MACHINES} nodes and spare hosts; use fewer"));
+        }
 
         // An outline has been expanded, so this is its header and one row.
         let example = scenario
@@ -179,11 +169,12 @@ impl<'a> Reader<'a> {
 
     /// The parser's own position for a row miscounts where comments stand between rows.
     fn next_row(&mut self, examples: usize) -> Option<usize> {
-        let read = *self.rows_read.entry(examples).and_modify(|read| *read += 1).or_insert(1);
-        self.lines_after(examples)
-            .filter(|(_, text)| text.starts_with('|'))
-            .nth(read)
-            .map(|(line, _)| line)
+        let row_after =
+            |line| Some(self.lines_after(line).find(|(_, text)| text.starts_with('|'))?.0);
+        let last = self.rows_read.get(&examples).copied().or_else(|| row_after(examples))?;
+        let row = row_after(last)?;
+        self.rows_read.insert(examples, row);
+        Some(row)
     }
 
     /// From a comment right under the scenario's heading.

@@ -12,6 +12,7 @@ mod infrastructure;
 mod input;
 mod kind;
 mod lifecycle;
+mod limits;
 mod provisioning;
 mod readers;
 mod reports;

@@ -1,0 +1,111 @@
+//! Turning each row of an outline's examples into a scenario, within a limit on the size.
+
+use cucumber::{
+    feature::Ext,
+    gherkin::{Feature, Scenario, Span, Step, Table},
+};
+
+/// Of one file's scenarios, with backgrounds and examples written out.
+const MOST_STEPS: usize = 100_000;
+const MOST_TEXT: usize = 32 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum OutlineError {
+    #[error("this outline has no `Examples:`, so nothing fills it in; add them")]
+    NoExamples(Span),
+    #[error("these examples have no rows, so nothing would run; add one")]
+    NoRows(Span),
+    #[error("the examples have no column \"{name}\"; add it, or remove the angle brackets")]
+    NoColumn { line: usize, name: String },
+    #[error(
+        "with its backgrounds and examples written out, the file passes {MOST_STEPS} steps or \
+         {} MiB here; split it", MOST_TEXT >> 20
+    )]
+    TooLarge(Span),
+}
+
+pub fn expand(mut feature: Feature) -> Result<Feature, OutlineError> {
+    let mut total = Size::default();
+    let mut shared = Size::of(feature.background.iter().flat_map(|it| &it.steps), 0);
+    shared.text += feature.name.len() + length(&feature.tags);
+    feature.scenarios = one_row_each(feature.scenarios, shared, &mut total)?;
+    for rule in &mut feature.rules {
+        let mut shared = shared.plus(Size::of(rule.background.iter().flat_map(|it| &it.steps), 0));
+        shared.text += rule.name.len() + length(&rule.tags);
+        rule.scenarios = one_row_each(std::mem::take(&mut rule.scenarios), shared, &mut total)?;
+    }
+    feature
+        .expand_examples()
+        .map_err(|error| OutlineError::NoColumn { line: error.pos.line, name: error.name })
+}
+
+/// cucumber copies all the rows for each row, so it is given outlines of one.
+fn one_row_each(
+    scenarios: Vec<Scenario>,
+    shared: Size,
+    total: &mut Size,
+) -> Result<Vec<Scenario>, OutlineError> {
+    let mut split = Vec::new();
+    for mut scenario in scenarios {
+        let all_examples = std::mem::take(&mut scenario.examples);
+        let mut count = |labels: usize, widest_cell: usize| {
+            let mut own = Size::of(&scenario.steps, widest_cell);
+            let texts =
+                [&scenario.name].into_iter().chain(&scenario.description).chain(&scenario.tags);
+            own.text += labels + texts.map(|text| filled(text, widest_cell)).sum::<usize>();
+            *total = total.plus(shared).plus(own);
+            let fits = total.steps <= MOST_STEPS && total.text <= MOST_TEXT;
+            fits.then_some(()).ok_or(OutlineError::TooLarge(scenario.span))
+        };
+        if all_examples.is_empty() {
+            if scenario.keyword.trim().contains(' ') {
+                return Err(OutlineError::NoExamples(scenario.span));
+            }
+            count(0, 0)?;
+            split.push(scenario.clone());
+        }
+        for mut examples in all_examples {
+            let table = examples.table.take().filter(|table| table.rows.len() > 1);
+            let table = table.ok_or(OutlineError::NoRows(examples.span))?;
+            (examples.name, examples.description) = (None, None);
+            for row in &table.rows[1..] {
+                let widest_cell = row.iter().map(String::len).max().unwrap_or(0);
+                count(length(&table.rows[0]) + length(&examples.tags), widest_cell)?;
+                let mut one = examples.clone();
+                one.table = Some(Table { rows: vec![table.rows[0].clone(), row.clone()], ..table });
+                split.push(Scenario { examples: vec![one], ..scenario.clone() });
+            }
+        }
+    }
+    Ok(split)
+}
+
+#[derive(Clone, Copy, Default)]
+struct Size {
+    steps: usize,
+    text: usize,
+}
+
+impl Size {
+    fn of<'a>(steps: impl IntoIterator<Item = &'a Step>, widest_cell: usize) -> Self {
+        let size = |step: &Step| {
+            let cells = step.table.iter().flat_map(|table| table.rows.iter().flatten());
+            let texts = [&step.value].into_iter().chain(&step.docstring).chain(cells);
+            Self { steps: 1, text: texts.map(|text| filled(text, widest_cell)).sum() }
+        };
+        steps.into_iter().map(size).fold(Self::default(), Self::plus)
+    }
+
+    fn plus(self, other: Self) -> Self {
+        Self { steps: self.steps + other.steps, text: self.text + other.text }
+    }
+}
+
+/// The most memory that a text takes with its placeholders filled in.
+fn filled(text: &str, widest_cell: usize) -> usize {
+    size_of::<String>() + text.len() + text.matches('<').count() * widest_cell
+}
+
+fn length(texts: &[String]) -> usize {
+    texts.iter().map(|text| filled(text, 0)).sum()
+}
