@@ -10,7 +10,10 @@ use std::{
 };
 
 use nix::{
-    sys::signal::{Signal, killpg},
+    sys::{
+        resource::{Resource, getrlimit, setrlimit},
+        signal::{Signal, killpg},
+    },
     unistd::{self, Pid},
 };
 use tokio::{
@@ -115,10 +118,19 @@ pub fn find_executable(name: &str, folder: &Path) -> Option<PathBuf> {
         true => vec![folder.to_owned()],
         false => std::env::split_paths(&std::env::var_os("PATH")?).collect(),
     };
-    let is_executable = |path: &PathBuf| {
-        path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-    };
-    std::path::absolute(folders.iter().map(|folder| folder.join(name)).find(is_executable)?).ok()
+    let found = folders.iter().map(|folder| folder.join(name)).find(|path| is_executable(path))?;
+    std::path::absolute(found).ok()
+}
+
+pub fn is_executable(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+}
+
+/// Each simulated node has a port, and many systems allow 1,024 open files until asked for more.
+pub fn allow_many_files() {
+    if let Ok((_, most)) = getrlimit(Resource::RLIMIT_NOFILE) {
+        _ = setrlimit(Resource::RLIMIT_NOFILE, most, most);
+    }
 }
 
 /// A port of loopback that is bound but not listened on. The kernel gives it to nobody else, yet a

@@ -76,6 +76,7 @@ enum Command {
 }
 
 pub fn main(own_steps: Vec<Definition>) -> ExitCode {
+    crate::process::allow_many_files();
     let mut grammar = Cli::command();
     let matches = grammar.get_matches_mut();
     let call = Invocation::new(&grammar, &matches, own_steps);

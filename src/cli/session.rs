@@ -126,9 +126,12 @@ impl<'a> Session<'a> {
 
 /// Writes the reports, and says what came of the run.
 pub fn conclude(output: &Output, results: &Results) -> Result<Exit, Exit> {
-    output.write_reports(results).map_err(Exit::harness)?;
     let (summary, seconds) =
         (results.summary(), results.end.as_ref().map_or(0.0, |end| end.wall_seconds));
+    if let Err(error) = output.write_reports(results) {
+        say(format!("\n{summary} in {seconds:.1}s"));
+        return Err(Exit::harness(error));
+    }
     say(format!(
         "\n{summary} in {seconds:.1}s; see {} and {}",
         output.html().display(),

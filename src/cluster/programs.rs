@@ -2,7 +2,8 @@
 
 use std::{
     collections::BTreeMap,
-    fs, io,
+    fs,
+    io::{self, Read},
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -39,8 +40,8 @@ struct Pins {
 pub struct Package {
     pub file: String,
     pub sha256: String,
-    /// The size of each program, by name.
-    pub programs: BTreeMap<String, u64>,
+    /// The CRC-32 of each program, by name. It finds a damaged cache, and is quick enough for every run.
+    pub programs: BTreeMap<String, u32>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -75,7 +76,7 @@ pub enum ProgramsError {
          --mirror, or give the programs with --bin-dir"
     )]
     Download { file: String, source: DownloadError },
-    #[error("{} lacks the control plane; `plimsoll setup` downloads it, as the first run does", .0.display())]
+    #[error("{} lacks the control plane, or has a damaged one; `plimsoll setup` downloads it, as the first run does", .0.display())]
     NotCached(PathBuf),
     #[error("--kubernetes-version must be one of {0}; give any other's programs with --bin-dir")]
     NotPinned(String),
@@ -219,9 +220,21 @@ async fn cached(
 }
 
 fn is_complete(dir: &Path, package: &Package) -> bool {
-    let has =
-        |(name, size): (&String, &u64)| dir.join(name).metadata().is_ok_and(|m| m.len() == *size);
-    package.programs.iter().all(has)
+    package.programs.iter().all(|(name, pinned)| {
+        let path = dir.join(name);
+        process::is_executable(&path) && checksum(&path).is_ok_and(|found| found == *pinned)
+    })
+}
+
+fn checksum(path: &Path) -> io::Result<u32> {
+    let (mut file, mut sum) = (fs::File::open(path)?, crc32fast::Hasher::new());
+    let mut buffer = vec![0; 128 << 10];
+    loop {
+        match file.read(&mut buffer)? {
+            0 => return Ok(sum.finalize()),
+            length => sum.update(&buffer[..length]),
+        }
+    }
 }
 
 /// Waits for any other process that is filling this cache.

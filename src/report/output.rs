@@ -1,7 +1,8 @@
 //! The folder that a run leaves.
 
 use std::{
-    fs, io,
+    fs,
+    io::{self, Write},
     path::{Path, PathBuf},
 };
 
@@ -19,7 +20,7 @@ const REPEAT: &str = "repeat.sh";
 const LONGEST_NAME: usize = 60;
 
 #[derive(Debug, thiserror::Error)]
-#[error("could not write {}; name another place with --out or --junit", path.display())]
+#[error("could not write {}; make room, or name another place with --out or --junit", path.display())]
 pub struct OutputError {
     path: PathBuf,
     source: io::Error,
@@ -34,9 +35,12 @@ fn at<T>(path: &Path, work: impl FnOnce(&Path) -> io::Result<T>) -> Result<T, Ou
     work(path).map_err(|source| OutputError { path: path.to_owned(), source })
 }
 
+/// Leaves no part of a file, which a reader could take for the whole.
 fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<(), OutputError> {
     at(path, |path| {
-        path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, content))
+        path.parent().map_or(Ok(()), fs::create_dir_all)?;
+        let mut file = fs::File::create(path)?;
+        file.write_all(content.as_ref()).inspect_err(|_| _ = remove(path))
     })
 }
 

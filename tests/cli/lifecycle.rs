@@ -87,19 +87,32 @@ fn an_interrupted_run_reports_what_ran() {
 }
 
 #[test]
-fn a_dead_api_server_is_an_error_that_says_what_to_do() {
-    let busy = Busy::start();
-    // Its mock servers show that the scenario has begun; before that, the cluster would just be replaced.
-    let api_server = busy.child("kube-apiserver");
-    let harness = busy.harness.id();
-    let listeners = || listening_addresses(harness as i32).len();
-    while listeners() < 2 {
-        std::thread::yield_now();
+fn a_dead_control_plane_is_an_error_that_says_what_to_do() {
+    for program in ["kube-apiserver", "etcd"] {
+        let busy = Busy::start();
+        // Its mock servers show that the scenario has begun; before that, the cluster would just be replaced.
+        while listening_addresses(busy.harness.id() as i32).len() < 2 {
+            std::thread::yield_now();
+        }
+        kill(Pid::from_raw(busy.child(program)), Signal::SIGKILL).unwrap();
+        let run = busy.finish();
+        run.expect(3, &[&format!("{program} died (signal: 9"), "Run again"]);
+        assert_eq!(run.verdicts(), ["s: passed", "endless: errored"]);
     }
-    kill(Pid::from_raw(api_server), Signal::SIGKILL).unwrap();
-    let run = busy.finish();
-    run.expect(3, &["kube-apiserver died (signal: 9", "Run again"]);
-    assert!(run.cases[1].error.is_some() && run.cases[1].failure.is_none());
+}
+
+#[test]
+fn with_no_room_for_a_report_the_run_says_what_finished_and_exits_3() {
+    let folder = Folder::with("features/t.feature", TRIVIAL);
+    let report = folder.path("plimsoll-report/report.html");
+    fs::create_dir(report.parent().unwrap()).unwrap();
+    std::os::unix::fs::symlink("/dev/full", &report).unwrap();
+    let run = folder.run(&["run"]);
+    run.expect(3, &["1 passed", "report.html; make room", "No space left"]);
+    assert_eq!(run.verdicts(), ["s: passed"]);
+    fs::remove_file(&report).unwrap();
+    folder.run(&["merge", "plimsoll-report"]).expect(0, &["1 passed"]);
+    assert!(report.is_file());
 }
 
 #[test]

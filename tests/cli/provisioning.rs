@@ -1,12 +1,13 @@
-//! Getting the control plane's programs, from mirrors on loopback that misbehave.
+//! Getting the control plane's programs, also from mirrors on loopback that misbehave.
 
 use std::{
     io::{BufRead, BufReader, Write},
     net::TcpListener,
-    os::unix::fs::PermissionsExt,
+    os::unix::fs::{FileExt, PermissionsExt},
+    process::{Child, Stdio},
 };
 
-use crate::support::{Folder, Run, TRIVIAL};
+use crate::support::{Folder, Run, TRIVIAL, one_core};
 
 fn download_from(reply: &'static str) -> Run {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -40,6 +41,28 @@ fn a_failed_download_exits_3_and_says_what_to_do() {
 fn a_package_with_the_wrong_digest_is_refused() {
     download_from("HTTP/1.1 200 OK\r\ncontent-length: 5\r\n\r\nwrong")
         .expect(3, &["its sha256 is", "the pinned one is"]);
+}
+
+#[test]
+fn runs_share_an_empty_cache_and_mend_a_damaged_one() {
+    let folder = Folder::with("features/t.feature", TRIVIAL);
+    let _cores = one_core();
+    let start = |out: &str| {
+        let mut command = folder.command(&["run", "--cache-dir", "cache", "--out", out]);
+        command.env_remove("PLIMSOLL_BIN_DIR").stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.spawn().unwrap()
+    };
+    let downloads = |child: Child| {
+        let run = folder.finish(child.wait_with_output().unwrap());
+        run.expect(0, &["1 passed"]).text.matches("Downloading").count()
+    };
+    let both = [start("a"), start("b")];
+    assert_eq!(both.map(downloads).iter().sum::<usize>(), 2, "each package is fetched once");
+
+    let cached = folder.path("cache").read_dir().unwrap().map(|it| it.unwrap().path().join("etcd"));
+    let etcd = cached.into_iter().find(|path| path.exists()).unwrap();
+    std::fs::File::options().write(true).open(etcd).unwrap().write_all_at(b"rot", 1 << 20).unwrap();
+    assert_eq!(downloads(start("a")), 1);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File},
-    io::{self, Write},
+    io::{self, Seek, SeekFrom, Write},
     path::Path,
 };
 
@@ -54,8 +54,12 @@ impl Journal {
         self.write(&Line::<(), _>::End(end))
     }
 
+    /// On a full disk, half a line would spoil the next one that there is room for.
     fn write(&mut self, value: &impl Serialize) -> io::Result<()> {
-        self.0.write_all((serde_json::to_string(value)? + "\n").as_bytes())
+        let start = self.0.stream_position()?;
+        self.0.write_all((serde_json::to_string(value)? + "\n").as_bytes()).inspect_err(|_| {
+            _ = self.0.set_len(start).and_then(|()| self.0.seek(SeekFrom::Start(start)));
+        })
     }
 }
 
