@@ -1,0 +1,144 @@
+"""Usage: speed.py PLIMSOLL [NAME…]. Each figure is of whole runs, from start to exit."""
+
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+PLIMSOLL = str(Path(sys.argv[1]).resolve())
+FEATURES = Path(__file__).resolve().parent / "features"
+SAMPLING_SECONDS = 0.5
+
+
+@dataclass
+class Run:
+    seconds: float
+    scenario_seconds: dict[str, list[float]]
+    harness_megabytes: list[float]
+    children_megabytes: list[float]
+
+
+def megabytes(pid: str) -> float:
+    try:
+        return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * 4096 / 1e6
+    except OSError:
+        return 0
+
+
+def children(pid: int) -> list[str]:
+    try:
+        lists = Path(f"/proc/{pid}/task").glob("*/children")
+        return [child for each in lists for child in each.read_text().split()]
+    except OSError:
+        return []
+
+
+def run(*args: str) -> Run:
+    with tempfile.TemporaryDirectory() as out:
+        result, began = Run(0, {}, [], []), time.monotonic()
+        with subprocess.Popen([PLIMSOLL, "run", *args], cwd=out, stdout=subprocess.PIPE) as child:
+            while True:
+                try:
+                    output, _ = child.communicate(timeout=SAMPLING_SECONDS)
+                    break
+                except subprocess.TimeoutExpired:
+                    result.harness_megabytes.append(megabytes(str(child.pid)))
+                    result.children_megabytes.append(sum(map(megabytes, children(child.pid))))
+        result.seconds = time.monotonic() - began
+        if child.returncode != 0:
+            sys.exit(output.decode())
+        lines = Path(out, "plimsoll-report/results.jsonl").read_text().splitlines()
+    head, *attempts, _ = map(json.loads, lines)
+    for attempt in (line["attempt"] for line in attempts):
+        name = head["plan"]["scenarios"][attempt["scenario"]]["scenario"]
+        result.scenario_seconds.setdefault(name, []).append(attempt["result"]["wallSeconds"])
+    return result
+
+
+def seconds(*args: str) -> float:
+    began = time.monotonic()
+    subprocess.run([PLIMSOLL, *args], check=True, stdout=subprocess.DEVNULL)
+    return time.monotonic() - began
+
+
+def show(what: str, times: Iterable[float]) -> None:
+    times = sorted(times)
+    print(f"{what}: {times[0]:.2f}, {statistics.median(times):.2f}, {times[-1]:.2f} s", flush=True)
+
+
+def own(name: str, *args: str) -> Run:
+    return run(str(FEATURES / f"{name}.feature"), "--jobs", "1", *args)
+
+
+def suite() -> None:
+    show("the bundled suite", [run().seconds])
+
+
+def metrics() -> None:
+    show("the resource-metrics profile", [run("--tags", "@profile:resource-metrics").seconds])
+
+
+def founding() -> None:
+    runs = [run("--tags", "@founding") for _ in range(5)]
+    show("the founding features", (each.seconds for each in runs))
+    slow_host = "With a 60-minute limit, a 40-minute host joins"
+    show("their 40-minute scenario", (each.scenario_seconds[slow_host][0] for each in runs))
+
+
+def start() -> None:
+    show("one scenario from a cold start", (own("pods").seconds for _ in range(5)))
+
+
+def reset() -> None:
+    def overhead(name: str, times: int) -> float:
+        each = own(name, "--repeat", str(times))
+        return each.seconds - sum(map(sum, each.scenario_seconds.values()))
+
+    for name in ["pods", "kind"]:
+        resets = ((overhead(name, 21) - overhead(name, 1)) / 20 for _ in range(3))
+        show(f"a reset after {name}.feature", resets)
+
+
+def growth() -> None:
+    for times in [30, 300]:
+        each = own("pods", "--repeat", str(times))
+        show(f"{times} scenarios", [each.seconds])
+        harness, others = max(each.harness_megabytes), max(each.children_megabytes)
+        print(
+            f"  at most {harness:.0f} MB in the harness, and {others:.0f} MB in the control plane"
+        )
+
+
+def clocks() -> None:
+    for clock in [[], ["--clock", "scaled"]]:
+        each = run("--tags", "@profile:node-scaling", *clock)
+        show(" ".join(["the node-scaling profile", *clock]), [each.seconds])
+
+
+def large() -> None:
+    show("1,000 nodes and 10,000 pods", [own("large", "--timeout", "15m").seconds])
+
+
+def lint() -> None:
+    head, _, scenario = (FEATURES / "pods.feature").read_text().partition("  Scenario")
+    with tempfile.TemporaryDirectory() as folder:
+        for number in range(100):
+            Path(folder, f"{number}.feature").write_text(head + f"  Scenario{scenario}" * 10)
+        show("lint of 1,000 scenarios", (seconds("lint", folder) for _ in range(5)))
+
+
+FIGURES: list[Callable[[], None]]
+FIGURES = [suite, metrics, founding, start, reset, growth, clocks, large, lint]
+by_name = {figure.__name__: figure for figure in FIGURES}
+if unknown := set(sys.argv[2:]) - by_name.keys():
+    sys.exit(f"There is no figure {', '.join(unknown)}; choose among {', '.join(by_name)}.")
+# So that no figure includes a download.
+seconds("setup")
+print("Least, median and most")
+for chosen in sys.argv[2:] or by_name:
+    by_name[chosen]()
