@@ -12,15 +12,14 @@ fn the_bundled_suite_passes_in_an_empty_folder() {
     assert!(!run.text.contains('\u{1b}'), "a pipe gets plain lines");
 }
 
+/// AWS has scenarios of its own.
 #[test]
-fn each_call_of_a_provider_works_on_aws_and_through_external_grpc() {
+fn each_call_of_a_provider_works_through_external_grpc() {
     let ids = ["up-small-pods", "up-restart", "down-drain", "down-unneeded-time", "zero-and-back"];
     let tags = format!("@requires:backoff or @id:{}", ids.join(" or @id:"));
-    for provider in ["aws", "externalgrpc"] {
-        let run = Folder::new().run_alone(&["run", "--tags", &tags, "--provider", provider]);
-        run.expect(0, &["0 failed, 0 errored, 0 skipped, 0 unsupported"]);
-        assert!(run.passed() > ids.len());
-    }
+    let run = Folder::new().run_alone(&["run", "--tags", &tags, "--provider", "externalgrpc"]);
+    run.expect(0, &["0 failed, 0 errored, 0 skipped, 0 unsupported"]);
+    assert!(run.passed() > ids.len());
 }
 
 #[test]

@@ -255,6 +255,7 @@ fn up_serves_a_set_up_and_a_programs_children_die_with_the_harness() {
 }
 
 #[test]
+#[ignore = "takes most of a minute; ci/thorough runs it"]
 fn the_benchmark_measures_a_subject_and_reports_one_that_dies() {
     let bench =
         |folder: Folder| folder.run(&["bench", "--subject", "subject.yaml", "--nodes", "40"]);
