@@ -127,10 +127,6 @@ impl Vocabulary {
     }
 
     fn advice(&self, text: &str) -> String {
-        if let Some(odd) = text.chars().find(|c| ['“', '”', '‘', '’', '\u{a0}'].contains(c))
-        {
-            return format!("it holds the character {odd:?}; use plain quotes and spaces");
-        }
         let pairs = Pairs::of(text);
         let examples =
             self.0.iter().map(|(_, definition, own)| (pairs.likeness(own), definition.example));

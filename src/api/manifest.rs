@@ -9,6 +9,7 @@ use super::{
     kube::{Kube, KubeError, Target},
     names::{MACHINE_NAMESPACE, WORKLOAD_NAMESPACE},
     object::Key,
+    pasted,
 };
 
 pub const CRD: &str = "CustomResourceDefinition";
@@ -165,7 +166,7 @@ impl Manifest {
 
 /// Each YAML document, with its line.
 pub fn documents(text: &str) -> Result<Vec<(usize, Value)>, InputError> {
-    check_spaces(text)?;
+    pasted::check_yaml(text)?;
     let documents: Vec<Spanned<Value>> = serde_saphyr::from_multiple(text).map_err(|error| {
         let error = InputError::from(error);
         InputError { message: format!("bad YAML: {}", error.message), ..error }
@@ -174,18 +175,4 @@ pub fn documents(text: &str) -> Result<Vec<(usize, Value)>, InputError> {
         .into_iter()
         .map(|document| (document.referenced.line() as usize, document.value))
         .collect())
-}
-
-/// YAML takes a non-breaking space for a letter, so one in the layout changes the meaning.
-pub fn check_spaces(text: &str) -> Result<(), InputError> {
-    let is_misplaced = |line: &str| {
-        line.trim_start_matches([' ', '-']).starts_with('\u{a0}') || line.contains(":\u{a0}")
-    };
-    match text.lines().position(is_misplaced) {
-        Some(index) => Err(InputError {
-            line: index + 1,
-            message: "this line holds a non-breaking space; use a plain one".to_owned(),
-        }),
-        None => Ok(()),
-    }
 }

@@ -18,6 +18,7 @@ pub mod mirror;
 pub mod names;
 pub mod node;
 pub mod object;
+pub mod pasted;
 pub mod pod;
 pub mod prometheus;
 pub mod quantity;

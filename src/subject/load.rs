@@ -14,7 +14,10 @@ use super::{
     file::{Program, SubjectFile},
 };
 use crate::{
-    api::manifest::{InputError, Manifest, check_spaces},
+    api::{
+        manifest::{InputError, Manifest},
+        pasted,
+    },
     process::find_executable,
     record::Role,
     text::{self, Problem},
@@ -157,7 +160,7 @@ impl Layer {
             field = track.path().to_string().replace(".value", "");
             parsed
         });
-        match check_spaces(text).and(parsed.map_err(InputError::from)) {
+        match pasted::check_yaml(text).and(parsed.map_err(InputError::from)) {
             Ok(file) => Ok(Self { name, folder, file }),
             Err(InputError { line, message }) => {
                 let field = if field.trim_matches(['.', '?']).is_empty() {

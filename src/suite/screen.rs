@@ -2,7 +2,10 @@
 //!
 //! It takes a misspelt first step or heading for a description, and drops surplus table cells.
 
-use crate::steps::{InputError, Vocabulary};
+use crate::{
+    api::pasted,
+    steps::{InputError, Vocabulary},
+};
 
 const STEP_KEYWORDS: [&str; 6] = ["Given", "When", "Then", "And", "But", "*"];
 const HEADINGS: [&str; 9] = [
@@ -45,11 +48,14 @@ pub fn problems(text: &str, vocabulary: &Vocabulary) -> Vec<InputError> {
                 "the steps are English; remove this line and use English keywords".to_owned()
             })
         } else if text.is_empty() || text.starts_with('@') {
-            None
+            pasted::unseen(text)
         } else if text.starts_with('|') {
-            row_problem(text, &mut width)
+            row_problem(text, &mut width).or_else(|| pasted::in_code(text))
         } else if let Some(fence) = FENCES.iter().find(|fence| text.starts_with(**fence)) {
-            let is_closed = lines.any(|(inner, _)| inner.ends_with(fence));
+            let is_closed = lines.any(|(inner, line)| {
+                problems.extend(pasted::unseen(inner).map(|message| InputError { line, message }));
+                inner.ends_with(fence)
+            });
             (!is_closed)
                 .then(|| format!("this doc string never ends; close it with a line of {fence}"))
         } else if let Some(heading) = heading {
@@ -62,7 +68,9 @@ pub fn problems(text: &str, vocabulary: &Vocabulary) -> Vec<InputError> {
             None
         } else {
             width = None;
-            text_problem(text, &mut place, vocabulary)
+            let problem = text_problem(text, &mut place, vocabulary);
+            let is_prose = problem.is_none() && place != Place::Steps;
+            pasted::in_code(text).filter(|_| !is_prose).or(problem)
         };
         problems.extend(message.map(|message| InputError { line, message }));
     }

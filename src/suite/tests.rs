@@ -27,13 +27,34 @@ fn problem(steps: &str) -> String {
 }
 
 #[test]
+fn prose_may_hold_any_character() {
+    let text =
+        format!("Feature: “f”\nIt’s 5\u{a0}GB.\nScenario: “s”\nIt’s slow.\n# “c”\n{CHECK}\n");
+    assert_eq!(names(&text), ["“s”"]);
+}
+
+#[test]
 fn bad_input_is_named_with_its_line_and_cure() {
     let groups = "Given node groups:\n| name | size | min | max |";
     for (steps, expected) in [
         ("Given nod groups:", ":3: undefined step `nod groups:`; the nearest is `node groups:`"),
+        ("Then node group “a” has size 1", ":3: this line holds a curly quote"),
         (
-            "Then node group “a” has size 1",
-            ":3: undefined step `node group “a” has size 1`; it holds the character '“'",
+            "Then there is no \"Scale\u{200b}Down\" event",
+            ":3: this line holds the invisible character U+200B",
+        ),
+        (
+            "Then the autoscaler log does not contain \"No\u{a0}options\"",
+            ":3: this line holds a non-breaking",
+        ),
+        (&format!("{groups}\n| a\u{a0}| 1 | 1 | 2 |"), ":5: this line holds a non-breaking"),
+        (
+            &format!("{CHECK}\n@a\u{a0}@b\nScenario: t\n{CHECK}"),
+            ":4: this line holds a non-breaking",
+        ),
+        (
+            "Given a ClusterAutoscaler with:\n\"\"\"\nbalancingIgnoredLabels: [“a”]\n\"\"\"",
+            ":5: this line holds a curly",
         ),
         (
             &format!("Gvien the autoscaler is running\n{CHECK}"),
