@@ -58,7 +58,7 @@ pub async fn run(
     subject: &Subject,
     layout: Layout,
 ) -> Result<Measurement, BenchError> {
-    let cluster = LocalCluster::start(programs, &subject.manifests).await?;
+    let cluster = LocalCluster::start(programs, &subject.manifests, None).await?;
     let measured = tokio::select! {
         measured = run_in(&cluster, subject, layout) => measured,
         death = cluster.failure() => Err(death.into()),

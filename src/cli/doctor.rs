@@ -91,7 +91,7 @@ pub fn doctor(options: &DoctorOptions) -> Result<Exit, Exit> {
 async fn local_cluster(source: &ProgramSource) -> Result<String, Box<dyn Error>> {
     let (source, began) = (ProgramSource { is_offline: true, ..source.clone() }, Instant::now());
     let programs = Programs::find(&source, Wanted::CONTROL_PLANE).await?;
-    LocalCluster::start(&programs, &[]).await?.stop().await;
+    LocalCluster::start(&programs, &[], None).await?.stop().await;
     let version =
         programs.version.map_or("of no known version".to_owned(), |version| version.to_string());
     Ok(format!("Kubernetes {version} started and stopped in {:.1}s", began.elapsed().as_secs_f64()))

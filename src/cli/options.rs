@@ -9,6 +9,7 @@ use crate::{
     clock::duration,
     cluster::{Choice, ProgramSource, Version},
     infra::bmc::{Backend, BmcConfig},
+    process,
     record::Role,
     runner::{Config, Policy},
     subject::{Fault, Provider, Subject},
@@ -17,6 +18,7 @@ use crate::{
 
 /// Each worker's control plane takes about half a gigabyte.
 const MOST_DEFAULT_WORKERS: usize = 4;
+const HPA_SCENARIOS_PER_CORE: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum ClockChoice {
@@ -118,7 +120,7 @@ pub struct PaceOptions {
     /// Scenario seconds in one wall second, on the scaled clock
     #[arg(long, value_name = "N", default_value_t = 60, value_parser = value_parser!(u32).range(1..=1000))]
     time_scale: u32,
-    /// Clusters to run side by side [default: for local ones, one more than the cores, at most 4, fewer for a few scenarios, and up to as many again for scenarios with an HPA; else 1]
+    /// Clusters to run side by side [default: for local ones, one more than the cores, at most 4, fewer for a few scenarios, and up to 8 for scenarios with an HPA; else 1]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZero<usize>>,
     /// The wall time that one scenario may take
@@ -191,8 +193,8 @@ impl RunOptions {
 impl PaceOptions {
     pub fn config(&self, world: &WorldOptions, subject: Subject) -> Result<Config, Exit> {
         // One more than the cores, because a scenario on the scaled clock mostly waits.
-        let usual = (std::thread::available_parallelism().map_or(1, NonZero::get) + 1)
-            .min(MOST_DEFAULT_WORKERS);
+        let usual = (process::cores() + 1).min(MOST_DEFAULT_WORKERS);
+        let with_hpas = (process::cores() * HPA_SCENARIOS_PER_CORE).min(2 * MOST_DEFAULT_WORKERS);
         let config = world.config(subject, self.time_scale)?;
         let (workers, spare_workers) = match (&config.cluster, self.jobs.map(NonZero::get)) {
             (Choice::Existing { .. }, Some(2..)) => {
@@ -200,7 +202,7 @@ impl PaceOptions {
                     .because("an existing cluster runs one scenario at a time; drop --jobs"));
             }
             (_, Some(jobs)) => (jobs, 0),
-            (Choice::Local, None) => (usual, usual),
+            (Choice::Local, None) => (usual, with_hpas - usual),
             (_, None) => (1, 0),
         };
         Ok(Config { workers, spare_workers, timeout: self.timeout, ..config })

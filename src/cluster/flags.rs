@@ -69,8 +69,9 @@ pub fn etcd() -> Vec<String> {
         "--listen-peer-urls=unix://peer:0",
         "--initial-advertise-peer-urls=unix://peer:0",
         "--initial-cluster=default=unix://peer:0",
-        "--heartbeat-interval=10",
-        "--election-timeout=100",
+        // It elects itself before the API server asks, and a quicker beat only burns CPU.
+        "--heartbeat-interval=50",
+        "--election-timeout=250",
     ];
     let urls =
         ["listen", "advertise"].map(|use_| format!("--{use_}-client-urls=unix://{ETCD_SOCKET}"));

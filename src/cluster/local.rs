@@ -50,6 +50,7 @@ pub struct LocalCluster {
 
 struct Children {
     programs: Programs,
+    cores: Option<usize>,
     running: Mutex<Vec<Child>>,
     first_death: watch::Sender<Option<(&'static str, String)>>,
     dir: WorkDir,
@@ -63,8 +64,13 @@ struct Child {
 }
 
 impl LocalCluster {
-    /// `manifests` become part of what every reset goes back to.
-    pub async fn start(programs: &Programs, manifests: &[Manifest]) -> Result<Self, ClusterError> {
+    /// `manifests` become part of what every reset goes back to. `cores` is its share of the
+    /// machine, if it has to share.
+    pub async fn start(
+        programs: &Programs,
+        manifests: &[Manifest],
+        cores: Option<usize>,
+    ) -> Result<Self, ClusterError> {
         let credentials = Arc::new(Credentials::generate(Ipv4Addr::LOCALHOST.into())?);
         let (api_port, scheduler_port) = (Port::reserve()?, Port::reserve()?);
         let dir = WorkDir::create()?;
@@ -77,6 +83,7 @@ impl LocalCluster {
         let socket = dir.path().join(flags::ETCD_SOCKET);
         let children = Children {
             programs: programs.clone(),
+            cores,
             running: Mutex::default(),
             first_death: watch::Sender::default(),
             dir,
@@ -185,6 +192,8 @@ impl Children {
             command.args(args).current_dir(self.dir.path()).stdout(log.try_clone()?).stderr(log);
             // Go's collector is a large part of these short-lived programs' work.
             command.env_clear().env("GOGC", "300");
+            // Go's idle threads spin, on cores that the other clusters need.
+            command.envs(self.cores.map(|cores| ("GOMAXPROCS", cores.to_string())));
             Process::spawn(&mut command)
         };
         let process = spawn().map_err(|source| ClusterError::Spawn { name, source })?;

@@ -62,6 +62,8 @@ pub struct Order<'a> {
     /// For a kind cluster to hold.
     pub images: Vec<&'a str>,
     pub time_scale: u32,
+    /// Its share of this machine, if other clusters run beside it.
+    pub cores: Option<usize>,
     pub interrupted: &'a CancellationToken,
     pub tell: &'a dyn Fn(String),
 }
@@ -110,9 +112,11 @@ impl Cluster {
     pub async fn start(order: &Order<'_>) -> Result<Self, ClusterError> {
         match order.choice {
             Choice::Local => {
-                let started = order
-                    .interrupted
-                    .run_until_cancelled(LocalCluster::start(order.programs, order.manifests));
+                let started = order.interrupted.run_until_cancelled(LocalCluster::start(
+                    order.programs,
+                    order.manifests,
+                    order.cores,
+                ));
                 started.await.ok_or(ClusterError::Interrupted)?.map(Box::new).map(Self::Local)
             }
             Choice::Kind(config) => {

@@ -6,6 +6,7 @@ use super::Config;
 use crate::{
     api::metrics::MetricsApi,
     cluster::{Access, Choice, Cluster, ClusterError, Order, Programs, Version},
+    process,
     record::Role,
     subject::Provider,
     world::{Needs, StepError},
@@ -29,6 +30,7 @@ impl Config {
     pub(super) async fn start_cluster(
         &self,
         programs: &Programs,
+        workers: usize,
         interrupted: &CancellationToken,
         tell: &dyn Fn(String),
     ) -> Result<Option<Cluster>, StepError> {
@@ -39,6 +41,7 @@ impl Config {
             deployments: self.subject.deployments().cloned().collect(),
             images: self.subject.deployed_images().collect(),
             time_scale: self.time_scale,
+            cores: (workers > 1).then(|| process::cores().div_ceil(workers)),
             interrupted,
             tell,
         };

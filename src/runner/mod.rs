@@ -127,6 +127,8 @@ impl Event {
 struct Run<'a> {
     config: &'a Config,
     jobs: &'a [Job],
+    /// How many have been started, spare ones too.
+    workers: usize,
     queue: Mutex<VecDeque<usize>>,
     has_kept: AtomicBool,
     interrupted: &'a CancellationToken,
@@ -217,6 +219,7 @@ pub fn run(
     let run = Run {
         config,
         jobs,
+        workers,
         queue: Mutex::new(queue.into()),
         has_kept: AtomicBool::new(false),
         interrupted,

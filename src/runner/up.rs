@@ -33,7 +33,7 @@ pub async fn up(
         let Some(programs) = interrupted.run_until_cancelled(config.provide(true)).await else {
             return Ok(None);
         };
-        config.start_cluster(&programs?, interrupted, &|text| tell(News::Step(&text))).await
+        config.start_cluster(&programs?, 1, interrupted, &|text| tell(News::Step(&text))).await
     };
     let cluster = match start.await {
         Ok(cluster) => Rc::new(cluster?),

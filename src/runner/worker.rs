@@ -126,7 +126,8 @@ impl<'a> Worker<'a> {
         }
         self.tell(Event::StartingCluster { worker: self.id });
         let tell = |text| self.tell(Event::Notice(text));
-        let cluster = run.config.start_cluster(self.programs, run.interrupted, &tell).await?;
+        let cluster =
+            run.config.start_cluster(self.programs, run.workers, run.interrupted, &tell).await?;
         self.cluster = cluster.map(Rc::new);
         Ok(self.cluster.clone())
     }
