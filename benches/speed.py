@@ -80,7 +80,8 @@ def suite() -> None:
 
 
 def metrics() -> None:
-    show("the resource-metrics profile", [run("--tags", "@profile:resource-metrics").seconds])
+    runs = (run("--tags", "@profile:resource-metrics") for _ in range(3))
+    show("the resource-metrics profile", (each.seconds for each in runs))
 
 
 def founding() -> None:
