@@ -14,7 +14,12 @@ const MUTATIONS: [[&str; 4]; 3] = [
         "annotation::DELETE_MACHINE.iter()",
         "annotation::DELETE_MACHINE[..1].iter()",
     ],
-    ["host-choice-forgotten", "src/infra/machines/metal.rs", "earlier.or(", "None.or("],
+    [
+        "host-choice-forgotten",
+        "src/infra/machines/metal.rs",
+        "earlier.or(",
+        "earlier.filter(|it| host_of(context, machine).is_none_or(|own| own.name() != it.name())).or(",
+    ],
     [
         "no-host-no-error",
         "src/infra/machines/metal.rs",
@@ -123,7 +128,7 @@ fn mutated_simulators_show_their_bugs() {
         expect_symptoms(
             built.join("examples/mutant").to_str().unwrap(),
             &format!("@mutation:{name}"),
-            &[],
+            &["--timeout", "1m"],
         );
     }
 }
