@@ -15,6 +15,7 @@ use crate::api::http::{REQUEST_LIMIT, local_client_builder};
 const ROUNDS: usize = 10;
 /// Below etcd's limit for one transaction.
 const PUTS_AT_ONCE: usize = 100;
+const EVENTS: &str = "/registry/events/";
 /// The API server renews this lease by itself.
 const IDENTITY_LEASE: &str = "/registry/leases/kube-system/apiserver-";
 
@@ -69,6 +70,11 @@ impl Snapshot {
             if added.is_empty() && kept == self.values {
                 return Ok(removed);
             }
+            // Nothing answers an event's deletion, so they can all go at once.
+            if added.extract_if(.., |pair| pair.path().starts_with(EVENTS)).count() > 0 {
+                self.call::<Value>("deleterange", folder(EVENTS)).await?;
+                last = "an event".to_owned();
+            }
             // Oldest first, so that owners go before they can miss their dependents. One key a
             // request, so that each deletion has a version of its own.
             added.sort_by_key(|pair| pair.create_revision.parse::<u64>().unwrap_or_default());
@@ -110,9 +116,7 @@ impl Snapshot {
             #[serde(default)]
             kvs: Vec<Pair>,
         }
-        let [key, range_end] = ["/registry/", "/registry0"].map(|key| BASE64_STANDARD.encode(key));
-        let mut range: Range =
-            self.call("range", json!({"key": key, "range_end": range_end})).await?;
+        let mut range: Range = self.call("range", folder("/registry/")).await?;
         range.kvs.retain(|pair| !pair.path().starts_with(IDENTITY_LEASE));
         Ok(range.kvs)
     }
@@ -121,4 +125,10 @@ impl Snapshot {
         let request = self.client.post(format!("http://localhost/v3/kv/{method}")).json(&body);
         Ok(request.send().await?.error_for_status()?.json().await?)
     }
+}
+
+/// Every key under `path`, which ends in a slash.
+fn folder(path: &str) -> Value {
+    let past = format!("{}0", path.trim_end_matches('/'));
+    json!({"key": BASE64_STANDARD.encode(path), "range_end": BASE64_STANDARD.encode(past)})
 }

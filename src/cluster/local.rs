@@ -14,7 +14,7 @@ use tokio::{net::UnixStream, process::Command, sync::watch};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    Access, ClusterError, Residents, START_LIMIT, Version, bootstrap,
+    Access, ClusterError, Residents, START_LIMIT, Version, bootstrap, client,
     credentials::Credentials,
     etcd::Snapshot,
     flags,
@@ -23,7 +23,7 @@ use super::{
     workdir::WorkDir,
 };
 use crate::{
-    api::{http::local_client, kube::Kube, manifest::Manifest},
+    api::{http::local_client, manifest::Manifest},
     process::{Port, Process},
 };
 
@@ -95,7 +95,7 @@ impl LocalCluster {
         children.until("kube-apiserver", async || is_ready(&api_port, "readyz").await).await?;
 
         // The controller-manager is slow to find kinds that appear after its start.
-        let kube = connect(&credentials, &api_port)?;
+        let kube = client::connect(&credentials, &url(&api_port))?;
         bootstrap::install(&kube).await?;
         bootstrap::add_control_plane_node(&kube, &Residents::default()).await?;
         for manifest in manifests {
@@ -278,14 +278,4 @@ fn policy() -> String {
     });
     let policy = serde_json::json!({"apiVersion": "abac.authorization.kubernetes.io/v1beta1", "kind": "Policy", "spec": spec});
     format!("{policy}\n")
-}
-
-/// Built by hand, so that neither the user's kubeconfig nor a proxy setting is read.
-fn connect(credentials: &Credentials, api: &Port) -> Result<Kube, ClusterError> {
-    let mut config = kube::Config::new(url(api).parse().map_err(ClusterError::client)?);
-    config.root_cert = Some(vec![credentials.authority_der.clone()]);
-    config.auth_info.token = Some(credentials.token.clone().into());
-    // A refused eviction (429) is an answer, and must not be retried in wall time.
-    config.default_retry = false;
-    Ok(Kube::new(config.try_into().map_err(ClusterError::client)?))
 }
