@@ -96,13 +96,17 @@ def start() -> None:
 
 
 def reset() -> None:
-    def overhead(name: str, times: int) -> float:
-        each = own(name, "--repeat", str(times))
-        return each.seconds - sum(map(sum, each.scenario_seconds.values()))
+    def one_more(name: str) -> tuple[float, float]:
+        """What a repeat adds to a run, and how much of that is the scenario's own time."""
+        many, one = own(name, "--repeat", "21"), own(name)
+        own_time = sum(map(sum, many.scenario_seconds.values()))
+        own_time -= sum(map(sum, one.scenario_seconds.values()))
+        return (many.seconds - one.seconds) / 20, own_time / 20
 
-    for name in ["pods", "kind"]:
-        resets = ((overhead(name, 21) - overhead(name, 1)) / 20 for _ in range(3))
-        show(f"a reset after {name}.feature", resets)
+    plain = [one_more("pods") for _ in range(3)]
+    show("a reset", (added - own_time for added, own_time in plain))
+    # It is the next scenario that waits for the controller-manager, so its delay counts.
+    show("one with a restart", (one_more("kind")[0] - own_time for _, own_time in plain))
 
 
 def growth() -> None:

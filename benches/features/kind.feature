@@ -1,7 +1,13 @@
 Feature: A scenario after which the controller-manager must restart
 
-  Scenario: A new kind is served
-    Given these objects:
+  Scenario: A group grows for 20 pods, and a new kind is served
+    Given node groups:
+      | name | size | min | max |
+      | a    | 1    | 1   | 5   |
+    And the autoscaler is running
+    When a deployment "web" with 20 replicas requesting 500m CPU and 1Gi
+    Then node group "a" has 3 ready nodes within 10 minutes
+    When these objects:
       """
       apiVersion: apiextensions.k8s.io/v1
       kind: CustomResourceDefinition

@@ -47,9 +47,15 @@ impl<'a> Worker<'a> {
         let run = self.run;
         let is_spare = self.id >= run.config.workers;
         let suits = |job: &usize| !is_spare || run.jobs[*job].scenario.needs.hpa;
+        // The slow jobs come first, and mostly wait. So one worker begins with the busy ones.
+        let goes_backwards =
+            self.id == 0 && run.workers > run.config.workers && !run.config.keep_order;
         let take = || {
             let mut queue = run.queue.lock();
-            queue.iter().position(suits).and_then(|place| queue.remove(place))
+            match goes_backwards {
+                true => queue.pop_back(),
+                false => queue.iter().position(suits).and_then(|place| queue.remove(place)),
+            }
         };
         while run.queue.lock().iter().any(suits) && !run.interrupted.is_cancelled() {
             let cluster = match self.clean_cluster().await {

@@ -14,6 +14,7 @@ mod nodes;
 mod objects;
 mod pods;
 mod quiet;
+mod ties;
 mod time;
 mod workloads;
 

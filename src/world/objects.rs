@@ -133,6 +133,7 @@ impl World {
             return Err(StepError::Invalid(why.to_owned()));
         }
         for manifest in manifests {
+            self.require_ties(manifest).await?;
             self.apply(manifest).await?.map_err(StepError::of_input)?;
         }
         if has_crd {

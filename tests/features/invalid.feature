@@ -78,3 +78,27 @@ Feature: Mistakes that take a cluster to find
     # ends here: ends at once
     And container "init" of deployment "init" uses 1 CPU
     Then Node "control-plane" exists
+
+  Scenario: a pod that was copied with its owner
+    # ends here: belongs to a ReplicaSet "default/web-5d4f" .* remove its metadata.ownerReferences
+    Given this object:
+      """
+      apiVersion: v1
+      kind: Pod
+      metadata:
+        name: web-5d4f-x
+        ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web-5d4f, uid: elsewhere}]
+      spec: {containers: [{name: app, image: app}]}
+      """
+    Then Node "control-plane" exists
+
+  Scenario: a pod that was copied with its node
+    # ends here: belongs to a Node "worker-7" .* remove its spec.nodeName
+    Given this object:
+      """
+      apiVersion: v1
+      kind: Pod
+      metadata: {name: web}
+      spec: {nodeName: worker-7, containers: [{name: app, image: app}]}
+      """
+    Then Node "control-plane" exists
