@@ -109,14 +109,17 @@ def reset() -> None:
     show("one with a restart", (one_more("kind")[0] - own_time for _, own_time in plain))
 
 
+def peaks(samples: list[float]) -> str:
+    fifths = (samples[len(samples) * n // 5 : len(samples) * (n + 1) // 5] for n in range(5))
+    return ", ".join(f"{max(fifth):.0f}" for fifth in fifths)
+
+
 def growth() -> None:
     for times in [30, 300]:
         each = own("pods", "--repeat", str(times))
         show(f"{times} scenarios", [each.seconds])
-        harness, others = max(each.harness_megabytes), max(each.children_megabytes)
-        print(
-            f"  at most {harness:.0f} MB in the harness, and {others:.0f} MB in the control plane"
-        )
+        print(f"  the harness's peak in each fifth: {peaks(each.harness_megabytes)} MB")
+        print(f"  the control plane's: {peaks(each.children_megabytes)} MB")
 
 
 def clocks() -> None:

@@ -56,9 +56,20 @@ impl Snapshot {
         Ok(snapshot)
     }
 
-    /// Returns the paths of the objects that it removed.
-    pub async fn restore(&self) -> Result<Vec<String>, EtcdError> {
-        let (mut removed, mut last) = (Vec::new(), String::new());
+    /// The paths under `path` that are new, from there on.
+    pub async fn added_under(&self, path: &str) -> Result<Vec<String>, EtcdError> {
+        let mut request = folder(path);
+        request["keys_only"] = json!(true);
+        let added = self
+            .range(request)
+            .await?
+            .into_iter()
+            .filter(|pair| !self.values.contains_key(&pair.key));
+        Ok(added.filter_map(|pair| pair.path().strip_prefix(path).map(str::to_owned)).collect())
+    }
+
+    pub async fn restore(&self) -> Result<(), EtcdError> {
+        let mut last = String::new();
         for _ in 0..ROUNDS {
             let (kept, mut added): (Vec<_>, Vec<_>) = self
                 .read()
@@ -68,12 +79,8 @@ impl Snapshot {
             let kept: BTreeMap<_, _> =
                 kept.into_iter().map(|pair| (pair.key, pair.value)).collect();
             if added.is_empty() && kept == self.values {
-                return Ok(removed);
-            }
-            // Nothing answers an event's deletion, so they can all go at once.
-            if added.extract_if(.., |pair| pair.path().starts_with(EVENTS)).count() > 0 {
-                self.call::<Value>("deleterange", folder(EVENTS)).await?;
-                last = "an event".to_owned();
+                // More may come, which the next scenario knows by their objects.
+                return self.call::<Value>("deleterange", folder(EVENTS)).await.map(drop);
             }
             // Oldest first, so that owners go before they can miss their dependents. One key a
             // request, so that each deletion has a version of its own.
@@ -81,7 +88,6 @@ impl Snapshot {
             for pair in added {
                 self.call::<Value>("deleterange", json!({"key": pair.key})).await?;
                 last = pair.path();
-                removed.push(pair.path());
             }
             for (key, value) in
                 self.values.iter().filter(|(key, value)| kept.get(*key) != Some(value))
@@ -111,14 +117,20 @@ impl Snapshot {
     }
 
     async fn read(&self) -> Result<Vec<Pair>, EtcdError> {
+        let mut pairs = self.range(folder("/registry/")).await?;
+        pairs.retain(|pair| {
+            ![IDENTITY_LEASE, EVENTS].iter().any(|path| pair.path().starts_with(path))
+        });
+        Ok(pairs)
+    }
+
+    async fn range(&self, request: Value) -> Result<Vec<Pair>, EtcdError> {
         #[derive(Deserialize)]
         struct Range {
             #[serde(default)]
             kvs: Vec<Pair>,
         }
-        let mut range: Range = self.call("range", folder("/registry/")).await?;
-        range.kvs.retain(|pair| !pair.path().starts_with(IDENTITY_LEASE));
-        Ok(range.kvs)
+        Ok(self.call::<Range>("range", request).await?.kvs)
     }
 
     async fn call<T: DeserializeOwned>(&self, method: &str, body: Value) -> Result<T, EtcdError> {

@@ -72,6 +72,9 @@ pub fn etcd() -> Vec<String> {
         // It elects itself before the API server asks, and a quicker beat only burns CPU.
         "--heartbeat-interval=50",
         "--election-timeout=250",
+        // By default it keeps its last 100,000 writes in memory, and five 64 MB logs of them.
+        "--snapshot-count=2000",
+        "--max-wals=1",
     ];
     let urls =
         ["listen", "advertise"].map(|use_| format!("--{use_}-client-urls=unix://{ETCD_SOCKET}"));

@@ -20,6 +20,7 @@ use super::{
     flags,
     ledger::{Ledger, Scheduler},
     programs::Programs,
+    retire,
     workdir::WorkDir,
 };
 use crate::{
@@ -37,8 +38,10 @@ const CONTROLLER_MANAGER: &str = "kube-controller-manager";
 /// one, at its own time scale: an old one would pass an HPA's recommendations to the next of its name.
 const HPA_CONTROLLER: &str = "kube-controller-manager (HPA)";
 
-/// The garbage collector keeps looking for kinds that are gone.
-const REMEMBERED: &str = "/registry/apiextensions.k8s.io/";
+/// After these the controller-manager is restarted. Its garbage collector keeps looking for kinds
+/// that are gone, and the other workloads are too rare to be worth [`retire`].
+const NEED_RESTART: [&str; 5] =
+    ["apiextensions.k8s.io/", "controllers/", "daemonsets/", "jobs/", "statefulsets/"];
 
 pub struct LocalCluster {
     pub access: Access,
@@ -136,11 +139,24 @@ impl LocalCluster {
     pub async fn reset(&self) -> Result<(), ClusterError> {
         self.hpa_time_scale.lock().take();
         self.children.stop(|name| name == HPA_CONTROLLER).await;
-        let removed = self.snapshot.restore().await?;
+        let added = self.snapshot.added_under("/registry/").await?;
+        let restarts =
+            added.iter().any(|path| NEED_RESTART.iter().any(|kind| path.starts_with(kind)));
+        if restarts {
+            self.children.stop(|name| name == CONTROLLER_MANAGER).await;
+        } else {
+            let retiring = retire::deployments(&self.access.kube, &self.snapshot);
+            tokio::time::timeout(START_LIMIT, retiring).await.map_err(|_| {
+                ClusterError::Slow {
+                    name: CONTROLLER_MANAGER,
+                    log: self.children.last_log_lines(CONTROLLER_MANAGER),
+                }
+            })??;
+        }
+        self.snapshot.restore().await?;
         self.access.kube.freshness.forget_unwatched();
-        if removed.iter().any(|path| path.starts_with(REMEMBERED)) {
+        if restarts {
             self.restart_controllers().await?;
-            self.snapshot.restore().await?;
         }
         Ok(())
     }

@@ -14,6 +14,7 @@ mod ledger;
 mod local;
 mod programs;
 mod residents;
+mod retire;
 mod version;
 mod workdir;
 

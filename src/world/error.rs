@@ -50,6 +50,9 @@ impl Failure {
     }
 }
 
+/// Server-side apply answers 500 to a field that the schema lacks, and to a malformed time or quantity.
+const UNREADABLE: [&str; 2] = ["typed patch object", "failed to convert new object"];
+
 impl StepError {
     pub fn missing(seen: String) -> Self {
         Failure::new(FailureKind::SetUp, "that what the step names exists", seen).into()
@@ -60,8 +63,7 @@ impl StepError {
         match error.code() {
             _ if matches!(error, KubeError::Foreign(_)) => Self::Invalid(describe(&error)),
             Some(400..500) => Self::Invalid(describe(&error)),
-            // Server-side apply gives this code for a field that the schema lacks.
-            Some(500) if describe(&error).contains("typed patch object") => {
+            Some(500) if UNREADABLE.iter().any(|sign| describe(&error).contains(sign)) => {
                 Self::Invalid(describe(&error))
             }
             _ => error.into(),

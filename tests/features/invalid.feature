@@ -102,3 +102,11 @@ Feature: Mistakes that take a cluster to find
       spec: {nodeName: worker-7, containers: [{name: app, image: app}]}
       """
     Then Node "control-plane" exists
+
+  Scenario: a malformed time
+    # ends here: parsing time "yesterday"
+    Given this object:
+      """
+      {apiVersion: v1, kind: Pod, metadata: {name: web}, status: {startTime: yesterday}}
+      """
+    Then Node "control-plane" exists

@@ -1,6 +1,6 @@
 Feature: A scenario finds nothing of the one before
 
-  Each scenario is run twice on one control plane. It first checks that what it
+  Each scenario is run several times on one control plane. It first checks that what it
   is about to do has left no trace.
 
   Scenario: Objects, finalizers, namespaces and changes to what was there
@@ -32,3 +32,8 @@ Feature: A scenario finds nothing of the one before
     Then there is no "SuccessfulRescale" event for the next 1 minute
     When container "app" of deployment "web" uses 2 CPU
     Then there is a "SuccessfulRescale" event for HPA "web"
+
+  Scenario: Pods that a controller would make in place of those that the reset deletes
+    Then there is no "FailedScheduling" event for the next 1 second
+    When a deployment "web" with 30 replicas requesting 500m CPU and 1Mi
+    Then deployment "web" has 30 pending pods

@@ -1,0 +1,48 @@
+//! Stopping a workload's controller from making anything more, before a reset.
+//!
+//! A controller watches each kind by itself. So it may hear that the pods are gone before it hears
+//! that their owner is, and make new ones, which would turn up in the next scenario.
+
+use std::time::Duration;
+
+use futures::future::try_join_all;
+use k8s_openapi::api::apps::v1::{Deployment, ReplicaSet};
+use kube::{api::DeleteParams, core::ApiResource};
+use serde_json::{Value, json};
+
+use super::{ClusterError, etcd::Snapshot};
+use crate::api::{
+    kube::{Kube, KubeError, Target, unless_stale},
+    object::Key,
+};
+
+const FINALIZER: &str = "plimsoll.dev/reset";
+const POLL: Duration = Duration::from_millis(5);
+
+/// Retires the Deployments that are not in `snapshot`, and then the ReplicaSets.
+pub async fn deployments(kube: &Kube, snapshot: &Snapshot) -> Result<(), ClusterError> {
+    for resource in [ApiResource::erase::<Deployment>(&()), ApiResource::erase::<ReplicaSet>(&())] {
+        let names = snapshot.added_under(&format!("/registry/{}/", resource.plural)).await?;
+        let keys = names.iter().filter_map(|name| name.split_once('/'));
+        let targets = keys.map(|(namespace, name)| Target {
+            resource: resource.clone(),
+            key: Key::new(namespace, name),
+        });
+        try_join_all(targets.map(async |target| unless_stale(retire(kube, &target).await))).await?;
+    }
+    Ok(())
+}
+
+/// Marks it as being deleted, which is a new generation, and waits until its controller has seen that.
+async fn retire(kube: &Kube, target: &Target) -> Result<(), KubeError> {
+    kube.merge(target, json!({"metadata": {"finalizers": [FINALIZER]}})).await?;
+    kube.delete(target, &DeleteParams::background()).await?;
+    let is_behind =
+        |object: Value| object["status"]["observedGeneration"] != object["metadata"]["generation"];
+    loop {
+        tokio::time::sleep(POLL).await;
+        if !kube.get(target).await?.is_some_and(is_behind) {
+            return Ok(());
+        }
+    }
+}
