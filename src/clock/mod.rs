@@ -220,15 +220,15 @@ impl Actor {
         let mut is_due = false;
         loop {
             tokio::select! {
-            () = self.0.bell.notified() => {}
-                            () = clock.reaches(until), if !is_due => {
-                                is_due = true;
-                                clock.with_slot(id, |slot| match &mut slot.held {
-                                    Some(is_overdue) => *is_overdue = true,
-                                    None => slot.activity = Activity::Busy,
-                                });
-                            }
-                        }
+                () = self.0.bell.notified() => {}
+                () = clock.reaches(until), if !is_due => {
+                    is_due = true;
+                    clock.with_slot(id, |slot| match &mut slot.held {
+                        Some(is_overdue) => *is_overdue = true,
+                        None => slot.activity = Activity::Busy,
+                    });
+                }
+            }
             // The bell may hold a ring from a wake that raced an earlier timer.
             if clock.with_slot(id, |slot| slot.activity) != Some(Activity::Parked { until }) {
                 return;
@@ -368,8 +368,8 @@ mod tests {
         let actor = clock.actor("sleeper");
         let (held, mut sleep) = (actor.waker().hold(), actor.sleep(MINUTE).boxed());
         tokio::select! {
-        () = &mut sleep => panic!("it woke while it was held"),
-        () = clock.reaches(Some(MINUTE * 20)) => assert_eq!(clock.busy(), None),
+            () = &mut sleep => panic!("it woke while it was held"),
+            () = clock.reaches(Some(MINUTE * 20)) => assert_eq!(clock.busy(), None),
         }
         drop(held);
         sleep.await;

@@ -24,7 +24,7 @@ use super::{
     workdir::WorkDir,
 };
 use crate::{
-    api::{http::local_client, manifest::Manifest},
+    api::{http::local_client, manifest::Manifest, object::Key},
     process::{Port, Process},
 };
 
@@ -145,13 +145,7 @@ impl LocalCluster {
         if restarts {
             self.children.stop(|name| name == CONTROLLER_MANAGER).await;
         } else {
-            let retiring = retire::deployments(&self.access.kube, &self.snapshot);
-            tokio::time::timeout(START_LIMIT, retiring).await.map_err(|_| {
-                ClusterError::Slow {
-                    name: CONTROLLER_MANAGER,
-                    log: self.children.last_log_lines(CONTROLLER_MANAGER),
-                }
-            })??;
+            self.retire_deployments().await?;
         }
         self.snapshot.restore().await?;
         self.access.kube.freshness.forget_unwatched();
@@ -159,6 +153,19 @@ impl LocalCluster {
             self.restart_controllers().await?;
         }
         Ok(())
+    }
+
+    async fn retire_deployments(&self) -> Result<(), ClusterError> {
+        let retiring = retire::deployments(&self.access.kube, async |resource| {
+            let paths =
+                self.snapshot.added_under(&format!("/registry/{}/", resource.plural)).await?;
+            let names = paths.iter().filter_map(|path| path.split_once('/'));
+            Ok(names.map(|(namespace, name)| Key::new(namespace, name)).collect())
+        });
+        tokio::time::timeout(START_LIMIT, retiring).await.map_err(|_| ClusterError::Slow {
+            name: CONTROLLER_MANAGER,
+            log: self.children.last_log_lines(CONTROLLER_MANAGER),
+        })?
     }
 
     /// It runs until the next reset.

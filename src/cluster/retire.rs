@@ -10,7 +10,6 @@ use k8s_openapi::api::apps::v1::{Deployment, ReplicaSet};
 use kube::{api::DeleteParams, core::ApiResource};
 use serde_json::{Value, json};
 
-use super::{ClusterError, etcd::Snapshot};
 use crate::api::{
     kube::{Kube, KubeError, Target, unless_stale},
     object::Key,
@@ -19,15 +18,14 @@ use crate::api::{
 const FINALIZER: &str = "plimsoll.dev/reset";
 const POLL: Duration = Duration::from_millis(5);
 
-/// Retires the Deployments that are not in `snapshot`, and then the ReplicaSets.
-pub async fn deployments(kube: &Kube, snapshot: &Snapshot) -> Result<(), ClusterError> {
+/// Retires the Deployments that `find` names, and then the ReplicaSets.
+pub async fn deployments<E: From<KubeError>>(
+    kube: &Kube,
+    find: impl AsyncFn(&ApiResource) -> Result<Vec<Key>, E>,
+) -> Result<(), E> {
     for resource in [ApiResource::erase::<Deployment>(&()), ApiResource::erase::<ReplicaSet>(&())] {
-        let names = snapshot.added_under(&format!("/registry/{}/", resource.plural)).await?;
-        let keys = names.iter().filter_map(|name| name.split_once('/'));
-        let targets = keys.map(|(namespace, name)| Target {
-            resource: resource.clone(),
-            key: Key::new(namespace, name),
-        });
+        let keys = find(&resource).await?.into_iter();
+        let targets = keys.map(|key| Target { resource: resource.clone(), key });
         try_join_all(targets.map(async |target| unless_stale(retire(kube, &target).await))).await?;
     }
     Ok(())

@@ -1,6 +1,6 @@
 Feature: A scenario finds nothing of the one before
 
-  Each scenario is run several times on one control plane. It first checks that what it
+  Each scenario is run twice on one control plane. It first checks that what it
   is about to do has left no trace.
 
   Scenario: Objects, finalizers, namespaces and changes to what was there

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::{
     GuestError, POLL,
-    find::{AT_ONCE, CACHE_LIMIT, Found, find, pods_on, queries},
+    find::{AT_ONCE, CACHE_LIMIT, Found, find, key_of, list, pods_on, queries},
 };
 use crate::api::{
     kube::{Kube, KubeError, unless_stale},
@@ -21,6 +21,7 @@ use crate::api::{
     standard_crds,
     tenancy::{self, HARNESS, SUBJECT},
 };
+use crate::cluster::retire;
 
 const LIMIT: Duration = Duration::from_secs(90);
 
@@ -68,6 +69,15 @@ impl Found {
 
 /// Returns whether what should stand still does, unchanged.
 pub async fn all_but(kube: &Kube, standing: &Standing) -> Result<bool, GuestError> {
+    let selector = format!("{}={HARNESS}", tenancy::LABEL);
+    let retiring = retire::deployments(kube, async |resource| {
+        let mut listed = list(kube, resource, None, Some(&selector)).await?;
+        listed.retain(|meta| !standing.0.contains_key(meta.uid.as_deref().unwrap_or_default()));
+        Ok::<_, KubeError>(listed.iter().map(key_of).collect())
+    });
+    tokio::time::timeout(LIMIT, retiring).await.map_err(|_| {
+        GuestError::Left("its Deployments, since their controller does not answer".to_owned())
+    })??;
     let (_, rest) = sweep(kube, |found| standing.has(found)).await?;
     let rest = Standing::of(&rest);
     Ok(standing.0.iter().all(|(uid, generation)| rest.0.get(uid) == Some(generation)))
