@@ -10,7 +10,7 @@ use k8s_openapi::api::{
 };
 use parking_lot::Mutex;
 
-use super::{Change, Record, strangers::Strangers};
+use super::{Change, Record, late_events::EventGate, strangers::Strangers};
 use crate::api::{
     kube::{Kube, KubeError},
     machine::{Machine, MachineSet},
@@ -33,7 +33,7 @@ pub struct Mirrors {
     pub secrets: Mirror<Secret>,
     pub hpas: Mirror<HorizontalPodAutoscaler>,
     events: Mirror<Event>,
-    uids: Arc<Mutex<HashSet<String>>>,
+    gate: Arc<Mutex<EventGate>>,
 }
 
 impl Mirrors {
@@ -66,7 +66,7 @@ impl Mirrors {
             Mirror::start(kube),
             Mirror::start(kube)
         )?;
-        let uids = Arc::default();
+        let gate = Arc::default();
         Ok(Self {
             nodes,
             pods,
@@ -79,12 +79,11 @@ impl Mirrors {
             secrets,
             hpas,
             events,
-            uids,
+            gate,
         })
     }
 
-    /// Writes every change to `record`, but for events about `earlier` objects: the control plane
-    /// sends events late, so the last scenario's can arrive in this one.
+    /// Writes every change to `record`. `earlier` are the last scenario's objects.
     pub fn record_to(&self, record: &Record, earlier: HashSet<String>) {
         record.follow(&self.nodes, Change::Node);
         record.follow(&self.pods, Change::Pod);
@@ -96,30 +95,35 @@ impl Mirrors {
         let keeper = record.clone();
         self.secrets.listen(move |update| keeper.conceal_data_of(&update.object));
 
-        self.collect_uids(&self.nodes);
-        self.collect_uids(&self.pods);
-        self.collect_uids(&self.deployments);
-        self.collect_uids(&self.replica_sets);
-        self.collect_uids(&self.budgets);
-        self.collect_uids(&self.hpas);
-        let record = record.clone();
+        *self.gate.lock() = EventGate::new(earlier);
+        self.introduce(&self.nodes, record);
+        self.introduce(&self.pods, record);
+        self.introduce(&self.deployments, record);
+        self.introduce(&self.replica_sets, record);
+        self.introduce(&self.budgets, record);
+        self.introduce(&self.hpas, record);
+        let (gate, record) = (self.gate.clone(), record.clone());
         self.events.listen(move |update| {
-            let is_late =
-                update.object.involved_object.uid.as_ref().is_some_and(|uid| earlier.contains(uid));
-            if !update.deleted && !is_late {
-                record.push(Change::Event(update.object.clone()));
+            if !update.deleted
+                && let Some(event) = gate.lock().admit(update.object.clone())
+            {
+                record.push(Change::Event(event));
             }
         });
     }
 
     /// The objects of this scenario that the control plane writes events about.
     pub fn uids(&self) -> HashSet<String> {
-        self.uids.lock().clone()
+        self.gate.lock().met()
     }
 
-    fn collect_uids<K: Watchable>(&self, mirror: &Mirror<K>) {
-        let uids = self.uids.clone();
-        mirror.listen(move |update| _ = uids.lock().insert(update.object.id().to_owned()));
+    fn introduce<K: Watchable>(&self, mirror: &Mirror<K>, record: &Record) {
+        let (gate, record) = (self.gate.clone(), record.clone());
+        mirror.listen(move |update| {
+            for event in gate.lock().meet(update.object.id()) {
+                record.push(Change::Event(event));
+            }
+        });
     }
 }
 

@@ -3,6 +3,7 @@
 //! Conditions read this history and never sample the cluster, so nothing brief escapes them.
 
 mod evidence;
+mod late_events;
 mod log;
 mod mirrors;
 mod replicas;

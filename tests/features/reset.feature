@@ -37,3 +37,19 @@ Feature: A scenario finds nothing of the one before
     Then there is no "FailedScheduling" event for the next 1 second
     When a deployment "web" with 30 replicas requesting 500m CPU and 1Mi
     Then deployment "web" has 30 pending pods
+
+  Scenario: What the scheduler repeats, minutes later, about a pod of an earlier scenario
+    Given node groups:
+      | name | size | min | max |
+      | a    | 1    | 1   | 1   |
+    And a deployment "web" with 1 replica requesting 500m CPU and 1Mi
+    When these objects:
+      """
+      apiVersion: v1
+      kind: Event
+      metadata: {name: repeated, namespace: default}
+      involvedObject: {kind: Pod, namespace: default, name: web-abc-def, uid: long-gone}
+      reason: Preempted
+      reportingComponent: default-scheduler
+      """
+    Then there is no "Preempted" event for deployment "web" for the next 1 second
