@@ -114,12 +114,21 @@ def peaks(samples: list[float]) -> str:
     return ", ".join(f"{max(fifth):.0f}" for fifth in fifths)
 
 
+def repeat(times: int) -> None:
+    each = own("pods", "--repeat", str(times))
+    show(f"{times} scenarios", [each.seconds])
+    print(f"  the harness's peak in each fifth: {peaks(each.harness_megabytes)} MB")
+    print(f"  the control plane's: {peaks(each.children_megabytes)} MB")
+
+
 def growth() -> None:
-    for times in [30, 300]:
-        each = own("pods", "--repeat", str(times))
-        show(f"{times} scenarios", [each.seconds])
-        print(f"  the harness's peak in each fifth: {peaks(each.harness_megabytes)} MB")
-        print(f"  the control plane's: {peaks(each.children_megabytes)} MB")
+    repeat(30)
+    repeat(300)
+
+
+def memory() -> None:
+    # Long enough for the scheduler to forget its first events, which takes 12 minutes.
+    repeat(1800)
 
 
 def clocks() -> None:
@@ -141,7 +150,7 @@ def lint() -> None:
 
 
 FIGURES: list[Callable[[], None]]
-FIGURES = [suite, metrics, founding, start, reset, growth, clocks, large, lint]
+FIGURES = [suite, metrics, founding, start, reset, growth, memory, clocks, large, lint]
 by_name = {figure.__name__: figure for figure in FIGURES}
 if unknown := set(sys.argv[2:]) - by_name.keys():
     sys.exit(f"There is no figure {', '.join(unknown)}; choose among {', '.join(by_name)}.")
