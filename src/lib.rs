@@ -17,6 +17,7 @@ mod process;
 mod record;
 mod report;
 mod runner;
+mod stdio;
 #[path = "../steps/mod.rs"]
 mod steps;
 mod subject;

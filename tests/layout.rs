@@ -7,8 +7,8 @@ use regex::Regex;
 use walkdir::WalkDir;
 
 /// A module may import those before it.
-const LAYERS: &str = "text unwind owner process containers clock api builtin cluster record infra \
-                      subject world steps suite bench runner report certify cli";
+const LAYERS: &str = "stdio text unwind owner process containers clock api builtin cluster record \
+                      infra subject world steps suite bench runner report certify cli";
 
 fn layers() -> Vec<&'static str> {
     LAYERS.split_whitespace().collect()

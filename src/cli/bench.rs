@@ -1,11 +1,11 @@
 //! `bench`.
 
-use std::{io::Write, path::PathBuf};
+use std::path::PathBuf;
 
 use clap::{Args, value_parser};
 use tokio::runtime::Runtime;
 
-use super::{Exit, options::ProgramOptions, signals::Signals};
+use super::{Exit, options::ProgramOptions, say, signals::Signals};
 use crate::{
     bench::{self, BenchError, Layout},
     cluster::{Programs, Wanted},
@@ -36,10 +36,7 @@ pub fn bench(options: &BenchOptions) -> Result<Exit, Exit> {
     }
     let layout = Layout { nodes: options.nodes };
     let (nodes, running, pending) = (layout.nodes, layout.running(), layout.pending());
-    _ = writeln!(
-        std::io::stdout(),
-        "cluster         {nodes} nodes, {running} running and {pending} pending pods"
-    );
+    say(format!("cluster         {nodes} nodes, {running} running and {pending} pending pods"));
 
     let runtime = Runtime::new().map_err(Exit::harness)?;
     let signals = Signals::listen(&runtime).map_err(Exit::harness)?;
@@ -53,7 +50,7 @@ pub fn bench(options: &BenchOptions) -> Result<Exit, Exit> {
         })
     };
     match runtime.block_on(signals.interrupted.run_until_cancelled(measure)) {
-        Some(measured) => _ = writeln!(std::io::stdout(), "{}", measured?),
+        Some(measured) => say(measured?),
         None => return Ok(signals.exit().unwrap_or(Exit::Interrupted)),
     }
     Ok(Exit::Success)

@@ -1,11 +1,11 @@
 //! The options that choose a cluster, and `clean`.
 
-use std::{io::Write, net::IpAddr, path::PathBuf};
+use std::{net::IpAddr, path::PathBuf};
 
 use clap::{Args, ValueEnum};
 use tokio::runtime::Runtime;
 
-use super::{Exit, options::ProgramOptions};
+use super::{Exit, options::ProgramOptions, say};
 use crate::{
     cluster::{
         self, Choice, KindConfig, KindError, ProgramSource, Programs, ProgramsError, Wanted,
@@ -112,24 +112,23 @@ pub fn clean(options: &CleanOptions) -> Result<Exit, Exit> {
     let (source, runtime) = (options.programs.source()?, Runtime::new().map_err(Exit::harness)?);
     let find_kind =
         async || Ok(Programs::find(&source, Wanted { kind: true, ..Wanted::default() }).await?);
-    let say =
-        |what: &str, count: usize| _ = writeln!(std::io::stdout(), "{count:>4} {what} removed");
+    let removed = |what: &str, count: usize| say(format!("{count:>4} {what} removed"));
     runtime.block_on(async {
-        say("folders of local clusters", WorkDir::clean());
+        removed("folders of local clusters", WorkDir::clean());
         let containers = match containers::sweep().await {
-            Err(EngineError::Absent(_)) => writeln!(
-                std::io::stdout(),
-                "No Docker engine answers, so no container was looked for"
-            )
-            .map_err(Exit::harness),
-            swept => swept.map(|count| say("containers", count)).map_err(Exit::harness),
+            Err(EngineError::Absent(_)) => {
+                say("No Docker engine answers, so no container was looked for");
+                Ok(())
+            }
+            swept => swept.map(|count| removed("containers", count)).map_err(Exit::harness),
         };
         let kind = async { cluster::clean_kind::<CleanError>(&source.cache()?, find_kind).await };
-        let kind = kind.await.map(|names| say("kind clusters", names.len())).map_err(Exit::harness);
+        let kind =
+            kind.await.map(|names| removed("kind clusters", names.len())).map_err(Exit::harness);
         if let Some(kubeconfig) = &options.kubeconfig {
             let (cluster, count) =
                 cluster::clean_existing(kubeconfig).await.map_err(Exit::harness)?;
-            say(&format!("objects in {cluster}"), count);
+            removed(&format!("objects in {cluster}"), count);
         }
         containers.and(kind).map(|()| Exit::Success)
     })

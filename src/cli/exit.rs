@@ -1,5 +1,6 @@
 //! Exit codes.
 
+use super::say_on_stderr;
 use crate::{
     report::{Kind, Summary},
     text::Problem,
@@ -52,7 +53,7 @@ impl Exit {
 
     /// Says why on standard error.
     pub fn because(self, reason: impl std::fmt::Display) -> Self {
-        eprintln!("error: {reason}");
+        say_on_stderr(format!("error: {reason}"));
         self
     }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::{Exit, Invocation, plural, say, suite::Paths};
+use super::{Exit, Invocation, plural, say, suite::Paths, warn};
 use crate::{
     steps::reference,
     subject::{Fault, Subject},
@@ -28,7 +28,7 @@ pub fn lint(call: &Invocation, options: &LintOptions) -> Result<Exit, Exit> {
     problems.extend(suite::check_settings(&scenarios, &subject));
     problems.extend(suite::object_problems(&scenarios, &subject));
     problems.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
-    suite::doubts(&scenarios, &subject).iter().for_each(|doubt| eprintln!("warning: {doubt}"));
+    suite::doubts(&scenarios, &subject).iter().for_each(warn);
     if !problems.is_empty() {
         return Err(Exit::for_all(&problems));
     } else if scenarios.is_empty() {

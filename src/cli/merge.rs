@@ -8,7 +8,7 @@ use std::{
 use clap::Args;
 use walkdir::WalkDir;
 
-use super::{Exit, session};
+use super::{Exit, session, warn};
 use crate::report::{
     Output,
     results::{self, FILE_NAME, Results},
@@ -78,7 +78,7 @@ fn find(paths: &[PathBuf]) -> Vec<PathBuf> {
             }
             Ok(_) => {}
             // A shard that crashed leaves no folder. The report will say that it is missing.
-            Err(error) => eprintln!("warning: {error}"),
+            Err(error) => warn(error),
         }
     }
     files

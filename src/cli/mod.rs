@@ -18,12 +18,15 @@ mod standalone;
 mod suite;
 mod up;
 
-use std::{fmt::Display, io::Write, process::ExitCode};
+use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::{exit::Exit, invocation::Invocation, options::RunOptions};
-use crate::steps::Definition;
+use crate::{
+    stdio::{say, say_on_stderr, warn},
+    steps::Definition,
+};
 
 /// Gherkin scenarios about Kubernetes autoscaling, on a real control plane, in seconds
 #[derive(Parser)]
@@ -109,11 +112,6 @@ fn completions(shell: clap_complete::Shell) -> Exit {
     clap_complete::generate(shell, &mut Cli::command(), "plimsoll", &mut script);
     say(String::from_utf8_lossy(&script));
     Exit::Success
-}
-
-/// A closed pipe is no error.
-fn say(line: impl Display) {
-    _ = writeln!(std::io::stdout(), "{line}");
 }
 
 fn plural(count: usize, noun: &str) -> String {

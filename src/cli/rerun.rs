@@ -1,6 +1,6 @@
 //! `--rerun-failed`.
 
-use super::{Exit, Invocation, plural, suite::Paths};
+use super::{Exit, Invocation, plural, suite::Paths, warn};
 use crate::{
     report::{
         Kind, Output,
@@ -56,7 +56,7 @@ impl LastRun {
                 "the last run was `plimsoll {command}`; use that again, or drop --rerun-failed"
             )));
         } else if then != now {
-            eprintln!("warning: the last run had the options `{then}`, and this one has `{now}`");
+            warn(format!("the last run had the options `{then}`, and this one has `{now}`"));
         }
         Ok(())
     }
@@ -80,10 +80,10 @@ impl LastRun {
             [Planned { file, name, .. }, ..] if needs_all => {
                 return Err(Exit::BadInput.because(format!("{file}: \"{name}\" failed in the last run, and is gone or renamed; drop --rerun-failed")));
             }
-            _ => eprintln!(
-                "warning: this leaves out {} that did not pass in the last run",
+            _ => warn(format!(
+                "this leaves out {} that did not pass in the last run",
                 plural(absent.len(), "scenario")
-            ),
+            )),
         }
         Ok(())
     }

@@ -7,6 +7,7 @@ use super::{
     rerun::LastRun,
     say,
     session::{self, Session},
+    warn,
 };
 use crate::{
     report::{
@@ -119,7 +120,7 @@ fn select(
 
     let expected = options.expected_failures.as_deref().map(ExpectedFailures::read).transpose();
     let expected = expected.map_err(|problem| Exit::BadInput.because(problem))?.unwrap_or_default();
-    expected.idle(&scenarios).for_each(|problem| eprintln!("warning: {problem}"));
+    expected.idle(&scenarios).for_each(warn);
     scenarios.retain(|scenario| options.selection.includes(scenario));
     if let Some(last) = last {
         last.narrow(&mut scenarios, is_open && !options.selection.is_narrow())?;

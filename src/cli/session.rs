@@ -4,7 +4,7 @@ use std::{path::PathBuf, time::Instant};
 
 use tokio::runtime::Runtime;
 
-use super::{Exit, Invocation, say, signals::Signals};
+use super::{Exit, Invocation, say, say_on_stderr, signals::Signals};
 use crate::{
     api::error::describe,
     report::{
@@ -106,7 +106,7 @@ impl<'a> Session<'a> {
             Verdict::Error(why) => Verdict::NotRun(why),
             other => other,
         });
-        eprintln!("error: {}", headline(&outcome));
+        say_on_stderr(format!("error: {}", headline(&outcome)));
         for (place, _) in places.iter().zip(is_over).filter(|(_, is_over)| !is_over) {
             book.add(*place, Attempt::new(&all[*place], &outcome));
         }

@@ -11,7 +11,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::Exit;
+use super::{Exit, say_on_stderr};
 
 pub struct Signals {
     pub interrupted: CancellationToken,
@@ -33,7 +33,7 @@ impl Signals {
                 exit.get_or_init(|| code);
                 interrupted.cancel();
                 stream.recv().await;
-                eprintln!("Not waiting for the clean-up; `plimsoll clean` finishes it.");
+                say_on_stderr("Not waiting for the clean-up; `plimsoll clean` finishes it.");
                 std::process::exit(code as i32);
             });
         }

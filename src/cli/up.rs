@@ -5,7 +5,9 @@ use std::{fs, io::Write, path::PathBuf};
 use clap::{Args, value_parser};
 use tokio::runtime::Runtime;
 
-use super::{Exit, Invocation, options::WorldOptions, signals::Signals, suite::Paths};
+use super::{
+    Exit, Invocation, options::WorldOptions, say, say_on_stderr, signals::Signals, suite::Paths,
+};
 use crate::{
     record::Role,
     report::{self, Kind, Summary},
@@ -72,17 +74,17 @@ pub fn up(call: &Invocation, options: &UpOptions) -> Result<Exit, Exit> {
     })?;
     // Standard output holds one line, for a script to read.
     let tell = |news: News<'_>| match news {
-        News::Step(text) => eprintln!("{text}"),
-        News::Notice(text) => eprintln!("\n{text}\n"),
+        News::Step(text) => say_on_stderr(text),
+        News::Notice(text) => say_on_stderr(format!("\n{text}\n")),
         News::Log(line) => _ = writeln!(&log, "{}: {}", line.role.key(), line.text),
         News::Up(environment) => {
-            eprintln!(
+            say_on_stderr(format!(
                 "The cluster is up until Ctrl-C. The subject logs to {}.",
                 log_path.display()
-            );
+            ));
             let pairs: Vec<_> =
                 environment.iter().map(|(name, value)| format!("{name}={value}")).collect();
-            _ = writeln!(std::io::stdout(), "export {}", pairs.join(" "));
+            say(format!("export {}", pairs.join(" ")));
         }
     };
 

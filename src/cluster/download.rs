@@ -67,7 +67,7 @@ pub async fn install(
 
 async fn fetch(url: &str, package: &Package, archive: &Path) -> Result<(), DownloadError> {
     crate::api::http::install_tls();
-    eprintln!("Downloading {} (once)", package.file);
+    crate::stdio::say_on_stderr(format!("Downloading {} (once)", package.file));
     let client =
         reqwest::Client::builder().connect_timeout(SILENCE_LIMIT).read_timeout(SILENCE_LIMIT);
     let mut response = client.build()?.get(url).send().await?.error_for_status()?;

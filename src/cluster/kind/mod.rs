@@ -72,7 +72,7 @@ impl KindConfig {
         }
         match image_id(&self.image).await {
             Err(_) if self.may_pull => {
-                eprintln!("Pulling {} (once)", self.image);
+                crate::stdio::say_on_stderr(format!("Pulling {} (once)", self.image));
                 docker(&["pull", "--quiet", &self.image])
                     .await
                     .map(drop)
