@@ -39,16 +39,19 @@ Feature: An HPA says why it does what it does
     And deployment "web" never has fewer than 2 replicas
 
   @core @id:hpa-target-lost
-  Scenario: It leaves a target at zero alone, and misses one that is gone
+  Scenario: It leaves a target at zero alone, measures one that is back, and misses one that is gone
     Given deployment "web" is scaled to 0
     When an HPA for deployment "web" with 1 to 5 replicas targeting 50% CPU
     Then HPA "web" has condition ScalingActive False with reason ScalingDisabled
     And HPA "web" has had condition AbleToScale True with reason SucceededGetScale
+    When container "app" of deployment "web" uses 400m CPU
+    And deployment "web" is scaled to 1
+    Then HPA "web" measures 40% CPU
     When deployment "web" is deleted
     Then HPA "web" has had condition AbleToScale False with reason FailedGetScale
 
   @core @id:hpa-ambiguous
-  Scenario: Two HPAs on the same pods both stand still
+  Scenario: Two HPAs on the same pods both stand still, until one is gone
     Given an HPA for deployment "web" with 2 to 5 replicas targeting 50% CPU
     And this object:
       """
@@ -62,7 +65,10 @@ Feature: An HPA says why it does what it does
       """
     When container "app" of deployment "web" uses 2 CPU
     Then HPA "web" has condition ScalingActive False with reason AmbiguousSelector
-    And deployment "web" never has more than 2 replicas
+    And the metrics of deployment "web" show container "app" using 2 CPU
+    And the replicas of deployment "web" have been 2
+    When HorizontalPodAutoscaler "rival" is deleted
+    Then deployment "web" has 5 replicas
 
   @core @id:hpa-no-request
   Scenario: A utilisation needs a request

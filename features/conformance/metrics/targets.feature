@@ -45,6 +45,7 @@ Feature: An HPA scales anything that has a scale
         """
         spec: {selector: app=web}
         """
-      When an HPA for Widget "web" with 4 to 9 replicas targeting 50% CPU
+      And container "app" of deployment "web" uses 3 CPU
+      When an HPA for Widget "web" with 1 to 9 replicas targeting 50% CPU
       Then HPA "web" has condition AbleToScale False with reason FailedUpdateScale
       And there is a "FailedRescale" event for HPA "web"

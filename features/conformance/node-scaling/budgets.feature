@@ -25,7 +25,7 @@ Feature: A drain keeps to disruption budgets
     And deployment "web" has 3 running pods in node group "new"
 
   @core @id:budget-forbids
-  Scenario: A budget with no room keeps the node
+  Scenario: A budget with no room keeps the node for as long as its pods run
     Given PodDisruptionBudget "web" is patched with:
       """
       spec: {maxUnavailable: 0}
@@ -34,6 +34,9 @@ Feature: A drain keeps to disruption budgets
       | scale-down-unneeded-time | 3m |
     Then node group "old" has size 1 for the next 10 minutes
     And deployment "web" has 3 running pods in node group "old"
+    # The core asks for no drain, so the node is emptied and the budget stays.
+    When deployment "web" is scaled to 0
+    Then node group "old" has size 0 within 15 minutes
 
   @requires:consolidation @requires:deletion-taints @id:budget-opens
   Scenario: The drain is not even begun until the budget has room

@@ -37,6 +37,10 @@ Feature: Delays are kept, and no longer than they are
         | scale-down-enabled       | false |
         | scale-down-unneeded-time | 1m    |
       Then node group "a" has size 3 for the next 10 minutes
+      When the autoscaler is running with:
+        | scale-down-enabled       | true |
+        | scale-down-unneeded-time | 1m   |
+      Then node group "a" has size 1 within 15 minutes
 
     @requires:scale-down-delays @timer:aws-refresh @id:delay-after-add
     Scenario: After a scale-up

@@ -90,6 +90,9 @@ Feature: The cluster stays within its limits
     And the autoscaler is running with:
       | enforce-node-group-min-size | false |
     Then node group "a" has size 0 for the next 5 minutes
+    When the autoscaler is running with:
+      | enforce-node-group-min-size | true |
+    Then node group "a" has size 1
 
   @requires:enforce-minimum @id:minimum-enforced
   Scenario: Or it is grown to its minimum, if that is asked for

@@ -161,6 +161,8 @@ Feature: The group grows whose nodes the pod can use
         """
       Then the node groups have a total size of 2 for the next 5 minutes
       And deployment "web" has 1 pending pod
+      When a deployment "sociable" with 1 replica requesting 3 CPU and 1Gi
+      Then the node groups have a total size of 3
 
     @core @id:fit-spread-zones
     Scenario: Pods that must spread over zones grow them evenly

@@ -24,6 +24,9 @@ Feature: Pods below the priority cut-off are expendable
         """
       Then node group "a" has size 1 for the next 5 minutes
       And deployment "batch" has 1 pending pod
+      When deployment "batch" is scaled to 0
+      And a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
+      Then node group "a" has size 2
 
     @id:priority-cutoff-growth
     Scenario: A pod at the cut-off gets one
@@ -46,6 +49,8 @@ Feature: Pods below the priority cut-off are expendable
         """
       Then node group "a" has size 1 for the next 5 minutes
       And deployment "web" has 1 running pod
+      When deployment "web" is scaled to 2
+      Then node group "a" has size 2
 
     @id:priority-preempted-growth
     Scenario: A preempted pod that is not expendable gets a node
@@ -85,3 +90,5 @@ Feature: Pods below the priority cut-off are expendable
         | expendable-pods-priority-cutoff | -10 |
         | scale-down-unneeded-time        | 3m  |
       Then node group "a" has size 2 for the next 10 minutes
+      When deployment "batch" is scaled to 1
+      Then node group "a" has size 1 within 15 minutes

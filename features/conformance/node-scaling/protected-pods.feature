@@ -31,38 +31,6 @@ Feature: Some pods keep their node
       """
     Then node group "old" has size 0 within 15 minutes
 
-  @requires:protected-pods
-  Scenario Outline: A pod of a custom controller
-    Given this object:
-      """
-      apiVersion: v1
-      kind: Pod
-      metadata:
-        name: custom
-        ownerReferences:
-          - {apiVersion: example.com/v1, kind: Shard, name: s, uid: s, controller: true}
-      spec:
-        containers: [{name: app, image: app}]
-      """
-    And node groups:
-      | name | size | min | max |
-      | new  | 1    | 1   | 1   |
-    And the autoscaler is running with:
-      | skip-nodes-with-custom-controller-pods | <skip> |
-      | scale-down-unneeded-time               | 3m     |
-    When 10 minutes pass
-    Then Pod "custom" <fate> for the next 1 minute
-
-    @id:keep-custom-controller
-    Examples: It keeps the node
-      | skip | fate   |
-      | true | exists |
-
-    @id:evict-custom-controller
-    Examples: Unless the rule is off
-      | skip  | fate           |
-      | false | does not exist |
-
   @requires:eviction-annotations @id:keep-not-safe-to-evict
   Scenario: A pod that says that it is not safe to evict
     Given a deployment "web" with 1 replica requesting 500m CPU and 1Gi
@@ -98,7 +66,40 @@ Feature: Some pods keep their node
     Then node group "old" has size 0 within 15 minutes
 
   @requires:protected-pods
-  Scenario Outline: A pod with local storage
+  Scenario Outline: A pod with local storage keeps its node while the rule is on
+    Given a deployment "web" with 1 replica requesting 500m CPU and 1Gi, and this pod spec:
+      """
+      volumes: [{name: data, <volume>}]
+      """
+    And the pods of deployment "web" are patched with:
+      """
+      metadata:
+        annotations: {cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: other}
+      """
+    And node groups:
+      | name | size | min | max |
+      | new  | 1    | 1   | 1   |
+    And the autoscaler is running with:
+      | skip-nodes-with-local-storage | true |
+      | scale-down-unneeded-time      | 3m   |
+    Then deployment "web" has 1 running pod in node group "old" for the next 11 minutes
+    When the autoscaler is running with:
+      | skip-nodes-with-local-storage | false |
+      | scale-down-unneeded-time      | 3m    |
+    Then deployment "web" has 1 running pod in node group "new" within 15 minutes
+
+    @id:keep-empty-dir
+    Examples: An emptyDir
+      | volume       |
+      | emptyDir: {} |
+
+    @id:keep-host-path
+    Examples: A hostPath
+      | volume                  |
+      | hostPath: {path: /data} |
+
+  @requires:protected-pods
+  Scenario Outline: Not all local storage keeps a node
     Given a deployment "web" with 1 replica requesting 500m CPU and 1Gi, and this pod spec:
       """
       volumes: [{name: data, <volume>}]
@@ -115,32 +116,60 @@ Feature: Some pods keep their node
       | skip-nodes-with-local-storage | <skip> |
       | scale-down-unneeded-time      | 3m     |
     When 10 minutes pass
-    Then deployment "web" has 1 running pod in node group "<ends in>" for the next 1 minute
-
-    @id:keep-empty-dir
-    Examples: An emptyDir keeps the node
-      | volume       | waived | skip | ends in |
-      | emptyDir: {} | other  | true | old     |
-
-    @id:keep-host-path
-    Examples: So does a hostPath
-      | volume                  | waived | skip | ends in |
-      | hostPath: {path: /data} | other  | true | old     |
+    Then deployment "web" has 1 running pod in node group "new" for the next 1 minute
 
     @id:evict-memory-volume
-    Examples: One in memory does not
-      | volume                     | waived | skip | ends in |
-      | emptyDir: {medium: Memory} | other  | true | new     |
+    Examples: A volume in memory does not
+      | volume                     | waived | skip |
+      | emptyDir: {medium: Memory} | other  | true |
 
     @id:evict-waived-volume @requires:eviction-annotations
     Examples: Nor one that the pod gives up
-      | volume       | waived | skip | ends in |
-      | emptyDir: {} | data   | true | new     |
+      | volume       | waived | skip |
+      | emptyDir: {} | data   | true |
 
     @id:evict-local-storage
     Examples: Nor any, if the rule is off
-      | volume       | waived | skip  | ends in |
-      | emptyDir: {} | other  | false | new     |
+      | volume       | waived | skip  |
+      | emptyDir: {} | other  | false |
+
+  @requires:protected-pods
+  Rule: A pod of a custom controller
+
+    Background:
+      Given this object:
+        """
+        apiVersion: v1
+        kind: Pod
+        metadata:
+          name: custom
+          ownerReferences:
+            - {apiVersion: example.com/v1, kind: Shard, name: s, uid: s, controller: true}
+        spec:
+          containers: [{name: app, image: app}]
+        """
+      And node groups:
+        | name | size | min | max |
+        | new  | 1    | 1   | 1   |
+
+    @id:keep-custom-controller
+    Scenario: It keeps its node while the rule is on
+      Given the autoscaler is running with:
+        | skip-nodes-with-custom-controller-pods | true |
+        | scale-down-unneeded-time               | 3m   |
+      Then Pod "custom" exists for the next 11 minutes
+      When the autoscaler is running with:
+        | skip-nodes-with-custom-controller-pods | false |
+        | scale-down-unneeded-time               | 3m    |
+      Then Pod "custom" does not exist within 15 minutes
+
+    @id:evict-custom-controller
+    Scenario: It is evicted if the rule is off
+      Given the autoscaler is running with:
+        | skip-nodes-with-custom-controller-pods | false |
+        | scale-down-unneeded-time               | 3m    |
+      When 10 minutes pass
+      Then Pod "custom" does not exist for the next 1 minute
 
   @requires:protected-pods
   Rule: A system pod

@@ -114,22 +114,34 @@ Feature: Nodes that are starting, and nodes that are broken
       And 2 minutes pass
       When a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
       And 5 minutes pass
-      Then node group "a" has size <size> for the next 1 minute
+      Then node group "a" has size 2 for the next 1 minute
 
       @id:health-within-count
       Examples: Within the count
-        | count | percent | size |
-        | 2     | 49      | 2    |
+        | count | percent |
+        | 2     | 49      |
 
       @id:health-within-percentage
       Examples: Within the percentage
-        | count | percent | size |
-        | 1     | 50      | 2    |
+        | count | percent |
+        | 1     | 50      |
 
-      @id:health-beyond-both
-      Examples: Beyond both
-        | count | percent | size |
-        | 1     | 49      | 1    |
+    @id:health-beyond-both
+    Scenario: Beyond both the count and the percentage, growth waits until the nodes are back
+      Given node groups:
+        | name   | size | min | max |
+        | broken | 2    | 2   | 2   |
+        | a      | 1    | 1   | 2   |
+      And the nodes of "broken" become unready
+      And the autoscaler is running with:
+        | max-node-startup-time        | 1m |
+        | ok-total-unready-count       | 1  |
+        | max-total-unready-percentage | 49 |
+      And 2 minutes pass
+      When a deployment "web" with 4 replicas requesting 3 CPU and 1Gi
+      Then node group "a" has size 1 for the next 6 minutes
+      When the nodes of "broken" become ready
+      Then node group "a" has size 2
 
     @id:health-recovery
     Scenario: Nothing shrinks either, until the nodes are back

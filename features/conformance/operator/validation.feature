@@ -77,6 +77,14 @@ Feature: Invalid objects are refused, and have no effect
         """
       Then Deployment "openshift-machine-api/cluster-autoscaler-second" does not exist for the next 2 minutes
       And Deployment "openshift-machine-api/cluster-autoscaler-default" does not exist for the next 1 minute
+      When this object:
+        """
+        apiVersion: autoscaling.openshift.io/v1
+        kind: ClusterAutoscaler
+        metadata: {name: default}
+        spec: {}
+        """
+      Then Deployment "openshift-machine-api/cluster-autoscaler-default" exists
 
     @requires:operator-events
     Scenario Outline: An invalid ClusterAutoscaler is reported

@@ -1,0 +1,17 @@
+# It claims every capability, setting and timer, so that it meets every scenario of its profile.
+apiVersion: plimsoll.dev/v1
+kind: Subject
+extends: upstream-autoscaler
+implementation: {organization: Plimsoll, project: idle-autoscaler, version: current}
+autoscaler:
+  command: [python3, ./idle.py]
+  ready: {log: alive}
+  heartbeat: {log: alive}
+  latency: 0s
+  fixedTimers: []
+  settings:
+    max-node-startup-time: max-node-startup-time
+    blocking-system-pod-distruption-timeout: blocking-system-pod-distruption-timeout
+  durations:
+    max-node-startup-time: 15m
+    blocking-system-pod-distruption-timeout: 1h
