@@ -1,6 +1,9 @@
 //! A Kubernetes client that notes each of its writes, so that watches can be awaited.
 
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::{
+    api::core::v1::Pod,
+    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
+};
 use kube::{
     Client, Resource,
     api::{DeleteParams, DynamicObject, GetParams, ObjectMeta, Patch, PatchParams, PostParams},
@@ -11,10 +14,12 @@ use serde_json::{Value, json};
 
 use super::{
     freshness::Freshness,
-    manifest::MACHINE_GROUPS,
     object::{Key, Object},
     tenancy,
 };
+
+/// The name under which the API server notes the fields that Plimsoll has written.
+pub const FIELD_MANAGER: &str = "plimsoll";
 
 #[derive(Debug, thiserror::Error)]
 pub enum KubeError {
@@ -78,6 +83,11 @@ impl Target {
         Self::new::<K>(object.ns(), object.name())
     }
 
+    /// The name of the CRD that defines its kind, if that is a custom one.
+    pub fn crd_name(&self) -> String {
+        format!("{}.{}", self.resource.plural, self.resource.group)
+    }
+
     fn request(&self) -> Request {
         let namespace = Some(self.key.namespace.as_str()).filter(|name| !name.is_empty());
         Request::new(DynamicObject::url_path(&self.resource, namespace))
@@ -126,17 +136,16 @@ impl Kube {
         struct Any {
             metadata: ObjectMeta,
         }
-        let group = target.resource.group.as_str();
-        // A cluster that has these kinds already is refused.
-        if !self.is_guest || MACHINE_GROUPS.contains(&group) || group == "config.openshift.io" {
+        let is_ours = |found: Any| tenancy::is_ours(&found.metadata);
+        if !self.is_guest || self.get(target).await?.is_none_or(is_ours) {
             return Ok(());
         }
-        match self.get::<Any>(target).await? {
-            Some(found) if !tenancy::is_ours(&found.metadata) => {
-                Err(KubeError::Foreign(target.to_string()))
-            }
-            _ => Ok(()),
+        // The subject labels nothing that it makes, but no stranger uses a kind that we have installed.
+        let crd = Target::new::<CustomResourceDefinition>("", &target.crd_name());
+        if target.resource.group.contains('.') && self.get(&crd).await?.is_some_and(is_ours) {
+            return Ok(());
         }
+        Err(KubeError::Foreign(target.to_string()))
     }
 
     fn complete(&self, target: &Target, object: Value) -> Value {
@@ -205,7 +214,8 @@ impl Kube {
     }
 
     pub async fn patch(&self, target: &Target, patch: Patch<Value>) -> Written {
-        let params = PatchParams::default().validation_strict();
+        let field_manager = Some(FIELD_MANAGER.to_owned());
+        let params = PatchParams { field_manager, ..PatchParams::default() }.validation_strict();
         self.write("patch", target, target.request().patch(&target.key.name, &params, &patch)).await
     }
 

@@ -1,15 +1,18 @@
 //! Telling what is ours from what is not, in a cluster that has a life of its own.
 
+use k8s_openapi::api::core::v1::Taint;
 use kube::api::ObjectMeta;
 use serde_json::{Value, json};
 
-use super::names::MACHINE_NAMESPACE;
+use super::{names::MACHINE_NAMESPACE, node::taint};
 
 /// On everything that Plimsoll creates in such a cluster.
 pub const LABEL: &str = "plimsoll.dev/part-of";
 pub const HARNESS: &str = "harness";
 /// The subject's manifests and pods. They really run, and no scenario sees them.
 pub const SUBJECT: &str = "subject";
+/// The key of the taint that keeps the cluster's own pods off the simulated nodes.
+pub const TAINT: &str = "plimsoll.dev/simulated";
 
 const WORKLOADS: [&str; 6] =
     ["Deployment", "ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet", "Job"];
@@ -66,13 +69,8 @@ pub fn narrow_selector(kind: &str, object: &mut Value) {
 /// Adds `requirement` to each term of a pod's or a workload's node affinity. A patch gets it only
 /// if it replaces those terms.
 pub fn require_of_nodes(kind: &str, object: &mut Value, requirement: &Value, is_patch: bool) {
-    let spec = match kind {
-        "Pod" => object.pointer_mut("/spec"),
-        _ if WORKLOADS.contains(&kind) => object.pointer_mut("/spec/template/spec"),
-        _ => None,
-    };
-    let spec =
-        spec.filter(|spec| !is_patch || spec.pointer(&format!("/{}", TERMS.join("/"))).is_some());
+    let spec = pod_spec(kind, object)
+        .filter(|spec| !is_patch || spec.pointer(&format!("/{}", TERMS.join("/"))).is_some());
     match spec.and_then(|spec| reach(spec, &TERMS)) {
         Some(terms @ Value::Null) => *terms = json!([{"matchExpressions": [requirement]}]),
         Some(Value::Array(terms)) => {
@@ -86,6 +84,34 @@ pub fn require_of_nodes(kind: &str, object: &mut Value, requirement: &Value, is_
             }
         }
         _ => {}
+    }
+}
+
+pub fn node_taint() -> Taint {
+    taint(TAINT, "", "NoSchedule")
+}
+
+/// Gives a node the taint, and a pod or a workload the toleration, that reserve the simulated nodes
+/// for a scenario's pods. A patch gets either only if it replaces that list.
+pub fn reserve_nodes(kind: &str, object: &mut Value, is_patch: bool) {
+    let (spec, field, entry) = match kind {
+        "Node" if is_patch => (object.get_mut("spec"), "taints", json!(node_taint())),
+        "Node" => (reach(object, &["spec"]), "taints", json!(node_taint())),
+        _ => (pod_spec(kind, object), "tolerations", json!({"key": TAINT, "operator": "Exists"})),
+    };
+    let spec = spec.filter(|spec| !is_patch || spec.get(field).is_some());
+    match spec.and_then(|spec| reach(spec, &[field])) {
+        Some(list @ Value::Null) => *list = json!([entry]),
+        Some(Value::Array(list)) if list.iter().all(|own| own["key"] != TAINT) => list.push(entry),
+        _ => {}
+    }
+}
+
+fn pod_spec<'a>(kind: &str, object: &'a mut Value) -> Option<&'a mut Value> {
+    match kind {
+        "Pod" => object.pointer_mut("/spec"),
+        _ if WORKLOADS.contains(&kind) => object.pointer_mut("/spec/template/spec"),
+        _ => None,
     }
 }
 
@@ -115,6 +141,23 @@ mod tests {
         let spec = json!({TERMS[0]: {TERMS[1]: {TERMS[2]: {TERMS[3]: own}}}});
         let both = json!([{"matchExpressions": ["a", "ours"]}, {"matchFields": ["b"], "matchExpressions": ["ours"]}, {}]);
         assert_eq!(terms_after(spec, true), both);
+    }
+
+    #[test]
+    fn no_manifest_or_patch_loses_the_taint_or_its_toleration() {
+        let keys_after = |kind, mut object: Value, is_patch, path| {
+            reserve_nodes(kind, &mut object, is_patch);
+            let list = object.pointer(path).and_then(Value::as_array);
+            list.map(|list| list.iter().map(|entry| entry["key"].clone()).collect::<Value>())
+        };
+        let taints = |node, is_patch| keys_after("Node", node, is_patch, "/spec/taints");
+        assert_eq!(taints(json!({}), false), Some(json!([TAINT])));
+        assert_eq!(taints(json!({"spec": {"unschedulable": true}}), true), None);
+        assert_eq!(taints(json!({"spec": {"taints": null}}), true), Some(json!([TAINT])));
+        assert_eq!(taints(json!({"spec": {"taints": [node_taint()]}}), true), Some(json!([TAINT])));
+        let job = json!({"spec": {"template": {"spec": {"tolerations": [{"key": "a"}]}}}});
+        let tolerations = keys_after("Job", job, true, "/spec/template/spec/tolerations");
+        assert_eq!(tolerations, Some(json!(["a", TAINT])));
     }
 
     #[test]

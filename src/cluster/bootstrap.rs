@@ -28,6 +28,7 @@ use crate::api::{
     node::{MAX_PODS, taint},
     object::{Object, labels},
     quantity::Amount,
+    tenancy,
 };
 
 pub const CONTROL_PLANE_NODE: &str = "control-plane";
@@ -52,13 +53,16 @@ async fn await_service_account(kube: &Kube, namespace: &str) -> Result<(), KubeE
 }
 
 /// A cluster's admission taints each new node as not ready, and a controller undoes that in its own time.
-pub async fn register_node(kube: &Kube, name: &str, node: Value) -> Result<(), KubeError> {
-    let (target, taints) = (Target::new::<Node>("", name), node["spec"]["taints"].clone());
-    kube.create(&target, node).await?;
-    if kube.is_guest {
-        kube.merge(&target, json!({"spec": {"taints": taints}})).await?;
+pub async fn register_node(kube: &Kube, name: &str, mut node: Value) -> Result<(), KubeError> {
+    let target = Target::new::<Node>("", name);
+    if !kube.is_guest {
+        return kube.create(&target, node).await.map(drop);
     }
-    Ok(())
+    kube.require_ours(&target).await?;
+    tenancy::reserve_nodes("Node", &mut node, false);
+    let taints = node["spec"]["taints"].clone();
+    kube.create(&target, node).await?;
+    kube.merge(&target, json!({"spec": {"taints": taints}})).await.map(drop)
 }
 
 /// Whether the API server has published how a metrics pipeline is to know it.
@@ -190,8 +194,12 @@ async fn await_discovery(kube: &Kube, spec: &Value) -> Result<(), KubeError> {
 /// error backoff that it enters when there is no node at all.
 pub async fn add_control_plane_node(kube: &Kube, residents: &Residents) -> Result<(), KubeError> {
     let own = [(label::HOSTNAME, CONTROL_PLANE_NODE), (label::MASTER, "")];
-    let (labels, taints) =
-        (labels(label::PLATFORM.into_iter().chain(own)), [taint(label::MASTER, "", "NoSchedule")]);
+    let labels = labels(label::PLATFORM.into_iter().chain(own));
+    let mut taints = vec![taint(label::MASTER, "", "NoSchedule")];
+    if kube.is_guest {
+        // The operator's pod tolerates only the master taint, so this one can but steer others away.
+        taints.push(taint(tenancy::TAINT, "", "PreferNoSchedule"));
+    }
     let mut capacity = residents.daemons_on(&labels, &taints);
     capacity.add(
         &[("cpu", Amount::from_millis(100)), ("memory", Amount::whole(128 << 20))]

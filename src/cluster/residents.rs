@@ -13,18 +13,26 @@ use crate::api::{
 /// A local cluster has none.
 #[derive(Debug, Default)]
 pub struct Residents {
+    /// Whether the cluster may run pods of its own at all.
+    pub(super) has_pods: bool,
     /// The real nodes, by their label for the host name.
     pub nodes: Vec<String>,
     /// The pods of its DaemonSets.
     pub(super) daemons: Vec<PodSpec>,
     /// Those that something else serves.
     pub metrics_apis: BTreeSet<MetricsApi>,
+    /// The uids of its validating webhook configurations.
+    pub webhooks: BTreeSet<String>,
 }
 
 impl Residents {
-    /// Keeps the pods of a manifest or a patch off the real nodes. It names those and not ours,
-    /// so that a template of a node that an autoscaler makes up fits too.
+    /// Keeps the pods of a manifest or a patch off the real nodes, and the cluster's own pods off
+    /// its nodes. The affinity names the real nodes and not ours, so that a template of a node that
+    /// an autoscaler makes up fits too.
     pub fn confine(&self, kind: &str, body: &mut Value, is_patch: bool) {
+        if self.has_pods {
+            tenancy::reserve_nodes(kind, body, is_patch);
+        }
         if !self.nodes.is_empty() {
             let requirement =
                 json!({"key": label::HOSTNAME, "operator": "NotIn", "values": self.nodes});

@@ -7,7 +7,10 @@ use std::time::Duration;
 
 use futures::future::try_join_all;
 use k8s_openapi::api::apps::v1::{Deployment, ReplicaSet};
-use kube::{api::DeleteParams, core::ApiResource};
+use kube::{
+    api::{DeleteParams, Patch},
+    core::ApiResource,
+};
 use serde_json::{Value, json};
 
 use crate::api::{
@@ -33,7 +36,13 @@ pub async fn deployments<E: From<KubeError>>(
 
 /// Marks it as being deleted, which is a new generation, and waits until its controller has seen that.
 async fn retire(kube: &Kube, target: &Target) -> Result<(), KubeError> {
-    kube.merge(target, json!({"metadata": {"finalizers": [FINALIZER]}})).await?;
+    // A strategic patch adds to the finalizers of others, where a merge patch would replace them.
+    let hold = Patch::Strategic(json!({"metadata": {"finalizers": [FINALIZER]}}));
+    match kube.patch(target, hold).await {
+        // An object that is being deleted already takes no new finalizer.
+        Err(error) if error.code() == Some(422) => {}
+        result => _ = result?,
+    }
     kube.delete(target, &DeleteParams::background()).await?;
     let is_behind =
         |object: Value| object["status"]["observedGeneration"] != object["metadata"]["generation"];

@@ -32,6 +32,7 @@ pub struct Mirrors {
     /// Never recorded.
     pub secrets: Mirror<Secret>,
     pub hpas: Mirror<HorizontalPodAutoscaler>,
+    pub strangers: Strangers,
     events: Mirror<Event>,
     gate: Arc<Mutex<EventGate>>,
 }
@@ -78,6 +79,7 @@ impl Mirrors {
             hosts,
             secrets,
             hpas,
+            strangers,
             events,
             gate,
         })

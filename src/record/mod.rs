@@ -29,6 +29,7 @@ pub use self::{
     mirrors::Mirrors,
     replicas::Replicas,
     secrets::{Secrets, is_sensitive},
+    strangers::Strangers,
     timeline::{Lane, Mark, Timeline},
     view::{Group, View},
 };

@@ -30,13 +30,13 @@ impl Strangers {
         Mirror::filtered(kube, move |object| !is_guest || strangers.admit(object)).await
     }
 
-    /// A stranger's pod on a simulated node is seen, since its kubelet must run it.
+    /// A stranger's pod on a simulated node is seen, since its kubelet must let it go when it is deleted.
     pub async fn pods(&self, kube: &Kube) -> Result<Mirror<Pod>, KubeError> {
         let (strangers, is_guest) = (self.clone(), kube.is_guest);
         Mirror::filtered(kube, move |pod: &Pod| {
             !is_guest
                 || strangers.admit(pod)
-                || pod.node_name().is_some_and(|node| !strangers.has("Node", Key::new("", node)))
+                || pod.node_name().is_some_and(|node| !strangers.has_node(node))
         })
         .await
     }
@@ -68,6 +68,11 @@ impl Strangers {
                 || strangers.has(kind, Key::new(namespace, name)))
         })
         .await
+    }
+
+    /// Whether a real node has had this name during the scenario.
+    pub fn has_node(&self, name: &str) -> bool {
+        self.has("Node", Key::new("", name))
     }
 
     fn admit<K: Watchable<DynamicType = ()>>(&self, object: &K) -> bool {

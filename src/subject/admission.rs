@@ -20,16 +20,16 @@ use tokio::net::TcpStream;
 use crate::{
     api::{
         kube::{KubeError, Target},
+        object::Object,
         tenancy,
     },
-    cluster::CONTROL_PLANE_NODE,
+    cluster::{CONTROL_PLANE_NODE, Residents},
     infra::Context,
 };
 
 const POLL: Duration = Duration::from_millis(10);
 const MARKER: &str = "marker.plimsoll.dev";
 
-/// Any other is the cluster's own. No cluster is used that has the operator's kinds already.
 fn is_operators(webhook: &ValidatingWebhook) -> bool {
     let mut groups =
         webhook.rules.iter().flatten().flat_map(|rule| rule.api_groups.iter().flatten());
@@ -38,12 +38,21 @@ fn is_operators(webhook: &ValidatingWebhook) -> bool {
 }
 
 /// Returns once the API server asks the webhooks on `port` of loopback, which it reaches at `exposed`.
-pub async fn route(context: &Context, port: u16, exposed: SocketAddr) -> Result<(), KubeError> {
+/// A configuration among the `residents` is never the operator's, even if it has a rule for its kinds.
+pub async fn route(
+    context: &Context,
+    residents: &Residents,
+    port: u16,
+    exposed: SocketAddr,
+) -> Result<(), KubeError> {
     let path = ValidatingWebhookConfiguration::url_path(&(), None);
     let registered = loop {
         let mut listed: ObjectList<ValidatingWebhookConfiguration> =
             context.kube.get_path(&path).await?;
-        listed.items.retain(|one| one.webhooks.iter().flatten().any(is_operators));
+        listed.items.retain(|one| {
+            !residents.webhooks.contains(one.id())
+                && one.webhooks.iter().flatten().any(is_operators)
+        });
         if !listed.items.is_empty() && TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await.is_ok()
         {
             break listed.items;

@@ -127,8 +127,10 @@ impl Components {
             self.supervise(role, |env| builtin::operator::run(env, Some(webhooks)));
         }
         self.ready(role).await;
-        let routed =
-            admission::route(&self.context, port.number, self.context.expose(port.number).await?);
+        let residents =
+            self.site.get().map(|site| site.cluster.residents.clone()).unwrap_or_default();
+        let exposed = self.context.expose(port.number).await?;
+        let routed = admission::route(&self.context, &residents, port.number, exposed);
         let Ok(routed) = tokio::time::timeout(START_TIMEOUT, routed).await else {
             let how = "did not register a webhook under a Service, and serve it on ${WEBHOOK_PORT}";
             self.context.record.report(Trouble::Subject { role, how: how.to_owned() });

@@ -76,7 +76,10 @@ impl World {
                 group.terminate(&instance.id, Cause::HealthCheck);
                 group.forget(&instance.id);
             }
-            Ok(lost.into_iter().map(|instance| instance.node))
+            Ok(lost
+                .into_iter()
+                .filter(|instance| instance.has_joined)
+                .map(|instance| instance.node))
         })??;
         for node in nodes {
             if keeps_nodes {

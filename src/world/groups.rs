@@ -96,9 +96,11 @@ impl World {
         Ok(())
     }
 
-    /// What the table says is what the scenario's pods get. Templates have the label that its nodes will.
+    /// What the table says is what the scenario's pods get. Templates have the label and the
+    /// taint that its nodes will.
     fn make_room_for_residents(&self, spec: &mut GroupSpec) {
         spec.labels.insert(tenancy::LABEL.to_owned(), tenancy::HARNESS.to_owned());
+        spec.taints.push(tenancy::node_taint());
         let labels = spec.hardware.node_labels().into_iter().chain(spec.labels.clone()).collect();
         let taken = self.cluster.access().residents.daemons_on(&labels, &spec.taints);
         spec.hardware.cpu = spec.hardware.cpu + taken.get("cpu");

@@ -64,9 +64,11 @@ impl World {
         self.patch_each(machines, patch).await
     }
 
-    async fn patch_each(&self, targets: Vec<Target>, patch: &Value) -> StepResult {
+    pub(super) async fn patch_each(&self, targets: Vec<Target>, patch: &Value) -> StepResult {
         for target in targets {
-            self.context.kube.merge(&target, patch.clone()).await.map_err(StepError::of_input)?;
+            let mut patch = patch.clone();
+            self.cluster.access().residents.confine(&target.resource.kind, &mut patch, true);
+            self.context.kube.merge(&target, patch).await.map_err(StepError::of_input)?;
         }
         Ok(())
     }

@@ -63,9 +63,6 @@ impl World {
         if pods.is_empty() {
             return Err(StepError::missing(format!("deployment \"{}\" has no pods", key.name)));
         }
-        for pod in pods {
-            self.context.kube.merge(&pod, patch.clone()).await.map_err(StepError::of_input)?;
-        }
-        Ok(())
+        self.patch_each(pods, patch).await
     }
 }

@@ -51,6 +51,11 @@ impl Found {
     pub fn is(&self, kind: &str) -> bool {
         self.target.resource.kind == kind
     }
+
+    /// Other API groups have a kind `Node` too.
+    pub fn is_core(&self, kind: &str) -> bool {
+        self.is(kind) && self.target.resource.group.is_empty()
+    }
 }
 
 pub fn key_of(meta: &ObjectMeta) -> Key {

@@ -5,6 +5,7 @@
 
 mod claim;
 mod connect;
+mod finalizers;
 mod find;
 mod survey;
 mod sweep;
@@ -54,8 +55,8 @@ pub enum GuestError {
     )]
     OwnMachineApi(String),
     #[error(
-        "the cluster has workloads or autoscaling of its own: {0}. Their pods could land on simulated \
-         nodes, where nothing runs, and ours could make it add real ones. Use an empty cluster, or add --allow-foreign"
+        "the cluster has workloads or autoscaling of its own: {0}. Those that tolerate every taint could \
+         land on simulated nodes, where nothing runs, and our pods could make it add real ones. Use an empty cluster, or add --allow-foreign"
     )]
     Occupied(String),
     #[error(
@@ -72,6 +73,11 @@ pub enum GuestError {
     Slow,
     #[error("could not remove {0}; run `plimsoll clean` when the cluster is well")]
     Left(String),
+    #[error(
+        "could not remove {object}, which the finalizer {finalizer} holds; wait for its controller, \
+         or remove the finalizer if nothing real is behind it, and then run `plimsoll clean`"
+    )]
+    Held { object: String, finalizer: String },
     #[error("the cluster has stopped answering: {0}")]
     Lost(String),
     #[error(transparent)]
@@ -273,8 +279,10 @@ async fn vacate(kube: &Kube, claim: &Claim) -> Result<(), GuestError> {
     claim.stop_renewing_nodes();
     let swept = sweep::everything(kube).await;
     let released = claim.release().await;
-    swept
-        .map_err(|error| if matches!(error, GuestError::Left(_)) { error } else { left(&error) })?;
+    swept.map_err(|error| match error {
+        GuestError::Left(_) | GuestError::Held { .. } => error,
+        other => left(&other),
+    })?;
     released.map_err(|error| left(&error))
 }
 

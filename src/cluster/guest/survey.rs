@@ -2,6 +2,7 @@
 
 use k8s_openapi::{
     api::{
+        admissionregistration::v1::ValidatingWebhookConfiguration,
         apps::v1::{DaemonSet, Deployment, ReplicaSet, StatefulSet},
         autoscaling::v2::HorizontalPodAutoscaler,
         batch::v1::{CronJob, Job},
@@ -122,10 +123,11 @@ fn names_an_autoscaler(key: &Key) -> bool {
 }
 
 pub async fn residents(kube: &Kube) -> Result<Residents, KubeError> {
-    let (nodes, sets, services) = tokio::try_join!(
+    let (nodes, sets, services, webhooks) = tokio::try_join!(
         foreign::<Node>(kube),
         foreign::<DaemonSet>(kube),
-        foreign::<APIService>(kube)
+        foreign::<APIService>(kube),
+        foreign::<ValidatingWebhookConfiguration>(kube)
     )?;
     let is_served = |api: &MetricsApi| {
         services.iter().any(|service| {
@@ -133,6 +135,8 @@ pub async fn residents(kube: &Kube) -> Result<Residents, KubeError> {
         })
     };
     Ok(Residents {
+        has_pods: true,
+        webhooks: webhooks.iter().map(|configuration| configuration.id().to_owned()).collect(),
         nodes: nodes
             .iter()
             .map(|node| {

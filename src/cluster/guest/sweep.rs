@@ -6,11 +6,13 @@ use std::{
 };
 
 use futures::{StreamExt, TryStreamExt, stream};
-use kube::api::{DeleteParams, Preconditions};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::api::{ApiResource, DeleteParams, Preconditions};
 use serde_json::json;
 
 use super::{
     GuestError, POLL,
+    finalizers::Finalizers,
     find::{AT_ONCE, CACHE_LIMIT, Found, find, key_of, list, pods_on, queries},
 };
 use crate::api::{
@@ -117,8 +119,13 @@ async fn sweep_until_clear(
     kube: &Kube,
     spares: impl Fn(&Found) -> bool,
 ) -> Result<(usize, Vec<Found>), GuestError> {
-    let (began, mut removed, mut nodes) = (Instant::now(), HashSet::new(), HashSet::new());
-    let (mut queries, mut first_spared) = (queries(kube).await?, None);
+    let (began, mut nodes, mut first_spared) = (Instant::now(), HashSet::new(), None);
+    // When each object's deletion was first asked for, by uid.
+    let mut removed = HashMap::new();
+    let crds = ApiResource::erase::<CustomResourceDefinition>(&());
+    let (mut queries, crds) =
+        tokio::try_join!(queries(kube), list(kube, &crds, None, Some(tenancy::LABEL)))?;
+    let finalizers = Finalizers { own_crds: crds.iter().map(|crd| key_of(crd).name).collect() };
     loop {
         let (found, strays) = tokio::try_join!(find(kube, &queries), pods_on(kube, &nodes))?;
         let (spared, mut doomed): (Vec<_>, Vec<_>) = found.into_iter().partition(&spares);
@@ -126,7 +133,7 @@ async fn sweep_until_clear(
         nodes.extend(
             doomed
                 .iter()
-                .filter(|found| found.is("Node"))
+                .filter(|found| found.is_core("Node"))
                 .map(|found| found.target.key.name.clone()),
         );
         doomed.extend(strays);
@@ -139,7 +146,11 @@ async fn sweep_until_clear(
             return Ok((removed.len(), first_spared.unwrap_or_default()));
         };
         if began.elapsed() > LIMIT {
-            return Err(GuestError::Left(first.target.to_string()));
+            let object = first.target.to_string();
+            return Err(match first.meta.finalizers.iter().flatten().next().cloned() {
+                Some(finalizer) => GuestError::Held { object, finalizer },
+                None => GuestError::Left(object),
+            });
         }
         // A later turn can follow at once, but for the first and the last.
         let turns = match first.turn() {
@@ -150,9 +161,14 @@ async fn sweep_until_clear(
         let mut is_news = false;
         for turn in turns {
             let due: Vec<_> = doomed.iter().filter(|found| found.turn() == turn).collect();
-            due.iter().for_each(|found| is_news |= removed.insert(found.uid().to_owned()));
+            let known = removed.len();
+            for found in &due {
+                removed.entry(found.uid().to_owned()).or_insert_with(Instant::now);
+            }
+            is_news |= removed.len() > known;
+            let waited = |found: &Found| removed[found.uid()].elapsed();
             stream::iter(due)
-                .map(|found| remove(kube, found))
+                .map(|found| remove(kube, found, finalizers.to_keep(found, waited(found))))
                 .buffer_unordered(AT_ONCE)
                 .try_collect::<()>()
                 .await?;
@@ -163,18 +179,13 @@ async fn sweep_until_clear(
     }
 }
 
-async fn remove(kube: &Kube, found: &Found) -> Result<(), KubeError> {
+/// Deletes the object, and leaves it only the finalizers in `kept`.
+async fn remove(kube: &Kube, found: &Found, kept: Vec<&str>) -> Result<(), KubeError> {
     let Found { target, meta } = found;
-    // Kubernetes' own have controllers that still run, and may hold something real, such as a load balancer.
-    let all = meta.finalizers.as_deref().unwrap_or_default();
-    let live: Vec<_> = all
-        .iter()
-        .filter(|name| name.contains("kubernetes.io") || name.contains("k8s.io"))
-        .collect();
-    if live.len() < all.len() && (tenancy::is_ours(meta) || !found.is("Pod")) {
-        unless_stale(
-            kube.merge(target, json!({"metadata": {"uid": meta.uid, "finalizers": live}})).await,
-        )?;
+    if kept.len() < meta.finalizers.as_ref().map_or(0, Vec::len) {
+        // The version protects a finalizer that a controller has added since the object was listed.
+        let metadata = json!({"resourceVersion": meta.resource_version, "finalizers": kept});
+        unless_stale(kube.merge(target, json!({"metadata": metadata})).await)?;
     }
     let params = DeleteParams {
         grace_period_seconds: Some(found.is_subjects_pod().into()),

@@ -14,6 +14,7 @@ use crate::{
         InfraError, Launch, Simulator,
         kubelet::{Kubelets, NodeConfig},
     },
+    record::Strangers,
 };
 
 const TERMINATION_TIME: Duration = Duration::from_secs(45);
@@ -24,6 +25,31 @@ const RETRY_TIME: Duration = Duration::from_secs(60);
 pub struct Fleet {
     pub aws: Aws,
     pub kubelets: Kubelets,
+}
+
+/// Numbers the instances of an account.
+#[derive(Default)]
+pub struct Serials {
+    last: u32,
+    strangers: Strangers,
+}
+
+impl Serials {
+    pub fn beside(strangers: Strangers) -> Self {
+        Self { last: 0, strangers }
+    }
+
+    /// The next instance's id, and its node's name. Real nodes on EC2 have names of the same form.
+    fn issue(&mut self) -> (String, String) {
+        loop {
+            self.last += 1;
+            let [_, a, b, c] = self.last.to_be_bytes();
+            let node = format!("ip-10-{a}-{b}-{c}.ec2.internal");
+            if !self.strangers.has_node(&node) {
+                return (format!("i-{:017x}", self.last), node);
+            }
+        }
+    }
 }
 
 enum NodeChange {
@@ -65,7 +91,9 @@ impl Simulator for Fleet {
                     self.kubelets.register(config).await?;
                 }
                 NodeChange::Leaves { instance, group } => {
-                    self.kubelets.remove(&instance.node).await?;
+                    if instance.has_joined {
+                        self.kubelets.remove(&instance.node).await?;
+                    }
                     self.aws.change_group(&group, |group| group.forget(&instance.id));
                 }
             }
@@ -77,7 +105,7 @@ impl Simulator for Fleet {
 impl Account {
     fn resize(&mut self, alarm: &mut Alarm) {
         for (name, group) in &mut self.groups {
-            resize(group, self.launches.of(name), &mut self.launched, alarm);
+            resize(group, self.launches.of(name), &mut self.serials, alarm);
         }
     }
 
@@ -89,7 +117,7 @@ impl Account {
                 resize(
                     group,
                     self.launches.of(name),
-                    &mut self.launched,
+                    &mut self.serials,
                     &mut Alarm::new(&self.clock),
                 );
             }
@@ -97,7 +125,7 @@ impl Account {
     }
 }
 
-fn resize(group: &mut Group, launch: Launch, launched: &mut u32, alarm: &mut Alarm) {
+fn resize(group: &mut Group, launch: Launch, serials: &mut Serials, alarm: &mut Alarm) {
     let live: Vec<_> = group.live().map(|instance| instance.id.clone()).collect();
     let desired = group.config.desired as usize;
     // Oldest first, as AWS's default policy does among like instances.
@@ -113,9 +141,7 @@ fn resize(group: &mut Group, launch: Launch, launched: &mut u32, alarm: &mut Ala
             return fail_launch(group, alarm);
         }
         group.capacity = group.capacity.map(|left| left - 1);
-        *launched += 1;
-        let (id, [_, a, b, c]) = (format!("i-{:017x}", launched), launched.to_be_bytes());
-        let node = format!("ip-10-{a}-{b}-{c}.ec2.internal");
+        let (id, node) = serials.issue();
         group.log(
             Some(&id),
             format!("Launching a new EC2 instance: {id}"),

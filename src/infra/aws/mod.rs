@@ -59,8 +59,7 @@ struct Account {
     /// By the call's name and, if they hit only the calls for one group, its name.
     outages: HashMap<(&'static str, Option<String>), Outage>,
     launches: Launches,
-    /// How many instances there have ever been.
-    launched: u32,
+    serials: fleet::Serials,
 }
 
 impl Account {
@@ -71,7 +70,7 @@ impl Account {
             groups: BTreeMap::new(),
             outages: HashMap::new(),
             launches: Launches::default(),
-            launched: 0,
+            serials: fleet::Serials::default(),
         }
     }
 
@@ -101,6 +100,7 @@ impl Aws {
             grpc_address: grpc_server.address,
             account: Arc::new(Mutex::new(Account {
                 launches: launches.clone(),
+                serials: fleet::Serials::beside(context.mirrors.strangers.clone()),
                 ..Account::new(&context.clock, &context.record)
             })),
             waker: actor.waker(),

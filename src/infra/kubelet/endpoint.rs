@@ -15,15 +15,10 @@ use axum::{
     routing::{MethodRouter, get},
 };
 use futures::stream;
-use k8s_openapi::api::authentication::v1::{TokenReview, TokenReviewSpec};
-use kube::Api;
 use tokio::task::AbortHandle;
 
-use super::{Kubelets, logs, pages, usage::Meters};
-use crate::{
-    api::{http::Server, prometheus::CONTENT_TYPE},
-    infra::Context,
-};
+use super::{Kubelets, access, logs, pages, usage::Meters};
+use crate::api::{http::Server, prometheus::CONTENT_TYPE};
 
 const CADVISOR: &str = "/metrics/cadvisor";
 
@@ -95,8 +90,8 @@ impl Kubelets {
             (self.meters.clone(), self.endpoints.clone(), self.context.clock.clone());
         let context = self.context.clone();
         get(async move |headers: HeaderMap| {
-            if !admits(&context, &headers).await {
-                return StatusCode::UNAUTHORIZED.into_response();
+            if let Err(refusal) = access::to_metrics(&context, &headers, node.as_deref()).await {
+                return refusal.into_response();
             }
             let outage = node.and_then(|node| endpoints.lock().get(&node)?.outage);
             // The time is read under the lock, so that it is never before the meters' own.
@@ -104,27 +99,6 @@ impl Kubelets {
             answer(page, outage).await
         })
     }
-}
-
-/// A pipeline in the cluster has the token of its service account.
-async fn admits(Context { kube, credentials, .. }: &Context, headers: &HeaderMap) -> bool {
-    let given = headers
-        .get(header::AUTHORIZATION)
-        .and_then(|given| given.to_str().ok()?.strip_prefix("Bearer "));
-    let Some(token) = given else { return false };
-    let review = async {
-        let review = TokenReview {
-            spec: TokenReviewSpec { token: Some(token.to_owned()), audiences: None },
-            ..TokenReview::default()
-        };
-        Api::all(kube.client.clone())
-            .create(&Default::default(), &review)
-            .await
-            .ok()?
-            .status?
-            .authenticated
-    };
-    token == credentials.token || review.await == Some(true)
 }
 
 async fn answer(mut page: String, outage: Option<Outage>) -> Response {

@@ -1,5 +1,6 @@
 //! Kubelets that run no containers, with the duties of the node-lifecycle controller.
 
+mod access;
 mod endpoint;
 mod logs;
 mod nodes;

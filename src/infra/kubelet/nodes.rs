@@ -7,7 +7,7 @@ use k8s_openapi::{
     api::core::v1::{Node, Taint},
     apimachinery::pkg::apis::meta::v1::Time,
 };
-use kube::api::DeleteParams;
+use kube::api::{DeleteParams, Preconditions};
 use serde_json::{Value, json};
 
 use super::Kubelets;
@@ -17,6 +17,7 @@ use crate::{
         names::{self, label},
         node::{NodeExt, taint},
         object::Labels,
+        tenancy,
     },
     cluster,
     infra::{Hardware, InfraError, Launch},
@@ -78,24 +79,31 @@ impl Kubelets {
         if let Some(endpoint) = self.endpoints.lock().remove(name) {
             endpoint.server.abort();
         }
-        unless_stale(
-            self.context
-                .kube
-                .delete(&Target::new::<Node>("", name), &DeleteParams::default())
-                .await,
-        )
+        let Some(node) = self.own_node(name).await? else { return Ok(()) };
+        let preconditions =
+            Some(Preconditions { uid: node.metadata.uid.clone(), resource_version: None });
+        let params = DeleteParams { preconditions, ..DeleteParams::default() };
+        unless_stale(self.context.kube.delete(&Target::of(&node), &params).await)
+    }
+
+    /// A real node may have the name of a simulated one that has gone, or that never joined.
+    async fn own_node(&self, name: &str) -> Result<Option<Node>, KubeError> {
+        let kube = &self.context.kube;
+        let node = kube.get::<Node>(&Target::new::<Node>("", name)).await?;
+        Ok(node.filter(|node| !kube.is_guest || tenancy::is_ours(&node.metadata)))
     }
 
     pub async fn set_ready(&self, name: &str, ready: bool) -> Result<(), KubeError> {
-        let (kube, target) = (&self.context.kube, Target::new::<Node>("", name));
-        if kube.get::<Node>(&target).await?.is_none_or(|node| node.is_ready() == ready) {
+        let kube = &self.context.kube;
+        let Some(node) = self.own_node(name).await?.filter(|node| node.is_ready() != ready) else {
             return Ok(());
-        }
+        };
         // The status first: a real cluster's controller would undo taints that it does not bear out.
         let status = json!({"conditions": conditions(ready, self.context.clock.timestamp())});
-        unless_stale(kube.merge_status(&target, status).await)?;
+        let patch = json!({"metadata": {"uid": node.metadata.uid}, "status": status});
+        unless_stale(kube.merge_subresource("status", &Target::of(&node), patch).await)?;
         // Taints are one list, which the subject writes too.
-        while let Some(node) = kube.get::<Node>(&target).await? {
+        while let Some(node) = self.own_node(name).await? {
             let mut taints = node.taints().to_vec();
             taints.retain(|taint| taint.key != names::taint::NOT_READY);
             if !ready {

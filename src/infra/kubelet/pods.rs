@@ -74,7 +74,8 @@ impl Simulator for PodWorker {
             let Some(node) = pod.node_name() else { continue };
             let mut life = earlier.remove(pod.id()).unwrap_or_default();
             let action = match context.mirrors.nodes.get("", node) {
-                Some(node) => self.next_action(pod, &node, &mut life, alarm),
+                Some(node) if is_scenarios(pod) => self.next_action(pod, &node, &mut life, alarm),
+                Some(_) => self.turn_away(pod),
                 None if is_scenarios(pod) || self.nodes_ever.contains(node) => {
                     Some(Action::RemoveIfNodeIsGone)
                 }
@@ -113,6 +114,25 @@ impl PodWorker {
         }
     }
 
+    /// A pod of the cluster's own is never started: once ready, it would get traffic and let a
+    /// rollout retire a real replica. It stays Pending until its node goes.
+    fn turn_away(&self, pod: &Pod) -> Option<Action> {
+        if pod.is_deleting() {
+            return removal(pod);
+        }
+        // A group's nodes have room for the DaemonSets. Any other pod would sway the autoscaler.
+        if pod.is_active() && !pod.is_daemon() {
+            self.kubelets.context.record.report(Trouble::Harness(format!(
+                "the cluster's own pod {} has landed on the simulated node {}, where it cannot run; \
+                 give it a node affinity against the label {}",
+                pod.key(),
+                pod.node_name().unwrap_or_default(),
+                tenancy::LABEL
+            )));
+        }
+        None
+    }
+
     fn next_action(
         &mut self,
         pod: &Pod,
@@ -121,9 +141,7 @@ impl PodWorker {
         alarm: &mut Alarm,
     ) -> Option<Action> {
         if pod.is_deleting() {
-            // With no grace left, only a finalizer keeps the pod.
-            return (pod.metadata.deletion_grace_period_seconds != Some(0))
-                .then_some(Action::Remove);
+            return removal(pod);
         }
         let patience = patience(pod, node);
         life.tainted = patience.map(|_| life.tainted.unwrap_or(alarm.now()));
@@ -212,6 +230,11 @@ impl PodWorker {
             .await,
         )
     }
+}
+
+/// With no grace left, only a finalizer keeps a pod that is being deleted.
+fn removal(pod: &Pod) -> Option<Action> {
+    (pod.metadata.deletion_grace_period_seconds != Some(0)).then_some(Action::Remove)
 }
 
 /// How long the pod puts up with its node's NoExecute taints; `None` is for ever.

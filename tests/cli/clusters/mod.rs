@@ -1,4 +1,7 @@
-//! What is missing or wrong for kind, for an existing cluster or for an image. None of it needs Docker.
+//! kind and existing clusters, and what is missing or wrong for them or for an image. None of it needs Docker.
+
+mod control_plane;
+mod guest;
 
 use std::{net::TcpListener, os::unix::fs::PermissionsExt};
 
