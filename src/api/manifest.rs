@@ -9,7 +9,7 @@ use super::{
     kube::{Kube, KubeError, Target},
     names::{MACHINE_NAMESPACE, WORKLOAD_NAMESPACE},
     object::Key,
-    pasted,
+    pasted, removed,
 };
 
 pub const CRD: &str = "CustomResourceDefinition";
@@ -103,6 +103,9 @@ impl Manifest {
                     None => vec![document],
                 };
             for object in objects {
+                if let Some(message) = removed::refusal(&object) {
+                    return Err(InputError { line, message });
+                }
                 manifests.push(Self::new(object).map_err(|field| InputError {
                     line,
                     message: format!("this object has no {field}; add it"),
@@ -157,10 +160,12 @@ impl Manifest {
     }
 
     pub fn unknown_kind(&self) -> String {
-        format!(
-            "the cluster has no kind {} in {}; check both, or apply its CRD first",
-            self.object.kind, self.api_version
-        )
+        let (kind, version) = (&self.object.kind, &self.api_version);
+        removed::advice(version, kind).unwrap_or_else(|| {
+            format!(
+                "the cluster has no kind {kind} in {version}; check both, or apply its CRD first"
+            )
+        })
     }
 }
 

@@ -4,6 +4,7 @@
 pub mod autoscaling;
 pub mod aws;
 pub mod config;
+pub mod crds;
 pub mod error;
 pub mod externalgrpc;
 pub mod freshness;
@@ -23,23 +24,10 @@ pub mod pod;
 pub mod prometheus;
 pub mod quantity;
 pub mod quota;
+pub mod removed;
 pub mod requests;
 pub mod schema;
 pub mod selector;
 pub mod tenancy;
 
-use ::kube::CustomResourceExt;
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-
-/// The custom resources that every cluster serves.
-pub fn standard_crds() -> Vec<CustomResourceDefinition> {
-    vec![
-        machine::MachineSet::crd(),
-        machine::Machine::crd(),
-        metal::BareMetalHost::crd(),
-        autoscaling::ClusterAutoscaler::crd(),
-        autoscaling::MachineAutoscaler::crd(),
-        config::Infrastructure::crd(),
-        config::ClusterOperator::crd(),
-    ]
-}
+pub use self::crds::standard_crds;
