@@ -15,7 +15,7 @@ Feature: Balancing keeps within each group's quota
     And the objects in "objects/capacity-quota-kind.yaml"
     And this object:
       """
-      apiVersion: autoscaling.x-k8s.io/v1alpha1
+      apiVersion: autoscaling.x-k8s.io/v1beta1
       kind: CapacityQuota
       metadata: {name: zone-2}
       spec:

@@ -8,7 +8,11 @@ use k8s_openapi::apimachinery::pkg::{
 };
 use serde::Deserialize;
 
-pub const ALL_QUOTAS: &str = "/apis/autoscaling.x-k8s.io/v1alpha1/capacityquotas";
+/// The CRD of autoscaler 1.36 serves only the second of these. Later ones serve both.
+pub const ALL_QUOTAS: [&str; 2] = [
+    "/apis/autoscaling.x-k8s.io/v1beta1/capacityquotas",
+    "/apis/autoscaling.x-k8s.io/v1alpha1/capacityquotas",
+];
 
 #[derive(Deserialize)]
 pub struct CapacityQuotaList {

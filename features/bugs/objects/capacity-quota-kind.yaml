@@ -7,9 +7,16 @@ spec:
   scope: Cluster
   names: {kind: CapacityQuota, plural: capacityquotas}
   versions:
-    - name: v1alpha1
+    # Builds after 1.36 read only this version, and 1.36 reads only the next.
+    - name: v1beta1
       served: true
       storage: true
+      subresources: {status: {}}
+      schema:
+        openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}
+    - name: v1alpha1
+      served: true
+      storage: false
       subresources: {status: {}}
       schema:
         openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}

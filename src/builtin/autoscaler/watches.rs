@@ -94,7 +94,12 @@ impl Watches {
 
     /// Read in each loop, since their CRD may come or go.
     async fn quotas(&self) -> Vec<QuotaInfo> {
-        match self.kube.get_path::<CapacityQuotaList>(ALL_QUOTAS).await {
+        let [newer, older] = ALL_QUOTAS;
+        let listed = match self.kube.get_path::<CapacityQuotaList>(newer).await {
+            Err(error) if error.code() == Some(404) => self.kube.get_path(older).await,
+            listed => listed,
+        };
+        match listed {
             Ok(list) => list.items.into_iter().map(QuotaInfo::new).collect(),
             Err(error) => {
                 self.log.error(format_args!(
