@@ -7,13 +7,19 @@ use serde::{Deserialize, Serialize};
 /// The one ClusterAutoscaler that an operator heeds.
 pub const CLUSTER_AUTOSCALER_NAME: &str = "default";
 
-const DURATION: &str = r"^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$";
+/// As in OpenShift, even a time of zero needs its unit.
+const DURATION: &str = r"^([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+$";
 /// As in OpenShift, the schema lets a negative time through, and the operator refuses it.
-const SIGNED_DURATION: &str = r"^-?(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$";
+const SIGNED_DURATION: &str = r"^-?([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+$";
 const LARGEST: i32 = i32::MAX;
 
 #[derive(CustomResource, Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[kube(group = "autoscaling.openshift.io", version = "v1", kind = "ClusterAutoscaler")]
+#[kube(
+    group = "autoscaling.openshift.io",
+    version = "v1",
+    kind = "ClusterAutoscaler",
+    shortname = "ca"
+)]
 #[serde(rename_all = "camelCase")]
 pub struct ClusterAutoscalerSpec {
     #[schemars(regex(pattern = DURATION))]
@@ -111,6 +117,7 @@ pub struct ScaleUp {
     group = "autoscaling.openshift.io",
     version = "v1beta1",
     kind = "MachineAutoscaler",
+    shortname = "ma",
     namespaced,
     status = "MachineAutoscalerStatus"
 )]

@@ -5,12 +5,16 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// With the value `disabled`, this annotation spares a host its inspection.
+pub const INSPECT: &str = "inspect.metal3.io";
+
 #[derive(CustomResource, Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "metal3.io",
     version = "v1alpha1",
     kind = "BareMetalHost",
     shortname = "bmh",
+    shortname = "bmhost",
     namespaced,
     status = "HostStatus",
     printcolumn = r#"{"name":"State","type":"string","jsonPath":".status.provisioning.state"}"#
@@ -24,6 +28,9 @@ pub struct HostSpec {
     pub boot_mac_address: Option<String>,
     pub consumer_ref: Option<ObjectReference>,
     pub image: Option<Image>,
+    /// OpenShift installs a system this way, and not from an image.
+    pub custom_deploy: Option<CustomDeploy>,
+    pub inspection_mode: Option<InspectionMode>,
     /// Something else has put a system on it, so only its power is managed.
     #[serde(default)]
     pub externally_provisioned: bool,
@@ -42,6 +49,19 @@ pub struct BmcDetails {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Image {
     pub url: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct CustomDeploy {
+    pub method: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum InspectionMode {
+    Agent,
+    Fast,
+    Disabled,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -138,6 +158,17 @@ impl BareMetalHost {
 
     pub fn error_count(&self) -> u32 {
         self.status.as_ref().map_or(0, |status| status.error_count)
+    }
+
+    /// Whether its spec asks for a system to be installed.
+    pub fn wants_system(&self) -> bool {
+        self.spec.image.is_some()
+            || self.spec.custom_deploy.as_ref().is_some_and(|deploy| !deploy.method.is_empty())
+    }
+
+    pub fn skips_inspection(&self) -> bool {
+        self.spec.inspection_mode == Some(InspectionMode::Disabled)
+            || super::object::Object::annotation(self, INSPECT) == Some("disabled")
     }
 
     /// Whether a Machine may claim it.

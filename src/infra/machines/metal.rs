@@ -105,8 +105,9 @@ pub async fn release(context: &Context, machine: &Machine) -> Result<bool, KubeE
         Some(HostState::ExternallyProvisioned) => host.is_powered_on(),
         _ => false,
     };
-    if host.spec.image.is_some() {
-        context.kube.amend(&*host, json!({"spec": {"image": null, "online": false}})).await?;
+    if host.wants_system() {
+        let wiped = json!({"spec": {"image": null, "customDeploy": null, "online": false}});
+        context.kube.amend(&*host, wiped).await?;
     } else if !is_in_use {
         context.kube.amend(&*host, json!({"spec": {"consumerRef": null}})).await?;
     }

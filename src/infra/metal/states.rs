@@ -30,9 +30,9 @@ pub fn diversion(host: &BareMetalHost) -> Option<HostState> {
         // Nothing else moves until the BMC has let the operator in.
         _ if host.error() == Some(ErrorType::Registration) => return None,
         Some(Available) if spec.externally_provisioned => ExternallyProvisioned,
-        Some(Available) if spec.image.is_some() && host.error().is_none() => Provisioning,
+        Some(Available) if host.wants_system() && host.error().is_none() => Provisioning,
         Some(ExternallyProvisioned) if !spec.externally_provisioned => Provisioned,
-        Some(Provisioning | Provisioned) if spec.image.is_none() => Deprovisioning,
+        Some(Provisioning | Provisioned) if !host.wants_system() => Deprovisioning,
         Some(Provisioning) if host.error().is_some() => Deprovisioning,
         _ => return None,
     };
@@ -43,6 +43,7 @@ pub fn diversion(host: &BareMetalHost) -> Option<HostState> {
 pub fn course(host: &BareMetalHost, fate: &Fate) -> Option<(Duration, HostState)> {
     Some(match host.state()? {
         Registering if host.spec.externally_provisioned => (Duration::ZERO, ExternallyProvisioned),
+        Registering | Inspecting if host.skips_inspection() => (Duration::ZERO, Preparing),
         Registering => (Duration::ZERO, Inspecting),
         Inspecting => (fate.inspection_time, Preparing),
         Preparing => (Duration::ZERO, Available),
@@ -111,6 +112,15 @@ mod tests {
             |error| host(Provisioning, json!({"image": {"url": "u"}}), json!({"errorType": error}));
         assert_eq!(diversion(&failed(ErrorType::Registration)), None);
         assert_eq!(diversion(&failed(ErrorType::Provisioning)), Some(Deprovisioning));
+    }
+
+    #[test]
+    fn a_custom_deployment_stands_for_an_image_and_inspection_can_be_off() {
+        let deployed = json!({"customDeploy": {"method": "install_coreos"}});
+        assert_eq!(diversion(&host(Available, deployed.clone(), json!({}))), Some(Provisioning));
+        assert_eq!(diversion(&host(Provisioned, deployed, json!({}))), None);
+        let uninspected = host(Registering, json!({"inspectionMode": "disabled"}), json!({}));
+        assert_eq!(course(&uninspected, &Fate::default()), Some((Duration::ZERO, Preparing)));
     }
 
     #[test]
