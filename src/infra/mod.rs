@@ -6,10 +6,12 @@
 pub mod aws;
 pub mod bmc;
 pub mod exporter;
+mod instance_types;
 pub mod kubelet;
 mod launch;
 mod machines;
 mod metal;
+mod provider_spec;
 mod shape;
 
 use std::{
@@ -24,6 +26,7 @@ use tokio::task::{AbortHandle, JoinSet};
 pub use self::{
     launch::{Launch, Launches},
     metal::{Hosts, NewHost},
+    provider_spec::HardwareError,
     shape::{Hardware, Platform},
 };
 use crate::{

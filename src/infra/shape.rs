@@ -1,7 +1,5 @@
 //! What a group's machines are made of, and the labels that their platform gives their nodes.
 
-use serde_json::{Value, json};
-
 use super::aws::catalogue;
 use crate::api::{
     names::{GPU_RESOURCE, label},
@@ -30,14 +28,6 @@ impl Platform {
             Self::BareMetal => "BareMetal",
         }
     }
-
-    fn provider_spec_kind(self) -> &'static str {
-        match self {
-            Self::Generic => "SimulatedMachineProviderSpec",
-            Self::Aws => "AWSMachineProviderConfig",
-            Self::BareMetal => "BareMetalMachineProviderSpec",
-        }
-    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -46,10 +36,16 @@ pub struct Hardware {
     pub cpu: Amount,
     pub memory: Amount,
     pub gpus: Amount,
+    /// Further capacity, which may replace the usual number of pods.
+    pub other_resources: Resources,
     pub zone: Option<String>,
+    pub region: Option<String>,
     pub instance_type: Option<String>,
+    /// The value of the label `kubernetes.io/arch`, if a pasted MachineSet tells it.
+    pub architecture: Option<String>,
 }
 
+/// The hardware of a row of a group table that gives no size.
 impl Default for Hardware {
     fn default() -> Self {
         Self {
@@ -57,53 +53,16 @@ impl Default for Hardware {
             cpu: Amount::whole(4),
             memory: Amount::whole(16 << 30),
             gpus: Amount::ZERO,
+            other_resources: Resources::default(),
             zone: None,
+            region: None,
             instance_type: None,
+            architecture: None,
         }
     }
 }
 
 impl Hardware {
-    pub fn to_provider_spec(&self) -> Value {
-        let [cpu, memory, gpus] =
-            [self.cpu, self.memory, self.gpus].map(|amount| amount.to_string());
-        let mut spec = json!({
-            "kind": self.platform.provider_spec_kind(),
-            "capacity": {"cpu": cpu, "memory": memory, "gpus": gpus},
-        });
-        if let Some(zone) = &self.zone {
-            spec["placement"] = json!({"availabilityZone": zone});
-        }
-        if let Some(instance_type) = &self.instance_type {
-            spec["instanceType"] = json!(instance_type);
-        }
-        spec
-    }
-
-    /// What the spec leaves out is the default, so that a real MachineSet's manifest works too.
-    pub fn from_provider_spec(spec: &Value) -> Result<Self, String> {
-        let default = Self::default();
-        let amount = |name: &str, default| match &spec["capacity"][name] {
-            Value::Null => Ok(default),
-            value => {
-                let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-                text.parse().map_err(|error| format!("capacity.{name}: {error}"))
-            }
-        };
-        let is_named = |platform: &Platform| spec["kind"] == platform.provider_spec_kind();
-        Ok(Self {
-            platform: [Platform::Aws, Platform::BareMetal]
-                .into_iter()
-                .find(is_named)
-                .unwrap_or(default.platform),
-            cpu: amount("cpu", default.cpu)?,
-            memory: amount("memory", default.memory)?,
-            gpus: amount("gpus", default.gpus)?,
-            zone: spec["placement"]["availabilityZone"].as_str().map(str::to_owned),
-            instance_type: spec["instanceType"].as_str().map(str::to_owned),
-        })
-    }
-
     pub fn capacity(&self) -> Resources {
         let all = [
             ("cpu", self.cpu),
@@ -111,7 +70,10 @@ impl Hardware {
             ("pods", Amount::whole(MAX_PODS)),
             (GPU_RESOURCE, self.gpus),
         ];
-        all.into_iter().filter(|(_, amount)| *amount > Amount::ZERO).collect()
+        all.into_iter()
+            .chain(self.other_resources.iter())
+            .filter(|(_, amount)| *amount > Amount::ZERO)
+            .collect()
     }
 
     pub fn aws_zone(&self) -> &str {
@@ -119,6 +81,9 @@ impl Hardware {
     }
 
     pub fn aws_region(&self) -> &str {
+        if let Some(region) = &self.region {
+            return region;
+        }
         // A zone that is not named as AWS's are is its own region.
         let region = self.aws_zone().trim_end_matches(|c: char| c.is_ascii_lowercase());
         if region.ends_with(|c: char| c.is_ascii_digit()) { region } else { self.aws_zone() }
@@ -134,11 +99,11 @@ impl Hardware {
             Platform::Aws => {
                 (Some(self.aws_zone()), Some(self.aws_instance_type()), Some(self.aws_region()))
             }
-            _ => (self.zone.as_deref(), self.instance_type.as_deref(), None),
+            _ => (self.zone.as_deref(), self.instance_type.as_deref(), self.region.as_deref()),
         };
-        let is_arm =
-            region.is_some() && catalogue::architecture(self.aws_instance_type()) == catalogue::ARM;
-        let architecture = is_arm.then_some("arm64");
+        let is_arm = self.platform == Platform::Aws
+            && catalogue::architecture(self.aws_instance_type()) == catalogue::ARM;
+        let architecture = self.architecture.as_deref().or(is_arm.then_some("arm64"));
         let known = [
             (label::ZONE, zone),
             (label::INSTANCE_TYPE, instance_type),
@@ -192,13 +157,5 @@ mod tests {
         assert_eq!(on_aws("us-east-2b").node_labels()[label::AWS_ZONE_ID], "use2-az2");
         assert_eq!(on_aws("ap-southeast-1c").node_labels()[label::AWS_ZONE_ID], "apse1-az3");
         assert!(!on_aws("us-east-2b").advertised_labels().contains_key(label::AWS_ZONE_ID));
-    }
-
-    #[test]
-    fn a_provider_spec_reads_back() {
-        let hardware = Hardware { gpus: Amount::whole(2), ..on_aws("us-east-2b") };
-        assert_eq!(Hardware::from_provider_spec(&hardware.to_provider_spec()), Ok(hardware));
-        assert_eq!(Hardware::from_provider_spec(&Value::Null), Ok(Hardware::default()));
-        assert!(Hardware::from_provider_spec(&json!({"capacity": {"cpu": "many"}})).is_err());
     }
 }

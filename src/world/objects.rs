@@ -18,6 +18,7 @@ use crate::{
         tenancy,
     },
     cluster::{self, Version},
+    infra::Platform,
     record::Change,
 };
 
@@ -132,6 +133,12 @@ impl World {
             let why = "a CRD restarts the controllers, so the HPAs would forget their history; move this step up";
             return Err(StepError::Invalid(why.to_owned()));
         }
+        // The operator reads the platform once, and one of these manifests may start it.
+        if let Some(platform) =
+            manifests.iter().find_map(platform_of).filter(|_| self.platform.is_none())
+        {
+            self.set_platform(platform).await?;
+        }
         for manifest in manifests {
             self.require_ties(manifest).await?;
             self.apply(manifest).await?.map_err(StepError::of_input)?;
@@ -160,6 +167,12 @@ impl World {
         self.context.kube.require_ours(&target).await.map_err(StepError::of_input)?;
         self.context.kube.delete(&target, params).await.map_err(|error| of_existing(&target, error))
     }
+}
+
+/// The platform that a MachineSet's provider spec is for, if that is not just any cloud.
+fn platform_of(manifest: &Manifest) -> Option<Platform> {
+    let provider_spec = manifest.body.pointer("/spec/template/spec/providerSpec/value")?;
+    Some(Platform::of_provider_spec(provider_spec)).filter(|it| *it != Platform::Generic)
 }
 
 fn of_existing(target: &Target, error: KubeError) -> StepError {

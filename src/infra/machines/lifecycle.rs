@@ -1,5 +1,6 @@
 //! A Machine's phases.
 
+use kube::ResourceExt;
 use serde_json::{Value, json};
 
 use super::{Controller, FINALIZER, Instance, Provision, cloud, drain::drain, metal};
@@ -12,7 +13,8 @@ use crate::{
         object::Object,
     },
     clock::Alarm,
-    infra::{Hardware, InfraError, Launch, Platform, kubelet::NodeConfig},
+    infra::{Hardware, HardwareError, InfraError, Launch, Platform, kubelet::NodeConfig},
+    record::Trouble,
 };
 
 impl Controller {
@@ -40,9 +42,20 @@ impl Controller {
     }
 
     async fn provision(&mut self, machine: &Machine, alarm: &mut Alarm) -> Result<(), InfraError> {
-        let hardware = match Hardware::from_provider_spec(&machine.spec.provider_spec.value) {
-            Ok(hardware) => hardware,
-            Err(message) => return self.report(machine, failure(&message)).await,
+        let known = self.instances.get(machine.id()).map(|instance| instance.hardware.clone());
+        let hardware = match known.map(Ok).or_else(|| self.hardware_of(machine)) {
+            None => return Ok(()),
+            Some(Ok(hardware)) => hardware,
+            Some(Err(error @ HardwareError::Malformed { .. })) => {
+                return self.report(machine, failure(&error.to_string())).await;
+            }
+            Some(Err(error @ HardwareError::UnknownSize(_))) => {
+                let (kind, name) = machine
+                    .set_name()
+                    .map_or(("Machine", machine.name()), |set| ("MachineSet", set));
+                self.context.record.report(Trouble::Harness(format!("{kind} \"{name}\": {error}")));
+                return Ok(());
+            }
         };
         let launch = self.launches.of(machine.set_name().unwrap_or_default());
         let new = Instance {
@@ -94,6 +107,16 @@ impl Controller {
             self.report(machine, json!({"phase": Phase::Provisioned})).await?;
         }
         Ok(())
+    }
+
+    /// `None` if the Machine's set is gone, so that the Machine is about to be collected.
+    fn hardware_of(&self, machine: &Machine) -> Option<Result<Hardware, HardwareError>> {
+        let set = match machine.set_name() {
+            Some(name) => Some(self.context.mirrors.machine_sets.get(machine.ns(), name)?),
+            None => None,
+        };
+        let annotations = set.as_ref().map_or(machine.annotations(), |set| set.annotations());
+        Some(Hardware::from_provider_spec(&machine.spec.provider_spec.value, annotations))
     }
 
     /// A node needs power: it joins when its host has booted, and is unready while that is off.

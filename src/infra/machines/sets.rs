@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use kube::{
-    Resource,
+    Resource, ResourceExt,
     api::{DeleteParams, ObjectList},
     core::Selector,
 };
@@ -18,7 +18,7 @@ use crate::{
         node::NodeExt,
         object::Object,
     },
-    infra::Context,
+    infra::{Context, provider_spec::missing_size_annotations},
 };
 
 /// The order in which Machines have appeared, by uid. Their timestamps are too coarse to tell.
@@ -48,6 +48,10 @@ pub async fn reconcile(
     let own: Vec<_> = machines.iter().filter(|m| m.is_owned_by(set) && !m.is_deleting()).collect();
     let wanted = set.spec.replicas as usize;
 
+    let provider_spec = &set.spec.template.spec.provider_spec.value;
+    if let Some(annotations) = missing_size_annotations(provider_spec, set.annotations()) {
+        kube.merge(&Target::of(set), json!({"metadata": {"annotations": annotations}})).await?;
+    }
     for _ in own.len()..wanted {
         let template = &set.spec.template;
         let mut owner = json!(set.controller_owner_ref(&()));
