@@ -40,8 +40,9 @@ pub async fn install(
     let url =
         format!("{}{platform}/{}", channel.map_err(Box::new)?.base_url.as_str(), package.file);
 
-    // A fixed name, so that the next attempt clears what a killed one left.
-    let staging = dir.with_file_name("partial");
+    // The name is fixed, so that the next attempt clears what a killed one left. It says whose
+    // the folder is, because `--cache-dir` may hold the user's own folders too.
+    let staging = dir.with_file_name(".plimsoll-partial");
     remove_if_present(&staging)?;
     fs::create_dir(&staging)?;
     let installed = async {

@@ -240,6 +240,7 @@ fn checksum(path: &Path) -> io::Result<u32> {
 /// Waits for any other process that is filling this cache.
 async fn lock(cache: &Path) -> io::Result<fs::File> {
     fs::create_dir_all(cache)?;
-    let file = fs::File::create(cache.join("lock"))?;
+    // The user may have a file of this name, which must not be emptied.
+    let file = fs::File::options().create(true).append(true).open(cache.join("lock"))?;
     tokio::task::spawn_blocking(move || file.lock().map(|()| file)).await?
 }
