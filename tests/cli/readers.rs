@@ -73,7 +73,15 @@ fn the_html_report_works_in_a_browser() {
         "bug",
     ];
     folder.run(&options).expect(1, &["3 passed, 2 failed"]);
-    python(&folder, "browser.py", &["bug/report.html", "plimsoll-report/report.html", MARKUP]);
+    let name = "example-ab12c-mmmm-wwww-memory-mmmmmmm-amd64-eu-west-1b";
+    let steps = format!(
+        "Given machine sets on AWS:\n| name | size | min | max |\n| {name} | 1 | 1 | 3 |\n\
+         Then node group \"{name}\" has size 2"
+    );
+    folder.write("long.feature", &format!("Feature: f\nScenario: s\n{steps}\n"));
+    folder.run(&["run", "long.feature", "--out", "long"]).expect(1, &[]);
+    let args = ["bug/report.html", "plimsoll-report/report.html", MARKUP, "long/report.html", name];
+    python(&folder, "browser.py", &args);
 }
 
 #[test]

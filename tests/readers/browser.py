@@ -1,6 +1,7 @@
-"""Usage: browser.py REPORT_OF_1861642 HOSTILE_REPORT MARKUP"""
+"""Usage: browser.py REPORT_OF_1861642 HOSTILE_REPORT MARKUP LONG_NAMES_REPORT LONG_NAME"""
 
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import chromium
@@ -54,6 +55,19 @@ def check_timeline(browser):
     assert find(passed, "svg")[0].is_displayed() and not find(passed, ".failure")
 
 
+def check_long_labels(browser, name):
+    left = find(browser, "svg")[0].rect["x"]
+    labels = find(browser, "svg .label")
+    shown_labels = [
+        "".join(line.get_attribute("textContent") for line in find(label, "tspan"))
+        for label in labels
+    ]
+    assert {f"Group {name}: size", f"Group {name}: ready nodes"} <= set(shown_labels)
+    boxes = [label.rect for label in labels]
+    assert all(box["x"] >= left for box in boxes), boxes
+    assert all(a["y"] + a["height"] <= b["y"] for a, b in pairwise(boxes)), boxes
+
+
 def check_markup_stays_text(browser, markup):
     assert browser.title.startswith("Plimsoll")
     assert len(find(browser, "script")) == 1 and not find(browser, "img")
@@ -61,11 +75,13 @@ def check_markup_stays_text(browser, markup):
     assert markup in find(browser, "details > pre")[0].text
 
 
-bug, hostile, markup = sys.argv[1:]
+bug, hostile, markup, long_names, name = sys.argv[1:]
 with chromium.start() as browser:
     browser.get(Path(bug).resolve().as_uri())
     check_filters(browser)
     check_timeline(browser)
     browser.get(Path(hostile).resolve().as_uri())
     check_markup_stays_text(browser, markup)
+    browser.get(Path(long_names).resolve().as_uri())
+    check_long_labels(browser, name)
     assert browser.get_log("browser") == []

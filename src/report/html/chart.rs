@@ -16,7 +16,9 @@ const ROW: i32 = 22;
 const COUNT_ROW: i32 = 38;
 /// Of one character, roughly.
 const LETTER: i32 = 7;
-const LONGEST_LABEL: usize = 34;
+/// A longer label is wrapped. Labels are in a monospaced font, so this many always fit.
+const LABEL_COLUMNS: usize = 32;
+const LABEL_LINE: i32 = 14;
 const TICK_SECONDS: [f64; 11] =
     [1.0, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 600.0, 1800.0, 3600.0, 21600.0];
 const MOST_TICKS: f64 = 10.0;
@@ -55,6 +57,13 @@ struct Row<'a> {
     last: String,
 }
 
+impl Row<'_> {
+    /// A label of several lines may need more room than the body.
+    fn outer_height(&self) -> i32 {
+        self.height.max(ROW + LABEL_LINE * (wrapped(self.label).len() as i32 - 1))
+    }
+}
+
 pub fn draw(planned: &Planned, attempt: &Attempt) -> Markup {
     let (axis, timeline) =
         (Axis(attempt.scenario_seconds.unwrap_or_default().max(1.0)), &attempt.timeline);
@@ -66,8 +75,9 @@ pub fn draw(planned: &Planned, attempt: &Attempt) -> Markup {
             rows.push(events(axis, &event.reason, &timeline.events));
         }
     }
-    let tops = rows.iter().scan(ROW, |top, row| Some(std::mem::replace(top, *top + row.height)));
-    let bottom = ROW + rows.iter().map(|row| row.height).sum::<i32>();
+    let tops =
+        rows.iter().scan(ROW, |top, row| Some(std::mem::replace(top, *top + row.outer_height())));
+    let bottom = ROW + rows.iter().map(Row::outer_height).sum::<i32>();
     html! {
         svg.timeline viewBox={"0 0 " (WIDTH) " " (bottom + ROW)} role="img" aria-label="Timeline, in scenario time" {
             @for at in axis.ticks() {
@@ -75,8 +85,15 @@ pub fn draw(planned: &Planned, attempt: &Attempt) -> Markup {
                 text.middle.dim x=(axis.x(at)) y=(ROW - 8) { (time(at)) }
             }
             @for (row, top) in rows.iter().zip(tops) {
-                g transform={"translate(0 " (top) ")"} {
-                    text.end x=(LEFT - 22) y=(row.height - 7) { title { (row.label) } (shortened(row.label, LONGEST_LABEL)) }
+                @let lines = wrapped(row.label);
+                // The body stands beside the label's last line.
+                g transform={"translate(0 " (top + row.outer_height() - row.height) ")"} {
+                    text.label.end {
+                        title { (row.label) }
+                        @for (line, above) in lines.iter().zip((0..lines.len() as i32).rev()) {
+                            tspan x=(LEFT - 22) y=(row.height - 7 - above * LABEL_LINE) { (line) }
+                        }
+                    }
                     (row.body)
                     text x=(RIGHT + 14) y=(row.height - 7) { (row.last) }
                 }
@@ -88,6 +105,20 @@ pub fn draw(planned: &Planned, attempt: &Attempt) -> Markup {
         }
         @if timeline.more_lanes > 0 { p.dim { (timeline.more_lanes) " more rows are not shown." } }
     }
+}
+
+/// Breaks a label after a space, a dash or a dot where it can. It drops nothing, because two long
+/// names may differ in one letter anywhere.
+fn wrapped(label: &str) -> Vec<&str> {
+    let (mut lines, mut rest) = (Vec::new(), label);
+    while let Some((limit, _)) = rest.char_indices().nth(LABEL_COLUMNS) {
+        let last_break = rest[..limit].rfind([' ', '-', '.']).filter(|place| *place >= limit / 2);
+        let (line, after) = rest.split_at(last_break.map_or(limit, |place| place + 1));
+        lines.push(line);
+        rest = after;
+    }
+    lines.push(rest);
+    lines
 }
 
 fn shortened(text: &str, most: usize) -> String {
@@ -181,5 +212,23 @@ fn tone(state: &str) -> &'static str {
         "provisioned" | "externally provisioned" => "provisioned",
         "available" | "unmanaged" => "idle",
         _ => "starting",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_label_is_wrapped_and_loses_nothing() {
+        assert_eq!(wrapped("Group worker: size"), ["Group worker: size"]);
+        assert_eq!(
+            wrapped("Group example-ab12c-bigmemo-amd64-eu-west-1b: size"),
+            ["Group example-ab12c-bigmemo-", "amd64-eu-west-1b: size"]
+        );
+        let unbroken = "é".repeat(253);
+        let lines = wrapped(&unbroken);
+        assert_eq!(lines.concat(), unbroken);
+        assert!(lines.iter().all(|line| line.chars().count() <= LABEL_COLUMNS));
     }
 }
