@@ -51,6 +51,27 @@ pub fn of_suite() -> String {
     written(context)
 }
 
+/// One digest of all that makes a subject what it is. It is the same in any folder, on any machine.
+/// `definition` is the text of its subject files.
+pub async fn of_subject(subject: &Subject, definition: String, loads_images: bool) -> String {
+    let mut parts = vec![definition];
+    parts.extend(subject.manifests.iter().map(|manifest| manifest.body.to_string()));
+    for path in subject.named_files() {
+        let digest = of_file(path).map_or("unreadable".to_owned(), |it| it.digest);
+        // A subject file that a script has written may name its programs by their whole paths.
+        parts[0] = parts[0].replace(&*path.to_string_lossy(), &digest);
+        parts.push(digest);
+    }
+    for role in subject.external_roles().filter(|role| !subject.is_process(*role)) {
+        // The run itself says what is wrong if the engine lacks an image.
+        let images = of_role(subject, role, loads_images).await.unwrap_or_default();
+        parts.extend(images.into_iter().map(|image| image.digest));
+    }
+    let mut context = Context::new(&SHA256);
+    context.update(parts.join("\0").as_bytes());
+    written(context)
+}
+
 pub fn of_file(path: &Path) -> Result<Digest, DigestError> {
     let read = || {
         let (mut file, mut context, mut buffer) =

@@ -14,7 +14,7 @@ use crate::{
     clock::duration,
     cluster::Choice,
     record::Role,
-    report::results::Results,
+    report::{Kind, results::Results},
     runner::Config,
     subject::{Implementation, Subject},
 };
@@ -176,6 +176,9 @@ impl fmt::Display for Conformance {
             }
             for name in &profile.unsupported_capabilities {
                 writeln!(f, "  {name:<26}unsupported")?;
+            }
+            for it in profile.scenarios.iter().filter(|it| it.verdict == Kind::Inconclusive) {
+                writeln!(f, "  {} is inconclusive: {}", it.id, it.reason)?;
             }
         }
         write!(f, "{}: {}", self.implementation, self.result)

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::{
-    digests::DigestError,
+    digests::{DigestError, of_subject as subject_digest},
     document::{Conformance, Setting},
     score::Grade,
 };

@@ -82,10 +82,10 @@ impl ScenarioResult {
         let tagged = |kind| {
             planned.tags.iter().filter_map(move |tag| tag.strip_prefix(kind)).map(str::to_owned)
         };
-        // Only a pass takes a failure back.
+        // A second attempt that got no verdict leaves the failure standing.
         let decisive = earlier
             .first()
-            .filter(|_| !matches!(last.verdict, Kind::Passed | Kind::Failed))
+            .filter(|_| !matches!(last.verdict, Kind::Inconclusive | Kind::Failed))
             .unwrap_or(last);
         let attempts = earlier.iter().chain(Some(last).filter(|_| !earlier.is_empty()));
         Self {
@@ -102,8 +102,8 @@ impl ScenarioResult {
             attempts: attempts
                 .map(|it| AttemptResult {
                     time_scale: it.time_scale,
-                    verdict: it.verdict,
-                    reason: it.headline.clone(),
+                    verdict: if it.is_pass() { Kind::Passed } else { it.verdict },
+                    reason: if it.is_pass() { String::new() } else { it.headline.clone() },
                 })
                 .collect(),
         }
@@ -206,22 +206,24 @@ mod tests {
     }
 
     #[test]
-    fn only_a_pass_takes_a_failure_back() {
+    fn a_pass_after_a_failure_is_inconclusive_and_an_error_leaves_the_failure() {
         let planned = r#"{"feature":"","scenario":"","name":"","file":"","line":1,"tags":[],"steps":[],"shard":1}"#;
         let planned = &serde_json::from_str(planned).unwrap();
         let attempt = |verdict| crate::report::results::Attempt { verdict, ..Default::default() };
         let after = |verdict| {
             ScenarioResult::new(Case {
                 planned,
-                last: &attempt(verdict),
+                last: &attempt(verdict).after(&[attempt(Kind::Failed)]),
                 earlier: &[attempt(Kind::Failed)],
             })
         };
         assert_eq!(
             [Kind::Passed, Kind::Error].map(|verdict| after(verdict).verdict),
-            [Kind::Passed, Kind::Failed]
+            [Kind::Inconclusive, Kind::Failed]
         );
-        assert_eq!(after(Kind::Passed).attempts.len(), 2);
+        let attempts = after(Kind::Passed).attempts.into_iter().map(|attempt| attempt.verdict);
+        assert_eq!(Vec::from_iter(attempts), [Kind::Failed, Kind::Passed]);
+        assert_eq!(scored(&[("", Kind::Passed), ("", Kind::Inconclusive)]).result, Partial);
     }
 
     #[test]

@@ -7,6 +7,7 @@ use tokio::runtime::Runtime;
 
 use super::{Exit, options::ProgramOptions, say, signals::Signals};
 use crate::{
+    api::error::describe,
     bench::{self, BenchError, Layout},
     cluster::{Programs, Wanted},
     record::Role,
@@ -44,9 +45,13 @@ pub fn bench(options: &BenchOptions) -> Result<Exit, Exit> {
         let programs = Programs::find(&options.programs.source()?, Wanted::CONTROL_PLANE)
             .await
             .map_err(Exit::harness)?;
-        bench::run(&programs, &subject, layout).await.map_err(|error| match error {
-            BenchError::Misbehaved(_) => Exit::Failed.because(error),
-            _ => Exit::harness(error),
+        bench::run(&programs, &subject, layout).await.map_err(|error| {
+            let mut why = describe(&error);
+            subject.credentials().hide_in(&mut why);
+            match error {
+                BenchError::Misbehaved(_) => Exit::Failed.because(why),
+                _ => Exit::Harness.because(why),
+            }
         })
     };
     match runtime.block_on(signals.interrupted.run_until_cancelled(measure)) {

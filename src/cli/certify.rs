@@ -8,7 +8,7 @@ use tokio::runtime::Runtime;
 use super::{
     Exit, Invocation,
     options::{PaceOptions, WorldOptions},
-    plural, say,
+    plural, reports, say,
     session::{self, Session},
     suite::Paths,
 };
@@ -16,7 +16,7 @@ use crate::{
     api::error::describe,
     certify::{Conformance, DigestError, Grade, Profile, Setting},
     clock::duration,
-    report::{Kind, Output},
+    report::{Format, Kind, Output},
     runner::{Config, Job},
     suite::Shard,
 };
@@ -41,7 +41,9 @@ pub struct CertifyOptions {
 
 pub fn certify(call: &Invocation, options: &CertifyOptions) -> Result<Exit, Exit> {
     let output = Output::new(&options.world.out, None);
-    output.discard().and_then(|()| output.discard_conformance()).map_err(Exit::harness)?;
+    output.discard_conformance()?;
+    reports::clear(&output, &options.world.subject)?;
+    output.check_conformance()?;
     if !options.world.fault.is_empty() {
         return Err(Exit::BadInput.because("a certification has no faults; drop --fault"));
     }
@@ -63,6 +65,7 @@ pub fn certify(call: &Invocation, options: &CertifyOptions) -> Result<Exit, Exit
     let mut session = Session::open(
         &output,
         session::plan(call, &sources, &config.subject, &jobs, Shard::WHOLE),
+        &config,
     )?;
     let names: Vec<_> = profiles.iter().map(Profile::to_string).collect();
     say(format!("Running the {} of {}", plural(jobs.len(), "scenario"), names.join(", ")));
@@ -78,7 +81,7 @@ pub fn certify(call: &Invocation, options: &CertifyOptions) -> Result<Exit, Exit
     let conformance = Conformance::new(setting, &config.subject, &profiles, &results);
     let yaml = serde_saphyr::to_string(&conformance).map_err(Exit::harness)?;
     output.write_conformance(&yaml).map_err(Exit::harness)?;
-    say(format!("\n{conformance}; see {}", output.conformance().display()));
+    say(format!("\n{conformance}; see {}", output.path(Format::Conformance).display()));
     Ok(if exit == Exit::Success && conformance.result != Grade::Success {
         Exit::Failed
     } else {
@@ -98,7 +101,8 @@ fn check_latency(Config { subject, time_scale, .. }: &Config) -> Result<(), Exit
     Ok(())
 }
 
-/// So that compressed time is never what blames a vendor. The stepped clock compresses none.
+/// Runs the failures again more slowly, so that compressed time is never what blames a vendor.
+/// One that then passes is inconclusive. The stepped clock compresses no time.
 fn slow_down(session: &mut Session<'_>, call: &Invocation, config: &Config, jobs: &[Job]) {
     let mut failed = BTreeMap::<u32, Vec<usize>>::new();
     for (place, case) in session.book.results.cases().enumerate() {

@@ -34,6 +34,7 @@ impl Exit {
             (Kind::NotRun, Self::Harness),
             (Kind::Invalid, Self::BadInput),
             (Kind::Failed, Self::Failed),
+            (Kind::Inconclusive, Self::Failed),
             (Kind::Passed, Self::Success),
             (Kind::FailedAsExpected, Self::Success),
         ];

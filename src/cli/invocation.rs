@@ -94,8 +94,9 @@ impl Invocation {
         let place = format!("{}:{}", scenario.file, scenario.line);
         let head =
             [self.program.as_str(), command].into_iter().chain(is_bundled.then_some("--bundled"));
-        let options = self.words(&[&OF_VERDICTS[..], &OF_MACHINE].concat());
-        shell(head.map(str::to_owned).chain([place]).chain(options))
+        let options = self.words(&[&OF_VERDICTS[..], &OF_MACHINE, &["keep-evidence"]].concat());
+        // In this run's folder, it would replace the reports and the other failures' evidence.
+        shell(head.map(str::to_owned).chain([place]).chain(options)) + r#" --out "$(mktemp -d)""#
     }
 
     /// The command that repeats a certification, on any machine.

@@ -2,15 +2,16 @@
 
 use std::{
     collections::BTreeSet,
+    fs,
     path::{Path, PathBuf},
 };
 
 use clap::Args;
 use walkdir::WalkDir;
 
-use super::{Exit, session, warn};
+use super::{Exit, options::DEFAULT_OUT, session, warn};
 use crate::report::{
-    Output,
+    Format, Output, render_junit, resolved,
     results::{self, FILE_NAME, Results},
 };
 
@@ -20,48 +21,101 @@ pub struct MergeOptions {
     #[arg(required = true)]
     paths: Vec<PathBuf>,
     /// The folder for reports
-    #[arg(long, value_name = "DIR", default_value = "plimsoll-report")]
+    #[arg(long, value_name = "DIR", default_value = DEFAULT_OUT)]
     out: PathBuf,
     /// Where to write JUnit [default: junit.xml in --out]
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
 }
 
+/// A results file, with its path.
+type Part = (PathBuf, Results);
+
 pub fn merge(options: &MergeOptions) -> Result<Exit, Exit> {
-    let output = Output::new(&options.out, options.junit.as_deref());
-    let own = output.results().canonicalize().ok();
-    let is_own = |path: &Path| own.is_some() && path.canonicalize().ok() == own;
-    let is_named = options.paths.iter().any(|path| is_own(path) || is_own(&path.join(FILE_NAME)));
-    let files = find(&options.paths);
-    let parts = files.into_iter().map(|path| Ok((path.clone(), Results::read(&path)?)));
-    let parts = parts.collect::<Result<Vec<_>, _>>();
-    if let Some((path, _)) =
-        parts.iter().flatten().find(|(path, part)| is_own(path) && part.plan.shard.count > 1)
-    {
-        return Err(Exit::BadInput.because(format!(
-            "{} would be overwritten; name another folder with --out",
-            path.display()
-        )));
+    let (mut parts, mut problems) = (Vec::new(), Vec::new());
+    for path in find(&options.paths) {
+        match Results::read(&path) {
+            Ok(results) => parts.push((path, results)),
+            Err(problem) => problems.push(problem),
+        }
     }
-    output.discard_reports().map_err(Exit::harness)?;
-    let mut parts = parts.map_err(|problem| Exit::for_all(&[problem]))?;
+    let output = Output::new(&options.out, options.junit.as_deref());
+    let own = resolved(&output.path(Format::Results));
+    let is_own = |path: &Path| resolved(path) == own;
+    let is_named = options.paths.iter().any(|path| is_own(path) || is_own(&path.join(FILE_NAME)));
+    clear(options, &output, &parts, is_named)?;
+    if !problems.is_empty() {
+        return Err(Exit::for_all(&problems));
+    }
+
     // What an earlier merge has left in --out must not stand in for the shards.
-    let is_remaking = is_named && parts.len() == 1;
+    let is_remaking = is_named && matches!(&parts[..], [(path, _)] if is_own(path));
     parts.retain(|(path, _)| is_remaking || !is_own(path));
-    let Some(first) = parts.first() else {
-        return Err(Exit::BadInput
-            .because(format!("no {FILE_NAME} was found; name the --out folder of each shard")));
-    };
-    let merged = results::merge(first, &parts).map_err(|problem| Exit::for_all(&[problem]))?;
+    let mut merged = combine(&parts)?;
     if !is_remaking {
-        output.discard().and_then(|()| output.begin(&merged)).map_err(Exit::harness)?;
-        parts
-            .iter()
-            .try_for_each(|(path, part)| output.adopt_evidence(path, part))
-            .map_err(Exit::harness)?;
+        output.take()?;
+        // A folder's copy may get another name, which the merged results must have.
+        parts.iter_mut().try_for_each(|(path, part)| output.adopt_evidence(path, part))?;
+        merged = combine(&parts)?;
+        output.begin(&merged)?;
     }
     merged.troubles().iter().for_each(|trouble| _ = Exit::Harness.because(trouble));
     session::conclude(&output, &merged)
+}
+
+fn combine(parts: &[Part]) -> Result<Results, Exit> {
+    let first = parts.first().ok_or_else(|| {
+        Exit::BadInput
+            .because(format!("no {FILE_NAME} was found; name the --out folder of each shard"))
+    })?;
+    results::merge(first, parts).map_err(|problem| Exit::for_all(&[problem]))
+}
+
+/// Removes an earlier merge's reports, and refuses to write over a shard's or a user's files.
+/// `is_named` says that the results in `--out` were given as an input.
+fn clear(
+    options: &MergeOptions,
+    output: &Output,
+    parts: &[Part],
+    is_named: bool,
+) -> Result<(), Exit> {
+    let overwritten = |path: &Path, option: &str| {
+        let path = path.display();
+        Exit::BadInput.because(format!(
+            "{path} is a shard's, and would be overwritten; name another place with {option}"
+        ))
+    };
+    let own = output.path(Format::Results);
+    let others: Vec<_> =
+        parts.iter().filter(|(path, _)| resolved(path) != resolved(&own)).collect();
+    let holds_shard = output.last_results().is_some_and(|last| match last.plan.shard.count {
+        // Beside shards, these are an earlier merge's results. Beside a whole run, they are an input.
+        1 => is_named && others.iter().any(|(_, other)| other.plan.shard.count == 1),
+        // Nothing is lost if the shard has been copied to one of the paths.
+        _ => others.len() < parts.len() || others.iter().all(|(_, other)| *other != last),
+    });
+    let is_shards_junit = others.iter().any(|part| is_report_of(part, &output.junit));
+    if holds_shard {
+        let is_outside = resolved(&output.junit).parent() != Some(&resolved(&options.out));
+        if is_outside && !is_shards_junit {
+            output.discard_junit()?;
+        }
+        return Err(overwritten(&own, "--out"));
+    } else if is_shards_junit && options.junit.is_some() {
+        Output::new(&options.out, None).discard_reports()?;
+        return Err(overwritten(&output.junit, "--junit"));
+    }
+    output.discard_reports()?;
+    Ok(output.check(&options.paths)?)
+}
+
+/// Whether the path is one of a shard's reports, in the shard's folder or where its `--junit` said.
+fn is_report_of((results_path, results): &Part, path: &Path) -> bool {
+    let mut beside = Format::ALL.iter().map(|it| results_path.with_file_name(it.file_name()));
+    // A shard that ran every scenario has the same JUnit report as the merge.
+    let is_proper_share = results.cases().count() < results.plan.scenarios.len();
+    beside.any(|report| resolved(&report) == resolved(path))
+        || (is_proper_share && path.is_file() && fs::read(path).ok() == render_junit(results).ok())
 }
 
 fn find(paths: &[PathBuf]) -> Vec<PathBuf> {

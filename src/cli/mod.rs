@@ -10,6 +10,7 @@ mod inspect;
 mod invocation;
 mod merge;
 mod options;
+mod reports;
 mod rerun;
 mod run;
 mod session;
@@ -81,7 +82,14 @@ enum Command {
 pub fn main(own_steps: Vec<Definition>) -> ExitCode {
     crate::process::allow_many_files();
     let mut grammar = Cli::command();
-    let matches = grammar.get_matches_mut();
+    let args: Vec<_> = std::env::args_os().collect();
+    let matches = grammar.try_get_matches_from_mut(&args).unwrap_or_else(|error| {
+        // `--help` is an error too, but one that goes to standard output.
+        if error.use_stderr() {
+            _ = reports::clear_after_bad_usage(&args);
+        }
+        error.exit()
+    });
     let call = Invocation::new(&grammar, &matches, own_steps);
     let exit = match Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command {
         Command::Run(options) => run::run(&call, &options),

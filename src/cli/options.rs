@@ -16,6 +16,7 @@ use crate::{
     suite::{Selection, Shard},
 };
 
+pub const DEFAULT_OUT: &str = "plimsoll-report";
 /// Each worker's control plane takes about half a gigabyte.
 const MOST_DEFAULT_WORKERS: usize = 4;
 const HPA_SCENARIOS_PER_CORE: usize = 4;
@@ -46,7 +47,7 @@ pub struct WorldOptions {
     #[arg(long, value_name = "IMAGE")]
     bmc_image: Option<String>,
     /// The folder for reports
-    #[arg(long, value_name = "DIR", default_value = "plimsoll-report")]
+    #[arg(long, value_name = "DIR", default_value = DEFAULT_OUT)]
     pub out: PathBuf,
     #[command(flatten)]
     programs: ProgramOptions,
@@ -94,6 +95,9 @@ pub struct RunOptions {
     /// A list of the scenarios that must fail: an id, a @tag or a name on each line
     #[arg(long, value_name = "FILE")]
     pub expected_failures: Option<PathBuf>,
+    /// Keep the logs, events and objects of the scenarios that pass too, in passes/ in --out
+    #[arg(long)]
+    keep_evidence: bool,
     /// Where to write JUnit [default: junit.xml in --out]
     #[arg(long, value_name = "FILE")]
     pub junit: Option<PathBuf>,
@@ -177,6 +181,11 @@ impl ProgramOptions {
 }
 
 impl RunOptions {
+    /// The files and folders that the options name for reading.
+    pub fn inputs(&self) -> impl Iterator<Item = &PathBuf> {
+        self.paths.paths.iter().chain(&self.expected_failures).chain(&self.world.subject)
+    }
+
     pub fn config(&self, subject: Subject) -> Result<Config, Exit> {
         let config = self.pace.config(&self.world, subject)?;
         // A kind cluster outlives the run by itself.
@@ -184,7 +193,12 @@ impl RunOptions {
         Ok(Config {
             always_scaled: self.clock == ClockChoice::Scaled,
             keep_order: self.shuffle,
-            policy: Policy { fail_fast: self.fail_fast, fail_on_skip: self.fail_on_skip, keep },
+            policy: Policy {
+                fail_fast: self.fail_fast,
+                fail_on_skip: self.fail_on_skip,
+                keep,
+                keep_evidence: self.keep_evidence,
+            },
             ..config
         })
     }

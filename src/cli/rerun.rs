@@ -1,19 +1,20 @@
 //! `--rerun-failed`.
 
-use super::{Exit, Invocation, plural, suite::Paths, warn};
+use super::{Exit, Invocation, plural, say, session, suite::Paths, warn};
 use crate::{
     report::{
-        Kind, Output,
+        Format, Kind, Output,
         results::{Plan, Planned, Results},
     },
+    runner::Job,
     subject::Subject,
     suite::Scenario,
 };
 
 pub struct LastRun {
-    /// Those that failed or got no verdict.
+    /// The scenarios that failed or got no verdict, in this run or in one that it partly repeated.
     open: Vec<Planned>,
-    plan: Plan,
+    results: Results,
 }
 
 fn is_same(planned: &Planned, scenario: &Scenario) -> bool {
@@ -22,24 +23,38 @@ fn is_same(planned: &Planned, scenario: &Scenario) -> bool {
 
 impl LastRun {
     pub fn read(output: &Output) -> Result<Self, Exit> {
-        let results = Results::read(&output.results()).map_err(|problem| {
+        let results = Results::read(&output.path(Format::Results)).map_err(|problem| {
             Exit::BadInput
                 .because(format!("{problem}; --rerun-failed needs the --out of an earlier run"))
         })?;
         let open = results
             .cases()
             .filter(|case| case.last.verdict.is_bad() || case.last.verdict == Kind::LeftOut);
-        let open: Vec<_> = open.map(|case| case.planned.clone()).collect();
-        if open.is_empty() {
-            return Err(Exit::NothingRan
-                .because("no scenario failed in the last run, so there is none to run again"));
-        }
-        Ok(Self { open, plan: results.plan })
+        let open = open.map(|case| case.planned).chain(&results.plan.still_failing);
+        Ok(Self { open: open.cloned().collect(), results })
+    }
+
+    pub fn has_nothing_to_rerun(&self) -> bool {
+        self.open.is_empty()
+    }
+
+    /// Writes the last run's reports again, and exits as that run did.
+    pub fn restate(&self, output: &Output) -> Result<Exit, Exit> {
+        let began = &self.results.plan.began;
+        say(format!("No scenario failed in the run of {began}, so there is none to run again."));
+        self.results.troubles().iter().for_each(|trouble| _ = Exit::Harness.because(trouble));
+        session::conclude(output, &self.results)
+    }
+
+    /// The open scenarios that none of these jobs runs.
+    pub fn left_out_of(mut self, jobs: &[Job]) -> Vec<Planned> {
+        self.open.retain(|planned| !jobs.iter().any(|job| is_same(planned, &job.scenario)));
+        self.open
     }
 
     /// A pass of something else would look like a cure. A new version of the same subject is one.
     pub fn check_same(&self, call: &Invocation, subject: &Subject) -> Result<(), Exit> {
-        let Plan { command, implementation, options, .. } = &self.plan;
+        let Plan { command, implementation, options, .. } = &self.results.plan;
         let (then, now) = (options.join(" "), call.options_of_verdicts().join(" "));
         let project = subject
             .implementation
@@ -64,7 +79,10 @@ impl LastRun {
     pub fn paths(&self) -> Paths {
         let files: std::collections::BTreeSet<_> =
             self.open.iter().map(|planned| &planned.file).collect();
-        Paths { paths: files.into_iter().map(Into::into).collect(), bundled: self.plan.is_bundled }
+        Paths {
+            paths: files.into_iter().map(Into::into).collect(),
+            bundled: self.results.plan.is_bundled,
+        }
     }
 
     /// `needs_all` says that the user has not asked for a part of them.

@@ -1,20 +1,25 @@
 //! `run` and `prove`.
 
+use std::path::Path;
+
 use rand::{SeedableRng, rngs::StdRng, seq::SliceRandom};
+use tokio::runtime::Runtime;
 
 use super::{
-    Exit, Invocation, RunOptions, plural,
+    Exit, Invocation, RunOptions, plural, reports,
     rerun::LastRun,
     say,
     session::{self, Session},
     warn,
 };
 use crate::{
+    certify,
+    cluster::Choice,
     report::{
         Kind, Output,
         results::{Plan, Results},
     },
-    runner::Job,
+    runner::{Config, Job},
     subject::{Fault, Subject},
     suite::{ExpectedFailures, Shard, Sources},
 };
@@ -45,10 +50,15 @@ fn execute(
     none: &str,
 ) -> Result<Exit, Exit> {
     let output = Output::new(&options.world.out, options.junit.as_deref());
-    let last = options.rerun_failed.then(|| LastRun::read(&output)).transpose()?;
-    // A slip in a feature must not cost the user the list of what has failed.
-    if last.is_some() { output.discard_reports() } else { output.discard() }
-        .map_err(Exit::harness)?;
+    let last = if options.rerun_failed {
+        // A slip in a feature must not cost the user the list of what has failed.
+        output.discard_reports()?;
+        output.check(options.inputs())?;
+        Some(LastRun::read(&output)?)
+    } else {
+        reports::clear(&output, options.inputs())?;
+        None
+    };
     if call.command == "prove"
         && (options.world.subject.is_some() || !options.world.fault.is_empty())
     {
@@ -57,7 +67,17 @@ fn execute(
         ));
     }
     let config = options.config(options.world.subject(&[])?)?;
-    let (jobs, sources) = select(call, options, &config.subject, last)?;
+    if let Some(last) = &last {
+        last.check_same(call, &config.subject)?;
+        if last.has_nothing_to_rerun() {
+            if !options.paths.paths.is_empty() {
+                options.paths.load(call, &config.subject)?;
+            }
+            return last.restate(&output);
+        }
+    }
+    let (jobs, sources) = select(call, options, &config.subject, last.as_ref())?;
+    let still_failing = last.map(|last| last.left_out_of(&jobs)).unwrap_or_default();
     let jobs = repeated(jobs.into_iter().flat_map(variants).collect(), options.repeat);
     if jobs.is_empty() {
         let origin = sources.origin;
@@ -67,7 +87,10 @@ fn execute(
     }
     let shard = options.shard.unwrap_or(Shard::WHOLE);
     let plan = session::plan(call, &sources, &config.subject, &jobs, shard);
-    let plan = Plan { run_id: options.run_id.clone(), ..plan };
+    // Only `merge` reads the digest, and a large program takes a moment to hash.
+    let subject_file = options.world.subject.as_ref().filter(|_| shard.count > 1);
+    let subject_digest = subject_file.map(|file| subject_digest(file, &config)).transpose()?;
+    let plan = Plan { run_id: options.run_id.clone(), subject_digest, still_failing, ..plan };
     let mut places: Vec<_> =
         (0..jobs.len()).filter(|place| plan.scenarios[*place].shard == shard.index).collect();
 
@@ -80,8 +103,7 @@ fn execute(
         places.shuffle(&mut StdRng::seed_from_u64(seed));
         line += &format!(", shuffled with --seed {seed}");
     }
-    output.discard().map_err(Exit::harness)?;
-    let mut session = Session::open(&output, plan)?;
+    let mut session = Session::open(&output, plan, &config)?;
     say(line);
     session.run(call, &config, &jobs, &places);
     let (results, exit) = session.close()?;
@@ -97,6 +119,14 @@ fn execute(
     Ok(exit)
 }
 
+fn subject_digest(file: &Path, config: &Config) -> Result<String, Exit> {
+    let definition =
+        Subject::definition(file).map_err(|problem| Exit::BadInput.because(problem))?;
+    let loads_images = matches!(config.cluster, Choice::Kind(_));
+    let digest = certify::subject_digest(&config.subject, definition, loads_images);
+    Ok(Runtime::new().map_err(Exit::harness)?.block_on(digest))
+}
+
 /// A scenario with no attempt is another shard's, and a skipped one has caught nothing.
 fn uncaught(jobs: &[Job], results: &Results) -> Vec<String> {
     let catches = jobs.iter().zip(&results.attempts).filter(|(_, attempts)| {
@@ -110,12 +140,10 @@ fn select(
     call: &Invocation,
     options: &RunOptions,
     subject: &Subject,
-    last: Option<LastRun>,
+    last: Option<&LastRun>,
 ) -> Result<(Vec<Job>, Sources), Exit> {
-    last.iter().try_for_each(|last| last.check_same(call, subject))?;
     let is_open = options.paths.paths.is_empty() && !options.paths.bundled;
-    let paths =
-        last.as_ref().filter(|_| is_open).map_or_else(|| options.paths.clone(), LastRun::paths);
+    let paths = last.filter(|_| is_open).map_or_else(|| options.paths.clone(), LastRun::paths);
     let (mut scenarios, sources) = paths.load(call, subject)?;
 
     let expected = options.expected_failures.as_deref().map(ExpectedFailures::read).transpose();

@@ -7,8 +7,9 @@ use tokio::runtime::Runtime;
 use super::{Exit, Invocation, say, say_on_stderr, signals::Signals};
 use crate::{
     api::error::describe,
+    record::Secrets,
     report::{
-        Kind, Output, OutputError, Terminal, headline,
+        Format, Kind, Output, OutputError, Terminal, headline,
         results::{Attempt, End, Journal, Plan, Planned, Results},
     },
     runner::{self, Config, Event, Job, Outcome, Verdict},
@@ -26,10 +27,13 @@ pub struct Book<'a> {
     pub results: Results,
     pub troubles: Vec<String>,
     output: &'a Output,
+    /// The subject's credentials. A message from outside any scenario may hold one too.
+    secrets: Secrets,
     journal: Journal,
     began: Instant,
     /// Ctrl-C then only lets a cluster go.
     has_kept: bool,
+    keeps_evidence: bool,
 }
 
 pub fn plan(
@@ -40,6 +44,8 @@ pub fn plan(
     shard: Shard,
 ) -> Plan {
     let shards = shard.assign(jobs.iter().map(|job| &*job.scenario));
+    let secrets = subject.credentials();
+    let planned = |(job, shard)| Planned::new(job, shard, &secrets);
     Plan {
         plimsoll: env!("CARGO_PKG_VERSION").to_owned(),
         began: format!("{:.0}", jiff::Timestamp::now()),
@@ -48,25 +54,30 @@ pub fn plan(
         origin: sources.origin.clone(),
         is_bundled: sources.is_bundled,
         implementation: subject.implementation.as_ref().map(ToString::to_string),
+        subject_digest: None,
         options: call.options_of_verdicts(),
         shard,
-        scenarios: jobs.iter().zip(shards).map(|(job, shard)| Planned::new(job, shard)).collect(),
+        scenarios: jobs.iter().zip(shards).map(planned).collect(),
+        still_failing: Vec::new(),
     }
 }
 
 impl<'a> Session<'a> {
-    pub fn open(output: &'a Output, plan: Plan) -> Result<Self, Exit> {
+    pub fn open(output: &'a Output, plan: Plan, config: &Config) -> Result<Self, Exit> {
         let runtime = Runtime::new().map_err(Exit::harness)?;
         let (signals, results) =
             (Signals::listen(&runtime).map_err(Exit::harness)?, Results::new(plan));
-        let journal = output.begin(&results).map_err(Exit::harness)?;
+        output.take()?;
+        let journal = output.begin(&results)?;
         let book = Book {
             results,
             troubles: Vec::new(),
             output,
+            secrets: config.subject.credentials(),
             journal,
             began: Instant::now(),
             has_kept: false,
+            keeps_evidence: config.policy.keep_evidence,
         };
         Ok(Self { runtime, signals, book })
     }
@@ -79,33 +90,45 @@ impl<'a> Session<'a> {
             terminal.print(&config.bmc.describe());
         }
         let (mut is_over, mut abort, mut kept) = (vec![false; jobs.len()], None, None);
-        runner::run(&jobs, config, self.runtime.handle(), &self.signals.interrupted, |event| {
-            terminal.show(&event);
-            match event {
-                Event::Finished { job, outcome } => {
-                    is_over[job] = true;
-                    let (attempt, folder) = book.note(call, places[job], &jobs[job], &outcome);
-                    terminal.finished(&jobs[job], &attempt, folder.as_deref());
+        runner::run(
+            &jobs,
+            config,
+            self.runtime.handle(),
+            &self.signals.interrupted,
+            |mut event| {
+                match &mut event {
+                    Event::Finished { outcome, .. } => outcome.hide(&book.secrets),
+                    Event::Notice(text) => book.secrets.hide_in(text),
+                    _ => {}
                 }
-                Event::Kept { kubeconfig } => kept = Some(kubeconfig),
-                Event::Aborted(why) => abort = Some(why),
-                Event::Untidy(why) => book.trouble(why),
-                _ => {}
-            }
-            if let Some(kubeconfig) = kept.take_if(|_| !is_over.contains(&false)) {
-                book.has_kept = true;
-                book.check(book.output.write_reports(&book.results));
-                terminal.print(&format!(
+                terminal.show(&event);
+                match event {
+                    Event::Finished { job, outcome } => {
+                        is_over[job] = true;
+                        let (attempt, folder) = book.note(call, places[job], &jobs[job], &outcome);
+                        terminal.finished(&jobs[job], &attempt, folder.as_deref());
+                    }
+                    Event::Kept { kubeconfig } => kept = Some(kubeconfig),
+                    Event::Aborted(why) => abort = Some(why),
+                    Event::Untidy(why) => book.trouble(why),
+                    _ => {}
+                }
+                if let Some(kubeconfig) = kept.take_if(|_| !is_over.contains(&false)) {
+                    book.has_kept = true;
+                    book.check(book.output.write_reports(&book.results));
+                    terminal.print(&format!(
                     "\nThe cluster stays as the failure left it, until Ctrl-C:\nexport KUBECONFIG={}",
                     kubeconfig.display()
                 ));
-            }
-        });
+                }
+            },
+        );
         let Some(error) = abort else { return };
-        let outcome = Outcome::new(match Verdict::from(error) {
+        let mut outcome = Outcome::new(match Verdict::from(error) {
             Verdict::Error(why) => Verdict::NotRun(why),
             other => other,
         });
+        outcome.hide(&book.secrets);
         say_on_stderr(format!("error: {}", headline(&outcome)));
         for (place, _) in places.iter().zip(is_over).filter(|(_, is_over)| !is_over) {
             book.add(*place, Attempt::new(&all[*place], &outcome));
@@ -113,7 +136,7 @@ impl<'a> Session<'a> {
     }
 
     pub fn close(self) -> Result<(Results, Exit), Exit> {
-        let Book { mut results, troubles, output, mut journal, began, has_kept } = self.book;
+        let Book { mut results, troubles, output, mut journal, began, has_kept, .. } = self.book;
         let end = results
             .end
             .insert(End { wall_seconds: began.elapsed().as_millis() as f64 / 1000.0, troubles });
@@ -134,7 +157,7 @@ pub fn conclude(output: &Output, results: &Results) -> Result<Exit, Exit> {
     }
     say(format!(
         "\n{summary} in {seconds:.1}s; see {} and {}",
-        output.html().display(),
+        output.path(Format::Html).display(),
         output.junit.display()
     ));
     Ok(if results.troubles().is_empty() { Exit::of(&summary) } else { Exit::Harness })
@@ -149,16 +172,16 @@ impl Book<'_> {
         job: &Job,
         outcome: &Outcome,
     ) -> (Attempt, Option<PathBuf>) {
-        let (mut attempt, mut folder) = (Attempt::new(job, outcome), None);
-        if matches!(attempt.verdict, Kind::Failed | Kind::Error | Kind::Invalid) {
+        let mut attempt = Attempt::new(job, outcome).after(&self.results.attempts[place]);
+        // The details quote the step, which may spell a credential out.
+        self.secrets.hide_known_in(&mut attempt.details);
+        let mut folder = None;
+        let is_unexpected = matches!(attempt.verdict, Kind::Failed | Kind::Error | Kind::Invalid);
+        if is_unexpected || (self.keeps_evidence && !outcome.evidence.is_empty()) {
             attempt.repeat = Some(call.repeating(&job.scenario, self.results.plan.is_bundled));
             let again = if self.results.attempts[place].is_empty() { "" } else { "again" };
-            let written = self.output.write_evidence(
-                &format!("{}{again}", place + 1),
-                &job.name,
-                &mut attempt,
-                &outcome.evidence,
-            );
+            let title = format!("{}{again} {}", place + 1, job.name);
+            let written = self.output.write_evidence(&title, &mut attempt, &outcome.evidence);
             folder = self.check(written);
         }
         self.add(place, attempt.clone());
@@ -178,7 +201,8 @@ impl Book<'_> {
         result.map_err(|error| self.trouble(describe(&error))).ok()
     }
 
-    pub fn trouble(&mut self, why: String) {
+    pub fn trouble(&mut self, mut why: String) {
+        self.secrets.hide_in(&mut why);
         if !self.troubles.contains(&why) {
             Exit::Harness.because(&why);
             self.troubles.push(why);

@@ -1,6 +1,6 @@
 //! `up`.
 
-use std::{fs, io::Write, path::PathBuf};
+use std::{io::Write, path::PathBuf};
 
 use clap::{Args, value_parser};
 use tokio::runtime::Runtime;
@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     record::Role,
-    report::{self, Kind, Summary},
+    report::{self, Format, Kind, Output, Summary},
     runner::{self, Job, News},
     suite::Selection,
 };
@@ -64,19 +64,22 @@ pub fn up(call: &Invocation, options: &UpOptions) -> Result<Exit, Exit> {
     let job = scenarios.pop().map(Job::from);
     let config = options.world.config(subject, options.time_scale)?;
 
-    let log_path = options.world.out.join("subject.log");
-    let log = fs::create_dir_all(&options.world.out).and_then(|()| fs::File::create(&log_path));
-    let log = log.map_err(|error| {
-        Exit::Harness.because(format!(
-            "could not write {}: {error}; name another folder with --out",
-            log_path.display()
-        ))
-    })?;
+    let output = Output::new(&options.world.out, None);
+    let (log, log_path) = (output.create_subject_log()?, output.path(Format::SubjectLog));
+    let secrets = config.subject.credentials();
+    let hidden = |text: &str| {
+        let mut text = text.to_owned();
+        secrets.hide_in(&mut text);
+        text
+    };
     // Standard output holds one line, for a script to read.
     let tell = |news: News<'_>| match news {
-        News::Step(text) => say_on_stderr(text),
+        News::Step(text) => say_on_stderr(hidden(text)),
+        // The command for `--manual` is of no use without its credentials.
         News::Notice(text) => say_on_stderr(format!("\n{text}\n")),
-        News::Log(line) => _ = writeln!(&log, "{}: {}", line.role.key(), line.text),
+        News::Log(line) => hidden(&line.text)
+            .lines()
+            .for_each(|text| _ = writeln!(&log, "{}: {text}", line.role.key())),
         News::Up(environment) => {
             say_on_stderr(format!(
                 "The cluster is up until Ctrl-C. The subject logs to {}.",
@@ -100,5 +103,5 @@ pub fn up(call: &Invocation, options: &UpOptions) -> Result<Exit, Exit> {
     };
     let details =
         job.map_or_else(|| report::headline(&outcome), |job| report::details(&job, &outcome));
-    Ok(Exit::of(&Summary::of([Kind::of(&outcome.verdict)])).because(details))
+    Ok(Exit::of(&Summary::of([Kind::of(&outcome.verdict)])).because(hidden(&details)))
 }

@@ -2,19 +2,23 @@
 
 use std::time::Duration;
 
+use serde_json::Value;
+
 use super::{
     Kind, details, headline,
     results::{Attempt, Planned, StepText, StepTime},
 };
 use crate::{
+    api::manifest,
     clock::Pace,
+    record::Secrets,
     runner::{Job, Outcome},
     steps::Attachment,
     suite::PlacedStep,
 };
 
 impl Planned {
-    pub fn new(Job { scenario, name, .. }: &Job, shard: usize) -> Self {
+    pub fn new(Job { scenario, name, .. }: &Job, shard: usize, secrets: &Secrets) -> Self {
         Self {
             feature: scenario.feature.clone(),
             scenario: scenario.name.clone(),
@@ -22,19 +26,36 @@ impl Planned {
             file: scenario.file.clone(),
             line: scenario.line,
             tags: scenario.tags.clone(),
-            steps: scenario.steps.iter().map(step_text).collect(),
+            steps: scenario.steps.iter().map(|step| step_text(step, secrets)).collect(),
             shard,
         }
     }
 }
 
-fn step_text(step: &PlacedStep) -> StepText {
-    let (table, doc_string) = match &step.attachment {
+fn step_text(step: &PlacedStep, secrets: &Secrets) -> StepText {
+    let (mut table, mut doc_string): (Vec<Vec<String>>, _) = match &step.attachment {
         Attachment::None => (Vec::new(), None),
         Attachment::Table(rows) => (rows.iter().map(|row| row.cells.clone()).collect(), None),
         Attachment::DocString { text, .. } => (Vec::new(), Some(text.clone())),
     };
-    StepText { text: step.text.clone(), line: step.line, table, doc_string }
+    // Only a doc string that may hold a Secret is worth parsing.
+    if let Some(yaml) =
+        doc_string.as_mut().filter(|it| it.contains("Secret") || step.text.contains("Secret"))
+    {
+        let mut own = Secrets::default();
+        for (_, document) in manifest::documents(yaml).unwrap_or_default() {
+            let items = document["items"].as_array().into_iter().flatten();
+            // A patch or a pattern has no kind, since its step names that.
+            let is_secret =
+                |object: &&Value| object["kind"].as_str().is_none_or(|it| it == "Secret");
+            items.chain([&document]).filter(is_secret).for_each(|object| own.add_secret(object));
+        }
+        own.hide_known_in(yaml);
+    }
+    let mut text = step.text.clone();
+    let texts = table.iter_mut().flatten().chain(&mut doc_string).chain([&mut text]);
+    texts.for_each(|text| secrets.hide_known_in(text));
+    StepText { text, line: step.line, table, doc_string }
 }
 
 impl Attempt {
@@ -57,8 +78,7 @@ impl Attempt {
             kubernetes: outcome.kubernetes.map(|version| version.to_string()),
             steps: steps.collect(),
             timeline: outcome.timeline.clone(),
-            folder: None,
-            repeat: None,
+            ..Self::default()
         }
     }
 }

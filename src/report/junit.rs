@@ -76,7 +76,7 @@ fn tag(verdict: Kind) -> Option<&'static str> {
     match verdict {
         Kind::Passed => None,
         Kind::Failed => Some("failure"),
-        Kind::Error | Kind::Invalid | Kind::NotRun => Some("error"),
+        Kind::Error | Kind::Invalid | Kind::NotRun | Kind::Inconclusive => Some("error"),
         Kind::Skipped | Kind::Unsupported | Kind::FailedAsExpected | Kind::LeftOut => {
             Some("skipped")
         }

@@ -12,7 +12,8 @@ mod verdict;
 
 pub use self::{
     details::{details, headline},
-    output::{Output, OutputError},
+    junit::render as render_junit,
+    output::{Format, Output, OutputError, resolved},
     terminal::Terminal,
     verdict::{Kind, Summary},
 };

@@ -25,6 +25,8 @@ pub enum Kind {
     #[default]
     NotRun,
     LeftOut,
+    // It failed, and then passed on a slower clock.
+    Inconclusive,
 }
 
 impl Kind {
@@ -53,12 +55,16 @@ impl Kind {
             Self::Invalid => "invalid",
             Self::NotRun => "not run",
             Self::LeftOut => "left out",
+            Self::Inconclusive => "inconclusive",
         }
     }
 
     /// Whether it makes a run fail.
     pub fn is_bad(self) -> bool {
-        matches!(self, Self::Failed | Self::Error | Self::Invalid | Self::NotRun)
+        matches!(
+            self,
+            Self::Failed | Self::Error | Self::Invalid | Self::NotRun | Self::Inconclusive
+        )
     }
 }
 

@@ -85,11 +85,16 @@ impl Outcome {
                 let Failure { expected, seen, history, .. } = &mut **failure;
                 history.iter_mut().map(|(_, text)| text).chain([expected, seen]).collect()
             }
-            Verdict::Invalid(why) | Verdict::Error(why) => vec![why],
-            _ => Vec::new(),
+            Verdict::Invalid(why)
+            | Verdict::Error(why)
+            | Verdict::Skipped(why)
+            | Verdict::Unsupported(why)
+            | Verdict::NotRun(why) => vec![why],
+            Verdict::Passed | Verdict::LeftOut => Vec::new(),
         };
         texts.extend(self.log.iter_mut().map(|(_, line)| line));
         texts.extend(self.timeline.events.iter_mut().map(|event| &mut event.message));
+        texts.extend(self.remarks.iter_mut().map(|(_, remark)| remark));
         texts.extend(self.evidence.values_mut());
         texts.into_iter().for_each(|text| secrets.hide_in(text));
     }

@@ -9,6 +9,8 @@ pub struct Policy {
     pub fail_on_skip: bool,
     /// Stop at the first failure, and keep its cluster until the user interrupts.
     pub keep: bool,
+    /// Keep the evidence of every scenario that ran, and not only of those that failed.
+    pub keep_evidence: bool,
 }
 
 impl Policy {

@@ -122,8 +122,9 @@ async fn keep_up(
     };
     let verdict =
         record.trouble().map(StepError::from).or(error).map_or(Verdict::Passed, Verdict::from);
-    let outcome = (!interrupted.is_cancelled()).then(|| conclude(&world, verdict));
+    let mut outcome = (!interrupted.is_cancelled()).then(|| conclude(&world, verdict));
     world.stop().await;
+    outcome.iter_mut().for_each(|outcome| outcome.hide(&record.secrets()));
     Ok(outcome)
 }
 

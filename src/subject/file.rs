@@ -179,6 +179,16 @@ impl Program {
         self.providers.get(&provider)?.as_ref()
     }
 
+    /// What any provider or its webhooks would add.
+    pub fn additions(&self) -> impl Iterator<Item = &Addition> {
+        self.providers.values().flatten().chain(&self.webhooks)
+    }
+
+    /// Its own arguments, and those of every addition.
+    pub fn all_args(&self) -> impl Iterator<Item = &Template> {
+        self.args.iter().chain(self.additions().flat_map(|addition| &addition.args))
+    }
+
     pub fn flag(&self, setting: &str) -> Option<&str> {
         Some(self.settings.get(setting)?.as_deref()?.trim_start_matches('-'))
     }

@@ -1,5 +1,8 @@
 //! Reading a subject file, with the bundled subjects that it extends.
 
+#[path = "secrets.rs"]
+mod secrets;
+
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
@@ -30,6 +33,7 @@ struct Layer {
     name: String,
     /// `None` for a bundled subject.
     folder: Option<PathBuf>,
+    text: String,
     file: SubjectFile,
 }
 
@@ -44,7 +48,14 @@ impl Subject {
         Self::assemble(path, &[], false)
     }
 
-    fn assemble(path: &Path, manual: &[Role], will_run: bool) -> Result<Self, Problem> {
+    /// The text of a subject file, after that of the subjects that it extends.
+    pub fn definition(path: &Path) -> Result<String, Problem> {
+        let (layers, top) = Self::layers(path)?;
+        Ok(layers.into_iter().chain([top]).map(|layer| layer.text).collect())
+    }
+
+    /// The subjects that a file extends, and the file itself.
+    fn layers(path: &Path) -> Result<(Vec<Layer>, Layer), Problem> {
         let top = match path.to_str().filter(|_| !path.is_file()).and_then(Layer::bundled) {
             Some(bundled) => bundled?,
             None => Layer::on_disk(path)?,
@@ -64,7 +75,11 @@ impl Subject {
                 layers.push(Layer::bundled(name).ok_or_else(unknown)??);
             }
         }
+        Ok((layers, top))
+    }
 
+    fn assemble(path: &Path, manual: &[Role], will_run: bool) -> Result<Self, Problem> {
+        let (layers, top) = Self::layers(path)?;
         let (mut subject, mut programs) =
             (Self { manual: manual.to_vec(), ..Self::default() }, BTreeMap::<Role, Program>::new());
         for layer in layers.iter().chain([&top]) {
@@ -161,7 +176,7 @@ impl Layer {
             parsed
         });
         match pasted::check_yaml(text).and(parsed.map_err(InputError::from)) {
-            Ok(file) => Ok(Self { name, folder, file }),
+            Ok(file) => Ok(Self { name, folder, text: text.to_owned(), file }),
             Err(InputError { line, message }) => {
                 let field = if field.trim_matches(['.', '?']).is_empty() {
                     String::new()

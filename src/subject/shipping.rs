@@ -1,5 +1,7 @@
 //! Subjects that come as images, or as Deployments in the cluster.
 
+use std::path::Path;
+
 use k8s_openapi::api::apps::v1::Deployment;
 
 use super::{Subject, SubjectError};
@@ -37,6 +39,20 @@ impl Subject {
             }
             (None, ..) => Artifact::Deployment,
         })
+    }
+
+    /// The files on this machine that its commands and arguments name by their whole paths.
+    pub fn named_files(&self) -> impl Iterator<Item = &Path> {
+        let processes = self.programs.values().filter(|program| program.is_process());
+        let words = processes.flat_map(|program| {
+            let command = program.command.iter().flat_map(|command| &command.value);
+            command.map(String::as_str).chain(program.all_args().filter_map(|arg| arg.literal()))
+        });
+        let values = words.map(|word| match word.split_once('=') {
+            Some((flag, value)) if flag.starts_with('-') => value,
+            _ => word,
+        });
+        values.map(Path::new).filter(|path| path.is_absolute() && path.is_file())
     }
 
     pub fn is_process(&self, role: Role) -> bool {

@@ -114,6 +114,7 @@ impl World {
         let credentials = access.credentials.clone();
         let own = [credentials.token.as_str(), &credentials.key_pem];
         own.into_iter().chain(config.subject.secrets()).for_each(|secret| record.conceal(secret));
+        record.conceal_all(config.subject.credentials());
         let context = Context {
             kube: access.kube.clone(),
             clock,

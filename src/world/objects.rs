@@ -90,6 +90,7 @@ impl World {
 
     /// Fits what a scenario has spelt out to its clock and its cluster.
     pub(super) fn fit(&mut self, target: &Target, body: &mut Value, is_patch: bool) {
+        self.context.record.conceal_in(&target.resource.kind, body);
         self.pace_hpa(target, body, is_patch);
         if self.context.kube.is_guest && !is_patch {
             tenancy::narrow_selector(&target.resource.kind, body);

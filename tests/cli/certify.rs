@@ -94,6 +94,32 @@ fn a_failure_is_tried_again_more_slowly_and_both_results_are_shown() {
 }
 
 #[test]
+fn a_program_that_fails_only_once_is_inconclusive_in_every_report() {
+    let script = format!("mkdir \"$0.ran\" && exit 1\nexec {PLIMSOLL} operator \"$@\"\n");
+    let folder = Folder::with("once.sh", &script);
+    let role =
+        "extends: openshift-operator\ncapabilities: []\noperator: {command: [sh, ./once.sh]}";
+    folder.write("subject.yaml", &format!("{SUBJECT}\n{role}\n"));
+    let advice = "certify with --time-scale 10";
+    let run = folder.run_alone(&["certify", "--subject", "subject.yaml"]);
+    run.expect(1, &["o p v: partial", "0 failed", "1 inconclusive", advice]);
+
+    let profile = &report(&folder)["profiles"][0];
+    assert_eq!(profile["core"]["result"], "partial");
+    assert_eq!(profile["core"]["counts"]["inconclusive"], 1);
+    let merged = folder.run(&["merge", "plimsoll-report"]);
+    for run in [&run, merged.expect(1, &["1 inconclusive"])] {
+        let errors: Vec<_> = run.cases.iter().filter_map(|case| case.error.as_ref()).collect();
+        assert!(
+            matches!(errors[..], [it] if it.kind == "inconclusive" && it.text.contains(advice))
+        );
+    }
+    for file in ["conformance.yaml", "report.html", "cucumber.json"] {
+        assert!(folder.read(&format!("plimsoll-report/{file}")).contains("inconclusive"), "{file}");
+    }
+}
+
+#[test]
 fn nothing_narrows_it_and_no_built_in_role_is_credited() {
     let folder = faulty("operator", "zone-id-not-ignored");
     let certify =

@@ -55,7 +55,7 @@ fn fail_fast_leaves_the_rest_for_rerun_failed() {
         run(&folder, &["--rerun-failed"]).expect(0, &[]).verdicts(),
         ["bad: passed", "fine: passed"]
     );
-    run(&folder, &["--rerun-failed"]).expect(4, &["no scenario failed"]);
+    run(&folder, &["--rerun-failed"]).expect(0, &["No scenario failed"]);
 }
 
 #[test]

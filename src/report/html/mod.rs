@@ -109,7 +109,8 @@ fn attempt(planned: &Planned, attempt: &Attempt) -> Markup {
         @if attempt.details.trim_end() != attempt.headline { pre { (attempt.details) } }
         @if let Some(command) = &attempt.repeat { p { "Repeat it: " code { (command) } } }
         @if let Some(folder) = &attempt.folder {
-            p { "Logs, events, objects and calls: " a href={"failures/" (folder) "/"} { "failures/" (folder) } }
+            @let folder = format!("{}/{folder}", attempt.evidence_parent());
+            p { "Logs, events, objects and calls: " a href={(folder) "/"} { (folder) } }
         }
     }
 }

@@ -36,8 +36,8 @@ pub struct Journal(File);
 
 impl Journal {
     /// With all that the results hold so far.
-    pub fn create(path: &Path, results: &Results) -> io::Result<Self> {
-        let mut journal = Self(File::create(path)?);
+    pub fn begin(file: File, results: &Results) -> io::Result<Self> {
+        let mut journal = Self(file);
         journal.write(&Head { format: FORMAT.to_owned(), plan: &results.plan })?;
         for (scenario, attempts) in results.attempts.iter().enumerate() {
             attempts.iter().try_for_each(|attempt| journal.add(scenario, attempt))?;
@@ -106,9 +106,9 @@ impl Results {
             match serde_json::from_slice(text) {
                 Ok(Line::Attempt { scenario, result }) => {
                     let attempts = results.attempts.get_mut(scenario);
-                    attempts
-                        .ok_or_else(|| damaged(number, &"the plan has no such scenario"))?
-                        .push(result);
+                    let attempts = attempts
+                        .ok_or_else(|| damaged(number, &"the plan has no such scenario"))?;
+                    attempts.push(Attempt::after(result, attempts));
                 }
                 Ok(Line::End(end)) => results.end = Some(end),
                 // The run was killed as it wrote this.
@@ -132,7 +132,7 @@ mod tests {
     fn a_stored_file_opens_whole() {
         let (results, copy) =
             (Results::parse(STORED).unwrap(), tempfile::NamedTempFile::new().unwrap());
-        Journal::create(copy.path(), &results).unwrap();
+        Journal::begin(copy.reopen().unwrap(), &results).unwrap();
         let lines = |bytes: &[u8]| {
             let mut lines: Vec<_> = serde_json::Deserializer::from_slice(bytes)
                 .into_iter::<serde_json::Value>()
@@ -154,6 +154,17 @@ mod tests {
         }
         let cut = Results::parse(&STORED[..STORED.len() - 200]).unwrap();
         assert!(cut.summary().has(Kind::NotRun));
+    }
+
+    #[test]
+    fn a_stored_pass_after_a_failure_is_inconclusive() {
+        let mut results = Results::parse(STORED).unwrap();
+        let failed = results.attempts.iter_mut().find(|it| it[0].verdict == Kind::Failed).unwrap();
+        failed.push(Attempt { verdict: Kind::Passed, time_scale: Some(10), ..Attempt::default() });
+        let copy = tempfile::NamedTempFile::new().unwrap();
+        Journal::begin(copy.reopen().unwrap(), &results).unwrap();
+        let summary = Results::read(copy.path()).unwrap().summary().to_string();
+        assert!(summary.starts_with("1 passed, 0 failed") && summary.ends_with("1 inconclusive"));
     }
 
     #[test]

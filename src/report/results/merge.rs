@@ -7,17 +7,21 @@ use crate::{suite::Shard, text::Problem};
 
 /// The scenarios of a shard that is missing have not run. `first` is one of the `parts`.
 pub fn merge(
-    (first_path, first): &(PathBuf, Results),
+    first_part @ (_, first): &(PathBuf, Results),
     parts: &[(PathBuf, Results)],
 ) -> Result<Results, Problem> {
     let mut shards = BTreeMap::new();
     for (path, part) in parts {
         let problem = |message| Problem { file: path.display().to_string(), line: None, message };
-        if let Some(what) = difference(&first.plan, &part.plan) {
-            let first = first_path.display();
-            return Err(problem(format!(
-                "it is of another run than {first}: they differ in {what}; give every shard the same"
-            )));
+        // A part with no digest of its subject agrees with two that do not agree with each other.
+        let digested = parts.iter().find(|(_, other)| other.plan.subject_digest.is_some());
+        for (other_path, other) in [Some(first_part), digested].into_iter().flatten() {
+            if let Some(what) = difference(&other.plan, &part.plan) {
+                let other = other_path.display();
+                return Err(problem(format!(
+                    "it is of another run than {other}: they differ in {what}; give every shard the same"
+                )));
+            }
         }
         if let Some((other, _)) = shards.insert(part.plan.shard.index, (path, part)) {
             return Err(problem(format!(
@@ -57,12 +61,23 @@ fn difference(a: &Plan, b: &Plan) -> Option<&'static str> {
     fn essence(plan: &Plan) -> impl Iterator<Item = impl PartialEq> {
         plan.scenarios.iter().map(|it| (&it.feature, &it.name, &it.tags, &it.steps, it.shard))
     }
+    let digests = a.subject_digest.as_ref().zip(b.subject_digest.as_ref());
+    // Where digests say what the subject is, its file may have any path.
+    let options = |plan: &Plan| {
+        let mut options = plan.options.clone();
+        let subject = options.iter().position(|word| word == "--subject");
+        if let Some(path) = digests.and(subject).and_then(|place| options.get_mut(place + 1)) {
+            path.clear();
+        }
+        options
+    };
     let differences = [
         (a.run_id != b.run_id, "their --run-id"),
         (a.plimsoll != b.plimsoll, "the version of Plimsoll"),
         (a.shard.count != b.shard.count, "the number of shards"),
         (a.implementation != b.implementation, "their subject"),
-        (a.command != b.command || a.options != b.options, "their options"),
+        (digests.is_some_and(|(a, b)| a != b), "their subject's file, manifests or programs"),
+        (a.command != b.command || options(a) != options(b), "their options"),
         (!essence(a).eq(essence(b)), "their scenarios"),
     ];
     differences.into_iter().find(|(differs, _)| *differs).map(|(_, what)| what)

@@ -5,7 +5,7 @@
 mod file;
 mod merge;
 
-use std::sync::LazyLock;
+use std::{collections::BTreeMap, sync::LazyLock};
 
 use serde::{Deserialize, Serialize};
 
@@ -41,11 +41,17 @@ pub struct Plan {
     pub is_bundled: bool,
     /// The subject's own account of itself.
     pub implementation: Option<String>,
+    /// The digest of the subject's files and programs, by which `merge` compares shards.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subject_digest: Option<String>,
     /// The options that bear on verdicts.
     pub options: Vec<String>,
     pub shard: Shard,
     /// Those of the other shards too.
     pub scenarios: Vec<Planned>,
+    /// The earlier failures that this `--rerun-failed` leaves out, and that the next one must run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub still_failing: Vec<Planned>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -92,8 +98,11 @@ pub struct Attempt {
     /// Of the steps that began.
     pub steps: Vec<StepTime>,
     pub timeline: Timeline,
-    /// The name of its folder under `failures/`.
+    /// The name of its folder under [`Self::evidence_parent`].
     pub folder: Option<String>,
+    /// The CRC-32 of each file that was written to that folder, by name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub files: BTreeMap<String, u32>,
     /// The command that runs it again.
     pub repeat: Option<String>,
 }
@@ -169,6 +178,34 @@ impl Results {
 }
 
 impl Attempt {
+    /// The folders in `--out` that hold the evidence of failures, and of passes.
+    pub const EVIDENCE_PARENTS: [&str; 2] = ["failures", "passes"];
+
+    pub fn evidence_parent(&self) -> &'static str {
+        Self::EVIDENCE_PARENTS[usize::from(self.is_pass())]
+    }
+
+    /// Whether this attempt, taken alone, passed.
+    pub fn is_pass(&self) -> bool {
+        matches!(self.verdict, Kind::Passed | Kind::Inconclusive)
+    }
+
+    /// This attempt, judged together with the earlier ones. A pass does not take a failure back,
+    /// because a subject that fails only now and then would certify.
+    pub fn after(self, earlier: &[Self]) -> Self {
+        let failure = earlier.iter().find(|attempt| attempt.verdict == Kind::Failed);
+        let Some(failure) = failure.filter(|_| self.verdict == Kind::Passed) else { return self };
+        let [fast, slow] = [failure, &self].map(|attempt| attempt.time_scale.unwrap_or(1));
+        let advice = format!(
+            "it failed at the time scale {fast} and passed at {slow}, so the subject either cannot \
+             keep up with the faster clock, or fails now and then; look for the second with \
+             `plimsoll run --repeat 20 --time-scale {slow}` on this scenario, and if every run \
+             passes, certify with --time-scale {slow}"
+        );
+        let details = format!("{advice}\n{}", self.details).trim_end().to_owned();
+        Self { verdict: Kind::Inconclusive, headline: advice, details, ..self }
+    }
+
     pub fn not_run(why: &str) -> Self {
         Self { headline: why.to_owned(), details: why.to_owned(), ..Self::default() }
     }

@@ -1,5 +1,8 @@
 //! What a run leaves in `--out`.
 
+mod files;
+mod secrets;
+
 use std::{fs, process::Command};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -41,11 +44,9 @@ fn a_failure_leaves_its_evidence_and_a_command_that_repeats_it() {
     let again = Command::new("sh")
         .arg(format!("{evidence}/repeat.sh"))
         .current_dir(folder.path(""))
+        .env("TMPDIR", folder.path(""))
         .output();
-    assert_eq!(
-        folder.finish(again.unwrap()).expect(1, &["was deleted"]).verdicts(),
-        first.verdicts()
-    );
+    folder.finish(again.unwrap()).expect(1, &["40-minute host joins", "was deleted", "1 failed"]);
 }
 
 #[test]

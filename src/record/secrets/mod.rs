@@ -1,16 +1,21 @@
 //! Keeping credentials out of reports, which people attach to tickets.
 
-use std::{borrow::Cow, cmp::Reverse, collections::BTreeSet, sync::LazyLock};
+mod find;
+
+use std::{collections::BTreeSet, ops::Range, sync::LazyLock};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use k8s_openapi::api::core::v1::Secret;
 use regex::Regex;
 
+pub use self::find::is_sensitive;
 use super::{Change, Record};
 
 pub const HIDDEN: &str = "[hidden]";
 /// A shorter value is as likely to be an ordinary word.
 const SHORTEST: usize = 6;
+/// A value with a secret name is hidden down to this length, where it is a whole word.
+const SHORTEST_WORD: usize = 4;
 const SENSITIVE: &str = "(?:password|passwd|secret|token|(?:api|access|private|secret)[_-]?key)";
 
 /// What shows itself to be a credential. In each, the first group stays.
@@ -27,16 +32,12 @@ static TELLTALES: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     patterns.iter().filter_map(|pattern| Regex::new(pattern).ok()).collect()
 });
 
-/// Whether a variable of this name is likely to hold a credential.
-pub fn is_sensitive(name: &str) -> bool {
-    Regex::new(&format!("(?i){SENSITIVE}$")).is_ok_and(|pattern| pattern.is_match(name))
-}
-
+/// The values that no report may show.
 #[derive(Clone, Default)]
-pub struct Secrets(BTreeSet<(Reverse<usize>, String)>);
+pub struct Secrets(BTreeSet<String>);
 
 impl Secrets {
-    /// Line by line, because a log breaks a key up. The longest are hidden first.
+    /// Adds a value line by line, because a log breaks a key up, and in the forms that it may take.
     pub fn add(&mut self, value: &[u8]) {
         let (text, encoded) = (String::from_utf8_lossy(value), BASE64_STANDARD.encode(value));
         let encoded = Some(encoded.as_str()).filter(|_| value.len() >= SHORTEST);
@@ -47,7 +48,16 @@ impl Secrets {
             let json = &json[1..json.len() - 1];
             let of_go =
                 json.replace('&', "\\u0026").replace('<', "\\u003c").replace('>', "\\u003e");
-            self.0.extend([line, json, &of_go].map(|form| (Reverse(form.len()), form.to_owned())));
+            let in_url: String = form_urlencoded::byte_serialize(line.as_bytes()).collect();
+            self.0.extend([line, json, &of_go, &in_url].map(str::to_owned));
+        }
+    }
+
+    /// Adds a short value that its name shows to be a credential, such as a PIN.
+    fn add_short(&mut self, value: &str) {
+        let is_switch = ["true", "false", "none", "null"].contains(&value.to_lowercase().as_str());
+        if (SHORTEST_WORD..SHORTEST).contains(&value.len()) && !is_switch {
+            self.0.insert(value.to_owned());
         }
     }
 
@@ -56,26 +66,63 @@ impl Secrets {
         data.for_each(|(_, value)| self.add(&value.0));
     }
 
+    /// Hides the known values, and whatever shows itself to be a credential.
     pub fn hide_in(&self, text: &mut String) {
-        // First, or a known value such as "password" would take their tell away.
-        for telltale in TELLTALES.iter() {
-            if let Cow::Owned(hidden) =
-                telltale.replace_all(text, format!("${{1}}{HIDDEN}${{end}}"))
-            {
-                *text = hidden;
-            }
-        }
-        for (_, secret) in &self.0 {
-            if text.contains(secret) {
-                *text = text.replace(secret, HIDDEN);
-            }
-        }
+        let found = TELLTALES.iter().flat_map(|telltale| telltale.captures_iter(text));
+        let told = found.filter_map(|found| {
+            let end = found.name("end").map_or(found.get_match().end(), |end| end.start());
+            Some(found.get(1)?.end()..end)
+        });
+        let places = told.chain(self.places_in(text)).collect();
+        hide_places(text, places);
     }
+
+    /// Hides the known values alone, for a text that a user wrote and must be able to recognise.
+    pub fn hide_known_in(&self, text: &mut String) {
+        let places = self.places_in(text).collect();
+        hide_places(text, places);
+    }
+
+    fn places_in<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Range<usize>> {
+        let found = self.0.iter().flat_map(|secret| text.match_indices(secret.as_str()));
+        found.map(|(start, secret)| start..start + secret.len()).filter(|place| {
+            let is_in_word = text[..place.start].ends_with(char::is_alphanumeric)
+                || text[place.end..].starts_with(char::is_alphanumeric);
+            place.len() >= SHORTEST || !is_in_word
+        })
+    }
+}
+
+/// All places are found before any is replaced, or hiding one could leave a part of another.
+fn hide_places(text: &mut String, mut places: Vec<Range<usize>>) {
+    if places.is_empty() {
+        return;
+    }
+    places.sort_by_key(|place| place.start);
+    let (mut hidden, mut done) = (String::new(), 0);
+    for place in places {
+        if place.start >= done {
+            hidden.extend([&text[done..place.start], HIDDEN]);
+        }
+        done = done.max(place.end);
+    }
+    *text = hidden + &text[done..];
 }
 
 impl Record {
     pub fn conceal(&self, value: &str) {
         self.0.secrets.lock().add(value.as_bytes());
+    }
+
+    pub fn conceal_all(&self, secrets: Secrets) {
+        self.0.secrets.lock().0.extend(secrets.0);
+    }
+
+    /// Call this before an object or a patch is sent: the API server's refusal may quote it.
+    pub fn conceal_in(&self, kind: &str, body: &serde_json::Value) {
+        if kind == "Secret" {
+            self.0.secrets.lock().add_secret(body);
+        }
     }
 
     pub(super) fn conceal_data_of(&self, secret: &Secret) {
@@ -103,7 +150,7 @@ mod tests {
 
     fn hidden(text: &str) -> String {
         let (mut secrets, mut text) = (Secrets::default(), text.to_owned());
-        ["hunter2", "hunter2000", "a&b\"cd", "yes", "first line\nsecond line"]
+        ["two words", "hunter2", "hunter2000", "a&b\"cd", "yes", "first line\nsecond line"]
             .iter()
             .for_each(|value| secrets.add(value.as_bytes()));
         secrets.hide_in(&mut text);
@@ -114,6 +161,11 @@ mod tests {
     fn a_known_value_is_hidden_plain_encoded_or_in_part() {
         assert_eq!(hidden("hunter2000 aHVudGVyMg== yes, second line"), "… … yes, …");
         assert_eq!(hidden(r#"a&b\"cd a\u0026b\"cd"#), "… …");
+    }
+
+    #[test]
+    fn no_part_of_a_known_value_outlasts_the_hiding_of_another_part() {
+        assert_eq!(hidden("PASSWORD=two words, ?q=two+words"), "PASSWORD=…, ?q=…");
     }
 
     #[test]

@@ -1,0 +1,197 @@
+//! The folder that a run leaves.
+//!
+//! Three rules hold here. Plimsoll replaces or removes only what it can show that it wrote. An
+//! earlier run's reports go first, even if this run is then refused, because CI would take them
+//! for this run's. And one run at a time has the folder and the JUnit file.
+
+mod error;
+mod evidence;
+mod file;
+mod format;
+
+use std::{
+    cell::{OnceCell, RefCell},
+    fs::{self, File},
+    io,
+    path::{Path, PathBuf},
+};
+
+pub use self::{error::OutputError, file::resolved, format::Format};
+use self::{error::at, file::ReportFile};
+use super::{
+    cucumber, html, junit,
+    results::{Attempt, Journal, Results},
+};
+use crate::record::Evidence;
+
+pub struct Output {
+    folder: PathBuf,
+    pub junit: PathBuf,
+    folder_lock: OnceCell<File>,
+    /// It stays open, and so locked, from its first version to the end of the run.
+    open_junit: RefCell<Option<File>>,
+}
+
+impl Output {
+    pub fn new(folder: &Path, junit: Option<&Path>) -> Self {
+        Self {
+            folder: folder.to_owned(),
+            junit: junit.map_or(folder.join(Format::Junit.file_name()), Path::to_owned),
+            folder_lock: OnceCell::new(),
+            open_junit: RefCell::new(None),
+        }
+    }
+
+    pub fn path(&self, format: Format) -> PathBuf {
+        match format {
+            Format::Junit => self.junit.clone(),
+            _ => self.folder.join(format.file_name()),
+        }
+    }
+
+    fn file(&self, format: Format) -> ReportFile {
+        ReportFile { path: self.path(format), format }
+    }
+
+    /// A folder that is not there yet is left uncreated, so that a refused run makes none.
+    fn lock_folder(&self) -> Result<(), OutputError> {
+        if self.folder_lock.get().is_some() || !self.folder.exists() {
+            return Ok(());
+        } else if !self.folder.is_dir() {
+            return Err(OutputError::NoFolder(self.folder.clone()));
+        }
+        let lock = file::lock(at(&self.folder, |path| File::open(path))?, &self.folder, "--out")?;
+        self.folder_lock.get_or_init(|| lock);
+        Ok(())
+    }
+
+    /// Removes an earlier run's JUnit report from the place of this run's.
+    pub fn discard_junit(&self) -> Result<(), OutputError> {
+        self.file(Format::Junit).discard()
+    }
+
+    /// Locks the folder, and removes the earlier reports that `merge` can make again.
+    pub fn discard_reports(&self) -> Result<(), OutputError> {
+        // If another run has only one of the two places, the other must still be cleared.
+        let (locked, junit) = (self.lock_folder(), self.discard_junit());
+        locked?;
+        let usual = self.folder.join(Format::Junit.file_name());
+        match (ReportFile { path: usual, format: Format::Junit }).discard() {
+            // Another run has named it with `--junit`.
+            Err(OutputError::InUse { .. }) => {}
+            discarded => discarded?,
+        }
+        self.file(Format::Html).discard()?;
+        self.file(Format::Cucumber).discard()?;
+        junit
+    }
+
+    /// Removes the earlier results, with the evidence that they list.
+    pub fn discard_results(&self) -> Result<(), OutputError> {
+        self.lock_folder()?;
+        if let Some(results) = self.last_results() {
+            evidence::discard(&self.folder, &results)?;
+        }
+        self.file(Format::Results).discard()
+    }
+
+    /// Only another certification removes the last one.
+    pub fn discard_conformance(&self) -> Result<(), OutputError> {
+        self.lock_folder()?;
+        self.file(Format::Conformance).discard()
+    }
+
+    /// The results in the folder, if it has any that can be read.
+    pub fn last_results(&self) -> Option<Results> {
+        let path = self.path(Format::Results);
+        path.is_file().then(|| Results::read(&path).ok())?
+    }
+
+    /// Fails if a report would take the place of a user's file, another report or one of `inputs`.
+    pub fn check<'a>(
+        &self,
+        inputs: impl IntoIterator<Item = &'a PathBuf>,
+    ) -> Result<(), OutputError> {
+        let junit = resolved(&self.junit);
+        let clash = |role| Err(OutputError::JunitClash { path: self.junit.clone(), role });
+        let mut others = Format::ALL.into_iter().filter(|format| *format != Format::Junit);
+        let mut folders = Attempt::EVIDENCE_PARENTS.iter().map(|name| self.folder.join(name));
+        if others.any(|format| resolved(&self.path(format)) == junit) {
+            return clash("the place of another report");
+        } else if folders.any(|folder| resolved(&folder).starts_with(&junit)) {
+            return clash("a folder of the reports");
+        } else if junit.extension().is_some_and(|it| it.eq_ignore_ascii_case("feature")) {
+            return clash("the name of a feature file");
+        } else if inputs.into_iter().any(|input| resolved(input) == junit) {
+            return clash("an input");
+        }
+        [Format::Junit, Format::Results, Format::Html, Format::Cucumber]
+            .into_iter()
+            .try_for_each(|format| self.file(format).check())
+    }
+
+    pub fn check_conformance(&self) -> Result<(), OutputError> {
+        self.file(Format::Conformance).check()
+    }
+
+    /// Makes the folder this run's, with nothing of an earlier run left in it.
+    pub fn take(&self) -> Result<(), OutputError> {
+        at(&self.folder, |path| fs::create_dir_all(path))?;
+        self.discard_reports()?;
+        self.discard_results()
+    }
+
+    /// JUnit is written now as well, so that a run that is killed leaves one that says so.
+    pub fn begin(&self, results: &Results) -> Result<Journal, OutputError> {
+        self.write_junit(results)?;
+        let file = self.file(Format::Results).create()?;
+        self.note(Journal::begin(file, results))
+    }
+
+    /// Names the results file in the error of a write to it.
+    pub fn note<T>(&self, written: io::Result<T>) -> Result<T, OutputError> {
+        at(&self.path(Format::Results), |_| written)
+    }
+
+    pub fn write_reports(&self, results: &Results) -> Result<(), OutputError> {
+        self.write_junit(results)?;
+        self.file(Format::Cucumber).write(format!("{:#}\n", cucumber::render(results)))?;
+        self.file(Format::Html).write(html::render(results))
+    }
+
+    pub fn write_conformance(&self, yaml: &str) -> Result<(), OutputError> {
+        self.file(Format::Conformance).write(yaml)
+    }
+
+    fn write_junit(&self, results: &Results) -> Result<(), OutputError> {
+        let (report, mut open) = (self.file(Format::Junit), self.open_junit.borrow_mut());
+        // Somebody may have removed or replaced the file during the run.
+        let file = match open.take().filter(|file| file::is_at(file, &self.junit)) {
+            Some(file) => file,
+            None => report.create()?,
+        };
+        report.fill(open.insert(file), &at(&self.junit, |_| junit::render(results))?)
+    }
+
+    /// The log of `plimsoll up`. It has a lock of its own, so a run may share the folder.
+    pub fn create_subject_log(&self) -> Result<File, OutputError> {
+        self.file(Format::SubjectLog).create()
+    }
+
+    /// Writes a folder that is named after the title, notes it in the attempt, and returns its path.
+    pub fn write_evidence(
+        &self,
+        title: &str,
+        attempt: &mut Attempt,
+        evidence: &Evidence,
+    ) -> Result<PathBuf, OutputError> {
+        evidence::write(&self.folder, title, attempt, evidence)
+    }
+
+    /// Copies the evidence that lies beside another results file, and notes the copies in `results`.
+    pub fn adopt_evidence(&self, path: &Path, results: &mut Results) -> Result<(), OutputError> {
+        let source = path.parent().unwrap_or(path);
+        let mut attempts = results.attempts.iter_mut().flatten();
+        attempts.try_for_each(|attempt| evidence::copy(source, &self.folder, attempt))
+    }
+}

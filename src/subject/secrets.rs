@@ -1,0 +1,31 @@
+//! The credentials that a subject brings with it, which no report may show.
+
+use crate::record::Secrets;
+use crate::subject::{Subject, template::Template};
+
+impl Subject {
+    /// The values that look secret in its environments, arguments, files and manifests.
+    pub fn credentials(&self) -> Secrets {
+        let mut secrets = Secrets::default();
+        self.manifests.iter().for_each(|manifest| secrets.add_document(&manifest.body));
+        for program in self.programs.values() {
+            let env = program.env.iter().filter_map(|(name, it)| Some((name, it.as_ref()?)));
+            let files = program.files.iter().filter_map(|(name, it)| Some((&name.0, it.as_ref()?)));
+            let added = program.additions().flat_map(|addition| &addition.env);
+            for (name, value) in env.chain(files).chain(added) {
+                secrets.add_named(name, &own_text(value));
+            }
+            let args: Vec<_> = program.all_args().map(own_text).collect();
+            let command = program.command.iter().flat_map(|command| &command.value);
+            secrets.add_arguments(command.chain(&args).map(String::as_str));
+        }
+        secrets
+    }
+}
+
+/// The text around the variables. Each piece is on its own line, and so is hidden on its own.
+fn own_text(template: &Template) -> String {
+    let text = template.fill(|_| "\n".to_owned());
+    // A value such as `${FOLDER}/token` says where the credential is.
+    if text.starts_with("\n/") { String::new() } else { text }
+}

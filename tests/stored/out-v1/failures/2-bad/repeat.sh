@@ -1,0 +1,2 @@
+# From the folder in which the run began.
+plimsoll run features/t.feature:4
