@@ -32,6 +32,9 @@ pub fn pipe<B: AsRef<[u8]> + Send + 'static>(
 pub async fn capture(output: Receiver, role: Role, record: &Record) -> Result<(), String> {
     let (mut output, mut line, mut bytes) = (BufReader::new(output), Vec::new(), 0);
     for _ in 0..MOST_LINES {
+        // A line that is in the buffer already is read without a wait. Without this a flood would
+        // keep its thread to the end, and the scenario's timers could stand still meanwhile.
+        tokio::task::coop::consume_budget().await;
         line.clear();
         match (&mut output).take(LONGEST_LINE).read_until(b'\n', &mut line).await {
             Ok(0) | Err(_) => return Ok(()),
@@ -46,4 +49,28 @@ pub async fn capture(output: Receiver, role: Role, record: &Record) -> Result<()
         )));
     }
     Err(format!("floods its log: it wrote {MOST_LINES} lines"))
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+
+    use super::*;
+    use crate::clock::{Clock, Pace};
+
+    #[tokio::test]
+    async fn a_flood_lets_other_tasks_run() {
+        const LINES: usize = 2000;
+        let record = Record::new(&Clock::new(Pace::Stepped));
+        let (mut input, output) = pipe::pipe().unwrap();
+        input.write_all("y\n".repeat(LINES).as_bytes()).await.unwrap();
+        drop(input);
+        output.readable().await.unwrap();
+
+        let mut capturing = capture(output, Role::Autoscaler, &record).boxed();
+        assert!(futures::poll!(&mut capturing).is_pending(), "it read all in one turn");
+        assert!((1..LINES / 4).contains(&record.entries().len()));
+        capturing.await.unwrap();
+        assert_eq!(record.entries().len(), LINES);
+    }
 }
