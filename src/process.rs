@@ -13,6 +13,7 @@ use nix::{
     sys::{
         resource::{Resource, getrlimit, setrlimit},
         signal::{Signal, killpg},
+        wait::{Id, WaitPidFlag, WaitStatus, waitid},
     },
     unistd::{self, Pid},
 };
@@ -22,6 +23,8 @@ use tokio::{
     sync::watch,
 };
 use tokio_util::sync::{CancellationToken, DropGuard};
+
+const STOP_POLL: Duration = Duration::from_millis(100);
 
 /// A child and all that it starts. Dropping it kills them.
 pub struct Process {
@@ -65,6 +68,24 @@ impl Process {
                 .ok()
                 .and_then(|status| status.clone())
                 .unwrap_or_default()
+        }
+    }
+
+    /// Resolves once a signal has stopped the child, even if another has continued it since.
+    pub fn stopped(&self) -> impl Future<Output = ()> + use<> {
+        let (child, exit) = (self.group, self.exit.clone());
+        let flags = WaitPidFlag::WSTOPPED | WaitPidFlag::WCONTINUED | WaitPidFlag::WNOHANG;
+        async move {
+            // After the child's end, its id may be another child's.
+            while exit.borrow().is_none() {
+                if let Ok(WaitStatus::Stopped(..) | WaitStatus::Continued(_)) =
+                    waitid(Id::Pid(child), flags)
+                {
+                    return;
+                }
+                tokio::time::sleep(STOP_POLL).await;
+            }
+            std::future::pending().await
         }
     }
 

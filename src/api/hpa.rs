@@ -3,17 +3,29 @@
 //! The HPA controller takes the times of a `behavior` for wall seconds, and the API has only whole
 //! ones. So they are divided by the time scale, and the scale must divide them all.
 
+use std::time::Duration;
+
+use k8s_openapi::api::autoscaling::v2::HorizontalPodAutoscaler;
 use serde_json::{Value, json};
 
 use super::metrics::MetricsApi;
 
 pub const KIND: &str = "HorizontalPodAutoscaler";
+/// How often the controller looks at each HPA, by default.
+pub const SYNC_PERIOD: Duration = Duration::from_secs(15);
+/// The name of the HPA with which the harness probes the controller. No scenario sees it.
+pub const PROBE: &str = "plimsoll-probe";
 
 const LONGEST_WINDOW: u64 = 3600;
 const LONGEST_PERIOD: u64 = 1800;
 /// It comes from the controller's flag, cut to whole seconds.
 const DEFAULT_DOWN_WINDOW: u32 = 300;
 const DEFAULT_UP_PERIOD: u32 = 15;
+
+/// Whether the controller has written a status for it.
+pub fn is_answered(hpa: &HorizontalPodAutoscaler) -> bool {
+    hpa.status.as_ref().is_some_and(|status| status.conditions.is_some())
+}
 
 /// The greatest number of seconds that divides some times. It is 0 for no times.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

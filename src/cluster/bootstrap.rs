@@ -75,12 +75,12 @@ pub async fn knows_front_proxy(kube: &Kube) -> bool {
 /// Makes an HPA, and deletes it once it has been answered. By then the controller has also forgotten
 /// each HPA that was deleted before. Returns its uid.
 pub async fn await_hpa_controller(kube: &Kube) -> Result<String, KubeError> {
-    let target = Target::new::<HorizontalPodAutoscaler>(MACHINE_NAMESPACE, "trial");
-    let scaled = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "trial"});
+    let target = Target::new::<HorizontalPodAutoscaler>(MACHINE_NAMESPACE, api::hpa::PROBE);
+    let scaled = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": api::hpa::PROBE});
     let mut hpa =
         kube.create(&target, json!({"spec": {"scaleTargetRef": scaled, "maxReplicas": 1}})).await?;
     while hpa["status"]["conditions"].is_null() {
-        tokio::time::sleep(POLL * 4).await;
+        tokio::time::sleep(POLL * 20).await;
         hpa = kube.get(&target).await?.unwrap_or_default();
     }
     kube.delete(&target, &DeleteParams::default()).await?;

@@ -23,6 +23,8 @@ pub enum ClusterError {
          --jobs, or check the programs in --bin-dir. Its log ends:\n{log}"
     )]
     Died { name: &'static str, status: String, log: String },
+    #[error("{name} was stopped by a signal. Run again, and let the control plane run undisturbed")]
+    Stopped { name: &'static str },
     #[error(
         "{name} was not ready after {START_LIMIT:?}; lower --jobs on a busy machine. Its log ends:\n{log}"
     )]

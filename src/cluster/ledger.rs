@@ -27,9 +27,9 @@ type Counts = BTreeMap<String, u64>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum LedgerError {
-    #[error("could not read the scheduler's metrics")]
+    #[error("could not ask the scheduler")]
     Request(#[from] reqwest::Error),
-    #[error("could not read the scheduler's metrics through the API server")]
+    #[error("could not ask the scheduler through the API server")]
     Proxy(#[from] kube::Error),
     #[error(
         "this scheduler does not count the events that it handles, which the stepped clock needs; use --clock scaled"
@@ -37,7 +37,7 @@ pub enum LedgerError {
     NoCounts,
 }
 
-/// Where its metrics are.
+/// Where the scheduler serves its pages.
 pub enum Scheduler {
     Own(reqwest::Client, String),
     /// A path of the API server.
@@ -128,14 +128,27 @@ impl Ledger {
         Ok(())
     }
 
+    /// Returns when the scheduler has answered, or at once if it cannot be asked.
+    pub async fn ping(&self) -> Result<(), LedgerError> {
+        match self.scheduler {
+            Some(_) => self.get("healthz").await.map(drop),
+            None => Ok(()),
+        }
+    }
+
     async fn page(&self) -> Result<String, LedgerError> {
+        self.get("metrics").await
+    }
+
+    async fn get(&self, page: &str) -> Result<String, LedgerError> {
         match self.scheduler.as_ref().ok_or(LedgerError::NoCounts)? {
             Scheduler::Own(client, url) => {
-                Ok(client.get(url).send().await?.error_for_status()?.text().await?)
+                let reply = client.get(format!("{url}/{page}")).send().await?;
+                Ok(reply.error_for_status()?.text().await?)
             }
             Scheduler::Proxied(client, path) => {
-                let request =
-                    http::Request::get(path).body(Vec::new()).map_err(kube::Error::HttpError)?;
+                let request = http::Request::get(format!("{path}/{page}"));
+                let request = request.body(Vec::new()).map_err(kube::Error::HttpError)?;
                 Ok(client.request_text(request).await?)
             }
         }

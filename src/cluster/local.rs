@@ -55,14 +55,21 @@ struct Children {
     programs: Programs,
     cores: Option<usize>,
     running: Mutex<Vec<Child>>,
-    first_death: watch::Sender<Option<(&'static str, String)>>,
+    first_loss: watch::Sender<Option<(&'static str, Loss)>>,
     dir: WorkDir,
+}
+
+/// How a program has ceased to do its work.
+#[derive(Clone)]
+enum Loss {
+    Died { status: String },
+    Stopped,
 }
 
 struct Child {
     name: &'static str,
-    /// Reports its death. It is dropped first, so a death that we cause is not reported.
-    mourner: AbortOnDropHandle<()>,
+    /// Reports the program's loss. It is dropped first, so a death that we cause is not reported.
+    monitor: AbortOnDropHandle<()>,
     process: Process,
 }
 
@@ -88,7 +95,7 @@ impl LocalCluster {
             programs: programs.clone(),
             cores,
             running: Mutex::default(),
-            first_death: watch::Sender::default(),
+            first_loss: watch::Sender::default(),
             dir,
         };
 
@@ -115,11 +122,7 @@ impl LocalCluster {
         children
             .until("kube-apiserver", async || bootstrap::knows_front_proxy(&kube).await)
             .await?;
-        let ledger = Ledger::start(
-            &kube,
-            Some(Scheduler::Own(http, format!("{}/metrics", url(&scheduler_port)))),
-        )
-        .await?;
+        let ledger = Ledger::start(&kube, Some(Scheduler::Own(http, url(&scheduler_port)))).await?;
         let (snapshot, dir) = (Snapshot::take(&socket).await?, children.dir.path().to_owned());
         let access = Access {
             kube,
@@ -196,7 +199,7 @@ impl LocalCluster {
         Ok(self.snapshot.put_all(objects).await?)
     }
 
-    /// Resolves when one of the programs has died.
+    /// Resolves when one of the programs has died, or has been stopped by a signal.
     pub async fn failure(&self) -> ClusterError {
         self.children.failure().await
     }
@@ -220,20 +223,24 @@ impl Children {
             Process::spawn(&mut command)
         };
         let process = spawn().map_err(|source| ClusterError::Spawn { name, source })?;
-        let (exited, first_death) = (process.exited(), self.first_death.clone());
-        let mourner = AbortOnDropHandle::new(tokio::spawn(async move {
-            let status = exited.await;
-            first_death.send_modify(|first| _ = first.get_or_insert((name, status)));
+        let (exited, stopped) = (process.exited(), process.stopped());
+        let first_loss = self.first_loss.clone();
+        let monitor = AbortOnDropHandle::new(tokio::spawn(async move {
+            let loss = tokio::select! {
+                status = exited => Loss::Died { status },
+                () = stopped => Loss::Stopped,
+            };
+            first_loss.send_modify(|first| _ = first.get_or_insert((name, loss)));
         }));
-        self.running.lock().push(Child { name, mourner, process });
+        self.running.lock().push(Child { name, monitor, process });
         Ok(())
     }
 
     async fn stop(&self, chosen: impl Fn(&str) -> bool) {
         let stopping: Vec<_> =
             self.running.lock().extract_if(.., |child| chosen(child.name)).collect();
-        for Child { mourner, process, .. } in stopping.into_iter().rev() {
-            drop(mourner);
+        for Child { monitor, process, .. } in stopping.into_iter().rev() {
+            drop(monitor);
             process.kill().await;
         }
     }
@@ -256,9 +263,15 @@ impl Children {
     }
 
     async fn failure(&self) -> ClusterError {
-        _ = self.first_death.subscribe().wait_for(Option::is_some).await;
-        let (name, status) = self.first_death.borrow().clone().unwrap_or_default();
-        ClusterError::Died { name, status, log: self.last_log_lines(name) }
+        let mut losses = self.first_loss.subscribe();
+        let first = losses.wait_for(Option::is_some).await.ok().and_then(|first| first.clone());
+        match first {
+            Some((name, Loss::Died { status })) => {
+                ClusterError::Died { name, status, log: self.last_log_lines(name) }
+            }
+            Some((name, Loss::Stopped)) => ClusterError::Stopped { name },
+            None => std::future::pending().await,
+        }
     }
 
     fn last_log_lines(&self, name: &str) -> String {

@@ -23,7 +23,7 @@ use std::{net::IpAddr, path::PathBuf, sync::Arc, time::Duration};
 use tokio_util::sync::CancellationToken;
 
 pub use self::{
-    bootstrap::{CONTROL_PLANE_NODE, apply, register_node},
+    bootstrap::{CONTROL_PLANE_NODE, apply, await_hpa_controller, register_node},
     credentials::{Credentials, METRICS_SERVICE},
     error::ClusterError,
     guest::clean as clean_existing,

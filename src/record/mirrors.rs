@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 
 use super::{Change, Record, late_events::EventGate, strangers::Strangers};
 use crate::api::{
+    hpa,
     kube::{Kube, KubeError},
     machine::{Machine, MachineSet},
     metal::BareMetalHost,
@@ -90,7 +91,12 @@ impl Mirrors {
         record.follow(&self.nodes, Change::Node);
         record.follow(&self.pods, Change::Pod);
         record.follow(&self.deployments, Change::Deployment);
-        record.follow(&self.hpas, Change::Hpa);
+        let keeper = record.clone();
+        self.hpas.listen(move |update| {
+            if update.object.name() != hpa::PROBE {
+                keeper.push(Change::Hpa(update.clone()));
+            }
+        });
         record.follow(&self.machine_sets, Change::MachineSet);
         record.follow(&self.machines, Change::Machine);
         record.follow(&self.hosts, Change::Host);
@@ -107,6 +113,7 @@ impl Mirrors {
         let (gate, record) = (self.gate.clone(), record.clone());
         self.events.listen(move |update| {
             if !update.deleted
+                && update.object.involved_object.name.as_deref() != Some(hpa::PROBE)
                 && let Some(event) = gate.lock().admit(update.object.clone())
             {
                 record.push(Change::Event(event));

@@ -33,13 +33,13 @@ pub use self::{
 };
 use crate::{
     api::error::describe,
-    clock::Pace,
+    clock::{Pace, duration},
     cluster::{Choice, ProgramSource},
     infra::bmc::BmcConfig,
     record::Role,
     subject::{Fault, Provider, Subject},
     suite::Scenario,
-    world::{Needs, StepError},
+    world::{Allowance, Needs, StepError},
 };
 
 /// Starting a control plane takes CPU from the others.
@@ -135,10 +135,30 @@ struct Run<'a> {
 }
 
 impl Config {
-    /// The run's, unless a program or an HPA's `behavior` calls for a lower one.
+    /// The run's, unless a program, the cap on allowances or an HPA's `behavior` calls for a lower one.
     fn time_scale_for(&self, needs: &Needs) -> u32 {
         let limits = needs.roles.iter().filter_map(|role| self.subject.max_time_scale(*role));
-        needs.hpa_time_unit.scale_up_to(limits.fold(self.time_scale, u32::min))
+        let greatest = self.time_scale.min(self.greatest_time_scale(needs));
+        needs.hpa_time_unit.scale_up_to(limits.fold(greatest, u32::min))
+    }
+
+    fn greatest_time_scale(&self, needs: &Needs) -> u32 {
+        Allowance::greatest_time_scale(self.subject.latency(&needs.roles))
+    }
+
+    /// What to tell the user if the cap on allowances slows the clock of any of these scenarios.
+    fn slowdown_notice(&self, scenarios: &[&Scenario]) -> Option<String> {
+        let capped = scenarios.iter().filter_map(|scenario| {
+            let greatest = self.greatest_time_scale(&scenario.needs);
+            (greatest < self.time_scale && self.pace(scenario) == Pace::Scaled(greatest))
+                .then_some(greatest)
+        });
+        Some(format!(
+            "The time scale is lowered from {} to {}, so that no deadline gets an allowance of more than {}",
+            self.time_scale,
+            capped.min()?,
+            duration::short(Allowance::LARGEST)
+        ))
     }
 
     /// `spare_workers` is 0 if the user has chosen the number.
@@ -214,8 +234,9 @@ pub fn run(
             None => return,
         };
 
-    let workers =
-        config.worker_count(&queue.iter().map(|job| &*jobs[*job].scenario).collect::<Vec<_>>());
+    let scenarios: Vec<_> = queue.iter().map(|job| &*jobs[*job].scenario).collect();
+    config.slowdown_notice(&scenarios).map(Event::Notice).into_iter().for_each(&mut listen);
+    let workers = config.worker_count(&scenarios);
     let run = Run {
         config,
         jobs,

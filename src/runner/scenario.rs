@@ -50,7 +50,10 @@ impl Worker<'_> {
             Err(verdict) => Outcome::new(verdict),
             Ok(mut world) => {
                 let verdict = self
-                    .guard(&cluster, self.run_steps(index, &mut world))
+                    .guard(
+                        &cluster,
+                        world.with_heartbeats(async |world| self.run_steps(index, world).await),
+                    )
                     .await
                     .err()
                     .unwrap_or(Verdict::Passed);
@@ -58,7 +61,7 @@ impl Worker<'_> {
                 let outcome = Outcome { scenario_time: Some((world.now(), pace)), ..outcome };
                 let record = world.record().clone();
                 self.earlier_objects = world.stop().await;
-                documented(outcome, &record)
+                documented(outcome, &record, config.policy.keep_evidence)
             }
         };
         outcome.kubernetes = cluster.access().version;
@@ -139,9 +142,11 @@ pub(super) fn conclude(world: &World, verdict: Verdict) -> Outcome {
     Outcome { step, steps, log, remarks: world.remarks.clone(), ..Outcome::new(verdict) }
 }
 
-fn documented(mut outcome: Outcome, record: &Record) -> Outcome {
+fn documented(mut outcome: Outcome, record: &Record, keep_evidence: bool) -> Outcome {
     outcome.timeline = record.timeline();
-    if matches!(outcome.verdict, Verdict::Failed(_) | Verdict::Error(_) | Verdict::Invalid(_)) {
+    if keep_evidence
+        || matches!(outcome.verdict, Verdict::Failed(_) | Verdict::Error(_) | Verdict::Invalid(_))
+    {
         outcome.evidence = record.evidence();
     }
     outcome.hide(&record.secrets());

@@ -13,7 +13,7 @@ pub enum SubjectError {
     Prepare(#[from] std::io::Error),
     #[error("could not make an HTTP client")]
     Client(#[from] reqwest::Error),
-    #[error("Prometheus did not start: {0}")]
+    #[error("Prometheus failed: {0}")]
     Prometheus(String),
     #[error("the subject has no program for the autoscaler")]
     NoProgram,

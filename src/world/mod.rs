@@ -23,7 +23,7 @@ use std::{
     path::Path,
     rc::Rc,
     sync::Arc,
-    time::{Duration, Instant},
+    time::Instant,
 };
 
 use kube::api::DynamicObject;
@@ -35,6 +35,7 @@ pub use self::{
     metrics::Stranger,
     needs::Needs,
     pods::PodChoice,
+    time::Allowance,
     workloads::DeploymentSpec,
 };
 use crate::{
@@ -86,8 +87,7 @@ pub struct World {
     named_kinds: BTreeMap<String, Mirror<DynamicObject>>,
     /// Of the metrics APIs, by path.
     readers: BTreeMap<String, Waker>,
-    /// That of the programs that the scenario starts.
-    latency: Duration,
+    allowance: Allowance,
     singled_out: pods::SingledOut,
     absences: judge::Absences,
     invariants: invariants::Invariants,
@@ -133,10 +133,9 @@ impl World {
             }
         };
         components.connect(access, &infra);
-        let latency = config.subject.latency(&config.needs.roles);
-        let grace = context.clock.during(time::DEADLINE_ALLOWANCE + latency);
+        let allowance = Allowance::new(&context.clock, config.subject.latency(&config.needs.roles));
         Ok(Self {
-            invariants: invariants::Invariants::new(&context.record, grace),
+            invariants: invariants::Invariants::new(&context.record, allowance.deadline),
             infra,
             components,
             provider: config.provider,
@@ -155,7 +154,7 @@ impl World {
             _emulator: config.emulator,
             named_kinds: BTreeMap::new(),
             readers: BTreeMap::new(),
-            latency,
+            allowance,
             singled_out: pods::SingledOut::default(),
             absences: judge::Absences::default(),
             quiet_at: None,

@@ -10,7 +10,6 @@ use std::{
 use k8s_openapi::{
     api::{
         apps::v1::{Deployment, ReplicaSet},
-        autoscaling::v2::HorizontalPodAutoscaler,
         core::v1::{Node, Pod},
         policy::v1::PodDisruptionBudget,
     },
@@ -20,6 +19,7 @@ use kube::ResourceExt;
 
 use super::World;
 use crate::api::{
+    hpa,
     mirror::{Mirror, Watchable},
     names::taint,
     node::NodeExt,
@@ -56,10 +56,10 @@ impl World {
             return Some(behind("Node", node.name()));
         }
         // After its first answer, its controller goes by the wall clock.
-        let is_unanswered = |hpa: &&Arc<HorizontalPodAutoscaler>| {
-            hpa.status.as_ref().is_none_or(|status| status.conditions.is_none())
-        };
-        if let Some(hpa) = mirrors.hpas.all().iter().find(is_unanswered) {
+        let hpas = mirrors.hpas.all();
+        if let Some(hpa) =
+            hpas.iter().find(|own| own.name() != hpa::PROBE && !hpa::is_answered(own))
+        {
             return Some(behind("HPA", hpa.name()));
         }
 

@@ -50,8 +50,9 @@ fn a_broken_program_fails_even_a_scenario_that_expects_nothing() {
         ),
         (HANG, "  ready: {log: up}", "autoscaler hangs: http://127.0.0.1:"),
         ("trap '' TERM; autoscaler; sleep 999", "", "autoscaler ignored SIGTERM"),
-        ("yes & autoscaler", "", "autoscaler floods its log: it wrote 250000 lines"),
-        ("cat /dev/zero & autoscaler", "", "autoscaler floods its log: it wrote more than 64 MiB"),
+        // Beside a working autoscaler, a flood would race with the end of the scenario.
+        ("yes", "", "autoscaler floods its log: it wrote 250000 lines"),
+        ("cat /dev/zero", "", "autoscaler floods its log: it wrote more than 64 MiB"),
     ] {
         let folder = folder(script, more, &expects_nothing());
         let run = run(&folder);
@@ -87,6 +88,20 @@ fn a_pass_that_needed_the_allowance_says_so() {
     let late = "And the autoscaler is running\nWhen a deployment \"w\" with 2 replicas requesting 3 CPU and 1Gi\nThen node group \"a\" has 2 ready nodes within 1 second\n";
     run(&folder("autoscaler", "", &format!("Scenario: s\n{GROUP}{late}")))
         .expect(0, &["t.feature:8: met ", "after its deadline"]);
+}
+
+#[test]
+fn neither_the_time_scale_nor_a_latency_lets_40_minutes_pass_for_5() {
+    let late = "And new nodes of \"a\" take 40 minutes to join\nAnd the autoscaler is running with:\n| max-node-provision-time | 1h |\nWhen a deployment \"w\" with 2 replicas requesting 3 CPU and 1Gi\nThen node group \"a\" has 2 ready nodes within 5 minutes\n";
+    let folder = folder("autoscaler", "", &format!("Scenario: s\n{GROUP}{late}"));
+    folder
+        .run(&["run", "--clock", "scaled", "--time-scale", "1000"])
+        .expect(1, &["The time scale is lowered from 1000 to 120", "at 120x", "1 failed"]);
+    folder
+        .write("subject.yaml", &folder.read("subject.yaml").replace("latency: 0s", "latency: 3s"));
+    folder
+        .run(&["run", "--subject", "subject.yaml", "--time-scale", "1000"])
+        .expect(1, &["The time scale is lowered from 1000 to 60", "at 60x", "1 failed"]);
 }
 
 #[test]

@@ -24,11 +24,14 @@ use crate::{
 const SCRAPE_INTERVAL: Duration = Duration::from_secs(15);
 const LOOKBACK: Duration = Duration::from_secs(5 * 60);
 const START_LIMIT: Duration = Duration::from_secs(60);
+/// How long it may take to answer a heartbeat. That is all the allowance that a deadline has for it.
+const ANSWER_LIMIT: Duration = Duration::from_secs(3);
+const HEARTBEAT_PAUSE: Duration = Duration::from_secs(1);
 const POLL: Duration = Duration::from_millis(100);
 
 pub struct Prometheus {
     port: Port,
-    mourner: AbortHandle,
+    monitor: AbortHandle,
     _process: Process,
     _dir: TempDir,
 }
@@ -76,47 +79,60 @@ impl Prometheus {
             .stdout(std::process::Stdio::null());
         let process = Process::spawn(&mut command)?;
 
-        let (exited, record) = (process.exited(), site.context.record.clone());
-        let mourner = site.context.tasks.spawn(async move {
-            let status = exited.await;
-            let log = fs::read_to_string(log).unwrap_or_default();
-            record.report(Trouble::Harness(format!(
-                "Prometheus died ({status}): {}",
-                log.lines().last().unwrap_or_default()
-            )));
+        let (exited, stopped) = (process.exited(), process.stopped());
+        let loss = async move {
+            tokio::select! {
+                status = exited => {
+                    let log = fs::read_to_string(log).unwrap_or_default();
+                    format!("it died ({status}): {}", log.lines().last().unwrap_or_default())
+                }
+                () = stopped => "it was stopped by a signal".to_owned(),
+            }
+        };
+        let (mut loss, client, number) = (Box::pin(loss), local_client(None)?, port.number);
+        let scraped = async {
+            while targets_up(&client, number).await.is_none_or(|count| count != "3") {
+                tokio::time::sleep(POLL).await;
+            }
+        };
+        tokio::select! {
+            how = &mut loss => return Err(SubjectError::Prometheus(how)),
+            scraped = tokio::time::timeout(START_LIMIT, scraped) => scraped.map_err(|_| {
+                SubjectError::Prometheus(format!("it had scraped nothing after {START_LIMIT:?}"))
+            })?,
+        }
+
+        let record = site.context.record.clone();
+        let monitor = site.context.tasks.spawn(async move {
+            let how = tokio::select! {
+                how = loss => how,
+                () = silence(&client, number) => format!("it gave no answer for {ANSWER_LIMIT:?}"),
+            };
+            record.report(Trouble::Harness(SubjectError::Prometheus(how).to_string()));
         });
-        let prometheus = Self { port, mourner, _process: process, _dir: dir };
-        let scraped =
-            tokio::time::timeout(START_LIMIT, prometheus.first_scrape(local_client(None)?)).await;
-        scraped.map(|()| prometheus).map_err(|_| {
-            SubjectError::Prometheus(format!("it had scraped nothing after {START_LIMIT:?}"))
-        })
+        Ok(Self { port, monitor, _process: process, _dir: dir })
     }
 
     pub fn address(&self) -> SocketAddr {
         (Ipv4Addr::LOCALHOST, self.port.number).into()
     }
+}
 
-    async fn first_scrape(&self, client: reqwest::Client) {
-        let is_up = async || {
-            let reply: Value = client
-                .get(format!("http://{}/api/v1/query?query=sum(up)", self.address()))
-                .send()
-                .await
-                .ok()?
-                .json()
-                .await
-                .ok()?;
-            Some(reply["data"]["result"][0]["value"][1] == "3")
-        };
-        while is_up().await != Some(true) {
-            tokio::time::sleep(POLL).await;
-        }
+async fn targets_up(client: &reqwest::Client, port: u16) -> Option<Value> {
+    let url = format!("http://127.0.0.1:{port}/api/v1/query?query=sum(up)");
+    let reply: Value = client.get(url).send().await.ok()?.json().await.ok()?;
+    Some(reply["data"]["result"][0]["value"][1].clone())
+}
+
+/// Resolves when a query gets no answer in time.
+async fn silence(client: &reqwest::Client, port: u16) {
+    while tokio::time::timeout(ANSWER_LIMIT, targets_up(client, port)).await.is_ok() {
+        tokio::time::sleep(HEARTBEAT_PAUSE).await;
     }
 }
 
 impl Drop for Prometheus {
     fn drop(&mut self) {
-        self.mourner.abort();
+        self.monitor.abort();
     }
 }

@@ -123,15 +123,18 @@ impl World {
         count: Count,
         limit: Duration,
     ) -> StepResult {
+        let stated = self.now() + limit;
         self.settle().await?;
         let mut tally = Tally::new(happening, self.record());
         let hold = count.ceiling().map(|_| self.hold_of(HOLD));
-        let stated = self.now() + limit;
         let (mut goal, mut is_reached, mut complete) = (self.deadline_in(limit), false, None);
         loop {
             let actual = tally.count_until(goal);
             if !is_reached && count.admits(actual) {
-                self.note_if_late(tally.matches.last().map_or(Moment::ZERO, |(at, _)| *at), stated);
+                self.note_if_late(
+                    tally.matches.last().map_or(Moment::ZERO, |(at, _)| *at),
+                    stated,
+                )?;
                 let Some(hold) = hold else { return Ok(()) };
                 (goal, is_reached) = (self.now() + hold, true);
                 continue;

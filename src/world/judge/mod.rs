@@ -18,10 +18,7 @@ pub use self::{
     happening::{Happening, Sighting},
     state::{Reading, State},
 };
-use super::{
-    World,
-    time::{DEADLINE_ALLOWANCE, HOLD_ALLOWANCE},
-};
+use super::{Allowance, StepError, StepResult, World};
 use crate::clock::{Moment, duration::short};
 
 pub const DEFAULT_DEADLINE: Duration = Duration::from_secs(5 * 60);
@@ -31,11 +28,19 @@ const HISTORY_LINES: usize = 12;
 
 impl World {
     fn deadline_in(&self, duration: Duration) -> Moment {
-        self.now() + duration + self.context.clock.during(DEADLINE_ALLOWANCE + self.latency)
+        self.now() + duration + self.allowance.deadline
     }
 
-    /// A pass that needed the allowance says so.
-    fn note_if_late(&mut self, met: Moment, stated: Moment) {
+    /// A pass that needed the allowance says so. A deadline only starts once the world is quiet,
+    /// so a slow cluster can push it beyond any allowance, and then there is no verdict.
+    fn note_if_late(&mut self, met: Moment, stated: Moment) -> StepResult {
+        if met > stated + Allowance::LARGEST {
+            return Err(StepError::Harness(format!(
+                "the condition was met {} after its deadline, but the cluster was too slow to tell \
+                 whose delay that was; lower --time-scale or --jobs",
+                short(met - stated)
+            )));
+        }
         if met > stated {
             let late = short(met - stated);
             self.remarks.push((
@@ -43,10 +48,11 @@ impl World {
                 format!("met {late} after its deadline, within the scaled clock's allowance"),
             ));
         }
+        Ok(())
     }
 
     pub(super) fn hold_of(&self, duration: Duration) -> Duration {
-        duration + self.context.clock.during(HOLD_ALLOWANCE.max(self.latency))
+        duration + self.allowance.hold
     }
 }
 

@@ -46,8 +46,7 @@ impl World {
     pub async fn expect_reached(&mut self, state: &State, limit: Duration) -> StepResult {
         let (stated, hold) = (self.now() + limit, self.hold_of(HOLD));
         if let Some(since) = self.follow(state, Some(limit), hold).await? {
-            self.note_if_late(since, stated);
-            return Ok(());
+            return self.note_if_late(since, stated);
         }
         let allowance = if hold > HOLD { " on this scaled clock" } else { "" };
         let when = format!("within {}, and then for {}{allowance}", short(limit), short(hold));

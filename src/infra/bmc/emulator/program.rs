@@ -55,9 +55,12 @@ pub fn start(order: &Order, output: &Output) -> io::Result<Running> {
             output.add(&String::from_utf8_lossy(&line));
         }
     });
-    let exit = process.exited();
+    let (exit, stopped) = (process.exited(), process.stopped());
     let end = async move {
-        let status = exit.await;
+        let status = tokio::select! {
+            status = exit => status,
+            () = stopped => return "was stopped by a signal".to_owned(),
+        };
         _ = read.await;
         format!("ended ({status})")
     };

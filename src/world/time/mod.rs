@@ -1,28 +1,19 @@
 //! Waiting for the world to be quiet, and moving its clock.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+mod allowance;
+mod heartbeats;
+mod pulse;
 
-use parking_lot::Mutex;
+use std::time::{Duration, Instant};
 
+pub use self::{allowance::Allowance, pulse::Pulse};
 use super::{StepError, StepResult, World};
-use crate::{
-    clock::{Moment, Pace},
-    infra::Context,
-};
-
-/// Work is not scaled, so on a scaled clock each deadline gets this much wall time on top …
-pub const DEADLINE_ALLOWANCE: Duration = Duration::from_secs(3);
-/// … and each hold this much, which covers the API's timestamps being whole seconds.
-pub const HOLD_ALLOWANCE: Duration = Duration::from_millis(1500);
+use crate::clock::{Moment, Pace};
 
 /// How long something may be outstanding with nothing happening, in wall time.
 const STALL_LIMIT: Duration = Duration::from_secs(60);
 /// The scheduler's queues can only be polled.
 const SCHEDULER_POLL: Duration = Duration::from_millis(3);
-const PULSE: Duration = Duration::from_millis(50);
 
 enum Outstanding {
     /// Its end will be signalled.
@@ -70,15 +61,7 @@ impl World {
     }
 
     async fn outstanding(&self, activity: u64) -> Result<Option<Outstanding>, StepError> {
-        // Watches first: a delivered change has made its actors busy by then.
-        let lagging = self
-            .context
-            .kube
-            .freshness
-            .lagging()
-            .map(|kind| format!("a watch on {kind} is behind"));
-        let own_work = lagging
-            .or_else(|| self.context.clock.busy().map(|actor| format!("{actor} is still at work")));
+        let own_work = self.own_work();
         // A tick that wrote nothing has given the control plane nothing to do.
         if own_work.is_some() || self.quiet_at == Some(activity) {
             return Ok(own_work.map(Outstanding::Work));
@@ -88,6 +71,15 @@ impl World {
         }
         let is_stepped = self.context.clock.pace() == Pace::Stepped;
         Ok(self.cluster.access().ledger.outstanding(is_stepped).await?.map(Outstanding::Scheduling))
+    }
+
+    /// What the harness and the built-in components still have to do, if anything.
+    fn own_work(&self) -> Option<String> {
+        // Watches first: a delivered change has made its actors busy by then.
+        let lagging = self.context.kube.freshness.lagging();
+        lagging
+            .map(|kind| format!("a watch on {kind} is behind"))
+            .or_else(|| self.context.clock.busy().map(|actor| format!("{actor} is still at work")))
     }
 
     /// Lets time move towards `limit`, until something may have happened. Returns the moment up to
@@ -122,41 +114,5 @@ impl World {
     pub(super) async fn advance_to(&mut self, moment: Moment) -> StepResult {
         while self.advance(moment).await? < moment {}
         Ok(())
-    }
-
-    /// How long the harness once went without running, if that was long enough to spoil a verdict.
-    pub fn fell_behind(&self) -> Option<Duration> {
-        let beats = self.pulse.0.as_ref()?.lock();
-        Some(beats.longest_gap.max(beats.last.elapsed())).filter(|gap| *gap > HOLD_ALLOWANCE)
-    }
-}
-
-/// Shows whether the harness keeps up with a scaled clock.
-pub struct Pulse(Option<Arc<Mutex<Beats>>>);
-
-struct Beats {
-    last: Instant,
-    longest_gap: Duration,
-}
-
-impl Pulse {
-    pub fn start(context: &Context) -> Self {
-        if context.clock.pace() == Pace::Stepped {
-            return Self(None);
-        }
-        let beats =
-            Arc::new(Mutex::new(Beats { last: Instant::now(), longest_gap: Duration::ZERO }));
-        let shared = beats.clone();
-        context.tasks.spawn(async move {
-            loop {
-                tokio::time::sleep(PULSE).await;
-                let mut beats = shared.lock();
-                *beats = Beats {
-                    last: Instant::now(),
-                    longest_gap: beats.longest_gap.max(beats.last.elapsed()),
-                };
-            }
-        });
-        Self(Some(beats))
     }
 }

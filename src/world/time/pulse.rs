@@ -1,0 +1,51 @@
+//! Noticing that the harness itself has stood still while a scaled clock ran on.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use parking_lot::Mutex;
+
+use super::Allowance;
+use crate::{clock::Pace, infra::Context, world::World};
+
+const PULSE: Duration = Duration::from_millis(50);
+
+impl World {
+    /// How long the harness once went without running, if that was long enough to spoil a verdict.
+    pub fn fell_behind(&self) -> Option<Duration> {
+        let beats = self.pulse.0.as_ref()?.lock();
+        Some(beats.longest_gap.max(beats.last.elapsed())).filter(|gap| *gap > Allowance::OF_HOLD)
+    }
+}
+
+/// Shows whether the harness keeps up with a scaled clock.
+pub struct Pulse(Option<Arc<Mutex<Beats>>>);
+
+struct Beats {
+    last: Instant,
+    longest_gap: Duration,
+}
+
+impl Pulse {
+    pub fn start(context: &Context) -> Self {
+        if context.clock.pace() == Pace::Stepped {
+            return Self(None);
+        }
+        let beats =
+            Arc::new(Mutex::new(Beats { last: Instant::now(), longest_gap: Duration::ZERO }));
+        let shared = beats.clone();
+        context.tasks.spawn(async move {
+            loop {
+                tokio::time::sleep(PULSE).await;
+                let mut beats = shared.lock();
+                *beats = Beats {
+                    last: Instant::now(),
+                    longest_gap: beats.longest_gap.max(beats.last.elapsed()),
+                };
+            }
+        });
+        Self(Some(beats))
+    }
+}
