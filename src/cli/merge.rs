@@ -82,7 +82,7 @@ fn clear(
     let overwritten = |path: &Path, option: &str| {
         let path = path.display();
         Exit::BadInput.because(format!(
-            "{path} is a shard's, and would be overwritten; name another place with {option}"
+            "{path} belongs to a shard or an input, and would be overwritten; name another place with {option}"
         ))
     };
     let own = output.path(Format::Results);

@@ -70,7 +70,7 @@ impl Secrets {
         for (field, is_encoded) in [("stringData", false), ("data", true)] {
             let entries = body[field].as_object().into_iter().flatten();
             for (name, value) in entries.filter(|(name, _)| *name != "username") {
-                let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+                let text = text_of(value);
                 let decoded = BASE64_STANDARD.decode(&text).ok().filter(|_| is_encoded);
                 let bytes = decoded.unwrap_or(text.into_bytes());
                 self.add(&bytes);
@@ -92,7 +92,7 @@ impl Secrets {
     fn add_field(&mut self, name: &str, value: &Value) {
         match value {
             Value::String(text) => self.add_named(name, text),
-            Value::Number(number) => self.add_named(name, &number.to_string()),
+            Value::Number(_) => self.add_named(name, &text_of(value)),
             Value::Array(items) => {
                 self.add_arguments(items.iter().filter_map(Value::as_str));
                 items.iter().for_each(|item| self.add_field(name, item));
@@ -132,6 +132,16 @@ impl Secrets {
             self.add(form.as_bytes());
             self.add_short(form.trim());
         }
+    }
+}
+
+/// A value as the API server would quote it. YAML reads `0123456` as a float, and Go prints
+/// that without its `.0`.
+fn text_of(value: &Value) -> String {
+    match (value, value.as_f64()) {
+        (Value::String(text), _) => text.clone(),
+        (_, Some(number)) if value.is_f64() => number.to_string(),
+        _ => value.to_string(),
     }
 }
 
@@ -194,14 +204,14 @@ mod tests {
         let mut secrets = Secrets::default();
         secrets.add_document(&json!({
             "kind": "Secret",
-            "stringData": {"word": 73916482, "pin": 4711, "username": "operator"},
+            "stringData": {"word": 73916482, "pin": 4711, "zero": 739160.0, "username": "operator"},
             "data": {"other": "c3dvcmRmaXNo"},
         }));
         secrets.add_document(&json!({"kind": "Deployment", "containers": [{
             "args": ["--token", "in-args"],
             "env": [{"name": "API_TOKEN", "value": "in-the-env"}, {"name": "A", "value": "ordinary"}],
         }]}));
-        let text = "73916482 4711 swordfish in-args in-the-env operator ordinary 147110";
+        let text = "73916482 739160 4711 swordfish in-args in-the-env operator ordinary 147110";
         assert_eq!(visible(&secrets, text), "operator ordinary 147110");
     }
 }
