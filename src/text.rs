@@ -10,11 +10,17 @@ use std::{
 const LARGEST_FILE: u64 = 8 << 20;
 
 /// Something wrong in a user's file.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Problem {
     pub file: String,
     pub line: Option<usize>,
     pub message: String,
+}
+
+impl Problem {
+    pub fn at(file: &str, line: usize, message: impl ToString) -> Self {
+        Self { file: file.to_owned(), line: Some(line), message: message.to_string() }
+    }
 }
 
 impl fmt::Display for Problem {

@@ -1,19 +1,38 @@
 //! Reading a step's arguments.
 
-use std::{collections::VecDeque, fmt::Display, io, time::Duration};
+use std::{
+    collections::{HashSet, VecDeque},
+    fmt::Display,
+    io,
+    time::Duration,
+};
 
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 
-use super::Vocabulary;
+use super::{
+    Vocabulary,
+    amounts::amount_of,
+    facts::{Fact, Name},
+};
 pub use crate::api::manifest::InputError;
 use crate::{
-    api::{manifest::ObjectRef, object::Key, quantity::Amount, schema::Draft},
+    api::{
+        hpa,
+        manifest::ObjectRef,
+        names::{MACHINE_NAMESPACE, WORKLOAD_NAMESPACE},
+        object::Key,
+        quantity::Amount,
+        schema::Draft,
+    },
     clock::duration,
     world::{Needs, PodChoice, judge::Count},
 };
 
 /// Above any real scenario, and below what would swamp a control plane for good.
 pub const LARGEST_NUMBER: u32 = 100_000;
+
+/// Timers tick in seconds, so nothing could break a shorter hold.
+pub const SHORTEST_HOLD: Duration = Duration::from_secs(1);
 
 /// A step as it stands in its file, without its keyword.
 pub struct Written<'a> {
@@ -24,6 +43,7 @@ pub struct Written<'a> {
     pub read_file: &'a dyn Fn(&str) -> io::Result<String>,
 }
 
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Attachment {
     None,
     Table(Vec<Row>),
@@ -34,6 +54,7 @@ pub enum Attachment {
     },
 }
 
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Row {
     pub line: usize,
     pub cells: Vec<String>,
@@ -55,6 +76,9 @@ pub struct Args<'a> {
     rows: &'a [Row],
     pub needs: Needs,
     pub drafts: Vec<Draft>,
+    pub facts: Vec<Fact>,
+    /// The step has a count that follows `at most`.
+    pub has_ceiling: bool,
 }
 
 impl<'a> Args<'a> {
@@ -73,12 +97,19 @@ impl<'a> Args<'a> {
             ending: Ending::None,
             needs: Needs::default(),
             drafts: Vec::new(),
+            facts: Vec::new(),
+            has_ceiling: false,
         };
         if has_ending
             && let (Some(Some(time)), Some(Some(words))) =
                 (args.values.pop_back(), args.values.pop_back())
         {
             let time = duration::parse(time).map_err(|error| args.error(error))?;
+            if words != "within" && time < SHORTEST_HOLD {
+                return Err(args.error(
+                    "nothing can go wrong in less than a second; ask for longer, or remove `for the next`",
+                ));
+            }
             args.ending =
                 if words == "within" { Ending::Within(time) } else { Ending::ForTheNext(time) };
         }
@@ -119,7 +150,9 @@ impl<'a> Args<'a> {
     }
 
     pub fn count(&mut self) -> Result<Count, InputError> {
-        count(self.word()).map_err(|message| self.error(message))
+        let count = count(self.word()).map_err(|message| self.error(message))?;
+        self.has_ceiling |= matches!(count, Count::AtMost(_));
+        Ok(count)
     }
 
     /// A minimum and a maximum.
@@ -132,15 +165,51 @@ impl<'a> Args<'a> {
         duration::parse(self.word()).map_err(|error| self.error(error))
     }
 
-    pub fn quantity(&mut self) -> Result<Amount, InputError> {
-        self.word().parse().map_err(|error| self.error(error))
+    /// An amount of `CPU` or of `memory`.
+    pub fn amount_of(&mut self, resource: &str) -> Result<Amount, InputError> {
+        amount_of(resource, self.word()).map_err(|message| self.error(message))
+    }
+
+    /// An amount and the resource that follows it, which is returned as the API names it.
+    pub fn amount_and_resource(&mut self) -> Result<(Amount, String), InputError> {
+        let (text, resource) = (self.word(), self.word().to_lowercase());
+        Ok((amount_of(&resource, text).map_err(|message| self.error(message))?, resource))
+    }
+
+    /// Notes a name that the step looks for, as many times as `count` says.
+    pub fn note_counted(&mut self, name: Name, count: Count) {
+        self.facts.push(if count.admits(0) { Fact::Denies(name) } else { Fact::Names(name) });
+    }
+
+    /// The name of a node group that an earlier step has made.
+    pub fn group(&mut self) -> String {
+        let name = self.text();
+        self.facts.push(Fact::Names(Name::Group(name.clone())));
+        name
+    }
+
+    pub fn deployment(&mut self) -> Key {
+        self.key("Deployment", WORKLOAD_NAMESPACE, |it| Fact::Names(Name::Object(it)))
+    }
+
+    pub fn new_deployment(&mut self) -> Key {
+        self.key("Deployment", WORKLOAD_NAMESPACE, Fact::Makes)
+    }
+
+    pub fn hpa(&mut self) -> Key {
+        self.key(hpa::KIND, WORKLOAD_NAMESPACE, |it| Fact::Names(Name::Object(it)))
+    }
+
+    pub fn host(&mut self) -> Key {
+        self.key("BareMetalHost", MACHINE_NAMESPACE, |it| Fact::Names(Name::Object(it)))
     }
 
     /// `"name"` or `"namespace/name"`.
-    pub fn key(&mut self, default_namespace: &str) -> Key {
-        let text = self.word();
-        let (namespace, name) = text.split_once('/').unwrap_or((default_namespace, text));
-        Key::new(namespace, name)
+    fn key(&mut self, kind: &str, default_namespace: &str, fact: fn(ObjectRef) -> Fact) -> Key {
+        let object = reference(kind, self.word());
+        let key = Key::new(object.namespace.as_deref().unwrap_or(default_namespace), &object.name);
+        self.facts.push(fact(object));
+        key
     }
 
     pub fn pods(&mut self) -> Result<PodChoice, InputError> {
@@ -171,25 +240,34 @@ impl<'a> Args<'a> {
         }
     }
 
+    /// An object that the step needs.
     pub fn object(&mut self) -> ObjectRef {
         let words = self.word();
         self.object_in(words)
     }
 
+    /// An object that may or may not exist.
+    pub fn possible_object(&mut self) -> ObjectRef {
+        let words = self.word();
+        self.possible_object_in(words)
+    }
+
     fn object_in(&mut self, words: &str) -> ObjectRef {
+        let object = self.possible_object_in(words);
+        self.facts.push(Fact::Names(Name::Object(object.clone())));
+        object
+    }
+
+    fn possible_object_in(&mut self, words: &str) -> ObjectRef {
         let (kind, quoted) = words.split_once(' ').unwrap_or_default();
         let kind = match kind {
-            "HPA" => "HorizontalPodAutoscaler",
+            "HPA" => hpa::KIND,
             "deployment" => "Deployment",
             "host" => "BareMetalHost",
             kind => kind,
         };
         self.needs.include_kind(kind);
-        let text = quoted.trim_matches('"');
-        let (namespace, name) = text
-            .split_once('/')
-            .map_or((None, text), |(namespace, name)| (Some(namespace.to_owned()), name));
-        ObjectRef { kind: kind.to_owned(), namespace, name: name.to_owned() }
+        reference(kind, quoted.trim_matches('"'))
     }
 
     /// One of an enumeration's values, spelt as in the API.
@@ -200,6 +278,25 @@ impl<'a> Args<'a> {
     pub fn rows(&self) -> &'a [Row] {
         self.rows
     }
+}
+
+fn reference(kind: &str, text: &str) -> ObjectRef {
+    let (namespace, name) = text
+        .split_once('/')
+        .map_or((None, text), |(namespace, name)| (Some(namespace.to_owned()), name));
+    ObjectRef { kind: kind.to_owned(), namespace, name: name.to_owned() }
+}
+
+/// The first item that is there a second time.
+pub fn repeated<'a>(items: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let mut seen = HashSet::new();
+    items.into_iter().find(|item| !seen.insert(*item))
+}
+
+/// In `k=v, k2=v2` a second value for a key would silently replace the first.
+pub fn check_keys_differ(list: &str) -> Result<(), String> {
+    let keys = list.split(',').filter_map(|item| Some(item.split_once('=')?.0.trim()));
+    repeated(keys).map_or(Ok(()), |key| Err(format!("\"{key}\" is there twice; remove one")))
 }
 
 pub fn variant<T: DeserializeOwned>(word: &str) -> Result<T, String> {

@@ -3,11 +3,19 @@
 use regex::Regex;
 use serde_json::Value;
 
-use super::{Definition, InputError, Row, Step, args::Args, definition::Built, subset::difference};
+use super::{
+    Definition, InputError, Row, Step,
+    args::Args,
+    definition::Built,
+    facts::{Document, Fact, Name, Prerequisite},
+    subset::difference,
+};
 use crate::{
     api::{
+        autoscaling::CLUSTER_AUTOSCALER_NAME,
         manifest::ObjectRef,
         names::{MACHINE_NAMESPACE, STATUS_CONFIG_MAP},
+        schema::Purpose,
     },
     record::{Change, Role},
     subject::Setting,
@@ -42,7 +50,11 @@ pub fn definitions() -> Vec<Definition> {
             |args| {
                 let spec = Value::Object(args.mapping()?);
                 args.needs.include_cluster_autoscaler(&spec);
-                args.draft("ClusterAutoscaler", serde_json::json!({"spec": spec}), false);
+                args.draft("ClusterAutoscaler", serde_json::json!({"spec": spec}), Purpose::Object);
+                let (kind, name) =
+                    ("ClusterAutoscaler".to_owned(), CLUSTER_AUTOSCALER_NAME.to_owned());
+                args.facts.push(Fact::Makes(ObjectRef { kind, namespace: None, name }));
+                args.facts.push(Fact::MakesMachineAutoscalers);
                 Step::waiting(async move |world| {
                     world.create_cluster_autoscaler(spec.clone()).await
                 })
@@ -53,7 +65,10 @@ pub fn definitions() -> Vec<Definition> {
             "the autoscaler restarts",
             "the autoscaler restarts",
             "It forgets all that it kept in memory",
-            |_| Step::waiting(async |world| world.restart_autoscaler().await),
+            |args| {
+                args.facts.push(Fact::Requires(Prerequisite::Autoscaler));
+                Step::waiting(async |world| world.restart_autoscaler().await)
+            },
         ),
         Definition::state(
             "the autoscaler {has|does not have} the argument {text}",
@@ -78,7 +93,7 @@ pub fn definitions() -> Vec<Definition> {
         Definition::absence(
             "the autoscaler log {does not contain|does not match} {text}",
             r#"the autoscaler log does not contain "Failed to scale up""#,
-            r#"Or `does not match "regex"`. It fails if no autoscaler has been started"#,
+            r#"Or `does not match "regex"`"#,
             log,
         ),
     ]
@@ -103,7 +118,12 @@ fn argument(args: &mut Args<'_>) -> Built {
     if !wanted.starts_with('-') {
         return Err(args.error(format!("write the argument with its dashes, as in \"--{wanted}\"")));
     }
+    let flag = wanted.split('=').next().unwrap_or_default();
+    if flag.contains(' ') || flag.trim_matches('-').is_empty() {
+        return Err(args.error("write one argument, as in \"--flag\" or \"--flag=value\""));
+    }
     let should_have = verb == "has";
+    note_name(args, Name::Argument(wanted.clone()), !should_have);
     args.state(format!("the autoscaler {verb} {wanted}"), move |view| {
         let actual = view.autoscaler_args.as_ref().ok_or("no autoscaler is running")?;
         let is_it = |arg: &String| {
@@ -116,8 +136,14 @@ fn argument(args: &mut Args<'_>) -> Built {
     })
 }
 
+fn note_name(args: &mut Args<'_>, name: Name, is_denied: bool) {
+    args.facts.push(Fact::Requires(Prerequisite::Autoscaler));
+    args.facts.push(if is_denied { Fact::Denies(name) } else { Fact::Names(name) });
+}
+
 fn status(args: &mut Args<'_>) -> Built {
-    let wanted = args.fields()?;
+    let wanted = args.pattern(Document::AutoscalerStatus)?;
+    args.facts.push(Fact::Requires(Prerequisite::Autoscaler));
     let config_map = ObjectRef {
         kind: "ConfigMap".to_owned(),
         namespace: Some(MACHINE_NAMESPACE.to_owned()),
@@ -148,11 +174,17 @@ fn log(args: &mut Args<'_>) -> Built {
             error.to_string().lines().last().unwrap_or_default()
         ))
     })?;
+    let is_absence = verb.starts_with("does not");
+    if !is_absence && ["", "\u{1}"].iter().all(|line| pattern.is_match(line)) {
+        return Err(args.error("this expression matches every line; say what to look for"));
+    }
+    let name = if is_regex { Name::LogPattern(text.clone()) } else { Name::LogText(text.clone()) };
+    note_name(args, name, is_absence);
     let what = format!(
         "lines of the autoscaler's log that {} \"{text}\"",
         if is_regex { "match" } else { "contain" }
     );
-    args.happening_or_absence(verb.starts_with("does not"), async move |world: &mut World| {
+    args.happening_or_absence(is_absence, async move |world: &mut World| {
         // The log of an autoscaler that never ran lacks everything.
         if !world.view().autoscaler_has_run {
             return Err(StepError::missing("no autoscaler has been started".to_owned()));

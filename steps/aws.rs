@@ -1,6 +1,12 @@
 //! The calls that the mock AWS receives, and their failures.
 
-use super::{Definition, InputError, Step, args::Args, definition::Built, step::Prepare};
+use super::{
+    Definition, InputError, Step,
+    args::Args,
+    definition::Built,
+    facts::{Driver, Fact},
+    step::Prepare,
+};
 use crate::{
     infra::aws::{CALLS, Call, Extent, Outage},
     record::{AwsCall, Change},
@@ -110,7 +116,7 @@ fn require_groups(args: &Args<'_>, call: &Call) -> Result<(), InputError> {
 type Calls = (&'static Call, Option<String>);
 
 fn call_and_group(args: &mut Args<'_>) -> Result<Calls, InputError> {
-    let (call, group) = (call(args)?, args.optional(Args::text));
+    let (call, group) = (call(args)?, args.optional(Args::group));
     group.iter().try_for_each(|_| require_groups(args, call))?;
     Ok((call, group))
 }
@@ -123,6 +129,7 @@ fn set_outage(args: &mut Args<'_>, (call, group): Calls, outage: Option<Outage>)
 
 fn calls(args: &mut Args<'_>, verb: &str) -> Result<impl Prepare<Happening> + use<>, InputError> {
     let (wanted, group) = call_and_group(args)?;
+    args.facts.push(Fact::Expects(Driver::Autoscaler));
     let (size, must_fail) = (args.optional(Args::number).transpose()?, verb == "refused");
     if size.is_some() && wanted.name != "SetDesiredCapacity" {
         return Err(args.error("only SetDesiredCapacity has a desired capacity"));

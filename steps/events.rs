@@ -2,9 +2,14 @@
 
 use k8s_openapi::api::core::v1::ObjectReference;
 
-use super::{Definition, args::Args, definition::Built};
+use super::{
+    Definition, InputError,
+    args::Args,
+    definition::Built,
+    facts::{Driver, Fact, Name},
+};
 use crate::{
-    api::{kube::Target, manifest::ObjectRef, object::Key},
+    api::{hpa, kube::Target, manifest::ObjectRef, object::Object, spelling::near_miss},
     record::{Change, View},
     world::{
         StepError, World,
@@ -30,19 +35,59 @@ const CONTROL_PLANE_REASONS: [&str; 14] = [
     "OwnerRefInvalidNamespace",
 ];
 
+/// The reasons of upstream's autoscaler.
+const AUTOSCALER_REASONS: [&str; 11] = [
+    "TriggeredScaleUp",
+    "NotTriggerScaleUp",
+    "ScaledUpGroup",
+    "FailedToScaleUpGroup",
+    "ScaleUpTimedOut",
+    "ScaleUpFailed",
+    "ScaleDown",
+    "ScaleDownEmpty",
+    "ScaleDownFailed",
+    "DeleteUnregistered",
+    "MaxNodesTotalReached",
+];
+const POD_REASONS: [&str; 5] =
+    ["Scheduled", "FailedScheduling", "Preempted", "TriggeredScaleUp", "NotTriggerScaleUp"];
+const HPA_REASONS: [&str; 6] = [
+    "SuccessfulRescale",
+    "FailedRescale",
+    "FailedGetScale",
+    "FailedGetResourceMetric",
+    "FailedGetPodsMetric",
+    "FailedComputeMetricsReplicas",
+];
+/// The kinds that are neither pods nor their owners.
+const POD_LESS_KINDS: [&str; 7] = [
+    hpa::KIND,
+    "Node",
+    "Machine",
+    "MachineSet",
+    "ClusterAutoscaler",
+    "MachineAutoscaler",
+    "ConfigMap",
+];
+
+/// The reasons of Kubernetes' own controllers and of upstream's autoscaler.
+pub fn known_reasons() -> impl Iterator<Item = &'static str> {
+    CONTROL_PLANE_REASONS.into_iter().chain(AUTOSCALER_REASONS).chain(HPA_REASONS)
+}
+
 pub fn definitions() -> Vec<Definition> {
     vec![
         Definition::happening(
             "there is an? {text} event( for {object})?( containing {text})?",
             r#"there is a "NotTriggerScaleUp" event"#,
-            "Optionally `for deployment \"web\"` (it and its pods) or for any object, then \
+            "Optionally `for deployment \"web\"` or for any object, which takes in its pods, then \
              optionally `containing \"text\"`",
             |args| event(args, false),
         ),
         Definition::absence(
             "there (is|are) no {text} events?( for {object})?( containing {text})?",
             r#"there is no "ScaleDown" event"#,
-            "Optionally `for deployment \"web\"` (it and its pods) or for any object, then \
+            "Optionally `for deployment \"web\"` or for any object, which takes in its pods, then \
              optionally `containing \"text\"`. An object that it names must exist, or have \
              existed",
             |args| event(args, true),
@@ -52,12 +97,18 @@ pub fn definitions() -> Vec<Definition> {
 
 fn event(args: &mut Args<'_>, is_absence: bool) -> Built {
     let reason = args.needle()?;
-    let with_pods = args.written.text.contains(" for deployment \"");
     let (object, text) = (args.optional(Args::object), args.optional(Args::needle).transpose()?);
+    check_reason(args, &reason, object.as_ref())?;
+    let fact = if is_absence { Fact::Denies } else { Fact::Names };
+    args.facts.push(fact(Name::EventReason(reason.clone())));
+    args.facts.extend(text.clone().map(Name::EventText).map(fact));
+    if AUTOSCALER_REASONS.contains(&reason.as_str()) {
+        args.facts.push(Fact::Expects(Driver::Autoscaler));
+    }
     args.needs.wall_clock |= CONTROL_PLANE_REASONS.contains(&reason.as_str());
     args.happening_or_absence(is_absence, async move |world: &mut World| {
         let target = match &object {
-            Some(object) => Some(locate(world, object, is_absence || with_pods).await?),
+            Some(object) => Some(locate(world, object, is_absence).await?),
             None => None,
         };
         let about = target.as_ref().map(|target| format!(" for {target}")).unwrap_or_default();
@@ -67,9 +118,8 @@ fn event(args: &mut Args<'_>, is_absence: bool) -> Built {
         Ok(Happening::new(format!("{reason} events{about}{containing}"), move |change, view| {
             let Change::Event(event) = change else { return None };
             let involved = &event.involved_object;
-            let concerns = |target: &Target| {
-                is_about(involved, target) || (with_pods && is_pod_of(involved, &target.key, view))
-            };
+            let concerns =
+                |target: &Target| is_about(involved, target) || is_pod_of(involved, target, view);
             if !target.as_ref().is_none_or(concerns) {
                 return None;
             }
@@ -81,6 +131,28 @@ fn event(args: &mut Args<'_>, is_absence: bool) -> Built {
             Some(if is_match { Sighting::Match(shown) } else { Sighting::Near(shown) })
         }))
     })
+}
+
+/// Refuses an event that nothing ever sends.
+fn check_reason(
+    args: &Args<'_>,
+    reason: &str,
+    object: Option<&ObjectRef>,
+) -> Result<(), InputError> {
+    let types = ["Normal", "Warning"];
+    let kind = object.map(|object| object.kind.as_str());
+    let problem = if types.contains(&reason) || near_miss(reason, types).is_some() {
+        "is an event's type; name its reason, such as \"FailedScheduling\""
+    } else if reason.contains(char::is_whitespace) {
+        "is no reason, which is one word; to search an event's message, add `containing \"text\"`"
+    } else if HPA_REASONS.contains(&reason) && kind.is_some_and(|kind| kind != hpa::KIND) {
+        "events are about HPAs; write `for HPA \"name\"`"
+    } else if POD_REASONS.contains(&reason) && kind.is_some_and(|it| POD_LESS_KINDS.contains(&it)) {
+        "events are about pods; name a Pod or a workload"
+    } else {
+        return Ok(());
+    };
+    Err(args.error(format!("\"{reason}\" {problem}")))
 }
 
 /// No event is about a misspelt name, so an absence needs an object that exists or once did.
@@ -106,16 +178,28 @@ fn is_about(involved: &ObjectReference, target: &Target) -> bool {
         && involved.name.as_ref() == Some(&target.key.name)
 }
 
-fn is_pod_of(involved: &ObjectReference, deployment: &Key, view: &View) -> bool {
-    let pod = involved.uid.as_ref().and_then(|uid| view.pods_ever.get(uid));
-    // An event can overtake its pod; the pod's name is then the deployment's and two suffixes.
-    let by_name = || {
-        involved.name.as_ref().and_then(|name| name.rsplitn(3, '-').nth(2))
-            == Some(&deployment.name)
-    };
-    involved.kind.as_deref() == Some("Pod")
-        && involved.namespace.as_ref() == Some(&deployment.namespace)
-        && pod
-            .zip(view.deployment(deployment).ok())
-            .map_or_else(by_name, |(pod, deployment)| View::belongs(pod, deployment))
+fn is_pod_of(involved: &ObjectReference, Target { resource, key }: &Target, view: &View) -> bool {
+    if involved.kind.as_deref() != Some("Pod")
+        || involved.namespace.as_ref() != Some(&key.namespace)
+    {
+        return false;
+    }
+    let (name, is_deployment) = (key.name.as_str(), resource.kind == "Deployment");
+    match involved.uid.as_ref().and_then(|uid| view.pods_ever.get(uid)) {
+        Some(pod) if is_deployment => match view.deployment(key) {
+            Ok(deployment) => View::belongs(pod, deployment),
+            Err(_) => pod.owner_named("ReplicaSet").and_then(stem) == Some(name),
+        },
+        Some(pod) => pod.owner_named(&resource.kind) == Some(name),
+        // An event can overtake its pod, which has the name of its owner and one suffix.
+        None if POD_LESS_KINDS.contains(&resource.kind.as_str()) || resource.kind == "Pod" => false,
+        None => {
+            let owner = involved.name.as_deref().and_then(stem);
+            (if is_deployment { owner.and_then(stem) } else { owner }) == Some(name)
+        }
+    }
+}
+
+fn stem(name: &str) -> Option<&str> {
+    Some(name.rsplit_once('-')?.0)
 }

@@ -1,9 +1,12 @@
 //! Pods that have been evicted.
 
-use super::{Definition, step::Prepare};
+use super::{
+    Definition,
+    facts::{Driver, Fact},
+    step::Prepare,
+};
 use crate::{
     api::{
-        names::WORKLOAD_NAMESPACE,
         object::{Key, Object},
         pod::PodExt,
     },
@@ -22,9 +25,10 @@ pub fn definitions() -> Vec<Definition> {
             "Through the eviction API, as in a drain. Optionally `with 30 seconds to end`, their \
              grace period",
             |args| {
-                let (count, deployment) = (args.count()?, args.key(WORKLOAD_NAMESPACE));
+                let (count, deployment) = (args.count()?, args.deployment());
                 let grace = args.optional(|args| args.duration()).transpose()?;
                 args.needs.evictions = true;
+                args.facts.push(Fact::Expects(Driver::Autoscaler));
                 args.happening(count, evictions(deployment, grace.map(|time| time.as_secs())))
             },
         ),
@@ -33,8 +37,9 @@ pub fn definitions() -> Vec<Definition> {
             r#"no pod of deployment "web" has been evicted"#,
             "A pod that is simply deleted does not count",
             |args| {
-                let deployment = args.key(WORKLOAD_NAMESPACE);
+                let deployment = args.deployment();
                 args.needs.evictions = true;
+                args.facts.push(Fact::Expects(Driver::Autoscaler));
                 args.absence(evictions(deployment, None))
             },
         ),

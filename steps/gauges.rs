@@ -1,6 +1,10 @@
 //! The values of custom and external metrics.
 
-use super::{Definition, InputError, Step, args::Args, definition::Built};
+use super::{
+    Definition, InputError, Step,
+    args::{Args, check_keys_differ},
+    definition::Built,
+};
 use crate::{
     api::{
         metrics::MetricsApi,
@@ -117,6 +121,7 @@ fn value(args: &mut Args<'_>) -> Result<Option<f64>, InputError> {
 
 fn series_labels(args: &mut Args<'_>) -> Result<Labels, InputError> {
     let text = args.text();
+    check_keys_differ(&text).map_err(|message| args.error(message))?;
     let pairs = text.split(',').map(|pair| {
         let (key, value) = pair.trim().split_once('=')?;
         (is_name(key) && !key.contains(':') && !value.is_empty() && is_value(value))

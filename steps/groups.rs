@@ -2,18 +2,23 @@
 
 use super::{
     Definition, InputError, Step,
-    args::{Args, check_bounds, number, variant},
+    amounts::amount_of,
+    args::{Args, Ending, check_bounds, check_keys_differ, number, repeated, variant},
     definition::Built,
+    facts::{Driver, Fact, Name, Prerequisite},
     table::Record,
 };
 use crate::{
     api::{
         node::{NodeExt, is_value, parse_labels, parse_taints},
-        object::Labels,
+        object::{Labels, is_dns_name},
     },
     infra::{Hardware, Launch, Platform},
     subject::{FixedTimer, Provider},
-    world::{GroupKind, GroupSpec, judge::Reading},
+    world::{
+        GroupKind, GroupSpec,
+        judge::{Count, Reading},
+    },
 };
 
 pub fn definitions() -> Vec<Definition> {
@@ -54,7 +59,8 @@ pub fn definitions() -> Vec<Definition> {
             "The group's minimum and maximum. An auto scaling group's size moves into them by \
              itself",
             |args| {
-                let (group, (min, max)) = (args.text(), args.bounds()?);
+                let (group, (min, max)) = (args.group(), args.bounds()?);
+                args.facts.push(Fact::Resizes(group.clone()));
                 args.needs.fixed_timers.insert(FixedTimer::AwsRefresh);
                 Step::new(async move |world| world.set_bounds(&group, min, max).await)
             },
@@ -64,7 +70,7 @@ pub fn definitions() -> Vec<Definition> {
             r#"new nodes of "a" take 40 minutes to join"#,
             "From their launch until they are ready nodes. The default is 1 minute",
             |args| {
-                let (group, time) = (args.text(), args.duration()?);
+                let (group, time) = (args.group(), args.duration()?);
                 Step::new(async move |world| world.set_launch(&group, Launch::JoinsAfter(time)))
             },
         ),
@@ -74,7 +80,7 @@ pub fn definitions() -> Vec<Definition> {
             "They launch, and no node registers. With `… never launch` a Machine gets no \
              provider id, and an instance stays Pending. With `… fail to launch` there is an error",
             |args| {
-                let group = args.text();
+                let group = args.group();
                 let launch = match args.word() {
                     "never join" => Launch::NeverJoins,
                     "never launch" => Launch::Stalls,
@@ -92,7 +98,7 @@ pub fn definitions() -> Vec<Definition> {
             "Or `… become ready`. Pods leave an unready node after their toleration, by \
              default 5 minutes",
             |args| {
-                let (group, ready) = (args.text(), args.word() == "ready");
+                let (group, ready) = (args.group(), args.word() == "ready");
                 Step::new(async move |world| world.set_nodes_ready(&group, ready).await)
             },
         ),
@@ -101,8 +107,8 @@ pub fn definitions() -> Vec<Definition> {
             r#"the nodes of "a" are patched with:"#,
             "Or `the machines`. A merge patch on each that the group has now",
             |args| {
-                let (are_nodes, group, patch) =
-                    (args.word() == "node", args.text(), args.fields()?);
+                let (are_nodes, group) = (args.word() == "node", args.group());
+                let patch = args.patch(if are_nodes { "Node" } else { "Machine" })?;
                 args.needs.providers.extend((!are_nodes).then_some(Provider::MachineApi));
                 Step::new(async move |world| match are_nodes {
                     true => world.patch_nodes(&group, &patch).await,
@@ -117,7 +123,7 @@ pub fn definitions() -> Vec<Definition> {
             "The API server refuses to change their taints. Undone by `… can be tainted \
              again`",
             |args| {
-                let (group, locks) = (args.text(), args.word().starts_with("cannot"));
+                let (group, locks) = (args.group(), args.word().starts_with("cannot"));
                 Step::new(async move |world| match locks {
                     true => world.lock_taints(&group).await,
                     false => world.unlock_taints(&group).await,
@@ -129,7 +135,7 @@ pub fn definitions() -> Vec<Definition> {
             r#"node group "a" has size 3"#,
             "The desired size",
             |args| {
-                let (name, count) = (args.text(), args.count()?);
+                let (name, count) = group_and_size(args)?;
                 args.counted(&label(&name), count, "size", move |view| {
                     Ok(view.group(&name)?.size() as usize)
                 })
@@ -140,7 +146,7 @@ pub fn definitions() -> Vec<Definition> {
             r#"node group "a" has 3 ready nodes"#,
             "Its nodes whose condition Ready is true",
             |args| {
-                let (name, count) = (args.text(), args.count()?);
+                let (name, count) = group_and_size(args)?;
                 args.counted(&label(&name), count, "ready nodes", move |view| {
                     Ok(view
                         .nodes_of(view.group(&name)?)
@@ -155,7 +161,7 @@ pub fn definitions() -> Vec<Definition> {
             r#"node group "a" has 1 cordoned node"#,
             "Its nodes that are marked unschedulable",
             |args| {
-                let (name, count) = (args.text(), args.count()?);
+                let (name, count) = (scaled_group(args), args.count()?);
                 args.counted(&label(&name), count, "cordoned nodes", move |view| {
                     Ok(view
                         .nodes_of(view.group(&name)?)
@@ -177,6 +183,8 @@ pub fn definitions() -> Vec<Definition> {
             "The sum of their desired sizes",
             |args| {
                 let count = args.count()?;
+                args.facts.push(Fact::Requires(Prerequisite::Group));
+                args.facts.push(Fact::Expects(Driver::Autoscaler));
                 args.counted("the node groups", count, "total size", |view| {
                     let sizes = view.groups().map(|group| group.size() as usize);
                     sizes
@@ -199,6 +207,20 @@ pub fn label(group: &str) -> String {
     format!("node group \"{group}\"")
 }
 
+/// The group of a condition on what an autoscaler does to it.
+pub fn scaled_group(args: &mut Args<'_>) -> String {
+    args.facts.push(Fact::Expects(Driver::Autoscaler));
+    args.group()
+}
+
+fn group_and_size(args: &mut Args<'_>) -> Result<(String, Count), InputError> {
+    let (name, count) = (scaled_group(args), args.count()?);
+    if let (Count::AtMost(most), Ending::Within(_)) = (count, args.ending) {
+        args.facts.push(Fact::AwaitsAtMost(name.clone(), most));
+    }
+    Ok((name, count))
+}
+
 fn create(args: &mut Args<'_>, kind: GroupKind) -> Built {
     match kind {
         GroupKind::OnRunProvider => args.needs.any_provider = true,
@@ -211,16 +233,26 @@ fn create(args: &mut Args<'_>, kind: GroupKind) -> Built {
     }
     let records = args.records(&["name", "size", "min", "max"], &optional)?;
     let specs: Vec<_> = records.iter().map(spec).collect::<Result<_, _>>()?;
-    for (index, (record, spec)) in records.iter().zip(&specs).enumerate() {
-        if specs[..index].iter().any(|earlier| earlier.name == spec.name) {
-            return Err(
-                record.error(format!("the group \"{}\" is there twice; rename one", spec.name))
-            );
+    check_names_differ(&records)?;
+    for (record, GroupSpec { name, size, .. }) in records.iter().zip(&specs) {
+        if matches!(kind, GroupKind::MachineSets(_)) && !is_dns_name(name) {
+            return Err(record.error(format!(
+                "\"{name}\" cannot name a MachineSet; use lower-case letters, digits and hyphens"
+            )));
         }
+        args.facts.push(Fact::MakesGroup { name: name.clone(), size: *size, kind });
     }
     args.needs.is_on_bare_metal = kind == GroupKind::MachineSets(Platform::BareMetal);
     args.needs.first_nodes = specs.iter().map(|spec| spec.size).fold(0, u32::saturating_add);
     Step::new(async move |world| world.create_groups(kind, &specs).await)
+}
+
+fn check_names_differ(records: &[Record<'_>]) -> Result<(), InputError> {
+    let names = records.iter().map(|record| record.required("name", Ok::<_, String>));
+    let names: Vec<_> = names.collect::<Result<_, _>>()?;
+    let Some(name) = repeated(names.iter().copied()) else { return Ok(()) };
+    let second = &records[names.iter().rposition(|other| *other == name).unwrap_or_default()];
+    Err(second.error(format!("the group \"{name}\" is there twice; rename or remove one")))
 }
 
 fn spec(record: &Record<'_>) -> Result<GroupSpec, InputError> {
@@ -232,6 +264,8 @@ fn spec(record: &Record<'_>) -> Result<GroupSpec, InputError> {
             "\"{text}\" cannot be a label's value; use letters, digits, dots and hyphens"
         )),
     };
+    record.optional("labels", check_keys_differ)?;
+    record.optional("tags", check_keys_differ)?;
     let default = Hardware::default();
     Ok(GroupSpec {
         name: record.required("name", str::parse)?,
@@ -239,8 +273,10 @@ fn spec(record: &Record<'_>) -> Result<GroupSpec, InputError> {
         min,
         max,
         hardware: Hardware {
-            cpu: record.optional("cpu", str::parse)?.unwrap_or(default.cpu),
-            memory: record.optional("memory", str::parse)?.unwrap_or(default.memory),
+            cpu: record.optional("cpu", |it| amount_of("cpu", it))?.unwrap_or(default.cpu),
+            memory: record
+                .optional("memory", |it| amount_of("memory", it))?
+                .unwrap_or(default.memory),
             gpus: record
                 .optional("gpu", number)?
                 .map_or(default.gpus, |gpus| crate::api::quantity::Amount::whole(gpus.into())),
@@ -265,10 +301,11 @@ fn parse_tags(text: &str) -> Result<Labels, String> {
 }
 
 fn tainted_nodes(args: &mut Args<'_>) -> Built {
-    let (name, count, key) = (args.text(), args.count()?, args.needle()?);
+    let (name, count, key) = (scaled_group(args), args.count()?, args.needle()?);
     if key.contains(['=', ':']) {
         return Err(args.error("name the taint by its key alone, without value or effect"));
     }
+    args.note_counted(Name::Taint(key.clone()), count);
     args.counted(&label(&name), count, &format!("nodes with the taint \"{key}\""), move |view| {
         let nodes = view.nodes_of(view.group(&name)?);
         Ok(nodes.iter().filter(|node| node.taints().iter().any(|taint| taint.key == key)).count())
@@ -284,6 +321,10 @@ fn sizes(args: &mut Args<'_>) -> Built {
         ))
     };
     let wanted: Vec<_> = records.iter().map(read).collect::<Result<_, InputError>>()?;
+    check_names_differ(&records)?;
+    args.facts.extend(wanted.iter().map(|(name, _)| Fact::Names(Name::Group(name.clone()))));
+    args.facts.push(Fact::Expects(Driver::Autoscaler));
+    args.has_ceiling = wanted.iter().any(|(_, count)| matches!(count, Count::AtMost(_)));
     let expected: Vec<_> = wanted.iter().map(|(name, count)| format!("{name} {count}")).collect();
     args.state(format!("sizes {}", expected.join(", ")), move |view| {
         let (mut holds, mut seen) = (true, Vec::new());

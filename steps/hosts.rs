@@ -1,10 +1,14 @@
 //! Bare-metal hosts.
 
-use super::{Definition, Step, args::Args, definition::Built};
+use super::{
+    Definition, Step,
+    args::Args,
+    definition::Built,
+    facts::{Fact, Prerequisite},
+};
 use crate::{
     api::{
         metal::{BareMetalHost, BootDevice, ErrorType, HostState},
-        names::MACHINE_NAMESPACE,
         object::{Key, Object},
     },
     infra::{
@@ -63,7 +67,7 @@ fn actions() -> Vec<Definition> {
             r#"the BMC of host "spare-0" becomes unreachable"#,
             "Or `reachable`. It refuses connections, and its server runs on",
             |args| {
-                let (host, is_reachable) = (args.text(), args.word() == "reachable");
+                let (host, is_reachable) = (args.host().name, args.word() == "reachable");
                 Step::new(async move |world| world.set_bmc_reachable(&host, is_reachable).await)
             },
         ),
@@ -72,7 +76,7 @@ fn actions() -> Vec<Definition> {
             r#"host "spare-0" is given wrong credentials"#,
             "Or `the right credentials`. It changes the password in its Secret",
             |args| {
-                let (host, are_right) = (args.text(), args.word() != "wrong");
+                let (host, are_right) = (args.host().name, args.word() != "wrong");
                 Step::new(async move |world| world.set_credentials(&host, are_right).await)
             },
         ),
@@ -81,7 +85,7 @@ fn actions() -> Vec<Definition> {
             r#"host "spare-0" cannot be provisioned"#,
             "Each imaging fails at its end. Undone by `… can be provisioned again`",
             |args| {
-                let (host, fails) = (args.text(), args.word().starts_with("cannot"));
+                let (host, fails) = (args.host().name, args.word().starts_with("cannot"));
                 Step::new(async move |world| world.set_fails_provisioning(&host, fails))
             },
         ),
@@ -89,7 +93,10 @@ fn actions() -> Vec<Definition> {
             "all free hosts are taken",
             "all free hosts are taken",
             "Something that is no Machine claims each unclaimed host",
-            |_| Step::new(async |world| world.take_free_hosts().await),
+            |args| {
+                args.facts.push(Fact::Requires(Prerequisite::Host));
+                Step::new(async |world| world.take_free_hosts().await)
+            },
         ),
     ]
 }
@@ -102,7 +109,7 @@ fn conditions() -> Vec<Definition> {
             "Or `registering`, `inspecting`, `preparing`, `provisioning`, `provisioned` or \
              another of its [states](bare-metal.md#states)",
             |args| {
-                let (key, word) = (args.key(MACHINE_NAMESPACE), args.word());
+                let (key, word) = (args.host(), args.word());
                 let wanted: HostState = args.variant(word)?;
                 host_state(args, key, &wanted.to_string(), move |host, _| {
                     let seen =
@@ -116,7 +123,7 @@ fn conditions() -> Vec<Definition> {
             r#"host "spare-0" is powered on"#,
             "Or `off`. As its BMC has it, not as the object says",
             |args| {
-                let (key, wanted) = (args.key(MACHINE_NAMESPACE), args.word() == "on");
+                let (key, wanted) = (args.host(), args.word() == "on");
                 let words = |on| if on { "powered on" } else { "powered off" };
                 host_state(args, key, words(wanted), move |host, view| {
                     let on = view.power.get(host.name());
@@ -137,6 +144,7 @@ fn conditions() -> Vec<Definition> {
             "A Machine could claim them. It fails if there is no host at all",
             |args| {
                 let count = args.count()?;
+                args.facts.push(Fact::Requires(Prerequisite::Host));
                 args.counted("the hosts", count, "free", |view| match view.hosts.len() {
                     0 => Err("there are no hosts".to_owned()),
                     _ => Ok(view.hosts.values().filter(|host| host.is_free()).count()),
@@ -174,6 +182,7 @@ fn spares(args: &mut Args<'_>) -> Built {
         ..NewHost::default()
     };
     args.needs.hosts = count;
+    args.facts.push(Fact::MakesSpareHosts(count));
     Step::new(async move |world| world.add_spare_hosts(count, new).await)
 }
 
@@ -194,7 +203,7 @@ fn find<'a>(view: &'a View, host: &Key) -> Result<&'a BareMetalHost, String> {
 }
 
 fn error(args: &mut Args<'_>) -> Built {
-    let (key, kind) = (args.key(MACHINE_NAMESPACE), args.optional(Args::word));
+    let (key, kind) = (args.host(), args.optional(Args::word));
     let wanted: Option<ErrorType> =
         kind.map(|kind| args.variant(&format!("{kind} error"))).transpose()?;
     let name =
@@ -222,7 +231,7 @@ fn require_ever(world: &mut World, host: &Key) -> Result<(), StepError> {
 }
 
 fn through_states(args: &mut Args<'_>) -> Built {
-    let (key, listed) = (args.key(MACHINE_NAMESPACE), args.word().to_owned());
+    let (key, listed) = (args.host(), args.word().to_owned());
     let wanted: Vec<HostState> =
         listed.split(',').map(|word| args.variant(word.trim())).collect::<Result<_, _>>()?;
     args.happening(Count::AtLeast(1), async move |world: &mut World| {
@@ -245,7 +254,7 @@ fn booted(args: &mut Args<'_>) -> Built {
         (BootDevice::Cd, "virtual media"),
         (BootDevice::Disk, "its disk"),
     ];
-    let (key, is_absence) = (args.key(MACHINE_NAMESPACE), args.word() != "booted");
+    let (key, is_absence) = (args.host(), args.word() != "booted");
     let wanted = args.word().to_owned();
     let phase: Option<HostState> =
         args.optional(Args::word).map(|word| args.variant(word)).transpose()?;

@@ -3,14 +3,21 @@
 use k8s_openapi::api::autoscaling::v2::{
     HorizontalPodAutoscaler, HorizontalPodAutoscalerCondition,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{Definition, Step, args::Args, definition::Built};
+use super::{
+    Definition, InputError, Step,
+    args::Args,
+    definition::Built,
+    facts::{Fact, Name},
+};
 use crate::{
     api::{
         hpa,
-        names::WORKLOAD_NAMESPACE,
+        manifest::ObjectRef,
         object::{Key, Object},
+        schema::Purpose,
+        spelling::near_miss,
     },
     record::{Change, View},
     world::{
@@ -18,6 +25,8 @@ use crate::{
         judge::{Count, Happening, Reading, Sighting},
     },
 };
+
+const CONDITIONS: [&str; 4] = ["AbleToScale", "ScalingActive", "ScalingLimited", "ScaledToZero"];
 
 pub fn definitions() -> Vec<Definition> {
     vec![
@@ -30,8 +39,7 @@ pub fn definitions() -> Vec<Definition> {
                 let target = json!({"type": "Utilization", "averageUtilization": percent});
                 let metric = json!({"type": "Resource", "resource": {"name": args.word().to_lowercase(), "target": target}});
                 let spec = json!({"minReplicas": min, "maxReplicas": max, "metrics": [metric]});
-                args.needs.include_hpa(&spec);
-                Step::new(async move |world| world.create_hpa(&object, spec.clone()).await)
+                create(args, object, spec)
             },
         ),
         Definition::action(
@@ -43,9 +51,8 @@ pub fn definitions() -> Vec<Definition> {
                 if spec.get("scaleTargetRef").is_some() {
                     return Err(args.error("the step says what is scaled; remove `scaleTargetRef`"));
                 }
-                args.draft(crate::api::hpa::KIND, json!({"spec": spec}), false);
-                args.needs.include_hpa(&spec);
-                Step::new(async move |world| world.create_hpa(&object, spec.clone()).await)
+                args.draft(hpa::KIND, json!({"spec": spec}), Purpose::Object);
+                create(args, object, spec)
             },
         )
         .with_doc_string(),
@@ -54,7 +61,7 @@ pub fn definitions() -> Vec<Definition> {
             r#"HPA "web" has condition ScalingActive True with reason ValidMetricFound"#,
             "The reason is optional",
             |args| {
-                let wanted = Wanted::read(args);
+                let wanted = Wanted::read(args)?;
                 args.state(wanted.to_string(), move |view| {
                     Ok(wanted.judge(require(view, &wanted.key)?))
                 })
@@ -65,7 +72,7 @@ pub fn definitions() -> Vec<Definition> {
             r#"HPA "web" has had condition AbleToScale True with reason SucceededRescale"#,
             "However briefly",
             |args| {
-                let wanted = Wanted::read(args);
+                let wanted = Wanted::read(args)?;
                 args.happening(Count::AtLeast(1), async move |_: &mut World| {
                     let wanted = wanted.clone();
                     Ok(Happening::new(wanted.to_string(), move |change, _| {
@@ -86,6 +93,12 @@ pub fn definitions() -> Vec<Definition> {
     ]
 }
 
+fn create(args: &mut Args<'_>, scaled: ObjectRef, spec: Value) -> Built {
+    args.needs.include_hpa(&spec);
+    args.facts.push(Fact::Makes(ObjectRef { kind: hpa::KIND.to_owned(), ..scaled.clone() }));
+    Step::new(async move |world| world.create_hpa(&scaled, spec.clone()).await)
+}
+
 #[derive(Clone)]
 struct Wanted {
     key: Key,
@@ -95,14 +108,21 @@ struct Wanted {
 }
 
 impl Wanted {
-    fn read(args: &mut Args<'_>) -> Self {
+    fn read(args: &mut Args<'_>) -> Result<Self, InputError> {
         args.needs.include_kind(hpa::KIND);
-        Self {
-            key: args.key(WORKLOAD_NAMESPACE),
+        let wanted = Self {
+            key: args.hpa(),
             kind: args.word().to_owned(),
             status: args.word().to_owned(),
             reason: args.optional(Args::word).map(str::to_owned),
+        };
+        if let Some(meant) = near_miss(&wanted.kind, CONDITIONS) {
+            return Err(
+                args.error(format!("an HPA has no condition {}; write {meant}", wanted.kind))
+            );
         }
+        args.facts.extend(wanted.reason.clone().map(|it| Fact::Names(Name::HpaReason(it))));
+        Ok(wanted)
     }
 
     fn judge(&self, hpa: &HorizontalPodAutoscaler) -> Reading {
@@ -146,8 +166,7 @@ fn require<'a>(view: &'a View, key: &Key) -> Result<&'a HorizontalPodAutoscaler,
 }
 
 fn measures(args: &mut Args<'_>) -> Built {
-    let (key, count, resource) =
-        (args.key(WORKLOAD_NAMESPACE), args.count()?, args.word().to_lowercase());
+    let (key, count, resource) = (args.hpa(), args.count()?, args.word().to_lowercase());
     args.needs.include_kind(hpa::KIND);
     args.state(format!("HPA \"{}\": {resource} {count}%", key.name), move |view| {
         let mut metrics = require(view, &key)?

@@ -31,7 +31,7 @@ pub fn definitions() -> Vec<Definition> {
              instances of \"a\" vanish`",
             |args| {
                 let (count, name, keeps_nodes) =
-                    (args.number()?, args.text(), args.optional(Args::word).is_some());
+                    (args.number()?, args.group(), args.optional(Args::word).is_some());
                 note_needs(args);
                 Step::new(async move |world| {
                     world.lose_instances(&name, count as usize, keeps_nodes).await
@@ -44,7 +44,7 @@ pub fn definitions() -> Vec<Definition> {
             "Or `Terminating`. None leaves that state until they `are no longer held in state \
              …`",
             |args| {
-                let (name, holds, word) = (args.text(), args.word() == "held", args.word());
+                let (name, holds, word) = (args.group(), args.word() == "held", args.word());
                 let state: Lifecycle = args.variant(word)?;
                 change(args, name, move |group| {
                     _ = if holds { group.held.insert(state) } else { group.held.remove(&state) };
@@ -62,7 +62,7 @@ pub fn definitions() -> Vec<Definition> {
             r#"the lifecycle actions of "a" are completed"#,
             "Each instance that waits for a hook goes on",
             |args| {
-                let name = args.text();
+                let name = args.group();
                 change(args, name, |group| {
                     group
                         .instances
@@ -97,7 +97,7 @@ fn change(
 
 fn capacity(args: &mut Args<'_>) -> Built {
     let (word, number) = (args.optional(Args::word), args.optional(Args::number).transpose()?);
-    let (left, name) = (number.or((word == Some("no")).then_some(0)), args.text());
+    let (left, name) = (number.or((word == Some("no")).then_some(0)), args.group());
     let cue = args.optional(call_for_group).transpose()?;
     change(args, name, move |group| match cue {
         Some(call) => group.next_capacity = Some((call.name, left)),
@@ -108,7 +108,7 @@ fn capacity(args: &mut Args<'_>) -> Built {
 fn hook(args: &mut Args<'_>) -> Built {
     let transition =
         if args.word() == "launch" { Transition::Launch } else { Transition::Termination };
-    let (name, abandons, timeout) = (args.text(), args.word() == "abandons", args.duration()?);
+    let (name, abandons, timeout) = (args.group(), args.word() == "abandons", args.duration()?);
     if !HOOK_TIMEOUTS.contains(&timeout) {
         return Err(args.error(
             "a hook waits from 30 seconds to 2 hours; for longer, hold the instances in a state",
@@ -121,7 +121,7 @@ fn hook(args: &mut Args<'_>) -> Built {
 }
 
 fn in_state(args: &mut Args<'_>) -> Built {
-    let (name, count, word) = (args.text(), args.count()?, args.word());
+    let (name, count, word) = (args.group(), args.count()?, args.word());
     let wanted: Lifecycle = args.variant(word)?;
     args.needs.providers.insert(Provider::Aws);
     args.counted(&label(&name), count, &format!("instances in state {wanted}"), move |view| {

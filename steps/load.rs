@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use super::{Definition, InputError, Step, args::Args, definition::Built};
+use super::{Definition, InputError, Step, amounts::amount_of, args::Args, definition::Built};
 use crate::{
-    api::quantity::Amount,
     clock::duration,
     infra::kubelet::{Effect, Load, Outage},
     world::PodChoice,
@@ -17,9 +16,9 @@ pub fn definitions() -> Vec<Definition> {
             r#"container "app" of deployment "web" uses 992m CPU"#,
             "In each pod. Also `… uses 200Mi memory`. The default is 0 CPU and 1Mi",
             |args| {
-                let (container, pods, load) =
-                    (args.text(), args.pods()?, Load::Each(args.quantity()?));
-                at_once(pods, Some(container), on(args.word(), load))
+                let (container, pods) = (args.text(), args.pods()?);
+                let (amount, resource) = args.amount_and_resource()?;
+                at_once(pods, Some(container), on(&resource, Load::Each(amount)))
             },
         ),
         Definition::action(
@@ -31,7 +30,7 @@ pub fn definitions() -> Vec<Definition> {
                 at_once(
                     pods,
                     Some(container),
-                    Effect::StartUpCpu(args.quantity()?, args.duration()?),
+                    Effect::StartUpCpu(args.amount_of("CPU")?, args.duration()?),
                 )
             },
         ),
@@ -41,9 +40,9 @@ pub fn definitions() -> Vec<Definition> {
             "Or `400Mi memory`. Shared among its ready pods, in their first container unless \
              `in container \"proxy\"` follows",
             |args| {
-                let (pods, load) = (PodChoice::All(args.object()), Load::Total(args.quantity()?));
-                let effect = on(args.word(), load);
-                at_once(pods, args.optional(Args::text), effect)
+                let pods = PodChoice::All(args.object());
+                let (amount, resource) = args.amount_and_resource()?;
+                at_once(pods, args.optional(Args::text), on(&resource, Load::Total(amount)))
             },
         ),
         Definition::action(
@@ -90,7 +89,7 @@ pub fn definitions() -> Vec<Definition> {
             "Or `answer with errors`, `serve malformed pages`, `hang`, `recover`. Only their \
              pages of usage fail; the nodes stay ready",
             |args| {
-                let group = args.text();
+                let group = args.group();
                 let outage = match args.word() {
                     "are unreachable" => Some(Outage::Unreachable),
                     "answer with errors" => Some(Outage::Errors),
@@ -139,7 +138,7 @@ fn over_time(args: &mut Args<'_>) -> Built {
             );
         }
         for resource in ["cpu", "memory"] {
-            let amount = row.optional(resource, str::parse::<Amount>)?;
+            let amount = row.optional(resource, |it| amount_of(resource, it))?;
             effects.extend(amount.map(|amount| (after, on(resource, Load::Total(amount)))));
         }
         if effects.last().is_none_or(|(last, _)| *last != after) {

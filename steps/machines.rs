@@ -2,7 +2,14 @@
 
 use std::collections::HashMap;
 
-use super::{Definition, args::Args, definition::Built, groups::label, step::Prepare};
+use super::{
+    Definition,
+    args::Args,
+    definition::Built,
+    facts::Name,
+    groups::{label, scaled_group},
+    step::Prepare,
+};
 use crate::{
     api::{
         machine::{Machine, Phase},
@@ -35,7 +42,8 @@ pub fn definitions() -> Vec<Definition> {
             r#"node group "a" has 1 machine with the error "No available BareMetalHost""#,
             "Its error message contains the text",
             |args| {
-                let (name, count, text) = (args.text(), args.count()?, args.needle()?);
+                let (name, count, text) = (scaled_group(args), args.count()?, args.needle()?);
+                args.note_counted(Name::MachineError(text.clone()), count);
                 let which = format!("with the error \"{text}\"");
                 count_machines(args, name, count, &which, move |machine| {
                     machine.error_message().is_some_and(|message| message.contains(&text))
@@ -53,7 +61,7 @@ pub fn definitions() -> Vec<Definition> {
             r#"1 machine of "a" has been deleted"#,
             "From the request on. In an auto scaling group, an instance was terminated",
             |args| {
-                let (count, group) = (args.count()?, args.text());
+                let (count, group) = (args.count()?, scaled_group(args));
                 args.happening(count, deletions(group))
             },
         ),
@@ -62,7 +70,7 @@ pub fn definitions() -> Vec<Definition> {
             r#"no machine of "a" has been deleted"#,
             "No Machine was deleted, and no instance terminated",
             |args| {
-                let group = args.text();
+                let group = scaled_group(args);
                 args.absence(deletions(group))
             },
         ),
@@ -74,7 +82,7 @@ fn no_machines(group: &str) -> String {
 }
 
 fn in_phase(args: &mut Args<'_>) -> Built {
-    let (name, count, word) = (args.text(), args.count()?, args.word());
+    let (name, count, word) = (scaled_group(args), args.count()?, args.word());
     let phase: Phase = args.variant(word)?;
     count_machines(args, name, count, &format!("in phase {phase:?}"), move |machine| {
         machine.phase() == Some(phase)
@@ -82,7 +90,11 @@ fn in_phase(args: &mut Args<'_>) -> Built {
 }
 
 fn annotated(args: &mut Args<'_>) -> Built {
-    let (name, count, key) = (args.text(), args.count()?, args.needle()?);
+    let (name, count, key) = (scaled_group(args), args.count()?, args.needle()?);
+    if key.contains(['=', ':']) {
+        return Err(args.error("name the annotation by its key alone, without its value"));
+    }
+    args.note_counted(Name::MachineAnnotation(key.clone()), count);
     let which = format!("with the annotation \"{key}\"");
     count_machines(args, name, count, &which, move |machine| machine.annotation(&key).is_some())
 }
@@ -106,13 +118,13 @@ fn count_machines(
 }
 
 fn through_phases(args: &mut Args<'_>) -> Built {
-    let (group, listed) = (args.text(), args.word().to_owned());
+    let (group, listed) = (scaled_group(args), args.word().to_owned());
     let wanted: Vec<Phase> =
         listed.split(',').map(|word| args.variant(word.trim())).collect::<Result<_, _>>()?;
     args.needs.providers.insert(Provider::MachineApi);
     args.happening(Count::AtLeast(1), async move |world: &mut World| {
         if let Group::Aws(_) = world.require_group(&group)? {
-            return Err(StepError::missing(no_machines(&group)));
+            return Err(StepError::Invalid(no_machines(&group)));
         }
         let what = format!("new machines of \"{group}\" that went through {listed}");
         let (group, wanted, first) =

@@ -36,7 +36,7 @@ pub fn definitions() -> Vec<Definition> {
             r#"the metrics API lists 2 nodes of "a""#,
             "Nodes of that group",
             |args| {
-                let (count, group) = (args.count()?, args.text());
+                let (count, group) = (args.count()?, args.group());
                 of_nodes(
                     args,
                     format!("nodes of \"{group}\" in the metrics: {count}"),
@@ -53,8 +53,7 @@ pub fn definitions() -> Vec<Definition> {
             r#"the metrics of node group "a" show 1500m CPU in total"#,
             "Or `memory`. Every node must be listed",
             |args| {
-                let (group, wanted, resource) =
-                    (args.text(), args.quantity()?, args.word().to_lowercase());
+                let (group, (wanted, resource)) = (args.group(), args.amount_and_resource()?);
                 of_nodes(
                     args,
                     format!("the nodes of \"{group}\" together: {resource} {wanted}"),
@@ -106,8 +105,8 @@ fn usage(entry: &Value, resource: &str) -> Result<Amount, String> {
 fn container_usage(args: &mut Args<'_>) -> Built {
     let (choice, container, is_ceiling) =
         (args.known_pods()?, args.text(), args.optional(Args::word).is_some());
-    let (wanted, resource, may_lack) =
-        (args.quantity()?, args.word().to_lowercase(), args.optional(Args::word).is_some());
+    let ((wanted, resource), may_lack) =
+        (args.amount_and_resource()?, args.optional(Args::word).is_some());
     args.needs.roles.insert(Role::Metrics);
     args.prepared_state(async move |world: &mut World| {
         let chosen = world.choose(&choice).await?;

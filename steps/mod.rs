@@ -3,12 +3,14 @@
 //! A [`Definition`] pairs a pattern with a function that reads the step's arguments and returns a
 //! [`Step`]. All reading happens before any cluster starts, so that bad input is found at once.
 
+mod amounts;
 mod args;
 mod autoscaler;
 mod aws;
 mod definition;
 mod events;
 mod evictions;
+pub mod facts;
 mod gauges;
 mod groups;
 mod hosts;
@@ -29,15 +31,17 @@ mod step;
 mod subset;
 mod table;
 mod time;
+mod valueless;
 mod vocabulary;
 mod workloads;
 mod yaml;
 
 pub use self::{
-    args::{Attachment, InputError, Row, Written},
+    args::{Attachment, InputError, Row, Written, repeated},
     definition::Definition,
+    events::known_reasons,
     own::OwnStep,
-    step::Step,
+    step::{CEILING_NEVER_PASSED, Step},
     vocabulary::Vocabulary,
 };
 

@@ -3,7 +3,13 @@
 use kube::api::DeleteParams;
 use serde_json::json;
 
-use super::{Definition, Step, args::Args, definition::Built, subset::difference};
+use super::{
+    Definition, Step,
+    args::Args,
+    definition::Built,
+    facts::{Document, Driver, Fact, Name},
+    subset::difference,
+};
 use crate::{
     api::{error::describe, kube::KubeError, manifest::Manifest},
     world::{
@@ -20,7 +26,7 @@ pub fn definitions() -> Vec<Definition> {
             "Any manifests, CRDs too. An unknown field is an error",
             |args| {
                 let manifests = args.manifests()?;
-                note_autoscaler(args, &manifests);
+                args.note_made(&manifests);
                 Step::new(async move |world| world.apply_all(&manifests).await)
             },
         )
@@ -32,16 +38,17 @@ pub fn definitions() -> Vec<Definition> {
             |args| {
                 let path = args.text();
                 let manifests = args.manifests_in(&path)?;
-                note_autoscaler(args, &manifests);
+                args.note_made(&manifests);
                 Step::new(async move |world| world.apply_all(&manifests).await)
             },
         ),
         Definition::action(
             "{object} is patched with",
             r#"MachineSet "a" is patched with:"#,
-            "A merge patch, for any kind",
+            "A merge patch, for any kind. A status cannot be patched",
             |args| {
-                let (object, patch) = (args.object(), args.fields()?);
+                let object = args.object();
+                let patch = args.patch(&object.kind)?;
                 args.note_content(&object, &patch);
                 if object.kind == "ClusterAutoscaler" {
                     args.needs.include_cluster_autoscaler(&patch["spec"]);
@@ -66,7 +73,7 @@ pub fn definitions() -> Vec<Definition> {
             "{object} matches",
             r#"MachineSet "a" matches:"#,
             "Any kind. Maps are subsets, each listed element must match some element of the \
-             list, and `null` means absent",
+             list, `[]` and `{}` mean empty, and `null` means absent",
             matches,
         )
         .with_doc_string(),
@@ -93,17 +100,9 @@ pub fn definitions() -> Vec<Definition> {
     ]
 }
 
-/// A ClusterAutoscaler that is applied, and not only tried, starts the autoscaler.
-fn note_autoscaler(args: &mut Args<'_>, manifests: &[Manifest]) {
-    for manifest in manifests.iter().filter(|manifest| manifest.object.kind == "ClusterAutoscaler")
-    {
-        args.needs.include_cluster_autoscaler(&manifest.body["spec"]);
-    }
-}
-
 fn matches(args: &mut Args<'_>) -> Built {
-    let (object, wanted) = (args.object(), args.fields()?);
-    args.draft(&object.kind, wanted.clone(), true);
+    let object = args.object();
+    let wanted = args.pattern(Document::OfKind(object.kind.clone()))?;
     args.prepared_state(async move |world: &mut World| {
         let (target, wanted) = (world.locate(&object).await?, wanted.clone());
         Ok(State::new(format!("{target} has {wanted}"), move |view| {
@@ -124,7 +123,9 @@ fn matches(args: &mut Args<'_>) -> Built {
 }
 
 fn exists(args: &mut Args<'_>) -> Built {
-    let (object, wanted) = (args.object(), args.word() == "exists");
+    let (object, wanted) = (args.possible_object(), args.word() == "exists");
+    let named = object.clone();
+    args.facts.push(if wanted { Fact::Awaits(named) } else { Fact::Denies(Name::Object(named)) });
     let words = |exists| if exists { "exists" } else { "does not exist" };
     args.prepared_state(async move |world: &mut World| {
         let target = world.locate(&object).await?;
@@ -141,6 +142,7 @@ fn rejected(args: &mut Args<'_>) -> Built {
     args.deadline()?;
     // They are meant to be wrong.
     args.drafts.clear();
+    args.facts.extend(manifests.iter().map(|manifest| Fact::Tries(manifest.object.clone())));
     Step::new(async move |world| {
         for manifest in &manifests {
             let seen = match world.apply(manifest).await?.map_err(refusal) {
@@ -159,6 +161,10 @@ fn rejected(args: &mut Args<'_>) -> Built {
 fn accepted(args: &mut Args<'_>) -> Built {
     let (text, manifests) = (args.optional(Args::needle).transpose()?, args.manifests()?);
     args.deadline()?;
+    args.facts.extend(manifests.iter().map(|manifest| Fact::Tries(manifest.object.clone())));
+    if manifests.iter().any(Manifest::is_for_operator) {
+        args.facts.push(Fact::Expects(Driver::Webhooks));
+    }
     let wanted =
         text.as_ref().map_or("no warning".to_owned(), |it| format!("the warning \"{it}\""));
     Step::new(async move |world| {

@@ -1,7 +1,23 @@
 //! The operator, and the platform that it finds.
 
 use super::{Definition, Step};
-use crate::{record::Role, subject::Provider};
+use crate::{api::spelling::near_miss, record::Role, subject::Provider};
+
+/// An operator takes any other spelling for a platform that it does not know.
+const PLATFORMS: [&str; 12] = [
+    "AWS",
+    "Azure",
+    "BareMetal",
+    "External",
+    "GCP",
+    "IBMCloud",
+    "KubeVirt",
+    "None",
+    "Nutanix",
+    "OpenStack",
+    "PowerVS",
+    "VSphere",
+];
 
 pub fn definitions() -> Vec<Definition> {
     vec![
@@ -34,6 +50,11 @@ pub fn definitions() -> Vec<Definition> {
              operator starts",
             |args| {
                 let name = args.needle()?;
+                if let Some(meant) = near_miss(&name, PLATFORMS) {
+                    return Err(args.error(format!(
+                        "OpenShift has no platform \"{name}\"; write \"{meant}\""
+                    )));
+                }
                 Step::new(async move |world| world.name_platform(&name).await)
             },
         ),

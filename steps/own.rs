@@ -8,6 +8,7 @@ use super::{
     Attachment, Definition, InputError, Row, Step, Written,
     args::Args,
     definition::{Built, Form},
+    facts::Fact,
 };
 use crate::{
     api::manifest::ObjectRef,
@@ -60,6 +61,7 @@ impl OwnStep {
         Self::new(Form::Action, pattern, example, meaning, move |args, values| {
             // There is no telling when another client's writes have been answered.
             args.needs.wall_clock = true;
+            args.facts.push(Fact::RunsOwnCode);
             let act = act.clone();
             Step::waiting(async move |world| {
                 let (act, values, kubeconfig) =
@@ -169,19 +171,21 @@ fn compose(args: &mut Args<'_>, texts: &[String]) -> Built {
             step.map_err(|error| args.error(format!("in its part `{text}`: {}", error.message)))?;
         args.needs.include(&step.needs);
         args.drafts.append(&mut step.drafts);
+        args.facts.append(&mut step.facts);
         steps.push(step);
     }
     if steps.is_empty() {
         return Err(args.error("this step stands for no steps, so it would do nothing"));
     }
     let is_condition = steps.iter().all(|step| step.is_condition);
+    let table_size = steps.iter().map(|step| step.table_size).sum();
     let step = Step::waiting(async move |world| {
         for step in &steps {
             step.run(world).await?;
         }
         Ok(())
     });
-    Ok(Step { is_condition, ..step? })
+    Ok(Step { is_condition, table_size, ..step? })
 }
 
 fn attachment(text: &str, line: usize) -> Attachment {

@@ -47,6 +47,11 @@ pub fn expand(rows: &[Row]) -> Result<Vec<Row>, InputError> {
     Ok(expanded)
 }
 
+/// Roughly the bytes that these rows take once a step has read them.
+pub fn size(rows: &[Row]) -> usize {
+    rows.iter().flat_map(|row| &row.cells).map(|cell| 150 + 20 * cell.len()).sum()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

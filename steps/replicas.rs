@@ -2,8 +2,9 @@
 
 use super::{
     Definition,
-    args::{Args, number},
+    args::{Args, SHORTEST_HOLD, number},
     definition::Built,
+    facts::{Driver, Fact},
 };
 use crate::{
     api::{kube::Target, manifest::ObjectRef},
@@ -54,6 +55,11 @@ pub fn definitions() -> Vec<Definition> {
             "It gets no allowance on the scaled clock, so ask for less than an HPA's period",
             |args| {
                 let (object, time) = (args.object(), args.duration()?);
+                if time < SHORTEST_HOLD {
+                    return Err(
+                        args.error("nothing changes twice in less than a second; ask for longer")
+                    );
+                }
                 let what = format!("changes less than {} after another", short(time));
                 // The first count is no change.
                 never(
@@ -90,6 +96,9 @@ fn history(args: &mut Args<'_>) -> Built {
         args.word().split(',').map(|word| number(word.trim()).map(u64::from)).collect();
     let wanted = wanted.map_err(|message| args.error(message))?;
     let more = if args.optional(Args::word).is_some() { " and so on" } else { "" };
+    if wanted.len() == 1 && !more.is_empty() {
+        return Err(args.error("any history is the first number `and so on`; add the next number"));
+    }
     args.prepared_state(async move |world: &mut World| {
         let (Target { resource, key }, wanted) =
             (world.locate_workload(&object).await?, wanted.clone());
@@ -112,11 +121,12 @@ fn history(args: &mut Args<'_>) -> Built {
 
 /// `is_wrong` judges the latest change.
 fn never(
-    args: &Args<'_>,
+    args: &mut Args<'_>,
     object: ObjectRef,
     what: String,
     is_wrong: impl Fn(&[(Moment, u64)]) -> bool + Copy + Send + Sync + 'static,
 ) -> Built {
+    args.facts.push(Fact::Expects(Driver::Hpa));
     args.absence(async move |world: &mut World| {
         let Target { resource, key } = world.locate_workload(&object).await?;
         world.view().replicas.ever(&resource.kind, &key).map_err(StepError::missing)?;

@@ -3,9 +3,17 @@
 use serde_json::Value;
 use url::{Position, Url};
 
-use super::{Definition, InputError, Step, args::Args, subset::difference};
+use super::{
+    Definition, InputError, Step,
+    args::Args,
+    facts::{Document, Fact, Name},
+    subset::difference,
+};
 use crate::{
-    api::metrics::{ALL_PODS, MetricsApi},
+    api::{
+        manifest::ObjectRef,
+        metrics::{ALL_PODS, MetricsApi},
+    },
     record::{Reply, View},
     world::{
         Stranger, World,
@@ -20,7 +28,7 @@ pub fn definitions() -> Vec<Definition> {
             r#"the reply to "/apis/metrics.k8s.io/v1beta1/pods" matches:"#,
             "Any path and query of the three metrics APIs, compared as an object is",
             |args| {
-                let (path, wanted) = (path(args)?, args.fields()?);
+                let (path, wanted) = (path(args)?, args.pattern(Document::Reply)?);
                 args.prepared_state(async move |world: &mut World| {
                     let wanted = wanted.clone();
                     Ok(on_reply(world, &path, format!("the reply has {wanted}"), move |_, body| {
@@ -117,6 +125,11 @@ fn path(args: &mut Args<'_>) -> Result<String, InputError> {
         args.error(format!("\"{text}\" is no path of a metrics API; write it like {ALL_PODS}"))
     })?;
     args.needs.include_api(api);
+    // A misspelt namespace has no items, and nothing in it is found.
+    if let Some(name) = path.split(['/', '?']).skip_while(|part| *part != "namespaces").nth(1) {
+        let (kind, name) = ("Namespace".to_owned(), name.to_owned());
+        args.facts.push(Fact::Names(Name::Object(ObjectRef { kind, namespace: None, name })));
+    }
     Ok(path)
 }
 

@@ -5,6 +5,7 @@ use futures::future::LocalBoxFuture;
 use super::{
     args::{Args, Ending},
     definition::Built,
+    facts::Fact,
 };
 use crate::{
     api::schema::Draft,
@@ -15,11 +16,17 @@ use crate::{
     },
 };
 
+pub const CEILING_NEVER_PASSED: &str = "the count has never been above this, so `at most … within` \
+     is true at once and would watch nothing; write `for the next` in place of `within`";
+
 pub struct Step {
     pub is_condition: bool,
     pub needs: Needs,
     /// The objects that it spells out.
     pub drafts: Vec<Draft>,
+    pub facts: Vec<Fact>,
+    /// Roughly the bytes that it keeps of its table, with the ranges written out.
+    pub table_size: usize,
     pub(super) body: Box<dyn Body>,
 }
 
@@ -36,7 +43,11 @@ impl<F: AsyncFn(&mut World) -> StepResult + Send + Sync> Body for F {
 impl Step {
     /// A step that changes the world.
     pub fn new(body: impl AsyncFn(&mut World) -> StepResult + Send + Sync + 'static) -> Built {
-        Self::waiting(async move |world| world.intervene(&body).await)
+        Self::waiting(async move |world| {
+            world.intervene(&body).await?;
+            world.prolong_absences();
+            Ok(())
+        })
     }
 
     /// A step during which the subject acts.
@@ -45,6 +56,8 @@ impl Step {
             is_condition: false,
             needs: Needs::default(),
             drafts: Vec::new(),
+            facts: Vec::new(),
+            table_size: 0,
             body: Box::new(body),
         })
     }
@@ -83,11 +96,14 @@ impl Args<'_> {
     }
 
     pub fn prepared_state(&self, prepare: impl Prepare<State>) -> Built {
-        let ending = self.ending;
+        let (ending, has_ceiling) = (self.ending, self.has_ceiling);
         Step::waiting(async move |world| {
             let state = prepare(world).await?;
             match ending {
                 Ending::None => world.expect_reached(&state, DEFAULT_DEADLINE).await,
+                Ending::Within(_) if has_ceiling && world.has_always_held(&state) => {
+                    Err(StepError::Invalid(CEILING_NEVER_PASSED.to_owned()))
+                }
                 Ending::Within(limit) => world.expect_reached(&state, limit).await,
                 Ending::ForTheNext(duration) => world.expect_held(&state, duration).await,
             }
@@ -117,7 +133,7 @@ impl Args<'_> {
         }
     }
 
-    pub fn absence(&self, prepare: impl Prepare<Happening>) -> Built {
+    pub fn absence(&mut self, prepare: impl Prepare<Happening>) -> Built {
         let duration =
             match self.ending {
                 Ending::None => None,
@@ -126,6 +142,7 @@ impl Args<'_> {
                     "an absence takes no `within`, since it is true at once; use `for the next`",
                 )),
             };
+        self.facts.extend(duration.is_none().then_some(Fact::Watches));
         Step::waiting(async move |world| {
             let happening = prepare(world).await?;
             match duration {
@@ -137,7 +154,7 @@ impl Args<'_> {
 
     /// For a step that comes in both forms.
     pub fn happening_or_absence(
-        &self,
+        &mut self,
         is_absence: bool,
         prepare: impl Prepare<Happening>,
     ) -> Built {

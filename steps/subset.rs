@@ -11,9 +11,13 @@ const RESOURCE_LISTS: [&str; 8] =
 /// The maps in which only `value` and `averageValue` are: an HPA's, and a metrics API's.
 const METRIC_VALUES: [&str; 3] = ["current", "target", "items"];
 
+/// The maps that the API server leaves out when they are empty, beside the resource lists.
+const PLAIN_MAPS: [&str; 5] = ["labels", "annotations", "nodeSelector", "matchLabels", "data"];
+
 /// The first place where `actual` differs from `expected`, if there is one.
 ///
 /// Maps are subsets, each listed element must match some element of the list, and null is absence.
+/// An empty list or map asks for an empty one, since as a subset it would match anything.
 pub fn difference(expected: &Value, actual: &Value) -> Option<String> {
     differs(expected, actual, "", false)
 }
@@ -21,12 +25,16 @@ pub fn difference(expected: &Value, actual: &Value) -> Option<String> {
 fn differs(expected: &Value, actual: &Value, path: &str, is_quantity: bool) -> Option<String> {
     let shown = || if actual.is_null() { "absent".to_owned() } else { actual.to_string() };
     let mismatch = || Some(format!("{} is {}", path.trim_start_matches('.'), shown()));
+    let own_name = path.rsplit('.').next().unwrap_or_default();
     match (expected, actual) {
-        // A field within an absent map is absent too; but `{}` asks for the map itself.
-        (Value::Object(fields), Value::Object(_) | Value::Null)
-            if actual.is_object() || !fields.is_empty() =>
-        {
-            let own_name = path.rsplit('.').next().unwrap_or_default();
+        (Value::Array(wanted), Value::Null) if wanted.is_empty() => None,
+        // Other maps, such as `emptyDir: {}`, say something by being there.
+        (Value::Object(fields), Value::Null) if fields.is_empty() => {
+            let is_left_out = PLAIN_MAPS.contains(&own_name) || RESOURCE_LISTS.contains(&own_name);
+            if is_left_out { None } else { mismatch() }
+        }
+        // A field within an absent map is absent too.
+        (Value::Object(fields), Value::Object(_) | Value::Null) if !fields.is_empty() => {
             fields.iter().find_map(|(name, field)| {
                 let is_quantity = RESOURCE_LISTS.contains(&own_name)
                     || (METRIC_VALUES.contains(&own_name)
@@ -34,7 +42,7 @@ fn differs(expected: &Value, actual: &Value, path: &str, is_quantity: bool) -> O
                 differs(field, &actual[name], &format!("{path}.{name}"), is_quantity)
             })
         }
-        (Value::Array(wanted), Value::Array(elements)) => {
+        (Value::Array(wanted), Value::Array(elements)) if !wanted.is_empty() => {
             let is_there = |wanted| {
                 elements.iter().any(|element| differs(wanted, element, path, false).is_none())
             };
@@ -51,6 +59,22 @@ fn differs(expected: &Value, actual: &Value, path: &str, is_quantity: bool) -> O
     }
 }
 
+/// The keys that lead to each field that is null or empty, and so is satisfied by its absence.
+pub fn absent_fields(value: &Value) -> Vec<Vec<String>> {
+    match value {
+        Value::Object(fields) if !fields.is_empty() => {
+            let under = |(name, field): (&String, &Value)| {
+                let paths = absent_fields(field).into_iter();
+                paths.map(|path| [vec![name.clone()], path].concat()).collect::<Vec<_>>()
+            };
+            fields.iter().flat_map(under).collect()
+        }
+        Value::Array(items) if !items.is_empty() => items.iter().flat_map(absent_fields).collect(),
+        Value::Null | Value::Object(_) | Value::Array(_) => vec![Vec::new()],
+        _ => Vec::new(),
+    }
+}
+
 fn amount(value: &Value) -> Option<Amount> {
     let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     match text.strip_prefix('-') {
@@ -64,6 +88,16 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn an_empty_list_or_map_matches_only_an_empty_one() {
+        let actual = json!({"taints": [1], "labels": {"a": "b"}, "none": [], "emptyDir": {}});
+        for wrong in [json!({"taints": []}), json!({"labels": {}}), json!({"hostPath": {}})] {
+            assert!(difference(&wrong, &actual).is_some(), "{wrong}");
+        }
+        let right = json!({"none": [], "absent": [], "emptyDir": {}, "annotations": {}});
+        assert_eq!(difference(&right, &actual), None);
+    }
 
     #[test]
     fn maps_are_subsets_and_lists_are_unordered() {

@@ -1,6 +1,6 @@
 //! Letting time pass.
 
-use super::{Definition, Step};
+use super::{Definition, Step, facts::Fact};
 
 pub fn definitions() -> Vec<Definition> {
     vec![Definition::action(
@@ -9,6 +9,7 @@ pub fn definitions() -> Vec<Definition> {
         "The clock moves on, and the subject acts meanwhile",
         |args| {
             let duration = args.duration()?;
+            args.facts.push(Fact::Waits);
             Step::waiting(async move |world| world.pass_time(duration).await)
         },
     )]

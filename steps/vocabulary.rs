@@ -6,9 +6,11 @@ use super::{
     Attachment, Definition, InputError, Step, Written,
     args::Args,
     definition::{OWN_TOPIC, Takes},
+    facts::Fact,
     likeness::Pairs,
     ranges,
 };
+use crate::record::Role;
 
 /// How alike a step and an example must be for the example to be worth offering.
 const LIKENESS: f64 = 0.5;
@@ -118,8 +120,16 @@ impl Vocabulary {
         let mut args = Args::new(self, written, values, &rows, definition.is_condition())?;
         let step = (definition.build)(&mut args)?;
         args.check_counts()?;
+        // A step that stands for others has their facts already, in their order.
+        if !args.facts.iter().any(|fact| matches!(fact, Fact::Acts | Fact::Checks)) {
+            let starts_autoscaler = args.needs.roles.contains(&Role::Autoscaler);
+            args.facts.extend(starts_autoscaler.then_some(Fact::StartsAutoscaler));
+            args.facts.push(if definition.is_condition() { Fact::Checks } else { Fact::Acts });
+        }
         Ok(Step {
             is_condition: step.is_condition || definition.is_condition(),
+            facts: args.facts,
+            table_size: step.table_size + ranges::size(&rows),
             needs: args.needs,
             drafts: args.drafts,
             ..step

@@ -5,7 +5,11 @@ use serde_json::Value;
 
 use super::{Definition, Step, args::Args, definition::Built};
 use crate::{
-    api::{names::WORKLOAD_NAMESPACE, object::Object, pod::PodExt},
+    api::{
+        object::{Object, is_dns_name},
+        pod::PodExt,
+        schema::Purpose,
+    },
     world::DeploymentSpec,
 };
 
@@ -31,7 +35,7 @@ pub fn definitions() -> Vec<Definition> {
             r#"deployment "web" is scaled to 40"#,
             "Sets its number of replicas",
             |args| {
-                let (key, replicas) = (args.key(WORKLOAD_NAMESPACE), args.number()?);
+                let (key, replicas) = (args.deployment(), args.number()?);
                 Step::new(async move |world| world.scale_deployment(&key, replicas).await)
             },
         ),
@@ -40,7 +44,7 @@ pub fn definitions() -> Vec<Definition> {
             r#"the pods of deployment "web" are patched with:"#,
             "A merge patch on each pod that it has now, with no rollout",
             |args| {
-                let (key, patch) = (args.key(WORKLOAD_NAMESPACE), args.fields()?);
+                let (key, patch) = (args.deployment(), args.patch("Pod")?);
                 Step::new(async move |world| world.patch_pods(&key, &patch).await)
             },
         )
@@ -61,7 +65,7 @@ pub fn definitions() -> Vec<Definition> {
 }
 
 fn pods_in_group(args: &mut Args<'_>) -> Built {
-    let (key, count, group) = (args.key(WORKLOAD_NAMESPACE), args.count()?, args.text());
+    let (key, count, group) = (args.deployment(), args.count()?, args.group());
     let noun = format!("running pods in \"{group}\"");
     args.counted(&format!("deployment \"{}\"", key.name), count, &noun, move |view| {
         let nodes = view.nodes_of(view.group(&group)?);
@@ -73,7 +77,7 @@ fn pods_in_group(args: &mut Args<'_>) -> Built {
 }
 
 fn pods(args: &mut Args<'_>) -> Built {
-    let (key, count, word) = (args.key(WORKLOAD_NAMESPACE), args.count()?, args.word());
+    let (key, count, word) = (args.deployment(), args.count()?, args.word());
     let counts: fn(&&Pod) -> bool = match word {
         "running" => |pod| pod.phase() == "Running",
         "pending" => |pod| pod.phase() == "Pending",
@@ -90,11 +94,17 @@ fn pods(args: &mut Args<'_>) -> Built {
 fn create(args: &mut Args<'_>, pod_spec: Option<Value>) -> Built {
     if let Some(spec) = &pod_spec {
         args.needs.include_pods_of(spec);
-        args.draft("Pod", serde_json::json!({"spec": spec}), false);
+        args.draft("Pod", serde_json::json!({"spec": spec}), Purpose::Object);
     }
     args.needs.pods = true;
-    let (key, replicas) = (args.key(WORKLOAD_NAMESPACE), args.number()?);
-    let spec =
-        DeploymentSpec { key, replicas, cpu: args.quantity()?, memory: args.quantity()?, pod_spec };
+    let (key, replicas) = (args.new_deployment(), args.number()?);
+    if !is_dns_name(&key.name) {
+        return Err(args.error(format!(
+            "\"{}\" cannot name a Deployment; use lower-case letters, digits and hyphens",
+            key.name
+        )));
+    }
+    let (cpu, memory) = (args.amount_of("CPU")?, args.amount_of("memory")?);
+    let spec = DeploymentSpec { key, replicas, cpu, memory, pod_spec };
     Step::new(async move |world| world.create_deployment(&spec).await)
 }

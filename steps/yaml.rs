@@ -5,12 +5,16 @@ use serde_json::{Map, Value};
 use super::{
     Attachment, InputError,
     args::{Args, LARGEST_NUMBER},
+    facts::{Document, Fact, Name},
+    subset::absent_fields,
+    valueless::{self, EmptyValues},
 };
 use crate::{
     api::{
         hpa,
         manifest::{Manifest, ObjectRef, documents},
-        schema::Draft,
+        names::AUTOSCALER_PROGRAM,
+        schema::{Draft, Purpose},
     },
     record::Role,
 };
@@ -21,7 +25,7 @@ const COUNTS: [&str; 3] = ["replicas", "minReplicas", "parallelism"];
 impl Args<'_> {
     /// Refuses an object that would swamp the control plane.
     pub fn check_counts(&self) -> Result<(), InputError> {
-        let specs = self.drafts.iter().filter(|draft| !draft.is_pattern);
+        let specs = self.drafts.iter().filter(|draft| draft.purpose != Purpose::Pattern);
         let mut counts = specs.flat_map(|draft| COUNTS.map(|field| (draft, field)));
         let is_huge = |(draft, field): &(&Draft, &str)| {
             draft.body["spec"][field].as_f64().is_some_and(|count| count > LARGEST_NUMBER.into())
@@ -46,6 +50,7 @@ impl Args<'_> {
 
     /// The doc string as one mapping, which may be empty.
     pub fn mapping(&self) -> Result<Map<String, Value>, InputError> {
+        self.in_doc_string(|text| valueless::check(text, EmptyValues::Allowed))?;
         self.in_doc_string(|text| match documents(text)?.as_mut_slice() {
             [] => Ok(Map::new()),
             [(_, Value::Object(mapping))] => Ok(std::mem::take(mapping)),
@@ -64,8 +69,30 @@ impl Args<'_> {
             .ok_or_else(|| self.error("the doc string is empty; add the fields"))
     }
 
+    /// The doc string as what a document must match.
+    pub fn pattern(&mut self, document: Document) -> Result<Value, InputError> {
+        self.partial(document, Purpose::Pattern)
+    }
+
+    /// The doc string as a merge patch for objects of this kind.
+    pub fn patch(&mut self, kind: &str) -> Result<Value, InputError> {
+        self.partial(Document::OfKind(kind.to_owned()), Purpose::Patch)
+    }
+
+    /// Null means something in both a pattern and a patch, so it must be written out.
+    fn partial(&mut self, document: Document, purpose: Purpose) -> Result<Value, InputError> {
+        let fields = self.fields()?;
+        self.in_doc_string(|text| valueless::check(text, EmptyValues::Refused))?;
+        if let Document::OfKind(kind) = &document {
+            self.draft(kind, fields.clone(), purpose);
+        }
+        let absent = absent_fields(&fields).into_iter();
+        self.facts.extend(absent.map(|path| Fact::Denies(Name::Field(document.clone(), path))));
+        Ok(fields)
+    }
+
     pub fn manifests(&mut self) -> Result<Vec<Manifest>, InputError> {
-        self.in_doc_string(Manifest::parse_all).inspect(|manifests| self.note_kinds(manifests))
+        self.in_doc_string(read_manifests).inspect(|manifests| self.note_kinds(manifests))
     }
 
     pub fn manifests_in(&mut self, path: &str) -> Result<Vec<Manifest>, InputError> {
@@ -75,7 +102,7 @@ impl Args<'_> {
                 "could not read \"{path}\", which is looked for from the feature's folder: {error}"
             ))
         })?;
-        let manifests = Manifest::parse_all(&text)
+        let manifests = read_manifests(&text)
             .map_err(|error| self.error(format!("{path}:{}: {}", error.line, error.message)));
         manifests.inspect(|manifests| self.note_kinds(manifests))
     }
@@ -85,18 +112,34 @@ impl Args<'_> {
         for manifest in manifests.iter().filter(|manifest| manifest.object.kind != "Namespace") {
             self.needs.include_kind(&manifest.object.kind);
             self.needs.roles.extend(manifest.is_for_operator().then_some(Role::Operator));
+            self.draft(&manifest.object.kind, manifest.body.clone(), Purpose::Object);
             self.note_content(&manifest.object, &manifest.body);
         }
     }
 
+    /// For manifests that are applied, and not only tried.
+    pub fn note_made(&mut self, manifests: &[Manifest]) {
+        for Manifest { object, body, .. } in manifests {
+            self.facts.push(Fact::Makes(object.clone()));
+            if object.kind == "ClusterAutoscaler" {
+                self.needs.include_cluster_autoscaler(&body["spec"]);
+            }
+            // A kubelet starts the autoscaler for any pod that asks for its program.
+            let containers = ["/spec/containers", "/spec/template/spec/containers"]
+                .map(|path| body.pointer(path).map(Value::to_string).unwrap_or_default());
+            if containers.concat().contains(AUTOSCALER_PROGRAM) {
+                self.facts.push(Fact::StartsAutoscaler);
+            }
+        }
+    }
+
     /// Keeps it for `lint`.
-    pub fn draft(&mut self, kind: &str, body: Value, is_pattern: bool) {
-        self.drafts.push(Draft { kind: kind.to_owned(), body, is_pattern });
+    pub fn draft(&mut self, kind: &str, body: Value, purpose: Purpose) {
+        self.drafts.push(Draft { kind: kind.to_owned(), body, purpose });
     }
 
     /// Notes the fields that some program times by the wall.
     pub fn note_content(&mut self, object: &ObjectRef, body: &Value) {
-        self.draft(&object.kind, body.clone(), false);
         self.needs.include_pods_of(body);
         if object.kind == hpa::KIND {
             self.needs.include_hpa(&body["spec"]);
@@ -104,4 +147,9 @@ impl Args<'_> {
         self.needs.wall_clock |=
             body["spec"]["minReadySeconds"].as_u64().is_some_and(|seconds| seconds > 0);
     }
+}
+
+fn read_manifests(text: &str) -> Result<Vec<Manifest>, InputError> {
+    let manifests = Manifest::parse_all(text)?;
+    valueless::check(text, EmptyValues::Allowed).map(|()| manifests)
 }

@@ -1,4 +1,4 @@
-@bug:2109258
+@bug:2109258 @no-autoscaler
 Feature: A MachineSet deletes the Machine that is marked, under either annotation
 
   An autoscaler chose one Machine, and its MachineSet deleted another. The set's

@@ -1,4 +1,4 @@
-@bug:openshift/cluster-api-provider-baremetal#113
+@bug:openshift/cluster-api-provider-baremetal#113 @no-autoscaler
 Feature: A Machine that has no host says so
 
   A Machine that found no free host showed no error. So nothing set it apart when its

@@ -1,4 +1,4 @@
-@bug:kubernetes/kubernetes#119732
+@bug:kubernetes/kubernetes#119732 @no-autoscaler
 Feature: A disruption budget with an empty selector stops a drain
 
   Pods were evicted in spite of a disruption budget whose selector was empty. Such

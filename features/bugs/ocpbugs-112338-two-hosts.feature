@@ -1,4 +1,4 @@
-@bug:OCPBUGS-112338
+@bug:OCPBUGS-112338 @no-autoscaler
 Feature: A Machine claims one host
 
   One Machine claimed and provisioned two bare-metal hosts. Its controller's cache did

@@ -28,6 +28,7 @@ pub mod removed;
 pub mod requests;
 pub mod schema;
 pub mod selector;
+pub mod spelling;
 pub mod tenancy;
 
 pub use self::crds::standard_crds;

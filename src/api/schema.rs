@@ -13,15 +13,26 @@ use regex::Regex;
 use schemars::{JsonSchema, schema_for};
 use serde_json::{Value, json};
 
-use super::{quantity::Amount, standard_crds};
+use super::{quantity::Amount, spelling::is_near_miss, standard_crds};
+
+pub const STATUS_PATCH: &str =
+    "the API server ignores a patch of the status; remove it, and use a step that has the effect";
 
 /// An object or a part of one, as a step spells it out.
 #[derive(Clone)]
 pub struct Draft {
     pub kind: String,
     pub body: Value,
-    /// It is compared with an object, and not sent, so its values may be written loosely.
-    pub is_pattern: bool,
+    pub purpose: Purpose,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// It is sent to make an object.
+    Object,
+    Patch,
+    /// It is compared with an object.
+    Pattern,
 }
 
 /// The API version and the schema of each kind, once they are needed.
@@ -78,13 +89,16 @@ impl Schemas {
             self.fill();
         }
         let Some((version, schema)) = self.0.get(&draft.kind) else {
-            let is_near = |known: &&String| strsim::osa_distance(known, &draft.kind) == 1;
+            let is_near = |known: &&String| is_near_miss(&draft.kind, known);
             let slip = self.0.keys().find(is_near);
             return Vec::from_iter(
                 slip.map(|known| format!("the kind {} is unknown; write {known}", draft.kind)),
             );
         };
         let mut walk = Walk { root: schema, draft, faults: Vec::new() };
+        if draft.purpose == Purpose::Patch && draft.body.get("status").is_some() {
+            walk.report("status", Some(STATUS_PATCH.to_owned()));
+        }
         if draft.body.get("apiVersion").is_none_or(|own| own == version) {
             walk.value(&draft.body, schema, "");
         }
@@ -115,8 +129,14 @@ impl Walk<'_> {
                     self.value(item, &schema["items"], &format!("{path}[{index}]"));
                 }
             }
-            _ if self.draft.is_pattern => {}
-            _ => self.report(path, misfit(value, schema, name.ends_with(".Quantity"))),
+            _ => {
+                let fault = misfit(value, schema, name.ends_with(".Quantity"));
+                let hide = |fault: String| match self.draft.kind.as_str() {
+                    "Secret" => fault.replacen(&value.to_string(), "its value", 1),
+                    _ => fault,
+                };
+                self.report(path, fault.map(hide));
+            }
         }
     }
 
@@ -180,12 +200,9 @@ fn misfit(value: &Value, schema: &Value, is_quantity: bool) -> Option<String> {
 mod tests {
     use super::*;
 
-    fn faults(kind: &str, yaml: &str, is_pattern: bool) -> String {
-        let draft = Draft {
-            kind: kind.to_owned(),
-            body: serde_saphyr::from_str(yaml).unwrap(),
-            is_pattern,
-        };
+    fn faults(kind: &str, yaml: &str, purpose: Purpose) -> String {
+        let draft =
+            Draft { kind: kind.to_owned(), body: serde_saphyr::from_str(yaml).unwrap(), purpose };
         Schemas::default().check(&draft).join("\n")
     }
 
@@ -206,17 +223,19 @@ mod tests {
             ("Pod", "spec: {containers: {name: a}}", "write a list"),
             ("MachineSet", "metadata: {labels: {a: 1}}", "write text in quotes"),
             ("ClusterAutoscaler", "spec: {maxNodeProvisionTime: an hour}", "text that matches"),
+            ("Secret", "stringData: {pin: 12345678}", "stringData.pin: its value will not do"),
             ("Deploymnet", "{}", "write Deployment"),
         ] {
             assert!(
-                faults(kind, yaml, false).contains(fault),
+                faults(kind, yaml, Purpose::Object).contains(fault),
                 "{yaml}: {}",
-                faults(kind, yaml, false)
+                faults(kind, yaml, Purpose::Object)
             );
         }
-        assert!(
-            faults("MachineSet", "status: {readyReplica: null}", true).contains("`readyReplicas`")
-        );
+        let of_pattern = |yaml| faults("MachineSet", yaml, Purpose::Pattern);
+        assert!(of_pattern("status: {readyReplica: null}").contains("`readyReplicas`"));
+        assert!(of_pattern("spec: {replicas: '3'}").contains("write a whole number"));
+        assert!(faults("Pod", "status: {phase: Failed}", Purpose::Patch).contains(STATUS_PATCH));
     }
 
     #[test]
@@ -234,7 +253,7 @@ mod tests {
             ("Machine", "spec: {providerSpec: {value: {any: thing}}}"),
             ("Widget", "any: thing"),
         ] {
-            assert_eq!(faults(kind, yaml, false), "");
+            assert_eq!(faults(kind, yaml, Purpose::Object), "");
         }
     }
 }

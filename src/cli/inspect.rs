@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::{Exit, Invocation, plural, say, suite::Paths, warn};
+use super::{Exit, Invocation, plural, say, suite::Paths};
 use crate::{
     steps::reference,
     subject::{Fault, Subject},
@@ -23,15 +23,8 @@ pub struct LintOptions {
 pub fn lint(call: &Invocation, options: &LintOptions) -> Result<Exit, Exit> {
     let subject = options.subject.as_deref().map(Subject::read).transpose();
     let subject = subject.map_err(|problem| Exit::BadInput.because(problem))?.unwrap_or_default();
-    let sources = options.paths.sources()?;
-    let (scenarios, mut problems) = suite::read(&sources.files, &call.vocabulary()?);
-    problems.extend(suite::check_settings(&scenarios, &subject));
-    problems.extend(suite::object_problems(&scenarios, &subject));
-    problems.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
-    suite::doubts(&scenarios, &subject).iter().for_each(warn);
-    if !problems.is_empty() {
-        return Err(Exit::for_all(&problems));
-    } else if scenarios.is_empty() {
+    let (scenarios, sources) = options.paths.load(call, &subject)?;
+    if scenarios.is_empty() {
         return Err(Exit::NothingRan.because(format!(
             "there is no scenario in {}; `plimsoll init` writes one",
             sources.origin

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::{Exit, Invocation};
+use super::{Exit, Invocation, warn};
 use crate::{
     subject::Subject,
     suite::{self, Scenario, Sources},
@@ -26,17 +26,21 @@ impl Paths {
         found.map_err(|problem| Exit::BadInput.because(problem))
     }
 
+    /// Applies every check that needs no cluster, and prints the warnings.
     pub fn load(
         &self,
         call: &Invocation,
         subject: &Subject,
     ) -> Result<(Vec<Scenario>, Sources), Exit> {
         let sources = self.sources()?;
-        let scenarios = suite::load(&sources.files, &call.vocabulary()?)
-            .map_err(|problems| Exit::for_all(&problems))?;
-        match &suite::check_settings(&scenarios, subject)[..] {
-            [] => Ok((scenarios, sources)),
-            problems => Err(Exit::for_all(problems)),
+        let (scenarios, mut errors) = suite::read(&sources.files, &call.vocabulary()?);
+        let mut findings = suite::check(&scenarios, subject);
+        if errors.is_empty() && !scenarios.is_empty() {
+            findings.warnings.extend(suite::empty_files(&sources.files, &scenarios));
         }
+        findings.warnings.iter().for_each(warn);
+        errors.append(&mut findings.errors);
+        errors.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
+        if errors.is_empty() { Ok((scenarios, sources)) } else { Err(Exit::for_all(&errors)) }
     }
 }

@@ -11,6 +11,8 @@ pub enum DurationError {
     Unreadable(String),
     #[error("\"{0}\" is not a duration; write it like 90s, 15m or 1h30m")]
     NotGo(String),
+    #[error("\"{0}\" is negative; write 0 or more")]
+    Negative(String),
     #[error("it must be above 0")]
     Zero,
 }
@@ -31,10 +33,11 @@ pub fn parse(text: &str) -> Result<Duration, DurationError> {
     words().or_else(|| parse_go(text).ok()).ok_or_else(|| DurationError::Unreadable(text.into()))
 }
 
-/// Reads Go's `15m` or `1h30m`, without a sign.
+/// Reads Go's `15m` or `1h30m`. No timer runs backwards, so only zero may have a minus sign.
 pub fn parse_go(text: &str) -> Result<Duration, DurationError> {
+    let size = text.strip_prefix(['+', '-']).unwrap_or(text);
     let read = || {
-        let (mut rest, mut total) = (text, Duration::ZERO);
+        let (mut rest, mut total) = (size, Duration::ZERO);
         loop {
             let (number, tail) = rest.split_at(rest.find(|c| !is_numeric(c))?);
             let (unit, tail) = tail.split_at(tail.find(is_numeric).unwrap_or(tail.len()));
@@ -45,8 +48,13 @@ pub fn parse_go(text: &str) -> Result<Duration, DurationError> {
             }
         }
     };
-    let zero = (text == "0").then_some(Duration::ZERO);
-    zero.or_else(read).ok_or_else(|| DurationError::NotGo(text.to_owned()))
+    let zero = (size == "0").then_some(Duration::ZERO);
+    match zero.or_else(read) {
+        Some(size) if text.starts_with('-') && !size.is_zero() => {
+            Err(DurationError::Negative(text.to_owned()))
+        }
+        size => size.ok_or_else(|| DurationError::NotGo(text.to_owned())),
+    }
 }
 
 /// Go's form, for the pause of a loop.
@@ -61,7 +69,8 @@ fn is_numeric(c: char) -> bool {
 fn term(number: &str, unit: &str) -> Option<Duration> {
     let seconds = match unit {
         "ns" => 1e-9,
-        "us" | "µs" => 1e-6,
+        // Go takes both the micro sign and the Greek letter.
+        "us" | "\u{b5}s" | "\u{3bc}s" => 1e-6,
         "ms" => 1e-3,
         "s" => 1.0,
         "m" => 60.0,
@@ -107,6 +116,14 @@ mod tests {
         {
             assert_eq!(parse(text), Ok(Duration::from_secs(seconds)), "{text}");
         }
+    }
+
+    #[test]
+    fn reads_a_sign_and_either_mu_as_go_does() {
+        for (text, micros) in [("+1ms", 1000), ("-0", 0), ("2\u{b5}s", 2), ("2\u{3bc}s", 2)] {
+            assert_eq!(parse_go(text), Ok(Duration::from_micros(micros)), "{text}");
+        }
+        assert_eq!(parse_go("-1s"), Err(DurationError::Negative("-1s".into())));
     }
 
     #[test]

@@ -24,6 +24,7 @@ use crate::api::{
 };
 
 const DEPLOYMENT: &str = "Deployment";
+const MACHINE_SET: &str = "MachineSet";
 
 type Objects<K> = BTreeMap<Key, Arc<K>>;
 
@@ -102,11 +103,16 @@ impl View {
                 store(&mut self.deployments, update);
             }
             Change::Hpa(update) => store(&mut self.hpas, update),
-            Change::MachineSet(update) => store(&mut self.machine_sets, update),
+            Change::MachineSet(update) => {
+                let count = update.object.spec.replicas.into();
+                self.replicas.note(MACHINE_SET, update, Some(count), *at);
+                store(&mut self.machine_sets, update);
+            }
             Change::Machine(update) => store(&mut self.machines, update),
             Change::Host(update) => store(&mut self.hosts, update),
             Change::Object { kind, update } => {
-                if kind != DEPLOYMENT {
+                // Those two kinds are watched from the start, so their histories are whole.
+                if kind != DEPLOYMENT && kind != MACHINE_SET {
                     self.replicas.note(
                         kind,
                         update,

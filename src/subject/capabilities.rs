@@ -1,5 +1,6 @@
 //! What an implementation may offer beyond a profile's core. `docs/conformance.md` says what each means.
 
+use super::Subject;
 use crate::record::Role;
 
 const OF_AUTOSCALERS: [&str; 25] = [
@@ -50,4 +51,12 @@ pub fn built_in_owner(capability: &str) -> Option<Role> {
         (&OF_PIPELINES, Role::Metrics),
     ];
     lists.into_iter().find(|(names, _)| names.contains(&capability)).map(|(_, role)| role)
+}
+
+impl Subject {
+    /// The capabilities of the built-in components, and any others that this subject claims.
+    pub fn known_capabilities(&self) -> impl Iterator<Item = &str> {
+        let built_in = OF_AUTOSCALERS.into_iter().chain(OF_OPERATORS).chain(OF_PIPELINES);
+        self.capabilities.iter().map(String::as_str).chain(built_in.map(|name| -> &str { name }))
+    }
 }

@@ -3,9 +3,12 @@
 #[cfg(test)]
 mod catalogue;
 mod expected;
+mod keywords;
+mod library;
 mod lint;
 mod outlines;
 mod parse;
+mod placeholders;
 mod profile;
 mod screen;
 mod select;
@@ -14,26 +17,28 @@ mod source;
 #[cfg(test)]
 mod tests;
 
+use std::sync::Arc;
+
 use regex::Regex;
 
 pub use self::{
     expected::ExpectedFailures,
-    lint::{doubts, object_problems},
+    lint::{check, empty_files},
     select::Selection,
     shard::Shard,
     source::{Source, Sources, bundled_files},
 };
 use crate::{
     cluster::Version,
-    steps::{Attachment, Step, Vocabulary},
-    subject::{Fault, FixedTimer, Setting, Subject},
+    steps::{Attachment, InputError, Step, Vocabulary, facts::Fact},
+    subject::{Fault, FixedTimer},
     text::Problem,
     world::Needs,
 };
 
 pub struct Scenario {
     pub file: String,
-    /// That of its heading, or of its row in an outline's examples.
+    /// The line of its heading, or of its row in an outline's examples.
     pub line: usize,
     /// The lines by which `FILE:LINE` selects it.
     pub lines: Vec<usize>,
@@ -42,7 +47,7 @@ pub struct Scenario {
     pub name: String,
     /// Its own and its feature's, without the `@`.
     pub tags: Vec<String>,
-    /// Those of its backgrounds first.
+    /// The steps of its backgrounds come first.
     pub steps: Vec<PlacedStep>,
     pub needs: Needs,
     pub catches: Vec<Fault>,
@@ -50,6 +55,8 @@ pub struct Scenario {
     pub since: Option<Version>,
     /// What its failure must show when it catches a fault.
     pub symptom: Option<Regex>,
+    /// What looks like a slip in its Gherkin, and may be meant.
+    warnings: Vec<InputError>,
 }
 
 pub struct PlacedStep {
@@ -59,13 +66,18 @@ pub struct PlacedStep {
     /// It is a `Then`, or follows one as `And`.
     pub is_outcome: bool,
     pub attachment: Attachment,
-    pub step: Step,
+    pub step: Arc<Step>,
 }
 
 impl Scenario {
     /// The values of its tags `@kind:value`.
     pub fn tagged<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a str> {
         self.tags.iter().filter_map(move |tag| tag.strip_prefix(kind)?.strip_prefix(':'))
+    }
+
+    /// The facts of all its steps in their order, each with its step's line.
+    pub fn facts(&self) -> impl Iterator<Item = (usize, &Fact)> {
+        self.steps.iter().flat_map(|placed| placed.step.facts.iter().map(|it| (placed.line, it)))
     }
 
     /// The settings whose defaults its `@timer:` tags say that it relies on.
@@ -83,8 +95,12 @@ pub fn load(sources: &[Source], vocabulary: &Vocabulary) -> Result<Vec<Scenario>
 /// The scenarios of the sources that can be read, and the problems of the others.
 pub fn read(sources: &[Source], vocabulary: &Vocabulary) -> (Vec<Scenario>, Vec<Problem>) {
     let (mut scenarios, mut problems) = (Vec::new(), Vec::new());
+    let mut library = library::Library::new(vocabulary, sources);
     for source in sources {
-        match parse::scenarios(source, vocabulary)
+        if library.is_full() {
+            break;
+        }
+        match parse::scenarios(source, &mut library)
             .and_then(|all| select::at_lines(all, &source.lines))
         {
             Ok(parsed) => scenarios.extend(parsed),
@@ -92,33 +108,12 @@ pub fn read(sources: &[Source], vocabulary: &Vocabulary) -> (Vec<Scenario>, Vec<
                 // A background's errors come once for each scenario.
                 errors.sort_by(|a, b| (a.line, &a.message).cmp(&(b.line, &b.message)));
                 errors.dedup();
-                problems.extend(errors.into_iter().map(|e| Problem {
-                    file: source.name.clone(),
-                    line: Some(e.line),
-                    message: e.message,
-                }));
+                problems.extend(
+                    errors.iter().map(|it| Problem::at(&source.name, it.line, &it.message)),
+                );
             }
         }
     }
     problems.extend(profile::problems(&scenarios));
     (scenarios, problems)
-}
-
-/// The settings and timers that are nobody's, or have a malformed value.
-pub fn check_settings(scenarios: &[Scenario], subject: &Subject) -> Vec<Problem> {
-    let mut problems = Vec::new();
-    for scenario in scenarios {
-        let timers =
-            scenario.default_timers().map(|name| (scenario.line, Setting::new(name, "1s")));
-        for (line, setting) in scenario.needs.settings.iter().cloned().chain(timers) {
-            let problem = |why| Problem {
-                file: scenario.file.clone(),
-                line: Some(line),
-                message: format!("bad setting: {why}"),
-            };
-            let problem = subject.check_setting(&setting).err().map(problem);
-            problems.extend(problem.filter(|problem| !problems.contains(problem)));
-        }
-    }
-    problems
 }

@@ -5,7 +5,9 @@ use cucumber::{
     gherkin::{Feature, Scenario, Span, Step, Table},
 };
 
-/// Of one file's scenarios, with backgrounds and examples written out.
+use super::placeholders::{ColumnSlip, column_slip};
+
+/// These limit one file's scenarios, with backgrounds and examples written out.
 const MOST_STEPS: usize = 100_000;
 const MOST_TEXT: usize = 32 << 20;
 
@@ -15,6 +17,10 @@ pub enum OutlineError {
     NoExamples(Span),
     #[error("these examples have no rows, so nothing would run; add one")]
     NoRows(Span),
+    #[error("these examples have the column \"{1}\" twice; rename or remove one")]
+    RepeatedColumn(Span, String),
+    #[error("no step uses these examples, so every row would be the same; write <column> in one")]
+    UnusedExamples(Span),
     #[error("the examples have no column \"{name}\"; add it, or remove the angle brackets")]
     NoColumn { line: usize, name: String },
     #[error(
@@ -22,6 +28,29 @@ pub enum OutlineError {
          {} MiB here; split it", MOST_TEXT >> 20
     )]
     TooLarge(Span),
+}
+
+/// The columns that no step uses, each with the place of its examples. One may just name its rows.
+pub fn unused_columns(feature: &Feature) -> Result<Vec<(Span, String)>, OutlineError> {
+    let of_rules = feature.rules.iter().map(|rule| (&rule.scenarios, &rule.tags[..]));
+    let mut unused = Vec::new();
+    for (outlines, tags) in of_rules.chain([(&feature.scenarios, &[][..])]) {
+        let tags = [&feature.tags[..], tags].concat();
+        for outline in outlines {
+            for examples in &outline.examples {
+                let span = examples.span;
+                match column_slip(outline, examples, &tags) {
+                    Some(ColumnSlip::Repeated(name)) => {
+                        return Err(OutlineError::RepeatedColumn(span, name));
+                    }
+                    Some(ColumnSlip::NoneUsed) => return Err(OutlineError::UnusedExamples(span)),
+                    Some(ColumnSlip::Unused(name)) => unused.push((span, name)),
+                    None => {}
+                }
+            }
+        }
+    }
+    Ok(unused)
 }
 
 pub fn expand(mut feature: Feature) -> Result<Feature, OutlineError> {
@@ -58,7 +87,7 @@ fn one_row_each(
             fits.then_some(()).ok_or(OutlineError::TooLarge(scenario.span))
         };
         if all_examples.is_empty() {
-            if scenario.keyword.trim().contains(' ') {
+            if scenario.keyword.starts_with("Scenario ") {
                 return Err(OutlineError::NoExamples(scenario.span));
             }
             count(0, 0)?;

@@ -2,45 +2,46 @@
 
 use std::collections::HashMap;
 
-use cucumber::gherkin::{self, Feature, GherkinEnv, StepType};
+use cucumber::gherkin::{self, Feature, StepType};
 use regex::Regex;
 
 use super::{
     PlacedStep, Scenario, Source,
+    keywords::{Keywords, Language},
+    library::Library,
     outlines::{self, OutlineError},
-    screen,
+    placeholders, screen,
 };
 use crate::{
-    steps::{Attachment, InputError, Row, Vocabulary, Written},
+    api::spelling::is_near_miss,
+    steps::{Attachment, InputError, Row},
     subject::FixedTimer,
     world::Needs,
 };
 
-const SYMPTOM: &str = "# symptom:";
+const SYMPTOM: &str = "symptom";
 /// The size of the largest cluster that Kubernetes supports.
 const MOST_MACHINES: u32 = 5_000;
 
 pub fn scenarios(
     source: &Source,
-    vocabulary: &Vocabulary,
+    library: &mut Library<'_>,
 ) -> Result<Vec<Scenario>, Vec<InputError>> {
-    let errors = screen::problems(&source.text, vocabulary);
-    if !errors.is_empty() {
-        return Err(errors);
-    }
+    let feature = gherkin(source, library)?;
     let line_starts = [0]
         .into_iter()
         .chain(source.text.match_indices('\n').map(|(index, _)| index + 1))
         .collect();
     let mut reader = Reader {
         source,
-        vocabulary,
+        library,
         lines: source.text.lines().collect(),
         line_starts,
         rows_read: HashMap::new(),
-        errors,
+        unused_columns: HashMap::new(),
+        errors: Vec::new(),
     };
-    let feature = reader.feature().map_err(|error| vec![error])?;
+    let feature = reader.expand(feature).map_err(|error| vec![error])?;
 
     let plain = feature.scenarios.iter().map(|scenario| (None, scenario));
     let ruled = feature
@@ -49,7 +50,9 @@ pub fn scenarios(
         .flat_map(|rule| rule.scenarios.iter().map(move |scenario| (Some(rule), scenario)));
     let mut scenarios: Vec<_> = plain
         .chain(ruled)
-        .map(|(rule, scenario)| reader.scenario(&feature, rule, scenario))
+        .map_while(|(rule, scenario)| {
+            (!reader.library.is_full()).then(|| reader.scenario(&feature, rule, scenario))
+        })
         .collect();
     let mut uses = HashMap::<String, usize>::new();
     for scenario in &mut scenarios {
@@ -61,31 +64,57 @@ pub fn scenarios(
     if reader.errors.is_empty() { Ok(scenarios) } else { Err(reader.errors) }
 }
 
-struct Reader<'a> {
+/// Parses the file, unless the parser would misread it.
+fn gherkin(source: &Source, library: &Library<'_>) -> Result<Feature, Vec<InputError>> {
+    let Language { is_english, parser, text } =
+        Language::of(&source.text).map_err(|it| vec![it])?;
+    let screen = |keywords: Option<Keywords>| {
+        let errors = screen::problems(&text, keywords.as_ref(), library.vocabulary);
+        if errors.is_empty() { Ok(()) } else { Err(errors) }
+    };
+    screen(is_english.then(Keywords::english))?;
+    let feature = Feature::parse(&text, parser).map_err(|error| {
+        // The position is private, and shows only in "Error at LINE:COLUMN: …".
+        let error = error.to_string();
+        let line = error.trim_start_matches("Error at ").split(':').next();
+        let line = line.and_then(|line| line.parse().ok()).unwrap_or(1);
+        let message = "Gherkin cannot be read here; check the keyword's spelling and language. The \
+                       order is Feature, Background, scenarios, then rules, and no description \
+                       line may begin with one of those words";
+        vec![InputError { line: line.min(text.lines().count().max(1)), message: message.into() }]
+    })?;
+    if !is_english {
+        screen(Some(Keywords::used_in(&feature)))?;
+    }
+    Ok(feature)
+}
+
+struct Reader<'a, 'v> {
     source: &'a Source,
-    vocabulary: &'a Vocabulary,
+    library: &'a mut Library<'v>,
     lines: Vec<&'a str>,
     line_starts: Vec<usize>,
     /// The line of the last row that has become a scenario, by the line of its examples.
     rows_read: HashMap<usize, usize>,
+    /// A column that no step uses, by the line of its examples.
+    unused_columns: HashMap<usize, String>,
     errors: Vec<InputError>,
 }
 
-impl<'a> Reader<'a> {
-    fn feature(&self) -> Result<Feature, InputError> {
-        let feature = Feature::parse(&self.source.text, GherkinEnv::default()).map_err(|error| {
-            // The position is private, and shows only in "Error at LINE:COLUMN: …".
-            let text = error.to_string();
-            let line = text.trim_start_matches("Error at ").split(':').next().and_then(|line| line.parse().ok());
-            let message = "Gherkin cannot be read here; the order is Feature, Background, scenarios, then rules, \
-                           and no description line may begin with one of those words";
-            InputError { line: line.unwrap_or(1).min(self.lines.len().max(1)), message: message.to_owned() }
-        })?;
-        outlines::expand(feature).map_err(|error| {
+impl<'a> Reader<'a, '_> {
+    fn expand(&mut self, feature: Feature) -> Result<Feature, InputError> {
+        let expanded = outlines::unused_columns(&feature).and_then(|unused| {
+            self.unused_columns =
+                unused.into_iter().map(|(span, name)| (self.line_of(span), name)).collect();
+            outlines::expand(feature)
+        });
+        expanded.map_err(|error| {
             let line = match error {
                 OutlineError::NoColumn { line, .. } => line,
                 OutlineError::NoExamples(span)
                 | OutlineError::NoRows(span)
+                | OutlineError::RepeatedColumn(span, _)
+                | OutlineError::UnusedExamples(span)
                 | OutlineError::TooLarge(span) => self.line_of(span),
             };
             InputError { line, message: error.to_string() }
@@ -99,13 +128,20 @@ impl<'a> Reader<'a> {
         scenario: &gherkin::Scenario,
     ) -> Scenario {
         let line = self.line_of(scenario.span);
+        // An outline has been expanded, so this is its header and one row.
+        let example = scenario
+            .examples
+            .first()
+            .and_then(|examples| examples.table.as_ref()?.rows.first_chunk());
+        let columns = example.map_or(&[][..], |[header, _]| header);
         let backgrounds =
             feature.background.iter().chain(rule.and_then(|rule| rule.background.as_ref()));
         let mut steps: Vec<_> = backgrounds
             .flat_map(|background| &background.steps)
-            .filter_map(|step| self.step(step))
+            .filter_map(|step| self.step(step, &[]))
             .collect();
-        let own: Vec<_> = scenario.steps.iter().filter_map(|step| self.step(step)).collect();
+        let own: Vec<_> =
+            scenario.steps.iter().filter_map(|step| self.step(step, columns)).collect();
         if own.len() == scenario.steps.len() && !own.iter().any(|placed| placed.step.is_condition) {
             self.error(
                 line,
@@ -119,11 +155,6 @@ impl<'a> Reader<'a> {
             self.error(line, format!("this scenario begins with more than {MOST_MACHINES} nodes and spare hosts; use fewer"));
         }
 
-        // An outline has been expanded, so this is its header and one row.
-        let example = scenario
-            .examples
-            .first()
-            .and_then(|examples| examples.table.as_ref()?.rows.first_chunk());
         let mut tags =
             [&feature.tags[..], rule.map_or(&[], |rule| &rule.tags), &scenario.tags].concat();
         for (column, value) in example.iter().flat_map(|[header, row]| header.iter().zip(row)) {
@@ -152,6 +183,11 @@ impl<'a> Reader<'a> {
         let row = examples.and_then(|examples| self.next_row(examples));
         let spans = [feature.span, scenario.span].into_iter().chain(rule.map(|rule| rule.span));
         let spans = spans.chain(scenario.steps.iter().map(|step| step.span));
+        let unused = examples.and_then(|line| Some((line, self.unused_columns.get(&line)?)));
+        let warnings = Vec::from_iter(unused.map(|(line, name)| InputError {
+            line,
+            message: format!("nothing uses the column \"{name}\"; write <{name}> in a step or in the heading, or remove it"),
+        }));
         Scenario {
             file: self.source.name.clone(),
             line: row.unwrap_or(line),
@@ -164,6 +200,7 @@ impl<'a> Reader<'a> {
             catches,
             since,
             symptom,
+            warnings,
         }
     }
 
@@ -180,9 +217,14 @@ impl<'a> Reader<'a> {
     /// From a comment right under the scenario's heading.
     fn symptom(&mut self, heading: usize) -> Option<Regex> {
         let mut comments = self.lines_after(heading).take_while(|(_, text)| text.starts_with('#'));
-        let (line, pattern) =
-            comments.find_map(|(line, text)| Some((line, text.strip_prefix(SYMPTOM)?.trim())))?;
+        let (line, word, pattern) = comments.find_map(|(line, text)| {
+            let (word, pattern) = text.trim_start_matches(['#', ' ']).split_once(':')?;
+            (word == SYMPTOM || is_near_miss(word, SYMPTOM)).then(|| (line, word, pattern.trim()))
+        })?;
         drop(comments);
+        if word != SYMPTOM || pattern.is_empty() {
+            self.error(line, "any failure would pass for this symptom; write `# symptom: REGEX`");
+        }
         Regex::new(pattern)
             .map_err(|_| {
                 self.error(line, "the symptom is not a regular expression; escape its brackets")
@@ -190,12 +232,16 @@ impl<'a> Reader<'a> {
             .ok()
     }
 
-    fn step(&mut self, step: &gherkin::Step) -> Option<PlacedStep> {
+    fn step(&mut self, step: &gherkin::Step, columns: &[String]) -> Option<PlacedStep> {
         let line = self.line_of(step.span);
-        let read_file = |path: &str| self.source.read_beside(path);
+        if self.library.is_full() {
+            return None;
+        } else if let Some(problem) = placeholders::stray(step, columns) {
+            self.error(line, problem);
+            return None;
+        }
         let built = self.attachment(step, line).and_then(|attachment| {
-            let written = Written { text: &step.value, line, attachment, read_file: &read_file };
-            Ok((self.vocabulary.build(&written)?, written.attachment))
+            Ok((self.library.step(self.source, &step.value, line, &attachment)?, attachment))
         });
         let (built, attachment) = built.map_err(|error| self.errors.push(error)).ok()?;
         // `Then X is deleted` reads as a check, but would do the deleting.
@@ -235,7 +281,7 @@ impl<'a> Reader<'a> {
                 let opening = following
                     .find(|(_, text)| screen::FENCES.iter().any(|fence| text.starts_with(fence)));
                 Attachment::DocString {
-                    text: doc_string_body(text),
+                    text: doc_string_body(text, opening.map_or("", |(_, text)| text)),
                     line: opening.map_or(line, |(line, _)| line),
                 }
             }
@@ -255,8 +301,12 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// The parser keeps the opening line, and does not dedent if a media type stands on it.
-fn doc_string_body(text: &str) -> String {
+/// The parser keeps the opening line, does not dedent if a media type stands on it, and leaves
+/// an escaped fence escaped.
+fn doc_string_body(text: &str, opening: &str) -> String {
+    let fence = opening.get(..3).unwrap_or(screen::FENCES[0]);
+    let escaped: String = fence.chars().flat_map(|mark| ['\\', mark]).collect();
+    let text = text.replace(&escaped, fence);
     let indent_of = |line: &str| line.len() - line.trim_start_matches([' ', '\t']).len();
     let lines = || text.lines().skip(1);
     let indent = lines().filter(|line| !line.trim().is_empty()).map(indent_of).min().unwrap_or(0);

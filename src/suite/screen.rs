@@ -2,23 +2,12 @@
 //!
 //! It takes a misspelt first step or heading for a description, and drops surplus table cells.
 
+use super::keywords::Keywords;
 use crate::{
     api::pasted,
     steps::{InputError, Vocabulary},
 };
 
-const STEP_KEYWORDS: [&str; 6] = ["Given", "When", "Then", "And", "But", "*"];
-const HEADINGS: [&str; 9] = [
-    "Feature",
-    "Rule",
-    "Background",
-    "Scenario",
-    "Scenario Outline",
-    "Scenario Template",
-    "Example",
-    "Examples",
-    "Scenarios",
-];
 /// Words one letter from a keyword that begin honest sentences.
 const PROSE: [&str; 12] =
     ["the", "they", "them", "than", "an", "any", "add", "end", "put", "cut", "gives", "ten"];
@@ -33,20 +22,17 @@ enum Place {
     Steps,
 }
 
-pub fn problems(text: &str, vocabulary: &Vocabulary) -> Vec<InputError> {
+/// With no keywords, only tables, doc strings and tags are checked.
+pub fn problems(
+    text: &str,
+    keywords: Option<&Keywords>,
+    vocabulary: &Vocabulary,
+) -> Vec<InputError> {
     let (mut problems, mut place, mut width) = (Vec::new(), Place::BeforeFeature, None);
     let mut lines = text.lines().map(|line| line.trim_matches([' ', '\t'])).zip(1..);
     while let Some((text, line)) = lines.next() {
-        let heading =
-            text.split_once(':').map(|(word, _)| word).filter(|word| HEADINGS.contains(word));
-        let message = if let Some(comment) = text.strip_prefix('#') {
-            let language = comment
-                .trim()
-                .strip_prefix("language:")
-                .filter(|language| language.trim() != "en" && place == Place::BeforeFeature);
-            language.map(|_| {
-                "the steps are English; remove this line and use English keywords".to_owned()
-            })
+        let message = if text.starts_with('#') {
+            None
         } else if text.is_empty() || text.starts_with('@') {
             pasted::unseen(text)
         } else if text.starts_with('|') {
@@ -56,25 +42,37 @@ pub fn problems(text: &str, vocabulary: &Vocabulary) -> Vec<InputError> {
                 problems.extend(pasted::unseen(inner).map(|message| InputError { line, message }));
                 inner.ends_with(fence)
             });
-            (!is_closed)
-                .then(|| format!("this doc string never ends; close it with a line of {fence}"))
-        } else if let Some(heading) = heading {
-            place = if matches!(heading, "Feature" | "Rule") {
-                Place::FeatureDescription
-            } else {
-                Place::Description
-            };
-            width = None;
+            let unclosed = format!("this doc string never ends; close it with a line of {fence}");
+            opening_problem(&text[fence.len()..]).or((!is_closed).then_some(unclosed))
+        } else if let Some(after) = keywords.and_then(|it| place_after_heading(text, it)) {
+            (place, width) = (after, None);
             None
         } else {
             width = None;
-            let problem = text_problem(text, &mut place, vocabulary);
-            let is_prose = problem.is_none() && place != Place::Steps;
-            pasted::in_code(text).filter(|_| !is_prose).or(problem)
+            keywords.and_then(|keywords| {
+                let problem = text_problem(text, &mut place, keywords, vocabulary);
+                let is_prose = problem.is_none() && place != Place::Steps;
+                pasted::in_code(text).filter(|_| !is_prose).or(problem)
+            })
         };
         problems.extend(message.map(|message| InputError { line, message }));
     }
     problems
+}
+
+fn place_after_heading(text: &str, keywords: &Keywords) -> Option<Place> {
+    let (word, _) = text.split_once(':')?;
+    let is_among = |known: &[String]| known.iter().any(|known| known == word);
+    (is_among(&keywords.groupings).then_some(Place::FeatureDescription))
+        .or(is_among(&keywords.headings).then_some(Place::Description))
+}
+
+/// Gherkin takes what follows the opening fence for a media type, such as `yaml`, and drops it.
+fn opening_problem(rest: &str) -> Option<String> {
+    let is_media_type = rest.trim().chars().all(|it| it.is_alphanumeric() || "/+-.".contains(it));
+    (!is_media_type).then(|| {
+        "the text on a doc string's opening line would be dropped; move it to the next line".into()
+    })
 }
 
 fn row_problem(row: &str, width: &mut Option<usize>) -> Option<String> {
@@ -94,21 +92,29 @@ fn row_problem(row: &str, width: &mut Option<usize>) -> Option<String> {
     }
 }
 
-fn text_problem(text: &str, place: &mut Place, vocabulary: &Vocabulary) -> Option<String> {
+fn text_problem(
+    text: &str,
+    place: &mut Place,
+    keywords: &Keywords,
+    vocabulary: &Vocabulary,
+) -> Option<String> {
     let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
-    let is_step = STEP_KEYWORDS.contains(&word) && text[word.len()..].starts_with(' ');
+    let is_step = keywords.steps.iter().any(|keyword| text.starts_with(keyword));
+    let words: Vec<_> = keywords.steps.iter().map(|it| it.trim()).filter(|it| *it != "*").collect();
+    let headings = keywords.groupings.iter().chain(&keywords.headings).map(String::as_str);
+    let headings: Vec<_> = headings.collect();
     let reads_as_step = vocabulary.resembles(rest.trim_start()) || vocabulary.resembles(text);
-    let keyword = nearest(word.trim_end_matches(':'), &STEP_KEYWORDS[..5], 1)
+    let keyword = nearest(word.trim_end_matches(':'), &words, 1)
         .filter(|_| !PROSE.contains(&word.to_lowercase().as_str()));
     let heading =
-        nearest(text.split_once(':').map_or(word, |(before, _)| before.trim()), &HEADINGS, 2);
+        nearest(text.split_once(':').map_or(word, |(before, _)| before.trim()), &headings, 2);
     let heading = heading.filter(|heading| {
         word == *heading
             || (text.contains(':')
                 && strsim::jaro(&word.to_lowercase(), &heading.to_lowercase()) > 0.8)
     });
 
-    if let Some(heading) = heading {
+    if let Some(heading) = heading.filter(|_| !is_step) {
         *place = Place::Description;
         return Some(format!(
             "this looks like a heading; begin it with `{heading}:`, or reword it if it is a description"
@@ -126,17 +132,17 @@ fn text_problem(text: &str, place: &mut Place, vocabulary: &Vocabulary) -> Optio
             return Some("this step is in no scenario; put `Scenario:` above it".to_owned());
         }
         Place::Description | Place::Steps => {
-            let advice = keyword
-                .map_or("begin a step with Given, When, Then, And or But".to_owned(), |keyword| {
-                    format!("write `{keyword}` and a plain space")
-                });
+            let advice = keyword.map_or(
+                format!("begin a step with one, such as {}", words.join(", ")),
+                |keyword| format!("write `{keyword}` and a plain space"),
+            );
             return Some(format!("`{word}` is not a keyword; {advice}"));
         }
     }
     None
 }
 
-fn nearest(word: &str, known: &[&'static str], typos: usize) -> Option<&'static str> {
+fn nearest<'a>(word: &str, known: &[&'a str], typos: usize) -> Option<&'a str> {
     let distance =
         |candidate: &&str| strsim::osa_distance(&word.to_lowercase(), &candidate.to_lowercase());
     known.iter().copied().min_by_key(distance).filter(|candidate| distance(candidate) <= typos)

@@ -54,6 +54,13 @@ impl Source {
         }
     }
 
+    pub fn folder(&self) -> &Path {
+        match &self.folder {
+            Folder::Disk(folder) => folder,
+            Folder::Bundled(folder) => folder,
+        }
+    }
+
     pub fn read_beside(&self, path: &str) -> io::Result<String> {
         match &self.folder {
             Folder::Disk(folder) => text::read(&folder.join(path)),

@@ -188,6 +188,38 @@ fn an_ambiguous_step_names_both_readings() {
 }
 
 #[test]
+fn another_language_is_read_and_screened_as_english_is() {
+    let check = CHECK.strip_prefix("Then ").unwrap();
+    for (code, feature, outline, given, then, examples) in [
+        ("de", "Funktionalität", "Szenariogrundriss", "Gegeben sei ", "Dann ", "Beispiele"),
+        ("fr", "Fonctionnalité", "Plan du scénario", "Etant donné qu'", "Alors ", "Exemples"),
+        ("ja", "機能", "シナリオアウトライン", "前提", "ならば", "例"),
+    ] {
+        let text = format!(
+            "# A licence.\n# language: {code} \n{feature}: f\n{outline}: s\n\
+             {given}the autoscaler is running\n{given}<n> minutes pass\n{then}{check}\n\
+             {examples}:\n| n |\n| 1 |\n"
+        );
+        let scenarios = load_with(&text, vec![]).unwrap_or_else(|problems| panic!("{problems:?}"));
+        let outcomes: Vec<_> = scenarios[0].steps.iter().map(|step| step.is_outcome).collect();
+        assert_eq!((scenarios[0].line, outcomes), (10, vec![false, false, true]), "{code}");
+
+        let problems = load_with(&text.replacen(given, "Given ", 1), vec![]).err().unwrap();
+        assert!(problems[0].to_string().contains(":5: `Given` is not a keyword"), "{problems:?}");
+    }
+    let problems = load_with("# language: deutsch\nFeature: f\n", vec![]).err().unwrap();
+    assert!(problems[0].to_string().contains(":1: Gherkin has no language \"deutsch\""));
+}
+
+#[test]
+fn an_escaped_fence_in_a_doc_string_is_a_fence() {
+    let text =
+        "Feature: f\nScenario: s\nThen Node \"n\" matches:\n\"\"\"\nkind: '\\\"\\\"\\\"'\n\"\"\"\n";
+    let scenarios = load_with(text, vec![]).unwrap();
+    assert_eq!(scenarios[0].steps[0].step.drafts[0].body["kind"], "\"\"\"");
+}
+
+#[test]
 fn prose_is_left_alone() {
     let text = format!(
         "Feature: f\nWhen a host is slow, it goes.\nNote: see the report.\nScenario: s\nThe host is slow.\nAn aside.\n{CHECK}\n"

@@ -1,6 +1,6 @@
 //! Starting the autoscaler, directly or through its operator.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use serde_json::{Value, json};
 
@@ -31,11 +31,33 @@ pub enum Management {
 }
 
 impl World {
-    pub async fn start_autoscaler(&mut self, settings: &[Setting]) -> StepResult {
+    fn providers_of_groups(&mut self) -> BTreeSet<Provider> {
         let mut providers = self.providers_in_use.clone();
         if self.view().groups().any(|group| matches!(group, Group::Machines(_))) {
             providers.insert(Provider::MachineApi);
         }
+        providers
+    }
+
+    /// An autoscaler that runs for another provider would never see the groups of this one.
+    pub(super) fn require_managed(&mut self, provider: Provider) -> StepResult {
+        let running = match self.management {
+            None => provider,
+            Some(Management::Operator) => Provider::MachineApi,
+            Some(Management::Direct) => {
+                self.providers_of_groups().pop_first().unwrap_or(self.provider)
+            }
+        };
+        (running == provider).then_some(()).ok_or_else(|| {
+            StepError::Invalid(format!(
+                "the autoscaler is running for the provider {running}, and would not see these \
+                 groups; make the groups of one provider, and then start it"
+            ))
+        })
+    }
+
+    pub async fn start_autoscaler(&mut self, settings: &[Setting]) -> StepResult {
+        let mut providers = self.providers_of_groups();
         let provider = providers.pop_first().unwrap_or(self.provider);
         if !providers.is_empty() {
             return Err(StepError::Invalid(

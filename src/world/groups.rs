@@ -60,6 +60,7 @@ impl World {
             (None, GroupKind::OnRunProvider) => self.provider,
             (None, _) => Provider::Aws,
         };
+        self.require_managed(provider)?;
         self.providers_in_use.insert(provider);
         let platform = machine_platform.unwrap_or(if provider == Provider::Aws {
             Platform::Aws

@@ -143,13 +143,17 @@ impl Needs {
         self.providers.last().copied().filter(|_| !self.any_provider).unwrap_or(of_run)
     }
 
+    /// Why the scenario cannot run whatever the options are, if it cannot.
+    pub fn unsimulated(&self) -> Option<&'static str> {
+        self.absent_controller
+            .then_some("the cluster runs no controller for CronJobs or ResourceQuotas")
+    }
+
     /// Why the scenario cannot run with these options, if it cannot.
     pub fn obstacle(&self, provider: Provider, bmc: Backend) -> Option<&'static str> {
         let other = self.providers.iter().find(|needed| self.any_provider && **needed != provider);
         match other {
-            _ if self.absent_controller => {
-                Some("the cluster runs no controller for CronJobs or ResourceQuotas")
-            }
+            _ if self.unsimulated().is_some() => self.unsimulated(),
             _ if self.virtual_media && bmc == Backend::Vbmc => {
                 Some("IPMI has no virtual media, and --bmc is vbmc")
             }

@@ -48,7 +48,11 @@ impl Chosen {
         if self.containers.iter().any(|own| own == name) {
             return Ok(());
         }
-        Err(StepError::missing(format!("{} has no container \"{name}\"", self.name)))
+        Err(StepError::Invalid(format!(
+            "{} has no container \"{name}\"; name one of: {}",
+            self.name,
+            self.containers.join(", ")
+        )))
     }
 }
 

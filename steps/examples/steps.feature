@@ -30,6 +30,7 @@ Feature: An example of every step
     And the autoscaler log contains "Starting main loop"
     And the autoscaler log does not contain "Failed to scale up"
 
+  @no-autoscaler
   Scenario: Nodes change, and a Machine is drained
     Given machine sets on AWS:
       | name | size | min | max | cpu | zone       |
@@ -133,6 +134,7 @@ Feature: An example of every step
     And host "spare-0" has booted from the network
     And host "spare-0" is powered on
 
+  @no-autoscaler
   Scenario: No host is to be had
     Given machine sets on bare metal:
       | name | size | min | max |
@@ -164,6 +166,7 @@ Feature: An example of every step
     When a deployment "web" with 6 replicas requesting 3 CPU and 1Gi
     Then AWS has received 3 SetDesiredCapacity calls
 
+  @no-autoscaler
   Scenario: Instances are held up
     Given AWS auto scaling groups:
       | name | size | min | max |

@@ -43,7 +43,9 @@ status: {errorMesage: null, readyReplica: null}
         "words.feature:4: undefined step",
         "words.feature:5: \"5 parsecs\" is not a duration",
     ];
-    folder.run(&["lint"]).expect(2, &problems);
+    for command in ["lint", "run", "prove"] {
+        folder.run(&[command]).expect(2, &problems);
+    }
     for paths in
         [&["--bundled"][..], &[&repository("steps/examples"), "--subject", "upstream-autoscaler"]]
     {

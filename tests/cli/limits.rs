@@ -80,3 +80,38 @@ fn a_small_file_cannot_expand_into_a_huge_suite() {
     }
     lint_text(&outline(step, "a", 5_000)).expect(0, &["5000 scenarios"]);
 }
+
+#[test]
+fn scenarios_share_the_manifest_that_they_all_name() {
+    let object = |index| {
+        let data: String = (0..100).map(|key| format!("  key-{key}: some text\n")).collect();
+        format!("---\napiVersion: v1\nkind: ConfigMap\nmetadata: {{name: m{index}}}\ndata:\n{data}")
+    };
+    let scenario = "Scenario: s\nGiven the objects in \"m.yaml\"\nThen Node \"n\" exists\n";
+    let folder =
+        Folder::with("features/t.feature", &format!("Feature: f\n{}", scenario.repeat(300)));
+    folder.write("features/m.yaml", &(0..500).map(object).collect::<String>());
+    lint(&folder, &[]).expect(0, &["300 scenarios"]);
+}
+
+#[test]
+fn ranges_and_aliases_in_an_outline_are_shared_or_refused() {
+    let groups = "Given node groups:\n| name | size | min | max |\n| g{1..1000} | 0 | 0 | 9 |";
+    let steps = format!("{groups}\nThen Node \"<n>\" exists");
+    lint_text(&outline(&steps, "a", 3_000)).expect(0, &["3000 scenarios"]);
+
+    let aliases = format!(
+        "a: &a [{}]\nb: &b [{}]\nc: [{}]",
+        "<n>,".repeat(40),
+        "*a,".repeat(40),
+        "*b,".repeat(40)
+    );
+    let rows: String = (0..3_000).map(|row| format!("| {row} |\n")).collect();
+    for steps in [
+        steps.replace("| 9 |", "| <n> |"),
+        format!("Then Widget \"w\" matches:\n\"\"\"\n{aliases}\n\"\"\""),
+    ] {
+        lint_text(&(outline(&steps, "", 0) + &rows))
+            .expect(2, &["t.feature:3: ", "use fewer rows"]);
+    }
+}

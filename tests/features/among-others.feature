@@ -39,6 +39,7 @@ Feature: Scenarios in a cluster that holds tests/cli/kind/theirs.yaml
     Then Node "control-plane" exists
 
   Scenario: Theirs is not patched
+    Given deployment "shop" exists
     When deployment "shop" is patched with:
       """
       spec: {replicas: 2}
@@ -53,5 +54,6 @@ Feature: Scenarios in a cluster that holds tests/cli/kind/theirs.yaml
     Then Node "control-plane" exists
 
   Scenario: Theirs takes no load
+    Given deployment "shop" exists
     When deployment "shop" has a total load of 1 CPU
     Then Node "control-plane" exists

@@ -76,10 +76,6 @@ Feature: Each condition fails when it is false
     # ends here: seen: .*--max-node-provision-time=60m
     Then the autoscaler does not have the argument "--max-node-provision-time"
 
-  Scenario: no argument of no autoscaler
-    # ends here: seen: +no autoscaler is running
-    Then the autoscaler does not have the argument "--anything"
-
   Scenario: matches
     # ends here: seen: +spec.replicas is 1
     Then MachineSet "a" matches:
@@ -88,15 +84,31 @@ Feature: Each condition fails when it is false
       """
 
   Scenario: matches of a missing object
-    # ends here: seen: +there is no MachineSet "openshift-machine-api/b"
-    Then MachineSet "b" matches:
+    Given the autoscaler is running
+    When MachineSet "a" is deleted
+    # ends here: seen: +there is no MachineSet "openshift-machine-api/a"
+    Then MachineSet "a" matches:
       """
       spec: null
       """
 
+  Scenario: a deleted group is not of size 0
+    Given the autoscaler is running
+    When MachineSet "a" is deleted
+    # ends here: seen: +there is no node group "a"
+    Then node group "a" has size 0
+
+  Scenario: an empty list
+    # ends here: seen: +spec.taints is \[
+    Then Node "control-plane" matches:
+      """
+      spec: {taints: []}
+      """
+
   Scenario: exists
+    When MachineSet "a" is deleted
     # ends here: seen: +it does not exist
-    Then MachineSet "default/a" exists
+    Then MachineSet "a" exists
 
   Scenario: does not exist
     # ends here: seen: +it exists
@@ -141,10 +153,6 @@ Feature: Each condition fails when it is false
     # ends here: seen: .*No unschedulable pods
     Then the autoscaler log does not match "^No .* pods$"
 
-  Scenario: the log of no autoscaler
-    # ends here: seen: +no autoscaler has been started
-    Then the autoscaler log does not contain "anything"
-
   Scenario: event
     # ends here: seen: +none
     Then there is a "TriggeredScaleUp" event
@@ -168,13 +176,38 @@ Feature: Each condition fails when it is false
     # ends here: seen: .*TriggeredScaleUp for web-
     Then there is no "TriggeredScaleUp" event for deployment "web"
 
+  Scenario: no event, with the kind as the API spells it
+    Given the autoscaler is running
+    When deployment "web" is scaled to 2
+    # ends here: seen: .*TriggeredScaleUp for web-
+    Then there is no "TriggeredScaleUp" event for Deployment "web"
+
+  Scenario: no event for another kind of workload
+    Given the autoscaler is running
+    When this object:
+      """
+      apiVersion: apps/v1
+      kind: ReplicaSet
+      metadata: {name: db}
+      spec:
+        selector: {matchLabels: {app: db}}
+        template:
+          metadata: {labels: {app: db}}
+          spec: {containers: [{name: db, image: db, resources: {requests: {cpu: 3}}}]}
+      """
+    # ends here: seen: .*TriggeredScaleUp for db-
+    Then there is no "TriggeredScaleUp" event for ReplicaSet "db"
+
+  Scenario: an absence is watched after a later action too
+    Given the autoscaler is running
+    # ends here: seen: .*TriggeredScaleUp for web-
+    Then there is no "TriggeredScaleUp" event
+    When 1 minute passes
+    And deployment "web" is scaled to 2
+
   Scenario: no event of the control plane
     # ends here: seen: .*Scheduled for web-
     Then there is no "Scheduled" event
-
-  Scenario: no event for a misspelt object
-    # ends here: seen: +there is no MachineSet
-    Then there is no "Anything" event for MachineSet "b"
 
   Scenario: accepted
     # ends here: seen: +it was accepted
@@ -189,32 +222,6 @@ Feature: Each condition fails when it is false
       """
       {apiVersion: v1, kind: ConfigMap, metadata: {name: Not_Fine}}
       """
-
-  Scenario: a missing group is not of size 0
-    # ends here: seen: +there is no node group "b" \(there are: a\)
-    Then node group "b" has size 0
-
-  Scenario: a missing group has no absences
-    # ends here: there is no node group "b"
-    Then no machine of "b" has been deleted
-
-  Scenario: a missing deployment has not 0 pods
-    # ends here: there is no deployment "api"
-    Then deployment "api" has 0 pending pods
-
-  Scenario: a missing container takes no load
-    # ends here: has no container "side"
-    When container "side" of deployment "web" uses 1 CPU
-    Then deployment "web" has 1 replica
-
-  Scenario: a missing host is not powered off
-    # ends here: there is no host "spare-0"
-    Then host "spare-0" is powered off
-
-  Scenario: a missing group is not slow
-    # ends here: there is no node group "b"
-    When new nodes of "b" never join
-    Then node group "a" has size 1
 
   Scenario: cordoned nodes
     # ends here: seen: +cordoned nodes 0
@@ -236,13 +243,6 @@ Feature: Each condition fails when it is false
     # ends here: seen: +none(.|\n)*was deleted, not evicted
     Then 1 pod of deployment "web" has been evicted
 
-  Scenario: a status that nobody wrote
-    # ends here: there is no ConfigMap "openshift-machine-api/cluster-autoscaler-status"
-    Then the autoscaler's status matches:
-      """
-      message: null
-      """
-
   Scenario: status
     Given the autoscaler is running
     # ends here: seen: +clusterWide.health.status is "Healthy"
@@ -250,15 +250,6 @@ Feature: Each condition fails when it is false
       """
       clusterWide: {health: {status: Unhealthy}}
       """
-
-  Scenario: there are no pods to patch
-    Given deployment "web" is scaled to 0
-    # ends here: deployment "web" has no pods
-    When the pods of deployment "web" are patched with:
-      """
-      metadata: {labels: {a: b}}
-      """
-    Then deployment "web" has 0 replicas
 
   Rule: After a drain
 
@@ -296,10 +287,6 @@ Feature: Each condition fails when it is false
     # ends here: seen: +free 0
     Then 1 host is free
 
-  Scenario: no hosts are not 0 free ones
-    # ends here: there are no hosts
-    Then 0 hosts are free
-
   Scenario: a host's states in another order
     Given 1 spare bare-metal host with a Redfish BMC
     # ends here: it went through registering, inspecting, preparing, available
@@ -319,10 +306,6 @@ Feature: Each condition fails when it is false
     Given 1 spare bare-metal host with a Redfish virtual-media BMC
     # ends here: it booted from virtual media
     Then host "spare-0" has not booted from virtual media
-
-  Scenario: a missing host has not failed to boot
-    # ends here: there is no host "spare-0"
-    Then host "spare-0" has not booted from its disk
 
   Scenario: a machine's error
     # ends here: seen: +machines with the error "host" 0

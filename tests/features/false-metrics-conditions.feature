@@ -141,7 +141,7 @@ Feature: Each condition on metrics, HPAs and replicas fails when it is false
     And the autoscaler is running
     And deployment "web" is scaled to 2
     And node group "a" has size 2
-    # ends here: its history is unknown
+    # ends here: seen: .*replicas 1
     Then MachineSet "a" never has fewer than 2 replicas
 
   Scenario: more pods than are left

@@ -1,31 +1,26 @@
 Feature: Mistakes that take a cluster to find
 
   Scenario: a misspelt kind
-    # ends here: no kind MachineSett
-    Then MachineSett "a" does not exist
+    # ends here: no kind Machinery
+    Then Machinery "a" does not exist
 
-  Scenario: a misspelt field of a ClusterAutoscaler
-    # ends here: balanceSimilarNodeGroup\b
-    Given a ClusterAutoscaler with:
+  Scenario: a misspelt field of a kind that the lint does not know
+    # ends here: automountServiceAcountToken
+    Given this object:
       """
-      balanceSimilarNodeGroup: true
+      {apiVersion: v1, kind: ServiceAccount, metadata: {name: a}, automountServiceAcountToken: true}
       """
     Then Node "control-plane" exists
 
-  Scenario: a misspelt field of a pod spec
-    # ends here: unknown field .*nodeSelecter
-    Given a deployment "web" with 1 replica requesting 1 CPU and 1Gi, and this pod spec:
+  Scenario: a misspelt field in a patch of such a kind
+    Given this object:
       """
-      nodeSelecter: {a: b}
+      {apiVersion: v1, kind: ServiceAccount, metadata: {name: a}}
       """
-    Then Node "control-plane" exists
-
-  Scenario: a misspelt field of a patch
-    Given a deployment "web" with 1 replica requesting 1 CPU and 1Gi
-    # ends here: unknown field .*replica
-    When Deployment "web" is patched with:
+    # ends here: unknown field .*secret
+    When ServiceAccount "a" is patched with:
       """
-      spec: {replica: 2}
+      secret: [{name: a}]
       """
     Then Node "control-plane" exists
 
@@ -38,7 +33,7 @@ Feature: Mistakes that take a cluster to find
 
   Scenario: a name that no MachineSet can have
     # ends here: cannot name a MachineSet
-    Given machine sets on AWS:
+    Given node groups:
       | name | size | min | max |
       | A_1  | 0    | 0   | 1   |
     Then Node "control-plane" exists
@@ -59,15 +54,6 @@ Feature: Mistakes that take a cluster to find
   Scenario: pods that nobody has named
     # ends here: no pods have been singled out
     Given that pod becomes unready
-    Then Node "control-plane" exists
-
-  Scenario: a misspelt field of an HPA
-    Given a deployment "hpa" with 0 replicas requesting 1 CPU and 1Gi
-    # ends here: behaviour
-    And an HPA for deployment "hpa" with:
-      """
-      {maxReplicas: 2, behaviour: {}}
-      """
     Then Node "control-plane" exists
 
   Scenario: load on an init container

@@ -159,6 +159,13 @@ impl World {
         self.absences.check()
     }
 
+    /// The absences are watched for as long after a later action as after their own steps.
+    pub fn prolong_absences(&mut self) {
+        if !self.absences.standing.is_empty() {
+            self.absences.watch_until = self.now() + self.hold_of(HOLD);
+        }
+    }
+
     /// It has not happened, and does not for `duration`. After that it may.
     pub async fn expect_not_yet(&mut self, happening: Happening, duration: Duration) -> StepResult {
         let mut tally = Tally::new(happening, self.record());

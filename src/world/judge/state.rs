@@ -64,6 +64,15 @@ impl World {
         Err(self.state_failure(FailureKind::Assertion, state, &when))
     }
 
+    /// Whether the state holds now, and has held ever since what it names came to exist.
+    pub fn has_always_held(&self, state: &State) -> bool {
+        let (mut view, entries) = (View::default(), self.context.record.entries());
+        let readings = entries.iter().filter_map(|entry| {
+            view.apply(entry).then(|| (state.read)(&view).ok())?.map(|reading| reading.holds)
+        });
+        readings.reduce(|so_far, holds| so_far && holds) == Some(true) && state.read(&view).holds
+    }
+
     /// For a set-up step that ends when a state has come about.
     pub(in crate::world) async fn await_state(&mut self, state: &State) -> StepResult {
         if self.follow(state, Some(DEFAULT_DEADLINE), Duration::ZERO).await?.is_some() {

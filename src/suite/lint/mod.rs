@@ -1,0 +1,63 @@
+//! Slips that only a whole scenario shows, or that depend on the subject.
+//!
+//! `lint` and every command that runs scenarios apply the same checks. What cannot be meant is an
+//! error, and what is merely unlikely is a warning.
+
+mod flow;
+mod names;
+mod objects;
+mod settings;
+mod tags;
+#[cfg(test)]
+mod tests;
+
+use super::{Scenario, Source};
+use crate::{subject::Subject, text::Problem};
+
+#[derive(Default)]
+pub struct Findings {
+    pub errors: Vec<Problem>,
+    pub warnings: Vec<Problem>,
+}
+
+/// Takes the findings of one scenario.
+struct Notes<'a> {
+    file: &'a str,
+    findings: &'a mut Findings,
+}
+
+impl Notes<'_> {
+    fn error(&mut self, line: usize, message: impl ToString) {
+        self.findings.errors.push(Problem::at(self.file, line, message));
+    }
+
+    fn warn(&mut self, line: usize, message: impl ToString) {
+        self.findings.warnings.push(Problem::at(self.file, line, message));
+    }
+}
+
+pub fn check(scenarios: &[Scenario], subject: &Subject) -> Findings {
+    let (mut findings, mut objects) = (Findings::default(), objects::Checker::default());
+    for scenario in scenarios {
+        let notes = &mut Notes { file: &scenario.file, findings: &mut findings };
+        scenario.warnings.iter().for_each(|warning| notes.warn(warning.line, &warning.message));
+        tags::check(scenario, subject, notes);
+        settings::check(scenario, subject, notes);
+        objects.check(scenario, subject, notes);
+        names::check(scenario, subject, notes);
+        flow::check(scenario, notes);
+    }
+    // The steps of a background or an outline come once for each scenario.
+    for problems in [&mut findings.errors, &mut findings.warnings] {
+        problems.sort();
+        problems.dedup();
+    }
+    findings
+}
+
+/// The files that add nothing to a run.
+pub fn empty_files(sources: &[Source], scenarios: &[Scenario]) -> Vec<Problem> {
+    let used: std::collections::HashSet<_> = scenarios.iter().map(|it| &it.file).collect();
+    let empty = sources.iter().filter(|source| !used.contains(&source.name));
+    empty.map(|source| Problem::at(&source.name, 1, "this file has no scenario; add one")).collect()
+}

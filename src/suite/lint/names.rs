@@ -1,0 +1,218 @@
+//! Names that no step of the scenario has made.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Notes;
+use crate::{
+    api::{
+        manifest::ObjectRef,
+        names::{MACHINE_NAMESPACE, WORKLOAD_NAMESPACE, annotation, taint},
+        object::Key,
+        spelling::{is_near_miss, near_miss},
+    },
+    infra::{Hosts, Platform},
+    steps::{
+        facts::{Fact, Name, Prerequisite, WORKLOAD_KINDS},
+        known_reasons,
+    },
+    subject::{Provider, Subject},
+    suite::{PlacedStep, Scenario},
+    world::GroupKind,
+};
+
+const HOST: &str = "BareMetalHost";
+const MACHINE_SET: &str = "MachineSet";
+const MACHINE_AUTOSCALER: &str = "MachineAutoscaler";
+const NAMES_SHOWN: usize = 8;
+
+/// What the steps so far have made.
+#[derive(Default)]
+struct Made {
+    /// Pasted MachineSets are among the groups, with no kind.
+    groups: BTreeMap<String, Option<GroupKind>>,
+    objects: BTreeMap<String, BTreeSet<Key>>,
+    spares: u32,
+    is_on_bare_metal: bool,
+    has_machine_autoscalers: bool,
+    has_autoscaler: bool,
+}
+
+pub fn check(scenario: &Scenario, subject: &Subject, notes: &mut Notes<'_>) {
+    let mut made = Made::default();
+    subject.manifests.iter().for_each(|manifest| made.add(&manifest.object));
+    let is_open = subject.external_roles().any(|role| scenario.needs.roles.contains(&role));
+    let mut absent = Vec::new();
+    for placed in &scenario.steps {
+        for fact in &placed.step.facts {
+            let problem = match fact {
+                Fact::RunsOwnCode => return,
+                Fact::Names(Name::Group(name)) => made.lack_of_group(name, placed),
+                Fact::Names(Name::Object(object)) => made.lack_of(object, false),
+                // An existing cluster may have the workload already.
+                Fact::Awaits(object) => {
+                    made.lack_of(object, is_open || WORKLOAD_KINDS.contains(&object.kind.as_str()))
+                }
+                Fact::Requires(prerequisite) => made.lack_of_any(*prerequisite),
+                Fact::Denies(Name::Object(object)) => {
+                    absent.push((placed.line, object));
+                    None
+                }
+                Fact::Names(name) | Fact::Denies(name) => {
+                    doubt(name).into_iter().for_each(|doubt| notes.warn(placed.line, doubt));
+                    None
+                }
+                _ => None,
+            };
+            match problem {
+                Some(problem) => notes.error(placed.line, problem),
+                None => made.note(fact),
+            }
+        }
+    }
+    // A scenario may check that an object is absent before it makes or tries it.
+    for (_, fact) in scenario.facts() {
+        if let Fact::Tries(object) = fact {
+            made.add(object);
+        }
+    }
+    for (line, object) in absent {
+        made.lack_of(object, is_open).into_iter().for_each(|problem| notes.error(line, problem));
+    }
+}
+
+/// A vendor may spell its own names so, and then the record decides.
+fn doubt(name: &Name) -> Option<String> {
+    let taints =
+        [taint::TO_BE_DELETED, taint::DELETION_CANDIDATE, taint::UNSCHEDULABLE, taint::NOT_READY];
+    let (written, meant) = match name {
+        Name::EventReason(reason) => (reason, near_miss(reason, known_reasons())?),
+        Name::Taint(key) => (key, near_miss(key, taints)?),
+        Name::MachineAnnotation(key) => (key, near_miss(key, annotation::DELETE_MACHINE)?),
+        _ => return None,
+    };
+    Some(format!("\"{written}\" looks misspelt; the usual name is \"{meant}\""))
+}
+
+impl Made {
+    fn note(&mut self, fact: &Fact) {
+        match fact {
+            Fact::MakesGroup { name, size, kind } => {
+                self.groups.insert(name.clone(), Some(*kind));
+                self.is_on_bare_metal |= *kind == GroupKind::MachineSets(Platform::BareMetal);
+                if *kind != GroupKind::AutoScalingGroups {
+                    self.add_to_machine_api(MACHINE_SET, name);
+                }
+                for index in (0..*size).take(if self.is_on_bare_metal { usize::MAX } else { 0 }) {
+                    self.add_to_machine_api(HOST, &format!("{}{index}", Hosts::own_prefix(name)));
+                }
+            }
+            Fact::MakesSpareHosts(count) => {
+                for index in self.spares..self.spares + count {
+                    self.add_to_machine_api(HOST, &format!("spare-{index}"));
+                }
+                self.spares += count;
+            }
+            Fact::Makes(object) | Fact::Awaits(object) => self.add(object),
+            Fact::MakesMachineAutoscalers => self.has_machine_autoscalers = true,
+            Fact::StartsAutoscaler => self.has_autoscaler = true,
+            _ => {}
+        }
+    }
+
+    fn add(&mut self, object: &ObjectRef) {
+        let key = object.presumed_key();
+        if object.kind == MACHINE_SET && key.namespace == MACHINE_NAMESPACE {
+            self.groups.entry(key.name.clone()).or_default();
+        }
+        self.objects.entry(object.kind.clone()).or_default().insert(key);
+    }
+
+    fn add_to_machine_api(&mut self, kind: &str, name: &str) {
+        self.objects.entry(kind.to_owned()).or_default().insert(Key::new(MACHINE_NAMESPACE, name));
+    }
+
+    fn of_kind(&self, kind: &str) -> impl Iterator<Item = &Key> + Clone {
+        let follows_sets = kind == MACHINE_AUTOSCALER && self.has_machine_autoscalers;
+        let sets = self.objects.get(MACHINE_SET).filter(|_| follows_sets);
+        self.objects.get(kind).into_iter().chain(sets).flatten()
+    }
+
+    fn lack_of_group(&self, name: &str, placed: &PlacedStep) -> Option<String> {
+        let Some(kind) = self.groups.get(name) else {
+            let cure = one_of(name, self.groups.keys().map(String::as_str));
+            return Some(format!("no earlier step makes the node group \"{name}\"; {cure}"));
+        };
+        let is_in_aws = *kind == Some(GroupKind::AutoScalingGroups);
+        match Vec::from_iter(&placed.step.needs.providers)[..] {
+            [Provider::MachineApi] if is_in_aws => Some(format!(
+                "\"{name}\" is an auto scaling group, which has no Machines; use a step on instances"
+            )),
+            [Provider::Aws] if !is_in_aws && *kind != Some(GroupKind::OnRunProvider) => {
+                Some(format!("\"{name}\" is a MachineSet; make it with `AWS auto scaling groups:`"))
+            }
+            _ => None,
+        }
+    }
+
+    /// With `is_open`, something else may make the object, so only a near miss is refused.
+    fn lack_of(&self, object: &ObjectRef, is_open: bool) -> Option<String> {
+        let (kind, key) = (object.kind.as_str(), object.presumed_key());
+        let is_scenarios = object.is_made_by_steps();
+        let is_malformed =
+            |part: &str| part.is_empty() || part.trim() != part || part.contains('/');
+        if is_malformed(&object.name) || object.namespace.as_deref().is_some_and(is_malformed) {
+            return Some(format!("this names no {kind}; write \"name\" or \"namespace/name\""));
+        } else if self.of_kind(kind).any(|own| *own == key) {
+            return None;
+        } else if let Some(problem) = self.owner_with_name(kind, &key.name) {
+            return Some(problem);
+        } else if kind == "Namespace" {
+            let own = self.of_kind(kind).map(|own| own.name.as_str());
+            let meant = near_miss(&key.name, own.chain([WORKLOAD_NAMESPACE, MACHINE_NAMESPACE]))?;
+            return Some(format!(
+                "no step makes the namespace \"{}\"; write \"{meant}\"",
+                key.name
+            ));
+        }
+        let twin = self.of_kind(kind).find(|own| own.name == key.name);
+        let names = self.of_kind(kind).map(|own| own.name.as_str());
+        let is_slip = twin.is_some_and(|twin| {
+            is_scenarios
+                || WORKLOAD_KINDS.contains(&kind) && is_near_miss(&key.namespace, &twin.namespace)
+        });
+        let is_refused =
+            is_slip || is_scenarios && (!is_open || near_miss(&key.name, names.clone()).is_some());
+        let cure =
+            twin.map_or_else(|| one_of(&key.name, names), |twin| format!("write \"{twin}\""));
+        is_refused.then(|| format!("no earlier step makes the {kind} \"{key}\"; {cure}"))
+    }
+
+    /// A controller gives what it makes the name of its owner and a suffix.
+    fn owner_with_name(&self, kind: &str, name: &str) -> Option<String> {
+        let owner = match kind {
+            "Pod" | "ReplicaSet" => "Deployment",
+            "Machine" | "Node" => MACHINE_SET,
+            _ => return None,
+        };
+        self.of_kind(owner).any(|own| own.name == name).then(|| {
+            format!("\"{name}\" is a {owner}, and no {kind} has its name; name the {owner}")
+        })
+    }
+
+    fn lack_of_any(&self, prerequisite: Prerequisite) -> Option<String> {
+        let (is_there, what) = match prerequisite {
+            Prerequisite::Group => (!self.groups.is_empty(), "makes a node group"),
+            Prerequisite::Host => (self.of_kind(HOST).next().is_some(), "makes a host"),
+            Prerequisite::Autoscaler => (self.has_autoscaler, "starts an autoscaler"),
+        };
+        (!is_there).then(|| format!("no earlier step {what}; add one above this step"))
+    }
+}
+
+fn one_of<'a>(written: &str, known: impl Iterator<Item = &'a str> + Clone) -> String {
+    match (near_miss(written, known.clone()), Vec::from_iter(known.take(NAMES_SHOWN))) {
+        (Some(meant), _) => format!("write \"{meant}\""),
+        (None, names) if names.is_empty() => "make it first".to_owned(),
+        (None, names) => format!("make it first, or name one of: {}", names.join(", ")),
+    }
+}

@@ -1,0 +1,40 @@
+//! Unknown fields, and values of the wrong type, in the YAML of steps.
+
+use std::{collections::HashSet, sync::Arc};
+
+use super::Notes;
+use crate::{
+    api::{manifest::CRD, schema::Schemas},
+    steps::Step,
+    subject::Subject,
+    suite::Scenario,
+};
+
+#[derive(Default)]
+pub struct Checker {
+    schemas: Schemas,
+    /// Many scenarios may share a step with large manifests, which is checked once.
+    sound: HashSet<(*const Step, Vec<String>)>,
+}
+
+impl Checker {
+    pub fn check(&mut self, scenario: &Scenario, subject: &Subject, notes: &mut Notes<'_>) {
+        let drafts = scenario.steps.iter().flat_map(|placed| &placed.step.drafts);
+        let of_subject = subject.manifests.iter().map(|it| (&it.object.kind, &it.body));
+        // A kind whose CRD the scenario or the subject brings may have other fields than ours.
+        let own_kinds: Vec<_> = (drafts.map(|draft| (&draft.kind, &draft.body)).chain(of_subject))
+            .filter(|(kind, _)| *kind == CRD)
+            .filter_map(|(_, body)| Some(body["spec"]["names"]["kind"].as_str()?.to_owned()))
+            .collect();
+        for placed in scenario.steps.iter().filter(|placed| !placed.step.drafts.is_empty()) {
+            let key = (Arc::as_ptr(&placed.step), own_kinds.clone());
+            if self.sound.contains(&key) {
+                continue;
+            }
+            let drafts = placed.step.drafts.iter().filter(|it| !own_kinds.contains(&it.kind));
+            let faults: Vec<_> = drafts.flat_map(|draft| self.schemas.check(draft)).collect();
+            self.sound.extend(faults.is_empty().then_some(key));
+            faults.into_iter().for_each(|fault| notes.error(placed.line, fault));
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Placeholders that nothing fills in, and columns of examples that fill in nothing.
+
+use std::sync::LazyLock;
+
+use cucumber::gherkin::{Examples, Scenario, Step};
+use regex::Regex;
+
+use crate::steps::repeated;
+
+/// Go and kubectl print these, so a step may well look for them.
+const PRINTED: [&str; 4] = ["nil", "none", "unknown", "invalid"];
+
+/// The first group takes in the opening of a regular expression's named group.
+static PLACEHOLDER: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"(\?P?|\\)?<( *)([\w-]+(?: [\w-]+)*)( *)>").ok());
+
+/// What is wrong with a step whose outline, if it has one, has been filled in from `columns`.
+pub fn stray(step: &Step, columns: &[String]) -> Option<String> {
+    let cells = step.table.iter().flat_map(|table| table.rows.iter().flatten());
+    let plain = [&step.value].into_iter().chain(cells).map(|text| (text, false));
+    let mut texts = plain.chain(step.docstring.iter().map(|text| (text, true)));
+    texts.find_map(|(text, is_yaml)| {
+        let mut found = PLACEHOLDER.iter().flat_map(|it| it.captures_iter(text));
+        found.find_map(|found| {
+            let (whole, name) = (found.get(0)?, &found[3]);
+            if found.get(1).is_some() {
+                return None;
+            } else if columns.iter().any(|column| column == name) {
+                let whole = whole.as_str();
+                return Some(format!("nothing fills in {whole}; write <{name}>, with no spaces"));
+            }
+            // In YAML, prose such as a CRD's descriptions may hold angle brackets.
+            let before = text[..whole.start()].trim_end_matches([' ', '"', '\'']);
+            let is_value = !is_yaml || before.ends_with([':', '-', '[', '{']);
+            let is_word = whole.len() == name.len() + "<>".len() && !name.contains(' ');
+            (columns.is_empty() && is_value && is_word && !PRINTED.contains(&name)).then(|| {
+                format!(
+                    "nothing fills in <{name}>, since only an outline's own steps take values \
+                     from `Examples:`; write the value, or `\\x3c` for a bracket in a regular \
+                     expression"
+                )
+            })
+        })
+    })
+}
+
+pub enum ColumnSlip {
+    Repeated(String),
+    NoneUsed,
+    Unused(String),
+}
+
+/// `shared_tags` are those of the outline's feature and rule.
+pub fn column_slip(
+    outline: &Scenario,
+    examples: &Examples,
+    shared_tags: &[String],
+) -> Option<ColumnSlip> {
+    let [columns, _, ..] = &examples.table.as_ref()?.rows[..] else { return None };
+    if let Some(column) = repeated(columns.iter().map(String::as_str)) {
+        return Some(ColumnSlip::Repeated(column.to_owned()));
+    }
+    let of_steps = outline.steps.iter().flat_map(|step| {
+        let cells = step.table.iter().flat_map(|table| table.rows.iter().flatten());
+        [&step.value].into_iter().chain(&step.docstring).chain(cells)
+    });
+    let tags = shared_tags.iter().chain(&outline.tags).chain(&examples.tags);
+    let text: String = of_steps.chain(tags).chain([&outline.name]).map(String::as_str).collect();
+    let unused: Vec<_> = columns.iter().filter(|it| !text.contains(&format!("<{it}>"))).collect();
+    match unused.first()? {
+        _ if unused.len() == columns.len() => Some(ColumnSlip::NoneUsed),
+        column => Some(ColumnSlip::Unused((*column).clone())),
+    }
+}
