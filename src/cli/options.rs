@@ -66,7 +66,7 @@ pub struct ProgramOptions {
     /// Where downloaded programs are kept [default: ~/.cache/plimsoll]
     #[arg(long, value_name = "DIR", env = "PLIMSOLL_CACHE_DIR")]
     cache_dir: Option<PathBuf>,
-    /// The URL of a mirror of the conda-forge channel
+    /// A mirror of the conda-forge channel: a URL, or a folder such as ./mirror
     #[arg(long, value_name = "URL", env = "PLIMSOLL_MIRROR", hide_env_values = true)]
     mirror: Option<String>,
 }

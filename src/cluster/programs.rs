@@ -9,6 +9,7 @@ use std::{
 };
 
 use serde::Deserialize;
+use tokio::process::Command;
 
 use super::{
     Version,
@@ -19,6 +20,8 @@ use crate::process;
 
 const PINS: &str = include_str!("../../fixtures/control-plane.yaml");
 const VERSION_LIMIT: Duration = Duration::from_secs(20);
+/// An older kind cannot load an image into containerd 2, which the pinned node images have.
+const OLDEST_KIND: (u32, u32) = (0, 27);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -48,7 +51,7 @@ pub struct Package {
 pub struct ProgramSource {
     pub bin_dir: Option<PathBuf>,
     pub cache_dir: Option<PathBuf>,
-    /// The URL of a mirror of the pinned channel.
+    /// The URL or the folder of a mirror of the pinned channel.
     pub mirror: Option<String>,
     /// `None` for the newest that is pinned, or for whichever is in `bin_dir`.
     pub version: Option<Version>,
@@ -148,8 +151,7 @@ impl Programs {
     pub async fn find(source: &ProgramSource, wanted: Wanted) -> Result<Self, ProgramsError> {
         let (pins, mut paths) = (Pins::read()?, BTreeMap::new());
         let kubernetes = pins.kubernetes(source.version)?;
-        let own_kind =
-            wanted.kind.then(|| process::find_executable("kind", Path::new(""))).flatten();
+        let own_kind = if wanted.kind { kind_on_path().await } else { None };
         let packages = [
             (kubernetes, wanted.control_plane),
             (&pins.etcd, wanted.control_plane),
@@ -187,10 +189,21 @@ impl Programs {
 }
 
 async fn own_version(program: &Path) -> Option<Version> {
-    let mut command = tokio::process::Command::new(program);
-    let asked = command.arg("--version").env_clear().kill_on_drop(true).output();
-    let output = tokio::time::timeout(VERSION_LIMIT, asked).await.ok()?.ok()?;
-    Version::within(&String::from_utf8_lossy(&output.stdout))
+    Version::within(&output_of(Command::new(program).arg("--version").env_clear()).await?)
+}
+
+/// The user's own kind, if it is new enough.
+async fn kind_on_path() -> Option<PathBuf> {
+    let path = process::find_executable("kind", Path::new(""))?;
+    // It says, for example, "kind v0.31.0 go1.25.5 linux/amd64".
+    let said = output_of(Command::new(&path).arg("version")).await?;
+    let mut numbers = said.strip_prefix("kind v")?.split('.').map(|number| number.parse().ok());
+    ((numbers.next()??, numbers.next()??) >= OLDEST_KIND).then_some(path)
+}
+
+async fn output_of(command: &mut Command) -> Option<String> {
+    let output = tokio::time::timeout(VERSION_LIMIT, command.kill_on_drop(true).output()).await;
+    Some(String::from_utf8_lossy(&output.ok()?.ok()?.stdout).into_owned())
 }
 
 async fn cached(

@@ -1,27 +1,49 @@
 //! Getting the control plane's programs, also from mirrors on loopback that misbehave.
 
 use std::{
-    io::{BufRead, BufReader, Write},
+    io::Write,
     net::TcpListener,
     os::unix::fs::{FileExt, PermissionsExt},
     process::{Child, Stdio},
+    sync::mpsc,
 };
 
-use crate::support::{Folder, Run, TRIVIAL, one_core};
+use crate::{
+    clusters::head_of,
+    support::{Folder, Run, TRIVIAL, one_core},
+};
+
+/// What a run says of a package that came whole, and holds the word "wrong".
+const CAME_WHOLE: &str =
+    "its sha256 is 8810ad581e59f2bc3928b261707a71308f7e139eb04820366dc4d5c18d980225";
+const WRONG: &str = "HTTP/1.1 200 OK\r\ncontent-length: 5\r\n\r\nwrong";
+const CUT: &str = "HTTP/1.1 200 OK\r\ncontent-length: 5\r\n\r\nwr";
+
+/// A server that gives these replies in turn, and then the last for good. Returns its address, and
+/// the requests that it gets.
+fn serve(replies: &[&'static str]) -> (String, mpsc::Receiver<String>) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (address, (tell, requests)) = (listener.local_addr().unwrap(), mpsc::channel());
+    let replies = replies.to_vec();
+    std::thread::spawn(move || {
+        for (turn, mut stream) in listener.incoming().flatten().enumerate() {
+            _ = tell.send(head_of(&stream).join("\n"));
+            _ = stream.write_all(replies[turn.min(replies.len() - 1)].as_bytes());
+        }
+    });
+    (format!("http://{address}"), requests)
+}
 
 fn download_from(reply: &'static str) -> Run {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let mirror = format!("http://{}/channel", listener.local_addr().unwrap());
-    std::thread::spawn(move || {
-        let (mut stream, _) = listener.accept().unwrap();
-        BufReader::new(&stream).lines().find(|line| line.as_ref().unwrap().is_empty());
-        stream.write_all(reply.as_bytes()).unwrap();
-    });
-    let folder = Folder::with("features/t.feature", TRIVIAL);
-    let mut command = folder.command(&["run", "--cache-dir", "cache", "--mirror", &mirror]);
-    let run = folder.finish(
-        command.env_remove("PLIMSOLL_BIN_DIR").env("NO_PROXY", "127.0.0.1").output().unwrap(),
-    );
+    download(&Folder::new(), &serve(&[reply]).0, None)
+}
+
+/// No mirror here has the real package, so each download fails in the end.
+fn download(folder: &Folder, mirror: &str, proxy: Option<&str>) -> Run {
+    folder.write("features/t.feature", TRIVIAL);
+    let mut command = folder.command(&["run", "--cache-dir", "cache", "--mirror", mirror]);
+    command.env_clear().envs(proxy.map(|proxy| ("ALL_PROXY", proxy)));
+    let run = folder.finish(command.output().unwrap());
     let cached: Vec<_> =
         folder.path("cache").read_dir().unwrap().map(|entry| entry.unwrap().file_name()).collect();
     assert_eq!(cached, ["lock"], "nothing unverified stays in the cache");
@@ -33,14 +55,42 @@ fn download_from(reply: &'static str) -> Run {
 fn a_failed_download_exits_3_and_says_what_to_do() {
     download_from("HTTP/1.1 404 Not Found\r\ncontent-length: 0\r\n\r\n")
         .expect(3, &["404", "--mirror", "--bin-dir"]);
-    download_from("HTTP/1.1 200 OK\r\ncontent-length: 99\r\n\r\ncut")
-        .expect(3, &["could not download"]);
+    download_from(CUT).expect(3, &["could not download"]);
 }
 
 #[test]
 fn a_package_with_the_wrong_digest_is_refused() {
-    download_from("HTTP/1.1 200 OK\r\ncontent-length: 5\r\n\r\nwrong")
-        .expect(3, &["its sha256 is", "the pinned one is"]);
+    download_from(WRONG).expect(3, &[CAME_WHOLE, "the pinned one is"]);
+}
+
+#[test]
+fn a_download_outlasts_a_busy_server_and_resumes_where_it_was_cut() {
+    let busy = "HTTP/1.1 503 Service Unavailable\r\nconnection: close\r\ncontent-length: 0\r\n\r\n";
+    let rest = "HTTP/1.1 206 Partial Content\r\ncontent-length: 3\r\n\r\nong";
+    for replies in [&[busy, CUT, rest][..], &[CUT, WRONG]] {
+        let (mirror, requests) = serve(replies);
+        download(&Folder::new(), &mirror, None).expect(3, &[CAME_WHOLE]);
+        assert!(requests.try_iter().last().unwrap().contains("range: bytes=2-"));
+    }
+}
+
+#[test]
+fn a_mirror_on_loopback_is_reached_with_no_proxy() {
+    let (proxy, requests) = serve(&["HTTP/1.1 403 Forbidden\r\ncontent-length: 0\r\n\r\n"]);
+    download(&Folder::new(), &serve(&[WRONG]).0, Some(&proxy)).expect(3, &[CAME_WHOLE]);
+    assert_eq!(requests.try_iter().count(), 0);
+}
+
+#[test]
+fn a_mirror_may_be_a_folder() {
+    let folder = Folder::new();
+    let run = download(&folder, "./mirror", None);
+    let wanted = run.text.split("could not copy ").nth(1).unwrap().split(':').next().unwrap();
+    assert!(wanted.contains("/mirror/linux-64/kubernetes-server-"), "{wanted}");
+    folder.write(wanted, "wrong");
+    for mirror in ["./mirror".to_owned(), format!("file://{}", folder.path("mirror").display())] {
+        download(&folder, &mirror, None).expect(3, &[CAME_WHOLE]);
+    }
 }
 
 #[test]

@@ -6,11 +6,12 @@ use k8s_openapi::api::authorization::v1::{
     ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec,
 };
 use kube::{
-    Api, Client, Config,
+    Api, Config,
     config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
+use url::Url;
 
-use super::{Cause, GuestError};
+use super::{Cause, GuestError, transport};
 use crate::{
     api::{
         http::install_tls,
@@ -35,11 +36,16 @@ impl Connection {
         let read = async {
             let kubeconfig = Kubeconfig::read_from(path)?;
             let context = kubeconfig.current_context.clone().unwrap_or_default();
+            let proxy = proxy_of(&kubeconfig, &context)?;
             let mut config =
                 Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
             // A refused eviction (429) is an answer, and must not be retried in wall time.
             (config.default_retry, config.proxy_url) = (false, None);
-            Ok::<_, Cause>((context, config.cluster_url.to_string(), Client::try_from(config)?))
+            Ok::<_, Cause>((
+                context,
+                config.cluster_url.to_string(),
+                transport::client(config, proxy)?,
+            ))
         };
         let (context, url, client) = read.await.map_err(|source| GuestError::Kubeconfig {
             path: path.to_owned(),
@@ -81,6 +87,22 @@ impl Connection {
                 Err(KubeError::new("ask for this user's rights".to_owned(), error).into())
             }
         }
+    }
+}
+
+/// `HTTPS_PROXY` does not count, since it is often set for downloads alone.
+fn proxy_of(kubeconfig: &Kubeconfig, context: &str) -> Result<Option<Url>, Cause> {
+    let named = || {
+        let context =
+            kubeconfig.contexts.iter().find(|entry| entry.name == context)?.context.as_ref()?;
+        let cluster = kubeconfig.clusters.iter().find(|entry| entry.name == context.cluster)?;
+        cluster.cluster.as_ref()?.proxy_url.as_deref().filter(|url| !url.is_empty())
+    };
+    let Some(text) = named() else { return Ok(None) };
+    match Url::parse(text) {
+        Ok(url) if ["http", "https", "socks5", "socks5h"].contains(&url.scheme()) => Ok(Some(url)),
+        // The URL may hold a password, so it is not quoted.
+        _ => Err("its proxy-url must begin with http://, https:// or socks5://".into()),
     }
 }
 

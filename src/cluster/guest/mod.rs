@@ -9,6 +9,7 @@ mod finalizers;
 mod find;
 mod survey;
 mod sweep;
+mod transport;
 
 use std::{
     net::{IpAddr, Ipv4Addr, TcpListener},
@@ -43,7 +44,8 @@ pub enum GuestError {
     #[error("could not use the kubeconfig {}; check the file and its current-context", path.display())]
     Kubeconfig { path: PathBuf, source: Cause },
     #[error(
-        "the cluster at {url} does not answer; check that it is up, and the kubeconfig's server and credentials"
+        "the cluster at {url} does not answer; check that it is up, and the kubeconfig's server and credentials. \
+         A proxy is used only if the kubeconfig has it as proxy-url"
     )]
     Unreachable { url: String, source: Cause },
     #[error(

@@ -1,6 +1,7 @@
 //! Creating, keeping and deleting kind clusters.
 
 mod home;
+mod images;
 mod tool;
 mod tuning;
 
@@ -157,7 +158,19 @@ impl Kind {
             .ok_or_else(|| KindError::OddImage(file.to_owned()))?;
         let gates: serde_json::Map<_, _> =
             flags::gates_of(Some(version)).map(|gate| (gate.to_owned(), json!(true))).collect();
-        let config = json!({"kind": "Cluster", "apiVersion": "kind.x-k8s.io/v1alpha4", "featureGates": gates});
+        // Up to 1.32, the autoscaler's AWS provider gives up on a node with another provider's ID,
+        // and passes over one that has none. kind skips a patch of a format that it does not use.
+        let no_provider_id = json!({
+            "apiVersion": "kubeadm.k8s.io/v1beta3",
+            "kind": "InitConfiguration",
+            "nodeRegistration": {"kubeletExtraArgs": {"provider-id": null}},
+        });
+        let config = json!({
+            "kind": "Cluster",
+            "apiVersion": "kind.x-k8s.io/v1alpha4",
+            "featureGates": gates,
+            "kubeadmConfigPatches": [no_provider_id.to_string()],
+        });
         let (path, kubeconfig) = (self.home.path("config.json"), self.kubeconfig());
         fs::write(&path, config.to_string())?;
         let (path, kubeconfig) = (path.to_string_lossy(), kubeconfig.to_string_lossy());
@@ -174,14 +187,6 @@ impl Kind {
             &kubeconfig,
         ];
         tool::run(&self.program, &args).await.map(drop)
-    }
-
-    pub async fn load(&self, images: &[&str]) -> Result<(), KindError> {
-        for image in images {
-            tool::run(&self.program, &["load", "docker-image", "--name", &self.home.name, image])
-                .await?;
-        }
-        Ok(())
     }
 
     pub fn kubeconfig(&self) -> PathBuf {

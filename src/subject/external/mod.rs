@@ -4,6 +4,7 @@ mod addresses;
 mod child;
 mod container;
 mod logs;
+mod mismatch;
 mod pod;
 mod prometheus;
 mod sandbox;
@@ -17,7 +18,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 pub use self::unwatched::Unwatched;
-use self::{child::Child, sandbox::Sandbox, signs::Signs};
+use self::{child::Child, mismatch::Mismatch, sandbox::Sandbox, signs::Signs};
 use super::{Provider, SubjectError, aggregation, file::Program};
 use crate::{
     api::{error::describe, metrics::MetricsApi, object::Labels},
@@ -91,6 +92,7 @@ impl PartialEq for Instance {
 enum Mishap {
     Program(String),
     Harness(SubjectError),
+    Mismatch(Mismatch),
 }
 
 impl<E: Into<SubjectError>> From<E> for Mishap {
@@ -132,6 +134,9 @@ impl Instance {
                 Ok(()) => {}
                 Err(Mishap::Program(how)) => {
                     site.context.record.report(Trouble::Subject { role, how })
+                }
+                Err(Mishap::Mismatch(mismatch)) => {
+                    site.context.record.report(Trouble::Harness(mismatch.to_string()))
                 }
                 Err(Mishap::Harness(error)) => {
                     site.context.record.report(Trouble::Harness(describe(&error)))
@@ -254,6 +259,8 @@ impl Instance {
         tokio::pin!(crash);
         tokio::select! {
             biased;
+            // It comes first, so that it is reading the record before the first line is captured.
+            mismatch = mismatch::foreign_node(site, role) => return Err(Mishap::Mismatch(mismatch)),
             crashed = &mut crash => return crashed,
             watched = self.watch(site, role, program, sandbox, &signs) => watched?,
             never = self.obey_freezes(Some(&child)) => match never {},
@@ -297,8 +304,10 @@ impl Instance {
         else {
             return Ok(());
         };
-        started
-            .map_err(|_| Mishap::Program(signs.why_not_ready(program.ready.as_ref(), limit)))??;
+        started.map_err(|_| match signs.unserved_api() {
+            Some(mismatch) => Mishap::Mismatch(mismatch),
+            None => Mishap::Program(signs.why_not_ready(program.ready.as_ref(), limit)),
+        })??;
         self.0.stage.send_replace(Stage::Ready);
 
         let limit = SILENCE_LIMIT

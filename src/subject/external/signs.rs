@@ -8,8 +8,14 @@ use std::{
 use regex::Regex;
 use serde_json::Value;
 use tokio::net::TcpStream;
+use url::Url;
 
-use super::{Site, pod::DeployedPod, sandbox::Sandbox};
+use super::{
+    Site,
+    mismatch::{self, Mismatch},
+    pod::DeployedPod,
+    sandbox::Sandbox,
+};
 use crate::{
     api::{http::local_client, metrics},
     clock::{Moment, duration::short},
@@ -57,7 +63,7 @@ impl<'a> Signs<'a> {
     }
 
     async fn is_listening(&self) -> bool {
-        match (self.pod, url::Url::parse(&format!("https://127.0.0.1:{}/", self.port()))) {
+        match (self.pod, Url::parse(&format!("https://127.0.0.1:{}/", self.port()))) {
             (Some(pod), Ok(url)) => pod.get(&url).await.is_some(),
             _ => TcpStream::connect((Ipv4Addr::LOCALHOST, self.port())).await.is_ok(),
         }
@@ -111,6 +117,10 @@ impl<'a> Signs<'a> {
         if self.role != Role::Metrics && self.pod.is_none() {
             self.is_answered_more_than(0).await;
         }
+    }
+
+    pub fn unserved_api(&self) -> Option<Mismatch> {
+        mismatch::unserved_api(self.site, self.role, &self.sandbox.tap, self.birth.clone())
     }
 
     pub fn why_not_ready(&self, sign: Option<&Sign>, limit: Duration) -> String {
@@ -180,26 +190,36 @@ impl<'a> Signs<'a> {
         }
     }
 
+    /// One subject file fits the builds of a program from before and after its move to HTTPS.
     async fn read(&self, url: &str) -> Option<String> {
+        let mut url: Url = url.parse().ok()?;
+        let mut answer = self.get(&url).await?;
+        // This is how a Go server with TLS answers plain HTTP.
+        if answer.0 == 400 && url.scheme() == "http" {
+            url.set_scheme("https").ok()?;
+            answer = self.get(&url).await?;
+        }
+        match answer {
+            (200..=399, page) => Some(page),
+            // A program that asks who we are is up, though it shows nothing.
+            (401, _) => Some(String::new()),
+            _ => None,
+        }
+    }
+
+    /// The status and the text of the answer.
+    async fn get(&self, url: &Url) -> Option<(u16, String)> {
         if let Some(pod) = self.pod {
-            return pod
-                .get(&url.parse().ok()?)
-                .await
-                .filter(|(status, _)| [200, 401].contains(status))
-                .map(|(_, page)| page);
+            return pod.get(url).await;
         }
-        let mut response = self.client.get(url).send().await.ok()?;
-        // A program that asks who we are is up, though it shows nothing.
-        if response.status() == reqwest::StatusCode::UNAUTHORIZED {
-            return Some(String::new());
-        }
-        response.error_for_status_ref().ok()?;
+        let mut response = self.client.get(url.clone()).send().await.ok()?;
         let mut page = Vec::new();
-        while page.len() < LARGEST_PAGE
+        while response.status().is_success()
+            && page.len() < LARGEST_PAGE
             && let Some(chunk) = response.chunk().await.ok()?
         {
             page.extend(chunk);
         }
-        Some(String::from_utf8_lossy(&page).into_owned())
+        Some((response.status().as_u16(), String::from_utf8_lossy(&page).into_owned()))
     }
 }

@@ -1,15 +1,16 @@
 //! A relay to the API server, which shows whether a program gets answers from it. The program knows
 //! only our own token, and never the credentials of a cluster that is not ours.
 
-use std::{io, sync::Arc};
+use std::{collections::BTreeMap, io, sync::Arc};
 
 use axum::{
     Router,
     body::{Body, to_bytes},
     extract::Request,
-    http::{StatusCode, header},
+    http::{Method, StatusCode, header},
     response::{IntoResponse, Response},
 };
+use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -22,6 +23,7 @@ pub struct Tap {
     pub port: u16,
     /// The requests that the API server has let in. A failed handshake or a wrong token is none.
     pub answered: watch::Receiver<usize>,
+    unserved: Arc<Mutex<BTreeMap<String, usize>>>,
     _relay: AbortOnDropHandle<io::Result<std::convert::Infallible>>,
 }
 
@@ -30,11 +32,21 @@ impl Tap {
         let (client, bearer) = (kube.client.clone(), format!("Bearer {}", credentials.token));
         let (count, answered) = watch::channel(0);
         let count = Arc::new(count);
+        let unserved = Arc::<Mutex<BTreeMap<String, usize>>>::default();
+        let misses = unserved.clone();
         let relay = async move |request: Request| {
             if request.headers().get(header::AUTHORIZATION).is_none_or(|given| *given != *bearer) {
                 return StatusCode::UNAUTHORIZED.into_response();
             }
+            let collection =
+                collection_of(request.uri().path()).filter(|_| request.method() == Method::GET);
             let reply = forward(&client, request).await;
+            if let Some((collection, reply)) = collection.zip(reply.as_ref()) {
+                match reply.status() {
+                    StatusCode::NOT_FOUND => *misses.lock().entry(collection).or_default() += 1,
+                    _ => _ = misses.lock().remove(&collection),
+                }
+            }
             reply
                 .inspect(|_| count.send_modify(|count| *count += 1))
                 .unwrap_or_else(|| StatusCode::BAD_GATEWAY.into_response())
@@ -42,7 +54,22 @@ impl Tap {
         let server = Server::bind().await?;
         let port = server.address.port();
         let serving = server.serve(Router::new().fallback(relay), Some(credentials.tls.clone()));
-        Ok(Self { port, answered, _relay: AbortOnDropHandle::new(tokio::spawn(serving)) })
+        Ok(Self { port, answered, unserved, _relay: AbortOnDropHandle::new(tokio::spawn(serving)) })
+    }
+
+    /// How many times in a row the program has listed or watched each API that is not served.
+    pub fn unserved(&self) -> BTreeMap<String, usize> {
+        self.unserved.lock().clone()
+    }
+}
+
+/// The resource, with its group and version, if the path is that of a whole collection.
+fn collection_of(path: &str) -> Option<String> {
+    match path.strip_prefix("/apis/")?.split('/').collect::<Vec<_>>()[..] {
+        [group, version, resource] | [group, version, "namespaces", _, resource] => {
+            Some(format!("{resource} of {group}/{version}"))
+        }
+        _ => None,
     }
 }
 

@@ -1,11 +1,24 @@
 //! kind and existing clusters, and what is missing or wrong for them or for an image. None of it needs Docker.
 
+mod access;
 mod control_plane;
 mod guest;
+mod kind_tools;
+mod mismatches;
 
-use std::{net::TcpListener, os::unix::fs::PermissionsExt};
+use std::{
+    io::{BufRead, BufReader, Read},
+    net::TcpListener,
+    os::unix::fs::PermissionsExt,
+};
 
 use crate::support::{Folder, Run, TRIVIAL, Up, repository};
+
+/// The lines of an HTTP request, up to its body.
+pub fn head_of(stream: impl Read) -> Vec<String> {
+    let lines = BufReader::new(stream).lines().map_while(Result::ok);
+    lines.take_while(|line| !line.is_empty()).collect()
+}
 
 /// With nothing on PATH but, if there is one, this script for `docker`.
 fn run_with_docker(script: Option<&str>, options: &[&str]) -> Run {

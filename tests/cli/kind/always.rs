@@ -23,6 +23,8 @@ fn an_image_runs_as_a_container_and_as_a_pod() {
 #[ignore = "needs Docker, a node image and kubectl; ci/kind runs it"]
 fn what_others_have_in_an_existing_cluster_is_unchanged() {
     let cluster = Existing::new();
+    // The AWS provider of an older autoscaler would give up on kind's own form of it.
+    assert_eq!(cluster.kubectl("get nodes --output=jsonpath={..providerID}"), "");
     let image = cluster
         .kubectl("get daemonset network-agent --namespace=kube-system --output=jsonpath={..image}");
     cluster.folder.write("theirs.yaml", &include_str!("theirs.yaml").replace("IMAGE", &image));

@@ -1,26 +1,26 @@
 //! Downloading, verifying and unpacking one conda package.
 
+mod transfer;
+
 use std::{
     fs,
-    io::{self, Write},
+    io::{self, Read},
     path::Path,
-    time::Duration,
 };
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use rattler_conda_types::{Channel, ChannelConfig, ParseChannelError};
 use ring::digest;
+use url::Url;
 
+use self::transfer::TransferError;
 use super::programs::Package;
-
-const SILENCE_LIMIT: Duration = Duration::from_secs(60);
 
 #[derive(Debug, thiserror::Error)]
 pub enum DownloadError {
-    #[error("the mirror is no channel name or URL")]
+    #[error("the mirror is no channel name, URL or folder")]
     Channel(#[from] Box<ParseChannelError>),
     #[error(transparent)]
-    Transfer(#[from] reqwest::Error),
+    Transfer(#[from] TransferError),
     #[error("its sha256 is {found}, but the pinned one is {pinned}")]
     Checksum { found: String, pinned: String },
     #[error("could not write to the cache")]
@@ -36,9 +36,7 @@ pub async fn install(
     package: &Package,
     dir: &Path,
 ) -> Result<(), DownloadError> {
-    let channel = Channel::from_str(channel, &ChannelConfig::default_with_root_dir("/".into()));
-    let url =
-        format!("{}{platform}/{}", channel.map_err(Box::new)?.base_url.as_str(), package.file);
+    let url = url_of(channel, platform, &package.file).map_err(Box::new)?;
 
     // The name is fixed, so that the next attempt clears what a killed one left. It says whose
     // the folder is, because `--cache-dir` may hold the user's own folders too.
@@ -66,28 +64,31 @@ pub async fn install(
     result
 }
 
-async fn fetch(url: &str, package: &Package, archive: &Path) -> Result<(), DownloadError> {
-    crate::api::http::install_tls();
-    crate::stdio::say_on_stderr(format!("Downloading {} (once)", package.file));
-    let client =
-        reqwest::Client::builder().connect_timeout(SILENCE_LIMIT).read_timeout(SILENCE_LIMIT);
-    let mut response = client.build()?.get(url).send().await?.error_for_status()?;
+fn url_of(channel: &str, platform: &str, file: &str) -> Result<Url, ParseChannelError> {
+    let here = std::env::current_dir().unwrap_or_else(|_| "/".into());
+    let channel = Channel::from_str(channel, &ChannelConfig::default_with_root_dir(here))?;
+    Ok(format!("{}{platform}/{file}", channel.base_url.as_str()).parse()?)
+}
 
-    let style = ProgressStyle::with_template("{bar:40} {bytes}/{total_bytes}");
-    let bar = ProgressBar::new(response.content_length().unwrap_or(0))
-        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
-        .with_finish(ProgressFinish::AndClear);
-    let (mut file, mut hash) = (fs::File::create(archive)?, digest::Context::new(&digest::SHA256));
-    while let Some(chunk) = response.chunk().await? {
-        file.write_all(&chunk)?;
-        hash.update(&chunk);
-        bar.inc(chunk.len() as u64);
-    }
-    let found = hex::encode(hash.finish());
+async fn fetch(url: &Url, package: &Package, archive: &Path) -> Result<(), DownloadError> {
+    crate::stdio::say_on_stderr(format!("Downloading {} (once)", package.file));
+    transfer::fetch(url, archive).await?;
+    let found = sha256(archive)?;
     if found != package.sha256 {
         return Err(DownloadError::Checksum { found, pinned: package.sha256.clone() });
     }
     Ok(())
+}
+
+fn sha256(path: &Path) -> io::Result<String> {
+    let (mut file, mut hash) = (fs::File::open(path)?, digest::Context::new(&digest::SHA256));
+    let mut buffer = vec![0; 128 << 10];
+    loop {
+        match file.read(&mut buffer)? {
+            0 => return Ok(hex::encode(hash.finish())),
+            length => hash.update(&buffer[..length]),
+        }
+    }
 }
 
 fn remove_if_present(dir: &Path) -> io::Result<()> {
