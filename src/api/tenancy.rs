@@ -107,6 +107,20 @@ pub fn reserve_nodes(kind: &str, object: &mut Value, is_patch: bool) {
     }
 }
 
+/// Takes that taint and its toleration out of an object, so that a condition such as
+/// `taints: null` has the same verdict on every cluster.
+pub fn hide_reservation(value: &mut Value) {
+    let Value::Object(fields) = value else { return };
+    fields.retain(|name, field| match field {
+        Value::Array(list) if ["taints", "tolerations"].contains(&name.as_str()) => {
+            list.retain(|entry| entry["key"] != TAINT);
+            !list.is_empty()
+        }
+        _ => true,
+    });
+    fields.values_mut().for_each(hide_reservation);
+}
+
 fn pod_spec<'a>(kind: &str, object: &'a mut Value) -> Option<&'a mut Value> {
     match kind {
         "Pod" => object.pointer_mut("/spec"),

@@ -1,9 +1,11 @@
 //! Objects of any kind: applying, patching, deleting and watching them.
 
+use std::sync::Arc;
+
 use k8s_openapi::api::apps::v1::Deployment;
 use kube::{
     Api, Discovery,
-    api::{ApiResource, DeleteParams},
+    api::{ApiResource, DeleteParams, DynamicObject},
     discovery::Scope,
 };
 use serde_json::Value;
@@ -75,14 +77,18 @@ impl World {
             let (kube, kind) = (&self.context.kube, resource.kind.clone());
             let mirror = Mirror::start_with(
                 kube,
-                Api::all_with(kube.client.clone(), resource),
+                Api::<DynamicObject>::all_with(kube.client.clone(), resource),
                 resource.clone(),
             )
             .await;
             let mirror = mirror.map_err(StepError::of_input)?;
-            self.context
-                .record
-                .follow(&mirror, move |update| Change::Object { kind: kind.clone(), update });
+            let is_guest = kube.is_guest;
+            self.context.record.follow(&mirror, move |mut update| {
+                if is_guest {
+                    tenancy::hide_reservation(&mut Arc::make_mut(&mut update.object).data);
+                }
+                Change::Object { kind: kind.clone(), update }
+            });
             self.named_kinds.insert(resource.kind.clone(), mirror);
         }
         Ok(())

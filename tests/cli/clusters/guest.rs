@@ -159,7 +159,11 @@ fn a_real_node_is_never_taken_for_the_simulated_one_of_its_name() {
         Given AWS auto scaling groups:
         | name | size | min | max |
         | a    | 1    | 0   | 3   |
-        Then node group "a" has 1 ready node"#;
+        Then node group "a" has 1 ready node
+        And Node "ip-10-0-0-3.ec2.internal" matches:
+        """
+        spec: {taints: null}
+        """"#;
     let run = cluster.run(feature, &["--time-scale", "60"]);
     let nodes = cluster.list(NODES).into_iter().map(|mut node| {
         (node["metadata"]["name"].take(), node["status"]["conditions"][0]["status"].take())
