@@ -15,6 +15,7 @@ use crate::{
         autoscaling::CLUSTER_AUTOSCALER_NAME,
         manifest::ObjectRef,
         names::{MACHINE_NAMESPACE, STATUS_CONFIG_MAP},
+        object::Key,
         schema::Purpose,
     },
     record::{Change, Role},
@@ -24,6 +25,8 @@ use crate::{
         judge::{Happening, Reading, Sighting, State},
     },
 };
+
+const NAMESPACE_FLAG: &str = "--namespace=";
 
 pub fn definitions() -> Vec<Definition> {
     vec![
@@ -152,7 +155,12 @@ fn status(args: &mut Args<'_>) -> Built {
     args.prepared_state(async move |world: &mut World| {
         let (target, wanted) = (world.locate(&config_map).await?, wanted.clone());
         Ok(State::new(format!("the autoscaler's status has {wanted}"), move |view| {
-            let object = view.object(&target.resource.kind, &target.key);
+            // A pasted command line may have moved the ConfigMap to another namespace.
+            let mut args = view.autoscaler_args.iter().flatten();
+            let moved = args.rfind(|arg| arg.starts_with(NAMESPACE_FLAG));
+            let moved = moved.map(|arg| Key::new(&arg[NAMESPACE_FLAG.len()..], STATUS_CONFIG_MAP));
+            let mut keys = moved.iter().chain([&target.key]);
+            let object = keys.find_map(|key| view.object(&target.resource.kind, key));
             let text = object.and_then(|object| object.data["data"]["status"].as_str());
             let text = text.ok_or_else(|| format!("there is no {target} with a status"))?;
             let actual = serde_saphyr::from_str(text).ok().filter(Value::is_object);

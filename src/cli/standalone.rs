@@ -3,7 +3,7 @@
 use std::{
     error::Error,
     io::Write,
-    net::{IpAddr, SocketAddr},
+    net::{AddrParseError, IpAddr, SocketAddr},
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
@@ -26,7 +26,7 @@ use crate::{
     },
     builtin::{
         self, Environment, Fault, Faults, Log,
-        autoscaler::{CloudProvider, Clouds, Flags},
+        autoscaler::{CloudProvider, Clouds, DEFAULT_ARCH_VARIABLE, Flags},
         exporter,
     },
     clock::{Clock, Pace, duration},
@@ -49,8 +49,8 @@ pub struct Connection {
 pub struct Autoscaler {
     #[command(flatten)]
     connection: Connection,
-    /// Where to serve /metrics
-    #[arg(long, value_name = "IP:PORT")]
+    /// Where to serve /metrics; `:PORT` is every interface
+    #[arg(long, value_name = "IP:PORT", value_parser = parse_address)]
     address: Option<SocketAddr>,
     /// Where the aws provider finds Auto Scaling and EC2; its region and keys come from AWS_*
     #[arg(long, value_name = "URL", env = "AWS_ENDPOINT_URL")]
@@ -110,6 +110,15 @@ pub struct Metrics {
     exporter_url: Option<String>,
 }
 
+/// As in Go, an address may leave its host out.
+fn parse_address(text: &str) -> Result<SocketAddr, AddrParseError> {
+    match text.split_once(':') {
+        Some(("", port)) => format!("0.0.0.0:{port}").parse(),
+        Some(("localhost", port)) => format!("127.0.0.1:{port}").parse(),
+        _ => text.parse(),
+    }
+}
+
 impl Autoscaler {
     fn aws(&self) -> Option<Access> {
         let variable = |name| std::env::var(name).ok();
@@ -147,8 +156,9 @@ impl Autoscaler {
         };
         self.connection.run(async |env, _| {
             let registry = exporter::Registry::new();
+            let default_arch = std::env::var(DEFAULT_ARCH_VARIABLE).ok();
             let autoscaler =
-                builtin::autoscaler::run(env, self.flags.settings, clouds, registry.clone());
+                builtin::autoscaler::run(env, self.flags, default_arch, clouds, registry.clone());
             tokio::select! {
                 result = autoscaler => result.map_err(Failure::from),
                 result = exporter::serve(self.address, registry) => result.map_err(Failure::from),

@@ -3,7 +3,7 @@
 use super::{Config, Verdict};
 use crate::{
     record::Role,
-    subject::{FixedTimer, Provider},
+    subject::{FixedTimer, Provider, Setting, Treatment},
     suite::Scenario,
 };
 
@@ -43,9 +43,14 @@ impl Config {
         if needs.roles.contains(&Role::Autoscaler) && !subject.has_provider(provider) {
             return Some(format!("the subject does not support the provider {provider}"));
         }
-        self.settings(scenario)
-            .find(|setting| !subject.has_setting(&setting.name))
-            .map(|setting| format!("the subject has no setting {}", setting.name))
+        let lacking = self.settings(scenario, Treatment::Lacking).next()?;
+        Some(match subject.is_external(Role::Autoscaler) {
+            true => format!("the subject has no setting {}", lacking.name),
+            false => format!(
+                "the built-in autoscaler does not implement the setting {}={}",
+                lacking.name, lacking.value
+            ),
+        })
     }
 
     fn obstacle(&self, scenario: &Scenario) -> Option<String> {
@@ -55,13 +60,22 @@ impl Config {
                     .to_owned(),
             );
         }
+        if let Some(reason) = scenario.unsimulated_field() {
+            return Some(reason);
+        }
+        let is_on_aws = scenario.needs.provider(self.provider) == Provider::Aws;
+        if !is_on_aws && self.settings(scenario, Treatment::Heeded).any(|it| it.name == "nodes") {
+            return Some(
+                "the setting nodes names auto scaling groups; run it with --provider aws"
+                    .to_owned(),
+            );
+        }
         let set = self
-            .settings(scenario)
+            .settings(scenario, Treatment::Heeded)
             .filter(|setting| setting.is_timer())
             .map(|setting| setting.name.as_str());
         let unscaled =
             set.chain(scenario.default_timers()).find(|timer| !self.subject.can_shorten(timer));
-        let is_on_aws = scenario.needs.provider(self.provider) == Provider::Aws;
         let met = scenario
             .needs
             .fixed_timers
@@ -78,17 +92,22 @@ impl Config {
         scenario.needs.obstacle(self.provider, self.bmc.backend).map(str::to_owned).or(fixed)
     }
 
-    /// A vendor's operator has its own way to tell its autoscaler of a ClusterAutoscaler.
+    /// The scenario's settings that get this treatment from the subject. A vendor's operator has
+    /// its own way to tell its autoscaler of a ClusterAutoscaler.
     fn settings<'a>(
-        &self,
+        &'a self,
         scenario: &'a Scenario,
-    ) -> impl Iterator<Item = &'a crate::subject::Setting> {
+        treatment: Treatment,
+    ) -> impl Iterator<Item = &'a Setting> {
         let needs = &scenario.needs;
         let implied = if self.subject.is_external(Role::Operator) {
             &[]
         } else {
             &needs.implied_settings[..]
         };
-        needs.settings.iter().map(|(_, setting)| setting).chain(implied)
+        let provider = needs.provider(self.provider);
+        needs.settings.iter().map(|(_, setting)| setting).chain(implied).filter(move |setting| {
+            self.subject.treatment(setting, provider, |kind| scenario.makes_kind(kind)) == treatment
+        })
     }
 }

@@ -2,17 +2,54 @@
 
 use std::time::Duration;
 
-use super::{Setting, file::Program};
-use crate::clock::duration;
+use super::{Provider, Setting, file::Program};
+use crate::{
+    api::{
+        names::{MACHINE_NAMESPACE, tag},
+        object::Labels,
+    },
+    clock::duration,
+};
+
+/// In a subject file's `settings`, this prefix names a variable of the environment, and not a flag.
+const VARIABLE: &str = "env:";
 
 /// A setting that the program lacks is left out: a scenario that depends on one does not run.
 pub fn translate(program: &Program, args: &[String]) -> Vec<String> {
-    let settings = args.iter().map(|arg| Setting::from_arg(arg));
-    settings
+    let flags = renamed(program, args).filter(|setting| !setting.name.starts_with(VARIABLE));
+    flags.map(|setting| setting.to_arg()).collect()
+}
+
+/// The settings that the program takes from its environment.
+pub fn environment(program: &Program, args: &[String]) -> Labels {
+    renamed(program, args)
         .filter_map(|setting| {
-            Some(Setting::new(program.flag(&setting.name)?, &setting.value).to_arg())
+            Some((setting.name.strip_prefix(VARIABLE)?.to_owned(), setting.value))
         })
         .collect()
+}
+
+fn renamed(program: &Program, args: &[String]) -> impl Iterator<Item = Setting> {
+    let settings = args.iter().map(|arg| Setting::from_arg(arg));
+    settings.filter_map(|setting| Some(Setting::new(program.flag(&setting.name)?, &setting.value)))
+}
+
+/// The whole command line of the built-in autoscaler. `args` are a pod's, which may choose the
+/// cloud, or else a scenario's settings.
+pub fn for_built_in(provider: Provider, args: &[String], is_of_pod: bool) -> Vec<String> {
+    let mut all = vec![format!("--namespace={MACHINE_NAMESPACE}")];
+    if provider != Provider::MachineApi {
+        all.push(format!("--cloud-provider={provider}"));
+    }
+    let has_discovery = args.iter().any(|arg| Setting::from_arg(arg).is_discovery_for(provider));
+    if provider == Provider::Aws && !has_discovery {
+        all.push(format!("--node-group-auto-discovery=asg:tag={}", tag::ENABLED));
+    }
+    let is_kept = |arg: &&String| {
+        (is_of_pod && arg.starts_with("--cloud-")) || !Setting::from_arg(arg).is_plumbing()
+    };
+    all.extend(args.iter().filter(is_kept).cloned());
+    all
 }
 
 /// Divides each timer that is given, and adds the divided default of each that is not.

@@ -22,7 +22,7 @@ use crate::{
         http::Server,
         kube::KubeError,
         metrics::MetricsApi,
-        names::{AUTOSCALER_PROGRAM, MACHINE_NAMESPACE, tag},
+        names::AUTOSCALER_PROGRAM,
         object::{Labels, Object},
         pod::PodExt,
     },
@@ -219,11 +219,12 @@ impl Components {
             None => {}
         }
         self.context.record.push(Change::Autoscaler(new.as_ref().map(|new| new.args.clone())));
-        let Some(Invocation { pod, provider, args, env }) = new else { return };
+        let Some(Invocation { pod, provider, args, mut env }) = new else { return };
 
         if let Some(program) = self.subject.programs.get(&Role::Autoscaler) {
             // A vendor's operator speaks its own autoscaler's flags.
             let is_native = pod.is_some() && self.subject.is_external(Role::Operator);
+            env.extend(arguments::environment(program, &args));
             let args = if is_native { args } else { arguments::translate(program, &args) };
             self.launch(
                 Role::Autoscaler,
@@ -231,14 +232,24 @@ impl Components {
                 previous,
             );
         } else {
-            let args = [built_in_arguments(provider), args].concat();
+            let args = arguments::for_built_in(provider, &args, pod.is_some());
+            // With no operator, the pod is the scenario's own, and so is its command line.
+            if pod.is_some()
+                && !self.has_operator()
+                && let Err(error) = builtin::autoscaler::Flags::from_args(&args)
+            {
+                let why =
+                    format!("the built-in autoscaler cannot run with its pod's flags: {error}");
+                return self.context.record.report(Trouble::Harness(why));
+            }
+            let default_arch = env.remove(builtin::autoscaler::DEFAULT_ARCH_VARIABLE);
             let aws = self.site.get().map(|site| &site.aws);
             let clouds = builtin::autoscaler::Clouds {
                 aws: aws.map(|aws| aws.access.clone()),
                 grpc_address: aws.map(|aws| aws.grpc_address.to_string()),
             };
             self.supervise(Role::Autoscaler, |env| {
-                builtin::autoscaler::run_with_args(env, args, clouds)
+                builtin::autoscaler::run_with_args(env, args, default_arch, clouds)
             });
         }
     }
@@ -283,19 +294,6 @@ impl Components {
         });
         self.running.lock().insert(role, Running::BuiltIn(task, waker));
     }
-}
-
-fn built_in_arguments(provider: Provider) -> Vec<String> {
-    let mut args = vec![format!("--namespace={MACHINE_NAMESPACE}")];
-    match provider {
-        Provider::MachineApi => {}
-        Provider::Aws => args.extend([
-            "--cloud-provider=aws".to_owned(),
-            format!("--node-group-auto-discovery=asg:tag={}", tag::ENABLED),
-        ]),
-        Provider::ExternalGrpc => args.push("--cloud-provider=externalgrpc".to_owned()),
-    }
-    args
 }
 
 impl Runtime for Components {

@@ -124,14 +124,6 @@ impl Subject {
     }
 }
 
-/// Whether upstream's autoscaler has this setting.
-pub fn is_upstream_setting(name: &str) -> bool {
-    let upstream = Layer::bundled("upstream-autoscaler")
-        .and_then(Result::ok)
-        .and_then(|layer| layer.file.autoscaler);
-    upstream.is_some_and(|program| program.value.flag(name).is_some())
-}
-
 fn bundled_names() -> String {
     BUNDLED
         .files()

@@ -29,7 +29,7 @@ pub use self::{
     error::SubjectError,
     external::Unwatched,
     file::{FixedTimer, Implementation, Provider},
-    settings::Setting,
+    settings::{Setting, Treatment},
     shipping::Artifact,
 };
 pub use crate::builtin::{Fault, Faults};

@@ -1,18 +1,34 @@
 //! The autoscaler settings that scenarios use, and whether a subject can honour them.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Faults, Subject, load::is_upstream_setting};
+use super::{Faults, Provider, Subject};
 use crate::{
-    builtin::{autoscaler::Settings, operator},
+    builtin::{
+        autoscaler::{CloudProvider, Discovery, Flags, Support},
+        operator,
+    },
     clock::duration,
     record::Role,
 };
 
-/// What the harness or the subject file decides, and no scenario.
-pub const PLUMBING: [&str; 2] = ["cloud-provider", "namespace"];
-/// Only a scenario about logs depends on it, and a capability covers those.
-pub const VERBOSITY: &str = "v";
+/// The flags that connect an autoscaler to its cluster and its cloud.
+const PLUMBING: [&str; 5] =
+    ["address", "cloud-config", "cloud-provider", "kubeconfig", "kubernetes"];
+const DISCOVERY: &str = "node-group-auto-discovery";
+/// The built-in operator passes this whatever the ClusterAutoscaler says. An autoscaler that lacks
+/// the setting has no soft taints to turn off.
+const SOFT_TAINTS: &str = "max-bulk-soft-taint-count";
+
+/// What becomes of a scenario's setting with some subject.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Treatment {
+    Heeded,
+    /// The autoscaler does not act on it, and the verdict is the same.
+    Ignored,
+    /// The autoscaler would not act on it, so the scenario cannot run.
+    Lacking,
+}
 
 /// A setting under upstream's flag name.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,20 +55,55 @@ impl Setting {
 
     /// Those that the built-in operator makes of a ClusterAutoscaler's spec.
     pub fn of_cluster_autoscaler(spec: &Value) -> Vec<Self> {
-        let spec = serde_json::from_value(spec.clone()).unwrap_or_default();
-        let settings = operator::arguments(&spec, None, &Faults::default())
-            .into_iter()
-            .map(|arg| Self::from_arg(&arg));
-        settings
-            .filter(|setting| {
-                !PLUMBING.contains(&setting.name.as_str()) && setting.name != VERBOSITY
-            })
-            .collect()
+        let spec = serde_json::from_value(completed(spec.clone())).unwrap_or_default();
+        let args = operator::arguments(&spec, None, &Faults::default());
+        let is_constant = |name: &str| {
+            PLUMBING.contains(&name) || ["namespace", "v", SOFT_TAINTS].contains(&name)
+        };
+        let settings = args.iter().map(|arg| Self::from_arg(arg));
+        settings.filter(|setting| !is_constant(&setting.name)).collect()
+    }
+
+    /// Whether this is a `node-group-auto-discovery` that selects among this provider's groups.
+    pub fn is_discovery_for(&self, provider: Provider) -> bool {
+        let own = match provider {
+            Provider::MachineApi => CloudProvider::MachineApi,
+            Provider::Aws => CloudProvider::Aws,
+            Provider::ExternalGrpc => CloudProvider::ExternalGrpc,
+        };
+        let discovery = self.value.parse::<Discovery>();
+        self.is_discovery() && discovery.is_ok_and(|it| it.provider() == Some(own))
+    }
+
+    /// Whether the harness or the subject file decides it, so that a scenario's value is ignored.
+    pub fn is_plumbing(&self) -> bool {
+        PLUMBING.contains(&self.name.as_str())
+    }
+
+    pub fn is_discovery(&self) -> bool {
+        self.name == DISCOVERY
     }
 
     pub fn is_timer(&self) -> bool {
         self.value != "0" && duration::parse_go(&self.value).is_ok()
     }
+}
+
+/// Gives a patch of a ClusterAutoscaler's spec the fields that a whole one must have.
+fn completed(mut spec: Value) -> Value {
+    let required = [
+        ("/scaleDown", "enabled", json!(true)),
+        ("/resourceLimits/cores", "min", json!(0)),
+        ("/resourceLimits/cores", "max", json!(0)),
+        ("/resourceLimits/memory", "min", json!(0)),
+        ("/resourceLimits/memory", "max", json!(0)),
+    ];
+    for (place, field, value) in required {
+        if let Some(mapping) = spec.pointer_mut(place).and_then(Value::as_object_mut) {
+            mapping.entry(field).or_insert(value);
+        }
+    }
+    spec
 }
 
 impl Subject {
@@ -61,19 +112,46 @@ impl Subject {
         let program = self.programs.get(&Role::Autoscaler);
         let is_mapped = program.is_some_and(|program| program.flag(&setting.name).is_some());
         // A program may take other values than the built-in autoscaler does, but for a timer.
-        let is_its_business = is_mapped && !self.can_shorten(&setting.name);
-        if is_its_business
-            || (!Settings::has(&setting.name) && (is_mapped || is_upstream_setting(&setting.name)))
-        {
+        let is_its_business =
+            is_mapped && !(self.can_shorten(&setting.name) && Flags::has(&setting.name));
+        if is_its_business || setting.is_plumbing() {
             return Ok(());
         }
-        Settings::from_args(&[setting.to_arg()]).map(drop).map_err(|error| error.to_string())
+        Support::of(&setting.name, &setting.value).map(drop).map_err(|error| error.to_string())
     }
 
-    pub fn has_setting(&self, name: &str) -> bool {
-        self.programs
-            .get(&Role::Autoscaler)
-            .map_or(Settings::has(name), |program| program.flag(name).is_some())
+    /// `has_kind` tells whether the scenario makes objects of a kind.
+    pub fn treatment(
+        &self,
+        setting: &Setting,
+        provider: Provider,
+        has_kind: impl Fn(&str) -> bool,
+    ) -> Treatment {
+        let (name, program) = (setting.name.as_str(), self.programs.get(&Role::Autoscaler));
+        if program.is_some_and(|program| program.flag(name).is_some()) {
+            return Treatment::Heeded;
+        }
+        let ignored_if = |is_idle| if is_idle { Treatment::Ignored } else { Treatment::Lacking };
+        if setting.is_plumbing() || (setting.is_discovery() && !setting.is_discovery_for(provider))
+        {
+            return Treatment::Ignored;
+        }
+        match Support::of(name, &setting.value) {
+            Ok(Support::Implemented) if program.is_none() => Treatment::Heeded,
+            Ok(Support::Implemented) => ignored_if(match name {
+                // Only a scenario about logs depends on it, and a capability covers those.
+                "v" => true,
+                // The priority expander reads its ConfigMap there.
+                "namespace" => !has_kind("ConfigMap"),
+                // Upstream is about to drop this flag, and to scale down always.
+                "scale-down-enabled" => setting.value == "true",
+                _ => false,
+            }),
+            Ok(Support::Ignored { unless_kinds }) => {
+                ignored_if(!unless_kinds.iter().copied().any(has_kind))
+            }
+            Ok(Support::Missing) | Err(_) => Treatment::Lacking,
+        }
     }
 
     /// Whether this timer follows the scenario's clock.
@@ -82,5 +160,19 @@ impl Subject {
         program.is_none_or(|program| {
             program.timers().any(|(flag, _)| Some(flag) == program.flag(setting))
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_patch_of_a_cluster_autoscaler_stands_for_settings_too() {
+        let patch =
+            json!({"scaleDown": {"unneededTime": "1m"}, "resourceLimits": {"cores": {"max": 8}}});
+        let settings = Setting::of_cluster_autoscaler(&patch);
+        let names: Vec<_> = settings.iter().map(|setting| setting.name.as_str()).collect();
+        assert_eq!(names, ["cores-total", "scale-down-enabled", "scale-down-unneeded-time"]);
     }
 }

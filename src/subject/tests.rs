@@ -81,16 +81,20 @@ fn every_bundled_subject_loads() {
 
 #[test]
 fn a_subject_keeps_what_it_extends_unless_it_says_otherwise() {
+    let heeds_cores = |subject: &Subject| {
+        let setting = Setting::new("cores-total", "0:8");
+        subject.treatment(&setting, Provider::MachineApi, |_| false) == Treatment::Heeded
+    };
     let plain = upstream("");
     assert_eq!(plain.implementation.as_ref().unwrap().version, "1.20");
     assert!(plain.has_capability("upstream-logs") && plain.has_provider(Provider::Aws));
-    assert!(plain.has_setting("cores-total") && plain.can_shorten("scan-interval"));
+    assert!(heeds_cores(&plain) && plain.can_shorten("scan-interval"));
 
     let own = upstream(
         "  providers: {aws: null}\n  settings: {cores-total: null}\n  durations: {scan-interval: null}\ncapabilities: []",
     );
     assert!(!own.has_capability("upstream-logs") && !own.has_provider(Provider::Aws));
-    assert!(!own.has_setting("cores-total") && !own.can_shorten("scan-interval"));
+    assert!(!heeds_cores(&own) && !own.can_shorten("scan-interval"));
     assert!(own.has_provider(Provider::MachineApi) && own.can_shorten("max-node-provision-time"));
 }
 
@@ -115,7 +119,10 @@ fn only_a_setting_that_nobody_has_is_the_scenarios_mistake() {
     let check = |subject: &Subject, name, value| subject.check_setting(&Setting::new(name, value));
     let (built_in, vendor) = (Subject::default(), upstream("  settings: {own-knob: knob}"));
     let upstreams_own = "unremovable-node-recheck-timeout";
-    assert!(check(&built_in, upstreams_own, "1m").is_ok() && !built_in.has_setting(upstreams_own));
+    assert!(check(&built_in, upstreams_own, "1m").is_ok());
+    let treatment =
+        built_in.treatment(&Setting::new(upstreams_own, "1m"), Provider::MachineApi, |_| false);
+    assert_eq!(treatment, Treatment::Lacking);
     assert!(check(&built_in, "own-knob", "1").is_err() && check(&vendor, "own-knob", "1").is_ok());
     assert!(check(&vendor, "scan-intervall", "1s").unwrap_err().contains("'--scan-interval'"));
     assert!(check(&vendor, "scan-interval", "5 minutes").is_err());

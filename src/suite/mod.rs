@@ -2,6 +2,7 @@
 
 #[cfg(test)]
 mod catalogue;
+mod drafts;
 mod expected;
 mod keywords;
 mod library;

@@ -4,12 +4,15 @@
 //! also get the passive fields: all the others that the real CRDs have, so that the output of
 //! `oc get -o yaml` is accepted while a misspelt field is still refused.
 
+mod unsimulated;
+
 use std::sync::LazyLock;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
+pub use self::unsimulated::{unreported_field, unsimulated_field};
 use super::{autoscaling, config, machine, metal};
 
 /// The passive fields of each kind, in the notation that the file describes.

@@ -7,7 +7,9 @@
 
 mod actuator;
 mod digest;
+mod discovery;
 mod fit;
+mod flags;
 mod group;
 mod plan;
 mod provider;
@@ -23,8 +25,10 @@ use self::{
     actuator::Actuator, plan::Planner, provider::Provider, series::Series, watches::Watches,
 };
 pub use self::{
+    discovery::Discovery,
+    flags::{Flags, Support},
     provider::Clouds,
-    settings::{CloudProvider, Flags, Settings, SettingsError},
+    settings::{CloudProvider, DEFAULT_ARCH_VARIABLE, Settings, SettingsError},
 };
 use super::{Environment, describe, events::Events, exporter::Registry};
 use crate::api::kube::KubeError;
@@ -48,18 +52,25 @@ pub enum AutoscalerError {
 pub async fn run_with_args(
     env: Environment,
     args: Vec<String>,
+    default_arch: Option<String>,
     clouds: Clouds,
 ) -> Result<Infallible, AutoscalerError> {
-    run(env, Flags::from_args(&args)?.settings, clouds, Registry::new()).await
+    run(env, Flags::from_args(&args)?, default_arch, clouds, Registry::new()).await
 }
 
-/// Runs until dropped.
+/// Runs until dropped. `default_arch` is the value of [`DEFAULT_ARCH_VARIABLE`], which a flag overrules.
 pub async fn run(
     mut env: Environment,
-    settings: Settings,
+    flags: Flags,
+    default_arch: Option<String>,
     clouds: Clouds,
     registry: Registry,
 ) -> Result<Infallible, AutoscalerError> {
+    flags.log_ignored(&env.log);
+    let mut settings = flags.settings;
+    let known_arch = default_arch.filter(|name| settings::ARCHITECTURES.contains(&name.as_str()));
+    settings.scale_up_from_zero_default_arch =
+        settings.scale_up_from_zero_default_arch.or(known_arch);
     env.log.verbosity = settings.verbosity;
     env.log.info(1, format_args!("Plimsoll autoscaler {}", env!("CARGO_PKG_VERSION")));
 

@@ -2,25 +2,31 @@
 
 use std::{str::FromStr, time::Duration};
 
-use clap::{Arg, ArgAction::Set, CommandFactory, Parser, ValueEnum, value_parser};
+use clap::{Arg, ArgAction::Set, Parser, ValueEnum, value_parser};
 
-use super::digest::PodInfo;
+use super::{digest::PodInfo, discovery::Discovery};
 use crate::{
     api::names::label,
     clock::duration::{parse_go, parse_interval},
 };
 
 pub const GIB: i64 = 1 << 30;
+pub(super) const ARCHITECTURES: [&str; 4] = ["amd64", "arm64", "ppc64le", "s390x"];
+/// Upstream takes `scale-up-from-zero-default-arch` from this variable, which its operator sets.
+pub const DEFAULT_ARCH_VARIABLE: &str = "CAPI_SCALE_ZERO_DEFAULT_ARCH";
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct SettingsError(String);
+pub struct SettingsError(pub(super) String);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum CloudProvider {
     /// OpenShift's Machine API.
-    #[value(name = "clusterapi", alias = "openshift")]
+    #[value(name = "clusterapi")]
     MachineApi,
+    /// The same, as OpenShift's fork names it. It takes no discovery for the Machine API.
+    #[value(name = "openshift")]
+    OpenShift,
     Aws,
     #[value(name = "externalgrpc")]
     ExternalGrpc,
@@ -79,12 +85,21 @@ fn parse_percentage(text: &str) -> Result<f64, &'static str> {
     number.ok_or("write a number from 0 to 100")
 }
 
+/// Reads the spellings of Go's `strconv.ParseBool`.
+pub(super) fn parse_switch(text: &str) -> Result<bool, &'static str> {
+    match text {
+        "true" | "True" | "TRUE" | "t" | "T" | "1" => Ok(true),
+        "false" | "False" | "FALSE" | "f" | "F" | "0" => Ok(false),
+        _ => Err("write true or false"),
+    }
+}
+
 /// As in Go, a switch is on when it stands alone, and also takes `=true` and `=false`.
 fn switch_as_in_go(flag: Arg) -> Arg {
     if flag.get_value_parser().type_id() != value_parser!(bool).type_id() {
         return flag;
     }
-    flag.action(Set).num_args(0..=1).default_missing_value("true")
+    flag.action(Set).num_args(0..=1).default_missing_value("true").value_parser(parse_switch)
 }
 
 #[derive(Clone, Debug, Parser)]
@@ -92,16 +107,16 @@ fn switch_as_in_go(flag: Arg) -> Arg {
 pub struct Settings {
     #[arg(long, default_value = "clusterapi")]
     pub cloud_provider: CloudProvider,
-    /// `asg:tag=KEY[=VALUE],…`: the tags that mark an auto scaling group as ours.
+    /// `asg:tag=KEY[=VALUE],…` or `clusterapi:KEY=VALUE,…`. A group that meets any is ours.
     #[arg(long)]
-    pub node_group_auto_discovery: Option<String>,
+    pub node_group_auto_discovery: Vec<Discovery>,
     /// MIN:MAX:NAME of an auto scaling group that is ours, whatever its tags.
     #[arg(long, value_parser = parse_named_group)]
     pub nodes: Vec<(String, Range)>,
     /// Where the status ConfigMap lives.
     #[arg(long, default_value = "kube-system")]
     pub namespace: String,
-    #[arg(long = "v", default_value_t = 0)]
+    #[arg(long = "v", short = 'v', default_value_t = 0)]
     pub verbosity: u32,
     #[arg(long, default_value = "10s", value_parser = parse_interval)]
     pub scan_interval: Duration,
@@ -115,6 +130,9 @@ pub struct Settings {
     pub expander: Vec<Expander>,
     #[arg(long, default_value_t = false)]
     pub enforce_node_group_min_size: bool,
+    /// The architecture of an empty MachineSet that does not tell its own [default: amd64]
+    #[arg(long, value_parser = ARCHITECTURES)]
+    pub scale_up_from_zero_default_arch: Option<String>,
     /// A taint that new nodes have until they are ready for pods.
     #[arg(long, alias = "ignore-taint")]
     pub startup_taint: Vec<String>,
@@ -224,42 +242,8 @@ pub struct Settings {
     pub daemonset_eviction_for_occupied_nodes: bool,
 }
 
-/// The settings, and upstream's flags that mean nothing here. Its operator and its users pass them.
-#[derive(Parser)]
-#[command(args_override_self = true, args = IGNORED.map(ignored))]
-pub struct Flags {
-    #[command(flatten)]
-    pub settings: Settings,
-    /// For the externalgrpc provider, a YAML file with `address: HOST:PORT`
-    #[arg(long, value_name = "FILE")]
-    pub cloud_config: Option<std::path::PathBuf>,
-}
-
-const IGNORED: [&str; 11] = [
-    "logtostderr",
-    "leader-elect",
-    "leader-elect-lease-duration",
-    "leader-elect-renew-deadline",
-    "leader-elect-retry-period",
-    "kube-api-content-type",
-    "kube-client-qps",
-    "kube-client-burst",
-    "record-duplicated-events",
-    "unremovable-node-recheck-timeout",
-    "aws-use-static-instance-list",
-];
-
-fn ignored(name: &'static str) -> Arg {
-    Arg::new(name).long(name).num_args(0..=1).hide(true)
-}
-
-impl Flags {
-    pub fn from_args(args: &[impl AsRef<str>]) -> Result<Self, SettingsError> {
-        parse(args)
-    }
-}
-
 impl Settings {
+    #[cfg(test)]
     pub fn from_args(args: &[impl AsRef<str>]) -> Result<Self, SettingsError> {
         parse(args)
     }
@@ -267,8 +251,8 @@ impl Settings {
     /// The label that names the type of a node's GPUs.
     pub(super) fn accelerator_label(&self) -> &'static str {
         match self.cloud_provider {
-            CloudProvider::MachineApi | CloudProvider::ExternalGrpc => label::ACCELERATOR,
             CloudProvider::Aws => label::AWS_ACCELERATOR,
+            _ => label::ACCELERATOR,
         }
     }
 
@@ -277,14 +261,10 @@ impl Settings {
         let limit = Some(self.max_graceful_termination_sec).filter(|limit| *limit > 0);
         limit.map_or(pod.grace_seconds, |limit| pod.grace_seconds.min(limit.into()))
     }
-
-    pub fn has(name: &str) -> bool {
-        Self::command().get_arguments().any(|flag| flag.get_long() == Some(name))
-    }
 }
 
 /// The error is one line, without the usage.
-fn parse<T: Parser>(args: &[impl AsRef<str>]) -> Result<T, SettingsError> {
+pub(super) fn parse<T: Parser>(args: &[impl AsRef<str>]) -> Result<T, SettingsError> {
     T::try_parse_from(["autoscaler"].into_iter().chain(args.iter().map(AsRef::as_ref))).map_err(
         |error| {
             let text = error.to_string();

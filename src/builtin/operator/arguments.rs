@@ -31,6 +31,8 @@ pub fn arguments(
     args.add("cloud-provider", ["clusterapi"]);
     args.add("namespace", [MACHINE_NAMESPACE]);
     args.add("v", [spec.log_verbosity.unwrap_or(DEFAULT_VERBOSITY)]);
+    // OpenShift's operator always turns the soft taints off.
+    args.add("max-bulk-soft-taint-count", [0]);
     if !faults.has(Fault::ProvisionTimeNotExposed) {
         args.add("max-node-provision-time", &spec.max_node_provision_time);
     }
@@ -182,6 +184,11 @@ mod tests {
         assert_eq!(s.startup_taint, ["a", "b"]);
         assert!(s.enforce_node_group_min_size && s.ignore_daemonsets_utilization);
         assert!(!s.cordon_node_before_terminating);
+    }
+
+    #[test]
+    fn soft_taints_are_off_as_in_openshift() {
+        assert_eq!(settings(json!({})).max_bulk_soft_taint_count, 0);
     }
 
     #[test]

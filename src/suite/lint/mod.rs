@@ -7,12 +7,13 @@ mod flow;
 mod names;
 mod objects;
 mod settings;
+mod sizes;
 mod tags;
 #[cfg(test)]
 mod tests;
 
 use super::{Scenario, Source};
-use crate::{subject::Subject, text::Problem};
+use crate::{api::removed, subject::Subject, text::Problem};
 
 #[derive(Default)]
 pub struct Findings {
@@ -44,6 +45,8 @@ pub fn check(scenarios: &[Scenario], subject: &Subject) -> Findings {
         tags::check(scenario, subject, notes);
         settings::check(scenario, subject, notes);
         objects.check(scenario, subject, notes);
+        sizes::check(scenario, notes);
+        old_versions(scenario, notes);
         names::check(scenario, subject, notes);
         flow::check(scenario, notes);
     }
@@ -53,6 +56,16 @@ pub fn check(scenarios: &[Scenario], subject: &Subject) -> Findings {
         problems.dedup();
     }
     findings
+}
+
+/// Warns of a removed API version that is let through because an older cluster may need it.
+fn old_versions(scenario: &Scenario, notes: &mut Notes<'_>) {
+    for (line, draft) in scenario.drafts() {
+        let version = draft.body["apiVersion"].as_str().unwrap_or_default();
+        if let Some(advice) = removed::advice(version, &draft.kind) {
+            notes.warn(line, advice);
+        }
+    }
 }
 
 /// The files that add nothing to a run.

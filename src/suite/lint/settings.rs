@@ -1,10 +1,10 @@
-//! Settings and timers that are nobody's, have a malformed value, or are given twice.
+//! Settings and timers that are nobody's, have a malformed value, are given twice, or are ignored.
 
 use std::collections::HashSet;
 
 use super::Notes;
 use crate::{
-    subject::{Setting, Subject},
+    subject::{Provider, Setting, Subject, Treatment},
     suite::Scenario,
 };
 
@@ -30,12 +30,16 @@ pub fn check(scenario: &Scenario, subject: &Subject, notes: &mut Notes<'_>) {
     }
     for placed in &scenario.steps {
         let mut given = HashSet::new();
-        for (line, Setting { name, .. }) in &placed.step.needs.settings {
+        for (line, setting) in &placed.step.needs.settings {
+            let name = &setting.name;
+            if let Some(note) = note_if_ignored(setting, scenario, subject) {
+                notes.warn(*line, note);
+            }
             // Each part of a composed step has its step's line, and may start the autoscaler anew.
             if given.insert(name) || LISTS.contains(&name.as_str()) || *line == placed.line {
                 continue;
             }
-            if Subject::default().has_setting(name) {
+            if Subject::default().check_setting(setting).is_ok() {
                 let problem = "is there twice, and only its last value would count; remove one";
                 notes.error(*line, format!("the setting {name} {problem}"));
             } else {
@@ -44,4 +48,22 @@ pub fn check(scenario: &Scenario, subject: &Subject, notes: &mut Notes<'_>) {
             }
         }
     }
+}
+
+fn note_if_ignored(setting: &Setting, scenario: &Scenario, subject: &Subject) -> Option<String> {
+    let (name, needs) = (&setting.name, &scenario.needs);
+    if setting.is_discovery() && needs.any_provider {
+        return Some(format!(
+            "the setting {name} is ignored unless the run's --provider is the one that it names, \
+             and then the autoscaler sees only the groups that have all its tags or labels"
+        ));
+    }
+    let provider = needs.provider(Provider::default());
+    let treatment = subject.treatment(setting, provider, |kind| scenario.makes_kind(kind));
+    let why = match setting.is_plumbing() {
+        true => "the scenario's groups and the run's options decide it",
+        false => "it changes no decision here",
+    };
+    (treatment == Treatment::Ignored)
+        .then(|| format!("the setting {name} is ignored, because {why}"))
 }

@@ -11,7 +11,7 @@ use crate::{
         kube::{Kube, KubeError, Target},
         machine::{Machine, MachineSet, Phase},
         mirror::Mirror,
-        names::{GPU_RESOURCE, annotation},
+        names::{GPU_RESOURCE, annotation, label},
         node::{parse_labels, parse_taints},
         object::Object,
         quantity::{Amount, Resources},
@@ -19,6 +19,7 @@ use crate::{
     builtin::{
         Environment, Fault, Faults, Log,
         autoscaler::{
+            Discovery, Settings,
             fit::Machinery,
             group::{Group, Instance, InstanceState, Overrides},
         },
@@ -33,10 +34,13 @@ pub struct MachineApi {
     faults: Faults,
     sets: Mirror<MachineSet>,
     machines: Mirror<Machine>,
+    /// With none, every MachineSet that has bounds is ours.
+    discoveries: Vec<Discovery>,
+    default_arch: Option<String>,
 }
 
 impl MachineApi {
-    pub async fn start(env: &Environment) -> Result<Self, ProviderError> {
+    pub async fn start(env: &Environment, settings: &Settings) -> Result<Self, ProviderError> {
         let lighten = |mut machine: Machine| {
             (machine.metadata.managed_fields, machine.spec.provider_spec) = Default::default();
             machine
@@ -44,7 +48,11 @@ impl MachineApi {
         let (sets, machines) =
             tokio::try_join!(Mirror::start(&env.kube), Mirror::digesting(&env.kube, lighten))?;
         let (kube, clock, log) = (env.kube.clone(), env.actor.clock().clone(), env.log.clone());
-        Ok(Self { kube, clock, log, faults: env.faults.clone(), sets, machines })
+        let mut discoveries = settings.node_group_auto_discovery.clone();
+        discoveries.retain(|discovery| discovery.provider() == Some(settings.cloud_provider));
+        let default_arch = settings.scale_up_from_zero_default_arch.clone();
+        let faults = env.faults.clone();
+        Ok(Self { kube, clock, log, faults, sets, machines, discoveries, default_arch })
     }
 
     pub fn groups(&self) -> Vec<Group> {
@@ -61,7 +69,16 @@ impl MachineApi {
                 .inspect_err(|why| self.log.error(format_args!("Ignoring {}: {why}", id(set))))
                 .ok()?
         };
-        self.sets.all().iter().filter(|set| !set.is_deleting()).filter_map(read).collect()
+        let sets = self.sets.all();
+        sets.iter()
+            .filter(|set| !set.is_deleting() && self.discovers(set))
+            .filter_map(read)
+            .collect()
+    }
+
+    fn discovers(&self, set: &MachineSet) -> bool {
+        let selects = |discovery: &Discovery| discovery.selects_machine_set(set.ns(), set.labels());
+        self.discoveries.is_empty() || self.discoveries.iter().any(selects)
     }
 
     /// `None` for a set without bounds, which is not ours to scale.
@@ -82,10 +99,11 @@ impl MachineApi {
             }
         };
         let id = id(set);
-        let advertised = template(set, &self.faults).unwrap_or_else(|why| {
-            self.log.error(format_args!("{id} cannot grow from zero: {why}"));
-            None
-        });
+        let advertised =
+            template(set, self.default_arch.as_deref(), &self.faults).unwrap_or_else(|why| {
+                self.log.error(format_args!("{id} cannot grow from zero: {why}"));
+                None
+            });
         let mut overrides = Overrides::default();
         for (key, value) in set.annotations() {
             if let Some(Err(why)) =
@@ -189,7 +207,11 @@ fn instances(set: &MachineSet, machines: &[&Machine]) -> Vec<Instance> {
     machines.iter().map(instance).collect()
 }
 
-fn template(set: &MachineSet, faults: &Faults) -> Result<Option<Machinery>, String> {
+fn template(
+    set: &MachineSet,
+    default_arch: Option<&str>,
+    faults: &Faults,
+) -> Result<Option<Machinery>, String> {
     let amount = |key| read(set, key, str::parse::<Amount>);
     let legacy_memory = read(set, annotation::LEGACY_MEMORY_MIB, count)?
         .map(|mib| Amount::whole(i64::from(mib) << 20));
@@ -213,6 +235,9 @@ fn template(set: &MachineSet, faults: &Faults) -> Result<Option<Machinery>, Stri
         taints.clear();
     }
     labels.extend(read(set, annotation::CAPACITY_LABELS, parse_labels)?.unwrap_or_default());
+    if let Some(arch) = default_arch.filter(|_| !labels.contains_key(label::ARCH)) {
+        labels.extend([label::ARCH, label::BETA_ARCH].map(|key| (key.into(), arch.into())));
+    }
     taints.extend(read(set, annotation::CAPACITY_TAINTS, parse_taints)?.unwrap_or_default());
     Ok(advertised(capacity, labels, taints))
 }

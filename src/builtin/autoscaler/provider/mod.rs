@@ -52,8 +52,8 @@ impl Provider {
         clouds: Clouds,
     ) -> Result<Self, ProviderError> {
         Ok(match settings.cloud_provider {
-            CloudProvider::MachineApi => {
-                Self::MachineApi(machine_api::MachineApi::start(env).await?)
+            CloudProvider::MachineApi | CloudProvider::OpenShift => {
+                Self::MachineApi(machine_api::MachineApi::start(env, settings).await?)
             }
             CloudProvider::Aws => Self::Aws(Box::new(aws::Aws::new(env, settings, clouds.aws)?)),
             CloudProvider::ExternalGrpc => {

@@ -37,7 +37,7 @@ const MOST_GROUPS: usize = 100;
 
 pub struct Aws {
     client: Client,
-    discovery: Option<Query>,
+    discoveries: Vec<Query>,
     /// The groups that are named in the settings, with the bounds given there.
     named: Vec<(String, Range)>,
     templates: Templates,
@@ -65,16 +65,16 @@ impl Aws {
         let access = access.ok_or(ProviderError::Configuration(
             "the aws provider needs AWS_ENDPOINT_URL, AWS_REGION, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
         ))?;
-        let tags =
-            settings.node_group_auto_discovery.as_deref().map(|spec| spec.strip_prefix("asg:tag="));
-        if tags == Some(None) || (tags.is_none() && settings.nodes.is_empty()) {
+        let tags = settings.node_group_auto_discovery.iter().filter_map(|spec| spec.tags());
+        let discoveries: Vec<_> = tags.map(discovery).collect();
+        if discoveries.is_empty() && settings.nodes.is_empty() {
             return Err(ProviderError::Configuration(
                 "the aws provider needs --node-group-auto-discovery=asg:tag=KEY or --nodes=MIN:MAX:NAME",
             ));
         }
         Ok(Self {
             client: Client::new(env, access)?,
-            discovery: tags.flatten().map(discovery),
+            discoveries,
             named: settings.nodes.clone(),
             templates: Templates::default(),
             clock: env.actor.clock().clone(),
@@ -87,7 +87,7 @@ impl Aws {
     pub async fn groups(&mut self) -> Result<Vec<Group>, ProviderError> {
         let names: Vec<_> = self.named.iter().map(|(name, _)| name.clone()).collect();
         let mut all = self.describe(&names).await?;
-        if let Some(query) = self.discovery.clone() {
+        for query in self.discoveries.clone() {
             all.extend(self.client.all(query).await?);
         }
         all.sort_by(|a, b| a.name.cmp(&b.name));
