@@ -16,6 +16,7 @@ mod lifecycle;
 mod limits;
 mod provisioning;
 mod readers;
+mod real_files;
 mod reports;
 mod selection;
 mod shards;
