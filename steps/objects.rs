@@ -1,7 +1,7 @@
 //! Objects of any kind.
 
 use kube::api::DeleteParams;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     Definition, Step,
@@ -11,9 +11,14 @@ use super::{
     subset::difference,
 };
 use crate::{
-    api::{error::describe, kube::KubeError, manifest::Manifest},
+    api::{
+        error::describe,
+        kube::KubeError,
+        manifest::{Manifest, ObjectRef},
+        schema::STATUS_PATCH,
+    },
     world::{
-        Failure, FailureKind, StepError, World,
+        Failure, FailureKind, StepError, StepResult, World,
         judge::{Reading, State},
     },
 };
@@ -53,7 +58,10 @@ pub fn definitions() -> Vec<Definition> {
                 if object.kind == "ClusterAutoscaler" {
                     args.needs.include_cluster_autoscaler(&patch["spec"]);
                 }
-                Step::new(async move |world| world.patch(&object, patch.clone()).await)
+                Step::new(async move |world| {
+                    world.patch(&object, patch.clone()).await?;
+                    require_status(world, &object, &patch).await
+                })
             },
         )
         .with_doc_string(),
@@ -98,6 +106,14 @@ pub fn definitions() -> Vec<Definition> {
         )
         .with_doc_string(),
     ]
+}
+
+/// The lint refuses a status in the kinds that it knows. Some CRDs do take one, and others drop it.
+async fn require_status(world: &mut World, object: &ObjectRef, patch: &Value) -> StepResult {
+    let Some(status) = patch.get("status") else { return Ok(()) };
+    let (_, patched) = world.require(object).await?;
+    difference(status, &patched["status"])
+        .map_or(Ok(()), |_| Err(StepError::Invalid(STATUS_PATCH.to_owned())))
 }
 
 fn matches(args: &mut Args<'_>) -> Built {

@@ -156,6 +156,10 @@ impl View {
         found.ok_or_else(|| missing("node group", name, self.groups().map(Group::name)))
     }
 
+    pub fn machines(&self) -> impl Iterator<Item = &Machine> {
+        self.machines.values().map(Arc::as_ref)
+    }
+
     pub fn machines_of<'a>(&'a self, set: &'a MachineSet) -> impl Iterator<Item = &'a Machine> {
         self.machines.values().map(Arc::as_ref).filter(move |machine| machine.is_owned_by(set))
     }

@@ -1,6 +1,6 @@
 //! Why a scenario did not pass, in words that are the same in every report.
 
-use std::{fmt::Write, time::Duration};
+use std::{fmt::Write, iter::repeat, time::Duration};
 
 use crate::{
     clock::duration::short,
@@ -46,6 +46,9 @@ pub fn details(job: &Job, outcome: &Outcome) -> String {
         return text + &headline(outcome);
     };
     _ = writeln!(text, "expected: {}\nseen:     {}", failure.expected, failure.seen);
+    for (line, title) in failure.stuck.iter().zip(["stuck:"].into_iter().chain(repeat(""))) {
+        _ = writeln!(text, "{title:<10}{line}");
+    }
     let events = &outcome.timeline.events;
     let events = events[events.len().saturating_sub(EVENT_LINES)..].iter();
     let events = events

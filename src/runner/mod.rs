@@ -7,6 +7,7 @@ mod cluster;
 mod outcome;
 mod policy;
 mod proof;
+mod review;
 mod scenario;
 mod screen;
 #[cfg(test)]

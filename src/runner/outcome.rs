@@ -82,8 +82,13 @@ impl Outcome {
     pub fn hide(&mut self, secrets: &Secrets) {
         let mut texts: Vec<&mut String> = match &mut self.verdict {
             Verdict::Failed(failure) | Verdict::FailedAsExpected(failure) => {
-                let Failure { expected, seen, history, .. } = &mut **failure;
-                history.iter_mut().map(|(_, text)| text).chain([expected, seen]).collect()
+                let Failure { expected, seen, history, stuck, .. } = &mut **failure;
+                history
+                    .iter_mut()
+                    .map(|(_, text)| text)
+                    .chain(stuck)
+                    .chain([expected, seen])
+                    .collect()
             }
             Verdict::Invalid(why)
             | Verdict::Error(why)

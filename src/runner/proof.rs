@@ -14,7 +14,7 @@ pub fn judge(outcome: Outcome, fault: Fault, symptom: Option<&Regex>) -> Outcome
     let expected = format!("that an assertion fails with the fault {fault}{showing}");
     let verdict = match outcome.verdict {
         Verdict::Failed(failure)
-            if failure.kind == FailureKind::Assertion
+            if matches!(failure.kind, FailureKind::Assertion | FailureKind::Invariant)
                 && symptom.is_none_or(|s| s.is_match(&failure.seen)) =>
         {
             return Outcome {

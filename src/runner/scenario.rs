@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Event, Outcome, Verdict, worker::Worker};
+use super::{Event, Outcome, Verdict, review::review, worker::Worker};
 use crate::{
     api::error::describe,
     clock::duration,
@@ -59,6 +59,7 @@ impl Worker<'_> {
                     .unwrap_or(Verdict::Passed);
                 let outcome = conclude(&world, verdict);
                 let outcome = Outcome { scenario_time: Some((world.now(), pace)), ..outcome };
+                let outcome = review(&job.scenario, &mut world, outcome);
                 let record = world.record().clone();
                 self.earlier_objects = world.stop().await;
                 documented(outcome, &record, config.policy.keep_evidence)

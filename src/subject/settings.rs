@@ -80,6 +80,10 @@ impl Setting {
         PLUMBING.contains(&self.name.as_str())
     }
 
+    pub fn is_upstream_flag(&self) -> bool {
+        Flags::has(&self.name) || Support::of(&self.name, &self.value).is_ok()
+    }
+
     pub fn is_discovery(&self) -> bool {
         self.name == DISCOVERY
     }

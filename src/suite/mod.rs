@@ -93,7 +93,7 @@ pub fn load(sources: &[Source], vocabulary: &Vocabulary) -> Result<Vec<Scenario>
     if problems.is_empty() { Ok(scenarios) } else { Err(problems) }
 }
 
-/// The scenarios of the sources that can be read, and the problems of the others.
+/// The scenarios that can be read, and the problems of the others.
 pub fn read(sources: &[Source], vocabulary: &Vocabulary) -> (Vec<Scenario>, Vec<Problem>) {
     let (mut scenarios, mut problems) = (Vec::new(), Vec::new());
     let mut library = library::Library::new(vocabulary, sources);
@@ -101,19 +101,17 @@ pub fn read(sources: &[Source], vocabulary: &Vocabulary) -> (Vec<Scenario>, Vec<
         if library.is_full() {
             break;
         }
-        match parse::scenarios(source, &mut library)
-            .and_then(|all| select::at_lines(all, &source.lines))
-        {
-            Ok(parsed) => scenarios.extend(parsed),
-            Err(mut errors) => {
-                // A background's errors come once for each scenario.
-                errors.sort_by(|a, b| (a.line, &a.message).cmp(&(b.line, &b.message)));
-                errors.dedup();
-                problems.extend(
-                    errors.iter().map(|it| Problem::at(&source.name, it.line, &it.message)),
-                );
-            }
-        }
+        let (whole, mut errors) = match parse::scenarios(source, &mut library) {
+            Ok((all, errors)) if errors.is_empty() => select::at_lines(all, &source.lines)
+                .map_or_else(|errors| (Vec::new(), errors), |chosen| (chosen, Vec::new())),
+            Ok(partly_read) => partly_read,
+            Err(errors) => (Vec::new(), errors),
+        };
+        scenarios.extend(whole);
+        // A background's errors come once for each scenario.
+        errors.sort_by(|a, b| (a.line, &a.message).cmp(&(b.line, &b.message)));
+        errors.dedup();
+        problems.extend(errors.iter().map(|it| Problem::at(&source.name, it.line, &it.message)));
     }
     problems.extend(profile::problems(&scenarios));
     (scenarios, problems)

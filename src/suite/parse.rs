@@ -23,10 +23,11 @@ const SYMPTOM: &str = "symptom";
 /// The size of the largest cluster that Kubernetes supports.
 const MOST_MACHINES: u32 = 5_000;
 
+/// Returns the scenarios that could be read whole, and the errors of the others.
 pub fn scenarios(
     source: &Source,
     library: &mut Library<'_>,
-) -> Result<Vec<Scenario>, Vec<InputError>> {
+) -> Result<(Vec<Scenario>, Vec<InputError>), Vec<InputError>> {
     let feature = gherkin(source, library)?;
     let line_starts = [0]
         .into_iter()
@@ -48,12 +49,15 @@ pub fn scenarios(
         .rules
         .iter()
         .flat_map(|rule| rule.scenarios.iter().map(move |scenario| (Some(rule), scenario)));
-    let mut scenarios: Vec<_> = plain
-        .chain(ruled)
-        .map_while(|(rule, scenario)| {
-            (!reader.library.is_full()).then(|| reader.scenario(&feature, rule, scenario))
-        })
-        .collect();
+    let mut scenarios = Vec::new();
+    for (rule, scenario) in plain.chain(ruled) {
+        let errors_before = reader.errors.len();
+        let scenario = reader.scenario(&feature, rule, scenario);
+        if reader.library.is_full() {
+            break;
+        }
+        scenarios.extend((reader.errors.len() == errors_before).then_some(scenario));
+    }
     let mut uses = HashMap::<String, usize>::new();
     for scenario in &mut scenarios {
         let count = uses.entry(scenario.name.clone()).and_modify(|count| *count += 1).or_insert(1);
@@ -61,7 +65,7 @@ pub fn scenarios(
             scenario.name += &format!(" ({count})");
         }
     }
-    if reader.errors.is_empty() { Ok(scenarios) } else { Err(reader.errors) }
+    Ok((scenarios, reader.errors))
 }
 
 /// Parses the file, unless the parser would misread it.
@@ -280,10 +284,10 @@ impl<'a> Reader<'a, '_> {
             (Some(text), None) => {
                 let opening = following
                     .find(|(_, text)| screen::FENCES.iter().any(|fence| text.starts_with(fence)));
-                Attachment::DocString {
-                    text: doc_string_body(text, opening.map_or("", |(_, text)| text)),
-                    line: opening.map_or(line, |(line, _)| line),
-                }
+                let (line, opening) = opening.unwrap_or((line, screen::FENCES[0]));
+                let text = doc_string_body(text, opening)
+                    .map_err(|message| InputError { line, message: message.to_owned() })?;
+                Attachment::DocString { text, line }
             }
         })
     }
@@ -303,12 +307,17 @@ impl<'a> Reader<'a, '_> {
 
 /// The parser keeps the opening line, does not dedent if a media type stands on it, and leaves
 /// an escaped fence escaped.
-fn doc_string_body(text: &str, opening: &str) -> String {
-    let fence = opening.get(..3).unwrap_or(screen::FENCES[0]);
+fn doc_string_body(text: &str, opening: &str) -> Result<String, &'static str> {
+    let (fence, media_type) = opening.split_at(screen::FENCES[0].len());
+    if !media_type.trim().chars().all(|it| it.is_alphanumeric() || "/+-.".contains(it)) {
+        return Err(
+            "the text on a doc string's opening line would be dropped; move it to the next line",
+        );
+    }
     let escaped: String = fence.chars().flat_map(|mark| ['\\', mark]).collect();
     let text = text.replace(&escaped, fence);
     let indent_of = |line: &str| line.len() - line.trim_start_matches([' ', '\t']).len();
     let lines = || text.lines().skip(1);
     let indent = lines().filter(|line| !line.trim().is_empty()).map(indent_of).min().unwrap_or(0);
-    lines().map(|line| format!("{}\n", line.get(indent..).unwrap_or_default())).collect()
+    Ok(lines().map(|line| format!("{}\n", line.get(indent..).unwrap_or_default())).collect())
 }

@@ -38,12 +38,14 @@ pub fn problems(
         } else if text.starts_with('|') {
             row_problem(text, &mut width).or_else(|| pasted::in_code(text))
         } else if let Some(fence) = FENCES.iter().find(|fence| text.starts_with(**fence)) {
-            let is_closed = lines.any(|(inner, line)| {
-                problems.extend(pasted::unseen(inner).map(|message| InputError { line, message }));
-                inner.ends_with(fence)
-            });
-            let unclosed = format!("this doc string never ends; close it with a line of {fence}");
-            opening_problem(&text[fence.len()..]).or((!is_closed).then_some(unclosed))
+            let is_closed = text[fence.len()..].ends_with(fence)
+                || lines.any(|(inner, line)| {
+                    problems
+                        .extend(pasted::unseen(inner).map(|message| InputError { line, message }));
+                    inner.ends_with(fence)
+                });
+            (!is_closed)
+                .then(|| format!("this doc string never ends; close it with a line of {fence}"))
         } else if let Some(after) = keywords.and_then(|it| place_after_heading(text, it)) {
             (place, width) = (after, None);
             None
@@ -65,14 +67,6 @@ fn place_after_heading(text: &str, keywords: &Keywords) -> Option<Place> {
     let is_among = |known: &[String]| known.iter().any(|known| known == word);
     (is_among(&keywords.groupings).then_some(Place::FeatureDescription))
         .or(is_among(&keywords.headings).then_some(Place::Description))
-}
-
-/// Gherkin takes what follows the opening fence for a media type, such as `yaml`, and drops it.
-fn opening_problem(rest: &str) -> Option<String> {
-    let is_media_type = rest.trim().chars().all(|it| it.is_alphanumeric() || "/+-.".contains(it));
-    (!is_media_type).then(|| {
-        "the text on a doc string's opening line would be dropped; move it to the next line".into()
-    })
 }
 
 fn row_problem(row: &str, width: &mut Option<usize>) -> Option<String> {

@@ -30,6 +30,8 @@ pub struct Failure {
     pub seen: String,
     /// How what was seen changed over time.
     pub history: Vec<(Moment, String)>,
+    /// Why pods, Machines and hosts were waiting at the end.
+    pub stuck: Vec<String>,
     /// The step to blame, if it is an earlier one than the step that was running.
     pub step: Option<usize>,
 }
@@ -38,6 +40,8 @@ pub struct Failure {
 pub enum FailureKind {
     /// A condition was not met.
     Assertion,
+    /// The subject did what no scenario allows, such as removing a node with no drain.
+    Invariant,
     /// A step named something that is not there, or could not be carried through.
     SetUp,
     /// A part of the subject ended, hangs or floods its log.
@@ -46,7 +50,14 @@ pub enum FailureKind {
 
 impl Failure {
     pub fn new(kind: FailureKind, expected: impl Into<String>, seen: impl Into<String>) -> Self {
-        Self { kind, expected: expected.into(), seen: seen.into(), history: Vec::new(), step: None }
+        Self {
+            kind,
+            expected: expected.into(),
+            seen: seen.into(),
+            history: Vec::new(),
+            stuck: Vec::new(),
+            step: None,
+        }
     }
 }
 

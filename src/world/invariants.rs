@@ -67,7 +67,7 @@ impl Invariants {
             self.take_in(&entry);
             if let Some((expected, seen)) = breach {
                 let seen = format!("at {}: {seen}", short(entry.at));
-                return Err(Failure::new(FailureKind::Assertion, expected, seen).into());
+                return Err(Failure::new(FailureKind::Invariant, expected, seen).into());
             }
         }
         Ok(())

@@ -42,7 +42,8 @@ fn bad_usage_exits_2() {
 
 #[test]
 fn an_empty_selection_exits_4_and_leaves_no_earlier_report() {
-    let folder = Folder::with("plimsoll-report/junit.xml", "an earlier run's");
+    let folder =
+        Folder::with("plimsoll-report/junit.xml", include_str!("../stored/out-v1/junit.xml"));
     run(&folder, &["--tags", "@nothing"]).expect(4, &["no scenario was selected"]);
     assert!(!folder.path("plimsoll-report/junit.xml").exists());
     folder.write("features/empty.feature", "Feature: nothing yet\n");

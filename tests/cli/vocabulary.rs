@@ -19,7 +19,8 @@ fn expect_endings(file: &str, options: &[&str], code: i32, finding: fn(&Case) ->
 
     let is_wrong = |(case, (line, pattern)): &(&Case, (usize, &str))| {
         let report = finding(case).as_ref().map_or("", |finding| &finding.text);
-        !report.contains(&format!("{file}:{line}: "))
+        // A skip is about the whole scenario, and names no step.
+        (case.skipped.is_none() && !report.contains(&format!("{file}:{line}: ")))
             || !Regex::new(pattern).unwrap().is_match(report)
     };
     let wrong: Vec<_> = run.cases.iter().zip(marks).filter(is_wrong).collect();
@@ -54,6 +55,19 @@ fn the_rules_of_time_hold_on_both_clocks() {
 #[test]
 fn what_only_the_cluster_can_refuse_is_still_bad_input() {
     expect_endings("invalid.feature", &[], 2, |case| &case.error);
+}
+
+#[test]
+fn a_slip_is_neither_a_pass_nor_an_expected_failure() {
+    let known = Folder::with("known.txt", "@slip\n");
+    let known = known.path("known.txt");
+    let options = ["--expected-failures", known.to_str().unwrap()];
+    expect_endings("slips.feature", &options, 2, |case| &case.error);
+}
+
+#[test]
+fn what_the_harness_does_not_simulate_is_skipped() {
+    expect_endings("unsimulated.feature", &[], 4, |case| &case.skipped);
 }
 
 #[test]

@@ -57,7 +57,7 @@ Feature: Each condition fails when it is false
 
   Scenario: running pods
     When deployment "web" is scaled to 2
-    # ends here: seen: +running pods 1
+    # ends here: running pods 1\nstuck: +pod web-\S+ is Pending: .*1 Insufficient cpu
     Then deployment "web" has 2 running pods
 
   Scenario: pending pods
@@ -275,6 +275,11 @@ Feature: Each condition fails when it is false
     Given 1 spare bare-metal host with an unreachable IPMI BMC
     # ends here: seen: +registration error: the BMC is unreachable
     Then host "spare-0" has no error
+
+  Scenario: a host that is stuck says why
+    Given 1 spare bare-metal host with an unreachable IPMI BMC
+    # ends here: stuck: +host spare-0 is registering, with a registration error: the BMC is unreachable
+    Then host "spare-0" is in state available
 
   Scenario: another error than the host's
     Given 1 spare bare-metal host with a Redfish BMC and wrong credentials

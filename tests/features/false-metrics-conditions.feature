@@ -107,10 +107,6 @@ Feature: Each condition on metrics, HPAs and replicas fails when it is false
     # ends here: seen: +ready pods 0
     Then deployment "web" has 1 ready pod
 
-  Scenario: replicas of what has none
-    # ends here: there is no Node "control-plane" with `spec.replicas`
-    Then Node "control-plane" has 0 replicas
-
   Scenario: a history with a step left out
     Given deployment "web" is scaled to 2
     And deployment "web" is scaled to 3
@@ -143,12 +139,6 @@ Feature: Each condition on metrics, HPAs and replicas fails when it is false
     And node group "a" has size 2
     # ends here: seen: .*replicas 1
     Then MachineSet "a" never has fewer than 2 replicas
-
-  Scenario: more pods than are left
-    Given 1 pod of deployment "web" becomes unready
-    # ends here: has 0 pods that no step has singled out
-    And 1 pod of deployment "web" becomes unready
-    Then Node "control-plane" exists
 
   Scenario: a reply from before the step
     Given the metrics API lists 1 pod of deployment "web"

@@ -24,6 +24,18 @@ Feature: Mistakes that take a cluster to find
       """
     Then Node "control-plane" exists
 
+  Scenario: a status that such a kind drops
+    Given this object:
+      """
+      {apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: a}, spec: {defaultBackend: {service: {name: a, port: {number: 80}}}}}
+      """
+    # ends here: the API server ignores a patch of the status
+    When Ingress "a" is patched with:
+      """
+      status: {loadBalancer: {ingress: [{hostname: a.example}]}}
+      """
+    Then Node "control-plane" exists
+
   Scenario: a kind that is unknown, not rejected
     # ends here: no kind Widget in example.com/v1
     Then these objects are rejected with "Widget":
@@ -96,3 +108,11 @@ Feature: Mistakes that take a cluster to find
       {apiVersion: v1, kind: Pod, metadata: {name: web}, status: {startTime: yesterday}}
       """
     Then Node "control-plane" exists
+
+  Scenario: groups of another provider than the autoscaler's
+    Given the autoscaler is running
+    # ends here: the autoscaler is running for the provider machine-api
+    And AWS auto scaling groups:
+      | name | size | min | max |
+      | b    | 3    | 1   | 3   |
+    Then node group "b" has size 3 for the next 30 minutes

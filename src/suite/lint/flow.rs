@@ -21,7 +21,9 @@ pub fn check(scenario: &Scenario, notes: &mut Notes<'_>) {
     check_ceilings(scenario, notes);
     check_drivers(scenario, notes);
     check_provider(scenario, notes);
-    if let Some(why) = scenario.needs.unsimulated() {
+    if let Some(why) =
+        scenario.needs.unsimulated().map(str::to_owned).or(scenario.unsimulated_field())
+    {
         notes.warn(scenario.line, format!("this scenario is always skipped: {why}"));
     }
 }
