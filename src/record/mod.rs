@@ -140,6 +140,8 @@ pub enum Trouble {
     Subject { role: Role, how: String },
     /// A part of the harness failed, so there can be no verdict.
     Harness(String),
+    /// The scenario turns out to ask for something that cannot be.
+    Input(String),
 }
 
 #[derive(Clone)]

@@ -240,7 +240,7 @@ impl Components {
             {
                 let why =
                     format!("the built-in autoscaler cannot run with its pod's flags: {error}");
-                return self.context.record.report(Trouble::Harness(why));
+                return self.context.record.report(Trouble::Input(why));
             }
             let default_arch = env.remove(builtin::autoscaler::DEFAULT_ARCH_VARIABLE);
             let aws = self.site.get().map(|site| &site.aws);

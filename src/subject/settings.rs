@@ -140,9 +140,12 @@ impl Subject {
         {
             return Treatment::Ignored;
         }
-        match Support::of(name, &setting.value) {
-            Ok(Support::Implemented) if program.is_none() => Treatment::Heeded,
-            Ok(Support::Implemented) => ignored_if(match name {
+        // A malformed value comes from an invalid ClusterAutoscaler, which the operator must refuse.
+        let of_malformed =
+            |_| if Flags::has(name) { Support::Implemented } else { Support::Missing };
+        match Support::of(name, &setting.value).unwrap_or_else(of_malformed) {
+            Support::Implemented if program.is_none() => Treatment::Heeded,
+            Support::Implemented => ignored_if(match name {
                 // Only a scenario about logs depends on it, and a capability covers those.
                 "v" => true,
                 // The priority expander reads its ConfigMap there.
@@ -151,10 +154,10 @@ impl Subject {
                 "scale-down-enabled" => setting.value == "true",
                 _ => false,
             }),
-            Ok(Support::Ignored { unless_kinds }) => {
+            Support::Ignored { unless_kinds } => {
                 ignored_if(!unless_kinds.iter().copied().any(has_kind))
             }
-            Ok(Support::Missing) | Err(_) => Treatment::Lacking,
+            Support::Missing => Treatment::Lacking,
         }
     }
 
@@ -178,5 +181,12 @@ mod tests {
         let settings = Setting::of_cluster_autoscaler(&patch);
         let names: Vec<_> = settings.iter().map(|setting| setting.name.as_str()).collect();
         assert_eq!(names, ["cores-total", "scale-down-enabled", "scale-down-unneeded-time"]);
+    }
+
+    #[test]
+    fn an_invalid_cluster_autoscaler_is_left_to_the_operator() {
+        let invalid = Setting::new("cores-total", "8:4");
+        let treatment = Subject::default().treatment(&invalid, Provider::MachineApi, |_| false);
+        assert_eq!(treatment, Treatment::Heeded);
     }
 }

@@ -91,6 +91,7 @@ impl From<Failure> for StepError {
 impl From<Trouble> for StepError {
     fn from(trouble: Trouble) -> Self {
         match trouble {
+            Trouble::Input(message) => Self::Invalid(message),
             Trouble::Harness(message) => Self::Harness(message),
             Trouble::Subject { role, how } => Failure::new(
                 FailureKind::Crash,

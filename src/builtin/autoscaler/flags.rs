@@ -124,7 +124,10 @@ impl Support {
         if name == "expander" && value.split(',').any(|it| MISSING_EXPANDERS.contains(&it)) {
             return Ok(Self::Missing);
         }
-        Flags::from_args(&[format!("--{name}={value}")]).map(|_| Self::Implemented)
+        // The settings alone are quicker to parse. All the flags give the better advice.
+        let args = [format!("--{name}={value}")];
+        let parsed = Settings::from_args(&args).map(drop);
+        parsed.or_else(|_| Flags::from_args(&args).map(drop)).map(|()| Self::Implemented)
     }
 
     fn of_other_flag(name: &str, value: &str) -> Option<Result<Self, String>> {

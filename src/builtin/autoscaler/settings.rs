@@ -243,7 +243,6 @@ pub struct Settings {
 }
 
 impl Settings {
-    #[cfg(test)]
     pub fn from_args(args: &[impl AsRef<str>]) -> Result<Self, SettingsError> {
         parse(args)
     }

@@ -53,7 +53,7 @@ impl Controller {
                 let (kind, name) = machine
                     .set_name()
                     .map_or(("Machine", machine.name()), |set| ("MachineSet", set));
-                self.context.record.report(Trouble::Harness(format!("{kind} \"{name}\": {error}")));
+                self.context.record.report(Trouble::Input(format!("{kind} \"{name}\": {error}")));
                 return Ok(());
             }
         };
