@@ -142,9 +142,11 @@ pub struct Program {
 
 /// Arguments and environment that only some scenarios call for.
 #[derive(Clone, Default, Deserialize)]
-#[serde(deny_unknown_fields, default)]
+#[serde(deny_unknown_fields, rename_all = "camelCase", default)]
 pub struct Addition {
     pub args: Vec<Template>,
+    /// Further arguments, by a text that only the builds that need them contain.
+    pub args_if_executable_contains: BTreeMap<String, Vec<Template>>,
     pub env: BTreeMap<String, Template>,
 }
 

@@ -98,6 +98,7 @@ impl Subject {
         }
         for (role, mut program) in programs {
             top.complete(role, &mut program, manual.contains(&role), will_run)?;
+            program.fit_build();
             subject.programs.insert(role, Arc::new(program));
         }
         subject.idle_deployments();

@@ -4,6 +4,7 @@
 mod admission;
 mod aggregation;
 mod arguments;
+mod builds;
 mod capabilities;
 mod components;
 mod error;
