@@ -44,6 +44,8 @@ pub enum Fact {
         size: u32,
         kind: GroupKind,
     },
+    /// The step gives a group's nodes a label or a taint, with this key and value.
+    MarksNodes(String, String),
     Makes(ObjectRef),
     /// The step sends this object to see whether the API server takes it.
     Tries(ObjectRef),

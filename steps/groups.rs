@@ -234,13 +234,16 @@ fn create(args: &mut Args<'_>, kind: GroupKind) -> Built {
     let records = args.records(&["name", "size", "min", "max"], &optional)?;
     let specs: Vec<_> = records.iter().map(spec).collect::<Result<_, _>>()?;
     check_names_differ(&records)?;
-    for (record, GroupSpec { name, size, .. }) in records.iter().zip(&specs) {
+    for (record, GroupSpec { name, size, labels, taints, .. }) in records.iter().zip(&specs) {
         if matches!(kind, GroupKind::MachineSets(_)) && !is_dns_name(name) {
             return Err(record.error(format!(
                 "\"{name}\" cannot name a MachineSet; use lower-case letters, digits and hyphens"
             )));
         }
         args.facts.push(Fact::MakesGroup { name: name.clone(), size: *size, kind });
+        let taints = taints.iter().map(|it| (it.key.clone(), it.value.clone().unwrap_or_default()));
+        let marks = labels.clone().into_iter().chain(taints);
+        args.facts.extend(marks.map(|(key, value)| Fact::MarksNodes(key, value)));
     }
     args.needs.is_on_bare_metal = kind == GroupKind::MachineSets(Platform::BareMetal);
     args.needs.first_nodes = specs.iter().map(|spec| spec.size).fold(0, u32::saturating_add);

@@ -20,6 +20,8 @@ const ALLOWANCE: usize = 128 << 20;
 const GROWTH: usize = 100;
 /// This is roughly what a YAML value takes once it has been read.
 const VALUE_BYTES: usize = 200;
+/// A shared step takes no more memory, but the lint takes time over its names in each scenario.
+const REUSE_BYTES: usize = 20;
 
 pub struct Library<'a> {
     pub vocabulary: &'a Vocabulary,
@@ -57,8 +59,8 @@ impl<'a> Library<'a> {
     ) -> Result<Arc<Step>, InputError> {
         self.take(line, size_of::<super::PlacedStep>() + text.len() + length(attachment))?;
         let key = (source.folder().to_owned(), text.to_owned(), attachment.clone());
-        if let Some(step) = self.steps.get(&key) {
-            return Ok(step.clone());
+        if let Some(step) = self.steps.get(&key).cloned() {
+            return self.take(line, step.facts.len() * REUSE_BYTES).map(|()| step);
         }
         let read = RefCell::new(Vec::new());
         let read_file = |path: &str| {

@@ -54,7 +54,9 @@ pub fn problems(
             keywords.and_then(|keywords| {
                 let problem = text_problem(text, &mut place, keywords, vocabulary);
                 let is_prose = problem.is_none() && place != Place::Steps;
-                pasted::in_code(text).filter(|_| !is_prose).or(problem)
+                // Some languages have a curly quote or a soft hyphen in a keyword.
+                let after = keywords.steps.iter().find_map(|it| text.strip_prefix(it.as_str()));
+                pasted::in_code(after.unwrap_or(text)).filter(|_| !is_prose).or(problem)
             })
         };
         problems.extend(message.map(|message| InputError { line, message }));

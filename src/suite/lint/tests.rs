@@ -167,6 +167,22 @@ fn a_value_that_would_be_dropped_or_misread_is_refused() {
 }
 
 #[test]
+fn a_selector_that_narrowly_misses_its_label_is_refused() {
+    let group = format!("{GROUP} team=blue | dedicated=batch:NoSchedule |");
+    let group = group.replacen("max |", "max | labels | taints |", 1);
+    let pods = |spec| yaml(&format!("{WEB}, and this pod spec"), spec);
+    let budget = "{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: b}, \
+                  spec: {selector: {matchLabels: {app: wbe}}}}";
+    expect(&[
+        (&[&group, &pods("nodeSelector: {team: bleu}"), CHECK], "error t:6: …write \"blue\""),
+        (&[&group, &pods("nodeSelector: {team: green}"), CHECK], ""),
+        (&[&group, &pods("tolerations: [{key: dedicted}]"), CHECK], "error …write \"dedicated\""),
+        (&[&pods("nodeSelector: {kubernetes.io/arc: arm64}"), CHECK], "error …kubernetes.io/arch"),
+        (&[WEB, &yaml("Given this object", budget), CHECK], "error t:4: …write \"web\""),
+    ]);
+}
+
+#[test]
 fn text_that_gherkin_would_drop_is_refused() {
     let outline = |step: &str, examples: &str| {
         format!("{CHECK}\nScenario Outline: o\n{AUTOSCALER}\n{step}\nExamples:\n{examples}")
