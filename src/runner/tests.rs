@@ -4,7 +4,8 @@ use super::*;
 use crate::{
     report,
     steps::{Definition, Step, Vocabulary},
-    suite::{self, Source},
+    suite::{self, Source, Sources},
+    world::FailureKind,
 };
 
 /// No built-in component is known to panic, so this step starts one that does.
@@ -55,4 +56,44 @@ fn a_panic_in_a_component_fails_even_a_scenario_that_expects_nothing() {
             && shown.contains("out of luck"),
         "{shown}"
     );
+}
+
+/// Runs the scenarios of a profile's core that can have the stepped clock. `tests/cli/idle.rs` runs
+/// whole profiles against programs, which takes minutes.
+fn an_idle_component_fails_the_core_of(profile: &str, role: Role) {
+    let mut config = Config {
+        time_scale: 60,
+        workers: 1,
+        timeout: Duration::from_secs(300),
+        ..Config::default()
+    };
+    config.subject.idle = Some(role);
+    let sources = Sources::bundled(&[]).unwrap();
+    let mut scenarios =
+        suite::load(&sources.files, &Vocabulary::with(Vec::new()).unwrap()).unwrap();
+    scenarios.retain(|scenario| {
+        config.pace(scenario) == Pace::Stepped
+            && scenario.tags.iter().any(|tag| tag == "core")
+            && scenario.tagged("profile").any(|own| own == profile)
+    });
+    let jobs: Vec<_> = scenarios.into_iter().map(Job::from).collect();
+
+    let (mut failed, mut others) = (0, Vec::new());
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    run(&jobs, &config, runtime.handle(), &CancellationToken::new(), |event| match event {
+        Event::Finished { job, outcome } => match outcome.verdict {
+            Verdict::Failed(failure) if failure.kind != FailureKind::Crash => failed += 1,
+            other => others.push(format!("{}: {other:?}", jobs[job].name)),
+        },
+        Event::Aborted(why) => panic!("{why:?}"),
+        _ => {}
+    });
+    assert!(others.is_empty(), "{others:#?}");
+    assert!(failed > 0 && failed == jobs.len());
+}
+
+#[test]
+fn an_idle_autoscaler_or_operator_passes_nothing_of_its_core() {
+    an_idle_component_fails_the_core_of("node-scaling", Role::Autoscaler);
+    an_idle_component_fails_the_core_of("operator", Role::Operator);
 }

@@ -282,6 +282,9 @@ impl Components {
             log,
             faults: self.subject.faults.clone(),
         });
+        #[cfg(test)]
+        let component =
+            super::idle::unless_idle(self.subject.idle == Some(role), actor.clone(), component);
         let waker = actor.waker();
         let task = tasks.spawn(async move {
             let how = match unwind::catch(component).await {

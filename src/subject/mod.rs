@@ -10,6 +10,8 @@ mod components;
 mod error;
 mod external;
 mod file;
+#[cfg(test)]
+mod idle;
 mod load;
 mod settings;
 mod shipping;
@@ -47,6 +49,9 @@ pub struct Subject {
     pub manifests: Vec<Manifest>,
     /// The roles that the user starts by hand.
     pub manual: Vec<Role>,
+    /// The built-in component of this role starts, and then never acts.
+    #[cfg(test)]
+    pub idle: Option<Role>,
     capabilities: Vec<String>,
     programs: BTreeMap<Role, Arc<Program>>,
 }

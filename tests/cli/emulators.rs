@@ -5,7 +5,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use nix::sys::signal::Signal;
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
 
 use crate::support::{
     Folder, Up, await_end, containers, descendants, docker, listening_addresses, one_core,
@@ -73,6 +76,22 @@ fn a_program_listens_on_loopback_and_dies_with_the_harness() {
         up.end(Some(Signal::SIGKILL));
         processes.into_iter().for_each(await_end);
     }
+}
+
+#[test]
+#[ignore = "needs the emulators; ci/real-bmcs runs it"]
+fn a_program_that_is_stopped_and_continued_is_an_error() {
+    let mut up = Up::start(HOSTS, &PROGRAMS[0]);
+    let is_sushy = |pid: &i32| stat(*pid).is_some_and(|(name, ..)| name.starts_with("sushy"));
+    let sushy = Pid::from_raw(descendants(up.pid()).into_iter().find(is_sushy).unwrap());
+    kill(sushy, Signal::SIGSTOP).unwrap();
+    // A SIGCONT would discard a SIGSTOP that is still pending.
+    while stat(sushy.as_raw()).is_some_and(|(_, state, _)| state != 'T') {
+        std::thread::yield_now();
+    }
+    _ = kill(sushy, Signal::SIGCONT);
+    await_end(up.pid());
+    assert_eq!(up.end(None), Some(3));
 }
 
 #[test]

@@ -27,7 +27,11 @@ enum Parent {
 /// The subject sends the signals as it starts, which is in the middle of the scenario.
 fn disturbed(feature: &str, program: &str, signals: &[&str], parent: Parent) -> Run {
     let folder = Folder::with("features/t.feature", feature);
-    for real in output_of(&mut folder.command(&["setup"])).lines() {
+    let (setup, more) = match program {
+        "prometheus" => (&["setup", "--all"][..], "  env: {URL: '${PROMETHEUS_URL}'}"),
+        _ => (&["setup"][..], ""),
+    };
+    for real in output_of(&mut folder.command(setup)).lines() {
         let name = Path::new(real).file_name().unwrap().to_str().unwrap();
         let note = format!(">\"{}/$name.pid\"", folder.path("").display());
         let start = match parent {
@@ -40,7 +44,7 @@ fn disturbed(feature: &str, program: &str, signals: &[&str], parent: Parent) -> 
         fs::set_permissions(folder.path(&wrapper), fs::Permissions::from_mode(0o755)).unwrap();
     }
     let send = |signal| format!("kill -{signal} $(cat \"$HERE/{program}.pid\"); sleep 0.5\n");
-    folder.write_subject(&(signals.iter().map(send).collect::<String>() + "autoscaler"), "");
+    folder.write_subject(&(signals.iter().map(send).collect::<String>() + "autoscaler"), more);
     folder.run(&["run", "--subject", "subject.yaml", "--bin-dir", "bin"])
 }
 
@@ -70,7 +74,7 @@ fn a_hung_scheduler_is_not_held_against_the_subject() {
 
 #[test]
 #[ignore = "takes a minute; ci/thorough runs it"]
-fn so_it_is_with_every_other_program() {
+fn every_other_program_of_the_control_plane_is_watched_too() {
     disturbed(FEATURE, "none", &[], Parent::Shell).expect(0, &["1 passed"]);
     for program in ["kube-apiserver", "kube-scheduler", "kube-controller-manager"] {
         let run = disturbed(FEATURE, program, &["STOP", "CONT"], Parent::Harness);
@@ -86,4 +90,14 @@ fn so_it_is_with_every_other_program() {
     let feature = format!("{roomy}And {load} running pods within 2 minutes\n");
     let run = disturbed(&feature, "kube-controller-manager", &["STOP"], Parent::Shell);
     expect_error(run, "the controller-manager has yet to answer");
+}
+
+#[test]
+#[ignore = "downloads Prometheus; ci/thorough runs it"]
+fn a_stopped_or_hung_prometheus_is_an_error() {
+    let run = disturbed(FEATURE, "prometheus", &["STOP", "CONT"], Parent::Harness);
+    expect_error(run, "Prometheus failed: it was stopped by a signal");
+    let longer = format!("{FEATURE}And 5 minutes pass\nAnd deployment \"web\" has 2 replicas\n");
+    let run = disturbed(&longer, "prometheus", &["STOP"], Parent::Shell);
+    expect_error(run, "Prometheus failed: it gave no answer");
 }

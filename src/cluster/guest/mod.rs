@@ -242,7 +242,7 @@ impl Entry<'_> {
 
         let residents = Arc::new(survey::residents(kube).await?);
         let scheduler =
-            self.kind.map(|kind| Scheduler::Proxied(kube.client.clone(), kind.scheduler_metrics()));
+            self.kind.map(|kind| Scheduler::Proxied(kube.client.clone(), kind.scheduler_path()));
         let ledger = Arc::new(Ledger::start(kube, scheduler).await?);
         ledger.adopt_counts().await?;
         bootstrap::add_control_plane_node(kube, &residents).await?;

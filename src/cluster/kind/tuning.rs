@@ -48,7 +48,7 @@ impl Kind {
         *self.time_scale.lock() = order.time_scale;
         await_own_pods(kube).await?;
         while matches!(
-            kube.get_path::<Value>(&format!("{}/metrics", self.scheduler_metrics())).await,
+            kube.get_path::<Value>(&format!("{}/metrics", self.scheduler_path())).await,
             Err(KubeError::Refused { .. })
         ) {
             tokio::time::sleep(POLL).await;
@@ -57,7 +57,7 @@ impl Kind {
     }
 
     /// The path of the API server that leads to the scheduler's pages.
-    pub fn scheduler_metrics(&self) -> String {
+    pub fn scheduler_path(&self) -> String {
         format!("/api/v1/namespaces/kube-system/pods/https:{SCHEDULER}-{}:10259/proxy", self.node())
     }
 
