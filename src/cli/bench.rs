@@ -47,7 +47,7 @@ pub fn bench(options: &BenchOptions) -> Result<Exit, Exit> {
             .map_err(Exit::harness)?;
         bench::run(&programs, &subject, layout).await.map_err(|error| {
             let mut why = describe(&error);
-            subject.credentials().hide_in(&mut why);
+            subject.secrets().hide_in(&mut why);
             match error {
                 BenchError::Misbehaved(_) => Exit::Failed.because(why),
                 _ => Exit::Harness.because(why),

@@ -44,7 +44,7 @@ pub fn plan(
     shard: Shard,
 ) -> Plan {
     let shards = shard.assign(jobs.iter().map(|job| &*job.scenario));
-    let secrets = subject.credentials();
+    let secrets = subject.secrets();
     let planned = |(job, shard)| Planned::new(job, shard, &secrets);
     Plan {
         plimsoll: env!("CARGO_PKG_VERSION").to_owned(),
@@ -73,7 +73,7 @@ impl<'a> Session<'a> {
             results,
             troubles: Vec::new(),
             output,
-            secrets: config.subject.credentials(),
+            secrets: config.subject.secrets(),
             journal,
             began: Instant::now(),
             has_kept: false,

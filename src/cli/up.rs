@@ -66,7 +66,7 @@ pub fn up(call: &Invocation, options: &UpOptions) -> Result<Exit, Exit> {
 
     let output = Output::new(&options.world.out, None);
     let (log, log_path) = (output.create_subject_log()?, output.path(Format::SubjectLog));
-    let secrets = config.subject.credentials();
+    let secrets = config.subject.secrets();
     let hidden = |text: &str| {
         let mut text = text.to_owned();
         secrets.hide_in(&mut text);

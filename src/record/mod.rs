@@ -28,7 +28,7 @@ pub use self::{
     log::{LogLine, Role},
     mirrors::Mirrors,
     replicas::Replicas,
-    secrets::{Secrets, is_sensitive},
+    secrets::Secrets,
     strangers::Strangers,
     timeline::{Lane, Mark, Timeline},
     view::{Group, View},

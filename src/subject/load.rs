@@ -1,8 +1,5 @@
 //! Reading a subject file, with the bundled subjects that it extends.
 
-#[path = "secrets.rs"]
-mod secrets;
-
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},

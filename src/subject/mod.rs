@@ -13,6 +13,7 @@ mod file;
 #[cfg(test)]
 mod idle;
 mod load;
+mod secrets;
 mod settings;
 mod shipping;
 mod template;
@@ -36,10 +37,7 @@ pub use self::{
     shipping::Artifact,
 };
 pub use crate::builtin::{Fault, Faults};
-use crate::{
-    api::manifest::Manifest,
-    record::{Role, is_sensitive},
-};
+use crate::{api::manifest::Manifest, record::Role};
 
 #[derive(Clone, Default)]
 pub struct Subject {
@@ -96,13 +94,6 @@ impl Subject {
         let program = self.programs.get(&Role::Autoscaler);
         program
             .is_some_and(|program| program.fixed_timers.iter().flatten().any(|own| *own == timer))
-    }
-
-    /// The values in its environment that no report may show.
-    pub fn secrets(&self) -> impl Iterator<Item = &str> {
-        let env = self.programs.values().flat_map(|program| &program.env);
-        env.filter(|(name, _)| is_sensitive(name))
-            .filter_map(|(_, value)| value.as_ref()?.literal())
     }
 
     pub fn needs_prometheus(&self) -> bool {

@@ -1,11 +1,11 @@
 //! The credentials that a subject brings with it, which no report may show.
 
+use super::{Subject, template::Template};
 use crate::record::Secrets;
-use crate::subject::{Subject, template::Template};
 
 impl Subject {
     /// The values that look secret in its environments, arguments, files and manifests.
-    pub fn credentials(&self) -> Secrets {
+    pub fn secrets(&self) -> Secrets {
         let mut secrets = Secrets::default();
         self.manifests.iter().for_each(|manifest| secrets.add_document(&manifest.body));
         for program in self.programs.values() {

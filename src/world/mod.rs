@@ -113,8 +113,8 @@ impl World {
         mirrors.record_to(&record, earlier_objects);
         let credentials = access.credentials.clone();
         let own = [credentials.token.as_str(), &credentials.key_pem];
-        own.into_iter().chain(config.subject.secrets()).for_each(|secret| record.conceal(secret));
-        record.conceal_all(config.subject.credentials());
+        own.into_iter().for_each(|secret| record.conceal(secret));
+        record.conceal_all(config.subject.secrets());
         let context = Context {
             kube: access.kube.clone(),
             clock,

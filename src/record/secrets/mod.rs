@@ -8,7 +8,6 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use k8s_openapi::api::core::v1::Secret;
 use regex::Regex;
 
-pub use self::find::is_sensitive;
 use super::{Change, Record};
 
 pub const HIDDEN: &str = "[hidden]";
