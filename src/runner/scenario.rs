@@ -1,6 +1,7 @@
 //! Running one scenario, and watching for all that can end it early.
 
 use std::{
+    pin::Pin,
     rc::Rc,
     time::{Duration, Instant},
 };
@@ -46,13 +47,15 @@ impl Worker<'_> {
             },
         );
 
-        let mut outcome = match self.guard(&cluster, world).await {
+        let mut outcome = match self.guard(&cluster, Box::pin(world)).await {
             Err(verdict) => Outcome::new(verdict),
             Ok(mut world) => {
                 let verdict = self
                     .guard(
                         &cluster,
-                        world.with_heartbeats(async |world| self.run_steps(index, world).await),
+                        Box::pin(
+                            world.with_heartbeats(async |world| self.run_steps(index, world).await),
+                        ),
                     )
                     .await
                     .err()
@@ -102,7 +105,8 @@ impl Worker<'_> {
     async fn guard<T>(
         &self,
         cluster: &Cluster,
-        work: impl Future<Output = Result<T, crate::world::StepError>>,
+        // The box keeps an unoptimised build from copying a large future on the worker's stack.
+        work: Pin<Box<impl Future<Output = Result<T, crate::world::StepError>>>>,
     ) -> Result<T, Verdict> {
         let limit = self.run.config.timeout;
         let too_long = || {

@@ -103,7 +103,7 @@ impl<'a> Worker<'a> {
         }
         self.is_used = true;
         let is_cheap = matches!(*cluster, Cluster::Local(_));
-        let outcome = self.run_scenario(index, cluster).await;
+        let outcome = Box::pin(self.run_scenario(index, cluster)).await;
         if is_cheap && matches!(outcome.verdict, Verdict::Error(_)) {
             self.discard_cluster().await;
         }

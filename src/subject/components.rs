@@ -276,12 +276,13 @@ impl Components {
         let sink = record.clone();
         let log = Log::new(&clock, move |line| sink.push(Change::Log(LogLine::new(role, line))));
         let actor = clock.actor("a built-in component");
-        let component = component(Environment {
+        // Unboxed, each wrapper below would copy this large future on the caller's stack.
+        let component = Box::pin(component(Environment {
             kube,
             actor: actor.clone(),
             log,
             faults: self.subject.faults.clone(),
-        });
+        }));
         #[cfg(test)]
         let component =
             super::idle::unless_idle(self.subject.idle == Some(role), actor.clone(), component);

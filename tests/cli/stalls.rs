@@ -97,7 +97,7 @@ fn every_other_program_of_the_control_plane_is_watched_too() {
 fn a_stopped_or_hung_prometheus_is_an_error() {
     let run = disturbed(FEATURE, "prometheus", &["STOP", "CONT"], Parent::Harness);
     expect_error(run, "Prometheus failed: it was stopped by a signal");
-    let longer = format!("{FEATURE}And 5 minutes pass\nAnd deployment \"web\" has 2 replicas\n");
+    let longer = format!("{FEATURE}And deployment \"web\" has 2 replicas for the next 5 minutes\n");
     let run = disturbed(&longer, "prometheus", &["STOP"], Parent::Shell);
     expect_error(run, "Prometheus failed: it gave no answer");
 }
