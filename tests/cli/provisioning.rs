@@ -1,7 +1,7 @@
 //! Getting the control plane's programs, also from mirrors on loopback that misbehave.
 
 use std::{
-    io::Write,
+    io::{Read, Write},
     net::TcpListener,
     os::unix::fs::{FileExt, PermissionsExt},
     process::{Child, Stdio},
@@ -79,6 +79,25 @@ fn a_mirror_on_loopback_is_reached_with_no_proxy() {
     let (proxy, requests) = serve(&["HTTP/1.1 403 Forbidden\r\ncontent-length: 0\r\n\r\n"]);
     download(&Folder::new(), &serve(&[WRONG]).0, Some(&proxy)).expect(3, &[CAME_WHOLE]);
     assert_eq!(requests.try_iter().count(), 0);
+}
+
+#[test]
+fn a_download_goes_through_a_socks_proxy() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let proxy = format!("socks5h://{}", listener.local_addr().unwrap());
+    let host = "mirror.invalid";
+    std::thread::spawn(move || {
+        let (mut stream, _) = listener.accept().unwrap();
+        // The client greets, and then names the host. The proxy agrees, and plays that host itself.
+        let replies = [(3, &[5, 0][..]), (7 + host.len(), &[5, 0, 0, 1, 0, 0, 0, 0, 0, 0])];
+        for (length, reply) in replies {
+            stream.read_exact(&mut vec![0; length]).unwrap();
+            stream.write_all(reply).unwrap();
+        }
+        head_of(&stream);
+        stream.write_all(WRONG.as_bytes()).unwrap();
+    });
+    download(&Folder::new(), &format!("http://{host}"), Some(&proxy)).expect(3, &[CAME_WHOLE]);
 }
 
 #[test]

@@ -1,18 +1,20 @@
 //! The ways in which a kubeconfig leads to its cluster: proxies, and credentials that end.
 
 use std::{
-    io::{self, Write},
+    io::{self, Read, Write},
     net::{TcpListener, TcpStream},
-    sync::mpsc,
+    sync::{Arc, mpsc},
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use nix::sys::signal::Signal;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rustls::{ServerConfig, ServerConnection, StreamOwned, pki_types::PrivatePkcs8KeyDer};
 use serde_json::json;
 
 use super::{
-    control_plane::{ControlPlane, NODES, OUR_NAMESPACE, until},
+    control_plane::{ControlPlane, NODES, OUR_NAMESPACE, install_tls, kubeconfig, until},
     head_of,
 };
 use crate::support::{Folder, TRIVIAL};
@@ -117,4 +119,52 @@ fn a_run_cleans_up_after_its_first_client_certificate_has_ended() {
     });
     up.end(Some(Signal::SIGINT));
     assert_eq!((cluster.get(OUR_NAMESPACE), cluster.list(NODES).len()), (None, 1));
+}
+
+#[test]
+fn an_oidc_token_that_has_ended_is_refreshed() {
+    let token = |end: u64| {
+        format!("e30.{}.c2ln", BASE64_URL_SAFE_NO_PAD.encode(json!({"exp": end}).to_string()))
+    };
+    let (old, new) = (token(1), token(u32::MAX.into()));
+    let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    let key = PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der());
+    let tls = ServerConfig::builder_with_provider(install_tls())
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth();
+    let tls =
+        Arc::new(tls.with_single_cert(vec![identity.cert.der().clone()], key.into()).unwrap());
+
+    // One server with one answer is both the issuer and the API server.
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (url, (tell, requests)) =
+        (format!("https://{}", listener.local_addr().unwrap()), mpsc::channel());
+    let body = json!({"token_endpoint": format!("{url}/token"), "id_token": new}).to_string();
+    std::thread::spawn(move || {
+        for stream in listener.incoming().flatten() {
+            let mut stream = StreamOwned::new(ServerConnection::new(tls.clone()).unwrap(), stream);
+            _ = tell.send(head_of(&mut stream));
+            let head = "HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length";
+            _ = write!(stream, "{head}: {}\r\n\r\n{body}", body.len());
+            _ = stream.read_to_end(&mut Vec::new());
+        }
+    });
+    let oidc = json!({
+        "idp-issuer-url": url,
+        "client-id": "a",
+        "client-secret": "b",
+        "id-token": old,
+        "refresh-token": "c",
+    });
+    let user = json!({"auth-provider": {"name": "oidc", "config": oidc}});
+    let folder = Folder::with("config", &kubeconfig(&url, json!({}), user));
+    folder.write("t.feature", TRIVIAL);
+    folder.write("issuer.crt", &identity.cert.pem());
+    let mut command =
+        folder.command(&["run", "t.feature", "--cluster", "existing", "--kubeconfig", "config"]);
+    command.env("SSL_CERT_FILE", folder.path("issuer.crt")).output().unwrap();
+
+    let first = requests.try_iter().find(|head| head[0].starts_with("GET /version")).unwrap();
+    assert!(first.contains(&format!("authorization: Bearer {new}")), "{first:?}");
 }

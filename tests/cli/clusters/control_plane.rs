@@ -7,7 +7,7 @@ use std::{
     path::PathBuf,
     process::{Child, Command},
     sync::{
-        Mutex,
+        Arc, Mutex,
         atomic::{AtomicBool, Ordering::SeqCst},
     },
     time::{Duration, Instant},
@@ -15,6 +15,7 @@ use std::{
 
 use rcgen::KeyPair;
 use reqwest::Method;
+use rustls::crypto::CryptoProvider;
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
@@ -47,6 +48,27 @@ pub fn until<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
     }
 }
 
+pub fn install_tls() -> Arc<CryptoProvider> {
+    #[expect(deprecated, reason = "post-quantum TLS does nothing for loopback")]
+    let provider = rustls::crypto::ring::default_provider();
+    _ = provider.clone().install_default();
+    Arc::new(provider)
+}
+
+/// `entry` holds further fields of the cluster.
+pub fn kubeconfig(server: &str, mut entry: Value, user: Value) -> String {
+    (entry["server"], entry["insecure-skip-tls-verify"]) = (json!(server), json!(true));
+    let kubeconfig = json!({
+        "apiVersion": "v1",
+        "kind": "Config",
+        "current-context": "c",
+        "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
+        "clusters": [{"name": "c", "cluster": entry}],
+        "users": [{"name": "u", "user": user}],
+    });
+    kubeconfig.to_string()
+}
+
 impl ControlPlane {
     /// Its one node has the given name.
     pub fn start(node: &str) -> Self {
@@ -56,9 +78,7 @@ impl ControlPlane {
     /// The API server also gets `flags`, whose files are in `folder`.
     pub fn start_with(node: &str, folder: Folder, flags: &[&str]) -> Self {
         let _cores = one_core();
-        #[expect(deprecated, reason = "post-quantum TLS does nothing for loopback")]
-        let provider = rustls::crypto::ring::default_provider();
-        _ = provider.install_default();
+        install_tls();
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         // The API server and the kubelets sign their own certificates.
         let client = reqwest::Client::builder().no_proxy().tls_danger_accept_invalid_certs(true);
@@ -103,18 +123,9 @@ impl ControlPlane {
         json!({"token": self.token})
     }
 
-    /// Plimsoll is given the file `config`. `entry` holds further fields of the cluster.
-    pub fn write_kubeconfig(&self, name: &str, mut entry: Value, user: Value) {
-        (entry["server"], entry["insecure-skip-tls-verify"]) = (json!(self.server), json!(true));
-        let kubeconfig = json!({
-            "apiVersion": "v1",
-            "kind": "Config",
-            "current-context": "c",
-            "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
-            "clusters": [{"name": "c", "cluster": entry}],
-            "users": [{"name": "u", "user": user}],
-        });
-        self.folder.write(name, &kubeconfig.to_string());
+    /// Plimsoll is given the file `config`.
+    pub fn write_kubeconfig(&self, name: &str, entry: Value, user: Value) {
+        self.folder.write(name, &kubeconfig(&self.server, entry, user));
     }
 
     /// Adds a small node, so that the scheduler would rather use a simulated one.
