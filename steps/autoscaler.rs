@@ -122,7 +122,10 @@ fn argument(args: &mut Args<'_>) -> Built {
         return Err(args.error(format!("write the argument with its dashes, as in \"--{wanted}\"")));
     }
     let flag = wanted.split('=').next().unwrap_or_default();
-    if flag.contains(' ') || flag.trim_matches('-').is_empty() {
+    if flag.contains(' ')
+        || flag.trim_matches('-').is_empty()
+        || wanted == format!("{flag}=") && verb != "has"
+    {
         return Err(args.error("write one argument, as in \"--flag\" or \"--flag=value\""));
     }
     let should_have = verb == "has";

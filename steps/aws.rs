@@ -122,6 +122,8 @@ fn call_and_group(args: &mut Args<'_>) -> Result<Calls, InputError> {
 }
 
 fn set_outage(args: &mut Args<'_>, (call, group): Calls, outage: Option<Outage>) -> Built {
+    let fact = if outage.is_some() { Fact::FailsCalls } else { Fact::RestoresCalls };
+    args.facts.push(fact(call.name, group.clone()));
     // An SDK's pauses between its retries are wall time too.
     args.needs.fixed_timers.insert(FixedTimer::AwsRefresh);
     Step::new(async move |world| world.set_outage(call, group.clone(), outage.clone()))

@@ -51,14 +51,20 @@ const AUTOSCALER_REASONS: [&str; 11] = [
 ];
 const POD_REASONS: [&str; 5] =
     ["Scheduled", "FailedScheduling", "Preempted", "TriggeredScaleUp", "NotTriggerScaleUp"];
-const HPA_REASONS: [&str; 6] = [
+const HPA_REASONS: [&str; 9] = [
     "SuccessfulRescale",
     "FailedRescale",
     "FailedGetScale",
     "FailedGetResourceMetric",
+    "FailedGetContainerResourceMetric",
     "FailedGetPodsMetric",
+    "FailedGetObjectMetric",
+    "FailedGetExternalMetric",
     "FailedComputeMetricsReplicas",
 ];
+/// Upstream's autoscaler attaches these to its status ConfigMap.
+const GROUP_REASONS: [&str; 4] =
+    ["ScaledUpGroup", "FailedToScaleUpGroup", "ScaleUpTimedOut", "ScaleDownEmpty"];
 /// The kinds that are neither pods nor their owners.
 const POD_LESS_KINDS: [&str; 7] = [
     hpa::KIND,
@@ -143,12 +149,16 @@ fn check_reason(
     let kind = object.map(|object| object.kind.as_str());
     let problem = if types.contains(&reason) || near_miss(reason, types).is_some() {
         "is an event's type; name its reason, such as \"FailedScheduling\""
-    } else if reason.contains(char::is_whitespace) {
+    } else if !reason.chars().all(|it| it.is_alphanumeric() || "_-.:".contains(it)) {
         "is no reason, which is one word; to search an event's message, add `containing \"text\"`"
     } else if HPA_REASONS.contains(&reason) && kind.is_some_and(|kind| kind != hpa::KIND) {
         "events are about HPAs; write `for HPA \"name\"`"
     } else if POD_REASONS.contains(&reason) && kind.is_some_and(|it| POD_LESS_KINDS.contains(&it)) {
         "events are about pods; name a Pod or a workload"
+    } else if GROUP_REASONS.contains(&reason) && kind.is_some_and(|kind| kind != "ConfigMap")
+        || AUTOSCALER_REASONS.contains(&reason) && matches!(kind, Some("MachineSet" | "Machine"))
+    {
+        "events are not attached to that kind; remove `for …`, and add `containing \"its name\"`"
     } else {
         return Ok(());
     };

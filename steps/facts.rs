@@ -3,14 +3,16 @@
 //! The lint reads these facts before a cluster starts. The runner compares the names among them
 //! with the record when the scenario has ended.
 
+use std::time::Duration;
+
 use crate::{
     api::{
         hpa,
         manifest::ObjectRef,
-        names::{MACHINE_NAMESPACE, WORKLOAD_NAMESPACE},
+        names::{MACHINE_NAMESPACE, WORKLOAD_NAMESPACE, annotation, taint},
         object::Key,
     },
-    world::GroupKind,
+    world::{GroupKind, judge::Count},
 };
 
 /// No controller makes an object of these kinds in the namespace that a scenario works in.
@@ -25,6 +27,36 @@ pub const WORKLOAD_KINDS: [&str; 7] = [
 ];
 const MACHINE_API_KINDS: [&str; 4] =
     ["MachineSet", "MachineAutoscaler", "ClusterAutoscaler", "BareMetalHost"];
+
+/// The taints of Kubernetes and of upstream's autoscaler that scenarios look for.
+pub const UPSTREAM_TAINTS: [&str; 4] =
+    [taint::TO_BE_DELETED, taint::DELETION_CANDIDATE, taint::UNSCHEDULABLE, taint::NOT_READY];
+
+/// The annotations that upstream's autoscaler and operator read or write.
+pub fn upstream_annotations() -> impl Iterator<Item = &'static str> {
+    let own = [
+        "cluster-autoscaler.kubernetes.io/safe-to-evict",
+        "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes",
+        "cluster-autoscaler.kubernetes.io/enable-ds-eviction",
+        "cluster-autoscaler.kubernetes.io/scale-down-disabled",
+        "cluster-autoscaler.kubernetes.io/pod-scale-up-delay",
+        annotation::MIN_SIZE,
+        annotation::MAX_SIZE,
+        annotation::MACHINE_AUTOSCALER,
+        annotation::SKIP_DRAIN,
+        annotation::CAPACITY_CPU,
+        annotation::CAPACITY_MEMORY,
+        annotation::CAPACITY_GPUS,
+        annotation::CAPACITY_GPU_TYPE,
+        annotation::CAPACITY_PODS,
+        annotation::CAPACITY_LABELS,
+        annotation::CAPACITY_TAINTS,
+        annotation::LEGACY_CPU,
+        annotation::LEGACY_MEMORY_MIB,
+        annotation::LEGACY_GPUS,
+    ];
+    own.into_iter().chain(annotation::DELETE_MACHINE)
+}
 
 #[derive(Clone, Debug)]
 pub enum Fact {
@@ -53,6 +85,16 @@ pub enum Fact {
     /// The step makes a MachineAutoscaler for each group of a table, now and later.
     MakesMachineAutoscalers,
     StartsAutoscaler,
+    SetsMetric(String),
+    /// The step sets something for the spare hosts of later steps.
+    PreparesSpareHosts,
+    /// The step makes a call of the mock AWS fail, for one group or for all.
+    FailsCalls(&'static str, Option<String>),
+    RestoresCalls(&'static str, Option<String>),
+    /// The step selects by the label with this key and value.
+    Selects(String, String),
+    /// The step counts a happening so far. The flag says that it expects none.
+    Counts(bool),
 
     /// The step needs what has this name.
     Names(Name),
@@ -66,8 +108,8 @@ pub enum Fact {
     Expects(Driver),
     /// The step may change this group's size by itself.
     Resizes(String),
-    /// The step waits for this group to come down to this size or below.
-    AwaitsAtMost(String, usize),
+    /// The step waits for this group to have such a size, with the deadline that it names.
+    AwaitsSize(String, Count, Option<Duration>),
 }
 
 #[derive(Clone, Debug)]

@@ -4,6 +4,7 @@ use super::{
     Definition, InputError, Step,
     args::{Args, check_keys_differ},
     definition::Built,
+    facts::Fact,
 };
 use crate::{
     api::{
@@ -98,6 +99,7 @@ fn of_pods(
 fn name(args: &mut Args<'_>, api: MetricsApi) -> Result<String, InputError> {
     args.needs.include_api(api);
     let name = args.text();
+    args.facts.push(Fact::SetsMetric(name.clone()));
     if is_name(&name) {
         Ok(name)
     } else {

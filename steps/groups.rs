@@ -215,8 +215,12 @@ pub fn scaled_group(args: &mut Args<'_>) -> String {
 
 fn group_and_size(args: &mut Args<'_>) -> Result<(String, Count), InputError> {
     let (name, count) = (scaled_group(args), args.count()?);
-    if let (Count::AtMost(most), Ending::Within(_)) = (count, args.ending) {
-        args.facts.push(Fact::AwaitsAtMost(name.clone(), most));
+    match args.ending {
+        Ending::None => args.facts.push(Fact::AwaitsSize(name.clone(), count, None)),
+        Ending::Within(limit) => {
+            args.facts.push(Fact::AwaitsSize(name.clone(), count, Some(limit)))
+        }
+        Ending::ForTheNext(_) => {}
     }
     Ok((name, count))
 }

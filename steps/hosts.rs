@@ -44,6 +44,7 @@ fn actions() -> Vec<Definition> {
             "For the spare hosts of later steps",
             |args| {
                 let time = args.duration()?;
+                args.facts.push(Fact::PreparesSpareHosts);
                 Step::new(async move |world| {
                     world.spares.inspection_time = time;
                     Ok(())

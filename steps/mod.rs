@@ -37,6 +37,7 @@ mod workloads;
 mod yaml;
 
 pub use self::{
+    amounts::amount_of,
     args::{Attachment, InputError, Row, Written, repeated},
     definition::Definition,
     events::known_reasons,

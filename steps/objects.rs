@@ -23,6 +23,9 @@ use crate::{
     },
 };
 
+/// What the API server says of a field that its schema lacks.
+const UNKNOWN_FIELD: [&str; 2] = ["field not declared in schema", "unknown field"];
+
 pub fn definitions() -> Vec<Definition> {
     vec![
         Definition::action(
@@ -164,6 +167,11 @@ fn rejected(args: &mut Args<'_>) -> Built {
             let seen = match world.apply(manifest).await?.map_err(refusal) {
                 Ok(()) => "it was accepted".to_owned(),
                 Err(message) => match message? {
+                    message if is_for_a_typo(&message, &text, world) => {
+                        return Err(StepError::Invalid(format!(
+                            "the object is rejected for a misspelt field: {message}"
+                        )));
+                    }
                     message if message.contains(&text) => continue,
                     message => format!("it was rejected with: {message}"),
                 },
@@ -172,6 +180,18 @@ fn rejected(args: &mut Args<'_>) -> Built {
         }
         Ok(())
     })
+}
+
+/// Whether the refusal is for an unknown field that the step does not ask about.
+fn is_for_a_typo(message: &str, text: &str, world: &World) -> bool {
+    let is_whole = |(place, _): (usize, &str)| {
+        !message[place + text.len()..].starts_with(char::is_alphanumeric)
+    };
+    // A vendor's own CRD may lack a real field, and that is the vendor's doing.
+    let is_ours = world.components.subject.manifests.is_empty() || message.contains(text);
+    UNKNOWN_FIELD.iter().any(|sign| message.contains(sign))
+        && is_ours
+        && !message.match_indices(text).any(is_whole)
 }
 
 fn accepted(args: &mut Args<'_>) -> Built {

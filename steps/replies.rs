@@ -13,6 +13,8 @@ use crate::{
     api::{
         manifest::ObjectRef,
         metrics::{ALL_PODS, MetricsApi},
+        node::{is_key, is_value},
+        object::is_dns_name,
     },
     record::{Reply, View},
     world::{
@@ -125,12 +127,26 @@ fn path(args: &mut Args<'_>) -> Result<String, InputError> {
         args.error(format!("\"{text}\" is no path of a metrics API; write it like {ALL_PODS}"))
     })?;
     args.needs.include_api(api);
-    // A misspelt namespace has no items, and nothing in it is found.
-    if let Some(name) = path.split(['/', '?']).skip_while(|part| *part != "namespaces").nth(1) {
-        let (kind, name) = ("Namespace".to_owned(), name.to_owned());
-        args.facts.push(Fact::Names(Name::Object(ObjectRef { kind, namespace: None, name })));
-    }
+    note_names(args, &text);
     Ok(path)
+}
+
+/// A misspelt namespace or selector lists no items, and a misspelt pod is not found.
+fn note_names(args: &mut Args<'_>, text: &str) {
+    let (path, query) = text.split_once('?').unwrap_or((text, ""));
+    let after = |word| path.split('/').skip_while(move |part| *part != word).nth(1);
+    for (kind, name) in [("Namespace", after("namespaces")), ("Pod", after("pods"))] {
+        if let Some(name) = name.filter(|name| is_dns_name(name)) {
+            let (kind, name) = (kind.to_owned(), name.to_owned());
+            args.facts.push(Fact::Names(Name::Object(ObjectRef { kind, namespace: None, name })));
+        }
+    }
+    let selectors = form_urlencoded::parse(query.as_bytes()).filter(|it| it.0 == "labelSelector");
+    for (_, selector) in selectors {
+        let pairs = selector.split(',').filter_map(|pair| pair.split_once('='));
+        let pairs = pairs.filter(|(key, value)| is_key(key) && is_value(value));
+        args.facts.extend(pairs.map(|(key, value)| Fact::Selects(key.into(), value.into())));
+    }
 }
 
 /// A state of the latest reply's body. It does not hold while the reply is an error.

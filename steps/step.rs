@@ -110,11 +110,12 @@ impl Args<'_> {
         })
     }
 
-    pub fn happening(&self, count: Count, prepare: impl Prepare<Happening>) -> Built {
+    pub fn happening(&mut self, count: Count, prepare: impl Prepare<Happening>) -> Built {
         if count.admits(0) && matches!(self.ending, Ending::Within(_)) {
             return Err(self.error("this count is true at once, so it takes no `within`; let the time pass in a step before it"));
         }
         let limit = self.deadline()?;
+        self.facts.push(Fact::Counts(count.ceiling() == Some(0)));
         Step::waiting(async move |world| {
             let happening = prepare(world).await?;
             world.expect_happened(happening, count, limit).await

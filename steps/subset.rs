@@ -59,19 +59,19 @@ fn differs(expected: &Value, actual: &Value, path: &str, is_quantity: bool) -> O
     }
 }
 
-/// The keys that lead to each field that is null or empty, and so is satisfied by its absence.
-pub fn absent_fields(value: &Value) -> Vec<Vec<String>> {
+/// The keys that lead to each field, and whether its absence satisfies it, as for a null.
+pub fn leaves(value: &Value) -> Vec<(Vec<String>, bool)> {
     match value {
         Value::Object(fields) if !fields.is_empty() => {
             let under = |(name, field): (&String, &Value)| {
-                let paths = absent_fields(field).into_iter();
-                paths.map(|path| [vec![name.clone()], path].concat()).collect::<Vec<_>>()
+                let mut leaves = leaves(field);
+                leaves.iter_mut().for_each(|(path, _)| path.insert(0, name.clone()));
+                leaves
             };
             fields.iter().flat_map(under).collect()
         }
-        Value::Array(items) if !items.is_empty() => items.iter().flat_map(absent_fields).collect(),
-        Value::Null | Value::Object(_) | Value::Array(_) => vec![Vec::new()],
-        _ => Vec::new(),
+        Value::Array(items) if !items.is_empty() => items.iter().flat_map(leaves).collect(),
+        leaf => vec![(Vec::new(), leaf.is_null() || leaf.is_object() || leaf.is_array())],
     }
 }
 

@@ -6,7 +6,7 @@ use super::{
     Attachment, InputError,
     args::{Args, LARGEST_NUMBER},
     facts::{Document, Fact, Name},
-    subset::absent_fields,
+    subset::leaves,
     valueless::{self, EmptyValues},
 };
 use crate::{
@@ -86,8 +86,17 @@ impl Args<'_> {
         if let Document::OfKind(kind) = &document {
             self.draft(kind, fields.clone(), purpose);
         }
-        let absent = absent_fields(&fields).into_iter();
-        self.facts.extend(absent.map(|path| Fact::Denies(Name::Field(document.clone(), path))));
+        let mut leaves = leaves(&fields);
+        leaves.sort();
+        leaves.dedup();
+        for (path, may_be_absent) in leaves {
+            let field = Name::Field(document.clone(), path);
+            match may_be_absent {
+                true => self.facts.push(Fact::Denies(field)),
+                false if purpose == Purpose::Pattern => self.facts.push(Fact::Names(field)),
+                false => {}
+            }
+        }
         Ok(fields)
     }
 

@@ -23,27 +23,27 @@ pub fn near_miss<T: AsRef<str>>(written: &str, known: impl IntoIterator<Item = T
     found
 }
 
-/// Whether `line` holds `written` in another letter case, with other spaces, or with one typo.
+/// Whether `line` holds the whole words of `written` in another letter case, with other spaces, or with one typo.
 pub fn nearly_contains(line: &str, written: &str) -> bool {
     let (line, written) = (plain(line), plain(written));
     let length = written.chars().count();
-    if line.contains(&written) || length < SHORTEST_TEXT {
-        return line.contains(&written);
-    }
-    // One typo leaves the text's beginning or its end as it is, so only those places are tried.
     let (line, wanted): (Vec<_>, Vec<_>) = (line.chars().collect(), written.chars().collect());
-    let anchor = length / 2 - 1;
+    // One typo leaves the text's beginning or its end as it is, so only those places are tried.
+    let anchor = (length / 2).saturating_sub(1);
+    let sizes =
+        if length < SHORTEST_TEXT { length.max(1)..=length } else { length - 1..=length + 1 };
     let is_letter = |place: Option<&char>| place.is_some_and(|it| it.is_alphanumeric());
     let is_edge = |own: Option<&char>, found: Option<&char>, beyond: Option<&char>| {
         if is_letter(own) { is_letter(found) && !is_letter(beyond) } else { own == found }
     };
-    (length - 1..=length + 1).any(|size| {
+    sizes.into_iter().any(|size| {
         line.windows(size).enumerate().any(|(start, part)| {
             let before = start.checked_sub(1).and_then(|place| line.get(place));
             (part.starts_with(&wanted[..anchor]) || part.ends_with(&wanted[length - anchor..]))
                 && is_edge(wanted.first(), part.first(), before)
                 && is_edge(wanted.last(), part.last(), line.get(start + size))
-                && is_near_miss(&written, &String::from_iter(part))
+                && (part == wanted
+                    || length >= SHORTEST_TEXT && is_near_miss(&written, &String::from_iter(part)))
         })
     })
 }
@@ -124,7 +124,8 @@ mod tests {
         for text in ["failed", "to  scale", "Faild to scale up", "Failed to scale-up", "3 ndoes"] {
             assert_eq!(nearly_contains(line, text), text != "3 ndoes", "{text}");
         }
-        for text in ["Failed to scale down", "needs 4 nodes", "group a-2", "up: group b "] {
+        for text in ["Failed to scale down", "needs 4 nodes", "group a-2", "Ailed", "up: group b "]
+        {
             assert!(!nearly_contains(line, text), "{text}");
         }
     }

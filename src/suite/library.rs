@@ -75,7 +75,7 @@ impl<'a> Library<'a> {
         }
         // A step keeps its YAML both to run and for the lint.
         let yaml: usize = step.drafts.iter().map(|draft| 2 * size(&draft.body)).sum();
-        self.take(line, step.table_size + yaml)?;
+        self.take(line, step.table_size + yaml + step.facts.len() * VALUE_BYTES)?;
         // Settings keep their lines, and only a table's lines are in the key.
         if step.needs.settings.is_empty() || matches!(attachment, Attachment::Table(_)) {
             self.steps.insert(key, step.clone());

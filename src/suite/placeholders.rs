@@ -29,9 +29,12 @@ pub fn stray(step: &Step, columns: &[String]) -> Option<String> {
                 let whole = whole.as_str();
                 return Some(format!("nothing fills in {whole}; write <{name}>, with no spaces"));
             }
-            // In YAML, prose such as a CRD's descriptions may hold angle brackets.
+            // In YAML, markup and prose may hold angle brackets, so only a whole value counts.
             let before = text[..whole.start()].trim_end_matches([' ', '"', '\'']);
-            let is_value = !is_yaml || before.ends_with([':', '-', '[', '{']);
+            let after = text[whole.end()..].trim_start_matches([' ', '"', '\'']);
+            let is_value = !is_yaml
+                || before.ends_with([':', '-', '[', '{', ','])
+                    && after.starts_with(['\n', ',', '}', ']', ':']);
             let is_word = whole.len() == name.len() + "<>".len() && !name.contains(' ');
             (columns.is_empty() && is_value && is_word && !PRINTED.contains(&name)).then(|| {
                 format!(

@@ -50,7 +50,7 @@ Feature: Slips that only the record shows
       Then the autoscaler log does not contain "Starting .* loop"
 
     Scenario: plain text as a regular expression
-      # ends here: but one contains it
+      # ends here: does as plain text
       Then the autoscaler log does not match "1->2 (max: 3)"
 
     Scenario: a misspelt field of the status
@@ -59,6 +59,35 @@ Feature: Slips that only the record shows
         """
         clusterWide: {helth: null}
         """
+
+    Scenario: a field of the status at the wrong level
+      # ends here: but "clusterWide: \{health
+      Then the autoscaler's status matches:
+        """
+        health: null
+        """
+
+    Scenario: a path written with dots
+      # ends here: but "clusterWide" does
+      Then the autoscaler's status matches:
+        """
+        clusterWide.health: null
+        """
+
+    Scenario: an expected field that is misspelt
+      # ends here: but "clusterWide" does
+      Then the autoscaler's status matches:
+        """
+        clusterwide: {health: {status: Healthy}}
+        """
+
+    Scenario: an expected line of the log that is misspelt
+      # ends here: this nearly does: Starting main loop
+      Then the autoscaler log contains "Starting main lop"
+
+    Scenario: a part of an event's reason
+      # ends here: but "TriggeredScaleUp" does
+      Then there is no "ScaleUp" event
 
     Scenario: a ceiling that nothing has passed
       # ends here: is true at once
@@ -116,12 +145,32 @@ Feature: Slips that only the record shows
       Then ConfigMap "notes" does not exist
 
     Scenario: a deployment whose pods are refused
-      # ends here: deployment "web" can make no pod: .*no PriorityClass with name hihg
+      # ends here: Deployment "web" can make no pod: .*no PriorityClass with name hihg
       Given a deployment "web" with 9 replicas requesting 3 CPU and 1Gi, and this pod spec:
         """
         priorityClassName: hihg
         """
       Then deployment "web" has 0 pending pods
+
+    Scenario: a Job whose pods are refused
+      # ends here: Job "batch" can make no pod: .*no PriorityClass with name high
+      Given this object:
+        """
+        apiVersion: batch/v1
+        kind: Job
+        metadata: {name: batch}
+        spec:
+          template:
+            spec: {restartPolicy: Never, priorityClassName: high, containers: [{name: a, image: a}]}
+        """
+      Then node group "a" has size 1
+
+    Scenario: an object that is rejected for a typo
+      # ends here: rejected for a misspelt field
+      Then this object is rejected with "immutable":
+        """
+        {apiVersion: v1, kind: ConfigMap, metadata: {name: notes}, immutablee: true}
+        """
 
     Scenario: a container that is not there
       Given a deployment "web" with 1 replica requesting 1 CPU and 1Gi

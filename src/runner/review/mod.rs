@@ -6,16 +6,20 @@
 mod gaps;
 mod names;
 mod stuck;
+mod texts;
 
 use std::sync::Arc;
 
 use super::{Outcome, Verdict};
 use crate::{
+    api::{manifest::ObjectRef, object::Object},
     record::{Change, Entry, View},
-    steps::facts::{Fact, Name},
+    steps::facts::{Fact, Name, WORKLOAD_KINDS},
     suite::Scenario,
     world::{Failure, FailureKind, World},
 };
+
+const FAILED_CREATE: &str = "FailedCreate";
 
 pub fn review(scenario: &Scenario, world: &mut World, mut outcome: Outcome) -> Outcome {
     let has_vendor = world.components.subject.external_roles().next().is_some();
@@ -61,15 +65,19 @@ impl Run<'_> {
             })
         };
         let gap = || Some((None, Verdict::Skipped(gaps::find(entries, view, None)?)));
-        refused_pods(scenario, view).or_else(misspelt).map(invalid).or_else(gap)
+        refused_pods(scenario, entries, view).or_else(misspelt).map(invalid).or_else(gap)
     }
 
     fn instead_of_failure(&self, failure: &Failure, step: usize) -> Correction {
         let Self { scenario, entries, view, has_vendor } = *self;
         let (failed, is_set_up) =
             (&scenario.steps.get(step)?.step, failure.kind == FailureKind::SetUp);
-        let misspelt =
-            || Some((step, names::behind_failure(&failed.facts, entries, is_set_up, has_vendor)?));
+        let misspelt = || {
+            Some((
+                step,
+                names::behind_failure(&failed.facts, scenario, entries, is_set_up, has_vendor)?,
+            ))
+        };
         let gap = || Some((None, Verdict::Skipped(gaps::find(entries, view, Some(failed))?)));
         // With nothing under test at work, only the scenario can have left a step short.
         let unmet = || {
@@ -77,7 +85,11 @@ impl Run<'_> {
                 invalid((step, format!("{}; check the steps above this one", failure.seen)))
             })
         };
-        refused_pods(scenario, view).or_else(misspelt).map(invalid).or_else(gap).or_else(unmet)
+        refused_pods(scenario, entries, view)
+            .or_else(misspelt)
+            .map(invalid)
+            .or_else(gap)
+            .or_else(unmet)
     }
 }
 
@@ -86,25 +98,53 @@ fn has_had_a_subject(scenario: &Scenario, last: usize, view: &View) -> bool {
     view.autoscaler_has_run || steps.any(|placed| !placed.step.needs.roles.is_empty())
 }
 
-/// A Deployment whose pods the API server refuses has none pending, so "the group does not grow"
+/// A workload whose pods the API server refuses has none pending, so "the group does not grow"
 /// would hold whatever the autoscaler is like.
-fn refused_pods(scenario: &Scenario, view: &View) -> Option<(usize, String)> {
-    let is_meant = |(_, fact): (_, &Fact)| matches!(fact, Fact::Names(Name::EventReason(reason)) if reason == "FailedCreate");
-    if scenario.facts().any(is_meant) {
+fn refused_pods(
+    scenario: &Scenario,
+    entries: &[Arc<Entry>],
+    view: &View,
+) -> Option<(usize, String)> {
+    let mut reasons = scenario.facts().filter_map(|(_, fact)| match fact {
+        Fact::Names(Name::EventReason(reason)) => Some(reason),
+        _ => None,
+    });
+    if reasons.any(|reason| reason == FAILED_CREATE) {
         return None;
     }
     scenario.steps.iter().enumerate().find_map(|(index, placed)| {
         placed.step.facts.iter().find_map(|fact| {
             let Fact::Makes(object) = fact else { return None };
-            let key = (object.kind == "Deployment").then(|| object.presumed_key())?;
-            let deployment = view.deployment(&key).ok()?;
-            let mut conditions = deployment.status.as_ref()?.conditions.iter().flatten();
-            let why = conditions.find(|it| it.type_ == "ReplicaFailure")?.message.as_ref()?;
-            let has_had_pods = view.pods_ever.values().any(|pod| View::belongs(pod, deployment));
-            (!has_had_pods)
-                .then(|| (index, format!("deployment \"{}\" can make no pod: {why}", key.name)))
+            let why = refusal(object, entries, view)?;
+            Some((index, format!("{} \"{}\" can make no pod: {why}", object.kind, object.name)))
         })
     })
+}
+
+/// The API server's answer, if the workload has been refused a pod and has never had one.
+fn refusal<'a>(
+    object: &ObjectRef,
+    entries: &'a [Arc<Entry>],
+    view: &'a View,
+) -> Option<&'a String> {
+    let (kind, key, mut pods) = (&object.kind, object.presumed_key(), view.pods_ever.values());
+    // A stepped clock can outrun a controller's event, but not a Deployment's condition.
+    if kind == "Deployment" {
+        let deployment = view.deployment(&key).ok()?;
+        let mut conditions = deployment.status.as_ref()?.conditions.iter().flatten();
+        let why = conditions.find(|it| it.type_ == "ReplicaFailure")?.message.as_ref();
+        return why.filter(|_| !pods.any(|pod| View::belongs(pod, deployment)));
+    }
+    let is_workload = kind == "ReplicaSet" || WORKLOAD_KINDS.contains(&kind.as_str());
+    let why = changes(entries).take_while(|_| is_workload).find_map(|change| match change {
+        Change::Event(event) if event.reason.as_deref() == Some(FAILED_CREATE) => {
+            let about = &event.involved_object;
+            let is_it = about.kind.as_ref() == Some(kind) && about.name.as_ref() == Some(&key.name);
+            event.message.as_ref().filter(|_| is_it)
+        }
+        _ => None,
+    });
+    why.filter(|_| !pods.any(|pod| pod.owner_named(kind) == Some(&key.name)))
 }
 
 fn changes(entries: &[Arc<Entry>]) -> impl Iterator<Item = &Change> {

@@ -3,23 +3,25 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use kube::{Resource, ResourceExt};
-use regex::Regex;
 use serde_json::{Value, json};
 
-use super::changes;
+use super::{
+    changes,
+    texts::{pattern_slip, text_slip},
+};
 use crate::{
     api::{
         hpa,
         manifest::ObjectRef,
-        names::{STATUS_CONFIG_MAP, taint},
+        names::STATUS_CONFIG_MAP,
         node::NodeExt,
         object::{Key, Object},
-        spelling::{is_near_miss, near_miss, nearly_contains},
+        spelling::{is_near_miss, near_miss},
     },
     clock::duration,
     record::{Change, Entry, LogLine, Role},
     steps::{
-        facts::{Document, Fact, Name},
+        facts::{Document, Fact, Name, UPSTREAM_TAINTS, upstream_annotations},
         known_reasons,
     },
     subject::Setting,
@@ -28,8 +30,8 @@ use crate::{
 
 type Entries = [Arc<Entry>];
 
-/// The signs that a text was meant as a regular expression.
-const REGEX_SIGNS: [&str; 8] = [".*", ".+", "\\d", "\\w", "\\s", "|", "^", "$"];
+/// A shorter key is part of a longer one by chance.
+const SHORTEST_PART: usize = 6;
 
 /// Why a step that held with a name absent would have held whatever happened.
 pub fn behind_pass(facts: &[Fact], scenario: &Scenario, entries: &Entries) -> Option<String> {
@@ -46,15 +48,16 @@ pub fn behind_pass(facts: &[Fact], scenario: &Scenario, entries: &Entries) -> Op
     })
 }
 
-/// Why a step has failed by the scenario's fault. A name that upstream uses is spelt right, so a
-/// subject that spells it otherwise is at fault itself.
-/// A vendor's program may be meant to make any object.
+/// Why a step has failed by the scenario's fault. A vendor's program may be meant to make any object.
 pub fn behind_failure(
     facts: &[Fact],
+    scenario: &Scenario,
     entries: &Entries,
     is_set_up: bool,
     has_vendor: bool,
 ) -> Option<String> {
+    // A profile's names are the specification, so there a near miss is the subject's.
+    let is_of_profile = scenario.tagged("profile").next().is_some();
     facts.iter().find_map(|fact| match fact {
         Fact::Names(Name::Group(name)) if is_set_up => {
             let groups = groups(entries);
@@ -62,7 +65,7 @@ pub fn behind_failure(
             (!groups.contains(name.as_str()))
                 .then(|| format!("the scenario has made no node group \"{name}\"; {cure}"))
         }
-        Fact::Names(Name::Object(object)) | Fact::Awaits(object) => {
+        Fact::Names(Name::Object(object)) | Fact::Awaits(object) if !is_of_profile => {
             let (kind, key) = (&object.kind, object.presumed_key());
             let is_unmade = || {
                 let is_sought = is_set_up || matches!(fact, Fact::Awaits(_));
@@ -75,22 +78,24 @@ pub fn behind_failure(
                     .then(|| format!("the scenario has made no {kind} \"{key}\"; make it first"))
             })
         }
-        Fact::Names(name) => {
-            let is_checkable = match name {
-                Name::EventReason(reason) => !known_reasons().any(|known| known == reason),
-                Name::Taint(key) => {
-                    ![taint::TO_BE_DELETED, taint::DELETION_CANDIDATE].contains(&&**key)
-                }
-                Name::Argument(text) => {
-                    !(text.starts_with("--") && Setting::from_arg(text).is_upstream_flag())
-                }
-                Name::HpaReason(_) => true,
-                _ => false,
-            };
-            is_checkable.then(|| slip(name, entries))?
-        }
+        Fact::Names(name) if !is_of_profile && !is_upstreams(name) => slip(name, entries),
         _ => None,
     })
+}
+
+/// A name that upstream uses is spelt right, so a subject that spells it otherwise is at fault.
+fn is_upstreams(name: &Name) -> bool {
+    let is_annotation = |key: &String| upstream_annotations().any(|known| known == key);
+    match name {
+        Name::EventReason(reason) => known_reasons().any(|known| known == reason),
+        Name::Taint(key) => UPSTREAM_TAINTS.contains(&key.as_str()),
+        Name::Argument(text) => {
+            text.starts_with("--") && Setting::from_arg(text).is_upstream_flag()
+        }
+        Name::MachineAnnotation(key) => is_annotation(key),
+        Name::Field(_, path) => path.last().is_some_and(is_annotation),
+        _ => false,
+    }
 }
 
 fn write(name: &str) -> String {
@@ -101,42 +106,50 @@ fn slip(name: &Name, entries: &Entries) -> Option<String> {
     let (what, written, meant) = match name {
         Name::Group(_) | Name::Object(_) => return None,
         Name::EventReason(reason) => {
-            let reasons = events(entries).filter_map(|event| event.reason.as_deref());
-            ("event reason", reason, near_miss(reason, reasons)?.to_owned())
+            let reasons = events(entries).filter_map(|event| event.reason.as_deref()).collect();
+            ("event reason", reason, key_meant(reason, reasons, known_reasons())?)
         }
         Name::HpaReason(reason) => {
             ("reason", reason, near_miss(reason, hpa_reasons(entries))?.into())
         }
-        Name::Taint(key) => ("taint", key, key_meant(key, taints(entries))?),
+        Name::Taint(key) => ("taint", key, key_meant(key, taints(entries), UPSTREAM_TAINTS)?),
         Name::MachineAnnotation(key) => {
             let keys = machines(entries).flat_map(|machine| machine.annotations().keys());
-            ("annotation", key, key_meant(key, keys.map(String::as_str).collect())?)
+            (
+                "annotation",
+                key,
+                key_meant(key, keys.map(String::as_str).collect(), upstream_annotations())?,
+            )
         }
         Name::Argument(argument) => ("argument", argument, argument_meant(argument, entries)?),
         Name::Field(document, path) => {
-            let (key, meant) = field_meant(path, &documents(document, entries))?;
+            let (key, meant) = field_meant(
+                path,
+                &documents(document, entries),
+                matches!(document, Document::AutoscalerStatus),
+            )?;
             ("field", key, meant)
         }
         Name::EventText(text) => {
-            return text_slip(text, events(entries).filter_map(|it| it.message.as_deref()), "");
+            return text_slip(
+                text,
+                &events(entries).filter_map(|it| it.message.as_deref()).collect(),
+            );
         }
         Name::MachineError(text) => {
-            return text_slip(text, machines(entries).filter_map(|it| it.error_message()), "");
+            return text_slip(
+                text,
+                &machines(entries).filter_map(|it| it.error_message()).collect(),
+            );
         }
+        // A step may look for something in a line's header, which the messages lack.
+        Name::LogText(text) if log(entries).any(|line| line.text.contains(text)) => return None,
         Name::LogText(text) => {
-            let cure = ", or use `does not match` with a regular expression";
-            return text_slip(text, log(entries).map(LogLine::message), cure);
+            let slip = text_slip(text, &log(entries).map(LogLine::message).collect())?;
+            return Some(format!("{slip}, or use a regular expression that begins with `(?-i)`"));
         }
         Name::LogPattern(pattern) => {
-            let regex = Regex::new(pattern).ok()?;
-            let line = log(entries).find(|line| line.text.contains(pattern))?;
-            return (!log(entries).any(|line| line.matches(&regex))).then(|| {
-                format!(
-                    "no line matches \"{pattern}\", but one contains it: {}; write `does not \
-                     contain`, or escape its brackets",
-                    line.message()
-                )
-            });
+            return pattern_slip(pattern, &log(entries).map(LogLine::message).collect());
         }
     };
     Some(format!(
@@ -144,27 +157,22 @@ fn slip(name: &Name, entries: &Entries) -> Option<String> {
     ))
 }
 
-fn text_slip<'a>(text: &str, lines: impl Iterator<Item = &'a str>, cure: &str) -> Option<String> {
-    let lines: BTreeSet<_> = lines.collect();
-    if lines.iter().any(|line| line.contains(text)) {
-        return None;
-    }
-    let looks_like_regex = REGEX_SIGNS.iter().any(|sign| text.contains(sign));
-    let regex = Regex::new(text).ok().filter(|regex| looks_like_regex && !regex.is_match(""));
-    let is_near = |line: &&str| {
-        nearly_contains(line, text) || regex.as_ref().is_some_and(|regex| regex.is_match(line))
+/// A key is often written without its prefix, and one of upstream's names only in part.
+fn key_meant(
+    key: &str,
+    known: BTreeSet<&str>,
+    upstreams: impl IntoIterator<Item = &'static str>,
+) -> Option<String> {
+    let upstreams: Vec<_> = upstreams.into_iter().collect();
+    let is_whole_of = |name: &&&str| {
+        name.split_once('/').is_some_and(|(_, rest)| rest == key)
+            || name.contains(key)
+                && upstreams.contains(name)
+                && !upstreams.contains(&key)
+                && key.len() >= SHORTEST_PART
     };
-    let line = lines.into_iter().find(is_near)?;
-    Some(format!(
-        "nothing contains \"{text}\", but this nearly does: {line}; write the text exactly{cure}"
-    ))
-}
-
-/// A key is often written without its prefix.
-fn key_meant(key: &str, known: BTreeSet<&str>) -> Option<String> {
-    let whole = known.iter().find(|known| known.split_once('/').is_some_and(|(_, it)| it == key));
-    let meant = near_miss(key, &known).or(whole).filter(|_| !known.contains(key));
-    meant.map(|meant| (*meant).to_owned())
+    let meant = near_miss(key, &known).or_else(|| known.iter().find(is_whole_of));
+    meant.filter(|_| !known.contains(key)).map(|meant| (*meant).to_owned())
 }
 
 fn argument_meant(argument: &str, entries: &Entries) -> Option<String> {
@@ -197,7 +205,11 @@ fn argument_meant(argument: &str, entries: &Entries) -> Option<String> {
 }
 
 /// The first key on the path that no document has had, and the key beside it that it nearly is.
-fn field_meant<'a>(path: &'a [String], documents: &[Value]) -> Option<(&'a String, String)> {
+fn field_meant<'a>(
+    path: &'a [String],
+    documents: &[Value],
+    is_status: bool,
+) -> Option<(&'a String, String)> {
     let mut level: Vec<_> = documents.iter().collect();
     for key in path {
         let items = level.into_iter().flat_map(|value| match value {
@@ -206,8 +218,23 @@ fn field_meant<'a>(path: &'a [String], documents: &[Value]) -> Option<(&'a Strin
         });
         let maps: Vec<_> = items.filter_map(Value::as_object).collect();
         let keys = maps.iter().flat_map(|map| map.keys().map(String::as_str)).collect();
-        if let Some(meant) = key_meant(key, keys) {
+        if let Some(meant) = key_meant(key, keys, upstream_annotations()) {
             return Some((key, meant));
+        }
+        // A path written with dots is one key to YAML, and a key at the top may belong further down.
+        let is_absent = !maps.iter().any(|map| map.contains_key(key));
+        let first = key.split_once('.').map(|(first, _)| first);
+        if let Some(first) =
+            first.filter(|it| is_absent && maps.iter().any(|map| map.contains_key(*it)))
+        {
+            return Some((key, first.to_owned()));
+        }
+        let mut fields = maps
+            .iter()
+            .flat_map(|map| map.iter())
+            .filter(|_| is_absent && is_status && key == &path[0]);
+        if let Some((parent, _)) = fields.find(|(_, field)| field.get(key).is_some()) {
+            return Some((key, format!("{parent}: {{{key}: …}}")));
         }
         level = maps.into_iter().filter_map(|map| map.get(key)).collect();
     }

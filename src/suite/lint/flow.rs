@@ -7,10 +7,13 @@ use crate::{
     record::Role,
     steps::{
         CEILING_NEVER_PASSED,
-        facts::{Driver, Fact, Name},
+        facts::{Driver, Fact, Name, Prerequisite},
     },
     suite::Scenario,
-    world::GroupKind,
+    world::{
+        GroupKind,
+        judge::{Count, DEFAULT_DEADLINE},
+    },
 };
 
 /// The tag of a scenario that is about the simulators, or that resizes its groups itself.
@@ -18,6 +21,8 @@ const NO_AUTOSCALER: &str = "no-autoscaler";
 
 pub fn check(scenario: &Scenario, notes: &mut Notes<'_>) {
     check_end(scenario, notes);
+    check_zero_counts(scenario, notes);
+    check_idle_steps(scenario, notes);
     check_ceilings(scenario, notes);
     check_drivers(scenario, notes);
     check_provider(scenario, notes);
@@ -30,19 +35,69 @@ pub fn check(scenario: &Scenario, notes: &mut Notes<'_>) {
 
 /// The scenario ends with its last step, so nothing would see what a last action brings about.
 fn check_end(scenario: &Scenario, notes: &mut Notes<'_>) {
-    let (mut unchecked, mut is_own) = (None, false);
+    let (mut unchecked, mut is_own, mut is_wait) = (None, false, false);
     for (line, fact) in scenario.facts() {
         match fact {
             Fact::Watches => return,
             Fact::Checks => unchecked = None,
             // A team's own code may check something itself, or tidy up.
             Fact::RunsOwnCode => is_own = true,
-            Fact::Acts if !std::mem::take(&mut is_own) => _ = unchecked.get_or_insert(line),
+            Fact::Waits => is_wait = true,
+            Fact::Acts if std::mem::take(&mut is_own) => {}
+            Fact::Acts => {
+                let first = unchecked.map_or(line, |(first, _)| first);
+                unchecked = Some((first, std::mem::take(&mut is_wait)));
+            }
             _ => {}
         }
     }
-    if let Some(line) = unchecked {
-        notes.error(line, "nothing is checked after this step; add a `Then` step below it");
+    let cure = "add a `Then` step below it";
+    match unchecked {
+        Some((line, true)) => notes.warn(
+            line,
+            format!("from this step on, only crashes and invariants are checked; {cure}"),
+        ),
+        Some((line, false)) => {
+            notes.error(line, format!("nothing is checked after this step; {cure}"))
+        }
+        None => {}
+    }
+}
+
+/// A count of 0 is about the time so far, and an absence is about the whole scenario.
+fn check_zero_counts(scenario: &Scenario, notes: &mut Notes<'_>) {
+    let (mut last_zero, mut has_waited) = (None, false);
+    for (line, fact) in scenario.facts() {
+        match fact {
+            Fact::Counts(is_zero) => (last_zero, has_waited) = (is_zero.then_some(line), false),
+            Fact::Waits => has_waited = true,
+            _ => {}
+        }
+    }
+    if let Some(line) = last_zero.filter(|_| has_waited) {
+        notes.warn(line, "a count of 0 does not cover the time that passes after this step; write `no` in its place");
+    }
+}
+
+fn check_idle_steps(scenario: &Scenario, notes: &mut Notes<'_>) {
+    let (mut failing, mut prepared) = (Vec::new(), None);
+    for (line, fact) in scenario.facts() {
+        match fact {
+            Fact::PreparesSpareHosts => prepared = Some(line),
+            Fact::MakesSpareHosts(_) => prepared = None,
+            Fact::FailsCalls(call, group) => failing.push((call, group)),
+            Fact::RestoresCalls(call, group)
+                if !failing
+                    .iter()
+                    .any(|own| own.0 == call && (group.is_none() || own.1 == group)) =>
+            {
+                notes.error(line, "no earlier step makes just these calls fail, so this step would do nothing; name them as that step does");
+            }
+            _ => {}
+        }
+    }
+    if let Some(line) = prepared {
+        notes.error(line, "this step is for the spare hosts of later steps, and there are none; move it above them");
     }
 }
 
@@ -57,8 +112,16 @@ fn check_ceilings(scenario: &Scenario, notes: &mut Notes<'_>) {
                 sizes.clear()
             }
             Fact::Resizes(name) => _ = sizes.remove(name),
-            Fact::AwaitsAtMost(name, most) if sizes.get(name).is_some_and(|size| size <= most) => {
-                notes.error(line, CEILING_NEVER_PASSED);
+            Fact::AwaitsSize(name, count, limit)
+                if sizes.get(name).is_some_and(|size| count.admits(*size)) =>
+            {
+                match (count, limit) {
+                    (Count::AtMost(_), Some(_)) => notes.error(line, CEILING_NEVER_PASSED),
+                    // With no deadline, an exact size is a plain check of the set-up.
+                    (Count::Exactly(_) | Count::AtLeast(_), None) => {}
+                    (_, Some(limit)) if *limit <= DEFAULT_DEADLINE => {}
+                    _ => notes.warn(line, "the group has this size already, so the step is over in 30 seconds; to watch it for longer, write `for the next`"),
+                }
             }
             _ => {}
         }
@@ -71,11 +134,23 @@ fn check_drivers(scenario: &Scenario, notes: &mut Notes<'_>) {
         return;
     }
     let (needs, is_meant) = (&scenario.needs, scenario.tags.iter().any(|tag| tag == NO_AUTOSCALER));
+    // An autoscaler that starts after the last of its conditions is not tested by any.
+    let facts: Vec<_> = scenario.facts().map(|(_, fact)| fact).collect();
+    let start = facts.iter().position(|fact| matches!(fact, Fact::StartsAutoscaler));
+    let is_tested = start.is_some_and(|start| {
+        has(|fact| matches!(fact, Fact::Watches))
+            || facts[start..].iter().any(|fact| {
+                matches!(
+                    fact,
+                    Fact::Expects(Driver::Autoscaler) | Fact::Requires(Prerequisite::Autoscaler)
+                )
+            })
+    });
     for (driver, is_there, doubt) in [
         (
             Driver::Autoscaler,
-            is_meant || has(|fact| matches!(fact, Fact::StartsAutoscaler)),
-            "this scenario starts no autoscaler, so this step tests none; add `Given the \
+            is_meant || is_tested,
+            "this scenario starts no autoscaler before this step, so it tests none; add `Given the \
              autoscaler is running`, or the tag @no-autoscaler",
         ),
         (

@@ -6,7 +6,7 @@
 mod flow;
 mod names;
 mod objects;
-mod selectors;
+mod references;
 mod settings;
 mod sizes;
 mod tags;
@@ -49,7 +49,7 @@ pub fn check(scenarios: &[Scenario], subject: &Subject) -> Findings {
         sizes::check(scenario, notes);
         old_versions(scenario, notes);
         names::check(scenario, subject, notes);
-        selectors::check(scenario, notes);
+        references::check(scenario, notes);
         flow::check(scenario, notes);
     }
     // The steps of a background or an outline come once for each scenario.

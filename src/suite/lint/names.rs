@@ -6,13 +6,14 @@ use super::Notes;
 use crate::{
     api::{
         manifest::ObjectRef,
-        names::{MACHINE_NAMESPACE, WORKLOAD_NAMESPACE, annotation, taint},
+        names::{MACHINE_NAMESPACE, WORKLOAD_NAMESPACE},
         object::Key,
         spelling::{is_near_miss, near_miss},
     },
     infra::{Hosts, Platform},
+    record::Role,
     steps::{
-        facts::{Fact, Name, Prerequisite, WORKLOAD_KINDS},
+        facts::{Fact, Name, Prerequisite, UPSTREAM_TAINTS, WORKLOAD_KINDS, upstream_annotations},
         known_reasons,
     },
     subject::{Provider, Subject},
@@ -76,18 +77,20 @@ pub fn check(scenario: &Scenario, subject: &Subject, notes: &mut Notes<'_>) {
         }
     }
     for (line, object) in absent {
+        // It is fair to check that an operator makes none of its own kinds unasked.
+        let is_open = is_open
+            || matches!(object.kind.as_str(), MACHINE_AUTOSCALER | "ClusterAutoscaler")
+                && scenario.needs.roles.contains(&Role::Operator);
         made.lack_of(object, is_open).into_iter().for_each(|problem| notes.error(line, problem));
     }
 }
 
 /// A vendor may spell its own names so, and then the record decides.
 fn doubt(name: &Name) -> Option<String> {
-    let taints =
-        [taint::TO_BE_DELETED, taint::DELETION_CANDIDATE, taint::UNSCHEDULABLE, taint::NOT_READY];
     let (written, meant) = match name {
         Name::EventReason(reason) => (reason, near_miss(reason, known_reasons())?),
-        Name::Taint(key) => (key, near_miss(key, taints)?),
-        Name::MachineAnnotation(key) => (key, near_miss(key, annotation::DELETE_MACHINE)?),
+        Name::Taint(key) => (key, near_miss(key, UPSTREAM_TAINTS)?),
+        Name::MachineAnnotation(key) => (key, near_miss(key, upstream_annotations())?),
         _ => return None,
     };
     Some(format!("\"{written}\" looks misspelt; the usual name is \"{meant}\""))
@@ -158,8 +161,9 @@ impl Made {
     fn lack_of(&self, object: &ObjectRef, is_open: bool) -> Option<String> {
         let (kind, key) = (object.kind.as_str(), object.presumed_key());
         let is_scenarios = object.is_made_by_steps();
-        let is_malformed =
-            |part: &str| part.is_empty() || part.trim() != part || part.contains('/');
+        let is_malformed = |part: &str| {
+            part.is_empty() || part.trim() != part || part.contains(['/', '*', '?', '|', '{', '$'])
+        };
         if is_malformed(&object.name) || object.namespace.as_deref().is_some_and(is_malformed) {
             return Some(format!("this names no {kind}; write \"name\" or \"namespace/name\""));
         } else if self.of_kind(kind).any(|own| *own == key) {

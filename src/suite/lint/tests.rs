@@ -183,6 +183,67 @@ fn a_selector_that_narrowly_misses_its_label_is_refused() {
 }
 
 #[test]
+fn a_reference_that_narrowly_misses_its_object_is_refused() {
+    let object = |text| yaml("Given this object", text);
+    let hpa = "{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: h}, \
+               spec: {scaleTargetRef: {kind: Deployment, name: wbe}}}";
+    let on_queue = yaml(
+        "Given an HPA for deployment \"web\" with",
+        "metrics: [{external: {metric: {name: queue_lenght}}}]",
+    );
+    let queue = "When the external metric \"queue_length\" is 30";
+    let annotated = yaml(
+        "When the pods of deployment \"web\" are patched with",
+        "metadata: {annotations: {cluster-autoscaler.kubernetes.io/safe-to-evcit: 'false'}}",
+    );
+    let pods = |spec| yaml(&format!("{WEB}, and this pod spec"), spec);
+    let reply = "Then the reply to \"/apis/metrics.k8s.io/v1beta1/namespaces/default/pods";
+    expect(&[
+        (&[WEB, &object(hpa), CHECK], "error t:4: …write \"web\""),
+        (&[WEB, &object(&hpa.replace("wbe", "gone")), CHECK], ""),
+        (&[WEB, &on_queue, queue, CHECK], "error t:4: …write \"queue_length\""),
+        (&[WEB, &annotated, CHECK], "error t:4: …/safe-to-evict\""),
+        (&[&pods("schedulerName: default-schedular"), CHECK], "error …\"default-scheduler\""),
+        (&[&pods("containers: [{resources: {limits: {memory: 12}}}]"), CHECK], "warning …12 bytes"),
+        (
+            &[&pods("nodeSelector: {node-role.kubernetes.io/worker: ''}"), CHECK],
+            "warning …`labels`",
+        ),
+        (&[WEB, &format!("{reply}?labelSelector=app=wbe\" lists 0 items")], "error …\"web\""),
+        (&[WEB, &format!("{reply}/web\" has the status 404")], "error …is a Deployment"),
+        (&["Then Pod \"web-*\" does not exist"], "error t:3: this names no Pod"),
+    ]);
+}
+
+#[test]
+fn a_step_that_watches_or_does_less_than_it_seems_to_is_pointed_out() {
+    let asg = GROUP.replace("node groups", "AWS auto scaling groups");
+    let (zero, wait) = ("Then 0 machines of \"pool\" have been deleted", "When 20 minutes pass");
+    let size = |rest| format!("Then node group \"pool\" has size {rest}");
+    let (fails, answers) =
+        ("AWS throttles every SetDesiredCapacity call", "AWS answers SetDesiredCapacity calls");
+    let operator = "Given the operator is running";
+    let page = "{apiVersion: v1, kind: ConfigMap, metadata: {name: m}, data: {a: <html>b</html>}}";
+    expect(&[
+        (&[GROUP, AUTOSCALER, zero, wait, CHECK], "warning t:7: …write `no`"),
+        (&[GROUP, AUTOSCALER, zero, wait, &zero.replace('0', "2")], ""),
+        (&[GROUP, AUTOSCALER, &size("at most 2")], "warning t:7: …over in 30 seconds"),
+        (&[GROUP, AUTOSCALER, &size("2 within 30 minutes")], "warning t:7: …over in 30 seconds"),
+        (&[GROUP, &size("2"), AUTOSCALER, CHECK], "warning t:6: …no autoscaler before this step"),
+        (&[GROUP, AUTOSCALER, CHECK, wait], "warning t:8: …only crashes and invariants"),
+        (&[&asg, &format!("And {fails}\nAnd {answers} for \"pool\" again"), CHECK], "error t:7:"),
+        (&[&asg, &format!("And {fails} for \"pool\"\nAnd {answers} again"), CHECK], ""),
+        (&["Given new hosts take 5 minutes to inspect", CHECK], "error t:3: …move it above"),
+        (&["Then there is no \"A|B\" event"], "error t:3: …is no reason"),
+        (&[GROUP, "Then there is no \"ScaleDown\" event for MachineSet \"pool\""], "not attached"),
+        (&[WEB, "Then there is no \"ScaledUpGroup\" event for deployment \"web\""], "not attached"),
+        (&[AUTOSCALER, "Then the autoscaler does not have the argument \"--v=\""], "error t:4:"),
+        (&[GROUP, operator, "Then MachineAutoscaler \"pool\" does not exist"], ""),
+        (&[&yaml("Given this object", page), CHECK], ""),
+    ]);
+}
+
+#[test]
 fn text_that_gherkin_would_drop_is_refused() {
     let outline = |step: &str, examples: &str| {
         format!("{CHECK}\nScenario Outline: o\n{AUTOSCALER}\n{step}\nExamples:\n{examples}")
