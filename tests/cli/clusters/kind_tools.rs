@@ -3,7 +3,9 @@
 use std::{io::Write, net::TcpListener, os::unix::fs::PermissionsExt};
 
 use super::head_of;
-use crate::support::{Folder, TRIVIAL, repository};
+use crate::support::{Folder, repository};
+
+const FEATURE: &str = "Feature: f\nScenario: s\nGiven the autoscaler is running\nThen Node \"control-plane\" exists\n";
 
 /// The address of a Docker engine that has every image, and no container.
 fn engine() -> String {
@@ -25,8 +27,7 @@ fn engine() -> String {
 /// Returns the calls of a run, which ends when it finds that no cluster was made. `save` is the
 /// exit status of `docker save`, and `version` is that of the `kind` on PATH.
 fn calls(save: u8, version: &str) -> String {
-    let folder =
-        Folder::with("features/t.feature", &format!("{TRIVIAL}Given the autoscaler is running\n"));
+    let folder = Folder::with("features/t.feature", FEATURE);
     let docker = format!(
         "case \"$*\" in save*) exit {save};; run*) echo v1.34.3;; *Architecture*) echo linux/arm64;; esac"
     );
