@@ -110,6 +110,7 @@ impl<'a> Args<'a> {
                     "nothing can go wrong in less than a second; ask for longer, or remove `for the next`",
                 ));
             }
+            args.facts.extend((words != "within").then_some(Fact::Waits));
             args.ending =
                 if words == "within" { Ending::Within(time) } else { Ending::ForTheNext(time) };
         }

@@ -66,7 +66,7 @@ pub enum Fact {
     Checks,
     /// The condition is watched until the scenario ends.
     Watches,
-    /// The step lets time pass, and does nothing else.
+    /// The step lets a stated time pass.
     Waits,
     /// The step runs a team's own code, which may make or check anything.
     RunsOwnCode,

@@ -14,6 +14,8 @@ const METRIC_VALUES: [&str; 3] = ["current", "target", "items"];
 /// The maps that the API server leaves out when they are empty, beside the resource lists.
 const PLAIN_MAPS: [&str; 5] = ["labels", "annotations", "nodeSelector", "matchLabels", "data"];
 
+const JOB_COUNTS: [&str; 3] = ["active", "succeeded", "failed"];
+
 /// The first place where `actual` differs from `expected`, if there is one.
 ///
 /// Maps are subsets, each listed element must match some element of the list, and null is absence.
@@ -39,6 +41,15 @@ fn differs(expected: &Value, actual: &Value, path: &str, is_quantity: bool) -> O
                 let is_quantity = RESOURCE_LISTS.contains(&own_name)
                     || (METRIC_VALUES.contains(&own_name)
                         && ["value", "averageValue"].contains(&name.as_str()));
+                // The API server leaves a count of 0 out of a status.
+                let is_count = name.ends_with("Replicas") || JOB_COUNTS.contains(&name.as_str());
+                if path == ".status"
+                    && is_count
+                    && *field == 0
+                    && actual.as_object().is_some_and(|it| !it.contains_key(name))
+                {
+                    return None;
+                }
                 differs(field, &actual[name], &format!("{path}.{name}"), is_quantity)
             })
         }
@@ -97,6 +108,15 @@ mod tests {
         }
         let right = json!({"none": [], "absent": [], "emptyDir": {}, "annotations": {}});
         assert_eq!(difference(&right, &actual), None);
+    }
+
+    #[test]
+    fn a_count_that_a_status_leaves_out_is_0() {
+        let none_ready = json!({"status": {"readyReplicas": 0}});
+        assert_eq!(difference(&none_ready, &json!({"status": {"replicas": 2}})), None);
+        for actual in [json!({}), json!({"status": {"readyReplicas": 1}})] {
+            assert!(difference(&none_ready, &actual).is_some(), "{actual}");
+        }
     }
 
     #[test]

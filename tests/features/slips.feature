@@ -172,6 +172,14 @@ Feature: Slips that only the record shows
         {apiVersion: v1, kind: ConfigMap, metadata: {name: notes}, immutablee: true}
         """
 
+    Scenario: a claim that no step has made
+      Given a deployment "web" with 1 replica requesting 1 CPU and 1Gi, and this pod spec:
+        """
+        volumes: [{name: files, persistentVolumeClaim: {claimName: files}}]
+        """
+      # ends here: waits for a claim that no step has made
+      Then deployment "web" has 1 running pod
+
     Scenario: a container that is not there
       Given a deployment "web" with 1 replica requesting 1 CPU and 1Gi
       # ends here: has no container "side"; name one of: app

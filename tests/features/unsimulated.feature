@@ -37,6 +37,33 @@ Feature: What the harness does not simulate is skipped
     # ends here: the scheduler batch, which does not run
     Then deployment "web" has 1 running pod
 
+  Scenario: a group that should grow for such a pod
+    Given the autoscaler is running
+    When a deployment "web" with 2 replicas requesting 3 CPU and 1Gi, and this pod spec:
+      """
+      schedulerName: batch
+      """
+    # ends here: the scheduler batch, which does not run
+    Then node group "a" has size 2
+
+  Scenario: a claim that its class would provision, even where the steps hold
+    Given the autoscaler is running
+    And these objects:
+      """
+      {apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: fast}, provisioner: disk.example.com}
+      ---
+      apiVersion: v1
+      kind: PersistentVolumeClaim
+      metadata: {name: files}
+      spec: {storageClassName: fast, accessModes: [ReadWriteMany], resources: {requests: {storage: 5Gi}}}
+      """
+    When a deployment "web" with 2 replicas requesting 3 CPU and 1Gi, and this pod spec:
+      """
+      volumes: [{name: files, persistentVolumeClaim: {claimName: files}}]
+      """
+    # ends here: nothing provisions or binds volumes
+    Then node group "a" has size 1 for the next 5 minutes
+
   Scenario: a pod that is slow to stop
     Given a deployment "web" with 1 replica requesting 1 CPU and 1Gi, and this pod spec:
       """

@@ -18,6 +18,7 @@ use crate::{
         Step,
         facts::{Fact, Name},
     },
+    world::judge::Count,
 };
 
 /// A pod that stops sooner than a state must hold is unlikely to be why a step has failed.
@@ -34,15 +35,43 @@ pub fn find(entries: &[Arc<Entry>], view: &View, failed: Option<&Step>) -> Optio
             pod.name()
         ));
     }
-    let failed = failed?;
+    let Some(failed) = failed else {
+        // With nothing to bind it to, the claim would wait in a real cluster too.
+        let could_bind =
+            ["StorageClass", "PersistentVolume"].map(|it| view.objects_of(it).count()) != [0, 0];
+        return waiting()
+            .filter(|pod| could_bind && scheduler_says(pod, "unbound immediate"))
+            .find_map(|pod| unbound_claim(pod, view));
+    };
+    let lacks_nodes = failed.facts.iter().any(|fact| match fact {
+        Fact::AwaitsSize(name, Count::Exactly(least) | Count::AtLeast(least), _) => {
+            view.group(name).is_ok_and(|group| (group.size() as usize) < *least)
+        }
+        _ => false,
+    });
     let is_named = |pod: &&Pod| {
         objects(failed).any(|key| view.deployment(&key).is_ok_and(|it| View::belongs(pod, it)))
     };
     (waiting().find_map(|pod| unbound_claim(pod, view)))
-        .or_else(|| waiting().filter(is_named).find_map(other_scheduling))
+        .or_else(|| waiting().filter(|pod| lacks_nodes || is_named(pod)).find_map(other_scheduling))
         .or_else(|| slow_stop(entries))
         .or_else(|| failed.drafts.iter().find_map(awaited_end))
         .or_else(|| host_without_server(failed, view))
+}
+
+/// A pod that waits for a claim which no step has made.
+pub fn missing_claim(view: &View) -> Option<String> {
+    let is_missing = |pod: &&Pod| {
+        scheduler_says(pod, "persistentvolumeclaim \"") && scheduler_says(pod, "\" not found")
+    };
+    let pod =
+        view.pods().filter(|pod| pod.owner_named("StatefulSet").is_none()).find(is_missing)?;
+    Some(format!("pod {} waits for a claim that no step has made; add the claim", pod.name()))
+}
+
+fn scheduler_says(pod: &Pod, text: &str) -> bool {
+    let refusal = pod.condition("PodScheduled").and_then(|it| it.message.as_deref());
+    refusal.is_some_and(|message| message.contains(text))
 }
 
 fn objects(step: &Step) -> impl Iterator<Item = Key> {

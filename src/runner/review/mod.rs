@@ -79,6 +79,7 @@ impl Run<'_> {
             ))
         };
         let gap = || Some((None, Verdict::Skipped(gaps::find(entries, view, Some(failed))?)));
+        let misspelt = || misspelt().or_else(|| Some((step, gaps::missing_claim(view)?)));
         // With nothing under test at work, only the scenario can have left a step short.
         let unmet = || {
             (is_set_up && !has_had_a_subject(scenario, step, view)).then(|| {

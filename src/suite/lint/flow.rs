@@ -39,7 +39,7 @@ fn check_end(scenario: &Scenario, notes: &mut Notes<'_>) {
     for (line, fact) in scenario.facts() {
         match fact {
             Fact::Watches => return,
-            Fact::Checks => unchecked = None,
+            Fact::Checks => (unchecked, is_wait) = (None, false),
             // A team's own code may check something itself, or tidy up.
             Fact::RunsOwnCode => is_own = true,
             Fact::Waits => is_wait = true,
