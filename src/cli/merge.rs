@@ -9,7 +9,7 @@ use std::{
 use clap::Args;
 use walkdir::WalkDir;
 
-use super::{Exit, options::DEFAULT_OUT, session, warn};
+use super::{Exit, options::DEFAULT_OUT, reports::withdraw_results, session, warn};
 use crate::report::{
     Format, Output, render_junit, resolved,
     results::{self, FILE_NAME, Results},
@@ -44,6 +44,9 @@ pub fn merge(options: &MergeOptions) -> Result<Exit, Exit> {
     let is_own = |path: &Path| resolved(path) == own;
     let is_named = options.paths.iter().any(|path| is_own(path) || is_own(&path.join(FILE_NAME)));
     clear(options, &output, &parts, is_named)?;
+    if !is_named {
+        withdraw_results(&output)?;
+    }
     if !problems.is_empty() {
         return Err(Exit::for_all(&problems));
     }
@@ -90,7 +93,11 @@ fn clear(
         parts.iter().filter(|(path, _)| resolved(path) != resolved(&own)).collect();
     let holds_shard = output.last_results().is_some_and(|last| match last.plan.shard.count {
         // Beside shards, these are an earlier merge's results. Beside a whole run, they are an input.
-        1 => is_named && others.iter().any(|(_, other)| other.plan.shard.count == 1),
+        1 => {
+            let is_found = others.len() < parts.len();
+            let mut wholes = others.iter().filter(|(_, other)| other.plan.shard.count == 1);
+            wholes.any(|(_, other)| is_named || is_found && other.plan != last.plan)
+        }
         // Nothing is lost if the shard has been copied to one of the paths.
         _ => others.len() < parts.len() || others.iter().all(|(_, other)| *other != last),
     });

@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{Exit, options::DEFAULT_OUT};
-use crate::report::{Output, OutputError};
+use crate::report::{Format, Output, OutputError, resolved};
 
 /// Removes all that an earlier run has left, and refuses a place that is not Plimsoll's to write.
 pub fn clear<'a>(
@@ -23,7 +23,7 @@ pub fn clear<'a>(
 
 /// After a slip in the options, the user may still need the last run's failures and their evidence.
 /// Other results must go: `merge` or `--rerun-failed` would report them as this run's success.
-fn withdraw_results(output: &Output) -> Result<(), OutputError> {
+pub fn withdraw_results(output: &Output) -> Result<(), OutputError> {
     let has_failures = output.last_results().is_some_and(|results| {
         results.plan.shard.count == 1 && results.cases().any(|case| case.last.verdict.is_bad())
     });
@@ -47,7 +47,14 @@ pub fn clear_after_bad_usage(args: &[OsString]) -> Result<(), OutputError> {
             results.is_some_and(|results| results.plan.shard.count > 1)
         };
         let names_shard = is_shards(&out) || output.junit.parent().is_some_and(is_shards);
-        return if names_shard { Ok(()) } else { output.discard_reports() };
+        if names_shard {
+            return Ok(());
+        }
+        output.discard_reports()?;
+        let own = [resolved(&out), resolved(&output.path(Format::Results))];
+        let mut inputs = args.windows(2).filter(|pair| pair[0] != "--out");
+        let is_input = inputs.any(|pair| own.contains(&resolved(Path::new(&pair[1]))));
+        return if is_input { Ok(()) } else { withdraw_results(&output) };
     }
     output.discard_reports()?;
     if command == "certify" {

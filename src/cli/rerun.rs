@@ -1,9 +1,11 @@
 //! `--rerun-failed`.
 
+use std::path::Path;
+
 use super::{Exit, Invocation, plural, say, session, suite::Paths, warn};
 use crate::{
     report::{
-        Format, Kind, Output,
+        Format, Kind, Output, resolved,
         results::{Plan, Planned, Results},
     },
     runner::Job,
@@ -17,8 +19,12 @@ pub struct LastRun {
     results: Results,
 }
 
+/// Two files may have the same names in them. A file that is gone may have been moved.
 fn is_same(planned: &Planned, scenario: &Scenario) -> bool {
-    planned.feature == scenario.feature && planned.scenario == scenario.name
+    let (then, now) = (Path::new(&planned.file), Path::new(&scenario.file));
+    planned.feature == scenario.feature
+        && planned.scenario == scenario.name
+        && (resolved(then) == resolved(now) || !then.exists())
 }
 
 impl LastRun {
@@ -66,6 +72,10 @@ impl LastRun {
             return Err(Exit::BadInput.because(format!(
                 "the last run was of {last}, with `{then}`; give that --subject again"
             )));
+        } else if implementation.is_none() && subject.implementation.is_some() {
+            return Err(Exit::BadInput.because(
+                "the last run was of the built-in components; drop --subject or --rerun-failed",
+            ));
         } else if (command == "prove") != (call.command == "prove") {
             return Err(Exit::BadInput.because(format!(
                 "the last run was `plimsoll {command}`; use that again, or drop --rerun-failed"

@@ -114,29 +114,36 @@ async fn keep_up(
         record.troubled().await;
         Ok::<_, StepError>(())
     };
+    let mut cursor = Cursor::new(&record);
     let error = tokio::select! {
         result = set_up => result.err(),
         death = cluster.failure() => Some(death.into()),
-        () = relay(&record, tell) => None,
+        () = relay(&record, &mut cursor, tell) => None,
         () = interrupted.cancelled() => None,
     };
     let verdict =
         record.trouble().map(StepError::from).or(error).map_or(Verdict::Passed, Verdict::from);
     let mut outcome = (!interrupted.is_cancelled()).then(|| conclude(&world, verdict));
     world.stop().await;
+    // A program's last lines often say why it has ended.
+    tell_news(&mut cursor, tell);
     outcome.iter_mut().for_each(|outcome| outcome.hide(&record.secrets()));
     Ok(outcome)
 }
 
-async fn relay(record: &Record, tell: &impl Fn(News<'_>)) {
-    let (mut cursor, mut growth) = (Cursor::new(record), record.growth());
+async fn relay(record: &Record, cursor: &mut Cursor, tell: &impl Fn(News<'_>)) {
+    let mut growth = record.growth();
     while growth.changed().await.is_ok() {
-        while let Some(entry) = cursor.next_until(Moment::MAX) {
-            match &entry.change {
-                Change::Notice(text) => tell(News::Notice(text)),
-                Change::Log(line) => tell(News::Log(line)),
-                _ => {}
-            }
+        tell_news(cursor, tell);
+    }
+}
+
+fn tell_news(cursor: &mut Cursor, tell: &impl Fn(News<'_>)) {
+    while let Some(entry) = cursor.next_until(Moment::MAX) {
+        match &entry.change {
+            Change::Notice(text) => tell(News::Notice(text)),
+            Change::Log(line) => tell(News::Log(line)),
+            _ => {}
         }
     }
 }

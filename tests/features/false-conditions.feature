@@ -136,7 +136,7 @@ Feature: Each condition fails when it is false
   Scenario: log contains
     Given the autoscaler is running
     # ends here: seen: +none(?s:.*)No unschedulable pods
-    Then the autoscaler log contains "No.*pods"
+    Then the autoscaler log contains "No room at all"
 
   Scenario: log matches
     Given the autoscaler is running

@@ -11,7 +11,7 @@ use super::Secrets;
 /// The words that make a name look secret, in a name that is written as `lower_case_words`.
 const SECRET_WORDS: &str = "password|passwd|passphrase|secret|token|credential|authorization\
     |(api|access|private|license|signing|encryption)key|[a-z0-9]_key(s|_data)?($|_)\
-    |(^|_)(pass|pw|pwd|pin|pat|auth|creds?|bearer|jwt|cookie|dsn)($|_)";
+    |(^|_)((db|pg|my|user|admin)?pass|pw|pwd|pin|pat|o?auth|creds?|bearer|jwt|cookie|dsn)[0-9]*($|_)";
 /// A name with one of these says something about a credential, or is the key of a label.
 const HARMLESS_WORDS: &str = "_(file|path|dir|name|namespace|ref|type|mode|method|provider|enabled\
     |ttl|timeout|interval|duration|seconds|audience|endpoint)$\
@@ -19,10 +19,18 @@ const HARMLESS_WORDS: &str = "_(file|path|dir|name|namespace|ref|type|mode|metho
 
 /// A setting in YAML, JSON, INI, TOML, a shell script, a flag or a URL's query, up to its value.
 const ASSIGNMENT: &str = r#"([A-Za-z][\w.-]*)["']?[ \t]*[:=][ \t]*"#;
-const URL_PASSWORD: &str = r"://[^/\s:@]*:([^/\s]+)@";
+/// A password that its place gives away: in a URL, in Go's form of a database's address, in a line
+/// of `.pgpass`, and after a word or within a tag such as `password`.
+const PLACED_PASSWORD: &str = r"(?ix)
+    ://[^/\s:@]*:([^/\s]+)@
+    | ^[^/\s:@]+:(\S+)@(?:tcp|unix)\(
+    | ^[^\s:]+:(?:[0-9]+|\*):[^\s:]+:[^\s:]+:(\S+)$
+    | (?:^|\s)(?:password|passwd|token|secret)[\ \t]+([^\s:=]\S*)\s*$
+    | <[\w.-]*(?:password|token|secret|apikey)>([^<]+)</";
 
 static PATTERNS: LazyLock<[Option<Regex>; 4]> = LazyLock::new(|| {
-    [SECRET_WORDS, HARMLESS_WORDS, ASSIGNMENT, URL_PASSWORD].map(|pattern| Regex::new(pattern).ok())
+    [SECRET_WORDS, HARMLESS_WORDS, ASSIGNMENT, PLACED_PASSWORD]
+        .map(|pattern| Regex::new(pattern).ok())
 });
 
 /// Whether a variable, flag, field or file of this name is likely to hold a credential.
@@ -98,10 +106,17 @@ impl Secrets {
                 items.iter().for_each(|item| self.add_field(name, item));
             }
             Value::Object(fields) => {
+                // All under a name such as `credentials` is secret, but for what names a Secret.
+                let parent = Some(name).filter(|it| {
+                    is_sensitive(it)
+                        && !fields.contains_key("name")
+                        && !fields.contains_key("secretName")
+                });
                 for (name, field) in fields {
+                    let name = parent.map_or(name.clone(), |parent| format!("{parent}_{name}"));
                     // A container's environment is a list of `{name, value}`.
                     let variable = value["name"].as_str().filter(|_| name == "value");
-                    self.add_field(variable.unwrap_or(name), field);
+                    self.add_field(variable.unwrap_or(&name), field);
                 }
             }
             Value::Null | Value::Bool(_) => {}
@@ -109,7 +124,7 @@ impl Secrets {
     }
 
     fn add_settings_in(&mut self, text: &str) {
-        let [.., Some(assignment), Some(url_password)] = &*PATTERNS else { return };
+        let [.., Some(assignment), Some(placed)] = &*PATTERNS else { return };
         for line in text.lines() {
             for found in assignment.captures_iter(line).filter(|found| is_sensitive(&found[1])) {
                 let rest = &line[found.get_match().end()..];
@@ -123,7 +138,9 @@ impl Secrets {
                     }
                 }
             }
-            url_password.captures_iter(line).for_each(|found| self.add_credential(&found[1]));
+            for found in placed.captures_iter(line) {
+                found.iter().skip(1).flatten().for_each(|it| self.add_credential(it.as_str()));
+            }
         }
     }
 
@@ -166,7 +183,8 @@ mod tests {
     #[test]
     fn a_name_looks_secret_by_any_of_its_words() {
         let secret = "VENDOR_TOKEN TOKEN_VALUE DB_PASS PGPASSWORD clientSecret VAULT_SECRET_ID \
-                      --api-key APIKEY tls.key GITHUB_PAT client-key-data AZURE_CREDENTIALS KEY";
+                      --api-key APIKEY tls.key GITHUB_PAT client-key-data AZURE_CREDENTIALS KEY \
+                      DBPASS MY_PASS2 MY_OAUTH";
         let plain = "TOKEN_FILE secretName --tls-private-key-file topologyKey key PATH BYPASS \
                      AUTHOR CAPI_GROUP --token-ttl KEYBOARD";
         secret.split_whitespace().for_each(|name| assert!(is_sensitive(name), "{name}"));
@@ -184,6 +202,11 @@ mod tests {
             "url: https://eu-west/?token=s3cr3t-value&a=b",
             "postgres://me:s3cr3t-value@eu-west/db",
             "Authorization: Bearer s3cr3t-value",
+            "region: eu-west\ncredentials:\n  github: {value: s3cr3t-value}\n",
+            "machine eu-west login me password s3cr3t-value",
+            "<region>eu-west</region><password>s3cr3t-value</password>",
+            "eu-west:5432:db:me:s3cr3t-value",
+            "me:s3cr3t-value@tcp(eu-west)/db",
         ] {
             let mut secrets = Secrets::default();
             secrets.add_named("config", content);

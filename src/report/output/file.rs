@@ -33,6 +33,7 @@ impl ReportFile {
     /// A file that cannot be read is not shown to be ours.
     fn occupant(&self) -> Occupant {
         match fs::metadata(&self.path) {
+            _ if self.is_descriptor() => Occupant::Stream,
             Err(_) => Occupant::Nothing,
             Ok(it) if it.file_type().is_fifo() || it.file_type().is_char_device() => {
                 Occupant::Stream
@@ -44,6 +45,16 @@ impl ReportFile {
                 _ => Occupant::Foreign,
             },
         }
+    }
+
+    /// The shell may have pointed standard output at a log, which must not be emptied or removed.
+    fn is_descriptor(&self) -> bool {
+        ["/dev/stdout", "/dev/stderr", "/dev/fd"].iter().any(|it| self.path.starts_with(it))
+    }
+
+    /// What has been written to a stream cannot be replaced.
+    pub fn is_stream(&self) -> bool {
+        self.occupant() == Occupant::Stream
     }
 
     /// Fails if writing here would destroy something that Plimsoll did not write.
@@ -68,9 +79,14 @@ impl ReportFile {
         self.check()?;
         let file = at(&self.path, |path| {
             path.parent().map_or(Ok(()), fs::create_dir_all)?;
-            File::options().write(true).create(true).truncate(false).open(path)
+            File::options()
+                .write(true)
+                .append(self.is_descriptor())
+                .create(true)
+                .truncate(false)
+                .open(path)
         })?;
-        if self.occupant() == Occupant::Stream {
+        if self.is_stream() {
             return Ok(file);
         }
         let file = self.lock(file)?;
@@ -86,7 +102,7 @@ impl ReportFile {
     /// take for the whole.
     pub fn fill(&self, mut file: &File, content: &[u8]) -> Result<(), OutputError> {
         at(&self.path, |path| {
-            let is_regular = file.metadata()?.is_file();
+            let is_regular = file.metadata()?.is_file() && !self.is_descriptor();
             if is_regular {
                 file.set_len(0)?;
                 file.rewind()?;

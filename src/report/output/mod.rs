@@ -143,7 +143,9 @@ impl Output {
 
     /// JUnit is written now as well, so that a run that is killed leaves one that says so.
     pub fn begin(&self, results: &Results) -> Result<Journal, OutputError> {
-        self.write_junit(results)?;
+        if !self.file(Format::Junit).is_stream() {
+            self.write_junit(results)?;
+        }
         let file = self.file(Format::Results).create()?;
         self.note(Journal::begin(file, results))
     }

@@ -146,7 +146,9 @@ fn slip(name: &Name, entries: &Entries) -> Option<String> {
         Name::LogText(text) if log(entries).any(|line| line.text.contains(text)) => return None,
         Name::LogText(text) => {
             let slip = text_slip(text, &log(entries).map(LogLine::message).collect())?;
-            return Some(format!("{slip}, or use a regular expression that begins with `(?-i)`"));
+            return Some(format!(
+                "{slip}, or use a regular expression, with `(?-i)` first for an exact letter case"
+            ));
         }
         Name::LogPattern(pattern) => {
             return pattern_slip(pattern, &log(entries).map(LogLine::message).collect());

@@ -109,7 +109,7 @@ fn a_link_an_empty_file_and_a_device_may_take_the_junit_report() {
         assert!(folder.read(junit).contains("not run"));
     }
     assert!(folder.path("link.xml").is_symlink());
-    dry_run(&folder, &["--junit", "/dev/stdout"]).expect(3, &["<testsuites"]);
+    dry_run(&folder, &["--junit", "/dev/fd/1"]).expect(3, &["<testsuites"]);
     assert_eq!(folder.read("plimsoll-report/junit.xml"), "<testsuites name='pytest'/>");
 }
 
@@ -280,6 +280,46 @@ fn rerun_failed_forgets_no_failure_and_with_none_left_exits_0() {
     // `plimsoll run --slip || plimsoll run --rerun-failed` must not pass on an earlier run's results.
     folder.run(&["run", "--slip"]).expect(2, &[]);
     rerun(&[]).expect(2, &["needs the --out of an earlier run"]);
+}
+
+#[test]
+fn rerun_failed_tells_two_files_with_the_same_names_apart() {
+    let failing = TRIVIAL.replace("control-plane", "other");
+    let folder = Folder::with("a/t.feature", &failing);
+    folder.write("b/t.feature", &failing);
+    folder.run(&["run", "a", "b", "--jobs", "1"]).expect(1, &["2 failed"]);
+    folder.write("a/t.feature", TRIVIAL);
+    folder.run(&["run", "a", "--rerun-failed"]).expect(0, &["leaves out 1 scenario"]);
+    folder.run(&["run", "--rerun-failed"]).expect(1, &["b/t.feature:3"]);
+}
+
+#[test]
+fn no_merge_or_rerun_puts_an_earlier_pass_in_the_place_of_a_failure() {
+    let folder = Folder::with("green.feature", TRIVIAL);
+    folder.write("red.feature", &TRIVIAL.replace("control-plane", "other"));
+    folder.run(&["run", "green.feature", "--out", "green"]).expect(0, &[]);
+    for refused in [&["merge", "nosuch"][..], &["merge", "green", "--juint", "x"]] {
+        folder.run(&["merge", "green"]).expect(0, &[]);
+        folder.run(refused).expect(2, &[]);
+        folder.run(&["run", "--rerun-failed"]).expect(2, &["needs the --out of an earlier run"]);
+    }
+    folder.write_subject("exit 1", "");
+    let rerun = ["run", "--rerun-failed", "--out", "green", "--subject", "subject.yaml"];
+    folder.run(&rerun).expect(2, &["the last run was of the built-in components"]);
+
+    folder.run(&["run", "red.feature"]).expect(1, &[]);
+    folder.run(&["merge", "."]).expect(2, &["would be overwritten"]);
+    assert!(folder.read("plimsoll-report/results.jsonl").contains("red.feature"));
+}
+
+#[test]
+fn junit_on_standard_output_is_added_once_to_the_log_that_it_goes_to() {
+    let folder = Folder::with("ci.log", "earlier\n");
+    let log = fs::File::options().append(true).open(folder.path("ci.log")).unwrap();
+    let stored = repository("tests/stored/results-v1.jsonl");
+    folder.command(&["merge", &stored, "--junit", "/dev/fd/1"]).stdout(log).status().unwrap();
+    let log = folder.read("ci.log");
+    assert!(log.starts_with("earlier\n") && log.matches("<testsuites").count() == 1, "{log}");
 }
 
 #[test]
