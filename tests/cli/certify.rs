@@ -95,7 +95,10 @@ fn a_failure_is_tried_again_more_slowly_and_both_results_are_shown() {
 
 #[test]
 fn a_program_that_fails_only_once_is_inconclusive_in_every_report() {
-    let script = format!("mkdir \"$0.ran\" && exit 1\nexec {PLIMSOLL} operator \"$@\"\n");
+    // The second try is six times as slow, so the start that fails is that of a short scenario.
+    let fails_once =
+        "echo >>\"$0.starts\"; [ $(wc -l <\"$0.starts\") -ge 12 ] && mkdir \"$0.failed\"";
+    let script = format!("{fails_once} && exit 1\nexec {PLIMSOLL} operator \"$@\"\n");
     let folder = Folder::with("once.sh", &script);
     let role =
         "extends: openshift-operator\ncapabilities: []\noperator: {command: [sh, ./once.sh]}";
