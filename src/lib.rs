@@ -3,27 +3,24 @@
 //! Its interface is the `plimsoll` command. A team that needs steps of its own builds that command
 //! from [`main_with`] and some [`Step`]s, as `examples/own_steps.rs` does.
 
-mod api;
 mod bench;
 mod builtin;
 mod certify;
 mod cli;
-mod clock;
 mod cluster;
-mod containers;
-mod infra;
-mod owner;
-mod process;
+mod input;
+mod k8s;
 mod record;
 mod report;
 mod runner;
-mod stdio;
+mod sim;
 #[path = "../steps/mod.rs"]
 mod steps;
 mod subject;
 mod suite;
-mod text;
-mod unwind;
+mod sys;
+mod time;
+mod wire;
 mod world;
 
 pub use steps::OwnStep as Step;

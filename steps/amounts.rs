@@ -1,6 +1,6 @@
 //! Amounts of CPU and memory, without the units that Kubernetes takes and nobody means.
 
-use crate::api::quantity::Amount;
+use crate::k8s::quantity::Amount;
 
 /// No container runs in less, so a smaller number with no unit is not meant as bytes.
 const LEAST_BYTES: Amount = Amount::whole(1 << 20);

@@ -14,17 +14,16 @@ use super::{
     amounts::amount_of,
     facts::{Fact, Name},
 };
-pub use crate::api::manifest::InputError;
+pub use crate::input::manifest::InputError;
 use crate::{
-    api::{
+    input::{manifest::ObjectRef, schema::Draft},
+    k8s::{
         hpa,
-        manifest::ObjectRef,
         names::{MACHINE_NAMESPACE, WORKLOAD_NAMESPACE},
         object::Key,
         quantity::Amount,
-        schema::Draft,
     },
-    clock::duration,
+    time::duration,
     world::{Needs, PodChoice, judge::Count},
 };
 

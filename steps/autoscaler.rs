@@ -11,12 +11,11 @@ use super::{
     subset::difference,
 };
 use crate::{
-    api::{
-        autoscaling::CLUSTER_AUTOSCALER_NAME,
-        manifest::ObjectRef,
+    input::{manifest::ObjectRef, schema::Purpose},
+    k8s::{
+        crds::autoscaling::CLUSTER_AUTOSCALER_NAME,
         names::{MACHINE_NAMESPACE, STATUS_CONFIG_MAP},
         object::Key,
-        schema::Purpose,
     },
     record::{Change, Role},
     subject::Setting,

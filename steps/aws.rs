@@ -8,8 +8,8 @@ use super::{
     step::Prepare,
 };
 use crate::{
-    infra::aws::{CALLS, Call, Extent, Outage},
     record::{AwsCall, Change},
+    sim::aws::{CALLS, Call, Extent, Outage},
     subject::{FixedTimer, Provider},
     world::{
         World,

@@ -9,7 +9,8 @@ use super::{
     facts::{Driver, Fact, Name},
 };
 use crate::{
-    api::{hpa, kube::Target, manifest::ObjectRef, object::Object, spelling::near_miss},
+    input::{manifest::ObjectRef, spelling::near_miss},
+    k8s::{client::Target, hpa, object::Object},
     record::{Change, View},
     world::{
         StepError, World,

@@ -6,7 +6,7 @@ use super::{
     step::Prepare,
 };
 use crate::{
-    api::{
+    k8s::{
         object::{Key, Object},
         pod::PodExt,
     },

@@ -6,9 +6,9 @@
 use std::time::Duration;
 
 use crate::{
-    api::{
+    input::manifest::ObjectRef,
+    k8s::{
         hpa,
-        manifest::ObjectRef,
         names::{MACHINE_NAMESPACE, WORKLOAD_NAMESPACE, annotation, taint},
         object::Key,
     },

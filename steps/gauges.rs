@@ -7,15 +7,15 @@ use super::{
     facts::Fact,
 };
 use crate::{
-    api::{
+    k8s::{
         metrics::MetricsApi,
         node::is_value,
         object::{Labels, labels},
         pod::PodSet,
-        prometheus::is_name,
         quantity::Amount,
     },
-    infra::exporter::{Gauge, Source},
+    sim::exporter::{Gauge, Source},
+    wire::prometheus::is_name,
     world::PodChoice,
 };
 

@@ -9,11 +9,11 @@ use super::{
     table::Record,
 };
 use crate::{
-    api::{
+    k8s::{
         node::{NodeExt, is_value, parse_labels, parse_taints},
         object::{Labels, is_dns_name},
     },
-    infra::{Hardware, Launch, Platform},
+    sim::{Hardware, Launch, Platform},
     subject::{FixedTimer, Provider},
     world::{
         GroupKind, GroupSpec,
@@ -286,7 +286,7 @@ fn spec(record: &Record<'_>) -> Result<GroupSpec, InputError> {
                 .unwrap_or(default.memory),
             gpus: record
                 .optional("gpu", number)?
-                .map_or(default.gpus, |gpus| crate::api::quantity::Amount::whole(gpus.into())),
+                .map_or(default.gpus, |gpus| crate::k8s::quantity::Amount::whole(gpus.into())),
             zone: record.optional("zone", label_value)?,
             instance_type: record.optional("instance type", label_value)?,
             ..default

@@ -7,15 +7,15 @@ use super::{
     facts::{Fact, Prerequisite},
 };
 use crate::{
-    api::{
-        metal::{BareMetalHost, BootDevice, ErrorType, HostState},
+    k8s::{
+        crds::metal::{BareMetalHost, BootDevice, ErrorType, HostState},
         object::{Key, Object},
     },
-    infra::{
+    record::{Change, View},
+    sim::{
         NewHost,
         bmc::{Protocol, Wiring},
     },
-    record::{Change, View},
     world::{
         StepError, World,
         judge::{Count, Happening, Reading, Sighting},

@@ -12,12 +12,10 @@ use super::{
     facts::{Fact, Name},
 };
 use crate::{
-    api::{
+    input::{manifest::ObjectRef, schema::Purpose, spelling::near_miss},
+    k8s::{
         hpa,
-        manifest::ObjectRef,
         object::{Key, Object},
-        schema::Purpose,
-        spelling::near_miss,
     },
     record::{Change, View},
     world::{

@@ -4,10 +4,13 @@ use std::{ops::RangeInclusive, time::Duration};
 
 use super::{Definition, Step, args::Args, aws::call_for_group, definition::Built, groups::label};
 use crate::{
-    api::aws::Lifecycle,
-    infra::aws::{self, Hook, Transition},
     record::Group,
+    sim::{
+        aws,
+        aws::{Hook, Transition},
+    },
     subject::{FixedTimer, Provider},
+    wire::aws::Lifecycle,
 };
 
 /// What AWS allows.

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::{Definition, InputError, Step, amounts::amount_of, args::Args, definition::Built};
 use crate::{
-    clock::duration,
-    infra::kubelet::{Effect, Load, Outage},
+    sim::kubelet::{Effect, Load, Outage},
+    time::duration,
     world::PodChoice,
 };
 

@@ -11,8 +11,8 @@ use super::{
     step::Prepare,
 };
 use crate::{
-    api::{
-        machine::{Machine, Phase},
+    k8s::{
+        crds::machine::{Machine, Phase},
         object::Object,
     },
     record::{Change, Group, View},

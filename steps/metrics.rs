@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Definition, args::Args, definition::Built, replies::on_reply};
 use crate::{
-    api::{
+    k8s::{
         metrics::{ALL_NODES, ALL_PODS},
         object::Object,
         quantity::Amount,

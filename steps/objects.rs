@@ -11,12 +11,12 @@ use super::{
     subset::difference,
 };
 use crate::{
-    api::{
-        error::describe,
-        kube::KubeError,
+    input::{
         manifest::{Manifest, ObjectRef},
         schema::STATUS_PATCH,
     },
+    k8s::client::KubeError,
+    sys::error::describe,
     world::{
         Failure, FailureKind, StepError, StepResult, World,
         judge::{Reading, State},
@@ -205,7 +205,7 @@ fn accepted(args: &mut Args<'_>) -> Built {
         text.as_ref().map_or("no warning".to_owned(), |it| format!("the warning \"{it}\""));
     Step::new(async move |world| {
         for manifest in &manifests {
-            let seen = match (world.rehearse(manifest).await?.map_err(refusal), &text) {
+            let seen = match (world.dry_run(manifest).await?.map_err(refusal), &text) {
                 (Ok(warnings), None) if warnings.is_empty() => continue,
                 (Ok(warnings), Some(text)) if warnings.iter().any(|it| it.contains(text)) => {
                     continue;

@@ -1,7 +1,7 @@
 //! The operator, and the platform that it finds.
 
 use super::{Definition, Step};
-use crate::{api::spelling::near_miss, record::Role, subject::Provider};
+use crate::{input::spelling::near_miss, record::Role, subject::Provider};
 
 /// An operator takes any other spelling for a platform that it does not know.
 const PLATFORMS: [&str; 12] = [

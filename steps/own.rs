@@ -11,7 +11,7 @@ use super::{
     facts::Fact,
 };
 use crate::{
-    api::manifest::ObjectRef,
+    input::manifest::ObjectRef,
     world::{
         StepError, World,
         judge::{Reading, State},
@@ -151,7 +151,7 @@ fn value(args: &mut Args<'_>, placeholder: &str) -> Result<String, InputError> {
     Ok(match placeholder {
         "text" => args.text(),
         "number" => args.number()?.to_string(),
-        "duration" => crate::clock::duration::go(args.duration()?),
+        "duration" => crate::time::duration::go(args.duration()?),
         _ => args.word().to_owned(),
     })
 }

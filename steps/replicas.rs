@@ -7,8 +7,9 @@ use super::{
     facts::{Driver, Fact},
 };
 use crate::{
-    api::{kube::Target, manifest::ObjectRef},
-    clock::{Moment, duration::short},
+    input::manifest::ObjectRef,
+    k8s::client::Target,
+    time::{Moment, duration::short},
     world::{
         StepError, World,
         judge::{Happening, Reading, Sighting, State},

@@ -10,8 +10,8 @@ use super::{
     subset::difference,
 };
 use crate::{
-    api::{
-        manifest::ObjectRef,
+    input::manifest::ObjectRef,
+    k8s::{
         metrics::{ALL_PODS, MetricsApi},
         node::{is_key, is_value},
         object::is_dns_name,

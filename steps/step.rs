@@ -8,7 +8,7 @@ use super::{
     facts::Fact,
 };
 use crate::{
-    api::schema::Draft,
+    input::schema::Draft,
     record::View,
     world::{
         Needs, StepError, StepResult, World,

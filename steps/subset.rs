@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::api::quantity::Amount;
+use crate::k8s::quantity::Amount;
 
 /// The maps whose values are quantities.
 const RESOURCE_LISTS: [&str; 8] =

@@ -5,10 +5,10 @@ use serde_json::Value;
 
 use super::{Definition, Step, args::Args, definition::Built};
 use crate::{
-    api::{
+    input::schema::Purpose,
+    k8s::{
         object::{Object, is_dns_name},
         pod::PodExt,
-        schema::Purpose,
     },
     world::DeploymentSpec,
 };

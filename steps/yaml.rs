@@ -10,12 +10,11 @@ use super::{
     valueless::{self, EmptyValues},
 };
 use crate::{
-    api::{
-        hpa,
+    input::{
         manifest::{Manifest, ObjectRef, documents},
-        names::AUTOSCALER_PROGRAM,
         schema::{Draft, Purpose},
     },
+    k8s::{hpa, names::AUTOSCALER_PROGRAM},
     record::Role,
 };
 

@@ -7,8 +7,8 @@ use regex::Regex;
 use walkdir::WalkDir;
 
 /// A module may import those before it.
-const LAYERS: &str = "stdio text unwind owner process containers clock api builtin cluster record \
-                      infra subject world steps suite bench runner report certify cli";
+const LAYERS: &str = "sys time k8s wire input builtin cluster record sim subject world steps suite \
+                      bench runner report certify cli";
 
 fn layers() -> Vec<&'static str> {
     LAYERS.split_whitespace().collect()
@@ -69,7 +69,7 @@ fn imports_point_down() {
 
 #[test]
 fn the_built_in_components_and_the_scenarios_cannot_see_each_other() {
-    assert_eq!(Vec::from_iter(imports("builtin")), ["api", "clock"]);
+    assert_eq!(Vec::from_iter(imports("builtin")), ["k8s", "sys", "time", "wire"]);
     let users = layers().into_iter().filter(|module| imports(module).contains("builtin"));
     assert_eq!(Vec::from_iter(users), ["subject", "cli"]);
 }

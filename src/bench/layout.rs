@@ -6,13 +6,13 @@ use kube::api::DeleteParams;
 use serde_json::{Value, json};
 
 use crate::{
-    api::{
-        kube::{Kube, KubeError, Target},
-        machine::{Machine, MachineSet},
+    cluster::{ClusterError, LocalCluster},
+    k8s::{
+        client::{Kube, KubeError, Target},
+        crds::machine::{Machine, MachineSet},
         names::{MACHINE_NAMESPACE, WORKLOAD_NAMESPACE, annotation, label},
         object::labels,
     },
-    cluster::{ClusterError, LocalCluster},
 };
 
 const GROUPS: u32 = 4;

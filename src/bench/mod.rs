@@ -13,12 +13,13 @@ use std::{
 
 pub use self::layout::Layout;
 use crate::{
-    api::{kube::KubeError, object::Object, prometheus},
-    clock::{Clock, Pace},
     cluster::{ClusterError, LocalCluster, Programs},
-    infra::{Context, Infra, InfraError, Tasks},
-    record::{Mirrors, Record},
+    k8s::{client::KubeError, object::Object},
+    record::{Record, Reflectors},
+    sim::{Context, Infra, InfraError, Tasks},
     subject::{Components, Setting, Subject, SubjectError, Unwatched},
+    time::{Clock, Pace},
+    wire::prometheus,
 };
 
 const SCAN_INTERVAL: Duration = Duration::from_secs(5);
@@ -77,7 +78,7 @@ async fn run_in(
         kube: cluster.access.kube.clone(),
         record: Record::new(&clock),
         clock,
-        mirrors: Mirrors::start(&cluster.access.kube).await?,
+        reflectors: Reflectors::start(&cluster.access.kube).await?,
         credentials: cluster.access.credentials.clone(),
         tasks: Tasks::default(),
     };
@@ -87,7 +88,7 @@ async fn run_in(
     cluster.stop_controllers().await;
     layout.build(cluster).await?;
 
-    let interval = Setting::new("scan-interval", &crate::clock::duration::go(SCAN_INTERVAL));
+    let interval = Setting::new("scan-interval", &crate::time::duration::go(SCAN_INTERVAL));
     let settings = [interval, Setting::new("balance-similar-node-groups", "true")];
     let program = components.spawn_unwatched(&settings).await?;
     tokio::select! {
@@ -97,7 +98,7 @@ async fn run_in(
 }
 
 async fn measure(context: &Context, program: &Unwatched) -> Result<Measurement, BenchError> {
-    let sizes = || context.mirrors.machine_sets.all().into_iter().map(|set| set.spec.replicas);
+    let sizes = || context.reflectors.machine_sets.all().into_iter().map(|set| set.spec.replicas);
     let (before, began, mut loops) =
         (sizes().collect::<Vec<_>>(), Instant::now(), Loops::default());
     while sizes().eq(before.iter().copied()) {
@@ -112,7 +113,7 @@ async fn measure(context: &Context, program: &Unwatched) -> Result<Measurement, 
     loops.pass(program, LATER_LOOPS).await;
     loops.durations.sort();
 
-    let sets = context.mirrors.machine_sets.all().into_iter().zip(before);
+    let sets = context.reflectors.machine_sets.all().into_iter().zip(before);
     Ok(Measurement {
         plan: sets
             .map(|(set, before)| (set.name().to_owned(), before, set.spec.replicas))

@@ -11,8 +11,8 @@ use tokio::sync::mpsc;
 
 use super::{Environment, describe};
 use crate::{
-    api::{kube::Target, names::WORKLOAD_NAMESPACE},
-    clock::{Clock, Moment, Waker},
+    k8s::{client::Target, names::WORKLOAD_NAMESPACE},
+    time::{Clock, Moment, Waker},
 };
 
 /// A control loop finds the same thing every time; it is worth one event in this long.

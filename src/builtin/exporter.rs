@@ -6,7 +6,7 @@ use axum::{Router, routing::get};
 pub use prometheus::Registry;
 use prometheus::TextEncoder;
 
-use crate::api::http::Server;
+use crate::sys::http::Server;
 
 /// With no address it serves nothing, for ever.
 pub async fn serve(address: Option<SocketAddr>, registry: Registry) -> io::Result<Infallible> {

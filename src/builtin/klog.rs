@@ -2,7 +2,7 @@
 
 use std::{fmt::Display, panic::Location, sync::Arc};
 
-use crate::clock::Clock;
+use crate::time::Clock;
 
 #[derive(Clone)]
 pub struct Log {

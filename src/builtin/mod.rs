@@ -15,10 +15,7 @@ pub use self::{
     fault::{Fault, Faults},
     klog::Log,
 };
-use crate::{
-    api::{error::describe, kube::Kube},
-    clock::Actor,
-};
+use crate::{k8s::client::Kube, sys::error::describe, time::Actor};
 
 /// What a component is started with.
 pub struct Environment {

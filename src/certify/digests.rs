@@ -11,10 +11,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    containers::{self, EngineError},
     record::Role,
     subject::{Artifact, Subject},
     suite,
+    sys::{containers, containers::EngineError},
 };
 
 #[derive(Debug, thiserror::Error)]

@@ -11,12 +11,12 @@ use super::{
     score::{ProfileResult, ScenarioResult},
 };
 use crate::{
-    clock::duration,
     cluster::Choice,
     record::Role,
     report::{Kind, results::Results},
     runner::Config,
     subject::{Implementation, Subject},
+    time::duration,
 };
 
 /// The result of `plimsoll certify`.

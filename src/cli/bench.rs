@@ -7,11 +7,12 @@ use tokio::runtime::Runtime;
 
 use super::{Exit, options::ProgramOptions, say, signals::Signals};
 use crate::{
-    api::error::describe,
-    bench::{self, BenchError, Layout},
+    bench,
+    bench::{BenchError, Layout},
     cluster::{Programs, Wanted},
     record::Role,
     subject::{Provider, Subject},
+    sys::error::describe,
 };
 
 #[derive(Args)]

@@ -13,12 +13,12 @@ use super::{
     suite::Paths,
 };
 use crate::{
-    api::error::describe,
     certify::{Conformance, DigestError, Grade, Profile, Setting},
-    clock::duration,
     report::{Format, Kind, Output},
     runner::{Config, Job},
     suite::Shard,
+    sys::error::describe,
+    time::duration,
 };
 
 /// A scenario that fails gets another run, so many times as slow.

@@ -7,12 +7,12 @@ use tokio::runtime::Runtime;
 
 use super::{Exit, options::ProgramOptions, say};
 use crate::{
+    cluster,
     cluster::{
-        self, Choice, KindConfig, KindError, ProgramSource, Programs, ProgramsError, Wanted,
-        WorkDir,
+        Choice, KindConfig, KindError, ProgramSource, Programs, ProgramsError, Wanted, WorkDir,
     },
-    containers::{self, EngineError},
     subject::Subject,
+    sys::{containers, containers::EngineError},
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

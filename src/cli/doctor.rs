@@ -7,11 +7,10 @@ use tokio::runtime::Runtime;
 
 use super::{Exit, options::ProgramOptions, say};
 use crate::{
-    api::error::describe,
     cluster::{LocalCluster, ProgramSource, Programs, Wanted},
-    containers,
-    infra::bmc::{Backend, BmcConfig},
+    sim::bmc::{Backend, BmcConfig},
     subject::Subject,
+    sys::{containers, error::describe},
 };
 
 #[derive(Args)]

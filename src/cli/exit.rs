@@ -2,8 +2,8 @@
 
 use super::say_on_stderr;
 use crate::{
+    input::text::Problem,
     report::{Kind, Summary},
-    text::Problem,
 };
 
 pub const HELP: &str = "Exit codes:
@@ -45,7 +45,7 @@ impl Exit {
     }
 
     pub fn harness(error: impl std::error::Error) -> Self {
-        Self::Harness.because(crate::api::error::describe(&error))
+        Self::Harness.because(crate::sys::error::describe(&error))
     }
 
     pub fn for_all(problems: &[Problem]) -> Self {

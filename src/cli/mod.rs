@@ -25,8 +25,8 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::{exit::Exit, invocation::Invocation, options::RunOptions};
 use crate::{
-    stdio::{say, say_on_stderr, warn},
     steps::Definition,
+    sys::stdio::{say, say_on_stderr, warn},
 };
 
 /// Gherkin scenarios about Kubernetes autoscaling, on a real control plane, in seconds
@@ -80,7 +80,7 @@ enum Command {
 }
 
 pub fn main(own_steps: Vec<Definition>) -> ExitCode {
-    crate::process::allow_many_files();
+    crate::sys::process::allow_many_files();
     let mut grammar = Cli::command();
     let args: Vec<_> = std::env::args_os().collect();
     let matches = grammar.try_get_matches_from_mut(&args).unwrap_or_else(|error| {

@@ -6,14 +6,14 @@ use clap::{Args, ValueEnum, value_parser};
 
 use super::{Exit, cluster::ClusterOptions, suite::Paths};
 use crate::{
-    clock::duration,
     cluster::{Choice, ProgramSource, Version},
-    infra::bmc::{Backend, BmcConfig},
-    process,
     record::Role,
     runner::{Config, Policy},
+    sim::bmc::{Backend, BmcConfig},
     subject::{Fault, Provider, Subject},
     suite::{Selection, Shard},
+    sys::process,
+    time::duration,
 };
 
 pub const DEFAULT_OUT: &str = "plimsoll-report";

@@ -6,15 +6,16 @@ use tokio::runtime::Runtime;
 
 use super::{Exit, Invocation, say, say_on_stderr, signals::Signals};
 use crate::{
-    api::error::describe,
     record::Secrets,
     report::{
         Format, Kind, Output, OutputError, Terminal, headline,
         results::{Attempt, End, Journal, Plan, Planned, Results},
     },
-    runner::{self, Config, Event, Job, Outcome, Verdict},
+    runner,
+    runner::{Config, Event, Job, Outcome, Verdict},
     subject::Subject,
     suite::{Shard, Sources},
+    sys::error::describe,
 };
 
 pub struct Session<'a> {

@@ -18,18 +18,19 @@ use rustls::{
 
 use super::{Exit, signals::Signals};
 use crate::{
-    api::{
-        aws::Access,
-        error::describe,
-        http::{Server, install_tls},
-        kube::Kube,
-    },
+    builtin,
     builtin::{
-        self, Environment, Fault, Faults, Log,
+        Environment, Fault, Faults, Log,
         autoscaler::{CloudProvider, Clouds, DEFAULT_ARCH_VARIABLE, Flags},
         exporter,
     },
-    clock::{Clock, Pace, duration},
+    k8s::client::Kube,
+    sys::{
+        error::describe,
+        http::{Server, install_tls},
+    },
+    time::{Clock, Pace, duration},
+    wire::aws::Access,
 };
 
 type Failure = Box<dyn Error>;

@@ -19,16 +19,18 @@ use kube::{
 use serde_json::{Value, json};
 
 use super::Residents;
-use crate::api::{
-    self,
-    error::describe,
-    kube::{Kube, KubeError, Target, unless_stale},
-    manifest::{CRD, Manifest},
-    names::{MACHINE_NAMESPACE, WORKLOAD_NAMESPACE, front_proxy, label},
-    node::{MAX_PODS, taint},
-    object::{Object, labels},
-    quantity::Amount,
-    tenancy,
+use crate::{
+    input::manifest::{CRD, Manifest},
+    k8s,
+    k8s::{
+        client::{Kube, KubeError, Target, unless_stale},
+        names::{MACHINE_NAMESPACE, WORKLOAD_NAMESPACE, front_proxy, label},
+        node::{MAX_PODS, taint},
+        object::{Object, labels},
+        quantity::Amount,
+        tenancy,
+    },
+    sys::error::describe,
 };
 
 pub const CONTROL_PLANE_NODE: &str = "control-plane";
@@ -36,7 +38,7 @@ const LONG_AGO: &str = "2020-01-01T00:00:00Z";
 const POLL: Duration = Duration::from_millis(5);
 
 pub async fn install(kube: &Kube) -> Result<(), KubeError> {
-    let crds = api::standard_crds();
+    let crds = k8s::crds::standard_crds();
     try_join_all(crds.iter().map(|crd| install_crd(kube, crd.name(), json!(crd)))).await?;
     let namespace = Target::new::<Namespace>("", MACHINE_NAMESPACE);
     kube.apply("plimsoll", &namespace, json!({})).await?;
@@ -75,8 +77,8 @@ pub async fn knows_front_proxy(kube: &Kube) -> bool {
 /// Makes an HPA, and deletes it once it has been answered. By then the controller has also forgotten
 /// each HPA that was deleted before. Returns its uid.
 pub async fn await_hpa_controller(kube: &Kube) -> Result<String, KubeError> {
-    let target = Target::new::<HorizontalPodAutoscaler>(MACHINE_NAMESPACE, api::hpa::PROBE);
-    let scaled = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": api::hpa::PROBE});
+    let target = Target::new::<HorizontalPodAutoscaler>(MACHINE_NAMESPACE, k8s::hpa::PROBE);
+    let scaled = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": k8s::hpa::PROBE});
     let mut hpa =
         kube.create(&target, json!({"spec": {"scaleTargetRef": scaled, "maxReplicas": 1}})).await?;
     while hpa["status"]["conditions"].is_null() {

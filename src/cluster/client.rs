@@ -15,7 +15,7 @@ use rustls::{ClientConfig, NamedGroup, RootCertStore, crypto::CryptoProvider};
 use tower::ServiceBuilder;
 
 use super::{ClusterError, credentials::Credentials};
-use crate::api::{http::install_tls, kube::Kube};
+use crate::{k8s::client::Kube, sys::http::install_tls};
 
 pub fn connect(credentials: &Credentials, url: &str) -> Result<Kube, ClusterError> {
     let mut config = kube::Config::new(url.parse().map_err(ClusterError::client)?);

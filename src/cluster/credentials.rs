@@ -48,7 +48,7 @@ impl Credentials {
             ["127.0.0.1", "::1", "localhost", &service, &host.to_string()].map(String::from);
         let key = KeyPair::generate()?;
         let certificate = CertificateParams::new(names)?.signed_by(&key, &authority)?;
-        let tls = ServerConfig::builder_with_provider(crate::api::http::install_tls())
+        let tls = ServerConfig::builder_with_provider(crate::sys::http::install_tls())
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
             .with_single_cert(

@@ -6,7 +6,7 @@ use super::{
     START_LIMIT, credentials::CredentialsError, etcd::EtcdError, guest::GuestError,
     kind::KindError, ledger::LedgerError,
 };
-use crate::api::kube::KubeError;
+use crate::k8s::client::KubeError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ClusterError {

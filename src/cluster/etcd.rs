@@ -9,7 +9,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use crate::api::http::{REQUEST_LIMIT, local_client_builder};
+use crate::sys::http::{REQUEST_LIMIT, local_client_builder};
 
 /// Each round undoes what controllers wrote in answer to the last.
 const ROUNDS: usize = 10;

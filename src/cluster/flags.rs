@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Version, front_proxy::NAME};
-use crate::clock::duration;
+use crate::time::duration;
 
 /// etcd wants a URL with a port, and names its socket file after both.
 pub const ETCD_SOCKET: &str = "etcd:0";

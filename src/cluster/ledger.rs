@@ -9,13 +9,15 @@ use std::{collections::BTreeMap, sync::Arc};
 use k8s_openapi::api::core::v1::{Node, Pod};
 use parking_lot::Mutex;
 
-use crate::api::{
-    kube::{Kube, KubeError},
-    mirror::{Mirror, Update},
-    node::NodeExt,
-    object::Object,
-    pod::PodExt,
-    prometheus,
+use crate::{
+    k8s::{
+        client::{Kube, KubeError},
+        node::NodeExt,
+        object::Object,
+        pod::PodExt,
+        reflector::{Reflector, Update},
+    },
+    wire::prometheus,
 };
 
 const STILLNESS: std::time::Duration = std::time::Duration::from_millis(200);
@@ -47,8 +49,8 @@ pub enum Scheduler {
 pub struct Ledger {
     /// `None` if it cannot be asked, so that the clock cannot be stepped.
     scheduler: Option<Scheduler>,
-    pods: Mirror<Pod>,
-    _nodes: Mirror<Node>,
+    pods: Reflector<Pod>,
+    _nodes: Reflector<Node>,
     expected: Arc<Mutex<Counts>>,
     /// The counts that the scheduler is known to have reached.
     confirmed: Mutex<Counts>,
@@ -57,7 +59,7 @@ pub struct Ledger {
 impl Ledger {
     /// Must start before the cluster changes, and last as long as the scheduler.
     pub async fn start(kube: &Kube, scheduler: Option<Scheduler>) -> Result<Self, KubeError> {
-        let (nodes, pods) = tokio::try_join!(Mirror::start(kube), Mirror::start(kube))?;
+        let (nodes, pods) = tokio::try_join!(Reflector::start(kube), Reflector::start(kube))?;
         let expected = Arc::<Mutex<Counts>>::default();
         count(&nodes, &expected, node_events);
         count(&pods, &expected, pod_events);
@@ -173,12 +175,12 @@ fn expects_attempt(pod: &Pod, pods: &[Arc<Pod>]) -> bool {
 
 type Events = Vec<(&'static str, bool)>;
 
-fn count<K>(mirror: &Mirror<K>, counts: &Arc<Mutex<Counts>>, events: fn(&Update<K>) -> Events)
+fn count<K>(reflector: &Reflector<K>, counts: &Arc<Mutex<Counts>>, events: fn(&Update<K>) -> Events)
 where
-    K: crate::api::mirror::Watchable,
+    K: crate::k8s::reflector::Watchable,
 {
     let counts = counts.clone();
-    mirror.listen(move |update| {
+    reflector.listen(move |update| {
         for (event, _) in events(update).into_iter().filter(|(_, happened)| *happened) {
             *counts.lock().entry(event.to_owned()).or_default() += 1;
         }

@@ -24,8 +24,12 @@ use super::{
     workdir::WorkDir,
 };
 use crate::{
-    api::{http::local_client, manifest::Manifest, object::Key},
-    process::{Port, Process},
+    input::manifest::Manifest,
+    k8s::object::Key,
+    sys::{
+        http::local_client,
+        process::{Port, Process},
+    },
 };
 
 const POLL: Duration = Duration::from_millis(20);

@@ -36,7 +36,10 @@ pub use self::{
     workdir::WorkDir,
 };
 use self::{guest::GuestCluster, ledger::Ledger};
-use crate::api::{kube::Kube, manifest::Manifest, object::Key};
+use crate::{
+    input::manifest::Manifest,
+    k8s::{client::Kube, object::Key},
+};
 
 const START_LIMIT: Duration = Duration::from_secs(120);
 

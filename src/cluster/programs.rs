@@ -16,7 +16,7 @@ use super::{
     download::{self, DownloadError},
 };
 
-use crate::process;
+use crate::sys::process;
 
 const PINS: &str = include_str!("../../fixtures/control-plane.yaml");
 const VERSION_LIMIT: Duration = Duration::from_secs(20);

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use k8s_openapi::api::core::v1::{PodSpec, Taint};
 use serde_json::{Value, json};
 
-use crate::api::{
+use crate::k8s::{
     metrics::MetricsApi, names::label, object::Labels, pod::tolerates, quantity::Resources,
     requests::requests, tenancy,
 };
@@ -66,7 +66,7 @@ impl Residents {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::api::{node::taint, object::labels};
+    use crate::k8s::{node::taint, object::labels};
 
     #[test]
     fn only_the_daemons_that_would_run_on_a_node_take_room() {

@@ -13,8 +13,8 @@ use kube::{
 };
 use serde_json::{Value, json};
 
-use crate::api::{
-    kube::{Kube, KubeError, Target, unless_stale},
+use crate::k8s::{
+    client::{Kube, KubeError, Target, unless_stale},
     object::Key,
 };
 

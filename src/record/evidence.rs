@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{AwsCall, Change, Entry, Record, secrets::HIDDEN};
-use crate::{api::mirror::Update, clock::duration};
+use crate::{k8s::reflector::Update, time::duration};
 
 const EVENTS: &str = "events.txt";
 const OBJECTS: &str = "objects.jsonl";

@@ -5,7 +5,7 @@ use std::{collections::HashSet, fmt, sync::LazyLock};
 use regex::Regex;
 
 use super::{Change, Record};
-use crate::clock::Moment;
+use crate::time::Moment;
 
 /// `I0102 15:04:05.000000    1234 file.go:56] `
 static KLOG_HEADER: LazyLock<Option<Regex>> =
@@ -100,7 +100,7 @@ impl Record {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::clock::{Clock, Pace};
+    use crate::time::{Clock, Pace};
 
     fn line(text: &str) -> LogLine {
         LogLine::new(Role::Autoscaler, text.to_owned())

@@ -5,7 +5,7 @@
 mod evidence;
 mod late_events;
 mod log;
-mod mirrors;
+mod reflectors;
 mod replicas;
 mod secrets;
 mod strangers;
@@ -26,7 +26,7 @@ use tokio::sync::watch;
 pub use self::{
     evidence::Evidence,
     log::{LogLine, Role},
-    mirrors::Mirrors,
+    reflectors::Reflectors,
     replicas::Replicas,
     secrets::Secrets,
     strangers::Strangers,
@@ -34,13 +34,15 @@ pub use self::{
     view::{Group, View},
 };
 use crate::{
-    api::{
-        aws::Lifecycle,
-        machine::{Machine, MachineSet},
-        metal::{BareMetalHost, BootDevice, HostState},
-        mirror::Update,
+    k8s::{
+        crds::{
+            machine::{Machine, MachineSet},
+            metal::{BareMetalHost, BootDevice, HostState},
+        },
+        reflector::Update,
     },
-    clock::{Clock, Moment},
+    time::{Clock, Moment},
+    wire::aws::Lifecycle,
 };
 
 #[derive(Debug)]

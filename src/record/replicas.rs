@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use kube::Resource;
 
 use crate::{
-    api::{
-        mirror::Update,
+    k8s::{
         object::{Key, Object},
+        reflector::Update,
     },
-    clock::Moment,
+    time::Moment,
 };
 
 struct History {

@@ -9,11 +9,11 @@ use k8s_openapi::api::{
 use kube::Api;
 use parking_lot::Mutex;
 
-use crate::api::{
-    kube::{Kube, KubeError},
-    mirror::{Mirror, Watchable},
+use crate::k8s::{
+    client::{Kube, KubeError},
     object::{Key, Object},
     pod::PodExt,
+    reflector::{Reflector, Watchable},
     tenancy,
 };
 
@@ -22,18 +22,18 @@ use crate::api::{
 pub struct Strangers(Arc<Mutex<HashSet<(String, Key)>>>);
 
 impl Strangers {
-    pub async fn mirror<K: Watchable<DynamicType = ()>>(
+    pub async fn reflector<K: Watchable<DynamicType = ()>>(
         &self,
         kube: &Kube,
-    ) -> Result<Mirror<K>, KubeError> {
+    ) -> Result<Reflector<K>, KubeError> {
         let (strangers, is_guest) = (self.clone(), kube.is_guest);
-        Mirror::filtered(kube, move |object| !is_guest || strangers.admit(object)).await
+        Reflector::filtered(kube, move |object| !is_guest || strangers.admit(object)).await
     }
 
     /// A stranger's pod on a simulated node is seen, since its kubelet must let it go when it is deleted.
-    pub async fn pods(&self, kube: &Kube) -> Result<Mirror<Pod>, KubeError> {
+    pub async fn pods(&self, kube: &Kube) -> Result<Reflector<Pod>, KubeError> {
         let (strangers, is_guest) = (self.clone(), kube.is_guest);
-        Mirror::filtered(kube, move |pod: &Pod| {
+        Reflector::filtered(kube, move |pod: &Pod| {
             !is_guest
                 || strangers.admit(pod)
                 || pod.node_name().is_some_and(|node| !strangers.has_node(node))
@@ -42,9 +42,9 @@ impl Strangers {
     }
 
     /// Those from before the scenario are hidden too.
-    pub async fn events(&self, kube: &Kube) -> Result<Mirror<Event>, KubeError> {
+    pub async fn events(&self, kube: &Kube) -> Result<Reflector<Event>, KubeError> {
         if !kube.is_guest {
-            return Mirror::start(kube).await;
+            return Reflector::start(kube).await;
         }
         let (events, sets) =
             (Api::<Event>::all(kube.client.clone()), Api::<DaemonSet>::all(kube.client.clone()));
@@ -55,7 +55,7 @@ impl Strangers {
         // Each new node gets their pods, whose events may come before the pods themselves.
         let sets: Vec<_> = sets.iter().map(Object::key).collect();
         let strangers = self.clone();
-        Mirror::filtered(kube, move |event: &Event| {
+        Reflector::filtered(kube, move |event: &Event| {
             let about = &event.involved_object;
             let [kind, namespace, name] = [&about.kind, &about.namespace, &about.name]
                 .map(|part| part.as_deref().unwrap_or_default());

@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::Event;
 use serde::{Deserialize, Serialize};
 
 use super::{Change, Entry, Record, View};
-use crate::api::{names::MACHINE_NAMESPACE, node::NodeExt, object::Object, pod::PodExt};
+use crate::k8s::{names::MACHINE_NAMESPACE, node::NodeExt, object::Object, pod::PodExt};
 
 const MOST_SERIES: usize = 24;
 const MOST_BARS: usize = 24;

@@ -13,14 +13,16 @@ use k8s_openapi::api::{
 use kube::{Resource, ResourceExt, api::DynamicObject};
 
 use super::{AwsGroup, Change, Entry, Replicas, Reply};
-use crate::api::{
-    machine::{Machine, MachineSet},
-    metal::BareMetalHost,
-    mirror::Update,
+use crate::k8s::{
+    crds::{
+        machine::{Machine, MachineSet},
+        metal::BareMetalHost,
+    },
     names::MACHINE_NAMESPACE,
     node::NodeExt,
     object::{Key, Object, selects},
     pod::{PodExt, PodSet},
+    reflector::Update,
 };
 
 const DEPLOYMENT: &str = "Deployment";

@@ -9,12 +9,12 @@ use super::{
     results::{Attempt, Planned, StepText, StepTime},
 };
 use crate::{
-    api::manifest,
-    clock::Pace,
+    input::manifest,
     record::Secrets,
     runner::{Job, Outcome},
     steps::Attachment,
     suite::PlacedStep,
+    time::Pace,
 };
 
 impl Planned {

@@ -3,8 +3,8 @@
 use std::{fmt::Write, iter::repeat, time::Duration};
 
 use crate::{
-    clock::duration::short,
     runner::{Job, Outcome, Verdict},
+    time::duration::short,
 };
 
 const LINE_WIDTH: usize = 300;

@@ -12,8 +12,8 @@ use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::{Kind, results::Attempt};
 use crate::{
-    clock::duration::short,
     runner::{Event, Job},
+    time::duration::short,
 };
 
 const REDRAW: Duration = Duration::from_millis(120);

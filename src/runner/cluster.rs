@@ -4,11 +4,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::Config;
 use crate::{
-    api::metrics::MetricsApi,
     cluster::{Access, Choice, Cluster, ClusterError, Order, Programs, Version},
-    process,
+    k8s::metrics::MetricsApi,
     record::Role,
     subject::Provider,
+    sys::process,
     world::{Needs, StepError},
 };
 

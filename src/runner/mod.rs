@@ -33,13 +33,13 @@ pub use self::{
     up::{News, up},
 };
 use crate::{
-    api::error::describe,
-    clock::{Pace, duration},
     cluster::{Choice, ProgramSource},
-    infra::bmc::BmcConfig,
     record::Role,
+    sim::bmc::BmcConfig,
     subject::{Fault, Provider, Subject},
     suite::Scenario,
+    sys::error::describe,
+    time::{Pace, duration},
     world::{Allowance, Needs, StepError},
 };
 

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use crate::{
-    clock::{Moment, Pace},
     cluster::Version,
     record::{Evidence, Secrets, Timeline},
+    time::{Moment, Pace},
     world::{Failure, StepError},
 };
 

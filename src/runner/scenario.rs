@@ -8,11 +8,10 @@ use std::{
 
 use super::{Event, Outcome, Verdict, review::review, worker::Worker};
 use crate::{
-    api::error::describe,
-    clock::duration,
     cluster::Cluster,
     record::Record,
-    unwind,
+    sys::{error::describe, unwind},
+    time::duration,
     world::{StepResult, World, WorldConfig},
 };
 

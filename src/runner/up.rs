@@ -6,11 +6,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Config, Outcome, Verdict, scenario::conclude};
 use crate::{
-    api::{error::describe, hpa, metrics::MetricsApi, object::Labels},
-    clock::{Moment, Pace},
     cluster::{Access, Cluster},
+    k8s::{hpa, metrics::MetricsApi, object::Labels},
     record::{Change, Cursor, LogLine, Record},
     suite::Scenario,
+    sys::error::describe,
+    time::{Moment, Pace},
     world::{Needs, StepError, World, WorldConfig},
 };
 

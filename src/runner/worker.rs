@@ -8,8 +8,8 @@ use std::{
 
 use super::{Event, Job, Outcome, Run, Verdict, proof};
 use crate::{
-    api::error::describe,
     cluster::{Choice, Cluster, Programs},
+    sys::error::describe,
     world::StepError,
 };
 

@@ -18,13 +18,13 @@ use serde_json::json;
 use tokio::net::TcpStream;
 
 use crate::{
-    api::{
-        kube::{KubeError, Target},
+    cluster::{CONTROL_PLANE_NODE, Residents},
+    k8s::{
+        client::{KubeError, Target},
         object::Object,
         tenancy,
     },
-    cluster::{CONTROL_PLANE_NODE, Residents},
-    infra::Context,
+    sim::Context,
 };
 
 const POLL: Duration = Duration::from_millis(10);

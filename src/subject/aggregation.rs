@@ -14,12 +14,12 @@ use serde_json::{Value, json};
 
 use super::SubjectError;
 use crate::{
-    api::{
-        kube::{Kube, KubeError, Target},
+    cluster::METRICS_SERVICE,
+    k8s::{
+        client::{Kube, KubeError, Target},
         metrics::MetricsApi,
     },
-    cluster::METRICS_SERVICE,
-    infra::Context,
+    sim::Context,
 };
 
 const POLL: Duration = Duration::from_millis(20);

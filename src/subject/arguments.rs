@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use super::{Provider, Setting, file::Program};
 use crate::{
-    api::{
+    k8s::{
         names::{MACHINE_NAMESPACE, tag},
         object::Labels,
     },
-    clock::duration,
+    time::duration,
 };
 
 /// In a subject file's `settings`, this prefix names a variable of the environment, and not a flag.

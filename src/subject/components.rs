@@ -17,22 +17,20 @@ use super::{
     external::{Frozen, Instance, Request, START_TIMEOUT, Site, Unwatched},
 };
 use crate::{
-    api::{
-        error::describe,
-        http::Server,
-        kube::KubeError,
+    builtin,
+    builtin::{Environment, Log},
+    cluster::Access,
+    k8s::{
+        client::KubeError,
         metrics::MetricsApi,
         names::AUTOSCALER_PROGRAM,
         object::{Labels, Object},
         pod::PodExt,
     },
-    builtin::{self, Environment, Log},
-    clock::{Held, Waker},
-    cluster::Access,
-    infra::{Context, Infra, kubelet::Runtime},
-    process::Port,
     record::{Change, LogLine, Role, Trouble},
-    unwind,
+    sim::{Context, Infra, kubelet::Runtime},
+    sys::{error::describe, http::Server, process::Port, unwind},
+    time::{Held, Waker},
 };
 
 pub struct Components {

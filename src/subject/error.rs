@@ -1,8 +1,8 @@
 //! What the harness can fail at while it runs a subject.
 
 use crate::{
-    api::{kube::KubeError, object::Key},
-    containers::EngineError,
+    k8s::{client::KubeError, object::Key},
+    sys::containers::EngineError,
 };
 
 #[derive(Debug, thiserror::Error)]

@@ -8,8 +8,8 @@ use serde_saphyr::Spanned;
 
 use super::template::{Template, Variable};
 use crate::{
-    api::object::{Key, is_dns_name},
-    clock::duration,
+    k8s::object::{Key, is_dns_name},
+    time::duration,
 };
 
 #[derive(Deserialize)]

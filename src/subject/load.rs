@@ -14,13 +14,13 @@ use super::{
     file::{Program, SubjectFile},
 };
 use crate::{
-    api::{
+    input::{
         manifest::{InputError, Manifest},
-        pasted,
+        pasted, text,
+        text::Problem,
     },
-    process::find_executable,
     record::Role,
-    text::{self, Problem},
+    sys::process::find_executable,
 };
 
 static BUNDLED: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/fixtures/subjects");

@@ -37,7 +37,7 @@ pub use self::{
     shipping::Artifact,
 };
 pub use crate::builtin::{Fault, Faults};
-use crate::{api::manifest::Manifest, record::Role};
+use crate::{input::manifest::Manifest, record::Role};
 
 #[derive(Clone, Default)]
 pub struct Subject {

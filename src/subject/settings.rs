@@ -8,8 +8,8 @@ use crate::{
         autoscaler::{CloudProvider, Discovery, Flags, Support},
         operator,
     },
-    clock::duration,
     record::Role,
+    time::duration,
 };
 
 /// The flags that connect an autoscaler to its cluster and its cloud.

@@ -6,13 +6,13 @@ use k8s_openapi::api::apps::v1::Deployment;
 
 use super::{Subject, SubjectError};
 use crate::{
-    api::{
-        kube::{Kube, Target},
+    k8s::{
+        client::{Kube, Target},
         names::WORKLOAD_NAMESPACE,
         object::Key,
     },
-    containers,
     record::Role,
+    sys::containers,
 };
 
 /// What plays a role.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use crate::clock::duration;
+use crate::time::duration;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Variable {

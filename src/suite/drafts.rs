@@ -1,9 +1,9 @@
 //! What the objects that a scenario spells out ask of the simulation.
 
 use super::Scenario;
-use crate::api::{
-    crds::{unreported_field, unsimulated_field},
-    schema::{Draft, Purpose},
+use crate::{
+    input::schema::{Draft, Purpose},
+    k8s::crds::{unreported_field, unsimulated_field},
 };
 
 impl Scenario {

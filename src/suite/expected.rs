@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::Scenario;
-use crate::text::{self, Problem};
+use crate::input::{text, text::Problem};
 
 #[derive(Default)]
 pub struct ExpectedFailures {

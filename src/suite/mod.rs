@@ -31,9 +31,9 @@ pub use self::{
 };
 use crate::{
     cluster::Version,
+    input::text::Problem,
     steps::{Attachment, InputError, Step, Vocabulary, facts::Fact},
     subject::{Fault, FixedTimer},
-    text::Problem,
     world::Needs,
 };
 

@@ -13,7 +13,7 @@ use super::{
     placeholders, screen,
 };
 use crate::{
-    api::spelling::is_near_miss,
+    input::spelling::is_near_miss,
     steps::{Attachment, InputError, Row},
     subject::FixedTimer,
     world::Needs,

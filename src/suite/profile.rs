@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::Scenario;
-use crate::text::Problem;
+use crate::input::text::Problem;
 
 /// A report names a scenario by its id, and counts it under the core or under capabilities.
 pub fn problems(scenarios: &[Scenario]) -> Vec<Problem> {

@@ -4,7 +4,7 @@
 
 use super::keywords::Keywords;
 use crate::{
-    api::pasted,
+    input::pasted,
     steps::{InputError, Vocabulary},
 };
 

@@ -8,7 +8,7 @@ use std::{
 
 use include_dir::{Dir, File, include_dir};
 
-use crate::text::{self, Problem};
+use crate::input::{text, text::Problem};
 
 static BUNDLED: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/features");
 const LOCAL: &str = "features";

@@ -9,15 +9,17 @@ use super::{
     judge::{Reading, State},
 };
 use crate::{
-    api::{
-        autoscaling::{CLUSTER_AUTOSCALER_NAME, ClusterAutoscaler, MachineAutoscaler},
-        kube::Target,
-        machine::MachineSet,
-        manifest::Manifest,
+    input::manifest::Manifest,
+    k8s::{
+        client::Target,
+        crds::{
+            autoscaling::{CLUSTER_AUTOSCALER_NAME, ClusterAutoscaler, MachineAutoscaler},
+            machine::MachineSet,
+        },
         names::{MACHINE_NAMESPACE, annotation},
     },
-    infra::Platform,
     record::{Group, Role},
+    sim::Platform,
     subject::{Provider, Setting},
 };
 

@@ -2,11 +2,11 @@
 
 use super::{GroupSpec, StepError, StepResult, World};
 use crate::{
-    api::{
+    k8s::{
         names::tag,
         object::{Labels, labels},
     },
-    infra::aws::{Call, Cause, Group, GroupConfig, Outage},
+    sim::aws::{Call, Cause, Group, GroupConfig, Outage},
     subject::Provider,
 };
 

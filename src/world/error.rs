@@ -1,12 +1,13 @@
 //! How a step can go wrong, and whose fault that is.
 
 use crate::{
-    api::{error::describe, kube::KubeError},
-    clock::Moment,
     cluster::ClusterError,
-    infra::{InfraError, bmc::EmulatorError},
+    k8s::client::KubeError,
     record::Trouble,
+    sim::{InfraError, bmc::EmulatorError},
     subject::SubjectError,
+    sys::error::describe,
+    time::Moment,
 };
 
 pub type StepResult = Result<(), StepError>;

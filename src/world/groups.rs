@@ -9,17 +9,19 @@ use super::{
     judge::{Reading, State},
 };
 use crate::{
-    api::{
-        config::{INFRASTRUCTURE_NAME, Infrastructure},
-        kube::Target,
-        machine::MachineSet,
+    k8s::{
+        client::Target,
+        crds::{
+            config::{INFRASTRUCTURE_NAME, Infrastructure},
+            machine::MachineSet,
+        },
         names::{GPU_RESOURCE, MACHINE_NAMESPACE, annotation, label},
         object::{Labels, Object, is_dns_name, labels},
         quantity::Amount,
         tenancy,
     },
-    infra::{Hardware, Hosts, Launch, NewHost, Platform, aws::Blueprint},
     record::Group,
+    sim::{Hardware, Hosts, Launch, NewHost, Platform, aws::Blueprint},
     subject::Provider,
 };
 
@@ -116,7 +118,7 @@ impl World {
         });
         self.await_state(&state).await?;
         self.infra.launches.set(&spec.name, Launch::default());
-        let machines = self.context.mirrors.machines.all();
+        let machines = self.context.reflectors.machines.all();
         let first = machines.iter().filter(|machine| machine.set_name() == Some(&spec.name));
         self.first_machines.extend(first.map(|machine| machine.id().to_owned()));
         Ok(())

@@ -6,8 +6,8 @@ use serde_json::json;
 
 use super::{StepError, StepResult, World};
 use crate::{
-    api::{kube::Target, names::MACHINE_NAMESPACE},
-    infra::NewHost,
+    k8s::{client::Target, names::MACHINE_NAMESPACE},
+    sim::NewHost,
 };
 
 /// The hosts that no group began with.
@@ -35,7 +35,7 @@ impl World {
         self.require_racked(host)?;
         let rack = &self.infra.hosts.rack;
         if is_reachable {
-            rack.connect(host).map_err(crate::infra::InfraError::from)?;
+            rack.connect(host).map_err(crate::sim::InfraError::from)?;
         } else {
             rack.disconnect(host).await;
         }
@@ -56,8 +56,13 @@ impl World {
     /// Has something other than a Machine claim each host that nothing has claimed.
     pub async fn take_free_hosts(&mut self) -> StepResult {
         let claim = json!({"spec": {"consumerRef": {"kind": "Reservation", "name": "elsewhere"}}});
-        for host in
-            self.context.mirrors.hosts.all().iter().filter(|host| host.spec.consumer_ref.is_none())
+        for host in self
+            .context
+            .reflectors
+            .hosts
+            .all()
+            .iter()
+            .filter(|host| host.spec.consumer_ref.is_none())
         {
             self.context.kube.merge(&Target::of(&**host), claim.clone()).await?;
         }
@@ -65,7 +70,7 @@ impl World {
     }
 
     fn require_racked(&self, host: &str) -> StepResult {
-        match self.context.mirrors.hosts.get(MACHINE_NAMESPACE, host) {
+        match self.context.reflectors.hosts.get(MACHINE_NAMESPACE, host) {
             None => Err(StepError::missing(format!("there is no host \"{host}\""))),
             Some(_) if self.infra.hosts.rack.has(host) => Ok(()),
             Some(_) => Err(StepError::Invalid(format!(

@@ -4,7 +4,10 @@ use k8s_openapi::api::autoscaling::v2::HorizontalPodAutoscaler;
 use serde_json::{Value, json};
 
 use super::{StepError, StepResult, World};
-use crate::api::{hpa, kube::Target, manifest::ObjectRef};
+use crate::{
+    input::manifest::ObjectRef,
+    k8s::{client::Target, hpa},
+};
 
 impl World {
     /// It is named after the object that it scales.

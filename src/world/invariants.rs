@@ -8,17 +8,16 @@ use kube::api::DynamicObject;
 
 use super::{Failure, FailureKind, StepResult};
 use crate::{
-    api::{
-        autoscaling::MachineAutoscalerSpec,
-        machine::MachineSet,
-        mirror::Update,
+    k8s::{
+        crds::{autoscaling::MachineAutoscalerSpec, machine::MachineSet},
         names::{annotation, taint},
         node::NodeExt,
         object::Object,
         pod::PodExt,
+        reflector::Update,
     },
-    clock::{Moment, duration::short},
     record::{Change, Cursor, Entry, Record, View},
+    time::{Moment, duration::short},
 };
 
 /// Below this priority, an autoscaler may by default ignore a pod.

@@ -6,15 +6,15 @@ use reqwest::{Identity, StatusCode};
 
 use super::{Failure, FailureKind, StepError, StepResult, World};
 use crate::{
-    api::{
+    cluster::{front_proxy, front_proxy::FrontProxy},
+    k8s::metrics::ALL_PODS,
+    record::{Change, Refusal},
+    sim::exporter::Gauge,
+    sys::{
         error::describe,
         http::{REQUEST_LIMIT, local_client_builder},
-        metrics::ALL_PODS,
     },
-    clock::Waker,
-    cluster::front_proxy::{self, FrontProxy},
-    infra::exporter::Gauge,
-    record::{Change, Refusal},
+    time::Waker,
 };
 
 /// The APIs cannot be watched. This is how often the HPA controller asks them.

@@ -39,12 +39,12 @@ pub use self::{
     workloads::DeploymentSpec,
 };
 use crate::{
-    api::mirror::Mirror,
-    clock::{Clock, Moment, Pace, Waker},
     cluster::{CONTROL_PLANE_NODE, Cluster},
-    infra::{Context, Infra, Platform, Tasks, bmc::Emulator},
-    record::{Cursor, Mirrors, Record, Role, View},
+    k8s::reflector::Reflector,
+    record::{Cursor, Record, Reflectors, Role, View},
+    sim::{Context, Infra, Platform, Tasks, bmc::Emulator},
     subject::{Components, Provider, Subject},
+    time::{Clock, Moment, Pace, Waker},
 };
 
 pub struct WorldConfig<'a> {
@@ -84,7 +84,7 @@ pub struct World {
     first_machines: HashSet<String>,
     pub spares: hosts::Spares,
     /// The kinds that steps have named.
-    named_kinds: BTreeMap<String, Mirror<DynamicObject>>,
+    named_kinds: BTreeMap<String, Reflector<DynamicObject>>,
     /// Of the metrics APIs, by path.
     readers: BTreeMap<String, Waker>,
     allowance: Allowance,
@@ -107,10 +107,10 @@ impl World {
             earlier_objects.insert(cluster.start_hpa_controller(config.pace.scale()).await?);
         }
         let access = cluster.access();
-        let mirrors = Mirrors::start(&access.kube).await?;
+        let reflectors = Reflectors::start(&access.kube).await?;
         let clock = Clock::new(config.pace);
         let record = Record::new(&clock);
-        mirrors.record_to(&record, earlier_objects);
+        reflectors.record_to(&record, earlier_objects);
         let credentials = access.credentials.clone();
         let own = [credentials.token.as_str(), &credentials.key_pem];
         own.into_iter().for_each(|secret| record.conceal(secret));
@@ -119,7 +119,7 @@ impl World {
             kube: access.kube.clone(),
             clock,
             record,
-            mirrors,
+            reflectors,
             credentials,
             tasks: Tasks::default(),
         };
@@ -224,6 +224,6 @@ impl World {
     /// Stops everything that writes. Returns the objects whose late events the next scenario ignores.
     pub async fn stop(self) -> HashSet<String> {
         self.context.tasks.stop().await;
-        self.context.mirrors.uids()
+        self.context.reflectors.uids()
     }
 }

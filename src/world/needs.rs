@@ -3,13 +3,10 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    api::{
-        hpa::{self, TimeUnit},
-        manifest::CRD,
-        metrics::MetricsApi,
-    },
-    infra::bmc::Backend,
+    input::manifest::CRD,
+    k8s::{hpa, hpa::TimeUnit, metrics::MetricsApi},
     record::Role,
+    sim::bmc::Backend,
     subject::{FixedTimer, Provider, Setting},
 };
 
@@ -123,7 +120,7 @@ impl Needs {
     /// For YAML that may hold a pod spec.
     pub fn include_pods_of(&mut self, body: &serde_json::Value) {
         self.pods |= body.to_string().contains("containers");
-        if body.to_string().contains(crate::api::names::GPU_RESOURCE) {
+        if body.to_string().contains(crate::k8s::names::GPU_RESOURCE) {
             self.fixed_timers.insert(FixedTimer::GpuPodAge);
         }
     }

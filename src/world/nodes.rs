@@ -10,13 +10,13 @@ use serde_json::{Value, json};
 
 use super::{StepError, StepResult, World};
 use crate::{
-    api::{
-        kube::Target,
+    k8s::{
+        client::Target,
         node::{NodeExt, taint},
         object::Object,
     },
-    infra::kubelet::Outage,
     record::Group,
+    sim::kubelet::Outage,
 };
 
 /// An annotation of the nodes whose taints the API server will not change.

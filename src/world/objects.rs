@@ -12,16 +12,17 @@ use serde_json::Value;
 
 use super::{StepError, StepResult, World};
 use crate::{
-    api::{
-        kube::{KubeError, Target},
-        manifest::{CRD, MACHINE_GROUPS, Manifest, ObjectRef},
+    cluster,
+    cluster::Version,
+    input::manifest::{CRD, MACHINE_GROUPS, Manifest, ObjectRef},
+    k8s::{
+        client::{KubeError, Target},
         metrics::MetricsApi,
-        mirror::Mirror,
+        reflector::Reflector,
         tenancy,
     },
-    cluster::{self, Version},
-    infra::Platform,
     record::Change,
+    sim::Platform,
 };
 
 const AGGREGATED_DISCOVERY: Version = Version(30);
@@ -75,21 +76,21 @@ impl World {
     async fn follow_kind(&mut self, Target { resource, .. }: &Target) -> StepResult {
         if !self.named_kinds.contains_key(&resource.kind) {
             let (kube, kind) = (&self.context.kube, resource.kind.clone());
-            let mirror = Mirror::start_with(
+            let reflector = Reflector::start_with(
                 kube,
                 Api::<DynamicObject>::all_with(kube.client.clone(), resource),
                 resource.clone(),
             )
             .await;
-            let mirror = mirror.map_err(StepError::of_input)?;
+            let reflector = reflector.map_err(StepError::of_input)?;
             let is_guest = kube.is_guest;
-            self.context.record.follow(&mirror, move |mut update| {
+            self.context.record.follow(&reflector, move |mut update| {
                 if is_guest {
                     tenancy::hide_reservation(&mut Arc::make_mut(&mut update.object).data);
                 }
                 Change::Object { kind: kind.clone(), update }
             });
-            self.named_kinds.insert(resource.kind.clone(), mirror);
+            self.named_kinds.insert(resource.kind.clone(), reflector);
         }
         Ok(())
     }
@@ -111,12 +112,12 @@ impl World {
     }
 
     /// Like [`Self::apply`], but stores nothing, and returns the warnings.
-    pub async fn rehearse(
+    pub async fn dry_run(
         &mut self,
         manifest: &Manifest,
     ) -> Result<Result<Vec<String>, KubeError>, StepError> {
         let (target, manifest) = self.make_ready(manifest).await?;
-        Ok(self.context.kube.rehearse("plimsoll", &target, manifest.body).await)
+        Ok(self.context.kube.dry_run("plimsoll", &target, manifest.body).await)
     }
 
     async fn make_ready(&mut self, manifest: &Manifest) -> Result<(Target, Manifest), StepError> {

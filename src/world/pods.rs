@@ -7,13 +7,13 @@ use serde_json::Value;
 
 use super::{StepError, StepResult, World};
 use crate::{
-    api::{
-        manifest::ObjectRef,
+    input::manifest::ObjectRef,
+    k8s::{
         object::Object,
         pod::{PodExt, PodSet},
         selector,
     },
-    infra::kubelet::{Effect, Rule},
+    sim::kubelet::{Effect, Rule},
 };
 
 /// Pods as a step names them.

@@ -18,21 +18,21 @@ use k8s_openapi::{
 use kube::ResourceExt;
 
 use super::World;
-use crate::api::{
+use crate::k8s::{
     hpa,
-    mirror::{Mirror, Watchable},
     names::taint,
     node::NodeExt,
     object::{Object, selects},
     pod::PodExt,
+    reflector::{Reflector, Watchable},
     tenancy,
 };
 
 impl World {
     /// What a controller still has to do, if anything.
     pub(super) fn controllers_outstanding(&self) -> Option<String> {
-        let mirrors = &self.context.mirrors;
-        let (pods, sets) = (mirrors.pods.all(), mirrors.replica_sets.all());
+        let reflectors = &self.context.reflectors;
+        let (pods, sets) = (reflectors.pods.all(), reflectors.replica_sets.all());
         let behind = |kind: &str, name: &str| {
             format!("the controller-manager has yet to answer {kind} \"{name}\"")
         };
@@ -40,23 +40,23 @@ impl World {
             return Some(behind("ReplicaSet", set.name()));
         }
         if let Some(deployment) =
-            mirrors.deployments.all().iter().find(|d| !is_deployment_current(d, &sets, &pods))
+            reflectors.deployments.all().iter().find(|d| !is_deployment_current(d, &sets, &pods))
         {
             return Some(behind("Deployment", deployment.name()));
         }
         if let Some(budget) =
-            mirrors.budgets.all().iter().find(|budget| !is_budget_current(budget, &pods))
+            reflectors.budgets.all().iter().find(|budget| !is_budget_current(budget, &pods))
         {
             return Some(behind("PodDisruptionBudget", budget.name()));
         }
 
         if self.context.kube.is_guest
-            && let Some(node) = mirrors.nodes.all().iter().find(|node| !has_due_taints(node))
+            && let Some(node) = reflectors.nodes.all().iter().find(|node| !has_due_taints(node))
         {
             return Some(behind("Node", node.name()));
         }
         // After its first answer, its controller goes by the wall clock.
-        let hpas = mirrors.hpas.all();
+        let hpas = reflectors.hpas.all();
         if let Some(hpa) =
             hpas.iter().find(|own| own.name() != hpa::PROBE && !hpa::is_answered(own))
         {
@@ -64,12 +64,12 @@ impl World {
         }
 
         let mut family = Family { is_guest: self.context.kube.is_guest, ..Family::default() };
-        family.add("Pod", &mirrors.pods);
-        family.add("ReplicaSet", &mirrors.replica_sets);
-        family.add("Deployment", &mirrors.deployments);
-        family.add("MachineSet", &mirrors.machine_sets);
-        family.add("Machine", &mirrors.machines);
-        self.named_kinds.iter().for_each(|(kind, mirror)| family.add(kind, mirror));
+        family.add("Pod", &reflectors.pods);
+        family.add("ReplicaSet", &reflectors.replica_sets);
+        family.add("Deployment", &reflectors.deployments);
+        family.add("MachineSet", &reflectors.machine_sets);
+        family.add("Machine", &reflectors.machines);
+        self.named_kinds.iter().for_each(|(kind, reflector)| family.add(kind, reflector));
         family
             .garbage()
             .map(|name| format!("the garbage collector has yet to deal with \"{name}\""))
@@ -149,10 +149,13 @@ struct Member {
 }
 
 impl Family {
-    fn add<K: Watchable>(&mut self, kind: &str, mirror: &Mirror<K>) {
+    fn add<K: Watchable>(&mut self, kind: &str, reflector: &Reflector<K>) {
         self.kinds.insert(kind.to_owned());
         self.members.extend(
-            mirror.all().iter().map(|object| (object.id().to_owned(), Member::new(object.meta()))),
+            reflector
+                .all()
+                .iter()
+                .map(|object| (object.id().to_owned(), Member::new(object.meta()))),
         );
     }
 

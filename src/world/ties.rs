@@ -5,9 +5,9 @@ use k8s_openapi::api::core::v1::Node;
 use serde_json::Value;
 
 use super::{StepError, StepResult, World};
-use crate::api::{
-    kube::Target,
-    manifest::{Manifest, ObjectRef},
+use crate::{
+    input::manifest::{Manifest, ObjectRef},
+    k8s::client::Target,
 };
 
 impl World {

@@ -5,7 +5,7 @@ use kube::api::Patch;
 use serde_json::{Value, json};
 
 use super::{StepError, StepResult, World};
-use crate::api::{kube::Target, object::Key, quantity::Amount};
+use crate::k8s::{client::Target, object::Key, quantity::Amount};
 
 const CONTAINER: &str = "app";
 

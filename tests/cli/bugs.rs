@@ -10,19 +10,19 @@ use crate::support::{Folder, PLIMSOLL, output_of, repository};
 const MUTATIONS: [[&str; 4]; 3] = [
     [
         "older-delete-annotation-ignored",
-        "src/infra/machines/sets.rs",
+        "src/sim/machines/sets.rs",
         "annotation::DELETE_MACHINE.iter()",
         "annotation::DELETE_MACHINE[..1].iter()",
     ],
     [
         "host-choice-forgotten",
-        "src/infra/machines/metal.rs",
+        "src/sim/machines/metal.rs",
         "earlier.or(",
         "earlier.filter(|it| host_of(context, machine).is_none_or(|own| own.name() != it.name())).or(",
     ],
     [
         "no-host-no-error",
-        "src/infra/machines/metal.rs",
+        "src/sim/machines/metal.rs",
         r#"Provision::Blocked("No available BareMetalHost found")"#,
         "Provision::UnderWay",
     ],

@@ -12,14 +12,14 @@ use super::{
     series::Series,
 };
 use crate::{
-    api::{
-        kube::{KubeError, unless_stale},
-        names::taint::{DELETION_CANDIDATE, TO_BE_DELETED},
-        node::taint,
-    },
     builtin::{
         Environment, describe,
         events::{Events, Notice},
+    },
+    k8s::{
+        client::{KubeError, unless_stale},
+        names::taint::{DELETION_CANDIDATE, TO_BE_DELETED},
+        node::taint,
     },
 };
 
@@ -163,7 +163,7 @@ impl Actuator<'_> {
             patch["metadata"]["annotations"] = json!({OUR_CORDON: cordons.then_some("true")});
         }
 
-        let written = self.env.kube.amend(node, patch).await;
+        let written = self.env.kube.optimistic_patch(node, patch).await;
         match (mark, &written) {
             (Mark::Leaving { is_empty }, Ok(_)) => {
                 let (reason, what) =

@@ -10,14 +10,14 @@ use k8s_openapi::api::{
 use kube::{Resource, ResourceExt, api::ObjectMeta};
 
 use super::fit::{Machinery, Selector, Shape, Shapes};
-use crate::api::{
-    mirror::identity,
+use crate::k8s::{
+    crds::quota::CapacityQuota,
     names::taint::NOT_READY,
     node::NodeExt,
     object::Object,
     pod::PodExt,
     quantity::{Amount, Resources},
-    quota::CapacityQuota,
+    reflector::identity,
 };
 
 const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use super::settings::CloudProvider;
-use crate::api::object::Labels;
+use crate::k8s::object::Labels;
 
 /// The label in which upstream looks for a MachineSet's cluster.
 const CLUSTER_NAME: &str = "machine.openshift.io/cluster-name";
@@ -74,7 +74,7 @@ impl Discovery {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::api::object::labels;
+    use crate::k8s::object::labels;
 
     #[test]
     fn a_machine_set_must_meet_every_part() {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use clap::{Arg, ArgMatches, Args, Command, CommandFactory, FromArgMatches, Parser};
 
 use super::settings::{Settings, SettingsError, parse, parse_switch};
-use crate::{builtin::Log, clock::duration::parse_go};
+use crate::{builtin::Log, time::duration::parse_go};
 
 /// What the built-in autoscaler makes of one of upstream's flags, at some value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

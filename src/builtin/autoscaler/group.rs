@@ -6,7 +6,7 @@ use super::{
     fit::{Machinery, NodeId},
     settings::parse_share,
 };
-use crate::clock::duration::parse_go;
+use crate::time::duration::parse_go;
 
 #[derive(Clone, Debug, Default)]
 pub struct Group {

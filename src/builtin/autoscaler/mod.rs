@@ -31,7 +31,7 @@ pub use self::{
     settings::{CloudProvider, DEFAULT_ARCH_VARIABLE, Settings, SettingsError},
 };
 use super::{Environment, describe, events::Events, exporter::Registry};
-use crate::api::kube::KubeError;
+use crate::k8s::client::KubeError;
 
 const COMPONENT: &str = "cluster-autoscaler";
 

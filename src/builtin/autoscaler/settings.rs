@@ -6,8 +6,8 @@ use clap::{Arg, ArgAction::Set, Parser, ValueEnum, value_parser};
 
 use super::{digest::PodInfo, discovery::Discovery};
 use crate::{
-    api::names::label,
-    clock::duration::{parse_go, parse_interval},
+    k8s::names::label,
+    time::duration::{parse_go, parse_interval},
 };
 
 pub const GIB: i64 = 1 << 30;

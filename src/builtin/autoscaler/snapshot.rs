@@ -7,7 +7,7 @@ use super::{
     fit::Surroundings,
     group::Group,
 };
-use crate::api::object::Object;
+use crate::k8s::object::Object;
 
 #[derive(Default)]
 pub struct Snapshot {

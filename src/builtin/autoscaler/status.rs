@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 
 use super::{COMPONENT, Settings, plan::NodeCounts};
 use crate::{
-    api::{
-        kube::{KubeError, Target},
+    builtin::{Environment, describe},
+    k8s::{
+        client::{KubeError, Target},
         names::STATUS_CONFIG_MAP,
     },
-    builtin::{Environment, describe},
 };
 
 const LAST_UPDATED: &str = "cluster-autoscaler.kubernetes.io/last-updated";

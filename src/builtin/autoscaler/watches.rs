@@ -17,12 +17,12 @@ use super::{
     snapshot::Snapshot,
 };
 use crate::{
-    api::{
-        kube::{Kube, KubeError, Target},
-        mirror::Mirror,
-        quota::{ALL_QUOTAS, CapacityQuotaList},
-    },
     builtin::{Environment, Log, describe},
+    k8s::{
+        client::{Kube, KubeError, Target},
+        crds::quota::{ALL_QUOTAS, CapacityQuotaList},
+        reflector::Reflector,
+    },
 };
 
 pub const PRIORITIES_NAME: &str = "cluster-autoscaler-priority-expander";
@@ -30,28 +30,28 @@ pub const PRIORITIES_NAME: &str = "cluster-autoscaler-priority-expander";
 pub struct Watches {
     kube: Kube,
     log: Log,
-    nodes: Mirror<NodeInfo>,
-    pods: Mirror<PodInfo>,
-    daemon_sets: Mirror<DaemonSetInfo>,
-    budgets: Mirror<BudgetInfo>,
-    namespaces: Mirror<Namespace>,
-    claims: Mirror<PersistentVolumeClaim>,
-    volumes: Mirror<PersistentVolume>,
-    classes: Mirror<StorageClass>,
+    nodes: Reflector<NodeInfo>,
+    pods: Reflector<PodInfo>,
+    daemon_sets: Reflector<DaemonSetInfo>,
+    budgets: Reflector<BudgetInfo>,
+    namespaces: Reflector<Namespace>,
+    claims: Reflector<PersistentVolumeClaim>,
+    volumes: Reflector<PersistentVolume>,
+    classes: Reflector<StorageClass>,
 }
 
 impl Watches {
     pub async fn start(env: &Environment) -> Result<Self, KubeError> {
         let (kube, mut shapes) = (&env.kube, Shapes::default());
         let (nodes, pods, daemon_sets, budgets, namespaces, claims, volumes, classes) = tokio::try_join!(
-            Mirror::digesting(kube, NodeInfo::new),
-            Mirror::digesting(kube, move |pod| PodInfo::new(pod, &mut shapes)),
-            Mirror::digesting(kube, DaemonSetInfo::new),
-            Mirror::digesting(kube, BudgetInfo::new),
-            Mirror::start(kube),
-            Mirror::start(kube),
-            Mirror::start(kube),
-            Mirror::start(kube),
+            Reflector::digesting(kube, NodeInfo::new),
+            Reflector::digesting(kube, move |pod| PodInfo::new(pod, &mut shapes)),
+            Reflector::digesting(kube, DaemonSetInfo::new),
+            Reflector::digesting(kube, BudgetInfo::new),
+            Reflector::start(kube),
+            Reflector::start(kube),
+            Reflector::start(kube),
+            Reflector::start(kube),
         )?;
         let (kube, log) = (kube.clone(), env.log.clone());
         Ok(Self {

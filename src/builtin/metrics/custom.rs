@@ -24,7 +24,7 @@ use super::{
     gauges::Gauge,
     reply::{self, Fields, Refusal, Reply, absent, passed_on},
 };
-use crate::api::{metrics::MetricsApi, object::Object, quantity::Amount};
+use crate::k8s::{metrics::MetricsApi, object::Object, quantity::Amount};
 
 const LIST: &str = "MetricValueList";
 

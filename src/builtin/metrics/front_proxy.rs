@@ -17,10 +17,12 @@ use rustls::{
 };
 
 use super::reply::failure;
-use crate::api::{
-    http::{ClientCertificate, install_tls},
-    kube::{Kube, KubeError, Target},
-    names::front_proxy::{ALLOWED_NAMES, AUTHORITY, CONFIG_MAP, NAMESPACE},
+use crate::{
+    k8s::{
+        client::{Kube, KubeError, Target},
+        names::front_proxy::{ALLOWED_NAMES, AUTHORITY, CONFIG_MAP, NAMESPACE},
+    },
+    sys::http::{ClientCertificate, install_tls},
 };
 
 const COMMON_NAME: [u64; 4] = [2, 5, 4, 3];
@@ -125,7 +127,7 @@ mod tests {
     use rcgen::{CertificateParams, DnType, KeyPair};
 
     use super::*;
-    use crate::api::object::labels;
+    use crate::k8s::object::labels;
 
     fn certificate(common_name: &str) -> rcgen::Certificate {
         let mut params = CertificateParams::default();

@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
-use crate::api::{
-    object::{Labels, labels, selects},
-    prometheus::Sample,
-    quantity::Amount,
+use crate::{
+    k8s::{
+        object::{Labels, labels, selects},
+        quantity::Amount,
+    },
+    wire::prometheus::Sample,
 };
 
 /// An HPA counts in thousandths, in 64 bits.
@@ -60,7 +62,7 @@ impl Gauges {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::api::prometheus::parse;
+    use crate::wire::prometheus::parse;
 
     #[test]
     fn only_what_an_hpa_can_hold_has_a_value() {

@@ -25,7 +25,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
 use self::{front_proxy::FrontProxy, gauges::Gauges, scrape::Scraper, usage::Usage};
 use super::Environment;
-use crate::api::{http::Server, kube::KubeError};
+use crate::{k8s::client::KubeError, sys::http::Server};
 
 pub const SCRAPE_INTERVAL: Duration = Duration::from_secs(15);
 

@@ -6,7 +6,7 @@ use axum::{Json, http::StatusCode};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde_json::{Value, json};
 
-use crate::{api::selector, builtin::describe};
+use crate::{builtin::describe, k8s::selector};
 
 /// The parameters of a path, or of a query.
 pub type Fields = HashMap<String, String>;

@@ -13,7 +13,7 @@ use super::{
     Service,
     reply::{self, Fields, Refusal, Reply, absent, passed_on},
 };
-use crate::api::metrics::{API_VERSION, PATH};
+use crate::k8s::metrics::{API_VERSION, PATH};
 
 pub fn routes() -> Router<Service> {
     let resources = [("nodes", "NodeMetrics", false), ("pods", "PodMetrics", true)]

@@ -14,15 +14,15 @@ use parking_lot::Mutex;
 
 use super::{Config, MetricsError, Store, gauges::Gauges};
 use crate::{
-    api::{
-        http::{REQUEST_LIMIT, local_client_builder},
-        metrics::{CUSTOM_PAGE, EXTERNAL_PAGE},
-        mirror::Mirror,
-        object::Object,
-        prometheus,
-    },
     builtin::{Environment, describe},
-    clock::Pace,
+    k8s::{
+        metrics::{CUSTOM_PAGE, EXTERNAL_PAGE},
+        object::Object,
+        reflector::Reflector,
+    },
+    sys::http::{REQUEST_LIMIT, local_client_builder},
+    time::Pace,
+    wire::prometheus,
 };
 
 const LARGEST_PAGE: usize = 64 << 20;
@@ -48,7 +48,7 @@ enum Target {
 
 pub struct Scraper<'a> {
     env: &'a Environment,
-    nodes: Mirror<Node>,
+    nodes: Reflector<Node>,
     client: reqwest::Client,
     kubelet_token: String,
     kubelet_ip: IpAddr,
@@ -69,7 +69,7 @@ impl<'a> Scraper<'a> {
         };
         Ok(Self {
             env,
-            nodes: Mirror::start(&env.kube).await?,
+            nodes: Reflector::start(&env.kube).await?,
             client: local_client_builder(Some(&config.kubelet_authority))?
                 .timeout(patience)
                 .build()?,

@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 
 use crate::{
-    api::quantity::Amount,
     builtin::{Fault, Faults},
+    k8s::quantity::Amount,
 };
 
 /// A sample that comes this many times again is stale. Counted and not timed, so that a pipeline

@@ -8,14 +8,14 @@ use serde_json::{Value, json};
 
 use super::series::{Measure, Point, Scraped, Series};
 use crate::{
-    api::{
+    builtin::{Fault, Faults},
+    k8s::{
         metrics::{ContainerMetrics, PodMetrics},
         object::Key,
-        prometheus::Sample,
         quantity::Amount,
     },
-    builtin::{Fault, Faults},
-    clock::duration,
+    time::duration,
+    wire::prometheus::Sample,
 };
 
 const CPU: &str = "container_cpu_usage_seconds_total";
@@ -160,7 +160,7 @@ fn period(measure: &Measure) -> Option<(String, String)> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::api::prometheus::parse;
+    use crate::wire::prometheus::parse;
 
     /// Each container is its name, its CPU seconds if any, and its memory if any.
     fn scrape(usage: &mut Usage, second: i64, containers: &[(&str, &str, &str)]) -> Option<String> {

@@ -3,11 +3,11 @@
 use std::fmt::Display;
 
 use crate::{
-    api::{
-        autoscaling::{ClusterAutoscalerSpec, Expander, ResourceRange, Switch},
+    builtin::{Fault, Faults},
+    k8s::{
+        crds::autoscaling::{ClusterAutoscalerSpec, Expander, ResourceRange, Switch},
         names::{MACHINE_NAMESPACE, label},
     },
-    builtin::{Fault, Faults},
 };
 
 const DEFAULT_VERBOSITY: u32 = 1;

@@ -5,17 +5,19 @@ use serde_json::json;
 
 use super::{Operator, validation};
 use crate::{
-    api::{
-        autoscaling::{MachineAutoscaler, TargetRef},
-        kube::{KubeError, Target},
-        machine::MachineSet,
+    builtin::events::Notice,
+    k8s::{
+        client::{KubeError, Target},
+        crds::{
+            autoscaling::{MachineAutoscaler, TargetRef},
+            machine::MachineSet,
+        },
         names::{
-            GPU_RESOURCE,
-            annotation::{self, MACHINE_AUTOSCALER, MAX_SIZE, MIN_SIZE},
+            GPU_RESOURCE, annotation,
+            annotation::{MACHINE_AUTOSCALER, MAX_SIZE, MIN_SIZE},
         },
         object::{Labels, Object, labels},
     },
-    builtin::events::Notice,
 };
 
 const FINALIZER: &str = "machinetarget.autoscaling.openshift.io";
@@ -78,7 +80,7 @@ impl Operator {
         if wanted.iter().all(|(key, value)| set.annotation(key) == Some(value)) {
             return Ok(None);
         }
-        self.env.kube.amend(&*set, json!({"metadata": {"annotations": wanted}})).await?;
+        self.env.kube.optimistic_patch(&*set, json!({"metadata": {"annotations": wanted}})).await?;
         let message = format!("Updated MachineAutoscaler target: {}", set.key());
         Ok(Some(Notice::normal("SuccessfulUpdate", message)))
     }
@@ -92,7 +94,10 @@ impl Operator {
         let set = self.machine_sets.get(autoscaler.ns(), &target.name);
         if let Some(set) = set.filter(|set| set.annotation(MACHINE_AUTOSCALER) == Some(&owner)) {
             let annotations = json!({MIN_SIZE: null, MAX_SIZE: null, MACHINE_AUTOSCALER: null});
-            self.env.kube.amend(&*set, json!({"metadata": {"annotations": annotations}})).await?;
+            self.env
+                .kube
+                .optimistic_patch(&*set, json!({"metadata": {"annotations": annotations}}))
+                .await?;
         }
         Ok(())
     }

@@ -6,14 +6,16 @@ use serde_json::{Value, json};
 
 use super::{Operator, arguments::arguments, validation};
 use crate::{
-    api::{
-        autoscaling::{CLUSTER_AUTOSCALER_NAME, ClusterAutoscaler},
-        config::INFRASTRUCTURE_NAME,
-        kube::{KubeError, Target},
+    builtin::{Fault, events::Notice},
+    k8s::{
+        client::{KubeError, Target},
+        crds::{
+            autoscaling::{CLUSTER_AUTOSCALER_NAME, ClusterAutoscaler},
+            config::INFRASTRUCTURE_NAME,
+        },
         names::{AUTOSCALER_PROGRAM, MACHINE_NAMESPACE, label},
         object::Object,
     },
-    builtin::{Fault, events::Notice},
 };
 
 /// What was last written, and the Deployment's uid and generation after it.

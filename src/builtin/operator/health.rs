@@ -4,12 +4,12 @@ use serde_json::json;
 
 use super::{COMPONENT, Operator, deployment::Rollout};
 use crate::{
-    api::{
-        config::{ClusterOperator, OperatorCondition},
-        kube::{KubeError, Target},
+    builtin::describe,
+    k8s::{
+        client::{KubeError, Target},
+        crds::config::{ClusterOperator, OperatorCondition},
         names::AUTOSCALER_PROGRAM,
     },
-    builtin::describe,
 };
 
 impl Operator {

@@ -14,12 +14,14 @@ use k8s_openapi::api::apps::v1::Deployment;
 
 pub use self::{arguments::arguments, webhooks::Webhooks};
 use super::{Environment, describe, events::Events};
-use crate::api::{
-    autoscaling::{ClusterAutoscaler, MachineAutoscaler},
-    config::{ClusterOperator, Infrastructure},
-    kube::{KubeError, unless_stale},
-    machine::MachineSet,
-    mirror::{Mirror, Watchable},
+use crate::k8s::{
+    client::{KubeError, unless_stale},
+    crds::{
+        autoscaling::{ClusterAutoscaler, MachineAutoscaler},
+        config::{ClusterOperator, Infrastructure},
+        machine::MachineSet,
+    },
+    reflector::{Reflector, Watchable},
 };
 
 const COMPONENT: &str = "cluster-autoscaler-operator";
@@ -36,12 +38,12 @@ pub enum OperatorError {
 struct Operator {
     env: Environment,
     events: Events,
-    cluster_autoscalers: Mirror<ClusterAutoscaler>,
-    machine_autoscalers: Mirror<MachineAutoscaler>,
-    machine_sets: Mirror<MachineSet>,
-    deployments: Mirror<Deployment>,
-    infrastructures: Mirror<Infrastructure>,
-    cluster_operators: Mirror<ClusterOperator>,
+    cluster_autoscalers: Reflector<ClusterAutoscaler>,
+    machine_autoscalers: Reflector<MachineAutoscaler>,
+    machine_sets: Reflector<MachineSet>,
+    deployments: Reflector<Deployment>,
+    infrastructures: Reflector<Infrastructure>,
+    cluster_operators: Reflector<ClusterOperator>,
     applied: Option<deployment::Applied>,
 }
 
@@ -96,6 +98,8 @@ impl Operator {
     }
 }
 
-async fn watch<K: Watchable<DynamicType = ()>>(env: &Environment) -> Result<Mirror<K>, KubeError> {
-    Mirror::start(&env.kube).await.inspect(|mirror| mirror.wakes(&env.actor))
+async fn watch<K: Watchable<DynamicType = ()>>(
+    env: &Environment,
+) -> Result<Reflector<K>, KubeError> {
+    Reflector::start(&env.kube).await.inspect(|reflector| reflector.wakes(&env.actor))
 }

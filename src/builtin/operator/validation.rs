@@ -2,14 +2,14 @@
 //! since an object gets in unchecked while the webhooks are down.
 
 use crate::{
-    api::{
-        autoscaling::{
+    k8s::{
+        crds::autoscaling::{
             CLUSTER_AUTOSCALER_NAME, ClusterAutoscaler, MachineAutoscaler, ResourceRange,
         },
         node::is_value,
         object::Object,
     },
-    clock::duration::parse_go,
+    time::duration::parse_go,
 };
 
 /// The error lists all that is wrong, in the words of OpenShift's operator.

@@ -10,13 +10,13 @@ use serde_json::{Value, json};
 
 use super::{COMPONENT, validation};
 use crate::{
-    api::{
-        http::Server,
-        kube::{Kube, KubeError, Target},
+    builtin::{Fault, Faults},
+    k8s::{
+        client::{Kube, KubeError, Target},
         names::MACHINE_NAMESPACE,
         object::Object,
     },
-    builtin::{Fault, Faults},
+    sys::http::Server,
 };
 
 const GROUP: &str = "autoscaling.openshift.io";

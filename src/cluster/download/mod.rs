@@ -71,7 +71,7 @@ fn url_of(channel: &str, platform: &str, file: &str) -> Result<Url, ParseChannel
 }
 
 async fn fetch(url: &Url, package: &Package, archive: &Path) -> Result<(), DownloadError> {
-    crate::stdio::say_on_stderr(format!("Downloading {} (once)", package.file));
+    crate::sys::stdio::say_on_stderr(format!("Downloading {} (once)", package.file));
     transfer::fetch(url, archive).await?;
     let found = sha256(archive)?;
     if found != package.sha256 {

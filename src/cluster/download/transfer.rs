@@ -79,7 +79,7 @@ async fn fetch_rest(
 }
 
 fn client_for(url: &Url) -> reqwest::Result<Client> {
-    crate::api::http::install_tls();
+    crate::sys::http::install_tls();
     let is_loopback = match url.host() {
         Some(Host::Domain(name)) => name == "localhost",
         Some(Host::Ipv4(address)) => address.is_loopback(),

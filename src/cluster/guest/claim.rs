@@ -16,12 +16,11 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use super::{GuestError, find::list};
 use crate::{
-    api::{
-        error::describe,
-        kube::{Kube, KubeError, Target, unless_stale},
+    k8s::{
+        client::{Kube, KubeError, Target, unless_stale},
         tenancy,
     },
-    owner,
+    sys::{error::describe, owner},
 };
 
 const RENEWAL: Duration = Duration::from_secs(5);

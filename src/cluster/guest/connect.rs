@@ -13,11 +13,9 @@ use url::Url;
 
 use super::{Cause, GuestError, transport};
 use crate::{
-    api::{
-        http::install_tls,
-        kube::{Kube, KubeError},
-    },
     cluster::Version,
+    k8s::client::{Kube, KubeError},
+    sys::http::install_tls,
 };
 
 const ANSWER_LIMIT: Duration = Duration::from_secs(8);

@@ -7,7 +7,7 @@
 use std::time::Duration;
 
 use super::find::Found;
-use crate::api::{kube::FIELD_MANAGER, names::MACHINE_NAMESPACE, tenancy};
+use crate::k8s::{client::FIELD_MANAGER, names::MACHINE_NAMESPACE, tenancy};
 
 /// How long a live controller has to let go of an object that stands for nothing real.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -85,7 +85,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::api::{kube::Target, object::Key};
+    use crate::k8s::{client::Target, object::Key};
 
     #[derive(Debug, PartialEq)]
     enum Removal {

@@ -18,11 +18,12 @@ use kube::{
 };
 
 use super::POLL;
-use crate::api::{
-    kube::{Kube, KubeError, Target},
+use crate::k8s::{
+    client::{Kube, KubeError, Target},
     names::MACHINE_NAMESPACE,
     object::{Key, Object},
-    tenancy::{self, HARNESS, LABEL, SUBJECT},
+    tenancy,
+    tenancy::{HARNESS, LABEL, SUBJECT},
 };
 
 pub const CACHE_LIMIT: Duration = Duration::from_secs(10);

@@ -28,11 +28,13 @@ use super::{
     kind::{Kind, KindConfig},
     ledger::{Ledger, Scheduler},
 };
-use crate::api::{
-    config::ClusterOperator,
-    kube::{Kube, KubeError, Target},
-    manifest::Manifest,
-    tenancy,
+use crate::{
+    input::manifest::Manifest,
+    k8s::{
+        client::{Kube, KubeError, Target},
+        crds::config::ClusterOperator,
+        tenancy,
+    },
 };
 
 const POLL: Duration = Duration::from_millis(50);
@@ -276,7 +278,7 @@ pub async fn clean(kubeconfig: &Path) -> Result<(String, usize), ClusterError> {
 
 async fn vacate(kube: &Kube, claim: &Claim) -> Result<(), GuestError> {
     let left = |error: &dyn std::error::Error| {
-        GuestError::Left(format!("its objects ({})", crate::api::error::describe(error)))
+        GuestError::Left(format!("its objects ({})", crate::sys::error::describe(error)))
     };
     claim.stop_renewing_nodes();
     let swept = sweep::everything(kube).await;

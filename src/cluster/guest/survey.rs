@@ -21,15 +21,16 @@ use super::{
     find::{key_of, list},
 };
 use crate::{
-    api::{
-        kube::{Kube, KubeError},
+    cluster::Residents,
+    k8s::{
+        client::{Kube, KubeError},
+        crds::standard_crds,
         metrics::MetricsApi,
-        mirror::Watchable,
         names::{MACHINE_NAMESPACE, STATUS_CONFIG_MAP, label},
         object::{Key, Object},
-        standard_crds, tenancy,
+        reflector::Watchable,
+        tenancy,
     },
-    cluster::Residents,
 };
 
 /// Every cluster, or every kind cluster, has workloads in these.

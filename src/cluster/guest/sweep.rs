@@ -15,15 +15,18 @@ use super::{
     finalizers::Finalizers,
     find::{AT_ONCE, CACHE_LIMIT, Found, find, key_of, list, pods_on, queries},
 };
-use crate::api::{
-    kube::{Kube, KubeError, unless_stale},
-    manifest::CRD,
-    names::MACHINE_NAMESPACE,
-    object::Object,
-    standard_crds,
-    tenancy::{self, HARNESS, SUBJECT},
+use crate::{
+    cluster::retire,
+    input::manifest::CRD,
+    k8s::{
+        client::{Kube, KubeError, unless_stale},
+        crds::standard_crds,
+        names::MACHINE_NAMESPACE,
+        object::Object,
+        tenancy,
+        tenancy::{HARNESS, SUBJECT},
+    },
 };
-use crate::cluster::retire;
 
 const LIMIT: Duration = Duration::from_secs(90);
 

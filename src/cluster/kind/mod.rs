@@ -17,7 +17,7 @@ use serde_json::json;
 
 use self::{home::Home, tool::docker};
 use super::{ClusterError, Order, Programs, Version, flags};
-use crate::api::kube::KubeError;
+use crate::k8s::client::KubeError;
 
 const ENGINE_LIMIT: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_millis(200);
@@ -73,7 +73,7 @@ impl KindConfig {
         }
         match image_id(&self.image).await {
             Err(_) if self.may_pull => {
-                crate::stdio::say_on_stderr(format!("Pulling {} (once)", self.image));
+                crate::sys::stdio::say_on_stderr(format!("Pulling {} (once)", self.image));
                 docker(&["pull", "--quiet", &self.image])
                     .await
                     .map(drop)

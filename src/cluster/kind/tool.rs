@@ -10,7 +10,7 @@ use std::{
 use tokio::process::Command;
 
 use super::KindError;
-use crate::process::Process;
+use crate::sys::process::Process;
 
 const LAST_WORDS: usize = 12;
 

@@ -15,16 +15,16 @@ use serde_json::{Value, json};
 
 use super::{Kind, KindError, tool::docker};
 use crate::{
-    api::{
-        kube::{Kube, KubeError, Target},
-        manifest::documents,
+    cluster::{Order, flags},
+    input::manifest::documents,
+    k8s::{
+        client::{Kube, KubeError, Target},
         names::{MACHINE_NAMESPACE, WORKLOAD_NAMESPACE},
         node::NodeExt,
         object::Object,
         pod::PodExt,
         tenancy,
     },
-    cluster::{Order, flags},
 };
 
 const POLL: Duration = Duration::from_millis(100);

@@ -12,7 +12,7 @@ use super::{
     Kind,
     results::{Attempt, Case, Planned, Results, StepStatus},
 };
-use crate::{clock::duration::short, record::Timeline};
+use crate::{record::Timeline, time::duration::short};
 
 const STYLE: &str = include_str!("report.css");
 const SCRIPT: &str = include_str!("filter.js");

@@ -9,7 +9,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::{Attempt, End, Plan, Results};
-use crate::text::Problem;
+use crate::input::text::Problem;
 
 pub const FILE_NAME: &str = "results.jsonl";
 const FORMAT: &str = "plimsoll.dev/results/v1";

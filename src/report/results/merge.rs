@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, path::PathBuf};
 
 use super::{Attempt, End, Plan, Results};
-use crate::{suite::Shard, text::Problem};
+use crate::{input::text::Problem, suite::Shard};
 
 /// The scenarios of a shard that is missing have not run. `first` is one of the `parts`.
 pub fn merge(

@@ -6,14 +6,14 @@ use k8s_openapi::api::core::v1::{Container, Pod, Volume};
 
 use super::changes;
 use crate::{
-    api::{
+    input::schema::{Draft, Purpose},
+    k8s::{
         object::{Key, Object},
         pod::PodExt,
         quantity::Amount,
-        schema::{Draft, Purpose},
     },
-    infra::bmc::AddressError,
     record::{Change, Entry, View},
+    sim::bmc::AddressError,
     steps::{
         Step,
         facts::{Fact, Name},

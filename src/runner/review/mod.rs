@@ -12,7 +12,8 @@ use std::sync::Arc;
 
 use super::{Outcome, Verdict};
 use crate::{
-    api::{manifest::ObjectRef, object::Object},
+    input::manifest::ObjectRef,
+    k8s::object::Object,
     record::{Change, Entry, View},
     steps::facts::{Fact, Name, WORKLOAD_KINDS},
     suite::Scenario,

@@ -10,15 +10,16 @@ use super::{
     texts::{pattern_slip, text_slip},
 };
 use crate::{
-    api::{
-        hpa,
+    input::{
         manifest::ObjectRef,
+        spelling::{is_near_miss, near_miss},
+    },
+    k8s::{
+        hpa,
         names::STATUS_CONFIG_MAP,
         node::NodeExt,
         object::{Key, Object},
-        spelling::{is_near_miss, near_miss},
     },
-    clock::duration,
     record::{Change, Entry, LogLine, Role},
     steps::{
         facts::{Document, Fact, Name, UPSTREAM_TAINTS, upstream_annotations},
@@ -26,6 +27,7 @@ use crate::{
     },
     subject::Setting,
     suite::Scenario,
+    time::duration,
 };
 
 type Entries = [Arc<Entry>];
@@ -330,7 +332,7 @@ fn events(entries: &Entries) -> impl Iterator<Item = &k8s_openapi::api::core::v1
     })
 }
 
-fn machines(entries: &Entries) -> impl Iterator<Item = &crate::api::machine::Machine> {
+fn machines(entries: &Entries) -> impl Iterator<Item = &crate::k8s::crds::machine::Machine> {
     changes(entries).filter_map(|change| match change {
         Change::Machine(update) => Some(&*update.object),
         _ => None,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::core::v1::Pod;
 
 use crate::{
-    api::{object::Object, pod::PodExt},
+    k8s::{object::Object, pod::PodExt},
     record::View,
 };
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use regex::Regex;
 
-use crate::api::spelling::nearly_contains;
+use crate::input::spelling::nearly_contains;
 
 /// The signs that a text was meant as a regular expression.
 const REGEX_SIGNS: [&str; 10] = [".*", ".+", "]+", "]*", "\\d", "\\w", "\\s", "|", "^", "$"];

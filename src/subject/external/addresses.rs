@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::Service;
 use serde_json::json;
 
 use super::{Site, prometheus::Prometheus, tap::Tap};
-use crate::{api::kube::Target, subject::SubjectError};
+use crate::{k8s::client::Target, subject::SubjectError};
 
 const ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 

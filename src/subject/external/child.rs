@@ -7,8 +7,8 @@ use tokio::net::unix::pipe::Receiver;
 
 use super::{Mishap, Site, container::Container, pod::DeployedPod, sandbox::Sandbox};
 use crate::{
-    process::Process,
     subject::{SubjectError, file::Program},
+    sys::process::Process,
 };
 
 pub enum Child {

@@ -24,8 +24,8 @@ use super::{
     sandbox::{MOUNT, Sandbox},
 };
 use crate::{
-    containers::{self, EngineError},
     subject::SubjectError,
+    sys::{containers, containers::EngineError},
 };
 
 /// Dropping it removes the container.

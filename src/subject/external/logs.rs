@@ -56,7 +56,7 @@ mod tests {
     use futures::FutureExt;
 
     use super::*;
-    use crate::clock::{Clock, Pace};
+    use crate::time::{Clock, Pace};
 
     #[tokio::test]
     async fn a_flood_lets_other_tasks_run() {

@@ -7,9 +7,9 @@ use regex::Regex;
 
 use super::{Site, tap::Tap};
 use crate::{
-    clock::Moment,
     cluster::Version,
     record::{Change, Cursor, Role},
+    time::Moment,
 };
 
 /// A client that asks once is only finding out what the cluster has.

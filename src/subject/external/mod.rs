@@ -21,11 +21,12 @@ pub use self::unwatched::Unwatched;
 use self::{child::Child, mismatch::Mismatch, sandbox::Sandbox, signs::Signs};
 use super::{Provider, SubjectError, aggregation, file::Program};
 use crate::{
-    api::{error::describe, metrics::MetricsApi, object::Labels},
-    clock::duration::short,
     cluster::Access,
-    infra::{Context, aws::Aws, kubelet::Kubelets},
+    k8s::{metrics::MetricsApi, object::Labels},
     record::{Role, Trouble},
+    sim::{Context, aws::Aws, kubelet::Kubelets},
+    sys::error::describe,
+    time::duration::short,
 };
 
 pub const START_TIMEOUT: Duration = Duration::from_secs(20);

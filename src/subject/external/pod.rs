@@ -19,8 +19,8 @@ use super::{
     sandbox::{MOUNT, Sandbox},
 };
 use crate::{
-    api::{
-        kube::{Kube, KubeError, Target, unless_stale},
+    k8s::{
+        client::{Kube, KubeError, Target, unless_stale},
         object::Key,
         tenancy,
     },
@@ -57,7 +57,7 @@ impl DeployedPod {
         image: Option<&str>,
         sandbox: &Sandbox,
     ) -> Result<(Self, Receiver), SubjectError> {
-        // With a freshness of its own: no mirror is to wait for this pod.
+        // With a freshness of its own: no reflector is to wait for this pod.
         let kube = Kube::guest(site.context.kube.client.clone());
         let name = format!("{}-{}", deployment.name, hex::encode(rand::random::<[u8; 3]>()));
         let manifest = manifest(template_of(&kube, deployment).await?, &name, image, sandbox);

@@ -12,13 +12,13 @@ use tokio::{process::Command, task::AbortHandle};
 
 use super::Site;
 use crate::{
-    api::{
-        http::local_client,
-        metrics::{CUSTOM_PAGE, EXTERNAL_PAGE},
-    },
-    process::{Port, Process},
+    k8s::metrics::{CUSTOM_PAGE, EXTERNAL_PAGE},
     record::Trouble,
     subject::{SubjectError, arguments::scaled},
+    sys::{
+        http::local_client,
+        process::{Port, Process},
+    },
 };
 
 const SCRAPE_INTERVAL: Duration = Duration::from_secs(15);

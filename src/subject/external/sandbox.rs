@@ -9,18 +9,18 @@ use tokio::{net::unix::pipe::Receiver, process::Command};
 
 use super::{Request, Site, addresses::Addresses, prometheus::Prometheus, tap::Tap};
 use crate::{
-    api::{
+    k8s::{
         metrics::MetricsApi,
         object::{Labels, labels},
     },
-    infra::aws::Aws,
-    process::{Port, Process},
     record::Role,
+    sim::aws::Aws,
     subject::{
         SubjectError, arguments,
         file::Program,
         template::{Template, Variable},
     },
+    sys::process::{Port, Process},
 };
 
 /// Where a container or a pod has the folder.

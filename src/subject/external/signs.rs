@@ -17,10 +17,11 @@ use super::{
     sandbox::Sandbox,
 };
 use crate::{
-    api::{http::local_client, metrics},
-    clock::{Moment, duration::short},
+    k8s::metrics,
     record::{Change, Cursor, Role},
     subject::file::Sign,
+    sys::http::local_client,
+    time::{Moment, duration::short},
 };
 
 const POLL: Duration = Duration::from_millis(50);

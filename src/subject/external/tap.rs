@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::{api::http::Server, cluster::Access};
+use crate::{cluster::Access, sys::http::Server};
 
 /// Above the API server's own limit.
 const LARGEST_REQUEST: usize = 8 << 20;

@@ -4,10 +4,9 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{Request, Site, logs, sandbox::Sandbox};
 use crate::{
-    api::http::local_client,
-    process::Process,
     record::{Record, Role},
     subject::{SubjectError, file::Program},
+    sys::{http::local_client, process::Process},
 };
 
 const LOG_LINES: usize = 5;

@@ -14,7 +14,10 @@ mod tags;
 mod tests;
 
 use super::{Scenario, Source};
-use crate::{api::removed, subject::Subject, text::Problem};
+use crate::{
+    input::{removed, text::Problem},
+    subject::Subject,
+};
 
 #[derive(Default)]
 pub struct Findings {

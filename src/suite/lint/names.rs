@@ -4,14 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Notes;
 use crate::{
-    api::{
+    input::{
         manifest::ObjectRef,
-        names::{MACHINE_NAMESPACE, WORKLOAD_NAMESPACE},
-        object::Key,
         spelling::{is_near_miss, near_miss},
     },
-    infra::{Hosts, Platform},
+    k8s::{
+        names::{MACHINE_NAMESPACE, WORKLOAD_NAMESPACE},
+        object::Key,
+    },
     record::Role,
+    sim::{Hosts, Platform},
     steps::{
         facts::{Fact, Name, Prerequisite, UPSTREAM_TAINTS, WORKLOAD_KINDS, upstream_annotations},
         known_reasons,

@@ -4,7 +4,7 @@ use std::{collections::HashSet, sync::Arc};
 
 use super::Notes;
 use crate::{
-    api::{manifest::CRD, schema::Schemas},
+    input::{manifest::CRD, schema::Schemas},
     steps::Step,
     subject::Subject,
     suite::Scenario,

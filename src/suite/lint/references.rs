@@ -9,7 +9,8 @@ use serde_json::Value;
 
 use super::Notes;
 use crate::{
-    api::{names::label, quantity::Amount, schema::Purpose, spelling::near_miss},
+    input::{schema::Purpose, spelling::near_miss},
+    k8s::{names::label, quantity::Amount},
     steps::{
         amount_of,
         facts::{Fact, upstream_annotations},

@@ -8,11 +8,9 @@ use serde_json::Value;
 
 use super::Notes;
 use crate::{
-    api::{
-        object::Labels,
-        schema::{Draft, Purpose},
-    },
-    infra::{Hardware, HardwareError},
+    input::schema::{Draft, Purpose},
+    k8s::object::Labels,
+    sim::{Hardware, HardwareError},
     steps::facts::Fact,
     suite::Scenario,
 };

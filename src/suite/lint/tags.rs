@@ -2,7 +2,7 @@
 
 use super::Notes;
 use crate::{
-    api::spelling::near_miss,
+    input::spelling::near_miss,
     subject::{Fault, Subject, owner_of_capability},
     suite::Scenario,
 };

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::{Count, HOLD, abridge};
 use crate::{
-    clock::{Moment, duration::short},
     record::{Change, Cursor, Record, View},
+    time::{Moment, duration::short},
     world::{Failure, FailureKind, StepError, StepResult, World},
 };
 

@@ -19,7 +19,7 @@ pub use self::{
     state::{Reading, State},
 };
 use super::{Allowance, StepError, StepResult, World};
-use crate::clock::{Moment, duration::short};
+use crate::time::{Moment, duration::short};
 
 pub const DEFAULT_DEADLINE: Duration = Duration::from_secs(5 * 60);
 /// So that a size of 3 on the way to 6 does not pass.

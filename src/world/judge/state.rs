@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::{DEFAULT_DEADLINE, HOLD, abridge};
 use crate::{
-    clock::{Moment, Waker, duration::short},
     record::View,
+    time::{Moment, Waker, duration::short},
     world::{Failure, FailureKind, StepError, StepResult, World},
 };
 

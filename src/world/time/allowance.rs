@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::clock::Clock;
+use crate::time::Clock;
 
 /// Both parts are in scenario time, and are zero on the stepped clock.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -39,7 +39,7 @@ impl Allowance {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::clock::Pace;
+    use crate::time::Pace;
 
     fn at(scale: u32, latency: Duration) -> Allowance {
         Allowance::new(&Clock::new(Pace::Scaled(scale)), latency)

@@ -11,11 +11,13 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use super::Allowance;
 use crate::{
-    api::{error::describe, hpa, kube::Target, names::WORKLOAD_NAMESPACE, object::Object},
-    clock::{Pace, duration::short},
-    cluster::{self, Access},
-    infra::Context,
+    cluster,
+    cluster::Access,
+    k8s::{client::Target, hpa, names::WORKLOAD_NAMESPACE, object::Object},
     record::Trouble,
+    sim::Context,
+    sys::error::describe,
+    time::{Pace, duration::short},
     world::{FailureKind, StepError, StepResult, World},
 };
 
@@ -120,9 +122,14 @@ impl Probes {
 
     /// An HPA at rest shows nothing of its controller, so the controller is given a new one.
     async fn ask_hpa_controller(&self) -> Result<(), String> {
-        let Context { kube, clock, mirrors, .. } = &self.context;
+        let Context { kube, clock, reflectors, .. } = &self.context;
         // Until a scenario has an HPA the controller may be restarted, and no verdict rests on it.
-        if !mirrors.hpas.all().iter().any(|own| own.name() != hpa::PROBE && hpa::is_answered(own)) {
+        if !reflectors
+            .hpas
+            .all()
+            .iter()
+            .any(|own| own.name() != hpa::PROBE && hpa::is_answered(own))
+        {
             return Ok(());
         }
         let limit = Allowance::OF_DEADLINE + hpa::SYNC_PERIOD / clock.pace().scale();

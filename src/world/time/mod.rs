@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 pub use self::{allowance::Allowance, pulse::Pulse};
 use super::{StepError, StepResult, World};
-use crate::clock::{Moment, Pace};
+use crate::time::{Moment, Pace};
 
 /// How long something may be outstanding with nothing happening, in wall time.
 const STALL_LIMIT: Duration = Duration::from_secs(60);

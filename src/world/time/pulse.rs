@@ -8,7 +8,7 @@ use std::{
 use parking_lot::Mutex;
 
 use super::Allowance;
-use crate::{clock::Pace, infra::Context, world::World};
+use crate::{sim::Context, time::Pace, world::World};
 
 const PULSE: Duration = Duration::from_millis(50);
 

@@ -25,7 +25,7 @@ pub use self::{
     simulation::{NodeId, Simulation},
     volumes::Storage,
 };
-use crate::api::object::Labels;
+use crate::k8s::object::Labels;
 
 /// What pods refer to, apart from nodes and other pods.
 #[derive(Default)]

@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::{Node, Taint};
 use kube::ResourceExt;
 
 use super::{Obstacle, Shape, Verdict, require};
-use crate::api::{
+use crate::k8s::{
     names::taint::UNSCHEDULABLE,
     node::{NodeExt, taint},
     object::{Labels, Object},

@@ -1,7 +1,7 @@
 //! Finding the next node with enough CPU and memory, without looking at the full ones.
 
 use super::{Shape, SimulatedNode};
-use crate::api::quantity::Amount;
+use crate::k8s::quantity::Amount;
 
 /// CPU and memory.
 type Room = [Amount; 2];

@@ -5,7 +5,7 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::LabelSelector,
 };
 
-use crate::api::object::Labels;
+use crate::k8s::object::Labels;
 
 /// Rules about labels, all of which must hold. With none, it selects everything.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

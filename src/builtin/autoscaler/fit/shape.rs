@@ -15,7 +15,7 @@ use super::{
     selector::{NodeSelector, Selector},
     spread::Constraint,
 };
-use crate::api::{
+use crate::k8s::{
     object::{Labels, Object},
     pod::{is_sidecar, tolerates},
     quantity::Resources,

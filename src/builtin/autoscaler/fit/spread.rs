@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use k8s_openapi::api::core::v1::TopologySpreadConstraint;
 
 use super::{Machinery, Obstacle, Selector, Shape, Verdict, require};
-use crate::api::object::Labels;
+use crate::k8s::object::Labels;
 
 #[derive(Debug, PartialEq)]
 pub struct Constraint {

@@ -9,7 +9,7 @@ use k8s_openapi::api::{
 use kube::ResourceExt;
 
 use super::{Machinery, Obstacle, Shape, Verdict, require, selector::NodeSelector};
-use crate::api::{
+use crate::k8s::{
     names::label::{BETA_REGION, BETA_ZONE, REGION, ZONE},
     object::{Key, Object},
     quantity::Resources,

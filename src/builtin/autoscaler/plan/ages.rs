@@ -5,7 +5,7 @@
 use std::{collections::HashMap, time::Duration};
 
 use super::removal::is_system_pod;
-use crate::{api::object::Object, builtin::autoscaler::snapshot::Snapshot, clock::Moment};
+use crate::{builtin::autoscaler::snapshot::Snapshot, k8s::object::Object, time::Moment};
 
 #[derive(Default)]
 pub struct Ages {

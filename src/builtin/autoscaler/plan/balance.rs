@@ -3,11 +3,11 @@
 use std::{cmp::Reverse, collections::BinaryHeap};
 
 use crate::{
-    api::{names::label, quantity::Resources},
     builtin::{
         Fault, Faults,
         autoscaler::{Settings, fit::SimulatedNode, group::Group, settings::CloudProvider},
     },
+    k8s::{names::label, quantity::Resources},
 };
 
 const ALWAYS_IGNORED: [&str; 7] = [

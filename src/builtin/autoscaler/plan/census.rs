@@ -4,7 +4,6 @@ use std::{collections::HashSet, time::Duration};
 
 use super::{GroupView, Planner, Round};
 use crate::{
-    api::{names::GPU_RESOURCE, object::Object, quantity::Amount},
     builtin::{
         Fault,
         autoscaler::{
@@ -14,7 +13,8 @@ use crate::{
             snapshot::Snapshot,
         },
     },
-    clock::Moment,
+    k8s::{names::GPU_RESOURCE, object::Object, quantity::Amount},
+    time::Moment,
 };
 
 const STARTUP_TAINT_PREFIXES: [&str; 2] = [

@@ -10,7 +10,6 @@ use super::{
     removal::{Budgets, Hindrance},
 };
 use crate::{
-    api::{names::taint::TO_BE_DELETED, object::Object},
     builtin::{
         autoscaler::{
             digest::{Keeper, PodInfo},
@@ -19,7 +18,8 @@ use crate::{
         },
         events::Notice,
     },
-    clock::Moment,
+    k8s::{names::taint::TO_BE_DELETED, object::Object},
+    time::Moment,
 };
 
 /// How long past its grace period a pod that will not end may hold its node.

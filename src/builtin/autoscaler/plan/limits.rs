@@ -2,13 +2,13 @@
 
 use super::GroupView;
 use crate::{
-    api::{names::GPU_RESOURCE, quantity::Amount},
     builtin::autoscaler::{
         Settings,
         fit::Machinery,
         settings::{GIB, Range},
         snapshot::Snapshot,
     },
+    k8s::{names::GPU_RESOURCE, quantity::Amount},
 };
 
 pub struct Limits {

@@ -53,9 +53,9 @@ use super::{
     status::Status,
 };
 use crate::{
-    api::names::taint::TO_BE_DELETED,
     builtin::{Faults, Log, events::Notice},
-    clock::Moment,
+    k8s::names::taint::TO_BE_DELETED,
+    time::Moment,
 };
 
 pub struct Plan {

@@ -4,12 +4,12 @@ use std::{cell::LazyCell, collections::HashMap, sync::Arc, time::Duration};
 
 use super::{Planner, Round, estimate};
 use crate::{
-    api::object::Object,
     builtin::autoscaler::{
         digest::{PodInfo, SCALE_UP_DELAY, Whereabouts},
         fit::Shape,
     },
-    clock::duration::parse_go,
+    k8s::object::Object,
+    time::duration::parse_go,
 };
 
 /// Pods that are alike to the scheduler.

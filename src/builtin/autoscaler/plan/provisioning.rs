@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{Action, GroupView, Planner, Removal, Round, census::Census};
 use crate::{
     builtin::{autoscaler::status::ScaleUp, events::Notice},
-    clock::{Moment, duration},
+    time::{Moment, duration},
 };
 
 #[derive(Default)]

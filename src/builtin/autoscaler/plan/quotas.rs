@@ -2,8 +2,8 @@
 
 use super::GroupView;
 use crate::{
-    api::quantity::{Amount, Resources},
     builtin::autoscaler::{digest::QuotaInfo, fit::Machinery, snapshot::Snapshot},
+    k8s::quantity::{Amount, Resources},
 };
 
 /// Each quota, with what is left of it.
@@ -64,7 +64,7 @@ impl<'a> Quotas<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::api::object::labels;
+    use crate::k8s::object::labels;
 
     fn node(team: &str, cpu: i64) -> Machinery {
         let capacity = [("cpu", Amount::whole(cpu))].into_iter().collect();

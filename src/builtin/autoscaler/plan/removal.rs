@@ -4,13 +4,13 @@ use std::{collections::HashMap, sync::Arc};
 
 use super::{Planner, Round};
 use crate::{
-    api::{names::GPU_RESOURCE, object::Object, quantity::Amount},
     builtin::autoscaler::{
         digest::{BudgetInfo, Keeper, PodInfo},
         fit::{NodeId, Shape, SimulatedNode},
         group::Group,
         snapshot::NodeWithPods,
     },
+    k8s::{names::GPU_RESOURCE, object::Object, quantity::Amount},
 };
 
 /// Why a node must stay.

@@ -2,12 +2,12 @@
 
 use super::{GroupView, NodeCounts, Planner, Round};
 use crate::{
-    api::{names::taint::TO_BE_DELETED, object::Object, quantity::Amount},
     builtin::autoscaler::{
         digest::Whereabouts,
         group::Group,
         status::{GroupStatus, ScaleUp, Section, Status},
     },
+    k8s::{names::taint::TO_BE_DELETED, object::Object, quantity::Amount},
 };
 
 pub struct Figures {

@@ -10,15 +10,15 @@ use jiff::Timestamp;
 
 use super::{Action, Mark, Planner, Round, census::outsiders, drain::Drain};
 use crate::{
-    api::{
-        names::taint::{DELETION_CANDIDATE, TO_BE_DELETED},
-        object::Object,
-    },
     builtin::{
         Fault,
         autoscaler::{digest::NodeInfo, fit::NodeId, group::Group, snapshot::NodeWithPods},
     },
-    clock::Moment,
+    k8s::{
+        names::taint::{DELETION_CANDIDATE, TO_BE_DELETED},
+        object::Object,
+    },
+    time::Moment,
 };
 
 #[derive(Default)]

@@ -4,18 +4,18 @@ use std::sync::Arc;
 
 use super::Planner;
 use crate::{
-    api::{
-        names::{
-            label,
-            taint::{DELETION_CANDIDATE, TO_BE_DELETED},
-        },
-        object::Object,
-    },
     builtin::autoscaler::{
         digest::{Keeper, PodInfo},
         fit::{Machinery, NodeId, Shape, SimulatedNode},
         group::Group,
         snapshot::{NodeWithPods, Snapshot},
+    },
+    k8s::{
+        names::{
+            label,
+            taint::{DELETION_CANDIDATE, TO_BE_DELETED},
+        },
+        object::Object,
     },
 };
 

@@ -12,10 +12,6 @@ use tonic_prost::ProstCodec;
 
 use super::{ProviderError, advertised};
 use crate::{
-    api::{
-        externalgrpc::{self as wire, Name},
-        http::REQUEST_LIMIT,
-    },
     builtin::{
         Environment, Log,
         autoscaler::{
@@ -23,6 +19,8 @@ use crate::{
             group::{Group, Instance, InstanceState},
         },
     },
+    sys::http::REQUEST_LIMIT,
+    wire::{externalgrpc as wire, externalgrpc::Name},
 };
 
 pub struct ExternalGrpc {

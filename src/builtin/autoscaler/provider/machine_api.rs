@@ -7,15 +7,6 @@ use serde_json::{Map, json};
 
 use super::{ProviderError, advertised};
 use crate::{
-    api::{
-        kube::{Kube, KubeError, Target},
-        machine::{Machine, MachineSet, Phase},
-        mirror::Mirror,
-        names::{GPU_RESOURCE, annotation, label},
-        node::{parse_labels, parse_taints},
-        object::Object,
-        quantity::{Amount, Resources},
-    },
     builtin::{
         Environment, Fault, Faults, Log,
         autoscaler::{
@@ -24,7 +15,16 @@ use crate::{
             group::{Group, Instance, InstanceState, Overrides},
         },
     },
-    clock::Clock,
+    k8s::{
+        client::{Kube, KubeError, Target},
+        crds::machine::{Machine, MachineSet, Phase},
+        names::{GPU_RESOURCE, annotation, label},
+        node::{parse_labels, parse_taints},
+        object::Object,
+        quantity::{Amount, Resources},
+        reflector::Reflector,
+    },
+    time::Clock,
 };
 
 pub struct MachineApi {
@@ -32,8 +32,8 @@ pub struct MachineApi {
     clock: Clock,
     log: Log,
     faults: Faults,
-    sets: Mirror<MachineSet>,
-    machines: Mirror<Machine>,
+    sets: Reflector<MachineSet>,
+    machines: Reflector<Machine>,
     /// With none, every MachineSet that has bounds is ours.
     discoveries: Vec<Discovery>,
     default_arch: Option<String>,
@@ -45,8 +45,10 @@ impl MachineApi {
             (machine.metadata.managed_fields, machine.spec.provider_spec) = Default::default();
             machine
         };
-        let (sets, machines) =
-            tokio::try_join!(Mirror::start(&env.kube), Mirror::digesting(&env.kube, lighten))?;
+        let (sets, machines) = tokio::try_join!(
+            Reflector::start(&env.kube),
+            Reflector::digesting(&env.kube, lighten)
+        )?;
         let (kube, clock, log) = (env.kube.clone(), env.actor.clock().clone(), env.log.clone());
         let mut discoveries = settings.node_group_auto_discovery.clone();
         discoveries.retain(|discovery| discovery.provider() == Some(settings.cloud_provider));

@@ -8,15 +8,15 @@ use k8s_openapi::api::core::v1::Taint;
 
 use super::{Settings, fit::Machinery, group::Group, settings::CloudProvider};
 use crate::{
-    api::{
-        aws::Access,
-        kube::KubeError,
+    builtin::Environment,
+    k8s::{
+        client::KubeError,
         names::label,
         node::MAX_PODS,
         object::{Labels, labels},
         quantity::{Amount, Resources},
     },
-    builtin::Environment,
+    wire::aws::Access,
 };
 
 #[derive(Debug, thiserror::Error)]

@@ -15,8 +15,8 @@ use serde_json::{Value, json};
 
 use super::{super::*, generate, typed};
 use crate::{
-    api::{kube::Target, object::Object, pod::PodExt},
     cluster::{CONTROL_PLANE_NODE, LocalCluster, ProgramSource, Programs, Wanted},
+    k8s::{client::Target, object::Object, pod::PodExt},
 };
 
 const CASES_PER_CLUSTER: usize = 20;

@@ -7,13 +7,13 @@ use serde_json::{Value, json};
 
 use super::super::*;
 use crate::{
-    api::{names::taint::DELETION_CANDIDATE, object::Object},
     builtin::autoscaler::{
         digest::{BudgetInfo, NodeInfo},
         fit::{Machinery, Shapes},
         group::{Instance, InstanceState},
     },
-    clock::{Clock, Pace},
+    k8s::{names::taint::DELETION_CANDIDATE, object::Object},
+    time::{Clock, Pace},
 };
 
 pub struct Cluster {

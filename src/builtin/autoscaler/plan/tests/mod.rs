@@ -6,14 +6,16 @@ use serde_json::json;
 
 use self::cluster::Cluster;
 use super::*;
-use crate::api::{
-    names::{GPU_RESOURCE, label},
-    quantity::Amount,
-};
-use crate::builtin::{
-    Fault,
-    autoscaler::{group::InstanceState, series::Series},
-    exporter,
+use crate::{
+    builtin::{
+        Fault,
+        autoscaler::{group::InstanceState, series::Series},
+        exporter,
+    },
+    k8s::{
+        names::{GPU_RESOURCE, label},
+        quantity::Amount,
+    },
 };
 
 const NOTHING: [&str; 0] = [];

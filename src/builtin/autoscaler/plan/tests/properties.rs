@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::{super::*, cluster::Cluster};
-use crate::api::object::Object;
+use crate::k8s::object::Object;
 
 /// Their disruption budgets allow nothing, one pod, and any number.
 const APPS: [&str; 3] = ["frozen", "careful", "web"];

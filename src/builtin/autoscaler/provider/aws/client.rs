@@ -11,12 +11,10 @@ use serde::de::DeserializeOwned;
 
 use super::replies::{ErrorReply, Page};
 use crate::{
-    api::{
-        aws::{Access, Service, Signable, SignatureError},
-        http::local_client,
-    },
     builtin::{Environment, Log},
-    clock::{Actor, Moment, duration},
+    sys::http::local_client,
+    time::{Actor, Moment, duration},
+    wire::aws::{Access, Service, Signable, SignatureError},
 };
 
 const CONTENT_TYPE: (&str, &str) =

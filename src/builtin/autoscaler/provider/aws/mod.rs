@@ -14,10 +14,6 @@ use self::{
 };
 use super::ProviderError;
 use crate::{
-    api::{
-        aws::{Access, Service::AutoScaling},
-        names::tag,
-    },
     builtin::{
         Environment, Fault, Faults, Log,
         autoscaler::{
@@ -27,7 +23,9 @@ use crate::{
         },
         describe,
     },
-    clock::Clock,
+    k8s::names::tag,
+    time::Clock,
+    wire::aws::{Access, Service::AutoScaling},
 };
 
 /// Stands for an instance that AWS could not launch, so that it can be removed like any other.

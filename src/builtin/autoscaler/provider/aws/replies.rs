@@ -3,7 +3,7 @@
 use quick_xml::{DeError, de::from_str};
 use serde::{Deserialize, de::DeserializeOwned};
 
-use crate::api::aws::Service;
+use crate::wire::aws::Service;
 
 #[derive(Deserialize)]
 #[serde(bound = "T: Deserialize<'de>")]

@@ -13,18 +13,18 @@ use super::{
     },
 };
 use crate::{
-    api::{
-        aws::Service::{AutoScaling, Ec2},
+    builtin::{
+        Fault, Faults,
+        autoscaler::{fit::Machinery, provider::advertised},
+    },
+    k8s::{
         names::{GPU_RESOURCE, label, tag},
         node::parse_taints,
         object::{Labels, labels},
         quantity::{Amount, Resources},
     },
-    builtin::{
-        Fault, Faults,
-        autoscaler::{fit::Machinery, provider::advertised},
-    },
-    clock::Moment,
+    time::Moment,
+    wire::aws::Service::{AutoScaling, Ec2},
 };
 
 const MOST_CONFIGURATIONS: usize = 50;

@@ -1,0 +1,8 @@
+//! Text, YAML and manifests as users write them, and the errors that point at their mistakes.
+
+pub mod manifest;
+pub mod pasted;
+pub mod removed;
+pub mod schema;
+pub mod spelling;
+pub mod text;

@@ -1,0 +1,260 @@
+//! Checking YAML against the schemas of the common kinds, with no cluster.
+
+use std::collections::HashMap;
+
+use k8s_openapi::{
+    Resource,
+    api::{
+        apps::v1 as apps, autoscaling::v2, batch, core::v1 as core, policy, scheduling, storage,
+    },
+    apimachinery::pkg::apis::meta::v1::ObjectMeta,
+};
+use regex::Regex;
+use schemars::{JsonSchema, schema_for};
+use serde_json::{Value, json};
+
+use super::spelling::is_near_miss;
+use crate::k8s::{crds::standard_crds, quantity::Amount};
+
+pub const STATUS_PATCH: &str =
+    "the API server ignores a patch of the status; remove it, and use a step that has the effect";
+
+/// An object or a part of one, as a step spells it out.
+#[derive(Clone)]
+pub struct Draft {
+    pub kind: String,
+    pub body: Value,
+    pub purpose: Purpose,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// It is sent to make an object.
+    Object,
+    Patch,
+    /// It is compared with an object.
+    Pattern,
+}
+
+/// The API version and the schema of each kind, once they are needed.
+#[derive(Default)]
+pub struct Schemas(HashMap<String, (String, Value)>);
+
+fn of<K: Resource + JsonSchema>() -> (String, (String, Value)) {
+    (K::KIND.to_owned(), (K::API_VERSION.to_owned(), schema_for!(K).to_value()))
+}
+
+impl Schemas {
+    fn fill(&mut self) {
+        self.0.extend([
+            of::<core::Pod>(),
+            of::<core::Node>(),
+            of::<core::Namespace>(),
+            of::<core::Service>(),
+            of::<core::ConfigMap>(),
+            of::<core::Secret>(),
+            of::<core::PersistentVolume>(),
+            of::<core::PersistentVolumeClaim>(),
+            of::<core::ReplicationController>(),
+            of::<apps::Deployment>(),
+            of::<apps::ReplicaSet>(),
+            of::<apps::DaemonSet>(),
+            of::<apps::StatefulSet>(),
+            of::<batch::v1::Job>(),
+            of::<policy::v1::PodDisruptionBudget>(),
+            of::<scheduling::v1::PriorityClass>(),
+            of::<storage::v1::StorageClass>(),
+            of::<v2::HorizontalPodAutoscaler>(),
+        ]);
+        let metadata = schema_for!(ObjectMeta).to_value();
+        for crd in standard_crds().into_iter().map(|crd| crd.spec) {
+            for version in &crd.versions {
+                let mut schema = json!(version.schema)["openAPIV3Schema"].take();
+                schema["$defs"] = metadata["$defs"].clone();
+                for (name, field) in
+                    [("metadata", metadata.clone()), ("apiVersion", json!({})), ("kind", json!({}))]
+                {
+                    schema["properties"][name] = field;
+                }
+                self.0.insert(
+                    crd.names.kind.clone(),
+                    (format!("{}/{}", crd.group, version.name), schema),
+                );
+            }
+        }
+    }
+
+    /// What is wrong with it. Nothing is, in a kind or a version that we do not know.
+    pub fn check(&mut self, draft: &Draft) -> Vec<String> {
+        if self.0.is_empty() {
+            self.fill();
+        }
+        let Some((version, schema)) = self.0.get(&draft.kind) else {
+            let is_near = |known: &&String| is_near_miss(&draft.kind, known);
+            let slip = self.0.keys().find(is_near);
+            return Vec::from_iter(
+                slip.map(|known| format!("the kind {} is unknown; write {known}", draft.kind)),
+            );
+        };
+        let mut walk = Walk { root: schema, draft, faults: Vec::new() };
+        if draft.purpose == Purpose::Patch && draft.body.get("status").is_some() {
+            walk.report("status", Some(STATUS_PATCH.to_owned()));
+        }
+        if draft.body.get("apiVersion").is_none_or(|own| own == version) {
+            walk.value(&draft.body, schema, "");
+        }
+        walk.faults
+    }
+}
+
+struct Walk<'a> {
+    root: &'a Value,
+    draft: &'a Draft,
+    faults: Vec<String>,
+}
+
+impl Walk<'_> {
+    fn value(&mut self, value: &Value, schema: &Value, path: &str) {
+        let name = schema["$ref"].as_str().and_then(|to| to.rsplit('/').next()).unwrap_or_default();
+        let schema = self.root["$defs"].get(name).unwrap_or(schema);
+        match (value, schema["type"].as_str()) {
+            (Value::Null, _) => {}
+            (Value::Object(fields), Some("object")) => {
+                // `$patch` and its like direct a strategic merge.
+                for (name, field) in fields.iter().filter(|(name, _)| !name.starts_with('$')) {
+                    self.field(name, field, schema, path);
+                }
+            }
+            (Value::Array(items), Some("array")) => {
+                for (index, item) in items.iter().enumerate() {
+                    self.value(item, &schema["items"], &format!("{path}[{index}]"));
+                }
+            }
+            _ => {
+                let fault = misfit(value, schema, name.ends_with(".Quantity"));
+                let hide = |fault: String| match self.draft.kind.as_str() {
+                    "Secret" => fault.replacen(&value.to_string(), "its value", 1),
+                    _ => fault,
+                };
+                self.report(path, fault.map(hide));
+            }
+        }
+    }
+
+    fn field(&mut self, name: &str, value: &Value, object: &Value, path: &str) {
+        let path = if path.is_empty() { name.to_owned() } else { format!("{path}.{name}") };
+        match object["properties"].get(name).or(object.get("additionalProperties")) {
+            Some(schema) => self.value(value, schema, &path),
+            None if object["x-kubernetes-preserve-unknown-fields"] == true => {}
+            None => {
+                let known =
+                    object["properties"].as_object().into_iter().flat_map(|fields| fields.keys());
+                let nearest = known.min_by_key(|known| strsim::osa_distance(known, name));
+                self.report(
+                    &path,
+                    nearest.map(|nearest| {
+                        format!("there is no such field; the nearest is `{nearest}`")
+                    }),
+                );
+            }
+        }
+    }
+
+    fn report(&mut self, path: &str, fault: Option<String>) {
+        self.faults.extend(fault.map(|fault| format!("{} {path}: {fault}", self.draft.kind)));
+    }
+}
+
+fn misfit(value: &Value, schema: &Value, is_quantity: bool) -> Option<String> {
+    let wanted = match (value, schema["type"].as_str()) {
+        (Value::Number(_), _) if is_quantity => return None,
+        (Value::String(text), _) if is_quantity => {
+            return text
+                .trim_start_matches('-')
+                .parse::<Amount>()
+                .err()
+                .map(|error| error.to_string());
+        }
+        _ if schema["x-kubernetes-int-or-string"] == true => return None,
+        (Value::String(text), Some("string")) => {
+            let pattern = schema["pattern"].as_str().and_then(|pattern| Regex::new(pattern).ok());
+            match (pattern.filter(|pattern| !pattern.is_match(text)), schema["enum"].as_array()) {
+                (Some(pattern), _) => format!("text that matches {pattern}"),
+                (_, Some(choices)) if !choices.contains(value) => {
+                    format!("one of {}", schema["enum"])
+                }
+                _ => return None,
+            }
+        }
+        (_, Some("string")) => "text in quotes".to_owned(),
+        (_, Some("integer")) if !value.is_i64() => "a whole number".to_owned(),
+        (_, Some("number")) if !value.is_number() => "a number".to_owned(),
+        (_, Some("boolean")) if !value.is_boolean() => "true or false".to_owned(),
+        (_, Some("array")) => "a list".to_owned(),
+        (_, Some("object")) => "a mapping".to_owned(),
+        _ => return None,
+    };
+    Some(format!("{value} will not do; write {wanted}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn faults(kind: &str, yaml: &str, purpose: Purpose) -> String {
+        let draft =
+            Draft { kind: kind.to_owned(), body: serde_saphyr::from_str(yaml).unwrap(), purpose };
+        Schemas::default().check(&draft).join("\n")
+    }
+
+    #[test]
+    fn a_fault_is_named_with_its_path() {
+        for (kind, yaml, fault) in [
+            (
+                "Deployment",
+                "spec: {replica: 1}",
+                "Deployment spec.replica: there is no such field; the nearest is `replicas`",
+            ),
+            ("Deployment", "spec: {replicas: two}", "write a whole number"),
+            (
+                "Pod",
+                "spec: {containers: [{resources: {limits: {cpu: 2 cores}}}]}",
+                "containers[0].resources.limits.cpu",
+            ),
+            ("Pod", "spec: {containers: {name: a}}", "write a list"),
+            ("MachineSet", "metadata: {labels: {a: 1}}", "write text in quotes"),
+            ("ClusterAutoscaler", "spec: {maxNodeProvisionTime: an hour}", "text that matches"),
+            ("Secret", "stringData: {pin: 12345678}", "stringData.pin: its value will not do"),
+            ("Deploymnet", "{}", "write Deployment"),
+        ] {
+            assert!(
+                faults(kind, yaml, Purpose::Object).contains(fault),
+                "{yaml}: {}",
+                faults(kind, yaml, Purpose::Object)
+            );
+        }
+        let of_pattern = |yaml| faults("MachineSet", yaml, Purpose::Pattern);
+        assert!(of_pattern("status: {readyReplica: null}").contains("`readyReplicas`"));
+        assert!(of_pattern("spec: {replicas: '3'}").contains("write a whole number"));
+        assert!(faults("Pod", "status: {phase: Failed}", Purpose::Patch).contains(STATUS_PATCH));
+    }
+
+    #[test]
+    fn what_a_cluster_takes_is_no_fault() {
+        for (kind, yaml) in [
+            ("PodDisruptionBudget", "spec: {maxUnavailable: 1, minAvailable: 50%, selector: null}"),
+            (
+                "Pod",
+                "spec: {containers: [{$patch: delete, resources: {limits: {cpu: 0.5, memory: 1e9}}}]}",
+            ),
+            (
+                "HorizontalPodAutoscaler",
+                "{apiVersion: autoscaling/v1, spec: {targetCPUUtilizationPercentage: 1}}",
+            ),
+            ("Machine", "spec: {providerSpec: {value: {any: thing}}}"),
+            ("Widget", "any: thing"),
+        ] {
+            assert_eq!(faults(kind, yaml, Purpose::Object), "");
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! What the harness and the built-in components both know of Kubernetes: the client, watches,
+//! resource types, quantities and well-known names.
+
+pub mod client;
+pub mod crds;
+pub mod freshness;
+pub mod hpa;
+pub mod metrics;
+pub mod names;
+pub mod node;
+pub mod object;
+pub mod pod;
+pub mod quantity;
+pub mod reflector;
+pub mod requests;
+pub mod selector;
+pub mod tenancy;

@@ -1,0 +1,150 @@
+//! The harness's watches on the kinds that every scenario uses.
+
+use std::{collections::HashSet, sync::Arc};
+
+use k8s_openapi::api::{
+    apps::v1::{Deployment, ReplicaSet},
+    autoscaling::v2::HorizontalPodAutoscaler,
+    core::v1::{Event, Node, Pod, Secret},
+    policy::v1::PodDisruptionBudget,
+};
+use parking_lot::Mutex;
+
+use super::{Change, Record, late_events::EventGate, strangers::Strangers};
+use crate::k8s::{
+    client::{Kube, KubeError},
+    crds::{
+        machine::{Machine, MachineSet},
+        metal::BareMetalHost,
+    },
+    hpa,
+    object::Object,
+    reflector::{Reflector, Update, Watchable},
+};
+
+#[derive(Clone)]
+pub struct Reflectors {
+    pub nodes: Reflector<Node>,
+    pub pods: Reflector<Pod>,
+    pub deployments: Reflector<Deployment>,
+    pub replica_sets: Reflector<ReplicaSet>,
+    pub budgets: Reflector<PodDisruptionBudget>,
+    pub machine_sets: Reflector<MachineSet>,
+    pub machines: Reflector<Machine>,
+    pub hosts: Reflector<BareMetalHost>,
+    /// Never recorded.
+    pub secrets: Reflector<Secret>,
+    pub hpas: Reflector<HorizontalPodAutoscaler>,
+    pub strangers: Strangers,
+    events: Reflector<Event>,
+    gate: Arc<Mutex<EventGate>>,
+}
+
+impl Reflectors {
+    pub async fn start(kube: &Kube) -> Result<Self, KubeError> {
+        let strangers = Strangers::default();
+        let nodes_and_pods = async {
+            // Whether a pod is seen depends on its node.
+            Ok((strangers.reflector(kube).await?, strangers.pods(kube).await?))
+        };
+        let (
+            (nodes, pods),
+            deployments,
+            replica_sets,
+            budgets,
+            secrets,
+            hpas,
+            events,
+            hosts,
+            machine_sets,
+            machines,
+        ) = tokio::try_join!(
+            nodes_and_pods,
+            strangers.reflector(kube),
+            strangers.reflector(kube),
+            strangers.reflector(kube),
+            strangers.reflector(kube),
+            strangers.reflector(kube),
+            strangers.events(kube),
+            Reflector::start(kube),
+            Reflector::start(kube),
+            Reflector::start(kube)
+        )?;
+        let gate = Arc::default();
+        Ok(Self {
+            nodes,
+            pods,
+            deployments,
+            replica_sets,
+            budgets,
+            machine_sets,
+            machines,
+            hosts,
+            secrets,
+            hpas,
+            strangers,
+            events,
+            gate,
+        })
+    }
+
+    /// Writes every change to `record`. `earlier` are the last scenario's objects.
+    pub fn record_to(&self, record: &Record, earlier: HashSet<String>) {
+        record.follow(&self.nodes, Change::Node);
+        record.follow(&self.pods, Change::Pod);
+        record.follow(&self.deployments, Change::Deployment);
+        let keeper = record.clone();
+        self.hpas.listen(move |update| {
+            if update.object.name() != hpa::PROBE {
+                keeper.push(Change::Hpa(update.clone()));
+            }
+        });
+        record.follow(&self.machine_sets, Change::MachineSet);
+        record.follow(&self.machines, Change::Machine);
+        record.follow(&self.hosts, Change::Host);
+        let keeper = record.clone();
+        self.secrets.listen(move |update| keeper.conceal_data_of(&update.object));
+
+        *self.gate.lock() = EventGate::new(earlier);
+        self.introduce(&self.nodes, record);
+        self.introduce(&self.pods, record);
+        self.introduce(&self.deployments, record);
+        self.introduce(&self.replica_sets, record);
+        self.introduce(&self.budgets, record);
+        self.introduce(&self.hpas, record);
+        let (gate, record) = (self.gate.clone(), record.clone());
+        self.events.listen(move |update| {
+            if !update.deleted
+                && update.object.involved_object.name.as_deref() != Some(hpa::PROBE)
+                && let Some(event) = gate.lock().admit(update.object.clone())
+            {
+                record.push(Change::Event(event));
+            }
+        });
+    }
+
+    /// The objects of this scenario that the control plane writes events about.
+    pub fn uids(&self) -> HashSet<String> {
+        self.gate.lock().met()
+    }
+
+    fn introduce<K: Watchable>(&self, reflector: &Reflector<K>, record: &Record) {
+        let (gate, record) = (self.gate.clone(), record.clone());
+        reflector.listen(move |update| {
+            for event in gate.lock().meet(update.object.id()) {
+                record.push(Change::Event(event));
+            }
+        });
+    }
+}
+
+impl Record {
+    pub fn follow<K: Watchable>(
+        &self,
+        reflector: &Reflector<K>,
+        change: impl Fn(Update<K>) -> Change + Send + 'static,
+    ) {
+        let record = self.clone();
+        reflector.listen(move |update| record.push(change(update.clone())));
+    }
+}

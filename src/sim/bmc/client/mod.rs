@@ -1,0 +1,123 @@
+//! Switching and booting one server, in whichever protocol its BMC speaks.
+
+mod ipmi;
+mod redfish;
+
+use std::time::{Duration, Instant};
+
+use self::{ipmi::Ipmi, redfish::Redfish};
+use super::{Address, Login, Protocol};
+use crate::{
+    k8s::crds::metal::BootDevice,
+    sys::http::{REQUEST_LIMIT, local_client_builder},
+};
+
+/// A BMC takes a request at once, and switches a little later.
+const POWER_POLL: Duration = Duration::from_millis(20);
+
+type Cause = Box<dyn std::error::Error + Send + Sync>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum BmcError {
+    #[error("the BMC refused the credentials")]
+    Unauthorized,
+    #[error("the BMC is unreachable")]
+    Unreachable(#[source] Cause),
+    #[error("the BMC refused the request: {0}")]
+    Refused(String),
+    /// No step makes a BMC do this, so it says nothing of the scenario.
+    #[error("the BMC is broken")]
+    Broken(#[source] Cause),
+}
+
+/// Makes connections, and keeps those of Redfish open.
+#[derive(Clone)]
+pub struct Connector {
+    verifying: reqwest::Client,
+    trusting: reqwest::Client,
+}
+
+impl Connector {
+    pub fn new(authority: Option<&[u8]>) -> reqwest::Result<Self> {
+        let builder =
+            || Ok::<_, reqwest::Error>(local_client_builder(authority)?.timeout(REQUEST_LIMIT));
+        Ok(Self {
+            verifying: builder()?.build()?,
+            trusting: builder()?.tls_danger_accept_invalid_certs(true).build()?,
+        })
+    }
+
+    pub async fn connect(
+        &self,
+        address: &Address,
+        login: &Login,
+        verifies_certificate: bool,
+    ) -> Result<Client, BmcError> {
+        let http = if verifies_certificate { &self.verifying } else { &self.trusting };
+        Ok(Client(match address.protocol {
+            Protocol::Ipmi => Driver::Ipmi(Ipmi::connect(address.socket, login).await?),
+            _ => Driver::Redfish(Redfish::new(http, address, login)),
+        }))
+    }
+}
+
+pub struct Client(Driver);
+
+enum Driver {
+    Redfish(Redfish),
+    Ipmi(Ipmi),
+}
+
+impl Client {
+    pub async fn is_on(&self) -> Result<bool, BmcError> {
+        match &self.0 {
+            Driver::Redfish(driver) => driver.is_on().await,
+            Driver::Ipmi(driver) => driver.is_on().await,
+        }
+    }
+
+    /// Returns when the BMC reports the new state: it may drop a request that comes before that.
+    pub async fn switch(&self, on: bool) -> Result<(), BmcError> {
+        match &self.0 {
+            Driver::Redfish(driver) => driver.request_power(on).await?,
+            Driver::Ipmi(driver) => driver.request_power(on).await?,
+        }
+        let began = Instant::now();
+        while self.is_on().await? != on {
+            if began.elapsed() > REQUEST_LIMIT {
+                return Err(BmcError::Broken("it took a power request, and did nothing".into()));
+            }
+            tokio::time::sleep(POWER_POLL).await;
+        }
+        Ok(())
+    }
+
+    pub async fn boot_device(&self) -> Result<BootDevice, BmcError> {
+        match &self.0 {
+            Driver::Redfish(driver) => driver.boot_device().await,
+            Driver::Ipmi(driver) => driver.boot_device().await,
+        }
+    }
+
+    pub async fn set_boot_device(&self, device: BootDevice) -> Result<(), BmcError> {
+        match &self.0 {
+            Driver::Redfish(driver) => driver.set_boot_device(device).await,
+            Driver::Ipmi(driver) => driver.set_boot_device(device).await,
+        }
+    }
+
+    /// Fills or empties the virtual CD drive.
+    pub async fn set_medium(&self, image: Option<&str>) -> Result<(), BmcError> {
+        match &self.0 {
+            Driver::Redfish(driver) => driver.set_medium(image).await,
+            Driver::Ipmi(_) => Err(BmcError::Refused("IPMI has no virtual media".to_owned())),
+        }
+    }
+
+    /// A BMC has few sessions to give.
+    pub async fn close(self) {
+        if let Driver::Ipmi(driver) = self.0 {
+            driver.close().await;
+        }
+    }
+}

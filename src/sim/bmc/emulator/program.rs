@@ -1,0 +1,73 @@
+//! An emulator as a child process.
+
+use std::{
+    env, fs, io,
+    net::{Ipv4Addr, SocketAddr},
+    os::fd::OwnedFd,
+};
+
+use futures::FutureExt;
+use tokio::{
+    io::{AsyncBufReadExt, BufReader},
+    net::unix::pipe::Receiver,
+    process::Command,
+};
+
+use super::{EmulatorError, Order, Output, Recipe, Running, Services};
+use crate::{
+    cluster::WorkDir,
+    sys::process::{Port, Process},
+};
+
+pub fn check(recipe: &Recipe) -> Result<(), EmulatorError> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let is_there = env::split_paths(&path).any(|folder| folder.join(recipe.program).is_file());
+    is_there
+        .then_some(())
+        .ok_or(EmulatorError::NoProgram { program: recipe.program, cure: recipe.cure })
+}
+
+pub fn start(order: &Order, output: &Output) -> io::Result<Running> {
+    let (recipe, folder, port) = (order.recipe, WorkDir::create()?, Port::reserve()?);
+    fs::write(folder.path().join(recipe.script.0), recipe.script.1)?;
+    let (ip, services) = if recipe.speaks_ipmi {
+        // No UDP port can be kept free for it, so it gets one of loopback's addresses to itself.
+        let ip = Ipv4Addr::new(127, rand::random_range(1..255), rand::random(), rand::random());
+        (ip, Services::Ipmi(order.ipmi_ports().map(|port| (ip, port).into()).collect()))
+    } else {
+        let socket = SocketAddr::from((Ipv4Addr::LOCALHOST, port.number));
+        (Ipv4Addr::LOCALHOST, Services::Redfish { socket, systems: order.hosts })
+    };
+
+    let (reader, writer) = io::pipe()?;
+    let process = Process::spawn(
+        Command::new(recipe.program)
+            .args(recipe.args)
+            .envs(order.environment(&folder.path().to_string_lossy(), ip.into(), port.number))
+            .current_dir(folder.path())
+            .stdout(writer.try_clone()?)
+            .stderr(writer),
+    )?;
+    let mut lines = BufReader::new(Receiver::from_owned_fd(OwnedFd::from(reader))?).split(b'\n');
+    let output = output.clone();
+    let read = tokio::spawn(async move {
+        while let Ok(Some(line)) = lines.next_segment().await {
+            output.add(&String::from_utf8_lossy(&line));
+        }
+    });
+    let (exit, stopped) = (process.exited(), process.stopped());
+    let end = async move {
+        let status = tokio::select! {
+            status = exit => status,
+            () = stopped => return "was stopped by a signal".to_owned(),
+        };
+        _ = read.await;
+        format!("ended ({status})")
+    };
+    Ok(Running {
+        services,
+        own_port: port.number,
+        end: end.boxed(),
+        home: Box::new((process, port, folder)),
+    })
+}

@@ -1,0 +1,118 @@
+//! A kubelet's HTTPS endpoint, and the ways in which it fails.
+
+use std::{
+    collections::HashMap,
+    io,
+    net::{IpAddr, Ipv4Addr, SocketAddr},
+};
+
+use axum::{
+    Router,
+    body::Body,
+    extract::{Path, Query},
+    http::{HeaderMap, StatusCode, header},
+    response::{IntoResponse, Response},
+    routing::{MethodRouter, get},
+};
+use futures::stream;
+use tokio::task::AbortHandle;
+
+use super::{Kubelets, access, logs, pages, usage::Meters};
+use crate::{sys::http::Server, wire::prometheus::CONTENT_TYPE};
+
+const CADVISOR: &str = "/metrics/cadvisor";
+
+/// What becomes of a request for usage.
+#[derive(Clone, Copy, Debug)]
+pub enum Outage {
+    /// The connection breaks.
+    Unreachable,
+    Errors,
+    /// The page breaks off within a number, and something else follows.
+    Malformed,
+    Hang,
+}
+
+pub struct Endpoint {
+    pub server: AbortHandle,
+    outage: Option<Outage>,
+}
+
+impl Kubelets {
+    /// Serves one page of cAdvisor for all nodes, but for those with an outage.
+    pub async fn serve_all(&self) -> io::Result<SocketAddr> {
+        let endpoints = self.endpoints.clone();
+        let page = self.page(None, move |meters, now_ms| {
+            let endpoints = endpoints.lock();
+            let working = endpoints.iter().filter(|(_, endpoint)| endpoint.outage.is_none());
+            pages::cadvisor(meters, working.map(|(node, _)| node.as_str()), now_ms)
+        });
+        Ok(self.listen(Ipv4Addr::LOCALHOST.into(), Router::new().route(CADVISOR, page)).await?.0)
+    }
+
+    pub fn set_outage(&self, node: &str, outage: Option<Outage>) {
+        if let Some(endpoint) = self.endpoints.lock().get_mut(node) {
+            endpoint.outage = outage;
+        }
+    }
+
+    pub(super) async fn serve(&self, node: &str) -> io::Result<SocketAddr> {
+        let page = |write: fn(&Meters, &str, i64) -> String| {
+            let name = node.to_owned();
+            self.page(Some(node.to_owned()), move |meters, now_ms| write(meters, &name, now_ms))
+        };
+        let record = self.context.record.clone();
+        let logs = async move |Path((_, _, container)): Path<(String, String, String)>,
+                               Query(query): Query<HashMap<String, String>>| {
+            logs::of(&container, &record, &query)
+        };
+        let routes = Router::new()
+            .route(CADVISOR, page(|meters, node, now_ms| pages::cadvisor(meters, [node], now_ms)))
+            .route("/metrics/resource", page(pages::resource))
+            .route("/containerLogs/{namespace}/{pod}/{container}", get(logs));
+        let (address, server) = self.listen(self.context.credentials.host, routes).await?;
+        self.endpoints.lock().insert(node.to_owned(), Endpoint { server, outage: None });
+        Ok(address)
+    }
+
+    async fn listen(&self, ip: IpAddr, routes: Router) -> io::Result<(SocketAddr, AbortHandle)> {
+        let server = Server::bind_to((ip, 0).into()).await?;
+        let (address, tls) = (server.address, self.context.credentials.tls.clone());
+        Ok((address, self.context.spawn("kubelet", server.serve(routes, Some(tls)))))
+    }
+
+    fn page(
+        &self,
+        node: Option<String>,
+        write: impl Fn(&Meters, i64) -> String + Clone + Send + Sync + 'static,
+    ) -> MethodRouter {
+        let (meters, endpoints, clock) =
+            (self.meters.clone(), self.endpoints.clone(), self.context.clock.clone());
+        let context = self.context.clone();
+        get(async move |headers: HeaderMap| {
+            if let Err(refusal) = access::to_metrics(&context, &headers, node.as_deref()).await {
+                return refusal.into_response();
+            }
+            let outage = node.and_then(|node| endpoints.lock().get(&node)?.outage);
+            // The time is read under the lock, so that it is never before the meters' own.
+            let page = write(&meters.lock(), clock.timestamp().as_millisecond());
+            answer(page, outage).await
+        })
+    }
+}
+
+async fn answer(mut page: String, outage: Option<Outage>) -> Response {
+    let body = match outage {
+        None => page.into(),
+        Some(Outage::Unreachable) => {
+            Body::from_stream(stream::iter([Err::<String, _>(io::Error::other("outage"))]))
+        }
+        Some(Outage::Errors) => return StatusCode::INTERNAL_SERVER_ERROR.into_response(),
+        Some(Outage::Malformed) => {
+            page.truncate(page.trim_end().len().saturating_sub(1));
+            (page + "\n<html>{").into()
+        }
+        Some(Outage::Hang) => std::future::pending().await,
+    };
+    ([(header::CONTENT_TYPE, CONTENT_TYPE)], body).into_response()
+}

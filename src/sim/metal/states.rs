@@ -1,0 +1,130 @@
+//! Which state follows which, as in Metal3's operator.
+
+use std::time::Duration;
+
+use super::Fate;
+use crate::k8s::{
+    crds::metal::{BareMetalHost, ErrorType, HostState, HostState::*},
+    object::Object,
+};
+
+const DEPROVISIONING_TIME: Duration = Duration::from_secs(60);
+const MOST_DOUBLINGS: u32 = 9;
+/// After more failures than this, a host is deleted with its server as it is.
+const FAILURES_BEFORE_ABANDONING: u32 = 3;
+
+/// The state that the spec or an error calls for, whatever the work of the present one has come to.
+pub fn diversion(host: &BareMetalHost) -> Option<HostState> {
+    let (spec, state) = (&host.spec, host.state());
+    let wanted = match state {
+        Some(Deprovisioning | PoweringOffBeforeDelete) if host.is_deleting() => {
+            (host.error_count() > FAILURES_BEFORE_ABANDONING).then_some(Deleting)?
+        }
+        Some(Provisioning | Provisioned) if host.is_deleting() => Deprovisioning,
+        None | Some(Unmanaged | Registering | Deleting) if host.is_deleting() => Deleting,
+        _ if host.is_deleting() => PoweringOffBeforeDelete,
+        None | Some(Unmanaged) => spec.bmc.as_ref().map_or(Unmanaged, |_| Registering),
+        // Nothing else moves until the BMC has let the operator in.
+        _ if host.error() == Some(ErrorType::Registration) => return None,
+        Some(Available) if spec.externally_provisioned => ExternallyProvisioned,
+        Some(Available) if host.wants_system() && host.error().is_none() => Provisioning,
+        Some(ExternallyProvisioned) if !spec.externally_provisioned => Provisioned,
+        Some(Provisioning | Provisioned) if !host.wants_system() => Deprovisioning,
+        Some(Provisioning) if host.error().is_some() => Deprovisioning,
+        _ => return None,
+    };
+    (state != Some(wanted)).then_some(wanted)
+}
+
+/// How long the work of its state takes, and the state after that. A steady state has no end.
+pub fn course(host: &BareMetalHost, fate: &Fate) -> Option<(Duration, HostState)> {
+    Some(match host.state()? {
+        Registering if host.spec.externally_provisioned => (Duration::ZERO, ExternallyProvisioned),
+        Registering | Inspecting if host.skips_inspection() => (Duration::ZERO, Preparing),
+        Registering => (Duration::ZERO, Inspecting),
+        Inspecting => (fate.inspection_time, Preparing),
+        Preparing => (Duration::ZERO, Available),
+        Provisioning => (fate.imaging_time, Provisioned),
+        Deprovisioning if host.is_deleting() => (DEPROVISIONING_TIME, PoweringOffBeforeDelete),
+        Deprovisioning => (DEPROVISIONING_TIME, Available),
+        PoweringOffBeforeDelete => (Duration::ZERO, Deleting),
+        Unmanaged | Available | Provisioned | ExternallyProvisioned | Deleting => return None,
+    })
+}
+
+/// What a failure in this state is called, unless the address or the credentials are at fault.
+pub fn error_in(state: HostState) -> ErrorType {
+    match state {
+        Registering => ErrorType::Registration,
+        Inspecting => ErrorType::Inspection,
+        Provisioning | Deprovisioning => ErrorType::Provisioning,
+        _ => ErrorType::PowerManagement,
+    }
+}
+
+/// 2 minutes after the first failure. The real operator takes up to half off, at random.
+pub fn pause_after(failures: u32) -> Duration {
+    Duration::from_secs(60 << failures.min(MOST_DOUBLINGS))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn host(state: HostState, spec: Value, status: Value) -> BareMetalHost {
+        let mut host = json!({"metadata": {}, "spec": spec, "status": status});
+        host["status"]["provisioning"] = json!({"state": state});
+        serde_json::from_value(host).unwrap()
+    }
+
+    fn deleted(state: HostState, failures: u32) -> BareMetalHost {
+        let mut host = host(state, json!({}), json!({"errorCount": failures}));
+        host.metadata =
+            serde_json::from_value(json!({"deletionTimestamp": "2020-01-01T00:00:00Z"})).unwrap();
+        host
+    }
+
+    #[test]
+    fn a_deleted_host_is_wiped_and_switched_off_first() {
+        let mut path = vec![Provisioned];
+        while let Some(next) = path.last().map(|state| deleted(*state, 0)).and_then(|host| {
+            diversion(&host).or(course(&host, &Fate::default()).map(|(_, next)| next))
+        }) {
+            path.push(next);
+        }
+        assert_eq!(path, [Provisioned, Deprovisioning, PoweringOffBeforeDelete, Deleting]);
+    }
+
+    #[test]
+    fn a_deleted_host_is_abandoned_at_its_fourth_failure() {
+        assert_eq!(diversion(&deleted(Deprovisioning, 3)), None);
+        assert_eq!(diversion(&deleted(Deprovisioning, 4)), Some(Deleting));
+    }
+
+    #[test]
+    fn wrong_credentials_pause_provisioning_and_other_errors_undo_it() {
+        let failed =
+            |error| host(Provisioning, json!({"image": {"url": "u"}}), json!({"errorType": error}));
+        assert_eq!(diversion(&failed(ErrorType::Registration)), None);
+        assert_eq!(diversion(&failed(ErrorType::Provisioning)), Some(Deprovisioning));
+    }
+
+    #[test]
+    fn a_custom_deployment_stands_for_an_image_and_inspection_can_be_off() {
+        let deployed = json!({"customDeploy": {"method": "install_coreos"}});
+        assert_eq!(diversion(&host(Available, deployed.clone(), json!({}))), Some(Provisioning));
+        assert_eq!(diversion(&host(Provisioned, deployed, json!({}))), None);
+        let uninspected = host(Registering, json!({"inspectionMode": "disabled"}), json!({}));
+        assert_eq!(course(&uninspected, &Fate::default()), Some((Duration::ZERO, Preparing)));
+    }
+
+    #[test]
+    fn the_pause_doubles_up_to_a_limit() {
+        assert_eq!(
+            [1, 2, 9, 99].map(|failures| pause_after(failures).as_secs() / 60),
+            [2, 4, 512, 512]
+        );
+    }
+}

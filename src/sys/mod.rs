@@ -1,0 +1,9 @@
+//! Plumbing that knows nothing of Kubernetes: processes, containers, panics, HTTP and printing.
+
+pub mod containers;
+pub mod error;
+pub mod http;
+pub mod owner;
+pub mod process;
+pub mod stdio;
+pub mod unwind;

@@ -1,0 +1,382 @@
+//! The scenario clock, which simulators, built-in components and steps all read.
+//!
+//! A *stepped* clock stands still until its owner calls [`Clock::step`], which the owner does
+//! only when the world is quiet. A *scaled* clock runs by itself, faster than the wall.
+
+use std::{
+    collections::BTreeMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use tokio::sync::{Notify, watch};
+
+/// Scenario time since the scenario began.
+pub type Moment = Duration;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pace {
+    Stepped,
+    /// This many scenario seconds pass in one wall second.
+    Scaled(u32),
+}
+
+impl Pace {
+    /// What the timers of a program that keeps wall time are divided by.
+    pub fn scale(self) -> u32 {
+        match self {
+            Self::Scaled(scale) => scale,
+            Self::Stepped => 1,
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Clock(Arc<Shared>);
+
+struct Shared {
+    pace: Pace,
+    began: Instant,
+    epoch: Timestamp,
+    state: Mutex<State>,
+    parked: watch::Sender<()>,
+}
+
+#[derive(Default)]
+struct State {
+    stepped_to: Moment,
+    actors: BTreeMap<u64, Slot>,
+    next_actor: u64,
+}
+
+struct Slot {
+    name: &'static str,
+    activity: Activity,
+    bell: Arc<Notify>,
+    /// While it is held: whether its timer has come due meanwhile.
+    held: Option<bool>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Activity {
+    Busy,
+    /// Woken while busy, so its next wait returns at once.
+    BusyAgain,
+    Parked {
+        until: Option<Moment>,
+    },
+}
+
+impl Clock {
+    pub fn new(pace: Pace) -> Self {
+        Self(Arc::new(Shared {
+            pace,
+            began: Instant::now(),
+            epoch: Timestamp::now(),
+            state: Mutex::default(),
+            parked: watch::Sender::default(),
+        }))
+    }
+
+    pub fn pace(&self) -> Pace {
+        self.0.pace
+    }
+
+    pub fn now(&self) -> Moment {
+        match self.0.pace {
+            Pace::Stepped => self.0.state.lock().stepped_to,
+            Pace::Scaled(scale) => self.0.began.elapsed() * scale,
+        }
+    }
+
+    /// The time to stamp on logs, statuses and samples. On a scaled clock it is the wall's,
+    /// because wall-clock programs compare it with their own.
+    pub fn timestamp(&self) -> Timestamp {
+        let elapsed = match self.0.pace {
+            Pace::Stepped => self.now(),
+            Pace::Scaled(_) => self.0.began.elapsed(),
+        };
+        self.0.epoch.saturating_add(elapsed).unwrap_or(Timestamp::MAX)
+    }
+
+    /// The scenario time since one of its timestamps. `None` if that lies ahead.
+    pub fn since(&self, then: Timestamp) -> Option<Duration> {
+        let elapsed = self.timestamp().duration_since(then).try_into().ok()?;
+        Some(match self.0.pace {
+            Pace::Stepped => elapsed,
+            Pace::Scaled(_) => self.during(elapsed),
+        })
+    }
+
+    /// The scenario time that passes during `wall` time spent working.
+    pub fn during(&self, wall: Duration) -> Duration {
+        match self.0.pace {
+            Pace::Stepped => Duration::ZERO,
+            Pace::Scaled(scale) => wall * scale,
+        }
+    }
+
+    /// When a scaled clock reaches `moment`. A stepped one never does by itself.
+    pub async fn reaches(&self, moment: Option<Moment>) {
+        match (self.0.pace, moment) {
+            (Pace::Scaled(scale), Some(moment)) => {
+                let wall = moment / scale + Duration::from_nanos(1);
+                tokio::time::sleep_until((self.0.began + wall).into()).await;
+            }
+            _ => std::future::pending().await,
+        }
+    }
+
+    /// Adds an actor. It counts as busy from now until it first waits.
+    pub fn actor(&self, name: &'static str) -> Actor {
+        let mut state = self.0.state.lock();
+        state.next_actor += 1;
+        let (id, bell) = (state.next_actor, Arc::new(Notify::new()));
+        state
+            .actors
+            .insert(id, Slot { name, activity: Activity::Busy, bell: bell.clone(), held: None });
+        Actor(Arc::new(Registration { waker: Waker { clock: self.clone(), id }, bell }))
+    }
+
+    /// The name of an actor that is at work.
+    pub fn busy(&self) -> Option<&'static str> {
+        let state = self.0.state.lock();
+        let mut actors = state.actors.values();
+        actors.find(|slot| !matches!(slot.activity, Activity::Parked { .. })).map(|slot| slot.name)
+    }
+
+    /// Signals each time that an actor parks or ends.
+    pub fn parkings(&self) -> watch::Receiver<()> {
+        self.0.parked.subscribe()
+    }
+
+    /// Jumps a stepped clock to the next timer and wakes that one actor. With no timer due by
+    /// `limit` it jumps there, and returns `true`.
+    ///
+    /// Timers of the same moment fire one a call, oldest actor first, so that their order never
+    /// depends on the CPU.
+    pub fn step(&self, limit: Moment) -> bool {
+        let state = &mut *self.0.state.lock();
+        let timers = state.actors.values_mut().filter_map(|slot| match slot.activity {
+            Activity::Parked { until: Some(due) } if due <= limit => Some((due, slot)),
+            _ => None,
+        });
+        let next = timers.min_by_key(|(due, _)| *due);
+        state.stepped_to = state.stepped_to.max(next.as_ref().map_or(limit, |(due, _)| *due));
+        next.map(|(_, slot)| slot.wake()).is_none()
+    }
+
+    fn with_slot<T>(&self, id: u64, change: impl FnOnce(&mut Slot) -> T) -> Option<T> {
+        self.0.state.lock().actors.get_mut(&id).map(change)
+    }
+}
+
+impl Slot {
+    fn wake(&mut self) {
+        if matches!(self.activity, Activity::Parked { .. }) {
+            self.activity = Activity::Busy;
+            self.bell.notify_one();
+        } else {
+            self.activity = Activity::BusyAgain;
+        }
+    }
+}
+
+/// A task that keeps time. A stepped clock stands still while any actor is busy, which it is
+/// except in [`Actor::wait`], until its last clone is dropped.
+#[derive(Clone)]
+pub struct Actor(Arc<Registration>);
+
+struct Registration {
+    waker: Waker,
+    bell: Arc<Notify>,
+}
+
+impl Actor {
+    pub fn clock(&self) -> &Clock {
+        &self.0.waker.clock
+    }
+
+    pub fn waker(&self) -> Waker {
+        self.0.waker.clone()
+    }
+
+    /// Parks until the given moment, if any, or until woken.
+    pub async fn wait(&self, until: Option<Moment>) {
+        let (clock, id) = (self.clock(), self.0.waker.id);
+        let parked = clock.with_slot(id, |slot| {
+            let parks = slot.activity != Activity::BusyAgain;
+            slot.activity = if parks { Activity::Parked { until } } else { Activity::Busy };
+            parks
+        });
+        if parked != Some(true) {
+            return;
+        }
+        clock.0.parked.send_replace(());
+        let mut is_due = false;
+        loop {
+            tokio::select! {
+                () = self.0.bell.notified() => {}
+                () = clock.reaches(until), if !is_due => {
+                    is_due = true;
+                    clock.with_slot(id, |slot| match &mut slot.held {
+                        Some(is_overdue) => *is_overdue = true,
+                        None => slot.activity = Activity::Busy,
+                    });
+                }
+            }
+            // The bell may hold a ring from a wake that raced an earlier timer.
+            if clock.with_slot(id, |slot| slot.activity) != Some(Activity::Parked { until }) {
+                return;
+            }
+        }
+    }
+
+    /// Parks for the whole of `duration`.
+    pub async fn sleep(&self, duration: Duration) {
+        self.sleep_until(self.clock().now() + duration).await;
+    }
+
+    pub async fn sleep_until(&self, until: Moment) {
+        self.wait(Some(until)).await;
+        while self.clock().now() < until {
+            self.wait(Some(until)).await;
+        }
+    }
+}
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        let clock = &self.waker.clock;
+        clock.0.state.lock().actors.remove(&self.waker.id);
+        clock.0.parked.send_replace(());
+    }
+}
+
+#[derive(Clone)]
+pub struct Waker {
+    clock: Clock,
+    id: u64,
+}
+
+impl Waker {
+    /// The actor is busy when this returns, so no quiet moment lies between cause and effect.
+    pub fn wake(&self) {
+        self.clock.with_slot(self.id, Slot::wake);
+    }
+
+    /// On a scaled clock, the actor's timer does not fire until the guard is dropped.
+    pub fn hold(&self) -> Held {
+        self.clock.with_slot(self.id, |slot| slot.held = Some(false));
+        Held(self.clone())
+    }
+}
+
+pub struct Held(Waker);
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        self.0.clock.with_slot(self.0.id, |slot| {
+            if slot.held.take() == Some(true) {
+                slot.wake();
+            }
+        });
+    }
+}
+
+/// The earliest moment at which a simulator has something to do.
+#[derive(Clone)]
+pub struct Alarm {
+    now: Moment,
+    next: Option<Moment>,
+}
+
+impl Alarm {
+    pub fn new(clock: &Clock) -> Self {
+        Self { now: clock.now(), next: None }
+    }
+
+    pub fn now(&self) -> Moment {
+        self.now
+    }
+
+    /// Whether `moment` has come. If not, the alarm goes off no later than then.
+    pub fn is_due(&mut self, moment: Moment) -> bool {
+        if moment > self.now {
+            self.next = Some(self.next.map_or(moment, |next| next.min(moment)));
+        }
+        moment <= self.now
+    }
+
+    pub fn next(&self) -> Option<Moment> {
+        self.next
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+
+    use super::*;
+
+    const MINUTE: Duration = Duration::from_secs(60);
+
+    #[test]
+    fn timers_fire_one_at_a_time_in_order() {
+        let clock = Clock::new(Pace::Stepped);
+        let actors = [("late", 2), ("first", 1), ("second", 1)].map(|(n, at)| (clock.actor(n), at));
+        let mut waits = actors.each_ref().map(|(actor, at)| actor.wait(Some(MINUTE * *at)).boxed());
+        assert!(waits.iter_mut().all(|wait| wait.now_or_never().is_none()));
+        assert_eq!(clock.busy(), None);
+
+        assert!(!clock.step(MINUTE));
+        assert_eq!((clock.now(), clock.busy()), (MINUTE, Some("first")));
+        assert_eq!(waits.each_mut().map(|w| w.now_or_never().is_some()), [false, true, false]);
+        assert!(!clock.step(MINUTE));
+        assert!(clock.step(MINUTE + MINUTE / 2));
+        assert_eq!(clock.now(), MINUTE + MINUTE / 2);
+    }
+
+    #[test]
+    fn a_wake_during_work_is_not_lost() {
+        let clock = Clock::new(Pace::Stepped);
+        let actor = clock.actor("worker");
+        actor.waker().wake();
+        assert!(actor.wait(None).now_or_never().is_some());
+        assert_eq!(clock.busy(), Some("worker"));
+        assert!(actor.wait(None).now_or_never().is_none());
+        assert_eq!(clock.busy(), None);
+    }
+
+    #[test]
+    fn an_actor_is_busy_until_its_last_clone_is_gone() {
+        let clock = Clock::new(Pace::Stepped);
+        let supervisor = clock.actor("component");
+        drop(supervisor.clone());
+        assert_eq!(clock.busy(), Some("component"));
+        drop(supervisor);
+        assert_eq!(clock.busy(), None);
+    }
+
+    #[tokio::test]
+    async fn a_held_actor_wakes_when_it_is_let_go() {
+        let clock = Clock::new(Pace::Scaled(60_000));
+        let actor = clock.actor("sleeper");
+        let (held, mut sleep) = (actor.waker().hold(), actor.sleep(MINUTE).boxed());
+        tokio::select! {
+            () = &mut sleep => panic!("it woke while it was held"),
+            () = clock.reaches(Some(MINUTE * 20)) => assert_eq!(clock.busy(), None),
+        }
+        drop(held);
+        sleep.await;
+    }
+
+    #[tokio::test]
+    async fn a_scaled_clock_wakes_its_actors_by_itself() {
+        let clock = Clock::new(Pace::Scaled(60_000));
+        clock.actor("sleeper").sleep(MINUTE).await;
+        assert!(clock.now() >= MINUTE);
+    }
+}
