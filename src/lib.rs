@@ -1,18 +1,27 @@
 //! Plimsoll runs Gherkin scenarios about Kubernetes autoscaling against a real control plane.
 //!
-//! Its interface is the `plimsoll` command. A team that needs steps of its own builds that command
-//! from [`main_with`] and some [`Step`]s, as `examples/own_steps.rs` does.
+//! Its usual interface is the `plimsoll` command. As a library it has three more:
+//!
+//! - [`main_with`] builds that command with [`Step`]s of your own, as `examples/own_steps.rs` does.
+//! - [`cucumber`] gives Plimsoll's steps to a cucumber-rs suite, as `tests/cucumber_suite.rs` shows.
+//! - A [`Harness`] starts a [`Session`], which runs one scenario step by step.
 
 mod bench;
 mod builtin;
 mod certify;
 mod cli;
 mod cluster;
+pub mod cucumber;
+mod embed;
+mod gateway;
 mod input;
+mod judge;
 mod k8s;
+mod providers;
 mod record;
 mod report;
 mod runner;
+mod session;
 mod sim;
 #[path = "../steps/mod.rs"]
 mod steps;
@@ -23,7 +32,8 @@ mod time;
 mod wire;
 mod world;
 
-pub use steps::OwnStep as Step;
+pub use embed::{Error, ErrorKind, Harness, Session};
+pub use steps::{Call, History, ObjectChange, OwnStep as Step, Unrecorded};
 
 /// Runs the command line that this process was started with.
 pub fn main() -> std::process::ExitCode {

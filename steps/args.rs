@@ -1,13 +1,8 @@
 //! Reading a step's arguments.
 
-use std::{
-    collections::{HashSet, VecDeque},
-    fmt::Display,
-    io,
-    time::Duration,
-};
+use std::{collections::VecDeque, fmt::Display, io, time::Duration};
 
-use serde::de::{DeserializeOwned, IntoDeserializer, value};
+use serde::de::DeserializeOwned;
 
 use super::{
     Vocabulary,
@@ -16,22 +11,20 @@ use super::{
 };
 pub use crate::input::manifest::InputError;
 use crate::{
-    input::{manifest::ObjectRef, schema::Draft},
+    input::{cells::variant, manifest::ObjectRef, schema::Draft},
+    judge::Count,
     k8s::{
         hpa,
         names::{MACHINE_NAMESPACE, WORKLOAD_NAMESPACE},
         object::Key,
         quantity::Amount,
     },
-    time::duration,
-    world::{Needs, PodChoice, judge::Count},
+    time::{duration, timeouts::SHORTEST_HOLD},
+    world::{Needs, PodChoice},
 };
 
 /// Above any real scenario, and below what would swamp a control plane for good.
 pub const LARGEST_NUMBER: u32 = 100_000;
-
-/// Timers tick in seconds, so nothing could break a shorter hold.
-pub const SHORTEST_HOLD: Duration = Duration::from_secs(1);
 
 /// A step as it stands in its file, without its keyword.
 pub struct Written<'a> {
@@ -133,6 +126,11 @@ impl<'a> Args<'a> {
         self.values.pop_front().flatten().unwrap_or_default()
     }
 
+    /// Takes all arguments that are left, but for the optional ones that the step does not have.
+    pub fn rest(&mut self) -> impl Iterator<Item = &'a str> {
+        self.values.drain(..).flatten()
+    }
+
     /// Within quotes, `\"` is a quote. Other backslashes stay, for regular expressions.
     pub fn text(&mut self) -> String {
         self.word().replace("\\\"", "\"")
@@ -230,7 +228,7 @@ impl<'a> Args<'a> {
         }
     }
 
-    /// A condition cannot single pods out: it would be judged on whichever it happened to get.
+    /// A condition cannot pick pods: it would be judged on whichever it happened to get.
     pub fn known_pods(&mut self) -> Result<PodChoice, InputError> {
         match self.pods()? {
             PodChoice::Some(..) => Err(self.error(
@@ -266,8 +264,9 @@ impl<'a> Args<'a> {
             "host" => "BareMetalHost",
             kind => kind,
         };
-        self.needs.include_kind(kind);
-        reference(kind, quoted.trim_matches('"'))
+        let object = reference(kind, quoted.trim_matches('"'));
+        self.needs.include_kind(&object.kind);
+        object
     }
 
     /// One of an enumeration's values, spelt as in the API.
@@ -281,27 +280,10 @@ impl<'a> Args<'a> {
 }
 
 fn reference(kind: &str, text: &str) -> ObjectRef {
-    let (namespace, name) = text
-        .split_once('/')
-        .map_or((None, text), |(namespace, name)| (Some(namespace.to_owned()), name));
-    ObjectRef { kind: kind.to_owned(), namespace, name: name.to_owned() }
-}
-
-/// The first item that is there a second time.
-pub fn repeated<'a>(items: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let mut seen = HashSet::new();
-    items.into_iter().find(|item| !seen.insert(*item))
-}
-
-/// In `k=v, k2=v2` a second value for a key would silently replace the first.
-pub fn check_keys_differ(list: &str) -> Result<(), String> {
-    let keys = list.split(',').filter_map(|item| Some(item.split_once('=')?.0.trim()));
-    repeated(keys).map_or(Ok(()), |key| Err(format!("\"{key}\" is there twice; remove one")))
-}
-
-pub fn variant<T: DeserializeOwned>(word: &str) -> Result<T, String> {
-    T::deserialize(word.into_deserializer())
-        .map_err(|error: value::Error| error.to_string().replace("variant", "value"))
+    match text.split_once('/') {
+        Some((namespace, name)) => ObjectRef::new(kind, Some(namespace), name),
+        None => ObjectRef::new(kind, None, text),
+    }
 }
 
 pub fn number(text: &str) -> Result<u32, String> {

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     input::{manifest::ObjectRef, schema::Purpose},
+    judge::{Happening, Reading, Sighting, State},
     k8s::{
         crds::autoscaling::CLUSTER_AUTOSCALER_NAME,
         names::{MACHINE_NAMESPACE, STATUS_CONFIG_MAP},
@@ -19,10 +20,7 @@ use crate::{
     },
     record::{Change, Role},
     subject::Setting,
-    world::{
-        StepError, World,
-        judge::{Happening, Reading, Sighting, State},
-    },
+    world::{Requirement, StepError, World},
 };
 
 const NAMESPACE_FLAG: &str = "--namespace=";
@@ -53,12 +51,14 @@ pub fn definitions() -> Vec<Definition> {
                 let spec = Value::Object(args.mapping()?);
                 args.needs.include_cluster_autoscaler(&spec);
                 args.draft("ClusterAutoscaler", serde_json::json!({"spec": spec}), Purpose::Object);
-                let (kind, name) =
-                    ("ClusterAutoscaler".to_owned(), CLUSTER_AUTOSCALER_NAME.to_owned());
-                args.facts.push(Fact::Makes(ObjectRef { kind, namespace: None, name }));
+                args.facts.push(Fact::Makes(ObjectRef::new(
+                    "ClusterAutoscaler",
+                    None,
+                    CLUSTER_AUTOSCALER_NAME,
+                )));
                 args.facts.push(Fact::MakesMachineAutoscalers);
                 Step::waiting(async move |world| {
-                    world.create_cluster_autoscaler(spec.clone()).await
+                    world.autoscaler().start_through_operator(spec.clone()).await
                 })
             },
         )
@@ -69,7 +69,7 @@ pub fn definitions() -> Vec<Definition> {
             "It forgets all that it kept in memory",
             |args| {
                 args.facts.push(Fact::Requires(Prerequisite::Autoscaler));
-                Step::waiting(async |world| world.restart_autoscaler().await)
+                Step::waiting(async |world| world.autoscaler().restart().await)
             },
         ),
         Definition::state(
@@ -109,10 +109,14 @@ fn start(args: &mut Args<'_>) -> Built {
         };
         Ok((row.line, Setting::new(name.trim_start_matches('-'), value)))
     };
-    args.needs.settings = args.rows().iter().map(setting).collect::<Result<_, _>>()?;
-    args.needs.roles.insert(Role::Autoscaler);
-    let settings: Vec<_> = args.needs.settings.iter().map(|(_, setting)| setting.clone()).collect();
-    Step::waiting(async move |world| world.start_autoscaler(&settings).await)
+    let mut settings = Vec::new();
+    for row in args.rows() {
+        let (line, setting) = setting(row)?;
+        settings.push(setting.clone());
+        args.needs.require(Requirement::Setting { line, setting });
+    }
+    args.needs.require(Requirement::Role(Role::Autoscaler));
+    Step::waiting(async move |world| world.autoscaler().start(&settings).await)
 }
 
 fn argument(args: &mut Args<'_>) -> Built {
@@ -149,20 +153,16 @@ fn note_name(args: &mut Args<'_>, name: Name, is_denied: bool) {
 fn status(args: &mut Args<'_>) -> Built {
     let wanted = args.pattern(Document::AutoscalerStatus)?;
     args.facts.push(Fact::Requires(Prerequisite::Autoscaler));
-    let config_map = ObjectRef {
-        kind: "ConfigMap".to_owned(),
-        namespace: Some(MACHINE_NAMESPACE.to_owned()),
-        name: STATUS_CONFIG_MAP.to_owned(),
-    };
+    let config_map = ObjectRef::new("ConfigMap", Some(MACHINE_NAMESPACE), STATUS_CONFIG_MAP);
     args.prepared_state(async move |world: &mut World| {
-        let (target, wanted) = (world.locate(&config_map).await?, wanted.clone());
+        let (target, wanted) = (world.objects().locate(&config_map).await?, wanted.clone());
         Ok(State::new(format!("the autoscaler's status has {wanted}"), move |view| {
             // A pasted command line may have moved the ConfigMap to another namespace.
             let mut args = view.autoscaler_args.iter().flatten();
             let moved = args.rfind(|arg| arg.starts_with(NAMESPACE_FLAG));
             let moved = moved.map(|arg| Key::new(&arg[NAMESPACE_FLAG.len()..], STATUS_CONFIG_MAP));
             let mut keys = moved.iter().chain([&target.key]);
-            let object = keys.find_map(|key| view.object(&target.resource.kind, key));
+            let object = keys.find_map(|key| view.object(&target.kind(), key));
             let text = object.and_then(|object| object.data["data"]["status"].as_str());
             let text = text.ok_or_else(|| format!("there is no {target} with a status"))?;
             let actual = serde_saphyr::from_str(text).ok().filter(Value::is_object);
@@ -201,7 +201,9 @@ fn log(args: &mut Args<'_>) -> Built {
         }
         let pattern = pattern.clone();
         Ok(Happening::new(&what, move |change, _| match change {
-            Change::Log(line) if line.role == Role::Autoscaler && line.matches(&pattern) => {
+            Change::Log(line)
+                if line.component.role == Role::Autoscaler && line.matches(&pattern) =>
+            {
                 Some(Sighting::Match(line.message().to_owned()))
             }
             _ => None,

@@ -21,8 +21,11 @@ const PLACEHOLDERS: [(&str, &str); 8] = [
     ("word", r#"([^ ":]+)"#),
     ("words", r#"([^":]+?)"#),
     ("duration", r#"([^ ":]+(?: [a-z]+)?)"#),
-    ("object", r#"([A-Za-z0-9]+ "[^"]*")"#),
-    ("pods", r#"((?:the pods? of |[0-9]+ pods? of )?[A-Za-z0-9]+ "[^"]*"|that pod|those pods)"#),
+    ("object", r#"([A-Za-z0-9]+(?:\.[a-z0-9.-]+)? "[^"]*")"#),
+    (
+        "pods",
+        r#"((?:the pods? of |[0-9]+ pods? of )?[A-Za-z0-9]+(?:\.[a-z0-9.-]+)? "[^"]*"|that pod|those pods)"#,
+    ),
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,7 +38,9 @@ pub enum Takes {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Form {
     Action,
-    /// These three are conditions, and may end in `within …` or `for the next …`.
+    /// A team's own code asserts something once.
+    Check,
+    /// The last three forms may end in `within …` or `for the next …`.
     State,
     Happening,
     Absence,
@@ -48,7 +53,11 @@ pub struct Definition {
     /// A regular expression in which `(…)` only groups. Arguments are `{text}`, `{number}`,
     /// `{count}`, `{word}`, `{words}`, `{duration}`, `{object}`, `{pods}` and choices
     /// such as `{on|off}`.
-    pub(super) pattern: String,
+    pub(super) pattern: Arc<str>,
+    /// The pattern as a regular expression with one group for each argument, or why it is none.
+    pub(super) expansion: Result<String, String>,
+    /// Whether the colon before a table or a doc string may be left out.
+    pub(super) has_optional_colon: bool,
     /// Offered to whoever writes something like it. A standard one stands in `examples/steps.feature`.
     pub example: &'static str,
     /// In Markdown, for `plimsoll steps` and the step reference.
@@ -70,7 +79,9 @@ impl Definition {
         build: Arc<Build>,
     ) -> Self {
         Self {
-            pattern: pattern.to_owned(),
+            pattern: pattern.into(),
+            expansion: Ok(expand(pattern)),
+            has_optional_colon: false,
             example,
             meaning,
             topic: OWN_TOPIC,
@@ -128,19 +139,38 @@ impl Definition {
         Self { takes: Takes::DocString, ..self }
     }
 
-    pub fn regex(&self) -> String {
-        let ending = if self.is_condition() { "( {within|for the next} {duration})?" } else { "" };
-        let colon = if self.takes == Takes::Nothing { "" } else { ":" };
-        let pattern = format!("^{}{ending}{colon}$", self.pattern).replace('(', "(?:");
-        let mut pieces = pattern.split(['{', '}']);
-        let mut regex = pieces.next().unwrap_or_default().to_owned();
-        while let (Some(name), Some(literal)) = (pieces.next(), pieces.next()) {
-            match PLACEHOLDERS.iter().find(|(placeholder, _)| *placeholder == name) {
-                Some((_, expansion)) => regex += expansion,
-                None => regex += &format!("({name})"),
-            }
-            regex += literal;
-        }
-        regex
+    /// Whether the step may end in `within …` or `for the next …`.
+    pub fn has_ending(&self) -> bool {
+        !matches!(self.form, Form::Action | Form::Check)
     }
+
+    /// The regular expression for the whole step, with its ending and its colon.
+    pub fn regex(&self) -> Result<String, String> {
+        let ending = if self.has_ending() {
+            expand("( {within|for the next} {duration})?")
+        } else {
+            String::new()
+        };
+        let colon = match self.takes {
+            Takes::Nothing => "",
+            Takes::Table | Takes::DocString if self.has_optional_colon => ":?",
+            Takes::Table | Takes::DocString => ":",
+        };
+        Ok(format!("^{}{ending}{colon}$", self.expansion.clone()?))
+    }
+}
+
+/// Turns a pattern into a regular expression.
+pub(super) fn expand(pattern: &str) -> String {
+    let pattern = pattern.replace('(', "(?:");
+    let mut pieces = pattern.split(['{', '}']);
+    let mut regex = pieces.next().unwrap_or_default().to_owned();
+    while let (Some(name), Some(literal)) = (pieces.next(), pieces.next()) {
+        match PLACEHOLDERS.iter().find(|(placeholder, _)| *placeholder == name) {
+            Some((_, expansion)) => regex += expansion,
+            None => regex += &format!("({name})"),
+        }
+        regex += literal;
+    }
+    regex
 }

@@ -10,12 +10,10 @@ use super::{
 };
 use crate::{
     input::{manifest::ObjectRef, spelling::near_miss},
-    k8s::{client::Target, hpa, object::Object},
+    judge::{Happening, Sighting},
+    k8s::{client::Target, hpa, kinds::GroupKind, object::Object},
     record::{Change, View},
-    world::{
-        StepError, World,
-        judge::{Happening, Sighting},
-    },
+    world::{Requirement, StepError, WallClockCause, World},
 };
 
 /// The control plane sends these late and by the wall clock, so a stepped clock could outrun them.
@@ -112,7 +110,8 @@ fn event(args: &mut Args<'_>, is_absence: bool) -> Built {
     if AUTOSCALER_REASONS.contains(&reason.as_str()) {
         args.facts.push(Fact::Expects(Driver::Autoscaler));
     }
-    args.needs.wall_clock |= CONTROL_PLANE_REASONS.contains(&reason.as_str());
+    let is_late = CONTROL_PLANE_REASONS.contains(&reason.as_str());
+    args.needs.require_if(is_late, Requirement::WallClock(WallClockCause::ControlPlaneEvents));
     args.happening_or_absence(is_absence, async move |world: &mut World| {
         let target = match &object {
             Some(object) => Some(locate(world, object, is_absence).await?),
@@ -172,10 +171,8 @@ async fn locate(
     object: &ObjectRef,
     must_be_known: bool,
 ) -> Result<Target, StepError> {
-    let target = world.locate(object).await?;
-    if must_be_known
-        && !world.view().objects_ever.contains(&(target.resource.kind.clone(), target.key.clone()))
-    {
+    let target = world.objects().locate(object).await?;
+    if must_be_known && !world.view().objects_ever.contains(&(target.kind(), target.key.clone())) {
         return Err(StepError::missing(format!("there is no {target}")));
     }
     Ok(target)
@@ -186,7 +183,16 @@ fn is_about(involved: &ObjectReference, target: &Target) -> bool {
         || involved.namespace.as_ref() == Some(&target.key.namespace);
     is_in_scope
         && involved.kind.as_ref() == Some(&target.resource.kind)
+        && is_of_group(involved, target)
         && involved.name.as_ref() == Some(&target.key.name)
+}
+
+/// A reference with no `apiVersion`, as some recorders write for nodes, may be to any group.
+fn is_of_group(involved: &ObjectReference, target: &Target) -> bool {
+    let version = involved.api_version.as_deref().filter(|version| !version.is_empty());
+    version.is_none_or(|version| {
+        GroupKind::from_api_version(version, &target.resource.kind) == target.kind()
+    })
 }
 
 fn is_pod_of(involved: &ObjectReference, Target { resource, key }: &Target, view: &View) -> bool {
@@ -195,7 +201,8 @@ fn is_pod_of(involved: &ObjectReference, Target { resource, key }: &Target, view
     {
         return false;
     }
-    let (name, is_deployment) = (key.name.as_str(), resource.kind == "Deployment");
+    let (name, is_deployment) =
+        (key.name.as_str(), GroupKind::from(resource).to_string() == "Deployment");
     match involved.uid.as_ref().and_then(|uid| view.pods_ever.get(uid)) {
         Some(pod) if is_deployment => match view.deployment(key) {
             Ok(deployment) => View::belongs(pod, deployment),

@@ -6,15 +6,13 @@ use super::{
     step::Prepare,
 };
 use crate::{
+    judge::{Happening, Sighting},
     k8s::{
         object::{Key, Object},
         pod::PodExt,
     },
     record::{Change, View},
-    world::{
-        World,
-        judge::{Happening, Sighting},
-    },
+    world::{Requirement, World},
 };
 
 pub fn definitions() -> Vec<Definition> {
@@ -27,7 +25,7 @@ pub fn definitions() -> Vec<Definition> {
             |args| {
                 let (count, deployment) = (args.count()?, args.deployment());
                 let grace = args.optional(|args| args.duration()).transpose()?;
-                args.needs.evictions = true;
+                args.needs.require(Requirement::MarkedEvictions);
                 args.facts.push(Fact::Expects(Driver::Autoscaler));
                 args.happening(count, evictions(deployment, grace.map(|time| time.as_secs())))
             },
@@ -38,7 +36,7 @@ pub fn definitions() -> Vec<Definition> {
             "A pod that is simply deleted does not count",
             |args| {
                 let deployment = args.deployment();
-                args.needs.evictions = true;
+                args.needs.require(Requirement::MarkedEvictions);
                 args.facts.push(Fact::Expects(Driver::Autoscaler));
                 args.absence(evictions(deployment, None))
             },
@@ -49,7 +47,7 @@ pub fn definitions() -> Vec<Definition> {
 /// Only the eviction API, which heeds disruption budgets, gives a pod this reason to end.
 fn evictions(key: Key, grace_seconds: Option<u64>) -> impl Prepare<Happening> {
     async move |world: &mut World| {
-        let deployment = world.require_deployment(&key)?.clone();
+        let deployment = world.workloads().require_deployment(&key)?.clone();
         let with = grace_seconds.map(|s| format!(" with {s}s to end")).unwrap_or_default();
         let what = format!("pods of deployment \"{}\" evicted{with}", key.name);
         Ok(Happening::new(what, move |change, _: &View| {

@@ -7,12 +7,13 @@ use std::time::Duration;
 
 use crate::{
     input::manifest::ObjectRef,
+    judge::Count,
     k8s::{
         hpa,
         names::{MACHINE_NAMESPACE, WORKLOAD_NAMESPACE, annotation, taint},
         object::Key,
     },
-    world::{GroupKind, judge::Count},
+    providers::GroupTable,
 };
 
 /// No controller makes an object of these kinds in the namespace that a scenario works in.
@@ -74,7 +75,7 @@ pub enum Fact {
     MakesGroup {
         name: String,
         size: u32,
-        kind: GroupKind,
+        table: GroupTable,
     },
     /// The step gives a group's nodes a label or a taint, with this key and value.
     MarksNodes(String, String),

@@ -1,12 +1,8 @@
 //! The values of custom and external metrics.
 
-use super::{
-    Definition, InputError, Step,
-    args::{Args, check_keys_differ},
-    definition::Built,
-    facts::Fact,
-};
+use super::{Definition, InputError, Step, args::Args, definition::Built, facts::Fact};
 use crate::{
+    input::cells::check_keys_differ,
     k8s::{
         metrics::MetricsApi,
         node::is_value,
@@ -50,13 +46,13 @@ pub fn definitions() -> Vec<Definition> {
                 let (name, object, value) =
                     (name(args, MetricsApi::Custom)?, args.object(), value(args)?);
                 Step::new(async move |world| {
-                    let key = world.require(&object).await?.0.key;
+                    let key = world.objects().require(&object).await?.0.key;
                     let mut labels = labels([
                         ("namespace", key.namespace.as_str()),
-                        (&object.kind.to_lowercase(), &key.name),
+                        (&object.bare_kind().to_lowercase(), &key.name),
                     ]);
                     labels.retain(|_, value| !value.is_empty());
-                    world.set_gauge(Gauge {
+                    world.testbed.simulators.exporter.set(Gauge {
                         name: name.clone(),
                         source: Source::Object(labels),
                         value,
@@ -75,7 +71,7 @@ pub fn definitions() -> Vec<Definition> {
                     Source::External(args.optional(series_labels).transpose()?.unwrap_or_default());
                 let gauge = Gauge { name, source, value: value(args)? };
                 Step::new(async move |world| {
-                    world.set_gauge(gauge.clone());
+                    world.testbed.simulators.exporter.set(gauge.clone());
                     Ok(())
                 })
             },
@@ -90,14 +86,14 @@ fn of_pods(
     source: fn(PodSet) -> Source,
 ) -> Built {
     Step::new(async move |world| {
-        let source = source(world.choose(&pods).await?.pods);
-        world.set_gauge(Gauge { name: name.clone(), source, value });
+        let source = source(world.pods().choose(&pods).await?.pods);
+        world.testbed.simulators.exporter.set(Gauge { name: name.clone(), source, value });
         Ok(())
     })
 }
 
 fn name(args: &mut Args<'_>, api: MetricsApi) -> Result<String, InputError> {
-    args.needs.include_api(api);
+    args.needs.require_metrics_api(api);
     let name = args.text();
     args.facts.push(Fact::SetsMetric(name.clone()));
     if is_name(&name) {

@@ -2,23 +2,21 @@
 
 use super::{
     Definition, InputError, Step,
-    amounts::amount_of,
-    args::{Args, Ending, check_bounds, check_keys_differ, number, repeated, variant},
+    args::{Args, Ending},
     definition::Built,
     facts::{Driver, Fact, Name, Prerequisite},
+    group_tables::{check_names_differ, create},
     table::Record,
 };
 use crate::{
-    k8s::{
-        node::{NodeExt, is_value, parse_labels, parse_taints},
-        object::{Labels, is_dns_name},
-    },
-    sim::{Hardware, Launch, Platform},
-    subject::{FixedTimer, Provider},
-    world::{
-        GroupKind, GroupSpec,
-        judge::{Count, Reading},
-    },
+    judge::{Count, Happening, Reading, Sighting},
+    k8s::node::NodeExt,
+    providers::GroupTable,
+    record::{Change, GroupFact, View},
+    sim::Launch,
+    steps::step::Prepare,
+    subject::FixedTimer,
+    world::{Requirement, World},
 };
 
 pub fn definitions() -> Vec<Definition> {
@@ -29,28 +27,7 @@ pub fn definitions() -> Vec<Definition> {
             "Groups on the run's `--provider`: `machine-api` (the default), `aws` or \
              `externalgrpc`. [More columns](steps.md#node-groups) are `cpu`, `memory`, `gpu`, \
              `zone`, `instance type`, `labels` and `taints`",
-            |args| create(args, GroupKind::OnRunProvider),
-        )
-        .with_table(),
-        Definition::action(
-            "(a )?machine sets? on {AWS|bare metal}",
-            "machine sets on AWS:",
-            "MachineSets whose nodes get AWS's labels, the zone id too. Or `on bare metal`: \
-             their Machines claim hosts, and the first nodes get hosts of their own, named \
-             `GROUP-host-0` and so on",
-            |args| {
-                let platform =
-                    if args.word() == "AWS" { Platform::Aws } else { Platform::BareMetal };
-                create(args, GroupKind::MachineSets(platform))
-            },
-        )
-        .with_table(),
-        Definition::action(
-            "(an )?AWS auto scaling groups?",
-            "AWS auto scaling groups:",
-            "Groups in the [mock AWS](aws.md#groups). They also take the columns `launch` and \
-             `tags`",
-            |args| create(args, GroupKind::AutoScalingGroups),
+            |args| create(args, GroupTable::default()),
         )
         .with_table(),
         Definition::action(
@@ -59,10 +36,10 @@ pub fn definitions() -> Vec<Definition> {
             "The group's minimum and maximum. An auto scaling group's size moves into them by \
              itself",
             |args| {
-                let (group, (min, max)) = (args.group(), args.bounds()?);
+                let (group, bounds) = (args.group(), args.bounds()?);
                 args.facts.push(Fact::Resizes(group.clone()));
-                args.needs.fixed_timers.insert(FixedTimer::AwsRefresh);
-                Step::new(async move |world| world.set_bounds(&group, min, max).await)
+                args.needs.require(Requirement::FixedTimer(FixedTimer::AwsRefresh));
+                Step::new(async move |world| world.groups().set_bounds(&group, bounds).await)
             },
         ),
         Definition::action(
@@ -71,7 +48,9 @@ pub fn definitions() -> Vec<Definition> {
             "From their launch until they are ready nodes. The default is 1 minute",
             |args| {
                 let (group, time) = (args.group(), args.duration()?);
-                Step::new(async move |world| world.set_launch(&group, Launch::JoinsAfter(time)))
+                Step::new(async move |world| {
+                    world.groups().set_launch(&group, Launch::JoinsAfter(time))
+                })
             },
         ),
         Definition::action(
@@ -86,10 +65,11 @@ pub fn definitions() -> Vec<Definition> {
                     "never launch" => Launch::Stalls,
                     _ => Launch::Fails,
                 };
-                args.needs
-                    .fixed_timers
-                    .extend((launch == Launch::Fails).then_some(FixedTimer::AwsRefresh));
-                Step::new(async move |world| world.set_launch(&group, launch))
+                args.needs.require_if(
+                    launch == Launch::Fails,
+                    Requirement::FixedTimer(FixedTimer::AwsRefresh),
+                );
+                Step::new(async move |world| world.groups().set_launch(&group, launch))
             },
         ),
         Definition::action(
@@ -99,7 +79,7 @@ pub fn definitions() -> Vec<Definition> {
              default 5 minutes",
             |args| {
                 let (group, ready) = (args.group(), args.word() == "ready");
-                Step::new(async move |world| world.set_nodes_ready(&group, ready).await)
+                Step::new(async move |world| world.nodes().set_ready(&group, ready).await)
             },
         ),
         Definition::action(
@@ -108,11 +88,12 @@ pub fn definitions() -> Vec<Definition> {
             "Or `the machines`. A merge patch on each that the group has now",
             |args| {
                 let (are_nodes, group) = (args.word() == "node", args.group());
-                let patch = args.patch(if are_nodes { "Node" } else { "Machine" })?;
-                args.needs.providers.extend((!are_nodes).then_some(Provider::MachineApi));
+                let kind = if are_nodes { "Node" } else { "Machine" };
+                let patch = args.patch(kind)?;
+                args.needs.include_kind(kind);
                 Step::new(async move |world| match are_nodes {
-                    true => world.patch_nodes(&group, &patch).await,
-                    false => world.patch_machines(&group, &patch).await,
+                    true => world.nodes().patch_nodes(&group, &patch).await,
+                    false => world.nodes().patch_machines(&group, &patch).await,
                 })
             },
         )
@@ -125,8 +106,8 @@ pub fn definitions() -> Vec<Definition> {
             |args| {
                 let (group, locks) = (args.group(), args.word().starts_with("cannot"));
                 Step::new(async move |world| match locks {
-                    true => world.lock_taints(&group).await,
-                    false => world.unlock_taints(&group).await,
+                    true => world.nodes().lock_taints(&group).await,
+                    false => world.nodes().unlock_taints(&group).await,
                 })
             },
         ),
@@ -137,7 +118,7 @@ pub fn definitions() -> Vec<Definition> {
             |args| {
                 let (name, count) = group_and_size(args)?;
                 args.counted(&label(&name), count, "size", move |view| {
-                    Ok(view.group(&name)?.size() as usize)
+                    Ok(view.group(&name)?.size as usize)
                 })
             },
         ),
@@ -186,7 +167,7 @@ pub fn definitions() -> Vec<Definition> {
                 args.facts.push(Fact::Requires(Prerequisite::Group));
                 args.facts.push(Fact::Expects(Driver::Autoscaler));
                 args.counted("the node groups", count, "total size", |view| {
-                    let sizes = view.groups().map(|group| group.size() as usize);
+                    let sizes = view.groups().map(|group| group.size as usize);
                     sizes
                         .reduce(|sum, size| sum + size)
                         .ok_or_else(|| "there are no node groups".to_owned())
@@ -200,6 +181,24 @@ pub fn definitions() -> Vec<Definition> {
             sizes,
         )
         .with_table(),
+        Definition::happening(
+            "{count} machines? of {text} (has|have) been deleted",
+            r#"1 machine of "a" has been deleted"#,
+            "From the request on. In an auto scaling group, an instance was terminated",
+            |args| {
+                let (count, group) = (args.count()?, scaled_group(args));
+                args.happening(count, deletions(group))
+            },
+        ),
+        Definition::absence(
+            "no machines? of {text} (has|have) been deleted",
+            r#"no machine of "a" has been deleted"#,
+            "No Machine was deleted, and no instance terminated",
+            |args| {
+                let group = scaled_group(args);
+                args.absence(deletions(group))
+            },
+        ),
     ]
 }
 
@@ -223,88 +222,6 @@ fn group_and_size(args: &mut Args<'_>) -> Result<(String, Count), InputError> {
         Ending::ForTheNext(_) => {}
     }
     Ok((name, count))
-}
-
-fn create(args: &mut Args<'_>, kind: GroupKind) -> Built {
-    match kind {
-        GroupKind::OnRunProvider => args.needs.any_provider = true,
-        GroupKind::MachineSets(_) => _ = args.needs.providers.insert(Provider::MachineApi),
-        GroupKind::AutoScalingGroups => _ = args.needs.providers.insert(Provider::Aws),
-    }
-    let mut optional = vec!["cpu", "memory", "gpu", "zone", "instance type", "labels", "taints"];
-    if kind == GroupKind::AutoScalingGroups {
-        optional.extend(["launch", "tags"]);
-    }
-    let records = args.records(&["name", "size", "min", "max"], &optional)?;
-    let specs: Vec<_> = records.iter().map(spec).collect::<Result<_, _>>()?;
-    check_names_differ(&records)?;
-    for (record, GroupSpec { name, size, labels, taints, .. }) in records.iter().zip(&specs) {
-        if matches!(kind, GroupKind::MachineSets(_)) && !is_dns_name(name) {
-            return Err(record.error(format!(
-                "\"{name}\" cannot name a MachineSet; use lower-case letters, digits and hyphens"
-            )));
-        }
-        args.facts.push(Fact::MakesGroup { name: name.clone(), size: *size, kind });
-        let taints = taints.iter().map(|it| (it.key.clone(), it.value.clone().unwrap_or_default()));
-        let marks = labels.clone().into_iter().chain(taints);
-        args.facts.extend(marks.map(|(key, value)| Fact::MarksNodes(key, value)));
-    }
-    args.needs.is_on_bare_metal = kind == GroupKind::MachineSets(Platform::BareMetal);
-    args.needs.first_nodes = specs.iter().map(|spec| spec.size).fold(0, u32::saturating_add);
-    Step::new(async move |world| world.create_groups(kind, &specs).await)
-}
-
-fn check_names_differ(records: &[Record<'_>]) -> Result<(), InputError> {
-    let names = records.iter().map(|record| record.required("name", Ok::<_, String>));
-    let names: Vec<_> = names.collect::<Result<_, _>>()?;
-    let Some(name) = repeated(names.iter().copied()) else { return Ok(()) };
-    let second = &records[names.iter().rposition(|other| *other == name).unwrap_or_default()];
-    Err(second.error(format!("the group \"{name}\" is there twice; rename or remove one")))
-}
-
-fn spec(record: &Record<'_>) -> Result<GroupSpec, InputError> {
-    let (min, max) = (record.required("min", number)?, record.required("max", number)?);
-    check_bounds(min, max).map_err(|message| record.error(message))?;
-    let label_value = |text: &str| match is_value(text) {
-        true => Ok(text.to_owned()),
-        false => Err(format!(
-            "\"{text}\" cannot be a label's value; use letters, digits, dots and hyphens"
-        )),
-    };
-    record.optional("labels", check_keys_differ)?;
-    record.optional("tags", check_keys_differ)?;
-    let default = Hardware::default();
-    Ok(GroupSpec {
-        name: record.required("name", str::parse)?,
-        size: record.required("size", number)?,
-        min,
-        max,
-        hardware: Hardware {
-            cpu: record.optional("cpu", |it| amount_of("cpu", it))?.unwrap_or(default.cpu),
-            memory: record
-                .optional("memory", |it| amount_of("memory", it))?
-                .unwrap_or(default.memory),
-            gpus: record
-                .optional("gpu", number)?
-                .map_or(default.gpus, |gpus| crate::k8s::quantity::Amount::whole(gpus.into())),
-            zone: record.optional("zone", label_value)?,
-            instance_type: record.optional("instance type", label_value)?,
-            ..default
-        },
-        labels: record.optional("labels", parse_labels)?.unwrap_or_default(),
-        taints: record.optional("taints", parse_taints)?.unwrap_or_default(),
-        blueprint: record.optional("launch", variant)?.unwrap_or_default(),
-        tags: record.optional("tags", parse_tags)?,
-    })
-}
-
-/// Unlike a label, a tag may hold any text.
-fn parse_tags(text: &str) -> Result<Labels, String> {
-    let tags = text.split(',').map(|tag| match tag.trim().split_once('=') {
-        Some((key, value)) if !key.is_empty() => Ok((key.to_owned(), value.to_owned())),
-        _ => Err(format!("\"{}\" is not a tag; write key=value", tag.trim())),
-    });
-    tags.collect()
 }
 
 fn tainted_nodes(args: &mut Args<'_>) -> Built {
@@ -336,10 +253,27 @@ fn sizes(args: &mut Args<'_>) -> Built {
     args.state(format!("sizes {}", expected.join(", ")), move |view| {
         let (mut holds, mut seen) = (true, Vec::new());
         for (name, count) in &wanted {
-            let size = view.group(name)?.size();
+            let size = view.group(name)?.size;
             holds &= count.admits(size as usize);
             seen.push(format!("{name} {size}"));
         }
         Ok(Reading { holds, seen: format!("sizes {}", seen.join(", ")) })
     })
+}
+
+/// A machine counts as deleted from when its removal is asked for.
+fn deletions(group: String) -> impl Prepare<Happening> {
+    async move |world: &mut World| {
+        world.groups().require(&group)?;
+        let wanted = group.clone();
+        Ok(Happening::new(format!("machines of \"{group}\" deleted"), move |change, _: &View| {
+            let Change::Group { name, facts } = change else { return None };
+            facts.iter().filter(|_| *name == wanted).find_map(|fact| match fact {
+                GroupFact::Removal { description, .. } => {
+                    Some(Sighting::Match(description.clone()))
+                }
+                _ => None,
+            })
+        }))
+    }
 }

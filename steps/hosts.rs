@@ -7,6 +7,7 @@ use super::{
     facts::{Fact, Prerequisite},
 };
 use crate::{
+    judge::{Count, Happening, Reading, Sighting},
     k8s::{
         crds::metal::{BareMetalHost, BootDevice, ErrorType, HostState},
         object::{Key, Object},
@@ -16,10 +17,7 @@ use crate::{
         NewHost,
         bmc::{Protocol, Wiring},
     },
-    world::{
-        StepError, World,
-        judge::{Count, Happening, Reading, Sighting},
-    },
+    world::{Requirement, StepError, World},
 };
 
 pub fn definitions() -> Vec<Definition> {
@@ -46,7 +44,7 @@ fn actions() -> Vec<Definition> {
                 let time = args.duration()?;
                 args.facts.push(Fact::PreparesSpareHosts);
                 Step::new(async move |world| {
-                    world.spares.inspection_time = time;
+                    world.hosts().set_inspection_time(time);
                     Ok(())
                 })
             },
@@ -58,7 +56,7 @@ fn actions() -> Vec<Definition> {
             |args| {
                 let lag = args.duration()?;
                 Step::new(async move |world| {
-                    world.delay_sight_of_hosts(lag);
+                    world.hosts().set_cache_lag(lag);
                     Ok(())
                 })
             },
@@ -69,7 +67,9 @@ fn actions() -> Vec<Definition> {
             "Or `reachable`. It refuses connections, and its server runs on",
             |args| {
                 let (host, is_reachable) = (args.host().name, args.word() == "reachable");
-                Step::new(async move |world| world.set_bmc_reachable(&host, is_reachable).await)
+                Step::new(async move |world| {
+                    world.hosts().set_bmc_reachable(&host, is_reachable).await
+                })
             },
         ),
         Definition::action(
@@ -78,7 +78,7 @@ fn actions() -> Vec<Definition> {
             "Or `the right credentials`. It changes the password in its Secret",
             |args| {
                 let (host, are_right) = (args.host().name, args.word() != "wrong");
-                Step::new(async move |world| world.set_credentials(&host, are_right).await)
+                Step::new(async move |world| world.hosts().set_credentials(&host, are_right).await)
             },
         ),
         Definition::action(
@@ -87,7 +87,7 @@ fn actions() -> Vec<Definition> {
             "Each imaging fails at its end. Undone by `… can be provisioned again`",
             |args| {
                 let (host, fails) = (args.host().name, args.word().starts_with("cannot"));
-                Step::new(async move |world| world.set_fails_provisioning(&host, fails))
+                Step::new(async move |world| world.hosts().set_fails_provisioning(&host, fails))
             },
         ),
         Definition::action(
@@ -96,7 +96,7 @@ fn actions() -> Vec<Definition> {
             "Something that is no Machine claims each unclaimed host",
             |args| {
                 args.facts.push(Fact::Requires(Prerequisite::Host));
-                Step::new(async |world| world.take_free_hosts().await)
+                Step::new(async |world| world.hosts().take_free_hosts().await)
             },
         ),
     ]
@@ -182,14 +182,14 @@ fn spares(args: &mut Args<'_>) -> Built {
         is_unreachable,
         ..NewHost::default()
     };
-    args.needs.hosts = count;
+    args.needs.spare_hosts = count;
     args.facts.push(Fact::MakesSpareHosts(count));
-    Step::new(async move |world| world.add_spare_hosts(count, new).await)
+    Step::new(async move |world| world.hosts().add_spare_hosts(count, new).await)
 }
 
 fn host_state<R>(args: &Args<'_>, key: Key, expected: &str, read: R) -> Built
 where
-    R: Fn(&BareMetalHost, &View) -> Result<Reading, String> + Clone + Send + Sync + 'static,
+    R: Fn(&BareMetalHost, &View) -> Result<Reading, String> + Send + Sync + 'static,
 {
     args.state(format!("host \"{}\": {expected}", key.name), move |view| {
         read(find(view, &key)?, view)
@@ -225,7 +225,7 @@ fn error(args: &mut Args<'_>) -> Built {
 fn require_ever(world: &mut World, host: &Key) -> Result<(), StepError> {
     let is_it =
         |change: &Change| matches!(change, Change::Host(update) if update.object.key() == *host);
-    if world.record().entries().iter().any(|entry| is_it(&entry.change)) {
+    if world.driver.entries().iter().any(|entry| is_it(&entry.change)) {
         return Ok(());
     }
     find(world.view(), host).map(drop).map_err(StepError::missing)
@@ -262,7 +262,7 @@ fn booted(args: &mut Args<'_>) -> Built {
     let during =
         |state: Option<HostState>| state.map(|state| format!(" while {state}")).unwrap_or_default();
     // Where all hosts speak IPMI, a virtual-media host boots from the network.
-    args.needs.virtual_media = wanted == "virtual media";
+    args.needs.require_if(wanted == "virtual media", Requirement::VirtualMedia);
     args.happening_or_absence(is_absence, async move |world: &mut World| {
         require_ever(world, &key)?;
         let (name, wanted) = (key.name.clone(), wanted.clone());

@@ -13,15 +13,13 @@ use super::{
 };
 use crate::{
     input::{manifest::ObjectRef, schema::Purpose, spelling::near_miss},
+    judge::{Count, Happening, Reading, Sighting},
     k8s::{
         hpa,
         object::{Key, Object},
     },
     record::{Change, View},
-    world::{
-        World,
-        judge::{Count, Happening, Reading, Sighting},
-    },
+    world::World,
 };
 
 const CONDITIONS: [&str; 4] = ["AbleToScale", "ScalingActive", "ScalingLimited", "ScaledToZero"];
@@ -93,8 +91,12 @@ pub fn definitions() -> Vec<Definition> {
 
 fn create(args: &mut Args<'_>, scaled: ObjectRef, spec: Value) -> Built {
     args.needs.include_hpa(&spec);
-    args.facts.push(Fact::Makes(ObjectRef { kind: hpa::KIND.to_owned(), ..scaled.clone() }));
-    Step::new(async move |world| world.create_hpa(&scaled, spec.clone()).await)
+    args.facts.push(Fact::Makes(ObjectRef::new(
+        hpa::KIND,
+        scaled.namespace.as_deref(),
+        &scaled.name,
+    )));
+    Step::new(async move |world| world.hpas().create(&scaled, spec.clone()).await)
 }
 
 #[derive(Clone)]

@@ -6,7 +6,7 @@ use super::{Definition, InputError, Step, amounts::amount_of, args::Args, defini
 use crate::{
     sim::kubelet::{Effect, Load, Outage},
     time::duration,
-    world::PodChoice,
+    world::{PodChoice, Requirement, WallClockCause},
 };
 
 pub fn definitions() -> Vec<Definition> {
@@ -98,9 +98,11 @@ pub fn definitions() -> Vec<Definition> {
                     _ => None,
                 };
                 // A stepped clock would wait for each scrape to time out.
-                args.needs.wall_clock |= matches!(outage, Some(Outage::Hang));
-                args.needs.spoils_pages |= !matches!(outage, None | Some(Outage::Unreachable));
-                Step::new(async move |world| world.set_kubelet_outage(&group, outage))
+                let hangs = matches!(outage, Some(Outage::Hang));
+                args.needs.require_if(hangs, Requirement::WallClock(WallClockCause::HangingScrape));
+                let spoils_pages = !matches!(outage, None | Some(Outage::Unreachable));
+                args.needs.require_if(spoils_pages, Requirement::ScrapePerKubelet);
+                Step::new(async move |world| world.nodes().set_kubelet_outage(&group, outage))
             },
         ),
     ]
@@ -108,9 +110,9 @@ pub fn definitions() -> Vec<Definition> {
 
 fn check_undoing(args: &Args<'_>, pods: &PodChoice, undoes: bool) -> Result<(), InputError> {
     if undoes && matches!(pods, PodChoice::Some(..)) {
-        return Err(args.error(
-            "this would single out other pods than before; write `that pod` or `those pods`",
-        ));
+        return Err(
+            args.error("this would pick other pods than before; write `that pod` or `those pods`")
+        );
     }
     Ok(())
 }
@@ -124,7 +126,7 @@ fn at_once(pods: PodChoice, container: Option<String>, effect: Effect) -> Built 
 }
 
 fn script(pods: PodChoice, container: Option<String>, effects: Vec<(Duration, Effect)>) -> Built {
-    Step::new(async move |world| world.script(&pods, container.as_deref(), &effects).await)
+    Step::new(async move |world| world.pods().script(&pods, container.as_deref(), &effects).await)
 }
 
 fn over_time(args: &mut Args<'_>) -> Built {

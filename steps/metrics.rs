@@ -7,13 +7,14 @@ use serde_json::Value;
 
 use super::{Definition, args::Args, definition::Built, replies::on_reply};
 use crate::{
+    judge::Reading,
     k8s::{
         metrics::{ALL_NODES, ALL_PODS},
         object::Object,
         quantity::Amount,
     },
     record::Role,
-    world::{PodChoice, World, judge::Reading},
+    world::{PodChoice, Requirement, World},
 };
 
 pub fn definitions() -> Vec<Definition> {
@@ -107,9 +108,9 @@ fn container_usage(args: &mut Args<'_>) -> Built {
         (args.known_pods()?, args.text(), args.optional(Args::word).is_some());
     let ((wanted, resource), may_lack) =
         (args.amount_and_resource()?, args.optional(Args::word).is_some());
-    args.needs.roles.insert(Role::Metrics);
+    args.needs.require(Requirement::Role(Role::Metrics));
     args.prepared_state(async move |world: &mut World| {
-        let chosen = world.choose(&choice).await?;
+        let chosen = world.pods().choose(&choice).await?;
         chosen.require_container(&container)?;
         let expected = format!(
             "container \"{container}\" in every pod of {}: {resource} {}{wanted}{}",
@@ -118,7 +119,7 @@ fn container_usage(args: &mut Args<'_>) -> Built {
             if may_lack { " or nothing" } else { "" },
         );
         let (container, resource) = (container.clone(), resource.clone());
-        Ok(on_reply(world, ALL_PODS, expected, move |view, list| {
+        Ok(on_reply(ALL_PODS, expected, move |view, list| {
             let read = |pod| {
                 let item = item_of(list, pod)
                     .ok_or_else(|| format!("pod {} is not listed", Object::name(pod)));
@@ -146,16 +147,15 @@ fn listed_pods(args: &mut Args<'_>) -> Built {
     let (count, choice) = (args.count()?, PodChoice::All(args.object()));
     let (with, container) = (args.word().to_owned(), args.optional(Args::text));
     let must_have = with == "with";
-    args.needs.roles.insert(Role::Metrics);
+    args.needs.require(Requirement::Role(Role::Metrics));
     args.prepared_state(async move |world: &mut World| {
-        let (chosen, container) = (world.choose(&choice).await?, container.clone());
+        let (chosen, container) = (world.pods().choose(&choice).await?, container.clone());
         container.iter().try_for_each(|name| chosen.require_container(name))?;
         let which = container
             .as_ref()
             .map(|name| format!(" {with} container \"{name}\""))
             .unwrap_or_default();
         Ok(on_reply(
-            world,
             ALL_PODS,
             format!("pods of {} in the metrics{which}: {count}", chosen.name),
             move |view, list| {
@@ -184,10 +184,10 @@ fn of_nodes(
     group: String,
     judge: impl Fn(&[Option<&Value>]) -> Reading + Clone + Send + Sync + 'static,
 ) -> Built {
-    args.needs.roles.insert(Role::Metrics);
-    args.prepared_state(async move |world: &mut World| {
+    args.needs.require(Requirement::Role(Role::Metrics));
+    args.prepared_state(async move |_: &mut World| {
         let (group, judge) = (group.clone(), judge.clone());
-        Ok(on_reply(world, ALL_NODES, expected.clone(), move |view, list| {
+        Ok(on_reply(ALL_NODES, expected.clone(), move |view, list| {
             let nodes = view.nodes_of(view.group(&group)?);
             let mut names = list["items"]
                 .as_array()

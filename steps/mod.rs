@@ -6,23 +6,25 @@
 mod amounts;
 mod args;
 mod autoscaler;
-mod aws;
+
 mod definition;
 mod events;
 mod evictions;
 pub mod facts;
 mod gauges;
+mod group_tables;
 mod groups;
 mod hosts;
 mod hpas;
-mod instances;
+
 mod likeness;
 mod load;
-mod machines;
+
 mod metrics;
 mod objects;
 mod operator;
 mod own;
+mod providers;
 mod ranges;
 pub mod reference;
 mod replicas;
@@ -38,19 +40,18 @@ mod yaml;
 
 pub use self::{
     amounts::amount_of,
-    args::{Attachment, InputError, Row, Written, repeated},
+    args::{Attachment, InputError, Row, Written},
     definition::Definition,
     events::known_reasons,
-    own::OwnStep,
+    own::{Call, History, ObjectChange, OwnStep, Unrecorded},
     step::{CEILING_NEVER_PASSED, Step},
     vocabulary::Vocabulary,
 };
 
 fn definitions() -> Vec<Definition> {
     let topics = [
-        ("Node groups", [groups::definitions(), machines::definitions()].concat()),
+        ("Node groups", groups::definitions()),
         ("Bare-metal hosts", hosts::definitions()),
-        ("AWS", [instances::definitions(), aws::definitions()].concat()),
         (
             "The autoscaler and its operator",
             [autoscaler::definitions(), operator::definitions()].concat(),
@@ -71,6 +72,7 @@ fn definitions() -> Vec<Definition> {
     ];
     topics
         .into_iter()
+        .chain(providers::topics())
         .flat_map(|(topic, all)| all.into_iter().map(move |it| Definition { topic, ..it }))
         .collect()
 }

@@ -15,12 +15,10 @@ use crate::{
         manifest::{Manifest, ObjectRef},
         schema::STATUS_PATCH,
     },
+    judge::{Failure, Reading, State, StepCheck},
     k8s::client::KubeError,
     sys::error::describe,
-    world::{
-        Failure, FailureKind, StepError, StepResult, World,
-        judge::{Reading, State},
-    },
+    world::{StepError, StepResult, World},
 };
 
 /// What the API server says of a field that its schema lacks.
@@ -35,7 +33,7 @@ pub fn definitions() -> Vec<Definition> {
             |args| {
                 let manifests = args.manifests()?;
                 args.note_made(&manifests);
-                Step::new(async move |world| world.apply_all(&manifests).await)
+                Step::new(async move |world| world.objects().apply_all(&manifests).await)
             },
         )
         .with_doc_string(),
@@ -47,7 +45,7 @@ pub fn definitions() -> Vec<Definition> {
                 let path = args.text();
                 let manifests = args.manifests_in(&path)?;
                 args.note_made(&manifests);
-                Step::new(async move |world| world.apply_all(&manifests).await)
+                Step::new(async move |world| world.objects().apply_all(&manifests).await)
             },
         ),
         Definition::action(
@@ -62,7 +60,7 @@ pub fn definitions() -> Vec<Definition> {
                     args.needs.include_cluster_autoscaler(&patch["spec"]);
                 }
                 Step::new(async move |world| {
-                    world.patch(&object, patch.clone()).await?;
+                    world.objects().patch(&object, patch.clone()).await?;
                     require_status(world, &object, &patch).await
                 })
             },
@@ -77,7 +75,7 @@ pub fn definitions() -> Vec<Definition> {
                 let params = args
                     .optional(Args::word)
                     .map_or(DeleteParams::background(), |_| DeleteParams::foreground());
-                Step::new(async move |world| world.delete(&object, &params).await)
+                Step::new(async move |world| world.objects().delete(&object, &params).await)
             },
         ),
         Definition::state(
@@ -114,7 +112,7 @@ pub fn definitions() -> Vec<Definition> {
 /// The lint refuses a status in the kinds that it knows. Some CRDs do take one, and others drop it.
 async fn require_status(world: &mut World, object: &ObjectRef, patch: &Value) -> StepResult {
     let Some(status) = patch.get("status") else { return Ok(()) };
-    let (_, patched) = world.require(object).await?;
+    let (_, patched) = world.objects().require(object).await?;
     difference(status, &patched["status"])
         .map_or(Ok(()), |_| Err(StepError::Invalid(STATUS_PATCH.to_owned())))
 }
@@ -123,10 +121,10 @@ fn matches(args: &mut Args<'_>) -> Built {
     let object = args.object();
     let wanted = args.pattern(Document::OfKind(object.kind.clone()))?;
     args.prepared_state(async move |world: &mut World| {
-        let (target, wanted) = (world.locate(&object).await?, wanted.clone());
+        let (target, wanted) = (world.objects().locate(&object).await?, wanted.clone());
         Ok(State::new(format!("{target} has {wanted}"), move |view| {
             let mut actual = json!(
-                view.object(&target.resource.kind, &target.key)
+                view.object(&target.kind(), &target.key)
                     .ok_or_else(|| format!("there is no {target}"))?
             );
             // A list leaves these out of its items.
@@ -147,9 +145,9 @@ fn exists(args: &mut Args<'_>) -> Built {
     args.facts.push(if wanted { Fact::Awaits(named) } else { Fact::Denies(Name::Object(named)) });
     let words = |exists| if exists { "exists" } else { "does not exist" };
     args.prepared_state(async move |world: &mut World| {
-        let target = world.locate(&object).await?;
+        let target = world.objects().locate(&object).await?;
         Ok(State::new(format!("{target} {}", words(wanted)), move |view| {
-            let exists = view.object(&target.resource.kind, &target.key).is_some();
+            let exists = view.object(&target.kind(), &target.key).is_some();
             Ok(Reading { holds: exists == wanted, seen: format!("it {}", words(exists)) })
         }))
     })
@@ -164,7 +162,7 @@ fn rejected(args: &mut Args<'_>) -> Built {
     args.facts.extend(manifests.iter().map(|manifest| Fact::Tries(manifest.object.clone())));
     Step::new(async move |world| {
         for manifest in &manifests {
-            let seen = match world.apply(manifest).await?.map_err(refusal) {
+            let seen = match world.objects().apply(manifest).await?.map_err(refusal) {
                 Ok(()) => "it was accepted".to_owned(),
                 Err(message) => match message? {
                     message if is_for_a_typo(&message, &text, world) => {
@@ -188,7 +186,7 @@ fn is_for_a_typo(message: &str, text: &str, world: &World) -> bool {
         !message[place + text.len()..].starts_with(char::is_alphanumeric)
     };
     // A vendor's own CRD may lack a real field, and that is the vendor's doing.
-    let is_ours = world.components.subject.manifests.is_empty() || message.contains(text);
+    let is_ours = world.testbed.components.subject.manifests.is_empty() || message.contains(text);
     UNKNOWN_FIELD.iter().any(|sign| message.contains(sign))
         && is_ours
         && !message.match_indices(text).any(is_whole)
@@ -205,7 +203,7 @@ fn accepted(args: &mut Args<'_>) -> Built {
         text.as_ref().map_or("no warning".to_owned(), |it| format!("the warning \"{it}\""));
     Step::new(async move |world| {
         for manifest in &manifests {
-            let seen = match (world.dry_run(manifest).await?.map_err(refusal), &text) {
+            let seen = match (world.objects().dry_run(manifest).await?.map_err(refusal), &text) {
                 (Ok(warnings), None) if warnings.is_empty() => continue,
                 (Ok(warnings), Some(text)) if warnings.iter().any(|it| it.contains(text)) => {
                     continue;
@@ -231,5 +229,5 @@ fn refusal(error: KubeError) -> Result<String, StepError> {
 
 fn wrong_answer(Manifest { object, .. }: &Manifest, wanted: &str, seen: String) -> StepError {
     let expected = format!("that {} \"{}\" is {wanted}", object.kind, object.name);
-    Failure::new(FailureKind::Assertion, expected, seen).into()
+    Failure::new(StepCheck::Answer, expected, seen).into()
 }

@@ -1,7 +1,7 @@
 //! The operator, and the platform that it finds.
 
 use super::{Definition, Step};
-use crate::{input::spelling::near_miss, record::Role, subject::Provider};
+use crate::{input::spelling::near_miss, providers::Provider, record::Role, world::Requirement};
 
 /// An operator takes any other spelling for a platform that it does not know.
 const PLATFORMS: [&str; 12] = [
@@ -26,9 +26,9 @@ pub fn definitions() -> Vec<Definition> {
             "the operator is running",
             "With no ClusterAutoscaler. Applying one of its objects starts it too",
             |args| {
-                args.needs.roles.insert(Role::Operator);
-                args.needs.providers.insert(Provider::MachineApi);
-                Step::waiting(async |world| world.ensure_operator().await)
+                args.needs.require(Requirement::Role(Role::Operator));
+                args.needs.require(Requirement::Provider(Provider::of_operator()));
+                Step::waiting(async |world| world.operator.ensure_running().await)
             },
         ),
         Definition::action(
@@ -37,10 +37,10 @@ pub fn definitions() -> Vec<Definition> {
             "The API server asks its admission webhooks. Without this step it does not, as \
              when they are down",
             |args| {
-                args.needs.roles.insert(Role::Operator);
-                args.needs.providers.insert(Provider::MachineApi);
-                args.needs.webhooks = true;
-                Step::waiting(async |world| world.start_operator_with_webhooks().await)
+                args.needs.require(Requirement::Role(Role::Operator));
+                args.needs.require(Requirement::Provider(Provider::of_operator()));
+                args.needs.require(Requirement::Webhooks);
+                Step::waiting(async |world| world.operator.start_with_webhooks().await)
             },
         ),
         Definition::action(
@@ -55,7 +55,7 @@ pub fn definitions() -> Vec<Definition> {
                         "OpenShift has no platform \"{name}\"; write \"{meant}\""
                     )));
                 }
-                Step::new(async move |world| world.name_platform(&name).await)
+                Step::new(async move |world| world.operator.name_platform(&name).await)
             },
         ),
     ]

@@ -13,6 +13,7 @@ const HEAD: &str = "# Step reference
 fn form(definition: &Definition) -> &'static str {
     match definition.form {
         Form::Action => "Action",
+        Form::Check => "Check",
         Form::State => "State",
         Form::Happening => "Happening",
         Form::Absence => "Absence",

@@ -2,18 +2,16 @@
 
 use super::{
     Definition,
-    args::{Args, SHORTEST_HOLD, number},
+    args::{Args, number},
     definition::Built,
     facts::{Driver, Fact},
 };
 use crate::{
     input::manifest::ObjectRef,
-    k8s::client::Target,
-    time::{Moment, duration::short},
-    world::{
-        StepError, World,
-        judge::{Happening, Reading, Sighting, State},
-    },
+    judge::{Happening, Reading, Sighting, State},
+    k8s::{client::Target, kinds::GroupKind},
+    time::{Moment, duration::short, timeouts::SHORTEST_HOLD},
+    world::{StepError, World},
 };
 
 pub fn definitions() -> Vec<Definition> {
@@ -77,11 +75,11 @@ pub fn definitions() -> Vec<Definition> {
 fn count(args: &mut Args<'_>) -> Built {
     let (object, count) = (args.object(), args.count()?);
     args.prepared_state(async move |world: &mut World| {
-        let Target { resource, key } = world.locate_workload(&object).await?;
+        let Target { resource, key } = world.objects().locate_workload(&object).await?;
         Ok(State::new(
             format!("{} \"{}\": replicas {count}", resource.kind, key.name),
             move |view| {
-                let actual = view.replicas.now(&resource.kind, &key)?;
+                let actual = view.replicas.now(&GroupKind::from(&resource), &key)?;
                 Ok(Reading {
                     holds: count.admits(actual as usize),
                     seen: format!("replicas {actual}"),
@@ -102,13 +100,13 @@ fn history(args: &mut Args<'_>) -> Built {
     }
     args.prepared_state(async move |world: &mut World| {
         let (Target { resource, key }, wanted) =
-            (world.locate_workload(&object).await?, wanted.clone());
+            (world.objects().locate_workload(&object).await?, wanted.clone());
         Ok(State::new(
             format!("{} \"{}\": replicas {wanted:?}{more}", resource.kind, key.name),
             move |view| {
                 let actual: Vec<_> = view
                     .replicas
-                    .ever(&resource.kind, &key)?
+                    .ever(&GroupKind::from(&resource), &key)?
                     .iter()
                     .map(|(_, count)| *count)
                     .collect();
@@ -129,11 +127,15 @@ fn never(
 ) -> Built {
     args.facts.push(Fact::Expects(Driver::Hpa));
     args.absence(async move |world: &mut World| {
-        let Target { resource, key } = world.locate_workload(&object).await?;
-        world.view().replicas.ever(&resource.kind, &key).map_err(StepError::missing)?;
+        let Target { resource, key } = world.objects().locate_workload(&object).await?;
+        world
+            .view()
+            .replicas
+            .ever(&GroupKind::from(&resource), &key)
+            .map_err(StepError::missing)?;
         let mut judged = None;
         Ok(Happening::new(format!("{} \"{}\": {what}", resource.kind, key.name), move |_, view| {
-            let counts = view.replicas.ever(&resource.kind, &key).ok()?;
+            let counts = view.replicas.ever(&GroupKind::from(&resource), &key).ok()?;
             let latest = *counts.last()?;
             let is_new = judged.replace(latest) != Some(latest);
             (is_new && is_wrong(counts)).then(|| Sighting::Match(format!("replicas {}", latest.1)))

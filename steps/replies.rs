@@ -11,16 +11,14 @@ use super::{
 };
 use crate::{
     input::manifest::ObjectRef,
+    judge::{Reading, State},
     k8s::{
         metrics::{ALL_PODS, MetricsApi},
         node::{is_key, is_value},
         object::is_dns_name,
     },
     record::{Reply, View},
-    world::{
-        Stranger, World,
-        judge::{Reading, State},
-    },
+    world::{Impostor, Requirement, World, expect_refused},
 };
 
 pub fn definitions() -> Vec<Definition> {
@@ -31,9 +29,9 @@ pub fn definitions() -> Vec<Definition> {
             "Any path and query of the three metrics APIs, compared as an object is",
             |args| {
                 let (path, wanted) = (path(args)?, args.pattern(Document::Reply)?);
-                args.prepared_state(async move |world: &mut World| {
+                args.prepared_state(async move |_: &mut World| {
                     let wanted = wanted.clone();
-                    Ok(on_reply(world, &path, format!("the reply has {wanted}"), move |_, body| {
+                    Ok(on_reply(&path, format!("the reply has {wanted}"), move |_, body| {
                         let difference = difference(&wanted, body);
                         Ok(Reading {
                             holds: difference.is_none(),
@@ -50,8 +48,8 @@ pub fn definitions() -> Vec<Definition> {
             "The length of its `items`",
             |args| {
                 let (path, count) = (path(args)?, args.count()?);
-                args.prepared_state(async move |world: &mut World| {
-                    Ok(on_reply(world, &path, format!("items: {count}"), move |_, body| {
+                args.prepared_state(async move |_: &mut World| {
+                    Ok(on_reply(&path, format!("items: {count}"), move |_, body| {
                         // Go writes an empty list as null.
                         let actual =
                             body.get("items").map(|items| items.as_array().map_or(0, Vec::len));
@@ -71,21 +69,16 @@ pub fn definitions() -> Vec<Definition> {
             "Its HTTP status",
             |args| {
                 let (path, wanted) = (path(args)?, args.number()?);
-                args.prepared_state(async move |world: &mut World| {
-                    Ok(on_any_reply(
-                        world,
-                        &path,
-                        format!("the status {wanted}"),
-                        move |_, reply| {
-                            let (status, why) = reply.as_ref().map_or_else(
-                                |refusal| (refusal.status, refusal.message.as_str()),
-                                |_| (Some(200), "OK"),
-                            );
-                            let seen =
-                                status.map_or(why.to_owned(), |status| format!("{status}: {why}"));
-                            Ok(Reading { holds: status.map(u32::from) == Some(wanted), seen })
-                        },
-                    ))
+                args.prepared_state(async move |_: &mut World| {
+                    Ok(on_any_reply(&path, format!("the status {wanted}"), move |_, reply| {
+                        let (status, why) = reply.as_ref().map_or_else(
+                            |refusal| (refusal.status, refusal.message.as_str()),
+                            |_| (Some(200), "OK"),
+                        );
+                        let seen =
+                            status.map_or(why.to_owned(), |status| format!("{status}: {why}"));
+                        Ok(Reading { holds: status.map(u32::from) == Some(wanted), seen })
+                    }))
                 })
             },
         ),
@@ -96,15 +89,15 @@ pub fn definitions() -> Vec<Definition> {
              straight to the pipeline and claims to be an administrator. With the API \
              server's certificate, the same request must succeed",
             |args| {
-                let stranger = match args.word().rsplit(' ').next() {
-                    Some("authority") => Stranger::OtherAuthority,
-                    Some("name") => Stranger::OtherName,
-                    _ => Stranger::NoCertificate,
+                let impostor = match args.word().rsplit(' ').next() {
+                    Some("authority") => Impostor::OtherAuthority,
+                    Some("name") => Impostor::OtherName,
+                    _ => Impostor::NoCertificate,
                 };
                 args.deadline()?;
-                args.needs.include_api(MetricsApi::Resource);
-                args.needs.front_proxy_key = true;
-                Step::waiting(async move |world| world.expect_refused(stranger).await)
+                args.needs.require_metrics_api(MetricsApi::Resource);
+                args.needs.require(Requirement::FrontProxyKey);
+                Step::waiting(async move |world| expect_refused(&world.testbed, impostor).await)
             },
         ),
     ]
@@ -126,7 +119,7 @@ fn path(args: &mut Args<'_>) -> Result<String, InputError> {
     let (api, path) = found.ok_or_else(|| {
         args.error(format!("\"{text}\" is no path of a metrics API; write it like {ALL_PODS}"))
     })?;
-    args.needs.include_api(api);
+    args.needs.require_metrics_api(api);
     note_names(args, &text);
     Ok(path)
 }
@@ -137,8 +130,7 @@ fn note_names(args: &mut Args<'_>, text: &str) {
     let after = |word| path.split('/').skip_while(move |part| *part != word).nth(1);
     for (kind, name) in [("Namespace", after("namespaces")), ("Pod", after("pods"))] {
         if let Some(name) = name.filter(|name| is_dns_name(name)) {
-            let (kind, name) = (kind.to_owned(), name.to_owned());
-            args.facts.push(Fact::Names(Name::Object(ObjectRef { kind, namespace: None, name })));
+            args.facts.push(Fact::Names(Name::Object(ObjectRef::new(kind, None, name))));
         }
     }
     let selectors = form_urlencoded::parse(query.as_bytes()).filter(|it| it.0 == "labelSelector");
@@ -151,26 +143,24 @@ fn note_names(args: &mut Args<'_>, text: &str) {
 
 /// A state of the latest reply's body. It does not hold while the reply is an error.
 pub fn on_reply(
-    world: &mut World,
     path: &str,
     expected: String,
     read: impl Fn(&View, &Value) -> Result<Reading, String> + 'static,
 ) -> State {
-    on_any_reply(world, path, expected, move |view, reply| match reply {
+    on_any_reply(path, expected, move |view, reply| match reply {
         Ok(body) => read(view, body),
         Err(refusal) => Ok(Reading { holds: false, seen: refusal.message.clone() }),
     })
 }
 
 fn on_any_reply(
-    world: &mut World,
     path: &str,
     expected: String,
     read: impl Fn(&View, &Reply) -> Result<Reading, String> + 'static,
 ) -> State {
-    let (reader, path) = (world.observe(path), path.to_owned());
+    let polled = path.to_owned();
     State::new(expected, move |view| {
-        read(view, view.replies.get(&path).ok_or("the metrics API has not been asked yet")?)
+        read(view, view.replies.get(&polled).ok_or("the metrics API has not been asked yet")?)
     })
-    .sampled_by(reader)
+    .polling(path)
 }

@@ -1,5 +1,7 @@
 //! A step that has been read, and is ready to run.
 
+use std::sync::Arc;
+
 use futures::future::LocalBoxFuture;
 
 use super::{
@@ -9,17 +11,18 @@ use super::{
 };
 use crate::{
     input::schema::Draft,
+    judge::{Count, Happening, Reading, State},
     record::View,
-    world::{
-        Needs, StepError, StepResult, World,
-        judge::{Count, DEFAULT_DEADLINE, Happening, Reading, State},
-    },
+    time::timeouts::DEFAULT_DEADLINE,
+    world::{Needs, Requirement, StepError, StepResult, WallClockCause, World},
 };
 
 pub const CEILING_NEVER_PASSED: &str = "the count has never been above this, so `at most … within` \
      is true at once and would watch nothing; write `for the next` in place of `within`";
 
 pub struct Step {
+    /// The pattern of its definition, which identifies its failures.
+    pub pattern: Arc<str>,
     pub is_condition: bool,
     pub needs: Needs,
     /// The objects that it spells out.
@@ -30,6 +33,7 @@ pub struct Step {
     pub(super) body: Box<dyn Body>,
 }
 
+/// What a step does when it runs.
 pub(super) trait Body: Send + Sync {
     fn run<'a>(&'a self, world: &'a mut World) -> LocalBoxFuture<'a, StepResult>;
 }
@@ -40,51 +44,106 @@ impl<F: AsyncFn(&mut World) -> StepResult + Send + Sync> Body for F {
     }
 }
 
-impl Step {
-    /// A step that changes the world.
-    pub fn new(body: impl AsyncFn(&mut World) -> StepResult + Send + Sync + 'static) -> Built {
-        Self::waiting(async move |world| {
-            world.intervene(&body).await?;
-            world.prolong_absences();
+/// A body that runs while the autoscaler stands still.
+struct Action(Box<dyn Body>);
+
+impl Body for Action {
+    fn run<'a>(&'a self, world: &'a mut World) -> LocalBoxFuture<'a, StepResult> {
+        Box::pin(async {
+            let paused = world.driver.begin_action().await?;
+            self.0.run(world).await?;
+            world.driver.end_action(paused).await?;
+            world.driver.prolong_absences();
             Ok(())
         })
+    }
+}
+
+impl Step {
+    /// A step that changes the world. The autoscaler stands still meanwhile.
+    pub fn new(body: impl AsyncFn(&mut World) -> StepResult + Send + Sync + 'static) -> Built {
+        Ok(Self::of_body(Box::new(Action(Box::new(body)))))
     }
 
     /// A step during which the subject acts.
     pub fn waiting(body: impl AsyncFn(&mut World) -> StepResult + Send + Sync + 'static) -> Built {
-        Ok(Self {
+        Ok(Self::of_body(Box::new(body)))
+    }
+
+    /// Stands for a step that another runner has just run. That step may have changed anything, so
+    /// the scenario cannot have the stepped clock.
+    pub fn foreign(is_condition: bool) -> Built {
+        let mut step = Self::waiting(async move |world| {
+            if !is_condition {
+                world.driver.prolong_absences();
+            }
+            Ok(())
+        })?;
+        step.needs.require(Requirement::WallClock(WallClockCause::OwnCode));
+        let facts = vec![Fact::RunsOwnCode, if is_condition { Fact::Checks } else { Fact::Acts }];
+        Ok(Self { is_condition, facts, ..step })
+    }
+
+    /// The vocabulary fills in the other fields from the step's [`Args`].
+    fn of_body(body: Box<dyn Body>) -> Self {
+        Self {
+            pattern: Arc::default(),
             is_condition: false,
             needs: Needs::default(),
             drafts: Vec::new(),
             facts: Vec::new(),
             table_size: 0,
-            body: Box::new(body),
-        })
+            body,
+        }
     }
 
-    /// Ends when the world has taken in what the step did.
+    /// Returns when the world has taken in what the step did.
     pub async fn run(&self, world: &mut World) -> StepResult {
-        self.body.run(world).await?;
-        world.settle().await
+        world.driver.progress.pattern = self.pattern.clone();
+        let mut result = self.body.run(world).await;
+        if let Err(StepError::Failed(failure)) = &mut result {
+            failure.attribute_to(&self.pattern);
+        }
+        result?;
+        world.driver.settle().await
     }
 }
 
 /// Makes a condition once the world that it is about exists.
-pub trait Prepare<T>: AsyncFn(&mut World) -> Result<T, StepError> + Send + Sync + 'static {}
-impl<T, F: AsyncFn(&mut World) -> Result<T, StepError> + Send + Sync + 'static> Prepare<T> for F {}
+pub trait Prepare<T>: Send + Sync + 'static {
+    fn prepare<'a>(&'a self, world: &'a mut World) -> LocalBoxFuture<'a, Result<T, StepError>>;
+}
+impl<T: 'static, F: AsyncFn(&mut World) -> Result<T, StepError> + Send + Sync + 'static> Prepare<T>
+    for F
+{
+    fn prepare<'a>(&'a self, world: &'a mut World) -> LocalBoxFuture<'a, Result<T, StepError>> {
+        Box::pin(self(world))
+    }
+}
+
+type ReadState = dyn Fn(&View) -> Result<Reading, String> + Send + Sync;
 
 impl Args<'_> {
-    pub fn state<R>(&self, expected: String, read: R) -> Built
-    where
-        R: Fn(&View) -> Result<Reading, String> + Clone + Send + Sync + 'static,
-    {
-        self.prepared_state(async move |_: &mut World| Ok(State::new(&expected, read.clone())))
+    /// A state that can be read from any view.
+    pub fn state(
+        &self,
+        expected: String,
+        read: impl Fn(&View) -> Result<Reading, String> + Send + Sync + 'static,
+    ) -> Built {
+        self.plain_state_step(expected, Arc::new(read))
+    }
+
+    fn plain_state_step(&self, expected: String, read: Arc<ReadState>) -> Built {
+        self.prepared_state(async move |_: &mut World| {
+            let read = read.clone();
+            Ok(State::new(&expected, move |view| read(view)))
+        })
     }
 
     /// A state that compares a number. `noun` says what is counted: "ready nodes".
     pub fn counted<R>(&self, subject: &str, count: Count, noun: &str, read: R) -> Built
     where
-        R: Fn(&View) -> Result<usize, String> + Clone + Send + Sync + 'static,
+        R: Fn(&View) -> Result<usize, String> + Send + Sync + 'static,
     {
         let noun = noun.to_owned();
         self.state(format!("{subject}: {noun} {count}"), move |view| {
@@ -95,30 +154,42 @@ impl Args<'_> {
         })
     }
 
+    /// A state that needs the world before it can be read, as to find an object's kind.
     pub fn prepared_state(&self, prepare: impl Prepare<State>) -> Built {
+        self.state_step(Box::new(prepare))
+    }
+
+    /// This and the other `_step` functions are not generic, so that each is compiled only once.
+    fn state_step(&self, prepare: Box<dyn Prepare<State>>) -> Built {
         let (ending, has_ceiling) = (self.ending, self.has_ceiling);
         Step::waiting(async move |world| {
-            let state = prepare(world).await?;
+            let state = prepare.prepare(world).await?;
             match ending {
-                Ending::None => world.expect_reached(&state, DEFAULT_DEADLINE).await,
-                Ending::Within(_) if has_ceiling && world.has_always_held(&state) => {
+                Ending::None => world.driver.expect_reached(&state, DEFAULT_DEADLINE).await,
+                Ending::Within(_)
+                    if has_ceiling && state.has_always_held(world.driver.entries()) =>
+                {
                     Err(StepError::Invalid(CEILING_NEVER_PASSED.to_owned()))
                 }
-                Ending::Within(limit) => world.expect_reached(&state, limit).await,
-                Ending::ForTheNext(duration) => world.expect_held(&state, duration).await,
+                Ending::Within(limit) => world.driver.expect_reached(&state, limit).await,
+                Ending::ForTheNext(duration) => world.driver.expect_held(&state, duration).await,
             }
         })
     }
 
     pub fn happening(&mut self, count: Count, prepare: impl Prepare<Happening>) -> Built {
+        self.happening_step(count, Box::new(prepare))
+    }
+
+    fn happening_step(&mut self, count: Count, prepare: Box<dyn Prepare<Happening>>) -> Built {
         if count.admits(0) && matches!(self.ending, Ending::Within(_)) {
             return Err(self.error("this count is true at once, so it takes no `within`; let the time pass in a step before it"));
         }
         let limit = self.deadline()?;
         self.facts.push(Fact::Counts(count.ceiling() == Some(0)));
         Step::waiting(async move |world| {
-            let happening = prepare(world).await?;
-            world.expect_happened(happening, count, limit).await
+            let happening = prepare.prepare(world).await?;
+            world.driver.expect_happened(happening, count, limit).await
         })
     }
 
@@ -135,6 +206,10 @@ impl Args<'_> {
     }
 
     pub fn absence(&mut self, prepare: impl Prepare<Happening>) -> Built {
+        self.absence_step(Box::new(prepare))
+    }
+
+    fn absence_step(&mut self, prepare: Box<dyn Prepare<Happening>>) -> Built {
         let duration =
             match self.ending {
                 Ending::None => None,
@@ -145,10 +220,10 @@ impl Args<'_> {
             };
         self.facts.extend(duration.is_none().then_some(Fact::Watches));
         Step::waiting(async move |world| {
-            let happening = prepare(world).await?;
+            let happening = prepare.prepare(world).await?;
             match duration {
-                Some(duration) => world.expect_not_yet(happening, duration).await,
-                None => world.expect_never(happening),
+                Some(duration) => world.driver.expect_not_yet(happening, duration).await,
+                None => world.driver.expect_never(happening),
             }
         })
     }

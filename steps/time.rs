@@ -10,7 +10,7 @@ pub fn definitions() -> Vec<Definition> {
         |args| {
             let duration = args.duration()?;
             args.facts.push(Fact::Waits);
-            Step::waiting(async move |world| world.pass_time(duration).await)
+            Step::waiting(async move |world| world.driver.pass_time(duration).await)
         },
     )]
 }

@@ -20,9 +20,13 @@ const CLOSE_LIKENESS: f64 = 0.75;
 /// With the pairs of each example.
 pub struct Vocabulary(Vec<(Regex, Definition, Pairs)>);
 
+/// A step's definition cannot be used.
 #[derive(Debug, thiserror::Error)]
-#[error("the step `{0}` is badly defined: its example must match its pattern, and no other step's")]
-pub struct DefinitionError(&'static str);
+#[error("the step `{example}` is badly defined: {problem}")]
+pub struct DefinitionError {
+    example: &'static str,
+    problem: String,
+}
 
 impl Vocabulary {
     #[cfg(test)]
@@ -34,14 +38,18 @@ impl Vocabulary {
     pub fn with(more: Vec<Definition>) -> Result<Self, DefinitionError> {
         let examples: Vec<_> = more.iter().map(|definition| definition.example).collect();
         let compiled = super::definitions().into_iter().chain(more).map(|definition| {
-            let regex =
-                Regex::new(&definition.regex()).map_err(|_| DefinitionError(definition.example))?;
+            let regex = definition
+                .regex()
+                .and_then(|text| Regex::new(&text).map_err(|error| error.to_string()));
+            let regex = regex
+                .map_err(|problem| DefinitionError { example: definition.example, problem })?;
             let pairs = Pairs::of(definition.example);
             Ok((regex, definition, pairs))
         });
         let vocabulary = Self(compiled.collect::<Result<_, _>>()?);
         let unclear = examples.into_iter().find(|example| !vocabulary.reads_as_itself(example));
-        unclear.map_or(Ok(vocabulary), |example| Err(DefinitionError(example)))
+        let problem = "its example must match its pattern, and no other step's".to_owned();
+        unclear.map_or(Ok(vocabulary), |example| Err(DefinitionError { example, problem }))
     }
 
     fn reads_as_itself(&self, example: &str) -> bool {
@@ -63,6 +71,22 @@ impl Vocabulary {
 
     pub fn definitions(&self) -> impl Iterator<Item = &Definition> {
         self.0.iter().map(|(_, definition, _)| definition)
+    }
+
+    /// Whether the text is one of the steps.
+    pub fn defines(&self, text: &str) -> bool {
+        self.0.iter().any(|(regex, ..)| regex.is_match(text))
+    }
+
+    /// One regular expression that matches just the texts that [`Self::defines`], and captures nothing.
+    pub fn union(&self) -> Result<Regex, regex::Error> {
+        let all: Vec<_> = self.0.iter().map(|(regex, ..)| format!("(?:{regex})")).collect();
+        // Captures would only make the automaton larger, and their names may clash.
+        let capture = Regex::new(r"(?<kept>\\.|\[[^\]]*\]|\(\?[^P])|\((\?P<\w+>)?")?;
+        let plain = |found: &Captures<'_>| {
+            found.name("kept").map_or("(?:", |kept| kept.as_str()).to_owned()
+        };
+        Regex::new(&capture.replace_all(&all.join("|"), plain))
     }
 
     /// Whether the text is a step, or one with a slip in it.
@@ -117,16 +141,17 @@ impl Vocabulary {
             Attachment::Table(rows) => ranges::expand(rows)?,
             _ => Vec::new(),
         };
-        let mut args = Args::new(self, written, values, &rows, definition.is_condition())?;
+        let mut args = Args::new(self, written, values, &rows, definition.has_ending())?;
         let step = (definition.build)(&mut args)?;
         args.check_counts()?;
         // A step that stands for others has their facts already, in their order.
         if !args.facts.iter().any(|fact| matches!(fact, Fact::Acts | Fact::Checks)) {
-            let starts_autoscaler = args.needs.roles.contains(&Role::Autoscaler);
+            let starts_autoscaler = args.needs.starts(Role::Autoscaler);
             args.facts.extend(starts_autoscaler.then_some(Fact::StartsAutoscaler));
             args.facts.push(if definition.is_condition() { Fact::Checks } else { Fact::Acts });
         }
         Ok(Step {
+            pattern: definition.pattern.clone(),
             is_condition: step.is_condition || definition.is_condition(),
             facts: args.facts,
             table_size: step.table_size + ranges::size(&rows),
@@ -157,5 +182,8 @@ mod tests {
         for definition in vocabulary.definitions() {
             assert!(vocabulary.reads_as_itself(definition.example), "{}", definition.example);
         }
+        let union = vocabulary.union().unwrap();
+        assert!(vocabulary.definitions().all(|it| union.is_match(it.example)));
+        assert!(!union.is_match("the autoscaler is walking") && union.captures_len() == 1);
     }
 }

@@ -10,7 +10,7 @@ use crate::{
         object::{Object, is_dns_name},
         pod::PodExt,
     },
-    world::DeploymentSpec,
+    world::{DeploymentSpec, Requirement},
 };
 
 pub fn definitions() -> Vec<Definition> {
@@ -36,7 +36,9 @@ pub fn definitions() -> Vec<Definition> {
             "Sets its number of replicas",
             |args| {
                 let (key, replicas) = (args.deployment(), args.number()?);
-                Step::new(async move |world| world.scale_deployment(&key, replicas).await)
+                Step::new(async move |world| {
+                    world.workloads().scale_deployment(&key, replicas).await
+                })
             },
         ),
         Definition::action(
@@ -45,7 +47,7 @@ pub fn definitions() -> Vec<Definition> {
             "A merge patch on each pod that it has now, with no rollout",
             |args| {
                 let (key, patch) = (args.deployment(), args.patch("Pod")?);
-                Step::new(async move |world| world.patch_pods(&key, &patch).await)
+                Step::new(async move |world| world.workloads().patch_pods(&key, &patch).await)
             },
         )
         .with_doc_string(),
@@ -96,7 +98,7 @@ fn create(args: &mut Args<'_>, pod_spec: Option<Value>) -> Built {
         args.needs.include_pods_of(spec);
         args.draft("Pod", serde_json::json!({"spec": spec}), Purpose::Object);
     }
-    args.needs.pods = true;
+    args.needs.require(Requirement::Pods);
     let (key, replicas) = (args.new_deployment(), args.number()?);
     if !is_dns_name(&key.name) {
         return Err(args.error(format!(
@@ -106,5 +108,5 @@ fn create(args: &mut Args<'_>, pod_spec: Option<Value>) -> Built {
     }
     let (cpu, memory) = (args.amount_of("CPU")?, args.amount_of("memory")?);
     let spec = DeploymentSpec { key, replicas, cpu, memory, pod_spec };
-    Step::new(async move |world| world.create_deployment(&spec).await)
+    Step::new(async move |world| world.workloads().create_deployment(&spec).await)
 }

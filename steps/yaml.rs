@@ -7,15 +7,18 @@ use super::{
     args::{Args, LARGEST_NUMBER},
     facts::{Document, Fact, Name},
     subset::leaves,
-    valueless::{self, EmptyValues},
+    valueless::{
+        EmptyValues, {self},
+    },
 };
 use crate::{
     input::{
         manifest::{Manifest, ObjectRef, documents},
         schema::{Draft, Purpose},
     },
-    k8s::{hpa, names::AUTOSCALER_PROGRAM},
+    k8s::{hpa, names::AUTOSCALER_PROGRAM, pod::containers_in},
     record::Role,
+    world::{Requirement, WallClockCause},
 };
 
 /// The fields of a `spec` that make a controller create as many objects.
@@ -119,7 +122,7 @@ impl Args<'_> {
         // Making a namespace takes no controller; only deleting one does.
         for manifest in manifests.iter().filter(|manifest| manifest.object.kind != "Namespace") {
             self.needs.include_kind(&manifest.object.kind);
-            self.needs.roles.extend(manifest.is_for_operator().then_some(Role::Operator));
+            self.needs.require_if(manifest.is_for_operator(), Requirement::Role(Role::Operator));
             self.draft(&manifest.object.kind, manifest.body.clone(), Purpose::Object);
             self.note_content(&manifest.object, &manifest.body);
         }
@@ -133,9 +136,7 @@ impl Args<'_> {
                 self.needs.include_cluster_autoscaler(&body["spec"]);
             }
             // A kubelet starts the autoscaler for any pod that asks for its program.
-            let containers = ["/spec/containers", "/spec/template/spec/containers"]
-                .map(|path| body.pointer(path).map(Value::to_string).unwrap_or_default());
-            if containers.concat().contains(AUTOSCALER_PROGRAM) {
+            if containers_in(body).iter().any(|container| container["name"] == AUTOSCALER_PROGRAM) {
                 self.facts.push(Fact::StartsAutoscaler);
             }
         }
@@ -143,6 +144,7 @@ impl Args<'_> {
 
     /// Keeps it for `lint`.
     pub fn draft(&mut self, kind: &str, body: Value, purpose: Purpose) {
+        self.needs.require_if(purpose == Purpose::Object, Requirement::ObjectOf(kind.to_owned()));
         self.drafts.push(Draft { kind: kind.to_owned(), body, purpose });
     }
 
@@ -152,8 +154,8 @@ impl Args<'_> {
         if object.kind == hpa::KIND {
             self.needs.include_hpa(&body["spec"]);
         }
-        self.needs.wall_clock |=
-            body["spec"]["minReadySeconds"].as_u64().is_some_and(|seconds| seconds > 0);
+        let waits = body["spec"]["minReadySeconds"].as_u64().is_some_and(|seconds| seconds > 0);
+        self.needs.require_if(waits, Requirement::WallClock(WallClockCause::MinReadySeconds));
     }
 }
 

@@ -6,6 +6,7 @@
 mod layout;
 
 use std::{
+    collections::HashSet,
     fmt, fs, io,
     sync::Arc,
     time::{Duration, Instant},
@@ -13,13 +14,14 @@ use std::{
 
 pub use self::layout::Layout;
 use crate::{
-    cluster::{ClusterError, LocalCluster, Programs},
+    cluster::{Cluster, ClusterError, LocalCluster, Programs},
     k8s::{client::KubeError, object::Object},
-    record::{Record, Reflectors},
-    sim::{Context, Infra, InfraError, Tasks},
-    subject::{Components, Setting, Subject, SubjectError, Unwatched},
-    time::{Clock, Pace},
+    providers::Provider,
+    sim::Context,
+    subject::{Setting, Subject, SubjectError, Unwatched},
+    time::Pace,
     wire::prometheus,
+    world::{StepError, Testbed, TestbedSpec},
 };
 
 const SCAN_INTERVAL: Duration = Duration::from_secs(5);
@@ -35,7 +37,7 @@ pub enum BenchError {
     #[error(transparent)]
     Api(#[from] KubeError),
     #[error(transparent)]
-    Infra(#[from] InfraError),
+    Testbed(#[from] StepError),
     #[error(transparent)]
     Subject(#[from] SubjectError),
     #[error("could not read the autoscaler's use of CPU and memory")]
@@ -54,45 +56,49 @@ pub struct Measurement {
     peak_megabytes: u64,
 }
 
+/// The provider whose objects the benchmark's cluster is made of.
+pub fn provider() -> Provider {
+    Provider::of_kind("MachineSet").unwrap_or_default()
+}
+
 pub async fn run(
     programs: &Programs,
     subject: &Subject,
     layout: Layout,
 ) -> Result<Measurement, BenchError> {
-    let cluster = LocalCluster::start(programs, &subject.manifests, None).await?;
+    let local = LocalCluster::start(programs, &subject.manifests, None).await?;
+    let cluster = Arc::new(Cluster::Local(Box::new(local)));
     let measured = tokio::select! {
         measured = run_in(&cluster, subject, layout) => measured,
         death = cluster.failure() => Err(death.into()),
     };
-    cluster.stop().await;
+    cluster.stop().await?;
     measured
 }
 
 async fn run_in(
-    cluster: &LocalCluster,
+    cluster: &Arc<Cluster>,
     subject: &Subject,
     layout: Layout,
 ) -> Result<Measurement, BenchError> {
-    let clock = Clock::new(Pace::Scaled(1));
-    let context = Context {
-        kube: cluster.access.kube.clone(),
-        record: Record::new(&clock),
-        clock,
-        reflectors: Reflectors::start(&cluster.access.kube).await?,
-        credentials: cluster.access.credentials.clone(),
-        tasks: Tasks::default(),
+    let Cluster::Local(local) = &**cluster else { unreachable!("`run` starts a local cluster") };
+    let spec = TestbedSpec {
+        subject: subject.clone(),
+        pace: Pace::Scaled(1),
+        has_hpa_controller: false,
+        emulator: None,
+        earlier_objects: HashSet::new(),
     };
-    let components = Arc::new(Components::new(subject, &context));
-    components.connect(&cluster.access, &Infra::start(&context, components.clone(), None).await?);
-    context.tasks.stop().await;
-    cluster.stop_controllers().await;
-    layout.build(cluster).await?;
+    let testbed = Testbed::start(cluster.clone(), spec).await?;
+    testbed.stop().await;
+    local.stop_controllers().await;
+    layout.build(local).await?;
 
     let interval = Setting::new("scan-interval", &crate::time::duration::go(SCAN_INTERVAL));
     let settings = [interval, Setting::new("balance-similar-node-groups", "true")];
-    let program = components.spawn_unwatched(&settings).await?;
+    let program = testbed.components.spawn_unwatched(provider(), &settings).await?;
     tokio::select! {
-        measured = measure(&context, &program) => measured,
+        measured = measure(&testbed.context, &program) => measured,
         how = program.ended() => Err(BenchError::Misbehaved(how)),
     }
 }

@@ -1,7 +1,7 @@
 //! The built-in autoscaler, operator and metrics pipeline.
 //!
-//! They have no back door: each reaches the world through the Kubernetes API, the AWS protocol or
-//! the kubelets' HTTPS endpoints, and shares only the clock with the harness.
+//! Each reaches the API server through the gateway, and a cloud or a kubelet over its protocol, as
+//! a vendor's program does. The harness also sees when they are busy, so that it can step the clock.
 
 pub mod autoscaler;
 mod events;

@@ -2,7 +2,9 @@
 
 use std::{
     fs::File,
-    io::{self, Read},
+    io::{
+        Read, {self},
+    },
     path::{Path, PathBuf},
 };
 
@@ -85,32 +87,39 @@ pub fn of_file(path: &Path) -> Result<Digest, DigestError> {
     Ok(Digest { name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(), digest })
 }
 
-/// Nothing, for a role that is built in. `loads_images` says that the cluster gets them from this machine.
+/// The digests of a role's components, of which a built-in role has none. `loads_images` says that
+/// the cluster gets its images from this machine.
 pub async fn of_role(
     subject: &Subject,
     role: Role,
     loads_images: bool,
 ) -> Result<Vec<Digest>, DigestError> {
-    match subject.artifact(role) {
-        None => Ok(Vec::new()),
-        // A script counts as much as its interpreter.
-        Some(Artifact::Command(words)) => words
-            .into_iter()
-            .map(Path::new)
-            .filter(|path| path.is_absolute() && path.is_file())
-            .map(of_file)
-            .collect(),
-        Some(Artifact::Image { name, is_deployed }) => {
-            let digest = match name.split_once('@') {
-                Some((_, pinned)) => Some(pinned.to_owned()),
-                None if is_deployed && !loads_images => None,
-                None => containers::inspect(name).await?.id,
-            };
-            Ok(vec![Digest {
-                name: name.to_owned(),
-                digest: digest.ok_or(DigestError::Unpinned(role))?,
-            }])
+    let mut digests = Vec::new();
+    for artifact in subject.artifacts(role) {
+        match artifact {
+            // A script counts as much as its interpreter.
+            Artifact::Command(words) => {
+                for path in words
+                    .into_iter()
+                    .map(Path::new)
+                    .filter(|path| path.is_absolute() && path.is_file())
+                {
+                    digests.push(of_file(path)?);
+                }
+            }
+            Artifact::Image { name, is_deployed } => {
+                let digest = match name.split_once('@') {
+                    Some((_, pinned)) => Some(pinned.to_owned()),
+                    None if is_deployed && !loads_images => None,
+                    None => containers::inspect(name).await?.id,
+                };
+                digests.push(Digest {
+                    name: name.to_owned(),
+                    digest: digest.ok_or(DigestError::Unpinned(role))?,
+                });
+            }
+            Artifact::Deployment => return Err(DigestError::Unpinned(role)),
         }
-        Some(Artifact::Deployment) => Err(DigestError::Unpinned(role)),
     }
+    Ok(digests)
 }

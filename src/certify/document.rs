@@ -7,14 +7,16 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     DigestError, Grade, Profile,
-    digests::{self, Digest},
+    digests::{
+        Digest, {self},
+    },
     score::{ProfileResult, ScenarioResult},
 };
 use crate::{
     cluster::Choice,
     record::Role,
-    report::{Kind, results::Results},
-    runner::Config,
+    report::{VerdictKind, results::Results},
+    session::Config,
     subject::{Implementation, Subject},
     time::duration,
 };
@@ -177,7 +179,8 @@ impl fmt::Display for Conformance {
             for name in &profile.unsupported_capabilities {
                 writeln!(f, "  {name:<26}unsupported")?;
             }
-            for it in profile.scenarios.iter().filter(|it| it.verdict == Kind::Inconclusive) {
+            for it in profile.scenarios.iter().filter(|it| it.verdict == VerdictKind::Inconclusive)
+            {
                 writeln!(f, "  {} is inconclusive: {}", it.id, it.reason)?;
             }
         }

@@ -63,7 +63,9 @@ mod tests {
     use crate::{
         steps::Vocabulary,
         subject::owner_of_capability,
-        suite::{self, Sources},
+        suite::{
+            Sources, {self},
+        },
     };
 
     /// Or a pass by built-in components alone could count for a vendor.
@@ -80,7 +82,7 @@ mod tests {
                 .find(|profile| profile.has(&scenario.tags))
                 .unwrap()
                 .role();
-            assert!(scenario.needs.roles.contains(&role), "{}", scenario.name);
+            assert!(scenario.needs.starts(role), "{}", scenario.name);
             assert!(
                 scenario.tagged("requires").all(|name| owner_of_capability(name).is_some()),
                 "{}",

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Profile;
 use crate::{
-    report::{Kind, results::Case},
+    report::{VerdictKind, results::Case},
     subject::owner_of_capability,
 };
 
@@ -36,7 +36,7 @@ impl std::fmt::Display for Grade {
 pub struct Score {
     pub result: Grade,
     /// How many scenarios got each verdict.
-    pub counts: BTreeMap<Kind, usize>,
+    pub counts: BTreeMap<VerdictKind, usize>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -60,7 +60,7 @@ pub struct ScenarioResult {
     /// The capabilities that it needs. With none, it is of the core.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub requires: Vec<String>,
-    pub verdict: Kind,
+    pub verdict: VerdictKind,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub reason: String,
     /// Each run, if it failed and was run again more slowly.
@@ -72,7 +72,7 @@ pub struct ScenarioResult {
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct AttemptResult {
     pub time_scale: Option<u32>,
-    pub verdict: Kind,
+    pub verdict: VerdictKind,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub reason: String,
 }
@@ -85,7 +85,7 @@ impl ScenarioResult {
         // A second attempt that got no verdict leaves the failure standing.
         let decisive = earlier
             .first()
-            .filter(|_| !matches!(last.verdict, Kind::Inconclusive | Kind::Failed))
+            .filter(|_| !matches!(last.verdict, VerdictKind::Inconclusive | VerdictKind::Failed))
             .unwrap_or(last);
         let attempts = earlier.iter().chain(Some(last).filter(|_| !earlier.is_empty()));
         Self {
@@ -93,7 +93,7 @@ impl ScenarioResult {
             requires: tagged("requires:").collect::<BTreeSet<_>>().into_iter().collect(),
             verdict: decisive.verdict,
             // A pass may have a remark, such as that it needed the allowance.
-            reason: if decisive.verdict == Kind::Passed {
+            reason: if decisive.verdict == VerdictKind::Passed {
                 decisive.details.trim()
             } else {
                 &decisive.headline
@@ -102,7 +102,7 @@ impl ScenarioResult {
             attempts: attempts
                 .map(|it| AttemptResult {
                     time_scale: it.time_scale,
-                    verdict: if it.is_pass() { Kind::Passed } else { it.verdict },
+                    verdict: if it.is_pass() { VerdictKind::Passed } else { it.verdict },
                     reason: if it.is_pass() { String::new() } else { it.headline.clone() },
                 })
                 .collect(),
@@ -115,8 +115,8 @@ impl Score {
         let mut counts = BTreeMap::new();
         scenarios.for_each(|scenario| *counts.entry(scenario.verdict).or_default() += 1);
         let result = match counts.keys().collect::<Vec<_>>()[..] {
-            [Kind::Passed] => Grade::Success,
-            _ if counts.contains_key(&Kind::Failed) => Grade::Failure,
+            [VerdictKind::Passed] => Grade::Success,
+            _ if counts.contains_key(&VerdictKind::Failed) => Grade::Failure,
             _ => Grade::Partial,
         };
         Self { result, counts }
@@ -162,7 +162,7 @@ impl ProfileResult {
 mod tests {
     use super::{Grade::*, *};
 
-    fn scored(verdicts: &[(&str, Kind)]) -> ProfileResult {
+    fn scored(verdicts: &[(&str, VerdictKind)]) -> ProfileResult {
         let scenarios = verdicts.iter().map(|(requires, verdict)| ScenarioResult {
             id: String::new(),
             requires: requires.split_whitespace().map(str::to_owned).collect(),
@@ -177,10 +177,15 @@ mod tests {
 
     #[test]
     fn only_passes_make_a_success() {
-        let with = |verdict| scored(&[("", Kind::Passed), ("", verdict)]).result;
-        assert_eq!((with(Kind::Passed), with(Kind::Failed)), (Success, Failure));
-        for verdict in [Kind::Skipped, Kind::Unsupported, Kind::Error, Kind::Invalid, Kind::NotRun]
-        {
+        let with = |verdict| scored(&[("", VerdictKind::Passed), ("", verdict)]).result;
+        assert_eq!((with(VerdictKind::Passed), with(VerdictKind::Failed)), (Success, Failure));
+        for verdict in [
+            VerdictKind::Skipped,
+            VerdictKind::Unsupported,
+            VerdictKind::Error,
+            VerdictKind::Invalid,
+            VerdictKind::NotRun,
+        ] {
             assert_eq!(with(verdict), Partial);
         }
         assert_eq!(scored(&[]).result, Partial);
@@ -189,18 +194,18 @@ mod tests {
     #[test]
     fn what_is_not_claimed_lowers_nothing_and_what_is_must_pass() {
         let profile = scored(&[
-            ("", Kind::Passed),
-            ("gpus backoff", Kind::Unsupported),
-            ("backoff", Kind::Passed),
+            ("", VerdictKind::Passed),
+            ("gpus backoff", VerdictKind::Unsupported),
+            ("backoff", VerdictKind::Passed),
         ]);
         assert_eq!((profile.result, profile.capabilities["backoff"].result), (Success, Success));
         assert_eq!(profile.unsupported_capabilities, ["gpus".to_owned()].into());
 
-        let profile = scored(&[("", Kind::Passed), ("backoff", Kind::Failed)]);
+        let profile = scored(&[("", VerdictKind::Passed), ("backoff", VerdictKind::Failed)]);
         assert_eq!((profile.result, profile.core.result), (Failure, Success));
         // No scenario has shown this claim.
         assert_eq!(
-            scored(&[("", Kind::Passed), ("gpus backoff", Kind::Unsupported)]).result,
+            scored(&[("", VerdictKind::Passed), ("gpus backoff", VerdictKind::Unsupported)]).result,
             Partial
         );
     }
@@ -213,22 +218,26 @@ mod tests {
         let after = |verdict| {
             ScenarioResult::new(Case {
                 planned,
-                last: &attempt(verdict).after(&[attempt(Kind::Failed)]),
-                earlier: &[attempt(Kind::Failed)],
+                last: &attempt(verdict).after(&[attempt(VerdictKind::Failed)]),
+                earlier: &[attempt(VerdictKind::Failed)],
             })
         };
         assert_eq!(
-            [Kind::Passed, Kind::Error].map(|verdict| after(verdict).verdict),
-            [Kind::Inconclusive, Kind::Failed]
+            [VerdictKind::Passed, VerdictKind::Error].map(|verdict| after(verdict).verdict),
+            [VerdictKind::Inconclusive, VerdictKind::Failed]
         );
-        let attempts = after(Kind::Passed).attempts.into_iter().map(|attempt| attempt.verdict);
-        assert_eq!(Vec::from_iter(attempts), [Kind::Failed, Kind::Passed]);
-        assert_eq!(scored(&[("", Kind::Passed), ("", Kind::Inconclusive)]).result, Partial);
+        let attempts =
+            after(VerdictKind::Passed).attempts.into_iter().map(|attempt| attempt.verdict);
+        assert_eq!(Vec::from_iter(attempts), [VerdictKind::Failed, VerdictKind::Passed]);
+        assert_eq!(
+            scored(&[("", VerdictKind::Passed), ("", VerdictKind::Inconclusive)]).result,
+            Partial
+        );
     }
 
     #[test]
     fn another_roles_capability_is_not_credited() {
-        let profile = scored(&[("", Kind::Passed), ("custom-metrics", Kind::Failed)]);
+        let profile = scored(&[("", VerdictKind::Passed), ("custom-metrics", VerdictKind::Failed)]);
         assert!(profile.capabilities.is_empty() && profile.result == Failure);
     }
 }

@@ -11,7 +11,7 @@ use crate::{
     bench::{BenchError, Layout},
     cluster::{Programs, Wanted},
     record::Role,
-    subject::{Provider, Subject},
+    subject::Subject,
     sys::error::describe,
 };
 
@@ -30,10 +30,9 @@ pub struct BenchOptions {
 pub fn bench(options: &BenchOptions) -> Result<Exit, Exit> {
     let subject =
         Subject::load(&options.subject, &[]).map_err(|problem| Exit::BadInput.because(problem))?;
-    if !subject.is_process(Role::Autoscaler) || !subject.has_provider(Provider::MachineApi) {
+    if !subject.is_process(Role::Autoscaler) || !subject.has_provider(bench::provider()) {
         return Err(Exit::BadInput.because(format!(
-            "{}: the benchmark needs an `autoscaler` with a `command`, no `image`, and the provider machine-api",
-            options.subject.display()
+            "{}: the benchmark needs an `autoscaler` with a `command`, no `image`, and the provider {}", options.subject.display(), bench::provider()
         )));
     }
     let layout = Layout { nodes: options.nodes };

@@ -1,6 +1,6 @@
 //! `certify`.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
 
 use clap::Args;
 use tokio::runtime::Runtime;
@@ -8,23 +8,25 @@ use tokio::runtime::Runtime;
 use super::{
     Exit, Invocation,
     options::{PaceOptions, WorldOptions},
-    plural, reports, say,
-    session::{self, Session},
+    plural,
+    recorder::{
+        Recorder, {self},
+    },
+    reports, say,
     suite::Paths,
 };
 use crate::{
     certify::{Conformance, DigestError, Grade, Profile, Setting},
-    report::{Format, Kind, Output},
-    runner::{Config, Job},
+    report::{Format, Output, VerdictKind},
+    runner::Job,
+    session::Config,
     suite::Shard,
     sys::error::describe,
-    time::duration,
+    time::{duration, timeouts::LARGEST_CERTIFIED_LATENCY},
 };
 
 /// A scenario that fails gets another run, so many times as slow.
 const SLOWDOWN: u32 = 6;
-/// In scenario time.
-const LARGEST_ALLOWANCE: Duration = Duration::from_secs(5 * 60);
 
 #[derive(Args)]
 #[command(mut_arg("fault", |it| it.hide(true)), mut_arg("keep", |it| it.hide(true)))]
@@ -47,7 +49,7 @@ pub fn certify(call: &Invocation, options: &CertifyOptions) -> Result<Exit, Exit
     if !options.world.fault.is_empty() {
         return Err(Exit::BadInput.because("a certification has no faults; drop --fault"));
     }
-    let config = options.pace.config(&options.world, options.world.subject(&[])?)?;
+    let (config, schedule) = options.pace.config(&options.world, options.world.subject(&[])?)?;
     let profiles = options.profiles(&config)?;
     check_latency(&config)?;
     let describe_run = || Setting::of(&config, options.world.subject.as_deref(), call.certifying());
@@ -62,22 +64,25 @@ pub fn certify(call: &Invocation, options: &CertifyOptions) -> Result<Exit, Exit
         .load(&call.with_standard_steps(), &config.subject)?;
     scenarios.retain(|scenario| profiles.iter().any(|profile| profile.has(&scenario.tags)));
     let jobs: Vec<_> = scenarios.into_iter().map(Job::from).collect();
-    let mut session = Session::open(
+    let mut recorder = Recorder::open(
         &output,
-        session::plan(call, &sources, &config.subject, &jobs, Shard::WHOLE),
+        recorder::plan(call, &sources, &config.subject, &jobs, Shard::WHOLE),
         &config,
+        schedule,
     )?;
     let names: Vec<_> = profiles.iter().map(Profile::to_string).collect();
     say(format!("Running the {} of {}", plural(jobs.len(), "scenario"), names.join(", ")));
-    session.run(call, &config, &jobs, &Vec::from_iter(0..jobs.len()));
-    slow_down(&mut session, call, &config, &jobs);
-    match session.runtime.block_on(describe_run()) {
+    recorder.run(call, &config, &jobs, &Vec::from_iter(0..jobs.len()));
+    slow_down(&mut recorder, call, &config, &jobs);
+    match recorder.runtime.block_on(describe_run()) {
         Ok(after) if after.has_same_subject(&setting) => {}
-        Ok(_) => session.book.trouble("the subject's programs changed during the run".to_owned()),
-        Err(error) => session.book.trouble(describe(&error)),
+        Ok(_) => {
+            recorder.writer.trouble("the subject's programs changed during the run".to_owned())
+        }
+        Err(error) => recorder.writer.trouble(describe(&error)),
     }
 
-    let (results, exit) = session.close()?;
+    let (results, exit) = recorder.close()?;
     let conformance = Conformance::new(setting, &config.subject, &profiles, &results);
     let yaml = serde_saphyr::to_string(&conformance).map_err(Exit::harness)?;
     output.write_conformance(&yaml).map_err(Exit::harness)?;
@@ -93,8 +98,8 @@ pub fn certify(call: &Invocation, options: &CertifyOptions) -> Result<Exit, Exit
 fn check_latency(Config { subject, time_scale, .. }: &Config) -> Result<(), Exit> {
     for role in subject.external_roles() {
         let scale = subject.max_time_scale(role).map_or(*time_scale, |most| most.min(*time_scale));
-        if subject.latency(&[role].into()) * scale > LARGEST_ALLOWANCE {
-            let most = duration::short(LARGEST_ALLOWANCE);
+        if subject.latency(&[role].into()) * scale > LARGEST_CERTIFIED_LATENCY {
+            let most = duration::short(LARGEST_CERTIFIED_LATENCY);
             return Err(Exit::BadInput.because(format!("the {role}'s `latency` would add more than {most} to each deadline; lower it, or --time-scale")));
         }
     }
@@ -103,15 +108,16 @@ fn check_latency(Config { subject, time_scale, .. }: &Config) -> Result<(), Exit
 
 /// Runs the failures again more slowly, so that compressed time is never what blames a vendor.
 /// One that then passes is inconclusive. The stepped clock compresses no time.
-fn slow_down(session: &mut Session<'_>, call: &Invocation, config: &Config, jobs: &[Job]) {
+fn slow_down(recorder: &mut Recorder<'_>, call: &Invocation, config: &Config, jobs: &[Job]) {
     let mut failed = BTreeMap::<u32, Vec<usize>>::new();
-    for (place, case) in session.book.results.cases().enumerate() {
-        if let (Kind::Failed, Some(scale @ 2..)) = (case.last.verdict, case.last.time_scale) {
+    for (place, case) in recorder.writer.results.cases().enumerate() {
+        if let (VerdictKind::Failed, Some(scale @ 2..)) = (case.last.verdict, case.last.time_scale)
+        {
             failed.entry(scale).or_default().push(place);
         }
     }
     for (scale, places) in failed {
-        if session.signals.interrupted.is_cancelled() {
+        if recorder.signals.interrupted.is_cancelled() {
             return;
         }
         let time_scale = (scale / SLOWDOWN).max(1);
@@ -124,7 +130,7 @@ fn slow_down(session: &mut Session<'_>, call: &Invocation, config: &Config, jobs
             .clone()
             .with("time-scale", time_scale.to_string())
             .with("timeout", duration::short(timeout));
-        session.run(&call, &Config { time_scale, timeout, ..config.clone() }, jobs, &places);
+        recorder.run(&call, &Config { time_scale, timeout, ..config.clone() }, jobs, &places);
     }
 }
 

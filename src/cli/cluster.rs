@@ -5,7 +5,11 @@ use std::{net::IpAddr, path::PathBuf};
 use clap::{Args, ValueEnum};
 use tokio::runtime::Runtime;
 
-use super::{Exit, options::ProgramOptions, say};
+use super::{
+    Exit,
+    options::{OptionsError, ProgramOptions},
+    say,
+};
 use crate::{
     cluster,
     cluster::{
@@ -54,7 +58,11 @@ pub struct ClusterOptions {
 }
 
 impl ClusterOptions {
-    pub fn choice(&self, programs: &ProgramSource, subject: &Subject) -> Result<Choice, Exit> {
+    pub fn choice(
+        &self,
+        programs: &ProgramSource,
+        subject: &Subject,
+    ) -> Result<Choice, OptionsError> {
         let given = [
             ("--kind-image", self.kind_image.is_some(), Backend::Kind, "kind"),
             ("--kubeconfig", self.kubeconfig.is_some(), Backend::Existing, "existing"),
@@ -64,22 +72,20 @@ impl ClusterOptions {
         if let Some((flag, .., name)) =
             given.iter().find(|(_, is_given, backend, _)| *is_given && *backend != self.cluster)
         {
-            return Err(Exit::BadInput.because(format!("{flag} needs --cluster {name}")));
+            return Err(OptionsError::usage(format!("{flag} needs --cluster {name}")));
         }
         Ok(match self.cluster {
             Backend::Local if subject.deployments().next().is_some() => {
-                return Err(Exit::BadInput.because("a local cluster runs no containers, so a subject with a `deployment` needs --cluster kind or existing"));
+                return Err(OptionsError::usage(
+                    "a local cluster runs no containers, so a subject with a `deployment` needs --cluster kind or existing",
+                ));
             }
             Backend::Local => Choice::Local,
             Backend::Kind => Choice::Kind(KindConfig {
-                image: self
-                    .kind_image
-                    .clone()
-                    .map_or_else(|| programs.node_image(), Ok)
-                    .map_err(Exit::harness)?,
+                image: self.kind_image.clone().map_or_else(|| programs.node_image(), Ok)?,
                 may_pull: self.kind_image.is_none(),
                 keep: self.keep,
-                cache: programs.cache().map_err(Exit::harness)?,
+                cache: programs.cache()?,
             }),
             Backend::Existing => Choice::Existing {
                 kubeconfig: self.kubeconfig.clone().unwrap_or_default(),
@@ -102,7 +108,7 @@ pub struct CleanOptions {
 #[derive(Debug, thiserror::Error)]
 enum CleanError {
     #[error(transparent)]
-    Kind(#[from] KindError),
+    VerdictKind(#[from] KindError),
     #[error(transparent)]
     Programs(#[from] ProgramsError),
 }

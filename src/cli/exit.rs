@@ -2,8 +2,8 @@
 
 use super::say_on_stderr;
 use crate::{
-    input::text::Problem,
-    report::{Kind, Summary},
+    input::text::FileError,
+    report::{Summary, VerdictKind},
 };
 
 pub const HELP: &str = "Exit codes:
@@ -30,13 +30,13 @@ impl Exit {
     /// An incomplete run outranks a failure, because its verdicts are not all in.
     pub fn of(summary: &Summary) -> Self {
         let ranks = [
-            (Kind::Error, Self::Harness),
-            (Kind::NotRun, Self::Harness),
-            (Kind::Invalid, Self::BadInput),
-            (Kind::Failed, Self::Failed),
-            (Kind::Inconclusive, Self::Failed),
-            (Kind::Passed, Self::Success),
-            (Kind::FailedAsExpected, Self::Success),
+            (VerdictKind::Error, Self::Harness),
+            (VerdictKind::NotRun, Self::Harness),
+            (VerdictKind::Invalid, Self::BadInput),
+            (VerdictKind::Failed, Self::Failed),
+            (VerdictKind::Inconclusive, Self::Failed),
+            (VerdictKind::Passed, Self::Success),
+            (VerdictKind::FailedAsExpected, Self::Success),
         ];
         ranks
             .into_iter()
@@ -48,7 +48,7 @@ impl Exit {
         Self::Harness.because(crate::sys::error::describe(&error))
     }
 
-    pub fn for_all(problems: &[Problem]) -> Self {
+    pub fn for_all(problems: &[FileError]) -> Self {
         problems.iter().fold(Self::BadInput, Self::because)
     }
 

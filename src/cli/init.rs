@@ -1,7 +1,9 @@
 //! `init`.
 
 use std::{
-    fs::{self, File},
+    fs::{
+        File, {self},
+    },
     io::{ErrorKind, Write},
     path::PathBuf,
 };

@@ -8,7 +8,9 @@ use super::{Exit, Invocation, plural, say, suite::Paths};
 use crate::{
     steps::reference,
     subject::{Fault, Subject},
-    suite::{self, Selection, Shard},
+    suite::{
+        Selection, Shard, {self},
+    },
 };
 
 #[derive(Args)]

@@ -9,10 +9,12 @@ use std::{
 use clap::Args;
 use walkdir::WalkDir;
 
-use super::{Exit, options::DEFAULT_OUT, reports::withdraw_results, session, warn};
+use super::{Exit, options::DEFAULT_OUT, recorder, reports::withdraw_results, warn};
 use crate::report::{
     Format, Output, render_junit, resolved,
-    results::{self, FILE_NAME, Results},
+    results::{
+        FILE_NAME, Results, {self},
+    },
 };
 
 #[derive(Args)]
@@ -63,7 +65,7 @@ pub fn merge(options: &MergeOptions) -> Result<Exit, Exit> {
         output.begin(&merged)?;
     }
     merged.troubles().iter().for_each(|trouble| _ = Exit::Harness.because(trouble));
-    session::conclude(&output, &merged)
+    recorder::conclude(&output, &merged)
 }
 
 fn combine(parts: &[Part]) -> Result<Results, Exit> {

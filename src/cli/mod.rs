@@ -10,10 +10,10 @@ mod inspect;
 mod invocation;
 mod merge;
 mod options;
+mod recorder;
 mod reports;
 mod rerun;
 mod run;
-mod session;
 mod signals;
 mod standalone;
 mod suite;
@@ -23,6 +23,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
+pub use self::options::{OptionsError, harness_config};
 use self::{exit::Exit, invocation::Invocation, options::RunOptions};
 use crate::{
     steps::Definition,

@@ -1,25 +1,80 @@
 //! The options that several commands share.
 
-use std::{num::NonZero, path::PathBuf, time::Duration};
+use std::{
+    ffi::OsString,
+    num::NonZero,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use clap::{Args, ValueEnum, value_parser};
 
 use super::{Exit, cluster::ClusterOptions, suite::Paths};
 use crate::{
-    cluster::{Choice, ProgramSource, Version},
+    cluster::{Choice, ProgramSource, ProgramsError, Version},
+    providers::Provider,
     record::Role,
-    runner::{Config, Policy},
+    runner::{Policy, Schedule},
+    session::Config,
     sim::bmc::{Backend, BmcConfig},
-    subject::{Fault, Provider, Subject},
+    subject::{Fault, Subject},
     suite::{Selection, Shard},
     sys::process,
-    time::duration,
+    time::{duration, timeouts},
 };
 
 pub const DEFAULT_OUT: &str = "plimsoll-report";
 /// Each worker's control plane takes about half a gigabyte.
 const MOST_DEFAULT_WORKERS: usize = 4;
 const HPA_SCENARIOS_PER_CORE: usize = 4;
+
+/// Why the options give no configuration.
+#[derive(Debug, thiserror::Error)]
+pub enum OptionsError {
+    /// The options, or a file that they name, are wrong.
+    #[error("{0}")]
+    Usage(String),
+    #[error(transparent)]
+    Programs(#[from] ProgramsError),
+}
+
+impl OptionsError {
+    pub(super) fn usage(why: impl ToString) -> Self {
+        Self::Usage(why.to_string())
+    }
+}
+
+impl From<OptionsError> for Exit {
+    fn from(error: OptionsError) -> Self {
+        match error {
+            OptionsError::Usage(why) => Self::BadInput.because(why),
+            OptionsError::Programs(error) => Self::harness(error),
+        }
+    }
+}
+
+/// The options of `plimsoll run` that a [`Harness`](crate::Harness) takes.
+#[derive(clap::Parser)]
+#[command(name = "Harness::new", no_binary_name = true)]
+struct HarnessOptions {
+    #[arg(long, default_value = "auto")]
+    clock: ClockChoice,
+    #[command(flatten)]
+    pace: PaceOptions,
+    #[command(flatten)]
+    world: WorldOptions,
+}
+
+/// Reads the options of a [`Harness`](crate::Harness). The number is that of its clusters.
+pub fn harness_config(words: Vec<OsString>) -> Result<(Config, usize), OptionsError> {
+    let options: HarnessOptions =
+        clap::Parser::try_parse_from(words).map_err(OptionsError::usage)?;
+    if options.world.out != Path::new(DEFAULT_OUT) {
+        return Err(OptionsError::usage("a Harness writes no reports; drop --out"));
+    }
+    let (config, schedule) = options.pace.config(&options.world, options.world.subject(&[])?)?;
+    Ok((Config { always_scaled: options.clock == ClockChoice::Scaled, ..config }, schedule.workers))
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum ClockChoice {
@@ -38,7 +93,7 @@ pub struct WorldOptions {
     #[arg(long, value_name = "NAME")]
     pub fault: Vec<Fault>,
     /// What `node groups:` makes
-    #[arg(long, default_value = "machine-api")]
+    #[arg(long, default_value_t)]
     provider: Provider,
     /// What serves the bare-metal hosts' BMCs
     #[arg(long, default_value = "builtin")]
@@ -128,18 +183,17 @@ pub struct PaceOptions {
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZero<usize>>,
     /// The wall time that one scenario may take
-    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration::parse)]
+    #[arg(long, value_name = "DURATION", default_value = timeouts::SCENARIO, value_parser = duration::parse)]
     timeout: Duration,
 }
 
 impl WorldOptions {
-    pub fn subject(&self, manual: &[Role]) -> Result<Subject, Exit> {
+    pub fn subject(&self, manual: &[Role]) -> Result<Subject, OptionsError> {
         let loaded = self.subject.as_ref().map(|path| Subject::load(path, manual)).transpose();
-        let subject =
-            loaded.map_err(|problem| Exit::BadInput.because(problem))?.unwrap_or_default();
+        let subject = loaded.map_err(|problem| OptionsError::usage(problem))?.unwrap_or_default();
         if let Some(fault) = self.fault.iter().find(|fault| subject.is_immune_to(**fault)) {
             let role = fault.about().component;
-            return Err(Exit::BadInput.because(format!(
+            return Err(OptionsError::usage(format!(
                 "the fault {fault} is in the built-in {role}, which the subject replaces; \
                  drop one of them"
             )));
@@ -147,9 +201,9 @@ impl WorldOptions {
         Ok(subject.with_faults(self.fault.clone()))
     }
 
-    pub fn config(&self, subject: Subject, time_scale: u32) -> Result<Config, Exit> {
+    pub fn config(&self, subject: Subject, time_scale: u32) -> Result<Config, OptionsError> {
         if self.bmc == Backend::Builtin && self.bmc_image.is_some() {
-            return Err(Exit::BadInput.because("--bmc-image needs --bmc sushy or --bmc vbmc"));
+            return Err(OptionsError::usage("--bmc-image needs --bmc sushy or --bmc vbmc"));
         }
         let (programs, bmc) = (
             self.programs.source()?,
@@ -168,7 +222,7 @@ impl WorldOptions {
 }
 
 impl ProgramOptions {
-    pub fn source(&self) -> Result<ProgramSource, Exit> {
+    pub fn source(&self) -> Result<ProgramSource, OptionsError> {
         let source = ProgramSource {
             bin_dir: self.bin_dir.clone(),
             cache_dir: self.cache_dir.clone(),
@@ -176,7 +230,7 @@ impl ProgramOptions {
             version: self.kubernetes_version,
             is_offline: false,
         };
-        source.check().map(|()| source).map_err(|error| Exit::BadInput.because(error))
+        source.check().map(|()| source).map_err(|error| OptionsError::usage(error))
     }
 }
 
@@ -186,39 +240,46 @@ impl RunOptions {
         self.paths.paths.iter().chain(&self.expected_failures).chain(&self.world.subject)
     }
 
-    pub fn config(&self, subject: Subject) -> Result<Config, Exit> {
-        let config = self.pace.config(&self.world, subject)?;
+    pub fn config(&self, subject: Subject) -> Result<(Config, Schedule), OptionsError> {
+        let (config, schedule) = self.pace.config(&self.world, subject)?;
         // A kind cluster outlives the run by itself.
         let keep = self.world.cluster.keep && !matches!(config.cluster, Choice::Kind(_));
-        Ok(Config {
-            always_scaled: self.clock == ClockChoice::Scaled,
-            keep_order: self.shuffle,
-            policy: Policy {
-                fail_fast: self.fail_fast,
-                fail_on_skip: self.fail_on_skip,
-                keep,
-                keep_evidence: self.keep_evidence,
-            },
-            ..config
-        })
+        let policy = Policy {
+            fail_fast: self.fail_fast,
+            fail_on_skip: self.fail_on_skip,
+            keep,
+            keep_evidence: self.keep_evidence,
+        };
+        Ok((
+            Config { always_scaled: self.clock == ClockChoice::Scaled, ..config },
+            Schedule { keep_order: self.shuffle, policy, ..schedule },
+        ))
     }
 }
 
 impl PaceOptions {
-    pub fn config(&self, world: &WorldOptions, subject: Subject) -> Result<Config, Exit> {
+    pub fn config(
+        &self,
+        world: &WorldOptions,
+        subject: Subject,
+    ) -> Result<(Config, Schedule), OptionsError> {
         // One more than the cores, because a scenario on the scaled clock mostly waits.
         let usual = (process::cores() + 1).min(MOST_DEFAULT_WORKERS);
         let with_hpas = (process::cores() * HPA_SCENARIOS_PER_CORE).min(2 * MOST_DEFAULT_WORKERS);
         let config = world.config(subject, self.time_scale)?;
         let (workers, spare_workers) = match (&config.cluster, self.jobs.map(NonZero::get)) {
             (Choice::Existing { .. }, Some(2..)) => {
-                return Err(Exit::BadInput
-                    .because("an existing cluster runs one scenario at a time; drop --jobs"));
+                return Err(OptionsError::usage(
+                    "an existing cluster runs one scenario at a time; drop --jobs",
+                ));
             }
             (_, Some(jobs)) => (jobs, 0),
             (Choice::Local, None) => (usual, with_hpas - usual),
             (_, None) => (1, 0),
         };
-        Ok(Config { workers, spare_workers, timeout: self.timeout, ..config })
+        Ok((
+            Config { timeout: self.timeout, ..config },
+            Schedule { workers, spare_workers, ..Schedule::default() },
+        ))
     }
 }

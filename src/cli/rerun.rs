@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use super::{Exit, Invocation, plural, say, session, suite::Paths, warn};
+use super::{Exit, Invocation, plural, recorder, say, suite::Paths, warn};
 use crate::{
     report::{
-        Format, Kind, Output, resolved,
+        Format, Output, VerdictKind, resolved,
         results::{Plan, Planned, Results},
     },
     runner::Job,
@@ -35,7 +35,7 @@ impl LastRun {
         })?;
         let open = results
             .cases()
-            .filter(|case| case.last.verdict.is_bad() || case.last.verdict == Kind::LeftOut);
+            .filter(|case| case.last.verdict.is_bad() || case.last.verdict == VerdictKind::LeftOut);
         let open = open.map(|case| case.planned).chain(&results.plan.still_failing);
         Ok(Self { open: open.cloned().collect(), results })
     }
@@ -49,7 +49,7 @@ impl LastRun {
         let began = &self.results.plan.began;
         say(format!("No scenario failed in the run of {began}, so there is none to run again."));
         self.results.troubles().iter().for_each(|trouble| _ = Exit::Harness.because(trouble));
-        session::conclude(output, &self.results)
+        recorder::conclude(output, &self.results)
     }
 
     /// The open scenarios that none of these jobs runs.

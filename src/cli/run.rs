@@ -6,20 +6,23 @@ use rand::{SeedableRng, rngs::StdRng, seq::SliceRandom};
 use tokio::runtime::Runtime;
 
 use super::{
-    Exit, Invocation, RunOptions, plural, reports,
+    Exit, Invocation, RunOptions, plural,
+    recorder::{
+        Recorder, {self},
+    },
+    reports,
     rerun::LastRun,
-    say,
-    session::{self, Session},
-    warn,
+    say, warn,
 };
 use crate::{
     certify,
     cluster::Choice,
     report::{
-        Kind, Output,
+        Output, VerdictKind,
         results::{Plan, Results},
     },
-    runner::{Config, Job},
+    runner::Job,
+    session::Config,
     subject::{Fault, Subject},
     suite::{ExpectedFailures, Shard, Sources},
 };
@@ -66,7 +69,7 @@ fn execute(
             "`prove` switches the built-in components' faults itself; drop --subject and --fault",
         ));
     }
-    let config = options.config(options.world.subject(&[])?)?;
+    let (config, schedule) = options.config(options.world.subject(&[])?)?;
     if let Some(last) = &last {
         last.check_same(call, &config.subject)?;
         if last.has_nothing_to_rerun() {
@@ -86,7 +89,7 @@ fn execute(
         )));
     }
     let shard = options.shard.unwrap_or(Shard::WHOLE);
-    let plan = session::plan(call, &sources, &config.subject, &jobs, shard);
+    let plan = recorder::plan(call, &sources, &config.subject, &jobs, shard);
     // Only `merge` reads the digest, and a large program takes a moment to hash.
     let subject_file = options.world.subject.as_ref().filter(|_| shard.count > 1);
     let subject_digest = subject_file.map(|file| subject_digest(file, &config)).transpose()?;
@@ -103,10 +106,10 @@ fn execute(
         places.shuffle(&mut StdRng::seed_from_u64(seed));
         line += &format!(", shuffled with --seed {seed}");
     }
-    let mut session = Session::open(&output, plan, &config)?;
+    let mut recorder = Recorder::open(&output, plan, &config, schedule)?;
     say(line);
-    session.run(call, &config, &jobs, &places);
-    let (results, exit) = session.close()?;
+    recorder.run(call, &config, &jobs, &places);
+    let (results, exit) = recorder.close()?;
     let is_whole =
         options.paths.paths.is_empty() && !options.selection.is_narrow() && !options.rerun_failed;
     let uncaught = uncaught(&jobs, &results).join(", ");
@@ -130,7 +133,7 @@ fn subject_digest(file: &Path, config: &Config) -> Result<String, Exit> {
 /// A scenario with no attempt is another shard's, and a skipped one has caught nothing.
 fn uncaught(jobs: &[Job], results: &Results) -> Vec<String> {
     let catches = jobs.iter().zip(&results.attempts).filter(|(_, attempts)| {
-        attempts.last().is_none_or(|attempt| attempt.verdict == Kind::Passed)
+        attempts.last().is_none_or(|attempt| attempt.verdict == VerdictKind::Passed)
     });
     let caught: Vec<_> = catches.filter_map(|(job, _)| job.must_catch).collect();
     Fault::ALL.iter().filter(|fault| !caught.contains(fault)).map(ToString::to_string).collect()

@@ -21,7 +21,7 @@ use crate::{
     builtin,
     builtin::{
         Environment, Fault, Faults, Log,
-        autoscaler::{CloudProvider, Clouds, DEFAULT_ARCH_VARIABLE, Flags},
+        autoscaler::{Clouds, DEFAULT_ARCH_VARIABLE, Flags},
         exporter,
     },
     k8s::client::Kube,
@@ -30,7 +30,6 @@ use crate::{
         http::{Server, install_tls},
     },
     time::{Clock, Pace, duration},
-    wire::aws::Access,
 };
 
 type Failure = Box<dyn Error>;
@@ -121,39 +120,16 @@ fn parse_address(text: &str) -> Result<SocketAddr, AddrParseError> {
 }
 
 impl Autoscaler {
-    fn aws(&self) -> Option<Access> {
-        let variable = |name| std::env::var(name).ok();
-        Some(Access {
-            endpoint: self.aws_endpoint.clone()?,
-            region: variable("AWS_REGION")?,
-            key_id: variable("AWS_ACCESS_KEY_ID")?,
-            secret: variable("AWS_SECRET_ACCESS_KEY")?,
-            session_token: variable("AWS_SESSION_TOKEN"),
-        })
-    }
-
-    fn grpc_address(&self) -> Result<Option<String>, Exit> {
-        #[derive(serde::Deserialize)]
-        #[serde(deny_unknown_fields)]
-        struct Config {
-            address: String,
-        }
-        let is_grpc = self.flags.settings.cloud_provider == CloudProvider::ExternalGrpc;
-        let Some(path) = self.flags.cloud_config.as_ref().filter(|_| is_grpc) else {
-            return Ok(None);
-        };
-        let unreadable =
-            |error: &dyn Error| Exit::BadInput.because(format!("{}: {error}", path.display()));
-        let text = std::fs::read_to_string(path).map_err(|error| unreadable(&error))?;
-        Ok(Some(
-            serde_saphyr::from_str::<Config>(&text).map_err(|error| unreadable(&error))?.address,
-        ))
-    }
-
     pub fn run(self) -> Exit {
-        let clouds = match self.grpc_address() {
-            Ok(grpc_address) => Clouds { aws: self.aws(), grpc_address },
-            Err(exit) => return exit,
+        let clouds = Clouds::from_environment(|name| match name {
+            "AWS_ENDPOINT_URL" => self.aws_endpoint.clone(),
+            name => std::env::var(name).ok(),
+        });
+        let (provider, file) =
+            (self.flags.settings.cloud_provider, self.flags.cloud_config.as_deref());
+        let clouds = match clouds.with_cloud_config(provider, file) {
+            Ok(clouds) => clouds,
+            Err(error) => return Exit::BadInput.because(error),
         };
         self.connection.run(async |env, _| {
             let registry = exporter::Registry::new();

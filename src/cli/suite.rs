@@ -7,7 +7,9 @@ use clap::Args;
 use super::{Exit, Invocation, warn};
 use crate::{
     subject::Subject,
-    suite::{self, Scenario, Sources},
+    suite::{
+        Scenario, Sources, {self},
+    },
 };
 
 #[derive(Args, Clone, Default)]

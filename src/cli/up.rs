@@ -10,8 +10,12 @@ use super::{
 };
 use crate::{
     record::Role,
-    report::{self, Format, Kind, Output, Summary},
-    runner::{self, Job, News},
+    report::{
+        Format, Output, Summary, VerdictKind, {self},
+    },
+    runner::{
+        Job, News, {self},
+    },
     suite::Selection,
 };
 
@@ -79,7 +83,7 @@ pub fn up(call: &Invocation, options: &UpOptions) -> Result<Exit, Exit> {
         News::Notice(text) => say_on_stderr(format!("\n{text}\n")),
         News::Log(line) => hidden(&line.text)
             .lines()
-            .for_each(|text| _ = writeln!(&log, "{}: {text}", line.role.key())),
+            .for_each(|text| _ = writeln!(&log, "{}: {text}", line.component.role.key())),
         News::Up(environment) => {
             say_on_stderr(format!(
                 "The cluster is up until Ctrl-C. The subject logs to {}.",
@@ -95,13 +99,13 @@ pub fn up(call: &Invocation, options: &UpOptions) -> Result<Exit, Exit> {
     let signals = Signals::listen(&runtime).map_err(Exit::harness)?;
     let Some(outcome) = runtime.block_on(runner::up(
         job.as_ref().map(|job| &*job.scenario),
-        &config,
+        config,
         &signals.interrupted,
         tell,
     )) else {
         return Ok(signals.exit().unwrap_or(Exit::Interrupted));
     };
-    let details =
-        job.map_or_else(|| report::headline(&outcome), |job| report::details(&job, &outcome));
-    Ok(Exit::of(&Summary::of([Kind::of(&outcome.verdict)])).because(hidden(&details)))
+    let details = job
+        .map_or_else(|| report::headline(&outcome), |job| report::details(&job.scenario, &outcome));
+    Ok(Exit::of(&Summary::of([VerdictKind::of(&outcome.verdict)])).because(hidden(&details)))
 }

@@ -7,10 +7,12 @@ use rcgen::{CertificateParams, KeyPair};
 use rustls::{ServerConfig, pki_types::PrivatePkcs8KeyDer};
 use serde_json::json;
 
-use super::front_proxy::{self, FrontProxy};
+use super::front_proxy::{
+    FrontProxy, {self},
+};
 
-/// The Service through which the API server reaches a metrics pipeline.
-pub const METRICS_SERVICE: (&str, &str) = ("kube-system", "plimsoll-metrics");
+/// The namespace of the Services through which the API server reaches a metrics pipeline.
+pub const SERVICE_NAMESPACE: &str = "kube-system";
 
 #[derive(Debug, thiserror::Error)]
 pub enum CredentialsError {
@@ -43,7 +45,7 @@ pub struct Credentials {
 impl Credentials {
     pub fn generate(host: IpAddr) -> Result<Self, CredentialsError> {
         let authority = front_proxy::authority("plimsoll-authority")?;
-        let service = format!("{}.{}.svc", METRICS_SERVICE.1, METRICS_SERVICE.0);
+        let service = format!("*.{SERVICE_NAMESPACE}.svc");
         let names =
             ["127.0.0.1", "::1", "localhost", &service, &host.to_string()].map(String::from);
         let key = KeyPair::generate()?;

@@ -3,10 +3,10 @@
 use std::io;
 
 use super::{
-    START_LIMIT, credentials::CredentialsError, etcd::EtcdError, guest::GuestError,
-    kind::KindError, ledger::LedgerError,
+    credentials::CredentialsError, etcd::EtcdError, guest::GuestError, kind::KindError,
+    ledger::LedgerError,
 };
-use crate::k8s::client::KubeError;
+use crate::{k8s::client::KubeError, time::timeouts::CLUSTER_START};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ClusterError {
@@ -26,7 +26,7 @@ pub enum ClusterError {
     #[error("{name} was stopped by a signal. Run again, and let the control plane run undisturbed")]
     Stopped { name: &'static str },
     #[error(
-        "{name} was not ready after {START_LIMIT:?}; lower --jobs on a busy machine. Its log ends:\n{log}"
+        "{name} was not ready after {CLUSTER_START:?}; lower --jobs on a busy machine. Its log ends:\n{log}"
     )]
     Slow { name: &'static str, log: String },
     #[error(transparent)]

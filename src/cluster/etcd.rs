@@ -9,7 +9,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use crate::sys::http::{REQUEST_LIMIT, local_client_builder};
+use crate::{sys::http::local_client_builder, time::timeouts::HTTP_REQUEST};
 
 /// Each round undoes what controllers wrote in answer to the last.
 const ROUNDS: usize = 10;
@@ -50,7 +50,7 @@ pub struct Snapshot {
 impl Snapshot {
     pub async fn take(socket: &Path) -> Result<Self, EtcdError> {
         let client =
-            local_client_builder(None)?.unix_socket(socket).timeout(REQUEST_LIMIT).build()?;
+            local_client_builder(None)?.unix_socket(socket).timeout(HTTP_REQUEST).build()?;
         let mut snapshot = Self { client, values: BTreeMap::new() };
         snapshot.values = snapshot.read().await?.into_iter().map(|p| (p.key, p.value)).collect();
         Ok(snapshot)

@@ -8,6 +8,7 @@ use crate::time::duration;
 /// etcd wants a URL with a port, and names its socket file after both.
 pub const ETCD_SOCKET: &str = "etcd:0";
 pub const KUBECONFIG: &str = "kubeconfig";
+pub const HPA_KUBECONFIG: &str = "hpa-kubeconfig";
 pub const CERTIFICATE: &str = "server.crt";
 pub const KEY: &str = "server.key";
 pub const SIGNING_KEY: &str = "accounts.key";
@@ -58,8 +59,8 @@ pub const OPEN_METRICS: [&str; 2] = [
          rest_client_request_size_bytes,rest_client_response_size_bytes",
 ];
 
-fn client() -> Vec<String> {
-    flags(&UNHINDERED, [format!("--kubeconfig={KUBECONFIG}")])
+fn client(kubeconfig: &str) -> Vec<String> {
+    flags(&UNHINDERED, [format!("--kubeconfig={kubeconfig}")])
 }
 
 /// etcd has no authentication, so it listens on sockets in the private folder alone.
@@ -118,7 +119,7 @@ pub fn api_server(port: u16, version: Option<Version>) -> Vec<String> {
 pub fn scheduler(port: u16) -> Vec<String> {
     flags(
         &OPEN_METRICS,
-        client().into_iter().chain(serving(port)).chain(["--profiling=false".to_owned()]),
+        client(KUBECONFIG).into_iter().chain(serving(port)).chain(["--profiling=false".to_owned()]),
     )
 }
 
@@ -128,14 +129,17 @@ pub fn controller_manager() -> Vec<String> {
          disruption,garbagecollector,namespace",
         "--secure-port=0",
     ];
-    flags(&fixed, client())
+    flags(&fixed, client(KUBECONFIG))
 }
 
 pub fn hpa_controller(time_scale: u32, version: Option<Version>) -> Vec<String> {
     let fixed = ["--controllers=horizontalpodautoscaling", "--secure-port=0"];
     flags(
         &fixed,
-        client().into_iter().chain(hpa_timers(time_scale)).chain([gates(gates_of(version))]),
+        client(HPA_KUBECONFIG)
+            .into_iter()
+            .chain(hpa_timers(time_scale))
+            .chain([gates(gates_of(version))]),
     )
 }
 

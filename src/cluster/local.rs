@@ -8,13 +8,11 @@ use std::{
 };
 
 use parking_lot::Mutex;
-
 use tokio::{net::UnixStream, process::Command, sync::watch};
-
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    Access, ClusterError, Residents, START_LIMIT, Version, bootstrap, client,
+    Access, ClusterError, Residents, Version, bootstrap, client,
     credentials::Credentials,
     etcd::Snapshot,
     flags,
@@ -30,6 +28,7 @@ use crate::{
         http::local_client,
         process::{Port, Process},
     },
+    time::timeouts::CLUSTER_START,
 };
 
 const POLL: Duration = Duration::from_millis(20);
@@ -169,15 +168,21 @@ impl LocalCluster {
             let names = paths.iter().filter_map(|path| path.split_once('/'));
             Ok(names.map(|(namespace, name)| Key::new(namespace, name)).collect())
         });
-        tokio::time::timeout(START_LIMIT, retiring).await.map_err(|_| ClusterError::Slow {
+        tokio::time::timeout(CLUSTER_START, retiring).await.map_err(|_| ClusterError::Slow {
             name: CONTROLLER_MANAGER,
             log: self.children.last_log_lines(CONTROLLER_MANAGER),
         })?
     }
 
-    /// It runs until the next reset.
-    pub fn start_hpa_controller(&self, time_scale: u32) -> Result<(), ClusterError> {
+    /// Starts an HPA controller that runs until the next reset, and calls the API server on `port`.
+    pub fn start_hpa_controller(&self, time_scale: u32, port: u16) -> Result<(), ClusterError> {
+        let path = self.access.dir.join(flags::HPA_KUBECONFIG);
+        std::fs::write(path, self.access.credentials.kubeconfig(port))?;
         *self.hpa_time_scale.lock() = Some(time_scale);
+        self.spawn_hpa_controller(time_scale)
+    }
+
+    fn spawn_hpa_controller(&self, time_scale: u32) -> Result<(), ClusterError> {
         self.children
             .spawn(HPA_CONTROLLER, &flags::hpa_controller(time_scale, self.access.programs.version))
     }
@@ -187,7 +192,7 @@ impl LocalCluster {
         self.children.stop(|name| name.starts_with(CONTROLLER_MANAGER)).await;
         self.children.spawn(CONTROLLER_MANAGER, &flags::controller_manager())?;
         let time_scale = *self.hpa_time_scale.lock();
-        time_scale.map_or(Ok(()), |time_scale| self.start_hpa_controller(time_scale))
+        time_scale.map_or(Ok(()), |time_scale| self.spawn_hpa_controller(time_scale))
     }
 
     /// Leaves only etcd and the API server, so that objects stay as they are written.
@@ -224,7 +229,7 @@ impl Children {
             command.env_clear().env("GOGC", "300");
             // Go's idle threads spin, on cores that the other clusters need.
             command.envs(self.cores.map(|cores| ("GOMAXPROCS", cores.to_string())));
-            Process::spawn(&mut command)
+            Process::spawn(command)
         };
         let process = spawn().map_err(|source| ClusterError::Spawn { name, source })?;
         let (exited, stopped) = (process.exited(), process.stopped());
@@ -256,7 +261,7 @@ impl Children {
     ) -> Result<(), ClusterError> {
         let began = Instant::now();
         while !is_ready().await {
-            if began.elapsed() > START_LIMIT {
+            if began.elapsed() > CLUSTER_START {
                 return Err(ClusterError::Slow { name, log: self.last_log_lines(name) });
             }
             if let Ok(failure) = tokio::time::timeout(POLL, self.failure()).await {
@@ -297,6 +302,8 @@ fn url(port: &Port) -> String {
 
 fn write_files(dir: &WorkDir, credentials: &Credentials, api: &Port) -> io::Result<()> {
     dir.write(flags::KUBECONFIG, &credentials.kubeconfig(api.number))?;
+    // The file is made here, so that it is private, and is filled in for each HPA controller.
+    dir.write(flags::HPA_KUBECONFIG, "")?;
     dir.write(flags::TOKENS, &format!("{},admin,admin,system:masters\n", credentials.token))?;
     dir.write(flags::POLICY, &policy())?;
     dir.write(flags::PROXY_AUTHORITY, &credentials.front_proxy.authority_pem())?;

@@ -12,36 +12,36 @@ mod guest;
 mod kind;
 mod ledger;
 mod local;
+mod offer;
 mod programs;
 mod residents;
 mod retire;
 mod version;
 mod workdir;
 
-use std::{net::IpAddr, path::PathBuf, sync::Arc, time::Duration};
+use std::{net::IpAddr, path::PathBuf, sync::Arc};
 
 use tokio_util::sync::CancellationToken;
 
+use self::guest::GuestCluster;
 pub use self::{
     bootstrap::{CONTROL_PLANE_NODE, apply, await_hpa_controller, register_node},
-    credentials::{Credentials, METRICS_SERVICE},
+    credentials::{Credentials, SERVICE_NAMESPACE},
     error::ClusterError,
     guest::clean as clean_existing,
     kind::{KindConfig, KindError, clean as clean_kind},
-    ledger::LedgerError,
+    ledger::{Ledger, LedgerError},
     local::LocalCluster,
+    offer::ClusterOffer,
     programs::{ProgramSource, Programs, ProgramsError, Wanted},
     residents::Residents,
     version::Version,
     workdir::WorkDir,
 };
-use self::{guest::GuestCluster, ledger::Ledger};
 use crate::{
     input::manifest::Manifest,
     k8s::{client::Kube, object::Key},
 };
-
-const START_LIMIT: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Debug, Default)]
 pub enum Choice {
@@ -57,7 +57,7 @@ pub enum Choice {
 }
 
 /// All that a cluster is started with.
-pub struct Order<'a> {
+pub struct ClusterSpec<'a> {
     pub choice: &'a Choice,
     pub programs: &'a Programs,
     /// They become part of what every reset goes back to.
@@ -114,7 +114,7 @@ impl Choice {
 
 impl Cluster {
     /// Must not be cancelled: it heeds the interruption itself, and then leaves nothing behind.
-    pub async fn start(order: &Order<'_>) -> Result<Self, ClusterError> {
+    pub async fn start(order: &ClusterSpec<'_>) -> Result<Self, ClusterError> {
         match order.choice {
             Choice::Local => {
                 let started = order.interrupted.run_until_cancelled(LocalCluster::start(
@@ -151,10 +151,15 @@ impl Cluster {
         }
     }
 
-    /// Ends when the controller is at work, with no history. Returns the uid of the HPA that showed so.
-    pub async fn start_hpa_controller(&self, time_scale: u32) -> Result<String, ClusterError> {
+    /// Returns when the HPA controller is at work, with no history, and gives the uid of the HPA that
+    /// showed so. A local cluster's controller reaches the API server through `gateway_port`.
+    pub async fn start_hpa_controller(
+        &self,
+        time_scale: u32,
+        gateway_port: u16,
+    ) -> Result<String, ClusterError> {
         match self {
-            Self::Local(cluster) => cluster.start_hpa_controller(time_scale)?,
+            Self::Local(cluster) => cluster.start_hpa_controller(time_scale, gateway_port)?,
             Self::Guest(cluster) => cluster.set_time_scale(time_scale).await?,
         }
         Ok(bootstrap::await_hpa_controller(&self.access().kube).await?)

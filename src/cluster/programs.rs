@@ -3,7 +3,9 @@
 use std::{
     collections::BTreeMap,
     fs,
-    io::{self, Read},
+    io::{
+        Read, {self},
+    },
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -13,9 +15,10 @@ use tokio::process::Command;
 
 use super::{
     Version,
-    download::{self, DownloadError},
+    download::{
+        DownloadError, {self},
+    },
 };
-
 use crate::sys::process;
 
 const PINS: &str = include_str!("../../fixtures/control-plane.yaml");

@@ -1,8 +1,12 @@
 //! The private folder of one control plane.
 
 use std::{
-    fs::{self, File, Permissions},
-    io::{self, Write},
+    fs::{
+        File, Permissions, {self},
+    },
+    io::{
+        Write, {self},
+    },
     os::unix::fs::{OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
 };

@@ -8,18 +8,20 @@ use serde_saphyr::Spanned;
 use super::{pasted, removed};
 use crate::k8s::{
     client::{Kube, KubeError, Target},
+    kinds::{
+        GroupKind, {self},
+    },
     names::{MACHINE_NAMESPACE, WORKLOAD_NAMESPACE},
     object::Key,
 };
 
 pub const CRD: &str = "CustomResourceDefinition";
 /// The API groups whose objects live beside the Machines.
-pub const MACHINE_GROUPS: [&str; 3] =
-    ["machine.openshift.io", "metal3.io", "autoscaling.openshift.io"];
+const MACHINE_GROUPS: [&str; 3] = [kinds::MACHINE_API, kinds::BARE_METAL_API, kinds::OPERATOR_API];
 /// What `kubectl get -o yaml` adds, and the API server would refuse or ignore.
 const SERVER_METADATA: [&str; 5] =
     ["managedFields", "resourceVersion", "uid", "creationTimestamp", "generation"];
-/// Those of the parser.
+/// What to say of a document that is past the limits of the YAML parser.
 const YAML_LIMITS: &str = "it is past the limits of 250,000 values, 64 levels, 1,024 documents or \
                            10 aliases for each anchor; split it, or use fewer aliases";
 
@@ -49,15 +51,37 @@ fn is_past_a_limit(error: &serde_saphyr::Error) -> bool {
     }
 }
 
-/// `Kind "name"` or `Kind "namespace/name"`.
+/// An object as a step names it: `Kind "name"`, `Kind "namespace/name"` or `Kind.group "name"`.
 #[derive(Clone, Debug)]
 pub struct ObjectRef {
+    /// The kind as [`GroupKind`] displays it, so a namesake in another API group never equals it.
     pub kind: String,
+    /// The API group, unless only the cluster can tell it.
+    pub group: Option<String>,
     pub namespace: Option<String>,
     pub name: String,
 }
 
 impl ObjectRef {
+    /// `kind` is a bare name, or is followed by a dot and its API group.
+    pub fn new(kind: &str, namespace: Option<&str>, name: &str) -> Self {
+        let (namespace, name) = (namespace.map(str::to_owned), name.to_owned());
+        let known = || Some((kind, kinds::default_group(kind)?));
+        match kind.split_once('.').or_else(known) {
+            Some((kind, group)) => Self::of(GroupKind::new(group, kind), namespace, name),
+            None => Self { kind: kind.to_owned(), group: None, namespace, name },
+        }
+    }
+
+    pub fn of(kind: GroupKind, namespace: Option<String>, name: String) -> Self {
+        Self { kind: kind.to_string(), group: Some(kind.group), namespace, name }
+    }
+
+    /// The kind without its API group.
+    pub fn bare_kind(&self) -> &str {
+        self.kind.split('.').next().unwrap_or_default()
+    }
+
     pub fn target(&self, resource: ApiResource, is_namespaced: bool) -> Target {
         let namespace = match &self.namespace {
             _ if !is_namespaced => "",
@@ -80,11 +104,7 @@ impl Manifest {
     pub fn with_spec(target: &Target, spec: Value) -> Self {
         let namespace =
             Some(target.key.namespace.clone()).filter(|namespace| !namespace.is_empty());
-        let object = ObjectRef {
-            kind: target.resource.kind.clone(),
-            namespace,
-            name: target.key.name.clone(),
-        };
+        let object = ObjectRef::of(target.kind(), namespace, target.key.name.clone());
         Self {
             api_version: target.resource.api_version.clone(),
             object,
@@ -131,7 +151,9 @@ impl Manifest {
         if let Some(metadata) = body["metadata"].as_object_mut() {
             metadata.retain(|field, _| !SERVER_METADATA.contains(&field.as_str()));
         }
-        Ok(Self { api_version, object: ObjectRef { kind, namespace, name }, body })
+        let object =
+            ObjectRef::of(GroupKind::from_api_version(&api_version, &kind), namespace, name);
+        Ok(Self { api_version, object, body })
     }
 
     /// Its address, or `None` if the cluster does not serve its kind.
@@ -145,8 +167,9 @@ impl Manifest {
             Err(error) if error.code() == Some(404) => return Ok(None),
             listed => listed?.resources,
         };
-        let found =
-            listed.iter().find(|found| found.kind == self.object.kind && !found.name.contains('/'));
+        let found = listed
+            .iter()
+            .find(|found| found.kind == self.object.bare_kind() && !found.name.contains('/'));
         Ok(found.map(|found| {
             self.object.target(
                 ApiResource::from_gvk_with_plural(&version.with_kind(&found.kind), &found.name),
@@ -160,7 +183,7 @@ impl Manifest {
     }
 
     pub fn unknown_kind(&self) -> String {
-        let (kind, version) = (&self.object.kind, &self.api_version);
+        let (kind, version) = (self.object.bare_kind(), &self.api_version);
         removed::advice(version, kind).unwrap_or_else(|| {
             format!(
                 "the cluster has no kind {kind} in {version}; check both, or apply its CRD first"

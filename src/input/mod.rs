@@ -1,5 +1,6 @@
 //! Text, YAML and manifests as users write them, and the errors that point at their mistakes.
 
+pub mod cells;
 pub mod manifest;
 pub mod pasted;
 pub mod removed;

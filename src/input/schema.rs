@@ -2,15 +2,7 @@
 
 use std::collections::HashMap;
 
-use k8s_openapi::{
-    Resource,
-    api::{
-        apps::v1 as apps, autoscaling::v2, batch, core::v1 as core, policy, scheduling, storage,
-    },
-    apimachinery::pkg::apis::meta::v1::ObjectMeta,
-};
 use regex::Regex;
-use schemars::{JsonSchema, schema_for};
 use serde_json::{Value, json};
 
 use super::spelling::is_near_miss;
@@ -29,54 +21,65 @@ pub struct Draft {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
-    /// It is sent to make an object.
+    /// The draft is sent to make an object.
     Object,
     Patch,
-    /// It is compared with an object.
+    /// The draft is compared with an object.
     Pattern,
 }
 
-/// The API version and the schema of each kind, once they are needed.
-#[derive(Default)]
-pub struct Schemas(HashMap<String, (String, Value)>);
+/// The fields of Kubernetes' common kinds, by type. A test writes the file from the API server's
+/// OpenAPI document, because k8s-openapi's own schemas take a minute to compile.
+const KUBERNETES_FIELDS: &str = include_str!("kubernetes-fields.json");
 
-fn of<K: Resource + JsonSchema>() -> (String, (String, Value)) {
-    (K::KIND.to_owned(), (K::API_VERSION.to_owned(), schema_for!(K).to_value()))
+/// The schemas of the common kinds, which are built when the first draft is checked.
+#[derive(Default)]
+pub struct Schemas {
+    /// The API version and the schema of each kind.
+    kinds: HashMap<String, (String, Value)>,
+    /// The schemas that a `$ref` can name.
+    types: Value,
+}
+
+/// The schema of a field in [`KUBERNETES_FIELDS`]: a type's name, `[item]` or `{"*": value}`.
+fn field_schema(notation: &Value) -> Value {
+    match notation {
+        Value::Array(item) => json!({"type": "array", "items": field_schema(&item[0])}),
+        Value::Object(map) => {
+            json!({"type": "object", "additionalProperties": field_schema(&map["*"])})
+        }
+        Value::String(name) if name.starts_with(char::is_uppercase) => json!({"$ref": name}),
+        name => json!({"type": name}),
+    }
+}
+
+fn entries(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    object.as_object().into_iter().flatten()
 }
 
 impl Schemas {
     fn fill(&mut self) {
-        self.0.extend([
-            of::<core::Pod>(),
-            of::<core::Node>(),
-            of::<core::Namespace>(),
-            of::<core::Service>(),
-            of::<core::ConfigMap>(),
-            of::<core::Secret>(),
-            of::<core::PersistentVolume>(),
-            of::<core::PersistentVolumeClaim>(),
-            of::<core::ReplicationController>(),
-            of::<apps::Deployment>(),
-            of::<apps::ReplicaSet>(),
-            of::<apps::DaemonSet>(),
-            of::<apps::StatefulSet>(),
-            of::<batch::v1::Job>(),
-            of::<policy::v1::PodDisruptionBudget>(),
-            of::<scheduling::v1::PriorityClass>(),
-            of::<storage::v1::StorageClass>(),
-            of::<v2::HorizontalPodAutoscaler>(),
-        ]);
-        let metadata = schema_for!(ObjectMeta).to_value();
+        let known: Value = KUBERNETES_FIELDS.parse().expect("the bundled file is JSON");
+        for (name, fields) in entries(&known["types"]) {
+            self.types[name]["type"] = json!("object");
+            for (field, notation) in entries(fields) {
+                self.types[name]["properties"][field] = field_schema(notation);
+            }
+        }
+        for (kind, version) in entries(&known["kinds"]) {
+            let version = version.as_str().unwrap_or_default().to_owned();
+            self.kinds.insert(kind.clone(), (version, json!({"$ref": kind})));
+        }
+        let metadata = json!({"$ref": "ObjectMeta"});
         for crd in standard_crds().into_iter().map(|crd| crd.spec) {
             for version in &crd.versions {
                 let mut schema = json!(version.schema)["openAPIV3Schema"].take();
-                schema["$defs"] = metadata["$defs"].clone();
                 for (name, field) in
                     [("metadata", metadata.clone()), ("apiVersion", json!({})), ("kind", json!({}))]
                 {
                     schema["properties"][name] = field;
                 }
-                self.0.insert(
+                self.kinds.insert(
                     crd.names.kind.clone(),
                     (format!("{}/{}", crd.group, version.name), schema),
                 );
@@ -84,19 +87,19 @@ impl Schemas {
         }
     }
 
-    /// What is wrong with it. Nothing is, in a kind or a version that we do not know.
+    /// What is wrong with a draft. A kind or a version that we do not know is not checked.
     pub fn check(&mut self, draft: &Draft) -> Vec<String> {
-        if self.0.is_empty() {
+        if self.kinds.is_empty() {
             self.fill();
         }
-        let Some((version, schema)) = self.0.get(&draft.kind) else {
+        let Some((version, schema)) = self.kinds.get(&draft.kind) else {
             let is_near = |known: &&String| is_near_miss(&draft.kind, known);
-            let slip = self.0.keys().find(is_near);
+            let slip = self.kinds.keys().find(is_near);
             return Vec::from_iter(
                 slip.map(|known| format!("the kind {} is unknown; write {known}", draft.kind)),
             );
         };
-        let mut walk = Walk { root: schema, draft, faults: Vec::new() };
+        let mut walk = Walk { types: &self.types, draft, faults: Vec::new() };
         if draft.purpose == Purpose::Patch && draft.body.get("status").is_some() {
             walk.report("status", Some(STATUS_PATCH.to_owned()));
         }
@@ -108,15 +111,14 @@ impl Schemas {
 }
 
 struct Walk<'a> {
-    root: &'a Value,
+    types: &'a Value,
     draft: &'a Draft,
     faults: Vec<String>,
 }
 
 impl Walk<'_> {
     fn value(&mut self, value: &Value, schema: &Value, path: &str) {
-        let name = schema["$ref"].as_str().and_then(|to| to.rsplit('/').next()).unwrap_or_default();
-        let schema = self.root["$defs"].get(name).unwrap_or(schema);
+        let schema = schema["$ref"].as_str().map_or(schema, |name| &self.types[name]);
         match (value, schema["type"].as_str()) {
             (Value::Null, _) => {}
             (Value::Object(fields), Some("object")) => {
@@ -131,7 +133,7 @@ impl Walk<'_> {
                 }
             }
             _ => {
-                let fault = misfit(value, schema, name.ends_with(".Quantity"));
+                let fault = misfit(value, schema);
                 let hide = |fault: String| match self.draft.kind.as_str() {
                     "Secret" => fault.replacen(&value.to_string(), "its value", 1),
                     _ => fault,
@@ -165,10 +167,10 @@ impl Walk<'_> {
     }
 }
 
-fn misfit(value: &Value, schema: &Value, is_quantity: bool) -> Option<String> {
+fn misfit(value: &Value, schema: &Value) -> Option<String> {
     let wanted = match (value, schema["type"].as_str()) {
-        (Value::Number(_), _) if is_quantity => return None,
-        (Value::String(text), _) if is_quantity => {
+        (Value::Number(_), Some("quantity")) => return None,
+        (Value::String(text), Some("quantity")) => {
             return text
                 .trim_start_matches('-')
                 .parse::<Amount>()

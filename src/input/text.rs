@@ -3,7 +3,9 @@
 use std::{
     fmt,
     fs::File,
-    io::{self, Read},
+    io::{
+        Read, {self},
+    },
     path::Path,
 };
 
@@ -11,19 +13,19 @@ const LARGEST_FILE: u64 = 8 << 20;
 
 /// Something wrong in a user's file.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Problem {
+pub struct FileError {
     pub file: String,
     pub line: Option<usize>,
     pub message: String,
 }
 
-impl Problem {
+impl FileError {
     pub fn at(file: &str, line: usize, message: impl ToString) -> Self {
         Self { file: file.to_owned(), line: Some(line), message: message.to_string() }
     }
 }
 
-impl fmt::Display for Problem {
+impl fmt::Display for FileError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.line {
             Some(line) => write!(f, "{}:{line}: {}", self.file, self.message),

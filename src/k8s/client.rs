@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 
 use super::{
     freshness::Freshness,
+    kinds::GroupKind,
     object::{Key, Object},
     tenancy,
 };
@@ -83,6 +84,10 @@ impl Target {
         Self::new::<K>(object.ns(), object.name())
     }
 
+    pub fn kind(&self) -> GroupKind {
+        GroupKind::from(&self.resource)
+    }
+
     /// The name of the CRD that defines its kind, if that is a custom one.
     pub fn crd_name(&self) -> String {
         format!("{}.{}", self.resource.plural, self.resource.group)
@@ -106,7 +111,7 @@ impl Target {
 
 impl std::fmt::Display for Target {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} \"{}\"", self.resource.kind, self.key)
+        write!(f, "{} \"{}\"", self.kind(), self.key)
     }
 }
 
@@ -151,7 +156,7 @@ impl Kube {
     fn complete(&self, target: &Target, object: Value) -> Value {
         let mut object = target.complete(object);
         if self.is_guest {
-            tenancy::mark(&target.resource.kind, &mut object, tenancy::HARNESS);
+            tenancy::mark(&target.kind().to_string(), &mut object, tenancy::HARNESS);
         }
         object
     }

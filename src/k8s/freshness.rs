@@ -1,34 +1,39 @@
-//! Whether every watch in this process has seen everything that anyone in it knows of.
+//! Whether a client's watches have seen all that the client knows to have been written.
 //!
 //! Versions are compared within one kind only: etcd 3.4 reports no progress on an idle watch,
 //! so a watch never learns of the global version.
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
 };
 
 use kube::core::ApiResource;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
+/// The newest known version of each kind, and how far each watch of that kind has come.
 #[derive(Clone, Default)]
 pub struct Freshness(Arc<Shared>);
 
 #[derive(Default)]
 struct Shared {
-    kinds: Mutex<HashMap<String, Kind>>,
+    kinds: Mutex<HashMap<String, KindState>>,
     /// Counts every write and every delivered change.
     activity: watch::Sender<u64>,
+    /// The table that hears of all that this one does.
+    parent: Option<Freshness>,
 }
 
 #[derive(Default)]
-struct Kind {
+struct KindState {
     newest: u64,
     /// Objects known to be gone. Their deletion came with no version to wait for.
     removed: HashSet<String>,
     watches: BTreeMap<u64, Position>,
-    next_watch: u64,
 }
 
 struct Position {
@@ -36,7 +41,7 @@ struct Position {
     uids: HashSet<String>,
 }
 
-impl Kind {
+impl KindState {
     fn has_delivered(&mut self, version: u64) -> bool {
         let watches = &self.watches;
         if watches.values().any(|watch| watch.version < version) {
@@ -55,6 +60,12 @@ fn key(resource: &ApiResource) -> String {
 }
 
 impl Freshness {
+    /// A table for another client. It knows only of that client's writes and watches, as a
+    /// program's cache would, while this table learns of them too and so can wait for them.
+    pub fn child(&self) -> Self {
+        Self(Arc::new(Shared { parent: Some(self.clone()), ..Shared::default() }))
+    }
+
     pub fn note_version(&self, resource: &ApiResource, version: u64) {
         self.update(&key(resource), |kind| kind.newest = kind.newest.max(version));
     }
@@ -65,11 +76,10 @@ impl Freshness {
 
     /// Registers a watch that has listed `uids` at `version`.
     pub fn join(&self, resource: &ApiResource, version: u64, uids: HashSet<String>) -> Progress {
-        let kind = key(resource);
-        let id = self.update(&kind, |kind| {
-            kind.next_watch += 1;
-            kind.watches.insert(kind.next_watch, Position { version, uids });
-            kind.next_watch
+        static WATCHES: AtomicU64 = AtomicU64::new(0);
+        let (kind, id) = (key(resource), WATCHES.fetch_add(1, Ordering::Relaxed));
+        self.update(&kind, |kind| {
+            kind.watches.insert(id, Position { version, uids: uids.clone() });
         });
         Progress { freshness: self.clone(), kind, id }
     }
@@ -109,11 +119,12 @@ impl Freshness {
         self.0.kinds.lock().retain(|_, kind| !kind.watches.is_empty());
     }
 
-    fn update<T>(&self, kind: &str, change: impl FnOnce(&mut Kind) -> T) -> T {
-        let mut kinds = self.0.kinds.lock();
-        let result = change(kinds.entry(kind.to_owned()).or_default());
-        self.0.activity.send_modify(|count| *count += 1);
-        result
+    fn update(&self, kind: &str, change: impl Fn(&mut KindState)) {
+        for table in std::iter::successors(Some(self), |table| table.0.parent.as_ref()) {
+            let mut kinds = table.0.kinds.lock();
+            change(kinds.entry(kind.to_owned()).or_default());
+            table.0.activity.send_modify(|count| *count += 1);
+        }
     }
 }
 
@@ -143,7 +154,7 @@ impl Progress {
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        self.freshness.update(&self.kind, |kind| kind.watches.remove(&self.id));
+        self.freshness.update(&self.kind, |kind| _ = kind.watches.remove(&self.id));
     }
 }
 
@@ -190,5 +201,19 @@ mod tests {
         assert!(freshness.lagging().is_some());
         watch.delivered(7, "a", false);
         assert_eq!(freshness.lagging(), None);
+    }
+
+    #[test]
+    fn a_child_does_not_wait_for_its_parents_writes_but_the_parent_waits_for_its_watch() {
+        let pods = ApiResource::erase::<k8s_openapi::api::core::v1::Pod>(&());
+        let parent = Freshness::default();
+        let child = parent.child();
+        let watch = child.join(&pods, 1, HashSet::new());
+        parent.note_version(&pods, 2);
+        assert!(child.lagging().is_none() && parent.lagging().is_some());
+        watch.delivered(2, "a", true);
+        assert!(parent.lagging().is_none());
+        child.note_version(&pods, 3);
+        assert!(child.lagging().is_some() && parent.lagging().is_some());
     }
 }

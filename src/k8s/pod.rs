@@ -7,6 +7,7 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::LabelSelector,
 };
 use kube::ResourceExt;
+use serde_json::Value;
 
 use super::object::{Object, selects};
 
@@ -114,4 +115,26 @@ pub fn tolerates(toleration: &Toleration, taint: &Taint) -> bool {
     covers(&toleration.effect, &taint.effect)
         && covers(&toleration.key, &taint.key)
         && (toleration.operator.as_deref() == Some("Exists") || same_value)
+}
+
+/// The containers and init containers of every pod spec in an object, a patch or a bare pod spec.
+pub fn containers_in(body: &Value) -> Vec<&Value> {
+    let (mut containers, mut pending) = (Vec::new(), vec![body]);
+    while let Some(value) = pending.pop() {
+        match value {
+            Value::Object(fields) => {
+                for (name, field) in fields {
+                    match (name.as_str(), field) {
+                        ("containers" | "initContainers", Value::Array(list)) => {
+                            containers.extend(list)
+                        }
+                        _ => pending.push(field),
+                    }
+                }
+            }
+            Value::Array(items) => pending.extend(items),
+            _ => {}
+        }
+    }
+    containers
 }

@@ -6,12 +6,13 @@ use kube::Resource;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{AwsCall, Change, Entry, Record, secrets::HIDDEN};
+use super::{ApiCall, Change, CloudCall, Entry, GroupFact, Record, secrets::HIDDEN};
 use crate::{k8s::reflector::Update, time::duration};
 
 const EVENTS: &str = "events.txt";
 const OBJECTS: &str = "objects.jsonl";
 const CLOUD_CALLS: &str = "cloud-calls.txt";
+const API_CALLS: &str = "api-calls.txt";
 const BMC_CALLS: &str = "bmc-calls.txt";
 
 /// The text of each file, by name.
@@ -30,7 +31,7 @@ impl Record {
 fn line_of(Entry { at, change }: &Entry) -> Option<(String, String)> {
     let timed =
         |file: &str, text: &str| (file.to_owned(), format!("{:>12}  {text}", duration::go(*at)));
-    let object = |(kind, change, object)| {
+    let object = |(kind, change, object): (&str, &str, serde_json::Value)| {
         let line = format!(
             r#"{{"seconds":{:.3},"kind":{},"change":"{change}","object":{object}}}"#,
             at.as_secs_f64(),
@@ -46,13 +47,11 @@ fn line_of(Entry { at, change }: &Entry) -> Option<(String, String)> {
         Change::MachineSet(update) => object(version("MachineSet", update)),
         Change::Machine(update) => object(version("Machine", update)),
         Change::Host(update) => object(version("BareMetalHost", update)),
-        Change::Object { kind, .. } if ALWAYS_RECORDED.contains(&kind.as_str()) => return None,
-        Change::Object { kind, update } => object(version(kind, update)),
-        Change::AwsGroup(group) => {
-            let state =
-                json!({"name": group.name, "desired": group.desired, "instances": group.instances});
-            object(("AutoScalingGroup", "changed", state))
-        }
+        Change::Object { kind, update } => match kind.to_string().as_str() {
+            kind if ALWAYS_RECORDED.contains(&kind) => return None,
+            kind => object(version(kind, update)),
+        },
+        Change::CloudObject { kind, object: state } => object((kind, "changed", state.clone())),
         Change::Event(event) => {
             let about = &event.involved_object;
             let [level, reason, kind, name, message] =
@@ -60,14 +59,21 @@ fn line_of(Entry { at, change }: &Entry) -> Option<(String, String)> {
                     .map(|field| field.as_deref().unwrap_or_default());
             timed(EVENTS, &format!("{level} {reason} {kind}/{name}: {message}"))
         }
-        Change::Log(line) => timed(&format!("{}.log", line.role.key()), &line.text),
-        Change::AwsCall(AwsCall { action, groups, desired_capacity, error }) => {
+        Change::Log(line) => timed(&format!("{}.log", line.component.name), &line.text),
+        Change::CloudCall(CloudCall { action, groups, desired_capacity, error }) => {
             let size = desired_capacity.map(|size| format!(" to {size}")).unwrap_or_default();
             let answer = error.as_deref().unwrap_or("done");
             timed(CLOUD_CALLS, &format!("{action} [{}]{size}: {answer}", groups.join(", ")))
         }
-        Change::InstanceTerminated { group, instance } => {
-            timed(CLOUD_CALLS, &format!("{instance} of {group} is terminated"))
+        Change::Group { name, facts } => facts.iter().find_map(|fact| match fact {
+            GroupFact::Removal { description, undrained: Some(_) } => {
+                Some(timed(CLOUD_CALLS, &format!("{name}: {description}")))
+            }
+            _ => None,
+        })?,
+        Change::ApiCall(ApiCall { participant, method, path, status }) => {
+            let answer = status.map_or("no answer".to_owned(), |status| status.to_string());
+            timed(API_CALLS, &format!("{participant}: {method} {path}: {answer}"))
         }
         Change::BmcCall { host, request, answer } => {
             timed(BMC_CALLS, &format!("{host}: {request}: {answer}"))
@@ -79,16 +85,14 @@ fn line_of(Entry { at, change }: &Entry) -> Option<(String, String)> {
                 Err(refusal) => format!("{path}: {}", refusal.message),
             },
         ),
-        Change::Notice(_)
-        | Change::Autoscaler(_)
-        | Change::Power { .. }
-        | Change::Boot { .. }
-        | Change::BeyondBounds { .. } => return None,
+        Change::Notice(_) | Change::Autoscaler(_) | Change::Power { .. } | Change::Boot { .. } => {
+            return None;
+        }
     })
 }
 
-/// A step that names one of these kinds has it recorded a second time.
-const ALWAYS_RECORDED: [&str; 7] = [
+/// The kinds that every scenario records. A step that names one has it recorded a second time.
+pub const ALWAYS_RECORDED: [&str; 7] = [
     "Node",
     "Pod",
     "Deployment",
@@ -103,7 +107,7 @@ fn version<'a, K: Resource + Serialize>(
     update: &Update<K>,
 ) -> (&'a str, &'static str, serde_json::Value) {
     let mut object = json!(*update.object);
-    if kind == "Secret" {
+    if kind.split('.').next() == Some("Secret") {
         // `kubectl apply` keeps a copy of the data in an annotation.
         let metadata = update.object.meta();
         object = json!({"metadata": {"name": metadata.name, "namespace": metadata.namespace}, "data": HIDDEN});

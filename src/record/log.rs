@@ -1,46 +1,19 @@
 //! The subject's log lines.
 
-use std::{collections::HashSet, fmt, sync::LazyLock};
+use std::{collections::HashSet, sync::LazyLock};
 
 use regex::Regex;
 
-use super::{Change, Record};
+use super::{Change, ComponentId, Record};
 use crate::time::Moment;
 
 /// `I0102 15:04:05.000000    1234 file.go:56] `
 static KLOG_HEADER: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"^[IWEF][0-9]{4} [0-9:.]+ +[0-9]+ [^ \]]+\] ").ok());
 
-/// The parts of a subject.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, clap::ValueEnum)]
-pub enum Role {
-    Autoscaler,
-    Operator,
-    Metrics,
-}
-
-impl Role {
-    pub const ALL: [Self; 3] = [Self::Autoscaler, Self::Operator, Self::Metrics];
-
-    /// Its name in a subject file.
-    pub fn key(self) -> &'static str {
-        match self {
-            Self::Autoscaler => "autoscaler",
-            Self::Operator => "operator",
-            Self::Metrics => "metrics",
-        }
-    }
-}
-
-impl fmt::Display for Role {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if *self == Self::Metrics { "metrics pipeline" } else { self.key() })
-    }
-}
-
 #[derive(Clone, Debug)]
 pub struct LogLine {
-    pub role: Role,
+    pub component: ComponentId,
     pub text: String,
     message: Message,
 }
@@ -53,11 +26,11 @@ enum Message {
 
 impl LogLine {
     /// Reads klog's text format and JSON; any other line is its own message.
-    pub fn new(role: Role, text: String) -> Self {
+    pub fn new(component: ComponentId, text: String) -> Self {
         let header = KLOG_HEADER.as_ref().and_then(|header| header.find(&text));
         let message = json_message(&text)
             .map_or(Message::From(header.map_or(0, |header| header.end())), Message::Json);
-        Self { role, text, message }
+        Self { component, text, message }
     }
 
     /// The line without its time, level and source.
@@ -90,7 +63,7 @@ impl Record {
             if let Change::Log(line) = &entry.change
                 && said.insert(line.message())
             {
-                news.push((entry.at, format!("{}: {}", line.role, line.message())));
+                news.push((entry.at, format!("{}: {}", line.component, line.message())));
             }
         }
         news.split_off(news.len().saturating_sub(count))
@@ -103,7 +76,7 @@ mod tests {
     use crate::time::{Clock, Pace};
 
     fn line(text: &str) -> LogLine {
-        LogLine::new(Role::Autoscaler, text.to_owned())
+        LogLine::new(super::super::Role::Autoscaler.into(), text.to_owned())
     }
 
     #[test]

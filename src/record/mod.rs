@@ -2,13 +2,15 @@
 //!
 //! Conditions read this history and never sample the cluster, so nothing brief escapes them.
 
+mod component;
 mod evidence;
+mod foreign;
+mod groups;
 mod late_events;
 mod log;
 mod reflectors;
 mod replicas;
 mod secrets;
-mod strangers;
 mod timeline;
 mod view;
 
@@ -24,14 +26,16 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 pub use self::{
-    evidence::Evidence,
-    log::{LogLine, Role},
+    component::{ComponentId, Crash, Role},
+    evidence::{ALWAYS_RECORDED, Evidence},
+    foreign::ForeignObjects,
+    groups::{Bounds, BoundsOrigin, Group, GroupFact, GroupMachine},
+    log::LogLine,
     reflectors::Reflectors,
     replicas::Replicas,
     secrets::Secrets,
-    strangers::Strangers,
     timeline::{Lane, Mark, Timeline},
-    view::{Group, View},
+    view::View,
 };
 use crate::{
     k8s::{
@@ -39,10 +43,11 @@ use crate::{
             machine::{Machine, MachineSet},
             metal::{BareMetalHost, BootDevice, HostState},
         },
+        kinds::GroupKind,
         reflector::Update,
     },
+    sys::error::HarnessError,
     time::{Clock, Moment},
-    wire::aws::Lifecycle,
 };
 
 #[derive(Debug)]
@@ -63,7 +68,7 @@ pub enum Change {
     Event(Arc<Event>),
     /// An object of a kind that a step has named.
     Object {
-        kind: String,
+        kind: GroupKind,
         update: Update<DynamicObject>,
     },
     Log(LogLine),
@@ -93,41 +98,45 @@ pub enum Change {
         request: String,
         answer: String,
     },
-    AwsCall(AwsCall),
-    AwsGroup(AwsGroup),
-    /// The mock has refused to resize a group so.
-    BeyondBounds {
-        group: String,
-        from: u32,
-        to: i64,
-        bounds: (u32, u32),
+    /// What has become true of one node group, all at once. A machine that is in no group is
+    /// reported under the empty name.
+    Group {
+        name: String,
+        facts: Vec<GroupFact>,
     },
-    InstanceTerminated {
-        group: String,
-        instance: String,
+    CloudCall(CloudCall),
+    /// The state of a provider's own object that is not kept in the API server, for the evidence.
+    CloudObject {
+        kind: &'static str,
+        object: serde_json::Value,
     },
+    ApiCall(ApiCall),
 }
 
-pub type Reply = Result<serde_json::Value, Refusal>;
+/// The body of a metrics API's answer, or why there was none.
+pub type Reply = Result<serde_json::Value, ErrorReply>;
 
 #[derive(Debug)]
-pub struct Refusal {
+pub struct ErrorReply {
     /// `None` if there was no answer in HTTP.
     pub status: Option<u16>,
     pub message: String,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct AwsGroup {
-    pub name: String,
-    pub desired: u32,
-    /// By provider id.
-    pub instances: Vec<(String, Lifecycle)>,
+/// A request that went through the gateway, and that either was a write or failed.
+#[derive(Debug)]
+pub struct ApiCall {
+    /// The name of the component or controller that made the request.
+    pub participant: Arc<str>,
+    pub method: http::Method,
+    pub path: String,
+    /// `None` if the API server gave no answer.
+    pub status: Option<u16>,
 }
 
-/// A rightly signed request, and what came of it.
+/// A request that a simulated cloud has let in, and what came of it.
 #[derive(Debug)]
-pub struct AwsCall {
+pub struct CloudCall {
     pub action: String,
     pub groups: Vec<String>,
     pub desired_capacity: Option<u32>,
@@ -137,14 +146,23 @@ pub struct AwsCall {
 
 /// Something that ends a scenario, whatever its steps are waiting for.
 #[derive(Clone, Debug)]
-pub enum Trouble {
-    /// A part of the subject ended by itself, hangs, or is otherwise broken.
-    Subject { role: Role, how: String },
-    /// A part of the harness failed, so there can be no verdict.
-    Harness(String),
+pub enum Abort {
+    /// A component of the subject has stopped working. `how` completes a sentence about it.
+    Crash { component: ComponentId, crash: Crash, how: String },
+    /// A part of the harness has failed, so there can be no verdict.
+    Harness(HarnessError),
     /// The scenario turns out to ask for something that cannot be.
-    Input(String),
+    Invalid(String),
 }
+
+impl Abort {
+    pub fn harness(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        Self::Harness(HarnessError::new(error))
+    }
+}
+
+/// Turns a change to one of a provider's objects into facts about its groups.
+pub type Translator = fn(&Change) -> Vec<Change>;
 
 #[derive(Clone)]
 pub struct Record(Arc<Shared>);
@@ -152,9 +170,10 @@ pub struct Record(Arc<Shared>);
 struct Shared {
     clock: Clock,
     entries: Mutex<Vec<Arc<Entry>>>,
+    translators: Mutex<Vec<Translator>>,
     secrets: Mutex<Secrets>,
     grown: watch::Sender<()>,
-    trouble: watch::Sender<Option<Trouble>>,
+    reason: watch::Sender<Option<Abort>>,
 }
 
 impl Record {
@@ -162,17 +181,33 @@ impl Record {
         Self(Arc::new(Shared {
             clock: clock.clone(),
             entries: Mutex::default(),
+            translators: Mutex::default(),
             secrets: Mutex::default(),
             grown: watch::Sender::default(),
-            trouble: watch::Sender::default(),
+            reason: watch::Sender::default(),
         }))
     }
 
+    /// From now on, follows each change with whatever `translator` makes of it, at the same moment.
+    pub fn translate_with(&self, translator: Translator) {
+        self.0.translators.lock().push(translator);
+    }
+
     pub fn push(&self, change: Change) {
-        // Stamped under the lock, so that the entries are in the order of their times.
+        let translators = self.0.translators.lock().clone();
+        let derived: Vec<_> = translators.iter().flat_map(|translate| translate(&change)).collect();
+        // The time is taken under the lock, so that the entries are in the order of their times.
         let mut entries = self.0.entries.lock();
-        entries.push(Arc::new(Entry { at: self.0.clock.now(), change }));
+        let at = self.0.clock.now();
+        entries.extend(
+            [change].into_iter().chain(derived).map(|change| Arc::new(Entry { at, change })),
+        );
         self.0.grown.send_replace(());
+    }
+
+    /// Brings an earlier copy of the entries up to date.
+    pub fn update_copy(&self, copy: &mut Vec<Arc<Entry>>) {
+        copy.extend_from_slice(&self.0.entries.lock()[copy.len()..]);
     }
 
     pub fn get(&self, index: usize) -> Option<Arc<Entry>> {
@@ -187,17 +222,18 @@ impl Record {
         self.0.grown.subscribe()
     }
 
-    /// Only the first trouble is kept: later ones follow from it.
-    pub fn report(&self, trouble: Trouble) {
-        self.0.trouble.send_modify(|first| _ = first.get_or_insert(trouble));
+    /// Ends the scenario. Only the first reason is kept, since later ones follow from it.
+    pub fn abort(&self, reason: Abort) {
+        tracing::warn!("the scenario is aborted: {reason:?}");
+        self.0.reason.send_modify(|first| _ = first.get_or_insert(reason));
     }
 
-    pub fn trouble(&self) -> Option<Trouble> {
-        self.0.trouble.borrow().clone()
+    pub fn abort_reason(&self) -> Option<Abort> {
+        self.0.reason.borrow().clone()
     }
 
-    pub async fn troubled(&self) {
-        _ = self.0.trouble.subscribe().wait_for(Option::is_some).await;
+    pub async fn aborted(&self) {
+        _ = self.0.reason.subscribe().wait_for(Option::is_some).await;
     }
 }
 
@@ -215,11 +251,6 @@ impl Cursor {
 
     pub fn at_end(record: &Record) -> Self {
         Self { record: record.clone(), next: record.0.entries.lock().len() }
-    }
-
-    /// How many entries it has read.
-    pub fn position(&self) -> usize {
-        self.next
     }
 
     /// The next entry, unless it is later than `limit`.

@@ -10,7 +10,7 @@ use k8s_openapi::api::{
 };
 use parking_lot::Mutex;
 
-use super::{Change, Record, late_events::EventGate, strangers::Strangers};
+use super::{Change, Record, foreign::ForeignObjects, late_events::EventGate};
 use crate::k8s::{
     client::{Kube, KubeError},
     crds::{
@@ -35,17 +35,17 @@ pub struct Reflectors {
     /// Never recorded.
     pub secrets: Reflector<Secret>,
     pub hpas: Reflector<HorizontalPodAutoscaler>,
-    pub strangers: Strangers,
+    pub foreign: ForeignObjects,
     events: Reflector<Event>,
     gate: Arc<Mutex<EventGate>>,
 }
 
 impl Reflectors {
     pub async fn start(kube: &Kube) -> Result<Self, KubeError> {
-        let strangers = Strangers::default();
+        let foreign = ForeignObjects::default();
         let nodes_and_pods = async {
             // Whether a pod is seen depends on its node.
-            Ok((strangers.reflector(kube).await?, strangers.pods(kube).await?))
+            Ok((foreign.reflector(kube).await?, foreign.pods(kube).await?))
         };
         let (
             (nodes, pods),
@@ -60,12 +60,12 @@ impl Reflectors {
             machines,
         ) = tokio::try_join!(
             nodes_and_pods,
-            strangers.reflector(kube),
-            strangers.reflector(kube),
-            strangers.reflector(kube),
-            strangers.reflector(kube),
-            strangers.reflector(kube),
-            strangers.events(kube),
+            foreign.reflector(kube),
+            foreign.reflector(kube),
+            foreign.reflector(kube),
+            foreign.reflector(kube),
+            foreign.reflector(kube),
+            foreign.events(kube),
             Reflector::start(kube),
             Reflector::start(kube),
             Reflector::start(kube)
@@ -82,7 +82,7 @@ impl Reflectors {
             hosts,
             secrets,
             hpas,
-            strangers,
+            foreign,
             events,
             gate,
         })

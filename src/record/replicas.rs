@@ -6,6 +6,7 @@ use kube::Resource;
 
 use crate::{
     k8s::{
+        kinds::GroupKind,
         object::{Key, Object},
         reflector::Update,
     },
@@ -19,17 +20,17 @@ struct History {
 }
 
 #[derive(Default)]
-pub struct Replicas(HashMap<(String, Key), History>);
+pub struct Replicas(HashMap<(GroupKind, Key), History>);
 
 impl Replicas {
     pub(super) fn note<K: Resource>(
         &mut self,
-        kind: &str,
+        kind: &GroupKind,
         update: &Update<K>,
         count: Option<u64>,
         at: Moment,
     ) {
-        let key = (kind.to_owned(), update.object.key());
+        let key = (kind.clone(), update.object.key());
         let Some(count) = count.filter(|_| !update.deleted) else {
             self.0.remove(&key);
             return;
@@ -42,12 +43,12 @@ impl Replicas {
         }
     }
 
-    pub fn now(&self, kind: &str, key: &Key) -> Result<u64, String> {
+    pub fn now(&self, kind: &GroupKind, key: &Key) -> Result<u64, String> {
         Ok(self.of(kind, key)?.counts.last().map_or(0, |(_, count)| *count))
     }
 
     /// Each count, from the object's making on, with the moment at which it began.
-    pub fn ever(&self, kind: &str, key: &Key) -> Result<&[(Moment, u64)], String> {
+    pub fn ever(&self, kind: &GroupKind, key: &Key) -> Result<&[(Moment, u64)], String> {
         let history = self.of(kind, key)?;
         if history.is_partial {
             return Err(format!(
@@ -57,8 +58,8 @@ impl Replicas {
         Ok(&history.counts)
     }
 
-    fn of(&self, kind: &str, key: &Key) -> Result<&History, String> {
-        let found = self.0.get(&(kind.to_owned(), key.clone()));
+    fn of(&self, kind: &GroupKind, key: &Key) -> Result<&History, String> {
+        let found = self.0.get(&(kind.clone(), key.clone()));
         found.ok_or_else(|| format!("there is no {kind} \"{key}\" with `spec.replicas`"))
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use k8s_openapi::api::core::v1::Event;
 use serde::{Deserialize, Serialize};
 
-use super::{Change, Entry, Record, View};
+use super::{Change, Entry, GroupFact, GroupMachine, Record, View};
 use crate::k8s::{names::MACHINE_NAMESPACE, node::NodeExt, object::Object, pod::PodExt};
 
 const MOST_SERIES: usize = 24;
@@ -82,12 +82,12 @@ impl Record {
     pub fn timeline(&self) -> Timeline {
         let (mut counts, mut states) = (Lanes(BTreeMap::new()), Lanes(BTreeMap::new()));
         let (mut view, mut events, mut said) = (View::default(), Vec::new(), HashSet::new());
-        let mut instances = BTreeMap::new();
+        let mut labels = BTreeMap::new();
         for second in self.entries().chunk_by(|a, b| a.at.as_secs() == b.at.as_secs()) {
             let (at, mut has_changed) = (second[0].at.as_secs() as f64, false);
             for entry in second {
                 has_changed |= view.apply(entry);
-                note_state(&mut states, &mut instances, entry, at);
+                note_state(&mut states, &mut labels, entry, at);
                 if let Change::Event(event) = &entry.change {
                     let is_news = |mark: &Mark| {
                         said.insert((
@@ -120,8 +120,8 @@ impl Record {
 fn note_counts(lanes: &mut Lanes<u64>, view: &View, at: f64) {
     for group in view.groups() {
         let ready = view.nodes_of(group).into_iter().filter(|node| node.is_ready()).count();
-        lanes.note(2, format!("Group {}: size", group.name()), at, group.size().into());
-        lanes.note(3, format!("Group {}: ready nodes", group.name()), at, ready as u64);
+        lanes.note(2, format!("Group {}: size", group.name), at, group.size.into());
+        lanes.note(3, format!("Group {}: ready nodes", group.name), at, ready as u64);
     }
     let mut pods = view.pods().filter(|pod| pod.ns() != MACHINE_NAMESPACE).peekable();
     if pods.peek().is_some() || lanes.0.keys().any(|(rank, _)| *rank == 1) {
@@ -148,24 +148,15 @@ fn note_counts(lanes: &mut Lanes<u64>, view: &View, at: f64) {
     }
 }
 
-/// `instances` has the last known ones of each auto scaling group.
+/// `labels` has the label of each machine so far, by its group and its name.
 fn note_state(
     lanes: &mut Lanes<String>,
-    instances: &mut BTreeMap<String, Vec<String>>,
+    labels: &mut BTreeMap<(String, String), String>,
     entry: &Entry,
     at: f64,
 ) {
     let gone = |deleted: bool| deleted.then(|| Timeline::GONE.to_owned());
     match &entry.change {
-        Change::Machine(update) => {
-            let machine = &update.object;
-            let deleting =
-                machine.metadata.deletion_timestamp.as_ref().map(|_| "Deleting".to_owned());
-            let phase = machine.phase().map(|phase| format!("{phase:?}"));
-            if let Some(state) = gone(update.deleted).or(deleting).or(phase) {
-                lanes.note(0, format!("Machine {}", machine.name()), at, state);
-            }
-        }
         Change::Host(update) => {
             let host = &update.object;
             let error = host.error().map(|error| error.to_string());
@@ -175,16 +166,21 @@ fn note_state(
                 lanes.note(1, format!("Host {}", host.name()), at, state);
             }
         }
-        Change::AwsGroup(group) => {
-            let label =
-                |id: &str| format!("{} of {}", id.rsplit('/').next().unwrap_or(id), group.name);
-            let now: Vec<_> = group.instances.iter().map(|(id, _)| label(id)).collect();
-            for (label, (_, state)) in now.iter().zip(&group.instances) {
-                lanes.note(0, label.clone(), at, state.to_string());
-            }
-            let before = instances.insert(group.name.clone(), now.clone()).unwrap_or_default();
-            for label in before.into_iter().filter(|label| !now.contains(label)) {
-                lanes.note(0, label, at, Timeline::GONE.to_owned());
+        Change::Group { name: group, facts } => {
+            for fact in facts {
+                let lane = match fact {
+                    GroupFact::Machine(GroupMachine { name, label, state, .. }) => {
+                        labels.insert((group.clone(), name.clone()), label.clone());
+                        Some(label.clone()).zip(state.clone())
+                    }
+                    GroupFact::MachineGone(name) => {
+                        labels.remove(&(group.clone(), name.clone())).zip(gone(true))
+                    }
+                    _ => None,
+                };
+                if let Some((label, state)) = lane {
+                    lanes.note(0, label, at, state);
+                }
             }
         }
         _ => {}

@@ -12,21 +12,22 @@ use k8s_openapi::api::{
 };
 use kube::{Resource, ResourceExt, api::DynamicObject};
 
-use super::{AwsGroup, Change, Entry, Replicas, Reply};
+use super::{
+    Change, Entry, Replicas, Reply,
+    groups::{Group, Groups},
+};
 use crate::k8s::{
     crds::{
         machine::{Machine, MachineSet},
         metal::BareMetalHost,
     },
+    kinds::GroupKind,
     names::MACHINE_NAMESPACE,
     node::NodeExt,
     object::{Key, Object, selects},
     pod::{PodExt, PodSet},
     reflector::Update,
 };
-
-const DEPLOYMENT: &str = "Deployment";
-const MACHINE_SET: &str = "MachineSet";
 
 type Objects<K> = BTreeMap<Key, Arc<K>>;
 
@@ -37,8 +38,8 @@ pub struct View {
     deployments: Objects<Deployment>,
     machine_sets: Objects<MachineSet>,
     machines: Objects<Machine>,
-    aws_groups: BTreeMap<String, AwsGroup>,
-    objects: HashMap<String, Objects<DynamicObject>>,
+    groups: Groups,
+    objects: HashMap<GroupKind, Objects<DynamicObject>>,
     pub hpas: Objects<HorizontalPodAutoscaler>,
     pub hosts: Objects<BareMetalHost>,
     pub power: BTreeMap<String, bool>,
@@ -52,30 +53,7 @@ pub struct View {
     /// Deleted pods too, by uid.
     pub pods_ever: HashMap<String, Arc<Pod>>,
     /// Objects of the kinds that steps have named, deleted ones too.
-    pub objects_ever: HashSet<(String, Key)>,
-}
-
-/// A MachineSet or an auto scaling group.
-#[derive(Clone, Copy)]
-pub enum Group<'a> {
-    Machines(&'a MachineSet),
-    Aws(&'a AwsGroup),
-}
-
-impl<'a> Group<'a> {
-    pub fn name(self) -> &'a str {
-        match self {
-            Self::Machines(set) => set.name(),
-            Self::Aws(group) => &group.name,
-        }
-    }
-
-    pub fn size(self) -> u32 {
-        match self {
-            Self::Machines(set) => set.spec.replicas,
-            Self::Aws(group) => group.desired,
-        }
-    }
+    pub objects_ever: HashSet<(GroupKind, Key)>,
 }
 
 fn store<K: Resource>(objects: &mut Objects<K>, update: &Update<K>) {
@@ -101,20 +79,20 @@ impl View {
             Change::Deployment(update) => {
                 let count =
                     update.object.spec.as_ref().and_then(|spec| spec.replicas?.try_into().ok());
-                self.replicas.note(DEPLOYMENT, update, count, *at);
+                self.replicas.note(&GroupKind::of::<Deployment>(), update, count, *at);
                 store(&mut self.deployments, update);
             }
             Change::Hpa(update) => store(&mut self.hpas, update),
             Change::MachineSet(update) => {
                 let count = update.object.spec.replicas.into();
-                self.replicas.note(MACHINE_SET, update, Some(count), *at);
+                self.replicas.note(&GroupKind::of::<MachineSet>(), update, Some(count), *at);
                 store(&mut self.machine_sets, update);
             }
             Change::Machine(update) => store(&mut self.machines, update),
             Change::Host(update) => store(&mut self.hosts, update),
             Change::Object { kind, update } => {
                 // Those two kinds are watched from the start, so their histories are whole.
-                if kind != DEPLOYMENT && kind != MACHINE_SET {
+                if !kind.is::<Deployment>() && !kind.is::<MachineSet>() {
                     self.replicas.note(
                         kind,
                         update,
@@ -131,17 +109,15 @@ impl View {
             }
             Change::Reply { path, reply } => _ = self.replies.insert(path.clone(), reply.clone()),
             Change::Power { host, on } => _ = self.power.insert(host.clone(), *on),
-            Change::AwsGroup(group) => {
-                _ = self.aws_groups.insert(group.name.clone(), group.clone())
-            }
+            Change::Group { name, facts } => self.groups.apply(name, facts),
             Change::Log(_)
             | Change::Notice(_)
             | Change::Event(_)
             | Change::Boot { .. }
             | Change::BmcCall { .. }
-            | Change::AwsCall(_)
-            | Change::BeyondBounds { .. }
-            | Change::InstanceTerminated { .. } => {
+            | Change::CloudCall(_)
+            | Change::CloudObject { .. }
+            | Change::ApiCall(_) => {
                 return false;
             }
         }
@@ -149,17 +125,21 @@ impl View {
     }
 
     pub fn groups(&self) -> impl Iterator<Item = Group<'_>> {
-        let sets = self.machine_sets.values().filter(|set| set.ns() == MACHINE_NAMESPACE);
-        sets.map(|set| Group::Machines(set)).chain(self.aws_groups.values().map(Group::Aws))
+        self.groups.all()
     }
 
     pub fn group(&self, name: &str) -> Result<Group<'_>, String> {
-        let found = self.groups().find(|group| group.name() == name);
-        found.ok_or_else(|| missing("node group", name, self.groups().map(Group::name)))
+        let found = self.groups().find(|group| group.name == name);
+        found.ok_or_else(|| missing("node group", name, self.groups().map(|group| group.name)))
     }
 
     pub fn machines(&self) -> impl Iterator<Item = &Machine> {
         self.machines.values().map(Arc::as_ref)
+    }
+
+    /// The MachineSet behind a node group, if the group is one.
+    pub fn machine_set(&self, group: &str) -> Option<&MachineSet> {
+        self.machine_sets.get(&Key::new(MACHINE_NAMESPACE, group)).map(Arc::as_ref)
     }
 
     pub fn machines_of<'a>(&'a self, set: &'a MachineSet) -> impl Iterator<Item = &'a Machine> {
@@ -170,13 +150,12 @@ impl View {
         self.nodes.get(&Key::new("", name)).map(Arc::as_ref)
     }
 
+    pub fn node_with_provider_id(&self, id: &str) -> Option<&Node> {
+        self.nodes.values().map(Arc::as_ref).find(|node| node.provider_id() == Some(id))
+    }
+
     pub fn nodes_of(&self, group: Group<'_>) -> Vec<&Node> {
-        let ids: HashSet<&str> = match group {
-            Group::Machines(set) => {
-                self.machines_of(set).filter_map(|m| m.spec.provider_id.as_deref()).collect()
-            }
-            Group::Aws(group) => group.instances.iter().map(|(id, _)| id.as_str()).collect(),
-        };
+        let ids: HashSet<_> = group.machines().filter_map(|it| it.provider_id.as_deref()).collect();
         let nodes = self.nodes.values().map(Arc::as_ref);
         nodes.filter(|node| node.provider_id().is_some_and(|id| ids.contains(id))).collect()
     }
@@ -215,11 +194,11 @@ impl View {
         selected && pod.ns() == deployment.ns() && pod.owner_named("ReplicaSet").is_some()
     }
 
-    pub fn objects_of(&self, kind: &str) -> impl Iterator<Item = &DynamicObject> {
+    pub fn objects_of(&self, kind: &GroupKind) -> impl Iterator<Item = &DynamicObject> + use<'_> {
         self.objects.get(kind).into_iter().flat_map(|objects| objects.values().map(Arc::as_ref))
     }
 
-    pub fn object(&self, kind: &str, key: &Key) -> Option<&DynamicObject> {
+    pub fn object(&self, kind: &GroupKind, key: &Key) -> Option<&DynamicObject> {
         self.objects.get(kind)?.get(key).map(Arc::as_ref)
     }
 }

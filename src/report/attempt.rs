@@ -5,16 +5,12 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::{
-    Kind, details, headline,
+    VerdictKind, details, headline,
     results::{Attempt, Planned, StepText, StepTime},
 };
 use crate::{
-    input::manifest,
-    record::Secrets,
-    runner::{Job, Outcome},
-    steps::Attachment,
-    suite::PlacedStep,
-    time::Pace,
+    input::manifest, record::Secrets, runner::Job, session::Outcome, steps::Attachment,
+    suite::PlacedStep, time::Pace,
 };
 
 impl Planned {
@@ -65,9 +61,10 @@ impl Attempt {
             .iter()
             .map(|(at, took)| StepTime { at: seconds(*at), wall_seconds: seconds(*took) });
         Self {
-            verdict: Kind::of(&outcome.verdict),
+            verdict: VerdictKind::of(&outcome.verdict),
             headline: headline(outcome),
-            details: details(job, outcome),
+            details: details(&job.scenario, outcome),
+            check: outcome.verdict.failure().map(|failure| failure.check.to_string()),
             step: outcome.step,
             wall_seconds: seconds(outcome.wall_time),
             scenario_seconds: outcome.scenario_time.map(|(time, _)| seconds(time)),

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    Kind,
+    VerdictKind,
     results::{Attempt, Case, Planned, Results, StepStatus, StepText},
 };
 
@@ -61,7 +61,7 @@ fn scenario(case: &Case<'_>) -> Value {
         "steps": steps.collect::<Vec<_>>(),
     });
     // Readers take a scenario's verdict from its steps and hooks, so one that no step shows needs a hook.
-    if attempt.verdict != Kind::Passed && !(0..planned.steps.len()).any(is_blamed) {
+    if attempt.verdict != VerdictKind::Passed && !(0..planned.steps.len()).any(is_blamed) {
         let status = if attempt.verdict.is_bad() { "failed" } else { "skipped" };
         let message = format!("{}: {}", attempt.verdict.word(), case.account());
         element["after"] = json!([{"match": {"location": "plimsoll"}, "result": {"status": status, "error_message": message}}]);

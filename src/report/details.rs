@@ -3,7 +3,9 @@
 use std::{fmt::Write, iter::repeat, time::Duration};
 
 use crate::{
-    runner::{Job, Outcome, Verdict},
+    session::{Outcome, Verdict},
+    suite::Scenario,
+    sys::error::describe,
     time::duration::short,
 };
 
@@ -19,17 +21,17 @@ pub fn headline(outcome: &Outcome) -> String {
         Verdict::Failed(failure) | Verdict::FailedAsExpected(failure) => {
             format!("expected {}; seen {}", failure.expected, failure.seen)
         }
+        Verdict::Error(error) => describe(error),
         Verdict::LeftOut => "the run stopped at its first failure".to_owned(),
         Verdict::Invalid(why)
-        | Verdict::Error(why)
         | Verdict::Skipped(why)
         | Verdict::Unsupported(why)
         | Verdict::NotRun(why) => why.clone(),
     }
 }
 
-pub fn details(job: &Job, outcome: &Outcome) -> String {
-    let scenario = &job.scenario;
+/// The whole account: the step, what was expected and seen, and what led up to that.
+pub fn details(scenario: &Scenario, outcome: &Outcome) -> String {
     let mut text = match outcome.step.and_then(|index| scenario.steps.get(index)) {
         Some(step) => format!("{}:{}: {}\n", scenario.file, step.line, step.text),
         None if matches!(outcome.verdict, Verdict::Failed(_)) => {

@@ -11,7 +11,7 @@ use quick_xml::{
 };
 
 use super::{
-    Kind,
+    VerdictKind,
     results::{Case, Planned, Results},
 };
 
@@ -19,7 +19,7 @@ type Xml = Writer<Vec<u8>>;
 
 struct Test {
     name: String,
-    verdict: Kind,
+    verdict: VerdictKind,
     message: String,
     text: String,
     seconds: f64,
@@ -44,7 +44,7 @@ pub fn render(results: &Results) -> io::Result<Vec<u8>> {
     });
     let troubles = results.troubles().iter().zip(1..).map(|(trouble, number)| Test {
         name: format!("The run itself ({number})"),
-        verdict: Kind::Error,
+        verdict: VerdictKind::Error,
         message: trouble.clone(),
         text: trouble.clone(),
         seconds: 0.0,
@@ -72,14 +72,18 @@ fn test(case: &Case<'_>) -> Test {
     }
 }
 
-fn tag(verdict: Kind) -> Option<&'static str> {
+fn tag(verdict: VerdictKind) -> Option<&'static str> {
     match verdict {
-        Kind::Passed => None,
-        Kind::Failed => Some("failure"),
-        Kind::Error | Kind::Invalid | Kind::NotRun | Kind::Inconclusive => Some("error"),
-        Kind::Skipped | Kind::Unsupported | Kind::FailedAsExpected | Kind::LeftOut => {
-            Some("skipped")
-        }
+        VerdictKind::Passed => None,
+        VerdictKind::Failed => Some("failure"),
+        VerdictKind::Error
+        | VerdictKind::Invalid
+        | VerdictKind::NotRun
+        | VerdictKind::Inconclusive => Some("error"),
+        VerdictKind::Skipped
+        | VerdictKind::Unsupported
+        | VerdictKind::FailedAsExpected
+        | VerdictKind::LeftOut => Some("skipped"),
     }
 }
 

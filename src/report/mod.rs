@@ -15,5 +15,5 @@ pub use self::{
     junit::render as render_junit,
     output::{Format, Output, OutputError, resolved},
     terminal::Terminal,
-    verdict::{Kind, Summary},
+    verdict::{Summary, VerdictKind},
 };

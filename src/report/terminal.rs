@@ -10,7 +10,7 @@ use std::{
 use console::{Color, style};
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use super::{Kind, results::Attempt};
+use super::{VerdictKind, results::Attempt};
 use crate::{
     runner::{Event, Job},
     time::duration::short,
@@ -55,7 +55,7 @@ impl<'a> Terminal<'a> {
     pub fn finished(&mut self, job: &Job, attempt: &Attempt, folder: Option<&Path>) {
         self.finished += 1;
         // There may be hundreds, and the summary counts them.
-        if attempt.verdict != Kind::LeftOut {
+        if attempt.verdict != VerdictKind::LeftOut {
             self.print(&finished(job, attempt, folder));
         }
     }
@@ -86,8 +86,8 @@ impl<'a> Terminal<'a> {
 fn finished(job: &Job, attempt: &Attempt, folder: Option<&Path>) -> String {
     let kind = attempt.verdict;
     let colour = match kind {
-        Kind::Passed => Color::Green,
-        Kind::Failed | Kind::Error | Kind::Invalid => Color::Red,
+        VerdictKind::Passed => Color::Green,
+        VerdictKind::Failed | VerdictKind::Error | VerdictKind::Invalid => Color::Red,
         _ => Color::Yellow,
     };
     let times = attempt.scenario_seconds.map(|time| {
@@ -105,7 +105,8 @@ fn finished(job: &Job, attempt: &Attempt, folder: Option<&Path>) -> String {
         job.name,
         style(times.unwrap_or_default()).dim()
     );
-    let details = if kind == Kind::FailedAsExpected { &attempt.headline } else { &attempt.details };
+    let details =
+        if kind == VerdictKind::FailedAsExpected { &attempt.headline } else { &attempt.details };
     let folder = folder.map(|folder| format!("evidence: {}", folder.display()));
     let repeat = attempt.repeat.as_ref().map(|command| format!("repeat:   {command}"));
     for line in details.lines().chain(folder.as_deref()).chain(repeat.as_deref()) {

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::runner::Verdict;
+use crate::session::Verdict;
 
 /// A verdict without its particulars.
 #[derive(
@@ -13,7 +13,7 @@ use crate::runner::Verdict;
 )]
 #[serde(rename_all = "kebab-case")]
 #[schemars(rename = "Verdict")]
-pub enum Kind {
+pub enum VerdictKind {
     Passed,
     Failed,
     #[serde(rename = "errored")]
@@ -29,7 +29,7 @@ pub enum Kind {
     Inconclusive,
 }
 
-impl Kind {
+impl VerdictKind {
     pub fn of(verdict: &Verdict) -> Self {
         match verdict {
             Verdict::Passed => Self::Passed,
@@ -69,18 +69,23 @@ impl Kind {
 }
 
 /// The count of each verdict.
-pub struct Summary(pub BTreeMap<Kind, usize>);
+pub struct Summary(pub BTreeMap<VerdictKind, usize>);
 
 impl Summary {
-    pub fn of(kinds: impl IntoIterator<Item = Kind>) -> Self {
-        let always_shown =
-            [Kind::Passed, Kind::Failed, Kind::Error, Kind::Skipped, Kind::Unsupported];
+    pub fn of(kinds: impl IntoIterator<Item = VerdictKind>) -> Self {
+        let always_shown = [
+            VerdictKind::Passed,
+            VerdictKind::Failed,
+            VerdictKind::Error,
+            VerdictKind::Skipped,
+            VerdictKind::Unsupported,
+        ];
         let mut counts = BTreeMap::from(always_shown.map(|kind| (kind, 0)));
         kinds.into_iter().for_each(|kind| *counts.entry(kind).or_default() += 1);
         Self(counts)
     }
 
-    pub fn has(&self, kind: Kind) -> bool {
+    pub fn has(&self, kind: VerdictKind) -> bool {
         self.0.get(&kind).is_some_and(|count| *count > 0)
     }
 }

@@ -1,7 +1,10 @@
 //! What the user has asked a run to make of its verdicts.
 
-use super::{Job, Outcome, Verdict};
-use crate::world::{Failure, FailureKind};
+use super::Job;
+use crate::{
+    judge::{CheckId, Failure, FailureKind, RunRule},
+    session::{Outcome, Verdict},
+};
 
 #[derive(Clone, Copy, Default)]
 pub struct Policy {
@@ -15,21 +18,24 @@ pub struct Policy {
 
 impl Policy {
     pub(super) fn apply(self, job: &Job, outcome: Outcome) -> Outcome {
-        let failed = |expected: &str, seen: &str| {
-            Verdict::Failed(Box::new(Failure::new(FailureKind::Assertion, expected, seen)))
+        let failed = |rule, expected: &str, seen: &str| {
+            Verdict::Failed(Box::new(Failure::new(CheckId::Run(rule), expected, seen)))
         };
         let verdict = match (outcome.verdict, &job.listed_at) {
             // A subject that is dead would fail any scenario.
-            (Verdict::Failed(failure), Some(_)) if failure.kind != FailureKind::Crash => {
+            (Verdict::Failed(failure), Some(_)) if failure.kind() != FailureKind::Crash => {
                 Verdict::FailedAsExpected(failure)
             }
             (Verdict::Passed, Some(place)) => failed(
+                RunRule::FailsAsListed,
                 &format!("that it fails, as {place} says"),
                 "it passed; take it off that list",
             ),
-            (Verdict::Skipped(why), _) if self.fail_on_skip => {
-                failed("that it runs, because of --fail-on-skip", &format!("it was skipped: {why}"))
-            }
+            (Verdict::Skipped(why), _) if self.fail_on_skip => failed(
+                RunRule::NotSkipped,
+                "that it runs, because of --fail-on-skip",
+                &format!("it was skipped: {why}"),
+            ),
             (verdict, _) => verdict,
         };
         Outcome { verdict, ..outcome }

@@ -2,10 +2,10 @@
 
 use regex::Regex;
 
-use super::{Outcome, Verdict};
 use crate::{
+    judge::{CheckId, Failure, FailureKind, RunRule},
+    session::{Outcome, Verdict},
     subject::Fault,
-    world::{Failure, FailureKind},
 };
 
 /// Only a failed assertion that shows the symptom is a catch: a crash or a broken set-up is not.
@@ -14,7 +14,7 @@ pub fn judge(outcome: Outcome, fault: Fault, symptom: Option<&Regex>) -> Outcome
     let expected = format!("that an assertion fails with the fault {fault}{showing}");
     let verdict = match outcome.verdict {
         Verdict::Failed(failure)
-            if matches!(failure.kind, FailureKind::Assertion | FailureKind::Invariant)
+            if matches!(failure.kind(), FailureKind::Assertion | FailureKind::Invariant)
                 && symptom.is_none_or(|s| s.is_match(&failure.seen)) =>
         {
             return Outcome {
@@ -26,7 +26,7 @@ pub fn judge(outcome: Outcome, fault: Fault, symptom: Option<&Regex>) -> Outcome
         }
         Verdict::Failed(failure) => Verdict::Failed(Box::new(Failure { expected, ..*failure })),
         Verdict::Passed => Verdict::Failed(Box::new(Failure::new(
-            FailureKind::Assertion,
+            CheckId::Run(RunRule::CatchesFault),
             expected,
             "the scenario passed",
         ))),
@@ -38,6 +38,7 @@ pub fn judge(outcome: Outcome, fault: Fault, symptom: Option<&Regex>) -> Outcome
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::judge::StepCheck;
 
     #[test]
     fn only_an_assertion_with_the_symptom_is_a_catch() {
@@ -46,12 +47,16 @@ mod tests {
                 judge(Outcome::new(verdict), Fault::ALL[0], Some(&Regex::new("size 5").unwrap()));
             matches!(judged.verdict, Verdict::Passed)
         };
-        let failed = |kind, seen| Verdict::Failed(Box::new(Failure::new(kind, "size 5", seen)));
-        assert!(catches(failed(FailureKind::Assertion, "size 5")));
-        assert!(!catches(failed(FailureKind::Assertion, "size 4")));
-        assert!(!catches(failed(FailureKind::Crash, "size 5")));
-        assert!(!catches(failed(FailureKind::SetUp, "size 5")));
+        let failed =
+            |check: CheckId, seen| Verdict::Failed(Box::new(Failure::new(check, "size 5", seen)));
+        assert!(catches(failed(StepCheck::Reached.into(), "size 5")));
+        assert!(!catches(failed(StepCheck::Reached.into(), "size 4")));
+        assert!(!catches(failed(
+            CheckId::Crash { component: "autoscaler".into(), crash: crate::record::Crash::Exited },
+            "size 5"
+        )));
+        assert!(!catches(failed(StepCheck::SetUp.into(), "size 5")));
         assert!(!catches(Verdict::Passed));
-        assert!(!catches(Verdict::Error("size 5".into())));
+        assert!(!catches(Verdict::error("size 5")));
     }
 }

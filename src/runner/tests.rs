@@ -1,11 +1,13 @@
-use std::{convert::Infallible, path::Path};
+use std::{path::Path, time::Duration};
 
 use super::*;
 use crate::{
+    judge::FailureKind,
     report,
     steps::{Definition, Step, Vocabulary},
-    suite::{self, Source, Sources},
-    world::FailureKind,
+    suite::{
+        Source, Sources, {self},
+    },
 };
 
 /// No built-in component is known to panic, so this step starts one that does.
@@ -16,7 +18,7 @@ fn doomed_component() -> Definition {
         "",
         |_| {
             Step::new(async |world| {
-                world.components.supervise::<_, Infallible>(Role::Autoscaler, async |env| {
+                world.testbed.components.supervise(Role::Autoscaler, async |env| {
                     env.actor.sleep(Duration::from_secs(60)).await;
                     panic!("out of {}", "luck");
                 });
@@ -27,6 +29,7 @@ fn doomed_component() -> Definition {
 }
 
 #[test]
+#[ignore = "starts a control plane; ci/built-ins runs it"]
 fn a_panic_in_a_component_fails_even_a_scenario_that_expects_nothing() {
     let text = "Feature: f\nScenario: s\nGiven a component panics after a minute\nThen there is no \"X\" event for the next 1 minute\n";
     let sources = [Source::on_disk(Path::new("t.feature"), text.to_owned())];
@@ -34,23 +37,25 @@ fn a_panic_in_a_component_fails_even_a_scenario_that_expects_nothing() {
         .unwrap()
         .remove(0);
     let jobs = [Job::from(scenario)];
-    let config = Config {
-        time_scale: 60,
-        workers: 1,
-        timeout: Duration::from_secs(300),
-        ..Config::default()
-    };
+    let config = Config { time_scale: 60, timeout: Duration::from_secs(300), ..Config::default() };
 
     let mut shown = String::new();
     let runtime = tokio::runtime::Runtime::new().unwrap();
-    run(&jobs, &config, runtime.handle(), &CancellationToken::new(), |event| match event {
-        Event::Finished { outcome, .. } if matches!(outcome.verdict, Verdict::Failed(_)) => {
-            shown = report::details(&jobs[0], &outcome)
-        }
-        Event::Finished { outcome, .. } => panic!("{outcome:?}"),
-        Event::Aborted(why) => panic!("{why:?}"),
-        _ => {}
-    });
+    run(
+        &jobs,
+        &config,
+        Schedule { workers: 1, ..Schedule::default() },
+        runtime.handle(),
+        &CancellationToken::new(),
+        |event| match event {
+            Event::Finished { outcome, .. } if matches!(outcome.verdict, Verdict::Failed(_)) => {
+                shown = report::details(&jobs[0].scenario, &outcome)
+            }
+            Event::Finished { outcome, .. } => panic!("{outcome:?}"),
+            Event::Aborted(why) => panic!("{why:?}"),
+            _ => {}
+        },
+    );
     assert!(
         shown.contains("the autoscaler panicked at src/runner/tests.rs:")
             && shown.contains("out of luck"),
@@ -61,18 +66,14 @@ fn a_panic_in_a_component_fails_even_a_scenario_that_expects_nothing() {
 /// Runs the scenarios of a profile's core that can have the stepped clock. `tests/cli/idle.rs` runs
 /// whole profiles against programs, which takes minutes.
 fn an_idle_component_fails_the_core_of(profile: &str, role: Role) {
-    let mut config = Config {
-        time_scale: 60,
-        workers: 1,
-        timeout: Duration::from_secs(300),
-        ..Config::default()
-    };
+    let mut config =
+        Config { time_scale: 60, timeout: Duration::from_secs(300), ..Config::default() };
     config.subject.idle = Some(role);
     let sources = Sources::bundled(&[]).unwrap();
     let mut scenarios =
         suite::load(&sources.files, &Vocabulary::with(Vec::new()).unwrap()).unwrap();
     scenarios.retain(|scenario| {
-        config.pace(scenario) == Pace::Stepped
+        config.pace(&scenario.needs) == Pace::Stepped
             && scenario.tags.iter().any(|tag| tag == "core")
             && scenario.tagged("profile").any(|own| own == profile)
     });
@@ -80,19 +81,27 @@ fn an_idle_component_fails_the_core_of(profile: &str, role: Role) {
 
     let (mut failed, mut others) = (0, Vec::new());
     let runtime = tokio::runtime::Runtime::new().unwrap();
-    run(&jobs, &config, runtime.handle(), &CancellationToken::new(), |event| match event {
-        Event::Finished { job, outcome } => match outcome.verdict {
-            Verdict::Failed(failure) if failure.kind != FailureKind::Crash => failed += 1,
-            other => others.push(format!("{}: {other:?}", jobs[job].name)),
+    run(
+        &jobs,
+        &config,
+        Schedule { workers: 1, ..Schedule::default() },
+        runtime.handle(),
+        &CancellationToken::new(),
+        |event| match event {
+            Event::Finished { job, outcome } => match outcome.verdict {
+                Verdict::Failed(failure) if failure.kind() != FailureKind::Crash => failed += 1,
+                other => others.push(format!("{}: {other:?}", jobs[job].name)),
+            },
+            Event::Aborted(why) => panic!("{why:?}"),
+            _ => {}
         },
-        Event::Aborted(why) => panic!("{why:?}"),
-        _ => {}
-    });
+    );
     assert!(others.is_empty(), "{others:#?}");
     assert!(failed > 0 && failed == jobs.len());
 }
 
 #[test]
+#[ignore = "starts a control plane; ci/built-ins runs it"]
 fn an_idle_autoscaler_or_operator_passes_nothing_of_its_core() {
     an_idle_component_fails_the_core_of("node-scaling", Role::Autoscaler);
     an_idle_component_fails_the_core_of("operator", Role::Operator);

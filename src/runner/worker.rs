@@ -1,148 +1,128 @@
-//! One worker: it keeps a cluster, and takes jobs until there are none.
+//! One worker, which takes jobs until there are none and runs each on a leased cluster.
 
 use std::{
-    collections::{HashSet, VecDeque},
-    rc::Rc,
+    collections::VecDeque,
     sync::{atomic::Ordering, mpsc::Sender},
 };
 
-use super::{Event, Job, Outcome, Run, Verdict, proof};
+use super::{Event, Job, Run, proof};
 use crate::{
-    cluster::{Choice, Cluster, Programs},
+    cluster::Choice,
+    session::{Lease, Outcome, PoolEvent, Session, SessionMode},
     sys::error::describe,
-    world::StepError,
+    world::{Requirement, StepError},
 };
 
 pub struct Worker<'a> {
     pub id: usize,
     pub run: &'a Run<'a>,
-    programs: &'a Programs,
-    events: Sender<Event>,
-    cluster: Option<Rc<Cluster>>,
-    /// A scenario has run on it since its last reset.
-    is_used: bool,
-    /// Those of the last scenario on this cluster.
-    pub earlier_objects: HashSet<String>,
+    pub events: Sender<Event>,
 }
 
-impl<'a> Worker<'a> {
-    pub fn new(id: usize, run: &'a Run<'a>, programs: &'a Programs, events: Sender<Event>) -> Self {
-        Self {
-            id,
-            run,
-            programs,
-            events,
-            cluster: None,
-            is_used: false,
-            earlier_objects: HashSet::new(),
+impl Worker<'_> {
+    pub async fn work(&self) {
+        let (Run { pool, queue, .. }, mut has_leased) = (self.run, false);
+        while queue.lock().iter().any(|job| self.suits(*job)) && !pool.interrupted.is_cancelled() {
+            has_leased = false;
+            let mut lease = match pool.lease(&|event| self.relay(event)).await {
+                Ok(Some(lease)) => lease,
+                Ok(None) => break,
+                Err(error) => {
+                    self.abort_run(error);
+                    break;
+                }
+            };
+            has_leased = true;
+            let Some(index) = self.take_job() else { break };
+            let outcome = Box::pin(self.run_job(index, &mut lease)).await;
+            self.report(index, outcome, &lease).await;
+        }
+        self.tell(Event::Idle { worker: self.id });
+        if has_leased {
+            pool.shrink(&|event| self.relay(event)).await;
         }
     }
 
-    pub fn tell(&self, event: Event) {
+    pub fn relay(&self, event: PoolEvent) {
+        self.tell(match event {
+            PoolEvent::StartingCluster => Event::StartingCluster { worker: self.id },
+            PoolEvent::Notice(text) => Event::Notice(text),
+            PoolEvent::Untidy(text) => Event::Untidy(text),
+        });
+    }
+
+    fn tell(&self, event: Event) {
         // The listener outlives every worker.
         _ = self.events.send(event);
     }
 
-    pub async fn work(mut self) {
-        let run = self.run;
-        let is_spare = self.id >= run.config.workers;
-        let suits = |job: &usize| !is_spare || run.jobs[*job].scenario.needs.hpa;
-        // The slow jobs come first, and mostly wait. So one worker begins with the busy ones.
-        let goes_backwards =
-            self.id == 0 && run.workers > run.config.workers && !run.config.keep_order;
-        let take = || {
-            let mut queue = run.queue.lock();
-            match goes_backwards {
-                true => queue.pop_back(),
-                false => queue.iter().position(suits).and_then(|place| queue.remove(place)),
-            }
-        };
-        while run.queue.lock().iter().any(suits) && !run.interrupted.is_cancelled() {
-            let cluster = match self.clean_cluster().await {
-                Ok(Some(cluster)) if !run.interrupted.is_cancelled() => cluster,
-                Ok(_) => break,
-                Err(error) => {
-                    // The other workers' clusters would fail in the same way.
-                    match (run.queue.lock().drain(..).count(), error) {
-                        (0, StepError::Harness(why))
-                            if !matches!(run.config.cluster, Choice::Local) =>
-                        {
-                            self.tell(Event::Untidy(why))
-                        }
-                        (0, _) => {}
-                        (_, error) => self.tell(Event::Aborted(error)),
-                    }
-                    break;
-                }
-            };
-            let Some(index) = take() else { break };
-            let (policy, kubeconfig) = (run.config.policy, cluster.access().kubeconfig.clone());
-            let outcome = policy.apply(&run.jobs[index], self.run_job(index, cluster).await);
-            let keeps =
-                policy.keeps(&outcome.verdict) && !run.has_kept.swap(true, Ordering::SeqCst);
-            let stops = keeps || policy.stops_at(&outcome.verdict);
-            let rest = if stops { std::mem::take(&mut *run.queue.lock()) } else { VecDeque::new() };
-            self.tell(Event::Finished { job: index, outcome: Box::new(outcome) });
-            rest.into_iter().for_each(|job| self.tell(Event::left_out(job)));
-            if keeps {
-                self.tell(Event::Idle { worker: self.id });
-                self.tell(Event::Kept { kubeconfig });
-                run.interrupted.cancelled().await;
-            }
-        }
-        self.tell(Event::Idle { worker: self.id });
-        self.discard_cluster().await;
+    /// A spare worker takes only scenarios with an HPA.
+    fn suits(&self, job: usize) -> bool {
+        self.id < self.run.schedule.workers
+            || self.run.jobs[job].scenario.needs.has(&Requirement::HpaController)
     }
 
-    async fn run_job(&mut self, index: usize, cluster: Rc<Cluster>) -> Outcome {
-        let Job { scenario, must_catch, .. } = &self.run.jobs[index];
-        if let Some(why) =
-            self.run.config.lack_of_cluster(&scenario.needs, scenario.since, cluster.access())
-        {
-            return Outcome::new(Verdict::Skipped(why));
+    fn take_job(&self) -> Option<usize> {
+        let (Run { schedule, workers, pool, .. }, mut queue) = (self.run, self.run.queue.lock());
+        if pool.interrupted.is_cancelled() {
+            return None;
         }
-        self.is_used = true;
-        let is_cheap = matches!(*cluster, Cluster::Local(_));
-        let outcome = Box::pin(self.run_scenario(index, cluster)).await;
-        if is_cheap && matches!(outcome.verdict, Verdict::Error(_)) {
-            self.discard_cluster().await;
+        // The slow jobs come first, and mostly wait. So one worker begins with the busy ones.
+        if self.id == 0 && *workers > schedule.workers && !schedule.keep_order {
+            return queue.pop_back();
         }
+        let place = queue.iter().position(|job| self.suits(*job))?;
+        queue.remove(place)
+    }
+
+    /// Gives up every job that is left, because the other workers' clusters would fail in the same way.
+    fn abort_run(&self, error: StepError) {
+        match (self.run.queue.lock().drain(..).count(), error) {
+            (0, StepError::Harness(error))
+                if !matches!(self.run.pool.config.cluster, Choice::Local) =>
+            {
+                self.tell(Event::Untidy(describe(&error)))
+            }
+            (0, _) => {}
+            (_, error) => self.tell(Event::Aborted(error)),
+        }
+    }
+
+    async fn run_job(&self, job: usize, lease: &mut Lease) -> Outcome {
+        let (Job { scenario, must_catch, .. }, policy) =
+            (&self.run.jobs[job], self.run.schedule.policy);
+        let mode = SessionMode::Judged { fault: *must_catch };
+        let mut session = match Session::start(&self.run.pool, lease, &scenario.needs, mode).await {
+            Ok(session) => session,
+            Err(outcome) => return *outcome,
+        };
+        for (step, placed) in scenario.steps.iter().enumerate() {
+            if session.has_ended() {
+                break;
+            }
+            self.tell(Event::Step { worker: self.id, job, step });
+            session.step(step, placed).await;
+        }
+        let outcome = session.finish(lease, Some(scenario), policy.keep_evidence).await;
         match must_catch {
             Some(fault) => proof::judge(outcome, *fault, scenario.symptom.as_ref()),
             None => outcome,
         }
     }
 
-    /// Resets the last cluster, or replaces it if that leaves anything behind.
-    async fn clean_cluster(&mut self) -> Result<Option<Rc<Cluster>>, StepError> {
-        let (run, is_used) = (self.run, std::mem::take(&mut self.is_used));
-        if let Some(cluster) = self.cluster.clone() {
-            let reset = tokio::select! {
-                biased;
-                () = run.interrupted.cancelled() => return Ok(None),
-                lost = cluster.failure() => Err(lost),
-                reset = async { if is_used { cluster.reset().await } else { Ok(()) } } => reset,
-            };
-            let Err(error) = reset else { return Ok(Some(cluster)) };
-            self.tell(Event::Notice(format!(
-                "Starting anew, because a reset failed: {}",
-                describe(&error)
-            )));
-            self.discard_cluster().await;
-        }
-        self.tell(Event::StartingCluster { worker: self.id });
-        let tell = |text| self.tell(Event::Notice(text));
-        let cluster =
-            run.config.start_cluster(self.programs, run.workers, run.interrupted, &tell).await?;
-        self.cluster = cluster.map(Rc::new);
-        Ok(self.cluster.clone())
-    }
-
-    async fn discard_cluster(&mut self) {
-        if let Some(cluster) = self.cluster.take()
-            && let Err(error) = cluster.stop().await
-        {
-            self.tell(Event::Untidy(describe(&error)));
+    /// Tells of a job's outcome, and stops the run or keeps the cluster if the policy says so.
+    async fn report(&self, job: usize, outcome: Outcome, lease: &Lease) {
+        let (run, policy) = (self.run, self.run.schedule.policy);
+        let outcome = policy.apply(&run.jobs[job], outcome);
+        let keeps = policy.keeps(&outcome.verdict) && !run.has_kept.swap(true, Ordering::SeqCst);
+        let stops = keeps || policy.stops_at(&outcome.verdict);
+        let rest = if stops { std::mem::take(&mut *run.queue.lock()) } else { VecDeque::new() };
+        self.tell(Event::Finished { job, outcome: Box::new(outcome) });
+        rest.into_iter().for_each(|job| self.tell(Event::left_out(job)));
+        if keeps {
+            self.tell(Event::Idle { worker: self.id });
+            self.tell(Event::Kept { kubeconfig: lease.access().kubeconfig.clone() });
+            run.pool.interrupted.cancelled().await;
         }
     }
 }

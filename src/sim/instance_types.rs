@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::aws::catalogue;
+use super::ec2_types;
 
 const GIB: u64 = 1024;
 
@@ -41,12 +41,12 @@ macro_rules! pattern {
 
 /// Reads a name such as `m6i.2xlarge`.
 fn aws(name: &str) -> Option<InstanceSize> {
-    if let Some(known) = catalogue::find(name) {
+    if let Some(known) = ec2_types::find(name) {
         return Some(InstanceSize {
             cpus: known.cpus.into(),
             memory_mib: known.memory_mib.into(),
             gpus: known.gpus.into(),
-            is_arm: known.architecture == catalogue::ARM,
+            is_arm: known.architecture == ec2_types::ARM,
         });
     }
     let (family, size) = name.split_once('.')?;

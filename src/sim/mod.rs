@@ -1,15 +1,15 @@
-//! Simulators of what costs money or hours: kubelets, load, machines, bare-metal hosts and AWS.
+//! Simulators of what costs money or hours: kubelets, load, and bare-metal hosts with their BMCs.
 //!
 //! Each is a control loop on the scenario clock that reads the harness's reflectors and writes
 //! through the Kubernetes API, as its real counterpart does.
 
-pub mod aws;
 pub mod bmc;
+pub mod ec2_types;
 pub mod exporter;
 mod instance_types;
 pub mod kubelet;
 mod launch;
-mod machines;
+
 mod metal;
 mod provider_spec;
 mod shape;
@@ -20,25 +20,24 @@ use std::{
     sync::Arc,
 };
 
-use parking_lot::Mutex;
-use tokio::task::{AbortHandle, JoinSet};
+use tokio::task::AbortHandle;
 
 pub use self::{
     launch::{Launch, Launches},
     metal::{Hosts, NewHost},
-    provider_spec::HardwareError,
+    provider_spec::{HardwareError, missing_size_annotations},
     shape::{Hardware, Platform},
 };
 use crate::{
     cluster::Credentials,
     k8s::client::{Kube, KubeError},
-    record::{Record, Reflectors, Trouble},
-    sys::{http::Server, unwind},
+    record::{Abort, Record, Reflectors},
+    sys::{error::HarnessError, http::Server, task::Tasks, unwind},
     time::{Actor, Alarm, Clock},
 };
 
 #[derive(Debug, thiserror::Error)]
-pub enum InfraError {
+pub enum SimulatorError {
     #[error(transparent)]
     Api(#[from] KubeError),
     #[error("could not serve on loopback")]
@@ -68,31 +67,13 @@ pub struct Context {
     pub tasks: Tasks,
 }
 
-/// The background tasks of one scenario.
-#[derive(Clone, Default)]
-pub struct Tasks(Arc<Mutex<JoinSet<()>>>);
-
-impl Tasks {
-    pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) -> AbortHandle {
-        self.0.lock().spawn(task)
-    }
-
-    /// Returns when none of them can write any more.
-    pub async fn stop(&self) {
-        // A task may start another as it is stopped.
-        loop {
-            let mut tasks = std::mem::take(&mut *self.0.lock());
-            if tasks.is_empty() {
-                return;
-            }
-            tasks.shutdown().await;
-        }
-    }
-}
-
-trait Simulator: Send + 'static {
+/// A control loop that [`Context::simulate`] runs.
+pub trait Simulator: Send + 'static {
     /// Moves everything one step on, and sets `alarm` for what has to wait.
-    fn pass(&mut self, alarm: &mut Alarm) -> impl Future<Output = Result<(), InfraError>> + Send;
+    fn pass(
+        &mut self,
+        alarm: &mut Alarm,
+    ) -> impl Future<Output = Result<(), SimulatorError>> + Send;
 }
 
 impl Context {
@@ -104,7 +85,7 @@ impl Context {
         }
         let server = Server::bind_to((self.credentials.host, 0).into()).await?;
         let address = server.address;
-        self.spawn("gateway", server.forward_to(own));
+        self.spawn("port forwarder", server.forward_to(own));
         Ok(address)
     }
 
@@ -115,20 +96,23 @@ impl Context {
         task: impl Future<Output = Result<T, E>> + Send + 'static,
     ) -> AbortHandle
     where
-        E: std::error::Error,
+        E: std::error::Error + Send + Sync + 'static,
     {
         let record = self.record.clone();
         self.tasks.spawn(async move {
-            let how = match unwind::catch(task).await {
+            let error = match unwind::catch(task).await {
                 Ok(Ok(_)) => return,
-                Ok(Err(error)) => format!("failed: {}", crate::sys::error::describe(&error)),
-                Err(panic) => panic.to_string(),
+                Ok(Err(error)) => {
+                    HarnessError::new(error).context(format!("the simulated {name} failed"))
+                }
+                Err(panic) => HarnessError::new(format!("the simulated {name} {panic}")),
             };
-            record.report(Trouble::Harness(format!("the simulated {name} {how}")));
+            record.abort(Abort::Harness(error));
         })
     }
 
-    fn simulate(&self, name: &'static str, actor: Actor, mut simulator: impl Simulator) {
+    /// Runs one pass of the simulator each time that its actor is woken or its alarm goes off.
+    pub fn simulate(&self, name: &'static str, actor: Actor, mut simulator: impl Simulator) {
         let freshness = self.kube.freshness.clone();
         // If the loop dies this clone keeps the clock still, so that no verdict beats the report.
         let keeps_busy = actor.clone();
@@ -136,7 +120,7 @@ impl Context {
             let _actor = keeps_busy;
             std::future::pending().await
         });
-        self.spawn::<(), InfraError>(name, async move {
+        self.spawn::<(), SimulatorError>(name, async move {
             loop {
                 // Acting on a reflector that lacks our own last write would repeat that write.
                 freshness.catch_up().await;
@@ -149,37 +133,33 @@ impl Context {
 }
 
 /// Lets a pass go on after one object's write lost a race.
-fn unless_stale(result: Result<(), InfraError>) -> Result<(), InfraError> {
+pub fn unless_stale(result: Result<(), SimulatorError>) -> Result<(), SimulatorError> {
     match result {
-        Err(InfraError::Api(error)) if error.is_stale() => Ok(()),
+        Err(SimulatorError::Api(error)) if error.is_stale() => Ok(()),
         other => other,
     }
 }
 
-pub struct Infra {
+/// The simulators that every scenario has, whatever its provider.
+#[derive(Clone)]
+pub struct Simulators {
     pub kubelets: kubelet::Kubelets,
     pub launches: Launches,
     pub hosts: Hosts,
-    pub aws: aws::Aws,
     pub exporter: exporter::Exporter,
 }
 
-impl Infra {
+impl Simulators {
+    /// If there is an `emulator`, it serves the hosts' BMCs in place of the built-in services.
     pub async fn start(
         context: &Context,
-        runtime: Arc<dyn kubelet::Runtime>,
         emulator: Option<&bmc::Emulator>,
-    ) -> Result<Self, InfraError> {
-        let launches = Launches::default();
-        let kubelets = kubelet::Kubelets::start(context, runtime);
-        let hosts = Hosts::start(context, emulator).await?;
-        machines::start(context, &kubelets, &launches, &hosts);
+    ) -> Result<Self, SimulatorError> {
         Ok(Self {
-            aws: aws::Aws::start(context, &kubelets, &launches).await?,
+            kubelets: kubelet::Kubelets::start(context),
+            launches: Launches::default(),
+            hosts: Hosts::start(context, emulator).await?,
             exporter: exporter::Exporter::start(context).await?,
-            kubelets,
-            launches,
-            hosts,
         })
     }
 }

@@ -1,6 +1,6 @@
 //! What a group's machines are made of, and the labels that their platform gives their nodes.
 
-use super::aws::catalogue;
+use super::ec2_types;
 use crate::k8s::{
     names::{GPU_RESOURCE, label},
     node::MAX_PODS,
@@ -102,7 +102,7 @@ impl Hardware {
             _ => (self.zone.as_deref(), self.instance_type.as_deref(), self.region.as_deref()),
         };
         let is_arm = self.platform == Platform::Aws
-            && catalogue::architecture(self.aws_instance_type()) == catalogue::ARM;
+            && ec2_types::architecture(self.aws_instance_type()) == ec2_types::ARM;
         let architecture = self.architecture.as_deref().or(is_arm.then_some("arm64"));
         let known = [
             (label::ZONE, zone),

@@ -14,25 +14,23 @@ use serde_json::{Value, json};
 
 use super::SubjectError;
 use crate::{
-    cluster::METRICS_SERVICE,
+    cluster::SERVICE_NAMESPACE,
     k8s::{
         client::{Kube, KubeError, Target},
         metrics::MetricsApi,
     },
+    record::ComponentId,
     sim::Context,
+    time::timeouts::METRICS_REACH,
 };
 
 const POLL: Duration = Duration::from_millis(20);
-const REACH_LIMIT: Duration = Duration::from_secs(10);
 const NETWORK_TROUBLE: [&str; 4] =
     ["dial tcp", "waiting for connection", "deadline exceeded", "unsupported service type"];
 
-/// The group and version of the resource metrics, and then those of `more`.
-fn versions(more: &BTreeSet<MetricsApi>) -> impl Iterator<Item = (&str, &str)> {
-    let apis = MetricsApi::ALL
-        .into_iter()
-        .filter(|api| *api == MetricsApi::Resource || more.contains(api));
-    apis.flat_map(|api| api.versions().iter().map(move |version| (api.group(), *version)))
+/// The group and the version of each APIService that these APIs take.
+fn versions(apis: &BTreeSet<MetricsApi>) -> impl Iterator<Item = (&str, &str)> {
+    apis.iter().flat_map(|api| api.versions().iter().map(move |version| (api.group(), *version)))
 }
 
 fn api_service(group: &str, version: &str) -> Target {
@@ -42,18 +40,19 @@ fn api_service(group: &str, version: &str) -> Target {
 /// Returns once the API server passes requests on to `address`.
 pub async fn register(
     context: &Context,
+    component: &ComponentId,
     address: SocketAddr,
     apis: &BTreeSet<MetricsApi>,
 ) -> Result<(), SubjectError> {
-    announce(context, address, apis).await?;
+    announce(context, component, address, apis).await?;
     let (kube, began) = (&context.kube, Instant::now());
     for (group, version) in versions(apis) {
         let path = format!("/apis/{group}/{version}");
         loop {
-            match tokio::time::timeout(REACH_LIMIT, kube.get_path::<Value>(&path)).await {
+            match tokio::time::timeout(METRICS_REACH, kube.get_path::<Value>(&path)).await {
                 Ok(Ok(_)) => break,
                 Ok(Err(error)) if error.status().is_none() => return Err(error.into()),
-                _ if kube.is_guest && began.elapsed() >= REACH_LIMIT => {
+                _ if kube.is_guest && began.elapsed() >= METRICS_REACH => {
                     check_network(kube, &api_service(group, version)).await?
                 }
                 _ => {}
@@ -75,14 +74,16 @@ async fn check_network(kube: &Kube, service: &Target) -> Result<(), SubjectError
     }
 }
 
+/// Makes the component's Service and APIServices, and does not wait for them to work.
 pub async fn announce(
     context: &Context,
+    component: &ComponentId,
     address: SocketAddr,
     apis: &BTreeSet<MetricsApi>,
 ) -> Result<(), KubeError> {
     let kube = &context.kube;
-    // The pipeline's certificate names this Service.
-    let (namespace, name) = METRICS_SERVICE;
+    // The harness's certificate is good for every Service in this namespace.
+    let (namespace, name) = (SERVICE_NAMESPACE, &format!("plimsoll-{}", component.name));
     let service = json!({"spec": {"type": "ExternalName", "externalName": address.ip()}});
     kube.create(&Target::new::<Service>(namespace, name), service).await?;
     for (group, version) in versions(apis) {
@@ -99,6 +100,7 @@ pub async fn announce(
     Ok(())
 }
 
+/// The port on which the resource metrics are registered, if they are.
 pub async fn port(kube: &Kube) -> Result<Option<i32>, KubeError> {
     let api = MetricsApi::Resource;
     let service = kube.get::<APIService>(&api_service(api.group(), api.versions()[0])).await?;

@@ -2,12 +2,10 @@
 
 use std::time::Duration;
 
-use super::{Provider, Setting, file::Program};
+use super::{Setting, file::Program};
 use crate::{
-    k8s::{
-        names::{MACHINE_NAMESPACE, tag},
-        object::Labels,
-    },
+    k8s::{names::MACHINE_NAMESPACE, object::Labels},
+    providers::Provider,
     time::duration,
 };
 
@@ -37,13 +35,13 @@ fn renamed(program: &Program, args: &[String]) -> impl Iterator<Item = Setting> 
 /// The whole command line of the built-in autoscaler. `args` are a pod's, which may choose the
 /// cloud, or else a scenario's settings.
 pub fn for_built_in(provider: Provider, args: &[String], is_of_pod: bool) -> Vec<String> {
-    let mut all = vec![format!("--namespace={MACHINE_NAMESPACE}")];
-    if provider != Provider::MachineApi {
-        all.push(format!("--cloud-provider={provider}"));
-    }
+    let mut all = vec![
+        format!("--namespace={MACHINE_NAMESPACE}"),
+        format!("--cloud-provider={}", provider.cloud_provider),
+    ];
     let has_discovery = args.iter().any(|arg| Setting::from_arg(arg).is_discovery_for(provider));
-    if provider == Provider::Aws && !has_discovery {
-        all.push(format!("--node-group-auto-discovery=asg:tag={}", tag::ENABLED));
+    if let Some(discovery) = provider.discovery.filter(|_| !has_discovery) {
+        all.push(format!("--node-group-auto-discovery={}", discovery()));
     }
     let is_kept = |arg: &&String| {
         (is_of_pod && arg.starts_with("--cloud-")) || !Setting::from_arg(arg).is_plumbing()

@@ -5,7 +5,9 @@
 
 use std::{
     fs::File,
-    io::{self, Read},
+    io::{
+        Read, {self},
+    },
 };
 
 use regex::bytes::Regex;
@@ -48,10 +50,7 @@ mod tests {
     use std::{fs, os::unix::fs::PermissionsExt};
 
     use super::*;
-    use crate::{
-        record::Role,
-        subject::{Provider, Subject},
-    };
+    use crate::subject::{Provider, Subject};
 
     /// The last argument that the bundled subject gives this executable for the Machine API.
     fn provider_flag(executable: &[u8]) -> String {
@@ -63,7 +62,7 @@ mod tests {
             implementation: {organization: o, project: p, version: v}\nautoscaler: {command: [./program]}";
         fs::write(&file, text).unwrap();
         let subject = Subject::load(&file, &[]).unwrap();
-        let addition = subject.programs[&Role::Autoscaler].provider(Provider::MachineApi).unwrap();
+        let addition = subject.autoscaler().unwrap().provider(Provider::default()).unwrap();
         addition.args.last().unwrap().literal().unwrap().to_owned()
     }
 

@@ -1,25 +1,24 @@
-//! The subject's running parts in one scenario.
+//! Starting, restarting and stopping the subject's components in one scenario.
+//!
+//! Steps name roles, so all components of a role start and stop together.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    convert::Infallible,
     net::Ipv4Addr,
-    sync::{Arc, OnceLock},
+    sync::Arc,
 };
 
+use futures::future::join_all;
 use k8s_openapi::api::core::v1::Pod;
 use parking_lot::Mutex;
-use rustls::pki_types::PrivatePkcs8KeyDer;
-use tokio::task::AbortHandle;
 
 use super::{
-    Provider, Setting, Subject, SubjectError, admission, aggregation, arguments,
-    external::{Frozen, Instance, Request, START_TIMEOUT, Site, Unwatched},
+    Component,
+    built_in::BuiltIn,
+    external::{Frozen, Request, Site, Supervisor},
 };
 use crate::{
     builtin,
-    builtin::{Environment, Log},
-    cluster::Access,
     k8s::{
         client::KubeError,
         metrics::MetricsApi,
@@ -27,56 +26,58 @@ use crate::{
         object::{Labels, Object},
         pod::PodExt,
     },
-    record::{Change, LogLine, Role, Trouble},
-    sim::{Context, Infra, kubelet::Runtime},
-    sys::{error::describe, http::Server, process::Port, unwind},
-    time::{Held, Waker},
+    providers::Provider,
+    record::{Abort, Change, Crash, Role},
+    sim::kubelet::Runtime,
+    subject::{Setting, Subject, SubjectError, Unwatched, admission, aggregation, arguments},
+    sys::{http::Server, process::Port},
+    time::{Held, timeouts::PROGRAM_START},
 };
 
 pub struct Components {
     pub subject: Subject,
-    context: Context,
-    site: OnceLock<Site>,
+    site: Site,
     running: Mutex<BTreeMap<Role, Running>>,
+    /// How the autoscaler that now runs was started.
     autoscaler: Mutex<Option<Invocation>>,
 }
 
+/// What plays a role that has been started.
 #[derive(Clone)]
 enum Running {
-    BuiltIn(AbortHandle, Waker),
-    External(Instance),
+    BuiltIn(BuiltIn),
+    Programs(Vec<Supervisor>),
 }
 
+/// What the autoscaler is started with.
 #[derive(Clone, PartialEq)]
 struct Invocation {
     /// The uid of the pod that it runs in, unless a step started it directly.
     pod: Option<String>,
     provider: Provider,
-    /// As written: in upstream's names, and before any scaling.
+    /// The arguments as they were written: in upstream's names, and before any timer is scaled.
     args: Vec<String>,
     env: Labels,
 }
 
+/// The autoscaler stands still until this is dropped.
+#[derive(Default)]
+pub struct Paused {
+    _programs: Vec<Frozen>,
+    _built_in: Option<Held>,
+}
+
 impl Components {
-    pub fn new(subject: &Subject, context: &Context) -> Self {
-        Self {
-            subject: subject.clone(),
-            context: context.clone(),
-            site: OnceLock::new(),
+    /// Starts nothing yet, but from now on a pod that asks for the autoscaler gets it.
+    pub fn new(subject: Subject, site: Site) -> Arc<Self> {
+        let components = Arc::new(Self {
+            subject,
+            site,
             running: Mutex::default(),
             autoscaler: Mutex::default(),
-        }
-    }
-
-    /// Tells the components where things are. The kubelets need us first, hence this second step.
-    pub fn connect(&self, cluster: &Access, infra: &Infra) {
-        self.site.get_or_init(|| Site {
-            context: self.context.clone(),
-            cluster: cluster.clone(),
-            kubelets: infra.kubelets.clone(),
-            aws: infra.aws.clone(),
-            exporter: infra.exporter.address,
         });
+        components.site.simulators.kubelets.report_pods_to(Arc::downgrade(&components) as _);
+        components
     }
 
     pub fn start_autoscaler(&self, provider: Provider, settings: &[Setting]) {
@@ -84,19 +85,25 @@ impl Components {
         self.replace_autoscaler(Some(Invocation { pod: None, provider, args, env: Labels::new() }));
     }
 
-    /// Starts the subject's own autoscaler on the Machine API, for a benchmark.
-    pub async fn spawn_unwatched(&self, settings: &[Setting]) -> Result<Unwatched, SubjectError> {
-        let found = self.subject.programs.get(&Role::Autoscaler).zip(self.site.get());
-        let (program, site) = found.ok_or(SubjectError::NoProgram)?;
-        let args = arguments::translate(
-            program,
-            &settings.iter().map(Setting::to_arg).collect::<Vec<_>>(),
-        );
-        let request = Request { provider: Some(Provider::MachineApi), args, ..Request::default() };
-        Unwatched::start(site, program, &request).await
+    /// Starts the subject's own autoscaler with no probes, for a benchmark.
+    pub async fn spawn_unwatched(
+        &self,
+        provider: Provider,
+        settings: &[Setting],
+    ) -> Result<Unwatched, SubjectError> {
+        let found = self.subject.components.iter().find(|it| it.program.has_providers());
+        let component = found.ok_or(SubjectError::NoProgram)?;
+        let args: Vec<_> = settings.iter().map(Setting::to_arg).collect();
+        let args = arguments::translate(&component.program, &args);
+        Unwatched::start(
+            &self.site,
+            component,
+            &Request { provider: Some(provider), args, ..Request::default() },
+        )
+        .await
     }
 
-    /// Returns whether there was one to restart.
+    /// Returns whether there was an autoscaler to restart.
     pub fn restart_autoscaler(&self) -> bool {
         let current = self.autoscaler.lock().clone();
         self.replace_autoscaler(current.clone());
@@ -107,194 +114,182 @@ impl Components {
         self.running.lock().contains_key(&Role::Operator)
     }
 
+    /// Starts the operator unless it has been started, and waits until it is ready.
     pub async fn ensure_operator(&self) {
-        if !self.has_operator() && !self.launch(Role::Operator, Request::default(), None) {
-            self.supervise(Role::Operator, |env| builtin::operator::run(env, None));
+        match (self.has_operator(), self.subject.is_external(Role::Operator)) {
+            (true, _) => {}
+            (false, true) => self.launch(Role::Operator, |_| Some(Request::default())),
+            (false, false) => {
+                self.keep(Role::Operator, BuiltIn::operator(&self.site, &self.subject, None))
+            }
         }
         self.ready(Role::Operator).await;
     }
 
+    /// Starts the operator, and returns when the API server asks its admission webhooks.
     pub async fn start_operator_with_webhooks(&self) -> Result<(), SubjectError> {
-        let (role, port) = (Role::Operator, Port::reserve()?);
-
-        let request = Request { webhook_port: Some(port.number), ..Request::default() };
-        if !self.launch(role, request, None) {
+        let (role, port, Site { context, cluster, .. }) =
+            (Role::Operator, Port::reserve()?, &self.site);
+        if self.subject.is_external(role) {
+            self.launch(role, |_| {
+                Some(Request { webhook_port: Some(port.number), ..Request::default() })
+            });
+        } else {
             let server = Server::bind_to((Ipv4Addr::LOCALHOST, port.number).into()).await?;
-            let webhooks =
-                builtin::operator::Webhooks { server, tls: self.context.credentials.tls.clone() };
-            self.supervise(role, |env| builtin::operator::run(env, Some(webhooks)));
+            self.keep(role, BuiltIn::operator(&self.site, &self.subject, Some(server)));
         }
         self.ready(role).await;
-        let residents =
-            self.site.get().map(|site| site.cluster.residents.clone()).unwrap_or_default();
-        let exposed = self.context.expose(port.number).await?;
-        let routed = admission::route(&self.context, &residents, port.number, exposed);
-        let Ok(routed) = tokio::time::timeout(START_TIMEOUT, routed).await else {
-            let how = "did not register a webhook under a Service, and serve it on ${WEBHOOK_PORT}";
-            self.context.record.report(Trouble::Subject { role, how: how.to_owned() });
+        let exposed = context.expose(port.number).await?;
+        let routed = admission::route(context, &cluster.residents, port.number, exposed);
+        let Ok(routed) = tokio::time::timeout(PROGRAM_START, routed).await else {
+            let server = self.subject.components.iter().find(|it| it.program.webhooks.is_some());
+            context.record.abort(Abort::Crash {
+                component: server.map_or(role.into(), |server| server.id.clone()),
+                crash: Crash::NeverReady,
+                how: "did not register a webhook under a Service, and serve it on ${WEBHOOK_PORT}"
+                    .to_owned(),
+            });
             return Ok(());
         };
         Ok(routed?)
     }
 
-    pub async fn start_metrics(&self, apis: &BTreeSet<MetricsApi>) -> Result<(), SubjectError> {
-        if self.launch(
-            Role::Metrics,
-            Request { metrics_apis: apis.clone(), ..Request::default() },
-            None,
-        ) {
-            self.ready(Role::Metrics).await;
+    /// Starts the metrics pipeline, and returns when it serves the resource metrics and `more`.
+    pub async fn start_metrics(&self, more: &BTreeSet<MetricsApi>) -> Result<(), SubjectError> {
+        let (role, context) = (Role::Metrics, &self.site.context);
+        let apis: BTreeSet<_> = more.iter().copied().chain([MetricsApi::Resource]).collect();
+        if self.subject.is_external(role) {
+            // A server of APIs that the scenario never asks has nothing to show its health by.
+            self.launch(role, |Component { serves, .. }| {
+                let metrics_apis = serves & &apis;
+                (serves.is_empty() || !metrics_apis.is_empty())
+                    .then(|| Request { metrics_apis, ..Request::default() })
+            });
+            self.ready(role).await;
             return Ok(());
         }
-        let (server, credentials) = (Server::bind().await?, &self.context.credentials);
+        let server = Server::bind().await?;
         let port = server.address.port();
-        let config = builtin::metrics::Config {
-            server,
-            certificate: credentials.certificate_der.clone().into(),
-            key: PrivatePkcs8KeyDer::from(credentials.key_der.clone()).into(),
-            kubelet_authority: credentials.authority_der.clone(),
-            kubelet_token: credentials.token.clone(),
-            kubelet_ip: credentials.host,
-            scrape_interval: builtin::metrics::SCRAPE_INTERVAL,
-            rate_window: builtin::metrics::SCRAPE_INTERVAL,
-            exporter: self.site.get().map(|site| format!("http://{}", site.exporter)),
-        };
-        self.supervise(Role::Metrics, |env| builtin::metrics::run(env, config));
-        aggregation::register(&self.context, self.context.expose(port).await?, apis).await
+        self.keep(role, BuiltIn::metrics(&self.site, &self.subject, server));
+        aggregation::register(context, &role.into(), context.expose(port).await?, &apis).await
     }
 
+    /// The port on which the resource metrics are served, if they are registered.
     pub async fn metrics_port(&self) -> Result<Option<i32>, KubeError> {
-        aggregation::port(&self.context.kube).await
+        aggregation::port(&self.site.context.kube).await
     }
 
-    /// Returns when the role's program, if it has one, is ready, gone or in trouble.
+    /// Returns when each program of the role is ready, is gone or has aborted the scenario.
     pub async fn ready(&self, role: Role) {
-        while let Some(instance) = self.external(role) {
-            instance.steady().await;
-            // A rollout may have replaced it meanwhile.
-            if self.external(role).is_none_or(|current| current == instance) {
+        loop {
+            let supervisors = self.supervisors(role);
+            join_all(supervisors.iter().map(Supervisor::steady)).await;
+            // A rollout may have replaced the programs meanwhile.
+            if self.supervisors(role) == supervisors {
                 return;
             }
         }
     }
 
     /// Holds the autoscaler still, so that it sees all of a step's changes at once.
-    pub async fn freeze(&self) -> (Option<Frozen>, Option<Held>) {
+    pub async fn pause_autoscaler(&self) -> Paused {
         let running = self.running.lock().get(&Role::Autoscaler).cloned();
         match running {
-            Some(Running::External(instance)) => (Some(instance.freeze().await), None),
-            Some(Running::BuiltIn(_, waker)) => (None, Some(waker.hold())),
-            None => (None, None),
+            Some(Running::Programs(all)) => Paused {
+                _programs: join_all(all.iter().map(Supervisor::freeze)).await,
+                _built_in: None,
+            },
+            Some(Running::BuiltIn(built_in)) => {
+                Paused { _programs: Vec::new(), _built_in: Some(built_in.hold()) }
+            }
+            None => Paused::default(),
         }
     }
 
-    /// Demands a fresh sign of life of each program, and then that it stops when asked.
-    /// Returns whether there was any.
+    /// Demands a fresh heartbeat of each program, and then that it stops when asked. Returns
+    /// whether any program had been started.
     pub async fn conclude(&self) -> bool {
-        let instances: Vec<_> =
-            Role::ALL.into_iter().filter_map(|role| self.external(role)).collect();
-        for instance in &instances {
-            instance.steady().await;
-        }
-        instances.iter().for_each(Instance::stop);
-        futures::future::join_all(instances.iter().map(Instance::steady)).await;
-        !instances.is_empty()
+        let supervisors: Vec<_> =
+            Role::ALL.into_iter().flat_map(|role| self.supervisors(role)).collect();
+        join_all(supervisors.iter().map(Supervisor::steady)).await;
+        supervisors.iter().for_each(Supervisor::stop);
+        join_all(supervisors.iter().map(Supervisor::steady)).await;
+        !supervisors.is_empty()
     }
 
-    fn external(&self, role: Role) -> Option<Instance> {
-        match self.running.lock().get(&role)? {
-            Running::External(instance) => Some(instance.clone()),
-            Running::BuiltIn(..) => None,
+    fn supervisors(&self, role: Role) -> Vec<Supervisor> {
+        match self.running.lock().get(&role) {
+            Some(Running::Programs(supervisors)) => supervisors.clone(),
+            Some(Running::BuiltIn(_)) | None => Vec::new(),
         }
     }
 
+    /// Stops the autoscaler that runs, if one does, and starts `new` in its place.
     fn replace_autoscaler(&self, new: Option<Invocation>) {
+        let record = &self.site.context.record;
         self.autoscaler.lock().clone_from(&new);
-        let previous = self.external(Role::Autoscaler);
         match self.running.lock().get(&Role::Autoscaler) {
-            Some(Running::BuiltIn(task, _)) => task.abort(),
-            Some(Running::External(instance)) => instance.stop(),
+            Some(Running::BuiltIn(built_in)) => built_in.stop(),
+            Some(Running::Programs(supervisors)) => supervisors.iter().for_each(Supervisor::stop),
             None => {}
         }
-        self.context.record.push(Change::Autoscaler(new.as_ref().map(|new| new.args.clone())));
+        record.push(Change::Autoscaler(new.as_ref().map(|new| new.args.clone())));
         let Some(Invocation { pod, provider, args, mut env }) = new else { return };
-
-        if let Some(program) = self.subject.programs.get(&Role::Autoscaler) {
+        if let Some(program) = self.subject.autoscaler() {
             // A vendor's operator speaks its own autoscaler's flags.
             let is_native = pod.is_some() && self.subject.is_external(Role::Operator);
             env.extend(arguments::environment(program, &args));
             let args = if is_native { args } else { arguments::translate(program, &args) };
-            self.launch(
-                Role::Autoscaler,
-                Request { provider: Some(provider), args, env, ..Request::default() },
-                previous,
-            );
-        } else {
-            let args = arguments::for_built_in(provider, &args, pod.is_some());
-            // With no operator, the pod is the scenario's own, and so is its command line.
-            if pod.is_some()
-                && !self.has_operator()
-                && let Err(error) = builtin::autoscaler::Flags::from_args(&args)
-            {
-                let why =
-                    format!("the built-in autoscaler cannot run with its pod's flags: {error}");
-                return self.context.record.report(Trouble::Input(why));
-            }
-            let default_arch = env.remove(builtin::autoscaler::DEFAULT_ARCH_VARIABLE);
-            let aws = self.site.get().map(|site| &site.aws);
-            let clouds = builtin::autoscaler::Clouds {
-                aws: aws.map(|aws| aws.access.clone()),
-                grpc_address: aws.map(|aws| aws.grpc_address.to_string()),
-            };
-            self.supervise(Role::Autoscaler, |env| {
-                builtin::autoscaler::run_with_args(env, args, default_arch, clouds)
+            let request = Request { provider: Some(provider), args, env, ..Request::default() };
+            return self.launch(Role::Autoscaler, |component| {
+                Some(if component.program.has_providers() {
+                    request.clone()
+                } else {
+                    Request::default()
+                })
             });
         }
+        let args = arguments::for_built_in(provider, &args, pod.is_some());
+        // With no operator, the pod is the scenario's own, and so is its command line.
+        if pod.is_some()
+            && !self.has_operator()
+            && let Err(error) = builtin::autoscaler::Flags::from_args(&args)
+        {
+            let why = format!("the built-in autoscaler cannot run with its pod's flags: {error}");
+            return record.abort(Abort::Invalid(why));
+        }
+        self.keep(Role::Autoscaler, BuiltIn::autoscaler(&self.site, &self.subject, args, &env));
     }
 
-    /// Starts the role's program once `previous` is gone. Returns `false` if the role is built in.
-    fn launch(&self, role: Role, request: Request, previous: Option<Instance>) -> bool {
-        let (Some(program), Some(site)) = (self.subject.programs.get(&role), self.site.get())
-        else {
-            return false;
-        };
-        let is_manual = self.subject.manual.contains(&role);
-        let instance = Instance::start(site, role, program.clone(), request, is_manual, previous);
-        self.running.lock().insert(role, Running::External(instance));
-        true
-    }
-
-    /// Runs a built-in component. However it ends by itself, that fails the scenario.
-    pub fn supervise<F, E>(&self, role: Role, component: impl FnOnce(Environment) -> F)
-    where
-        F: Future<Output = Result<Infallible, E>> + Send + 'static,
-        E: std::error::Error,
-    {
-        let Context { kube, clock, record, tasks, .. } = self.context.clone();
-        let sink = record.clone();
-        let log = Log::new(&clock, move |line| sink.push(Change::Log(LogLine::new(role, line))));
-        let actor = clock.actor("a built-in component");
-        // Unboxed, each wrapper below would copy this large future on the caller's stack.
-        let component = Box::pin(component(Environment {
-            kube,
-            actor: actor.clone(),
-            log,
-            faults: self.subject.faults.clone(),
-        }));
-        #[cfg(test)]
-        let component =
-            super::idle::unless_idle(self.subject.idle == Some(role), actor.clone(), component);
-        let waker = actor.waker();
-        let task = tasks.spawn(async move {
-            let how = match unwind::catch(component).await {
-                Ok(Err(error)) => format!("exited: {}", describe(&error)),
-                Err(panic) => panic.to_string(),
-            };
-            record.report(Trouble::Subject { role, how });
-            // Busy until now, so that no verdict is reached between the crash and its report.
-            drop(actor);
+    /// Starts each component of the role that gets a request, once the role's earlier programs are gone.
+    fn launch(&self, role: Role, request_for: impl Fn(&Component) -> Option<Request>) {
+        let (previous, is_manual) = (self.supervisors(role), self.subject.manual.contains(&role));
+        let started = self.subject.components_of(role).filter_map(|component| {
+            Some(Supervisor::start(
+                &self.site,
+                component.clone(),
+                request_for(component)?,
+                is_manual,
+                previous.clone(),
+            ))
         });
-        self.running.lock().insert(role, Running::BuiltIn(task, waker));
+        let started = Running::Programs(started.collect());
+        self.running.lock().insert(role, started);
+    }
+
+    fn keep(&self, role: Role, built_in: BuiltIn) {
+        self.running.lock().insert(role, Running::BuiltIn(built_in));
+    }
+
+    /// Runs any task in a role, for the test of what a built-in component's panic does.
+    #[cfg(test)]
+    pub fn supervise<F>(&self, role: Role, start: impl FnOnce(builtin::Environment) -> F)
+    where
+        F: Future<Output = Result<std::convert::Infallible, std::convert::Infallible>>
+            + Send
+            + 'static,
+    {
+        self.keep(role, BuiltIn::supervise(&self.site, &self.subject, role, start));
     }
 }
 
@@ -307,7 +302,7 @@ impl Runtime for Components {
             let command = container.command.iter().flatten().skip(1);
             Some(Invocation {
                 pod: Some(pod.id().to_owned()),
-                provider: Provider::MachineApi,
+                provider: Provider::of_operator(),
                 args: command.chain(container.args.iter().flatten()).cloned().collect(),
                 env: container
                     .env

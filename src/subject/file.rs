@@ -8,7 +8,12 @@ use serde_saphyr::Spanned;
 
 use super::template::{Template, Variable};
 use crate::{
-    k8s::object::{Key, is_dns_name},
+    k8s::{
+        metrics::MetricsApi,
+        object::{Key, is_dns_name},
+    },
+    providers::Provider,
+    record::Role,
     time::duration,
 };
 
@@ -27,6 +32,62 @@ pub struct SubjectFile {
     pub autoscaler: Option<Spanned<Program>>,
     pub operator: Option<Spanned<Program>>,
     pub metrics: Option<Spanned<Program>>,
+    #[serde(default)]
+    pub components: Vec<Spanned<ComponentEntry>>,
+}
+
+/// An entry of `components`. Each of the keys `autoscaler`, `operator` and `metrics` is short for
+/// an entry that is named after its role.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ComponentEntry {
+    pub name: ComponentName,
+    pub role: Role,
+    /// The metrics APIs that the program serves on its port.
+    #[serde(default)]
+    pub serves: Vec<ServedApi>,
+    pub program: Spanned<Program>,
+}
+
+/// A component's name, which also names its log file and its Service.
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub struct ComponentName(pub String);
+
+impl TryFrom<String> for ComponentName {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        const LONGEST: usize = 50;
+        if ["harness", "hpa-controller"].contains(&name.as_str()) {
+            Err(format!("the evidence has \"{name}\" for a part of Plimsoll; choose another name"))
+        } else if !is_dns_name(&name) || name.contains('.') || name.len() > LONGEST {
+            Err(format!(
+                "\"{name}\" cannot name a component; use at most {LONGEST} lower-case letters, digits and hyphens"
+            ))
+        } else {
+            Ok(Self(name))
+        }
+    }
+}
+
+/// A metrics API, which a subject file names by its API group.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "String")]
+pub struct ServedApi(pub MetricsApi);
+
+impl TryFrom<String> for ServedApi {
+    type Error = String;
+
+    fn try_from(group: String) -> Result<Self, String> {
+        let found = MetricsApi::ALL.into_iter().find(|api| api.group() == group);
+        found.map(Self).ok_or_else(|| {
+            format!(
+                "\"{group}\" is no metrics API; write one of {}",
+                MetricsApi::ALL.map(MetricsApi::group).join(", ")
+            )
+        })
+    }
 }
 
 #[derive(Deserialize)]
@@ -51,39 +112,6 @@ pub struct Implementation {
 impl fmt::Display for Implementation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {} {}", self.organization, self.project, self.version)
-    }
-}
-
-/// Where node groups come from.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Deserialize,
-    Serialize,
-    clap::ValueEnum,
-)]
-#[serde(rename_all = "kebab-case")]
-pub enum Provider {
-    /// MachineSets of OpenShift's Machine API
-    #[default]
-    MachineApi,
-    /// Auto scaling groups in the mock AWS
-    Aws,
-    /// Groups behind the cluster autoscaler's external gRPC provider
-    #[serde(rename = "externalgrpc")]
-    #[value(name = "externalgrpc")]
-    ExternalGrpc,
-}
-
-impl fmt::Display for Provider {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
     }
 }
 
@@ -112,7 +140,7 @@ impl fmt::Display for FixedTimer {
 /// In a map, `null` removes the entry of the subject that is extended.
 pub type Overridable<K, V> = BTreeMap<K, Option<V>>;
 
-/// How to run one role.
+/// How to run one component.
 #[derive(Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase", default)]
 pub struct Program {
@@ -124,8 +152,8 @@ pub struct Program {
     pub args: Vec<Template>,
     pub env: Overridable<String, Template>,
     pub files: Overridable<FileName, Template>,
-    pub ready: Option<Sign>,
-    pub heartbeat: Option<Sign>,
+    pub ready: Option<Probe>,
+    pub heartbeat: Option<Probe>,
     pub start_timeout: Option<Span>,
     pub latency: Option<Span>,
     /// Above it, the program would refuse its timers.
@@ -173,6 +201,11 @@ impl Program {
         self.fixed_timers = own.fixed_timers.or(self.fixed_timers.take());
     }
 
+    /// Whether it is the program that scales node groups, and so takes the scenario's settings.
+    pub fn has_providers(&self) -> bool {
+        self.providers.values().any(Option::is_some)
+    }
+
     pub fn is_process(&self) -> bool {
         self.image.is_none() && self.deployment.is_none()
     }
@@ -209,24 +242,24 @@ impl Program {
 
 /// Something that shows a program to be ready, or still at work.
 #[derive(Clone, Deserialize)]
-#[serde(try_from = "SignFields")]
-pub enum Sign {
+#[serde(try_from = "ProbeFields")]
+pub enum Probe {
     Log(Regex),
     Http { url: Template, matches: Option<Regex> },
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct SignFields {
+struct ProbeFields {
     log: Option<Pattern>,
     http: Option<Template>,
     matches: Option<Pattern>,
 }
 
-impl TryFrom<SignFields> for Sign {
+impl TryFrom<ProbeFields> for Probe {
     type Error = &'static str;
 
-    fn try_from(fields: SignFields) -> Result<Self, Self::Error> {
+    fn try_from(fields: ProbeFields) -> Result<Self, Self::Error> {
         match (fields.log, fields.http, fields.matches) {
             (Some(log), None, None) => Ok(Self::Log(log.0)),
             (None, Some(url), matches) if url.is_own_url() => {

@@ -1,9 +1,8 @@
 //! Reading a subject file, with the bundled subjects that it extends.
 
 use std::{
-    collections::BTreeMap,
+    collections::BTreeSet,
     path::{Path, PathBuf},
-    sync::Arc,
 };
 
 use include_dir::{Dir, include_dir};
@@ -11,16 +10,19 @@ use serde_saphyr::Spanned;
 
 use super::{
     Subject,
+    checks::{
+        Draft, {self},
+    },
     file::{Program, SubjectFile},
 };
 use crate::{
     input::{
         manifest::{InputError, Manifest},
         pasted, text,
-        text::Problem,
+        text::FileError,
     },
-    record::Role,
-    sys::process::find_executable,
+    record::{ComponentId, Role},
+    subject::file::{ComponentEntry, ComponentName},
 };
 
 static BUNDLED: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/fixtures/subjects");
@@ -36,23 +38,23 @@ struct Layer {
 
 impl Subject {
     /// `path` may also be the name of a bundled subject.
-    pub fn load(path: &Path, manual: &[Role]) -> Result<Self, Problem> {
+    pub fn load(path: &Path, manual: &[Role]) -> Result<Self, FileError> {
         Self::assemble(path, manual, true)
     }
 
     /// Its programs need not have been built.
-    pub fn read(path: &Path) -> Result<Self, Problem> {
+    pub fn read(path: &Path) -> Result<Self, FileError> {
         Self::assemble(path, &[], false)
     }
 
     /// The text of a subject file, after that of the subjects that it extends.
-    pub fn definition(path: &Path) -> Result<String, Problem> {
+    pub fn definition(path: &Path) -> Result<String, FileError> {
         let (layers, top) = Self::layers(path)?;
         Ok(layers.into_iter().chain([top]).map(|layer| layer.text).collect())
     }
 
     /// The subjects that a file extends, and the file itself.
-    fn layers(path: &Path) -> Result<(Vec<Layer>, Layer), Problem> {
+    fn layers(path: &Path) -> Result<(Vec<Layer>, Layer), FileError> {
         let top = match path.to_str().filter(|_| !path.is_file()).and_then(Layer::bundled) {
             Some(bundled) => bundled?,
             None => Layer::on_disk(path)?,
@@ -75,46 +77,43 @@ impl Subject {
         Ok((layers, top))
     }
 
-    fn assemble(path: &Path, manual: &[Role], will_run: bool) -> Result<Self, Problem> {
+    fn assemble(path: &Path, manual: &[Role], will_run: bool) -> Result<Self, FileError> {
         let (layers, top) = Self::layers(path)?;
-        let (mut subject, mut programs) =
-            (Self { manual: manual.to_vec(), ..Self::default() }, BTreeMap::<Role, Program>::new());
+        let (mut subject, mut merged) =
+            (Self { manual: manual.to_vec(), ..Self::default() }, Vec::<Draft>::new());
         for layer in layers.iter().chain([&top]) {
             subject.manifests.extend(layer.manifests()?);
             subject.capabilities.extend(layer.file.capabilities.iter().flatten().cloned());
-            for (role, own) in layer.programs() {
-                programs.entry(role).or_default().extend(own.value.clone());
+            // A component that the user's file only inherits is blamed on its `extends`.
+            let inherited_at =
+                top.file.extends.as_ref().filter(|_| !std::ptr::eq(layer, &top)).map(line_of);
+            for mut own in layer.components()? {
+                if let Some(line) = inherited_at {
+                    (own.line, own.command_line) = (line, line);
+                }
+                checks::merge(&mut merged, own)
+                    .map_err(|error| top.problem_at(error.line, error.message))?;
             }
         }
-        if programs.is_empty() {
-            return Err(top.problem_at(
-                1,
-                "this subject replaces nothing; add `autoscaler`, `operator` or `metrics`"
-                    .to_owned(),
-            ));
-        }
-        for (role, mut program) in programs {
-            top.complete(role, &mut program, manual.contains(&role), will_run)?;
-            program.fit_build();
-            subject.programs.insert(role, Arc::new(program));
-        }
+        subject.capabilities = top.file.capabilities.clone().unwrap_or(subject.capabilities);
+        let folder = top.folder.clone().unwrap_or_default();
+        subject.components = checks::complete(merged, &subject, &folder, will_run)
+            .map_err(|error| top.problem_at(error.line, error.message))?;
         subject.idle_deployments();
-        subject.capabilities = top.file.capabilities.unwrap_or(subject.capabilities);
+
         Ok(Self { implementation: Some(top.file.implementation), ..subject })
     }
 
     /// For roles that the user starts by hand and no subject file describes, upstream's stand in.
-    pub fn with_manual(mut self, roles: &[Role]) -> Result<Self, Problem> {
-        for role in
-            roles.iter().filter(|role| !self.programs.contains_key(role)).collect::<Vec<_>>()
-        {
+    pub fn with_manual(mut self, roles: &[Role]) -> Result<Self, FileError> {
+        for role in roles.iter().filter(|role| !self.is_external(**role)).collect::<Vec<_>>() {
             let name = match role {
                 Role::Autoscaler => "upstream-autoscaler",
                 Role::Operator => "openshift-operator",
                 Role::Metrics => "prometheus-adapter",
             };
             let stand_in = Self::load(Path::new(name), roles)?;
-            self.programs.extend(stand_in.programs);
+            self.components.extend(stand_in.components);
             self.manifests.extend(stand_in.manifests);
             self.capabilities.extend(stand_in.capabilities);
         }
@@ -131,7 +130,7 @@ fn bundled_names() -> String {
 }
 
 impl Layer {
-    fn bundled(name: &str) -> Option<Result<Self, Problem>> {
+    fn bundled(name: &str) -> Option<Result<Self, FileError>> {
         Some(Self::parse(
             name.to_owned(),
             None,
@@ -139,7 +138,7 @@ impl Layer {
         ))
     }
 
-    fn on_disk(path: &Path) -> Result<Self, Problem> {
+    fn on_disk(path: &Path) -> Result<Self, FileError> {
         let name = path.display().to_string();
         match text::read(path).and_then(|text| Ok((text, std::path::absolute(path)?))) {
             Ok((text, path)) => Self::parse(name, path.parent().map(Path::to_owned), &text),
@@ -148,12 +147,12 @@ impl Layer {
                     "could not be read: {error}; give a subject file, or one of: {}",
                     bundled_names()
                 );
-                Err(Problem { file: name, line: None, message })
+                Err(FileError { file: name, line: None, message })
             }
         }
     }
 
-    fn parse(name: String, folder: Option<PathBuf>, text: &str) -> Result<Self, Problem> {
+    fn parse(name: String, folder: Option<PathBuf>, text: &str) -> Result<Self, FileError> {
         let mut field = String::new();
         let parsed = serde_saphyr::with_deserializer_from_str(text, |deserializer| {
             let mut track = serde_path_to_error::Track::new();
@@ -173,7 +172,7 @@ impl Layer {
                 } else {
                     format!("{field}: ")
                 };
-                Err(Problem {
+                Err(FileError {
                     file: name,
                     line: Some(line),
                     message: field + &message.replace("variant", "value"),
@@ -182,17 +181,47 @@ impl Layer {
         }
     }
 
-    fn programs(&self) -> impl Iterator<Item = (Role, &Spanned<Program>)> {
+    /// The components of this file alone, with the three short keys written out.
+    fn components(&self) -> Result<Vec<Draft>, FileError> {
         let file = &self.file;
-        let all = [
+        let short = [
             (Role::Autoscaler, &file.autoscaler),
             (Role::Operator, &file.operator),
             (Role::Metrics, &file.metrics),
         ];
-        all.into_iter().filter_map(|(role, program)| Some((role, program.as_ref()?)))
+        let draft = |id, serves, field, line, program: &Spanned<Program>| Draft {
+            id,
+            serves,
+            field,
+            line,
+            command_line: program.value.command.as_ref().map_or(line, line_of),
+            program: program.value.clone(),
+        };
+        let mut drafts = Vec::new();
+        for (role, program) in short {
+            drafts.extend(program.iter().map(|it| {
+                draft(role.into(), BTreeSet::new(), role.key().to_owned(), line_of(it), it)
+            }));
+        }
+        for (index, entry) in file.components.iter().enumerate() {
+            let ComponentEntry { name: ComponentName(name), role, serves, program } = &entry.value;
+            let field = format!("components[{index}]");
+            if drafts.iter().any(|other| *other.id.name == **name) {
+                return Err(self.problem(
+                    entry,
+                    format!("{field}.name: \"{name}\" is there twice; rename one"),
+                ));
+            }
+            let (id, serves) = (
+                ComponentId { name: name.as_str().into(), role: *role },
+                serves.iter().map(|api| api.0),
+            );
+            drafts.push(draft(id, serves.collect(), field, line_of(entry), program));
+        }
+        Ok(drafts)
     }
 
-    fn manifests(&self) -> Result<Vec<Manifest>, Problem> {
+    fn manifests(&self) -> Result<Vec<Manifest>, FileError> {
         let mut manifests = Vec::new();
         for path in &self.file.manifests {
             let text = match &self.folder {
@@ -221,86 +250,12 @@ impl Layer {
         Ok(manifests)
     }
 
-    /// Checks what only the merged program can show, and finds its executable.
-    fn complete(
-        &self,
-        role: Role,
-        program: &mut Program,
-        is_manual: bool,
-        will_run: bool,
-    ) -> Result<(), Problem> {
-        let own = self.programs().find(|(own, _)| *own == role).map(|(_, own)| own);
-        let role_line = own.map(line_of).or(self.file.extends.as_ref().map(line_of)).unwrap_or(1);
-        let command_line =
-            own.and_then(|own| own.value.command.as_ref()).map_or(role_line, line_of);
-        let problem =
-            |line, message: &str| self.problem_at(line, format!("{}.{message}", role.key()));
-
-        let has_providers = program.providers.values().any(Option::is_some);
-        if role == Role::Autoscaler && !has_providers {
-            return Err(problem(
-                role_line,
-                "providers: name those that it supports, as in `providers: {machine-api: {}}`",
-            ));
-        } else if role != Role::Autoscaler && (has_providers || !program.settings.is_empty()) {
-            return Err(problem(
-                role_line,
-                "providers and settings: only an autoscaler has these; remove them",
-            ));
-        } else if role != Role::Operator && program.webhooks.is_some() {
-            return Err(problem(role_line, "webhooks: only an operator has these; remove them"));
-        }
-        let lacks_signs = program.ready.is_none() || program.heartbeat.is_none();
-        if program.deployment.is_some() && role != Role::Metrics && lacks_signs {
-            return Err(problem(
-                role_line,
-                "deployment: its requests do not pass the harness, so add `ready` and `heartbeat`",
-            ));
-        } else if !program.is_process() && is_manual {
-            return Err(problem(
-                role_line,
-                "image and deployment: --manual is for a `command`; remove them",
-            ));
-        } else if !program.is_process() {
-            return Ok(());
-        }
-        let Some([executable, rest @ ..]) =
-            program.command.as_mut().map(|command| command.value.as_mut_slice())
-        else {
-            return Err(problem(
-                command_line,
-                "command: say how to run it, as in `command: [./program]`, or give an `image` or a `deployment`",
-            ));
-        };
-        let folder = self.folder.clone().unwrap_or_default();
-        // It runs in a folder of its own.
-        for word in rest.iter_mut().filter(|word| word.starts_with("./") || word.starts_with("../"))
-        {
-            *word = folder.join(&word).display().to_string();
-        }
-        match find_executable(executable, &folder) {
-            Some(path) => *executable = path.display().to_string(),
-            None if is_manual || !will_run => {}
-            None => {
-                let place =
-                    if executable.contains('/') { "from this file's folder" } else { "on PATH" };
-                return Err(problem(
-                    command_line,
-                    &format!(
-                        "command: there is no executable \"{executable}\" {place}; give its path"
-                    ),
-                ));
-            }
-        }
-        Ok(())
-    }
-
-    fn problem<T>(&self, place: &Spanned<T>, message: String) -> Problem {
+    fn problem<T>(&self, place: &Spanned<T>, message: String) -> FileError {
         self.problem_at(line_of(place), message)
     }
 
-    fn problem_at(&self, line: usize, message: String) -> Problem {
-        Problem { file: self.name.clone(), line: Some(line), message }
+    fn problem_at(&self, line: usize, message: String) -> FileError {
+        FileError { file: self.name.clone(), line: Some(line), message }
     }
 }
 

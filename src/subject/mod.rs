@@ -1,11 +1,13 @@
 //! What is under test: an autoscaler, its operator and its metrics pipeline. Each is built in,
-//! unless a subject file names a program for it.
+//! unless a subject file names one or more components for that role.
 
 mod admission;
 mod aggregation;
 mod arguments;
 mod builds;
+mod built_in;
 mod capabilities;
+mod checks;
 mod components;
 mod error;
 mod external;
@@ -20,24 +22,25 @@ mod template;
 #[cfg(test)]
 mod tests;
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use self::file::Program;
 pub use self::{
     capabilities::built_in_owner as owner_of_capability,
-    components::Components,
+    components::{Components, Paused},
     error::SubjectError,
-    external::Unwatched,
-    file::{FixedTimer, Implementation, Provider},
+    external::{Site, Unwatched},
+    file::{FixedTimer, Implementation},
     settings::{Setting, Treatment},
     shipping::Artifact,
 };
 pub use crate::builtin::{Fault, Faults};
-use crate::{input::manifest::Manifest, record::Role};
+use crate::{
+    input::manifest::Manifest,
+    k8s::metrics::MetricsApi,
+    providers::Provider,
+    record::{ComponentId, Role},
+};
 
 #[derive(Clone, Default)]
 pub struct Subject {
@@ -51,21 +54,53 @@ pub struct Subject {
     #[cfg(test)]
     pub idle: Option<Role>,
     capabilities: Vec<String>,
-    programs: BTreeMap<Role, Arc<Program>>,
+    /// The subject's own programs, in the order of their roles.
+    components: Vec<Component>,
+}
+
+/// One program of a subject.
+#[derive(Clone)]
+struct Component {
+    id: ComponentId,
+    /// The metrics APIs that it serves behind the API server.
+    serves: BTreeSet<MetricsApi>,
+    program: Arc<Program>,
 }
 
 impl Subject {
+    fn components_of(&self, role: Role) -> impl Iterator<Item = &Component> {
+        self.components.iter().filter(move |component| component.id.role == role)
+    }
+
+    fn programs(&self) -> impl Iterator<Item = &Program> {
+        self.components.iter().map(|component| &*component.program)
+    }
+
+    fn programs_of(&self, role: Role) -> impl Iterator<Item = &Program> {
+        self.components_of(role).map(|component| &*component.program)
+    }
+
+    /// The program that scales node groups, unless the autoscaler is built in.
+    fn autoscaler(&self) -> Option<&Program> {
+        self.programs().find(|program| program.has_providers())
+    }
+
+    /// Whether any role is played by a program, and not by a built-in component.
+    pub fn has_programs(&self) -> bool {
+        !self.components.is_empty()
+    }
+
     pub fn with_faults(self, faults: Vec<Fault>) -> Self {
         Self { faults: Faults(faults), ..self }
     }
 
     /// The roles that are played by programs of their own.
     pub fn external_roles(&self) -> impl Iterator<Item = Role> {
-        self.programs.keys().copied()
+        Role::ALL.into_iter().filter(|role| self.is_external(*role))
     }
 
     pub fn is_external(&self, role: Role) -> bool {
-        self.programs.contains_key(&role)
+        self.components_of(role).next().is_some()
     }
 
     /// Whether a program plays the role that the fault belongs to, so that it would do nothing.
@@ -79,36 +114,35 @@ impl Subject {
     }
 
     pub fn has_provider(&self, provider: Provider) -> bool {
-        self.programs
-            .get(&Role::Autoscaler)
-            .is_none_or(|program| program.provider(provider).is_some())
+        self.autoscaler().is_none_or(|program| program.provider(provider).is_some())
     }
 
     pub fn has_webhooks(&self) -> bool {
-        self.programs
-            .get(&Role::Operator)
-            .is_none_or(|program| program.webhooks.is_some() && program.deployment.is_none())
+        let serves_them =
+            |program: &Program| program.webhooks.is_some() && program.deployment.is_none();
+        !self.is_external(Role::Operator) || self.programs().any(serves_them)
     }
 
     pub fn has_fixed_timer(&self, timer: FixedTimer) -> bool {
-        let program = self.programs.get(&Role::Autoscaler);
+        let program = self.autoscaler();
         program
             .is_some_and(|program| program.fixed_timers.iter().flatten().any(|own| *own == timer))
     }
 
     pub fn needs_prometheus(&self) -> bool {
-        self.programs.values().any(|program| program.uses(template::Variable::PrometheusUrl))
+        self.programs().any(|program| program.uses(template::Variable::PrometheusUrl))
     }
 
     pub fn max_time_scale(&self, role: Role) -> Option<u32> {
-        Some(self.programs.get(&role)?.max_time_scale?.get())
+        self.programs_of(role).filter_map(|program| Some(program.max_time_scale?.get())).min()
     }
 
     /// The longest that any of these roles takes to react, in wall time.
     pub fn latency(&self, roles: &BTreeSet<Role>) -> Duration {
         roles
             .iter()
-            .filter_map(|role| self.programs.get(role)?.latency)
+            .flat_map(|role| self.programs_of(*role))
+            .filter_map(|program| program.latency)
             .map(|latency| latency.0)
             .max()
             .unwrap_or_default()

@@ -8,7 +8,7 @@ impl Subject {
     pub fn secrets(&self) -> Secrets {
         let mut secrets = Secrets::default();
         self.manifests.iter().for_each(|manifest| secrets.add_document(&manifest.body));
-        for program in self.programs.values() {
+        for program in self.programs() {
             let env = program.env.iter().filter_map(|(name, it)| Some((name, it.as_ref()?)));
             let files = program.files.iter().filter_map(|(name, it)| Some((&name.0, it.as_ref()?)));
             let added = program.additions().flat_map(|addition| &addition.env);

@@ -2,13 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::{Faults, Provider, Subject};
+use super::{Faults, Subject};
 use crate::{
     builtin::{
-        autoscaler::{CloudProvider, Discovery, Flags, Support},
+        autoscaler::{Discovery, Flags, Support},
         operator,
     },
-    record::Role,
+    providers::Provider,
     time::duration,
 };
 
@@ -66,13 +66,8 @@ impl Setting {
 
     /// Whether this is a `node-group-auto-discovery` that selects among this provider's groups.
     pub fn is_discovery_for(&self, provider: Provider) -> bool {
-        let own = match provider {
-            Provider::MachineApi => CloudProvider::MachineApi,
-            Provider::Aws => CloudProvider::Aws,
-            Provider::ExternalGrpc => CloudProvider::ExternalGrpc,
-        };
         let discovery = self.value.parse::<Discovery>();
-        self.is_discovery() && discovery.is_ok_and(|it| it.provider() == Some(own))
+        self.is_discovery() && discovery.is_ok_and(|it| it.is_for(provider.cloud_provider))
     }
 
     /// Whether the harness or the subject file decides it, so that a scenario's value is ignored.
@@ -113,7 +108,7 @@ fn completed(mut spec: Value) -> Value {
 impl Subject {
     /// Whether the setting is anybody's, and its value well formed. If not, the scenario is wrong.
     pub fn check_setting(&self, setting: &Setting) -> Result<(), String> {
-        let program = self.programs.get(&Role::Autoscaler);
+        let program = self.autoscaler();
         let is_mapped = program.is_some_and(|program| program.flag(&setting.name).is_some());
         // A program may take other values than the built-in autoscaler does, but for a timer.
         let is_its_business =
@@ -131,7 +126,7 @@ impl Subject {
         provider: Provider,
         has_kind: impl Fn(&str) -> bool,
     ) -> Treatment {
-        let (name, program) = (setting.name.as_str(), self.programs.get(&Role::Autoscaler));
+        let (name, program) = (setting.name.as_str(), self.autoscaler());
         if program.is_some_and(|program| program.flag(name).is_some()) {
             return Treatment::Heeded;
         }
@@ -163,7 +158,7 @@ impl Subject {
 
     /// Whether this timer follows the scenario's clock.
     pub fn can_shorten(&self, setting: &str) -> bool {
-        let program = self.programs.get(&Role::Autoscaler);
+        let program = self.autoscaler();
         program.is_none_or(|program| {
             program.timers().any(|(flag, _)| Some(flag) == program.flag(setting))
         })
@@ -186,7 +181,7 @@ mod tests {
     #[test]
     fn an_invalid_cluster_autoscaler_is_left_to_the_operator() {
         let invalid = Setting::new("cores-total", "8:4");
-        let treatment = Subject::default().treatment(&invalid, Provider::MachineApi, |_| false);
+        let treatment = Subject::default().treatment(&invalid, Provider::default(), |_| false);
         assert_eq!(treatment, Treatment::Heeded);
     }
 }

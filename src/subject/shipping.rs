@@ -12,10 +12,11 @@ use crate::{
         object::Key,
     },
     record::Role,
+    subject::file::Program,
     sys::containers,
 };
 
-/// What plays a role.
+/// What a component is shipped as.
 pub enum Artifact<'a> {
     /// The executable, and the arguments that hold no variable.
     Command(Vec<&'a str>),
@@ -28,22 +29,25 @@ pub enum Artifact<'a> {
 }
 
 impl Subject {
-    /// `None` for a role that is built in.
-    pub fn artifact(&self, role: Role) -> Option<Artifact<'_>> {
-        let program = self.programs.get(&role)?;
-        Some(match (&program.image, &program.command, program.deployment.is_some()) {
-            (Some(name), _, is_deployed) => Artifact::Image { name, is_deployed },
-            (None, Some(command), false) => {
-                let args = program.args.iter().filter_map(|arg| arg.literal());
-                Artifact::Command(command.value.iter().map(String::as_str).chain(args).collect())
+    /// What each component of the role is made of. A role that is built in has nothing.
+    pub fn artifacts(&self, role: Role) -> impl Iterator<Item = Artifact<'_>> {
+        self.programs_of(role).map(|program| {
+            match (&program.image, &program.command, program.deployment.is_some()) {
+                (Some(name), _, is_deployed) => Artifact::Image { name, is_deployed },
+                (None, Some(command), false) => {
+                    let args = program.args.iter().filter_map(|arg| arg.literal());
+                    Artifact::Command(
+                        command.value.iter().map(String::as_str).chain(args).collect(),
+                    )
+                }
+                (None, ..) => Artifact::Deployment,
             }
-            (None, ..) => Artifact::Deployment,
         })
     }
 
     /// The files on this machine that its commands and arguments name by their whole paths.
     pub fn named_files(&self) -> impl Iterator<Item = &Path> {
-        let processes = self.programs.values().filter(|program| program.is_process());
+        let processes = self.programs().filter(|program| program.is_process());
         let words = processes.flat_map(|program| {
             let command = program.command.iter().flat_map(|command| &command.value);
             command.map(String::as_str).chain(program.all_args().filter_map(|arg| arg.literal()))
@@ -55,27 +59,28 @@ impl Subject {
         values.map(Path::new).filter(|path| path.is_absolute() && path.is_file())
     }
 
+    /// Whether the role has components, and each is a process on this machine.
     pub fn is_process(&self, role: Role) -> bool {
-        self.programs.get(&role).is_some_and(|program| program.is_process())
+        self.is_external(role) && self.programs_of(role).all(Program::is_process)
     }
 
+    /// Whether any component of the role runs in the cluster.
     pub fn is_deployed(&self, role: Role) -> bool {
-        self.programs.get(&role).is_some_and(|program| program.deployment.is_some())
+        self.programs_of(role).any(|program| program.deployment.is_some())
     }
 
     pub fn deployments(&self) -> impl Iterator<Item = &Key> {
-        self.programs.values().filter_map(|program| Some(&program.deployment.as_ref()?.0))
+        self.programs().filter_map(|program| Some(&program.deployment.as_ref()?.0))
     }
 
     pub fn deployed_images(&self) -> impl Iterator<Item = &str> {
-        self.programs
-            .values()
+        self.programs()
             .filter_map(|program| program.deployment.as_ref().and(program.image.as_deref()))
     }
 
     /// The engine must have those that it is to run, and those that it is to load into the cluster.
     pub async fn check_images(&self, loads: bool) -> Result<(), SubjectError> {
-        let local = self.programs.values().filter(|program| loads || program.deployment.is_none());
+        let local = self.programs().filter(|program| loads || program.deployment.is_none());
         for image in local.filter_map(|program| program.image.as_deref()) {
             containers::inspect(image).await?;
             containers::sweep().await?;
@@ -85,11 +90,7 @@ impl Subject {
 
     /// Each goes with its scenario, unless that failed or was cut short.
     pub async fn remove_containers(&self) -> Result<(), SubjectError> {
-        if self
-            .programs
-            .values()
-            .any(|program| program.image.is_some() && program.deployment.is_none())
-        {
+        if self.programs().any(|program| program.image.is_some() && program.deployment.is_none()) {
             containers::remove_own().await?;
         }
         Ok(())

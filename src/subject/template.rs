@@ -6,16 +6,14 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use crate::time::duration;
+use crate::{providers::Provider, time::duration};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Variable {
     Kubeconfig,
     Port,
     WebhookPort,
-    AwsEndpoint,
-    AwsRegion,
-    GrpcAddress,
+
     CaCert,
     TlsCert,
     TlsKey,
@@ -24,17 +22,16 @@ pub enum Variable {
     BindAddress,
     HostAddress,
     Folder,
+    /// One of the variables that a provider's descriptor lists.
+    OfProvider(&'static str),
     /// A real-world duration, as it passes on the wall.
     Scaled(Duration),
 }
 
-const NAMES: [(&str, Variable); 14] = [
+const NAMES: [(&str, Variable); 11] = [
     ("KUBECONFIG", Variable::Kubeconfig),
     ("PORT", Variable::Port),
     ("WEBHOOK_PORT", Variable::WebhookPort),
-    ("AWS_ENDPOINT", Variable::AwsEndpoint),
-    ("AWS_REGION", Variable::AwsRegion),
-    ("GRPC_ADDRESS", Variable::GrpcAddress),
     ("CA_CERT", Variable::CaCert),
     ("TLS_CERT", Variable::TlsCert),
     ("TLS_KEY", Variable::TlsKey),
@@ -75,12 +72,15 @@ fn variable(name: &str) -> Result<Variable, String> {
     if let Some(time) = name.strip_prefix("SCALED:") {
         return duration::parse_go(time).map(Variable::Scaled).map_err(|error| error.to_string());
     }
-    let found = NAMES.iter().find(|(known, _)| *known == name).map(|(_, variable)| *variable);
+    let of_providers = Provider::ALL.into_iter().flat_map(|provider| provider.variables);
+    let known: Vec<_> = NAMES
+        .into_iter()
+        .chain(of_providers.map(|name| (*name, Variable::OfProvider(name))))
+        .collect();
+    let found = known.iter().find(|(known, _)| *known == name).map(|(_, variable)| *variable);
     found.ok_or_else(|| {
-        format!(
-            "unknown variable ${{{name}}}; there are {} and SCALED:duration",
-            NAMES.map(|(name, _)| name).join(", ")
-        )
+        let names: Vec<_> = known.iter().map(|(name, _)| *name).collect();
+        format!("unknown variable ${{{name}}}; there are {} and SCALED:duration", names.join(", "))
     })
 }
 

@@ -1,6 +1,7 @@
 use std::path::Path;
 
 use super::*;
+use crate::providers::{aws, machine_api};
 
 const HEAD: &str = "apiVersion: plimsoll.dev/v1\nkind: Subject\nimplementation: {organization: o, project: p, version: 1.20}\n";
 const UPSTREAM: &str = "extends: upstream-autoscaler\nautoscaler:\n  command: [sh]\n";
@@ -83,26 +84,26 @@ fn every_bundled_subject_loads() {
 fn a_subject_keeps_what_it_extends_unless_it_says_otherwise() {
     let heeds_cores = |subject: &Subject| {
         let setting = Setting::new("cores-total", "0:8");
-        subject.treatment(&setting, Provider::MachineApi, |_| false) == Treatment::Heeded
+        subject.treatment(&setting, machine_api::PROVIDER, |_| false) == Treatment::Heeded
     };
     let plain = upstream("");
     assert_eq!(plain.implementation.as_ref().unwrap().version, "1.20");
-    assert!(plain.has_capability("upstream-logs") && plain.has_provider(Provider::Aws));
+    assert!(plain.has_capability("upstream-logs") && plain.has_provider(aws::PROVIDER));
     assert!(heeds_cores(&plain) && plain.can_shorten("scan-interval"));
 
     let own = upstream(
         "  providers: {aws: null}\n  settings: {cores-total: null}\n  durations: {scan-interval: null}\ncapabilities: []",
     );
-    assert!(!own.has_capability("upstream-logs") && !own.has_provider(Provider::Aws));
+    assert!(!own.has_capability("upstream-logs") && !own.has_provider(aws::PROVIDER));
     assert!(!heeds_cores(&own) && !own.can_shorten("scan-interval"));
-    assert!(own.has_provider(Provider::MachineApi) && own.can_shorten("max-node-provision-time"));
+    assert!(own.has_provider(machine_api::PROVIDER) && own.can_shorten("max-node-provision-time"));
 }
 
 #[test]
 fn settings_take_the_subjects_names_and_timers_are_divided() {
     let text = "autoscaler:\n  command: [sh]\n  providers: {aws: {}}\n  settings: {scan-interval: tick, max-nodes-total: --cap}\n  durations: {tick: 10s, wait: 15m, tiny: 1ms}";
     let subject = load(&format!("{HEAD}{text}")).unwrap();
-    let program = &subject.programs[&Role::Autoscaler];
+    let program = subject.autoscaler().unwrap();
     let given = ["--v=4", "--scan-interval=1m", "--max-nodes-total=60"].map(String::from);
     let args = arguments::scale(program, arguments::translate(program, &given), 60);
     assert_eq!(args, ["--tick=1000ms", "--cap=60", "--tiny=1ms", "--wait=15000ms"]);
@@ -121,7 +122,7 @@ fn only_a_setting_that_nobody_has_is_the_scenarios_mistake() {
     let upstreams_own = "unremovable-node-recheck-timeout";
     assert!(check(&built_in, upstreams_own, "1m").is_ok());
     let treatment =
-        built_in.treatment(&Setting::new(upstreams_own, "1m"), Provider::MachineApi, |_| false);
+        built_in.treatment(&Setting::new(upstreams_own, "1m"), machine_api::PROVIDER, |_| false);
     assert_eq!(treatment, Treatment::Lacking);
     assert!(check(&built_in, "own-knob", "1").is_err() && check(&vendor, "own-knob", "1").is_ok());
     assert!(check(&vendor, "scan-intervall", "1s").unwrap_err().contains("'--scan-interval'"));
@@ -163,8 +164,7 @@ fn an_image_or_a_deployment_stands_for_the_command() {
         |fields: &str| load(&format!("{HEAD}extends: upstream-autoscaler\nautoscaler: {fields}"));
     let subject = load_autoscaler("{image: own}").unwrap();
     assert!(
-        subject.programs[&Role::Autoscaler].command.is_none()
-            && !subject.is_process(Role::Autoscaler)
+        subject.autoscaler().unwrap().command.is_none() && !subject.is_process(Role::Autoscaler)
     );
     let error = |loaded: Result<Subject, String>| loaded.err().unwrap();
     assert!(error(load_autoscaler("{deployment: own}")).contains("NAMESPACE/NAME"));
@@ -172,4 +172,66 @@ fn an_image_or_a_deployment_stands_for_the_command() {
         error(load(&format!("{HEAD}operator: {{deployment: a/b}}")))
             .contains("add `ready` and `heartbeat`")
     );
+}
+
+fn with_components(components: &[&str]) -> Result<Subject, String> {
+    let entries: String = components.iter().map(|it| format!("\n  - {{{it}}}")).collect();
+    load(&format!("{HEAD}components:{entries}\n"))
+}
+
+#[test]
+fn a_role_can_have_several_components() {
+    let subject = with_components(&[
+        "name: queues, role: metrics, serves: [external.metrics.k8s.io], program: {command: [sh], latency: 4s}",
+        "name: metrics, role: metrics, program: {command: [sh], latency: 1s, maxTimeScale: 5}",
+        "name: admission, role: autoscaler, program: {command: [sh]}",
+        "name: grower, role: autoscaler, program: {command: [sh], providers: {aws: {}}}",
+    ])
+    .unwrap();
+    let served: Vec<_> =
+        subject.components_of(Role::Metrics).map(|it| Vec::from_iter(it.serves.clone())).collect();
+    assert_eq!(
+        served,
+        [vec![MetricsApi::External], vec![MetricsApi::Resource, MetricsApi::Custom]]
+    );
+    assert_eq!(Vec::from_iter(subject.external_roles()), [Role::Autoscaler, Role::Metrics]);
+    assert_eq!(subject.latency(&[Role::Metrics].into()).as_secs(), 4);
+    assert_eq!(subject.max_time_scale(Role::Metrics), Some(5));
+    assert_eq!(subject.artifacts(Role::Autoscaler).count(), 2);
+    assert!(subject.has_provider(aws::PROVIDER) && !subject.has_provider(machine_api::PROVIDER));
+}
+
+#[test]
+fn components_that_do_not_fit_together_are_refused_at_their_line() {
+    let grower = "name: a, role: autoscaler, program: {command: [sh], providers: {aws: {}}}";
+    let server = "name: a, role: metrics, serves: [metrics.k8s.io], program: {command: [sh]}";
+    let renamed = |entry: &str, name: &str| entry.replace("name: a,", &format!("name: {name},"));
+    for (components, expected) in [
+        (vec![grower, grower], "6: components[1].name: \"a\" is there twice"),
+        (vec![grower, &renamed(grower, "b")], "6: components[1].program.providers: only one"),
+        (vec![server, &renamed(server, "b")], "6: components[1].serves: two components"),
+        (
+            vec![&renamed(grower, "operator")],
+            "5: components[0].name: \"operator\" is the name of another role",
+        ),
+        (vec![&renamed(grower, "harness")], "5: components[0].name: the evidence has"),
+        (vec![&renamed(grower, "../x")], "5: components[0].name: \"../x\" cannot name"),
+        (
+            vec![&server.replace("[metrics", "[custom.metrics")],
+            "5: components[0].serves: no component serves metrics.k8s.io",
+        ),
+        (
+            vec![&server.replace("[metrics", "[logs")],
+            "5: components[0].serves[0]: \"logs.k8s.io\" is no",
+        ),
+        (
+            vec![&server.replace("role: metrics", "role: operator")],
+            "5: components[0].serves: only a",
+        ),
+    ] {
+        let found = with_components(&components)
+            .err()
+            .unwrap_or_else(|| panic!("accepted: {components:?}"));
+        assert!(found.starts_with(expected), "{components:?}\n=> {found}");
+    }
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::Scenario;
-use crate::input::{text, text::Problem};
+use crate::input::{text, text::FileError};
 
 #[derive(Default)]
 pub struct ExpectedFailures {
@@ -13,9 +13,9 @@ pub struct ExpectedFailures {
 }
 
 impl ExpectedFailures {
-    pub fn read(path: &Path) -> Result<Self, Problem> {
+    pub fn read(path: &Path) -> Result<Self, FileError> {
         let file = path.display().to_string();
-        let text = text::read(path).map_err(|error| Problem {
+        let text = text::read(path).map_err(|error| FileError {
             file: file.clone(),
             line: None,
             message: format!("could not be read: {error}"),
@@ -32,10 +32,10 @@ impl ExpectedFailures {
     }
 
     /// The entries that name none of these. One list may serve runs of different folders.
-    pub fn idle(&self, scenarios: &[Scenario]) -> impl Iterator<Item = Problem> {
+    pub fn idle(&self, scenarios: &[Scenario]) -> impl Iterator<Item = FileError> {
         let idle =
             self.entries.iter().filter(|(_, entry)| !scenarios.iter().any(|it| names(entry, it)));
-        idle.map(|(line, _)| Problem {
+        idle.map(|(line, _)| FileError {
             file: self.file.clone(),
             line: Some(*line),
             message: "this names no scenario of the run; write an id, a @tag, or a name as `plimsoll list` shows it".to_owned(),

@@ -2,19 +2,21 @@
 
 #[cfg(test)]
 mod catalogue;
-mod drafts;
+
+mod adopt;
 mod expected;
 mod keywords;
-mod library;
 mod lint;
+mod misreadings;
+mod needs;
 mod outlines;
 mod parse;
 mod placeholders;
 mod profile;
-mod screen;
 mod select;
 mod shard;
 mod source;
+mod step_cache;
 #[cfg(test)]
 mod tests;
 
@@ -23,6 +25,7 @@ use std::sync::Arc;
 use regex::Regex;
 
 pub use self::{
+    adopt::adopt,
     expected::ExpectedFailures,
     lint::{check, empty_files},
     select::Selection,
@@ -30,8 +33,7 @@ pub use self::{
     source::{Source, Sources, bundled_files},
 };
 use crate::{
-    cluster::Version,
-    input::text::Problem,
+    input::{schema::Draft, text::FileError},
     steps::{Attachment, InputError, Step, Vocabulary, facts::Fact},
     subject::{Fault, FixedTimer},
     world::Needs,
@@ -52,8 +54,7 @@ pub struct Scenario {
     pub steps: Vec<PlacedStep>,
     pub needs: Needs,
     pub catches: Vec<Fault>,
-    /// The first version of Kubernetes that it applies to.
-    pub since: Option<Version>,
+
     /// What its failure must show when it catches a fault.
     pub symptom: Option<Regex>,
     /// What looks like a slip in its Gherkin, and may be meant.
@@ -81,6 +82,13 @@ impl Scenario {
         self.steps.iter().flat_map(|placed| placed.step.facts.iter().map(|it| (placed.line, it)))
     }
 
+    /// The objects, patches and patterns that its steps spell out, each with its step's line.
+    fn drafts(&self) -> impl Iterator<Item = (usize, &Draft)> {
+        self.steps
+            .iter()
+            .flat_map(|placed| placed.step.drafts.iter().map(|draft| (placed.line, draft)))
+    }
+
     /// The settings whose defaults its `@timer:` tags say that it relies on.
     pub fn default_timers(&self) -> impl Iterator<Item = &str> {
         self.tagged("timer").filter(|name| FixedTimer::named(name).is_none())
@@ -88,20 +96,20 @@ impl Scenario {
 }
 
 /// Every scenario of every source, or every problem that they have.
-pub fn load(sources: &[Source], vocabulary: &Vocabulary) -> Result<Vec<Scenario>, Vec<Problem>> {
+pub fn load(sources: &[Source], vocabulary: &Vocabulary) -> Result<Vec<Scenario>, Vec<FileError>> {
     let (scenarios, problems) = read(sources, vocabulary);
     if problems.is_empty() { Ok(scenarios) } else { Err(problems) }
 }
 
 /// The scenarios that can be read, and the problems of the others.
-pub fn read(sources: &[Source], vocabulary: &Vocabulary) -> (Vec<Scenario>, Vec<Problem>) {
+pub fn read(sources: &[Source], vocabulary: &Vocabulary) -> (Vec<Scenario>, Vec<FileError>) {
     let (mut scenarios, mut problems) = (Vec::new(), Vec::new());
-    let mut library = library::Library::new(vocabulary, sources);
+    let mut cache = step_cache::StepCache::new(vocabulary, sources);
     for source in sources {
-        if library.is_full() {
+        if cache.is_full() {
             break;
         }
-        let (whole, mut errors) = match parse::scenarios(source, &mut library) {
+        let (whole, mut errors) = match parse::scenarios(source, &mut cache) {
             Ok((all, errors)) if errors.is_empty() => select::at_lines(all, &source.lines)
                 .map_or_else(|errors| (Vec::new(), errors), |chosen| (chosen, Vec::new())),
             Ok(partly_read) => partly_read,
@@ -111,7 +119,7 @@ pub fn read(sources: &[Source], vocabulary: &Vocabulary) -> (Vec<Scenario>, Vec<
         // A background's errors come once for each scenario.
         errors.sort_by(|a, b| (a.line, &a.message).cmp(&(b.line, &b.message)));
         errors.dedup();
-        problems.extend(errors.iter().map(|it| Problem::at(&source.name, it.line, &it.message)));
+        problems.extend(errors.iter().map(|it| FileError::at(&source.name, it.line, &it.message)));
     }
     problems.extend(profile::problems(&scenarios));
     (scenarios, problems)

@@ -2,23 +2,27 @@
 
 use std::collections::HashMap;
 
-use cucumber::gherkin::{self, Feature, StepType};
+use cucumber::gherkin::{
+    Feature, StepType, {self},
+};
 use regex::Regex;
 
 use super::{
     PlacedStep, Scenario, Source,
     keywords::{Keywords, Language},
-    library::Library,
-    outlines::{self, OutlineError},
-    placeholders, screen,
+    misreadings,
+    outlines::{
+        OutlineError, {self},
+    },
+    placeholders,
+    step_cache::StepCache,
 };
 use crate::{
     input::spelling::is_near_miss,
     steps::{Attachment, InputError, Row},
-    subject::FixedTimer,
-    world::Needs,
 };
 
+pub const ACTS_UNDER_THEN: &str = "this step acts and checks nothing; begin it with `When`";
 const SYMPTOM: &str = "symptom";
 /// The size of the largest cluster that Kubernetes supports.
 const MOST_MACHINES: u32 = 5_000;
@@ -26,16 +30,16 @@ const MOST_MACHINES: u32 = 5_000;
 /// Returns the scenarios that could be read whole, and the errors of the others.
 pub fn scenarios(
     source: &Source,
-    library: &mut Library<'_>,
+    cache: &mut StepCache<'_>,
 ) -> Result<(Vec<Scenario>, Vec<InputError>), Vec<InputError>> {
-    let feature = gherkin(source, library)?;
+    let feature = gherkin(source, cache)?;
     let line_starts = [0]
         .into_iter()
         .chain(source.text.match_indices('\n').map(|(index, _)| index + 1))
         .collect();
     let mut reader = Reader {
         source,
-        library,
+        cache,
         lines: source.text.lines().collect(),
         line_starts,
         rows_read: HashMap::new(),
@@ -53,7 +57,7 @@ pub fn scenarios(
     for (rule, scenario) in plain.chain(ruled) {
         let errors_before = reader.errors.len();
         let scenario = reader.scenario(&feature, rule, scenario);
-        if reader.library.is_full() {
+        if reader.cache.is_full() {
             break;
         }
         scenarios.extend((reader.errors.len() == errors_before).then_some(scenario));
@@ -69,14 +73,14 @@ pub fn scenarios(
 }
 
 /// Parses the file, unless the parser would misread it.
-fn gherkin(source: &Source, library: &Library<'_>) -> Result<Feature, Vec<InputError>> {
+fn gherkin(source: &Source, cache: &StepCache<'_>) -> Result<Feature, Vec<InputError>> {
     let Language { is_english, parser, text } =
         Language::of(&source.text).map_err(|it| vec![it])?;
-    let screen = |keywords: Option<Keywords>| {
-        let errors = screen::problems(&text, keywords.as_ref(), library.vocabulary);
+    let check = |keywords: Option<Keywords>| {
+        let errors = misreadings::problems(&text, keywords.as_ref(), cache.vocabulary);
         if errors.is_empty() { Ok(()) } else { Err(errors) }
     };
-    screen(is_english.then(Keywords::english))?;
+    check(is_english.then(Keywords::english))?;
     let feature = Feature::parse(&text, parser).map_err(|error| {
         // The position is private, and shows only in "Error at LINE:COLUMN: …".
         let error = error.to_string();
@@ -88,14 +92,14 @@ fn gherkin(source: &Source, library: &Library<'_>) -> Result<Feature, Vec<InputE
         vec![InputError { line: line.min(text.lines().count().max(1)), message: message.into() }]
     })?;
     if !is_english {
-        screen(Some(Keywords::used_in(&feature)))?;
+        check(Some(Keywords::used_in(&feature)))?;
     }
     Ok(feature)
 }
 
 struct Reader<'a, 'v> {
     source: &'a Source,
-    library: &'a mut Library<'v>,
+    cache: &'a mut StepCache<'v>,
     lines: Vec<&'a str>,
     line_starts: Vec<usize>,
     /// The line of the last row that has become a scenario, by the line of its examples.
@@ -153,20 +157,13 @@ impl<'a> Reader<'a, '_> {
             );
         }
         steps.extend(own);
-        let mut needs = Needs::default();
-        steps.iter().for_each(|placed| needs.include(&placed.step.needs));
-        if needs.first_nodes.saturating_add(needs.hosts) > MOST_MACHINES {
-            self.error(line, format!("this scenario begins with more than {MOST_MACHINES} nodes and spare hosts; use fewer"));
-        }
 
         let mut tags =
             [&feature.tags[..], rule.map_or(&[], |rule| &rule.tags), &scenario.tags].concat();
         for (column, value) in example.iter().flat_map(|[header, row]| header.iter().zip(row)) {
             tags.iter_mut().for_each(|tag| *tag = tag.replace(&format!("<{column}>"), value));
         }
-        needs
-            .fixed_timers
-            .extend(tags.iter().filter_map(|tag| FixedTimer::named(tag.strip_prefix("timer:")?)));
+
         let faults = tags.iter().filter_map(|tag| tag.strip_prefix("catches:"));
         let catches = faults
             .filter_map(|name| name.parse().map_err(|error| self.error(line, error)).ok())
@@ -176,6 +173,10 @@ impl<'a> Reader<'a, '_> {
         let since = versions
             .filter_map(|version| version.parse().map_err(|error| self.error(line, error)).ok())
             .max();
+        let needs = super::needs::gather(&tags, since, &steps);
+        if needs.first_nodes.saturating_add(needs.spare_hosts) > MOST_MACHINES {
+            self.error(line, format!("this scenario begins with more than {MOST_MACHINES} nodes and spare hosts; use fewer"));
+        }
 
         let mut name =
             rule.map(|rule| format!("{}: ", rule.name)).unwrap_or_default() + &scenario.name;
@@ -202,7 +203,6 @@ impl<'a> Reader<'a, '_> {
             steps,
             needs,
             catches,
-            since,
             symptom,
             warnings,
         }
@@ -238,19 +238,19 @@ impl<'a> Reader<'a, '_> {
 
     fn step(&mut self, step: &gherkin::Step, columns: &[String]) -> Option<PlacedStep> {
         let line = self.line_of(step.span);
-        if self.library.is_full() {
+        if self.cache.is_full() {
             return None;
         } else if let Some(problem) = placeholders::stray(step, columns) {
             self.error(line, problem);
             return None;
         }
         let built = self.attachment(step, line).and_then(|attachment| {
-            Ok((self.library.step(self.source, &step.value, line, &attachment)?, attachment))
+            Ok((self.cache.step(self.source, &step.value, line, &attachment)?, attachment))
         });
         let (built, attachment) = built.map_err(|error| self.errors.push(error)).ok()?;
         // `Then X is deleted` reads as a check, but would do the deleting.
         if step.ty == StepType::Then && !built.is_condition {
-            self.error(line, "this step acts and checks nothing; begin it with `When`");
+            self.error(line, ACTS_UNDER_THEN);
             return None;
         }
         Some(PlacedStep {
@@ -282,9 +282,10 @@ impl<'a> Reader<'a, '_> {
                 )
             }
             (Some(text), None) => {
-                let opening = following
-                    .find(|(_, text)| screen::FENCES.iter().any(|fence| text.starts_with(fence)));
-                let (line, opening) = opening.unwrap_or((line, screen::FENCES[0]));
+                let opening = following.find(|(_, text)| {
+                    misreadings::FENCES.iter().any(|fence| text.starts_with(fence))
+                });
+                let (line, opening) = opening.unwrap_or((line, misreadings::FENCES[0]));
                 let text = doc_string_body(text, opening)
                     .map_err(|message| InputError { line, message: message.to_owned() })?;
                 Attachment::DocString { text, line }
@@ -307,8 +308,8 @@ impl<'a> Reader<'a, '_> {
 
 /// The parser keeps the opening line, does not dedent if a media type stands on it, and leaves
 /// an escaped fence escaped.
-fn doc_string_body(text: &str, opening: &str) -> Result<String, &'static str> {
-    let (fence, media_type) = opening.split_at(screen::FENCES[0].len());
+pub(super) fn doc_string_body(text: &str, opening: &str) -> Result<String, &'static str> {
+    let (fence, media_type) = opening.split_at(misreadings::FENCES[0].len());
     if !media_type.trim().chars().all(|it| it.is_alphanumeric() || "/+-.".contains(it)) {
         return Err(
             "the text on a doc string's opening line would be dropped; move it to the next line",

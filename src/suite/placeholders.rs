@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use cucumber::gherkin::{Examples, Scenario, Step};
 use regex::Regex;
 
-use crate::steps::repeated;
+use crate::input::cells::repeated;
 
 /// Go and kubectl print these, so a step may well look for them.
 const PRINTED: [&str; 4] = ["nil", "none", "unknown", "invalid"];

@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 
 use super::Scenario;
-use crate::input::text::Problem;
+use crate::input::text::FileError;
 
 /// A report names a scenario by its id, and counts it under the core or under capabilities.
-pub fn problems(scenarios: &[Scenario]) -> Vec<Problem> {
+pub fn problems(scenarios: &[Scenario]) -> Vec<FileError> {
     let (mut problems, mut owners) = (Vec::new(), HashMap::new());
     for scenario in scenarios {
         let mut complain = |message: String| {
-            problems.push(Problem {
+            problems.push(FileError {
                 file: scenario.file.clone(),
                 line: Some(scenario.line),
                 message,

@@ -27,7 +27,7 @@ impl Shard {
     /// The shard of each scenario. It depends on their names and steps, and not on their order.
     pub fn assign<'a>(self, scenarios: impl Iterator<Item = &'a Scenario>) -> Vec<usize> {
         let weighed = scenarios.map(|scenario| {
-            let weight = if scenario.needs.wall_clock { WALL_CLOCK_WEIGHT } else { 1 };
+            let weight = if scenario.needs.needs_wall_clock() { WALL_CLOCK_WEIGHT } else { 1 };
             (weight * scenario.steps.len(), (&scenario.feature, &scenario.name))
         });
         balance(&weighed.collect::<Vec<_>>(), self.count)

@@ -8,7 +8,7 @@ use std::{
 
 use include_dir::{Dir, File, include_dir};
 
-use crate::input::{text, text::Problem};
+use crate::input::{text, text::FileError};
 
 static BUNDLED: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/features");
 const LOCAL: &str = "features";
@@ -80,7 +80,7 @@ pub struct Sources {
 
 impl Sources {
     /// The features under `paths`. With no path: `./features`, else the bundled suite.
-    pub fn find(paths: &[PathBuf]) -> Result<Self, Problem> {
+    pub fn find(paths: &[PathBuf]) -> Result<Self, FileError> {
         let local = [Path::new(".").join(LOCAL)];
         let origin = match paths {
             [] if local[0].is_dir() => names(&local),
@@ -101,7 +101,7 @@ impl Sources {
     }
 
     /// Those of the bundled suite under `paths`, or all.
-    pub fn bundled(paths: &[PathBuf]) -> Result<Self, Problem> {
+    pub fn bundled(paths: &[PathBuf]) -> Result<Self, FileError> {
         let features = bundled_files().into_iter().filter(|file| is_feature(file.path()));
         let mut files: Vec<_> =
             features.map(|file| (Source::bundled(file), paths.is_empty())).collect();
@@ -138,8 +138,8 @@ fn names(paths: &[PathBuf]) -> String {
     paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", ")
 }
 
-fn problem(path: &Path, message: String) -> Problem {
-    Problem { file: path.display().to_string(), line: None, message }
+fn problem(path: &Path, message: String) -> FileError {
+    FileError { file: path.display().to_string(), line: None, message }
 }
 
 /// `FILE:LINE`, or `FILE:LINE:LINE`.
@@ -166,7 +166,7 @@ fn collect(
     lines: &[usize],
     visited: &mut HashMap<PathBuf, Option<usize>>,
     found: &mut Vec<Source>,
-) -> Result<(), Problem> {
+) -> Result<(), FileError> {
     let problem = |error: io::Error| problem(path, format!("could not be read: {error}"));
     let real = path.canonicalize().map_err(problem)?;
     // A file named twice runs once, and a link to a parent folder ends here.

@@ -5,7 +5,7 @@ use crate::steps::Definition;
 
 const CHECK: &str = "Then node group \"a\" has size 1";
 
-fn load_with(text: &str, more: Vec<Definition>) -> Result<Vec<Scenario>, Vec<Problem>> {
+fn load_with(text: &str, more: Vec<Definition>) -> Result<Vec<Scenario>, Vec<FileError>> {
     load(
         &[Source::on_disk(Path::new("t.feature"), text.to_owned())],
         &Vocabulary::with(more).unwrap(),

@@ -5,7 +5,6 @@ use std::{
     io,
     net::{Ipv4Addr, SocketAddr},
     sync::Arc,
-    time::Duration,
 };
 
 use axum::{Extension, Router};
@@ -19,7 +18,7 @@ use rustls::{ServerConfig, crypto::CryptoProvider, pki_types::CertificateDer};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
 
-pub const REQUEST_LIMIT: Duration = Duration::from_secs(30);
+use crate::time::timeouts::HTTP_REQUEST;
 
 /// An extension of each request whose client has proved that this certificate is its own.
 #[derive(Clone)]
@@ -122,7 +121,7 @@ pub fn install_tls() -> Arc<CryptoProvider> {
 
 /// A client that uses no proxy, follows no redirect and trusts only `authority` (DER), if any.
 pub fn local_client(authority: Option<&[u8]>) -> reqwest::Result<reqwest::Client> {
-    local_client_builder(authority)?.timeout(REQUEST_LIMIT).build()
+    local_client_builder(authority)?.timeout(HTTP_REQUEST).build()
 }
 
 pub fn local_client_builder(authority: Option<&[u8]>) -> reqwest::Result<reqwest::ClientBuilder> {

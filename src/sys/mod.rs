@@ -6,4 +6,5 @@ pub mod http;
 pub mod owner;
 pub mod process;
 pub mod stdio;
+pub mod task;
 pub mod unwind;

@@ -6,6 +6,7 @@ use std::{
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     process::Stdio,
+    sync::{LazyLock, mpsc},
     time::Duration,
 };
 
@@ -15,14 +16,19 @@ use nix::{
         signal::{Signal, killpg},
         wait::{Id, WaitPidFlag, WaitStatus, waitid},
     },
-    unistd::{self, Pid},
+    unistd::{
+        Pid, {self},
+    },
 };
 use tokio::{
     net::TcpSocket,
     process::{Child, Command},
+    runtime::Handle,
     sync::watch,
 };
 use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::task;
 
 const STOP_POLL: Duration = Duration::from_millis(100);
 
@@ -35,10 +41,10 @@ pub struct Process {
 }
 
 impl Process {
-    /// The kernel kills the child when the calling *thread* ends, so call this on one that lasts.
-    pub fn spawn(command: &mut Command) -> io::Result<Self> {
-        bind_to_harness(command);
-        let mut child = command.stdin(Stdio::null()).spawn()?;
+    pub fn spawn(mut command: Command) -> io::Result<Self> {
+        bind_to_harness(&mut command);
+        command.stdin(Stdio::null());
+        let mut child = spawn_from_lasting_thread(command)?;
         let group = Pid::from_raw(
             child.id().and_then(|id| id.try_into().ok()).ok_or(io::ErrorKind::NotFound)?,
         );
@@ -46,7 +52,7 @@ impl Process {
 
         let ((report, exit), kill) = (watch::channel(None), CancellationToken::new());
         let killed = kill.clone();
-        tokio::spawn(async move {
+        task::spawn(async move {
             killed.run_until_cancelled(child.wait()).await;
             _ = killpg(group, Signal::SIGKILL);
             let (status, _) = tokio::join!(child.wait(), watchdog.wait());
@@ -107,6 +113,26 @@ impl Process {
         self.kill = None;
         self.exited().await;
     }
+}
+
+/// The kernel kills a bound child when the *thread* that started it ends. So one thread, which
+/// lasts as long as the harness, starts them all, and a child may be handed from thread to thread.
+fn spawn_from_lasting_thread(mut command: Command) -> io::Result<Child> {
+    type Request = Box<dyn FnOnce() + Send>;
+    static REQUESTS: LazyLock<mpsc::Sender<Request>> = LazyLock::new(|| {
+        let (requests, inbox) = mpsc::channel::<Request>();
+        std::thread::spawn(move || inbox.into_iter().for_each(|request| request()));
+        requests
+    });
+    let (runtime, (reply, answer)) = (Handle::current(), mpsc::channel());
+    _ = REQUESTS.send(Box::new(move || {
+        let _runtime = runtime.enter();
+        let child = command.spawn();
+        // The command holds the child's ends of its pipes, which must be closed for a reader to see their end.
+        drop(command);
+        _ = reply.send(child);
+    }));
+    answer.recv().map_err(io::Error::other)?
 }
 
 /// Has the child killed when the harness dies, by SIGKILL too, and keeps Ctrl-C from reaching it.

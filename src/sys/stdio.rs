@@ -5,7 +5,9 @@
 
 use std::{
     fmt::Display,
-    io::{self, Write},
+    io::{
+        Write, {self},
+    },
 };
 
 /// Writes a line to standard output, if anybody still reads it.

@@ -1,8 +1,11 @@
 //! Catching a task's panic together with its message and place.
 
 use std::{
-    cell::{Cell, RefCell},
-    panic::{self, AssertUnwindSafe},
+    any::Any,
+    cell::Cell,
+    panic::{
+        AssertUnwindSafe, {self},
+    },
     pin::pin,
     sync::Once,
     task::Poll,
@@ -10,12 +13,27 @@ use std::{
 
 thread_local! {
     static CATCHING: Cell<bool> = const { Cell::new(false) };
-    static CAUGHT: RefCell<String> = const { RefCell::new(String::new()) };
+    static PLACE: Cell<Option<String>> = const { Cell::new(None) };
 }
 
+/// A panic that has been caught.
 #[derive(Debug, thiserror::Error)]
-#[error("panicked {0}")]
-pub struct Panic(String);
+#[error("panicked{}: {message}", place.as_ref().map(|place| format!(" at {place}")).unwrap_or_default())]
+pub struct Panic {
+    /// The file and line, unless another library has replaced the panic hook, as cucumber does.
+    place: Option<String>,
+    pub message: String,
+}
+
+impl Panic {
+    fn new(payload: &(dyn Any + Send)) -> Self {
+        let text = payload
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or(payload.downcast_ref::<&str>().copied());
+        Self { place: PLACE.take(), message: text.unwrap_or("(no message)").to_owned() }
+    }
+}
 
 /// A panic that is caught here is left for the caller to show. Others print as usual.
 pub async fn catch<T>(task: impl Future<Output = T>) -> Result<T, Panic> {
@@ -25,7 +43,7 @@ pub async fn catch<T>(task: impl Future<Output = T>) -> Result<T, Panic> {
         let outer = CATCHING.replace(true);
         let polled = panic::catch_unwind(AssertUnwindSafe(|| task.as_mut().poll(context)));
         CATCHING.set(outer);
-        polled.map_or_else(|_| Poll::Ready(Err(Panic(CAUGHT.take()))), |poll| poll.map(Ok))
+        polled.map_or_else(|payload| Poll::Ready(Err(Panic::new(&*payload))), |poll| poll.map(Ok))
     })
     .await
 }
@@ -35,8 +53,7 @@ fn install_hook() {
     INSTALLED.call_once(|| {
         let usual = panic::take_hook();
         panic::set_hook(Box::new(move |info| match info.location().filter(|_| CATCHING.get()) {
-            Some(place) => CAUGHT
-                .set(format!("at {place}: {}", info.payload_as_str().unwrap_or("(no message)"))),
+            Some(place) => PLACE.set(Some(place.to_string())),
             None => usual(info),
         }));
     });

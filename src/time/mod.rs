@@ -2,5 +2,6 @@
 
 mod clock;
 pub mod duration;
+pub mod timeouts;
 
 pub use self::clock::{Actor, Alarm, Clock, Held, Moment, Pace, Waker};

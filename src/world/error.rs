@@ -2,75 +2,46 @@
 
 use crate::{
     cluster::ClusterError,
+    judge::{CheckId, Failure, StepCheck},
     k8s::client::KubeError,
-    record::Trouble,
-    sim::{InfraError, bmc::EmulatorError},
+    record::Abort,
+    sim::{SimulatorError, bmc::EmulatorError},
     subject::SubjectError,
-    sys::error::describe,
-    time::Moment,
+    sys::error::{HarnessError, describe},
 };
 
 pub type StepResult = Result<(), StepError>;
 
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
 pub enum StepError {
     /// The subject misbehaved.
+    #[error("expected {}; seen {}", .0.expected, .0.seen)]
     Failed(Box<Failure>),
     /// The scenario asks for something that cannot be.
+    #[error("{0}")]
     Invalid(String),
     /// The harness failed, so there is no verdict on the subject.
-    Harness(String),
+    #[error(transparent)]
+    Harness(HarnessError),
     /// Only built-in components took part, so a pass would say nothing of the subject.
+    #[error("it started none of the subject's programs")]
     Irrelevant,
-}
-
-#[derive(Clone, Debug)]
-pub struct Failure {
-    pub kind: FailureKind,
-    pub expected: String,
-    pub seen: String,
-    /// How what was seen changed over time.
-    pub history: Vec<(Moment, String)>,
-    /// Why pods, Machines and hosts were waiting at the end.
-    pub stuck: Vec<String>,
-    /// The step to blame, if it is an earlier one than the step that was running.
-    pub step: Option<usize>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FailureKind {
-    /// A condition was not met.
-    Assertion,
-    /// The subject did what no scenario allows, such as removing a node with no drain.
-    Invariant,
-    /// A step named something that is not there, or could not be carried through.
-    SetUp,
-    /// A part of the subject ended, hangs or floods its log.
-    Crash,
-}
-
-impl Failure {
-    pub fn new(kind: FailureKind, expected: impl Into<String>, seen: impl Into<String>) -> Self {
-        Self {
-            kind,
-            expected: expected.into(),
-            seen: seen.into(),
-            history: Vec::new(),
-            stuck: Vec::new(),
-            step: None,
-        }
-    }
 }
 
 /// Server-side apply answers 500 to a field that the schema lacks, and to a malformed time or quantity.
 const UNREADABLE: [&str; 2] = ["typed patch object", "failed to convert new object"];
 
 impl StepError {
-    pub fn missing(seen: String) -> Self {
-        Failure::new(FailureKind::SetUp, "that what the step names exists", seen).into()
+    pub fn harness(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        Self::Harness(HarnessError::new(error))
     }
 
-    /// For a write that the scenario spelt out: a refusal is then the scenario's fault.
+    /// The failure of a step that names something which is not there.
+    pub fn missing(seen: String) -> Self {
+        Failure::new(StepCheck::Missing, "that what the step names exists", seen).into()
+    }
+
+    /// The error of a write that the scenario spelt out, whose refusal is the scenario's own fault.
     pub fn of_input(error: KubeError) -> Self {
         match error.code() {
             _ if matches!(error, KubeError::Foreign(_)) => Self::Invalid(describe(&error)),
@@ -89,15 +60,21 @@ impl From<Failure> for StepError {
     }
 }
 
-impl From<Trouble> for StepError {
-    fn from(trouble: Trouble) -> Self {
-        match trouble {
-            Trouble::Input(message) => Self::Invalid(message),
-            Trouble::Harness(message) => Self::Harness(message),
-            Trouble::Subject { role, how } => Failure::new(
-                FailureKind::Crash,
-                format!("that the {role} works, and stops when asked"),
-                format!("the {role} {how}"),
+impl From<Box<Failure>> for StepError {
+    fn from(failure: Box<Failure>) -> Self {
+        Self::Failed(failure)
+    }
+}
+
+impl From<Abort> for StepError {
+    fn from(reason: Abort) -> Self {
+        match reason {
+            Abort::Invalid(message) => Self::Invalid(message),
+            Abort::Harness(error) => Self::Harness(error),
+            Abort::Crash { component, crash, how } => Failure::new(
+                CheckId::Crash { component: component.name.clone(), crash },
+                format!("that the {component} works, and stops when asked"),
+                format!("the {component} {how}"),
             )
             .into(),
         }
@@ -108,7 +85,7 @@ impl From<ClusterError> for StepError {
     fn from(error: ClusterError) -> Self {
         match error {
             ClusterError::Manifest(_) => Self::Invalid(describe(&error)),
-            _ => Self::Harness(describe(&error)),
+            _ => Self::harness(error),
         }
     }
 }
@@ -117,15 +94,16 @@ macro_rules! harness_errors {
     ($($error:ty),*) => {$(
         impl From<$error> for StepError {
             fn from(error: $error) -> Self {
-                Self::Harness(describe(&error))
+                Self::harness(error)
             }
         }
     )*};
 }
 
 harness_errors!(
+    std::io::Error,
     KubeError,
-    InfraError,
+    SimulatorError,
     SubjectError,
     EmulatorError,
     crate::cluster::LedgerError,

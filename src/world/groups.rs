@@ -1,113 +1,161 @@
-//! Making and changing node groups.
+//! Making node groups and changing their bounds, on any provider.
 
-use k8s_openapi::api::core::v1::Taint;
-use serde_json::json;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use super::{
-    StepError, StepResult, World,
-    cloud::auto_scaling_group,
-    judge::{Reading, State},
-};
+use super::objects::Objects;
 use crate::{
-    k8s::{
-        client::Target,
-        crds::{
-            config::{INFRASTRUCTURE_NAME, Infrastructure},
-            machine::MachineSet,
-        },
-        names::{GPU_RESOURCE, MACHINE_NAMESPACE, annotation, label},
-        object::{Labels, Object, is_dns_name, labels},
-        quantity::Amount,
-        tenancy,
-    },
-    record::Group,
-    sim::{Hardware, Hosts, Launch, NewHost, Platform, aws::Blueprint},
-    subject::Provider,
+    cluster::Residents,
+    judge::{Reading, State},
+    k8s::tenancy,
+    providers::{GroupSpec, GroupTable, Provider},
+    record::{Bounds, BoundsOrigin, Change, GroupFact},
+    sim::{Hardware, Launch, Platform},
+    world::{StepError, StepResult},
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum GroupKind {
-    OnRunProvider,
-    MachineSets(Platform),
-    AutoScalingGroups,
+/// How the autoscaler was started, and so how it learns the groups' bounds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Management {
+    Direct,
+    Operator,
 }
 
-/// One row of a group table.
-#[derive(Clone, Debug)]
-pub struct GroupSpec {
-    pub name: String,
-    pub size: u32,
-    pub min: u32,
-    pub max: u32,
-    pub hardware: Hardware,
-    pub labels: Labels,
-    pub taints: Vec<Taint>,
-    /// These two are for auto scaling groups. The tags replace the usual ones.
-    pub blueprint: Blueprint,
-    pub tags: Option<Labels>,
+/// What the steps so far have said of node groups.
+pub struct GroupsMade {
+    /// The run's `--provider`.
+    run_provider: Provider,
+    /// The providers on which tables have made groups.
+    providers: BTreeSet<Provider>,
+    /// The minimum and the maximum that the scenario has given each group.
+    bounds: BTreeMap<String, Bounds>,
+    /// The names of the machines that the groups began with.
+    first_machines: HashSet<String>,
+    pub(super) management: Option<Management>,
 }
 
-impl World {
-    /// Ends when the groups' first nodes are ready.
-    pub async fn create_groups(&mut self, kind: GroupKind, specs: &[GroupSpec]) -> StepResult {
-        let machine_platform = match (kind, self.provider) {
-            (GroupKind::MachineSets(platform), _) => Some(platform),
-            (GroupKind::OnRunProvider, Provider::MachineApi) => {
-                Some(self.platform.unwrap_or(Platform::Generic))
-            }
-            _ => None,
-        };
-        let provider = match (machine_platform, kind) {
-            (Some(_), _) => Provider::MachineApi,
-            (None, GroupKind::OnRunProvider) => self.provider,
-            (None, _) => Provider::Aws,
-        };
-        self.require_managed(provider)?;
-        self.providers_in_use.insert(provider);
-        let platform = machine_platform.unwrap_or(if provider == Provider::Aws {
-            Platform::Aws
-        } else {
-            Platform::Generic
-        });
-        self.set_platform(platform).await?;
+impl GroupsMade {
+    pub fn new(run_provider: Provider) -> Self {
+        Self {
+            run_provider,
+            providers: BTreeSet::new(),
+            bounds: BTreeMap::new(),
+            first_machines: HashSet::new(),
+            management: None,
+        }
+    }
+}
+
+/// The handle for node groups.
+pub struct Groups<'a> {
+    pub(super) objects: Objects<'a>,
+    pub(super) made: &'a mut GroupsMade,
+}
+
+impl Groups<'_> {
+    /// Makes the groups of a table, and returns when their first nodes are ready.
+    pub async fn create(&mut self, table: GroupTable, specs: &[GroupSpec]) -> StepResult {
+        let provider = table.provider.unwrap_or(self.made.run_provider);
+        self.require_seen_by_autoscaler(provider)?;
+        self.made.providers.insert(provider);
+        let platform = table.platform.or(provider.platform).or(self.objects.operator.platform());
+        let platform = platform.unwrap_or(Platform::Generic);
+        self.objects.operator.set_platform(platform).await?;
+        let testbed = self.objects.testbed;
         for spec in specs {
-            if self.view().group(&spec.name).is_ok() {
+            if self.objects.driver.view().group(&spec.name).is_ok() {
                 return Err(StepError::Invalid(format!(
                     "there already is a node group \"{}\"; give this one another name",
                     spec.name
                 )));
             }
+            (provider.check_name)(&spec.name).map_err(StepError::Invalid)?;
             let mut spec = GroupSpec {
                 hardware: Hardware { platform, ..spec.hardware.clone() },
                 ..spec.clone()
             };
-            if self.context.kube.is_guest {
-                self.make_room_for_residents(&mut spec);
+            if testbed.kube().is_guest {
+                make_room_for_residents(&mut spec, &testbed.cluster.residents);
             }
-            self.infra.launches.set(&spec.name, Launch::Existing);
-            match machine_platform {
-                Some(_) => self.create_machine_set(&spec).await?,
-                None => self.infra.aws.create_group(auto_scaling_group(spec)),
+            testbed.simulators.launches.set(&spec.name, Launch::Existing);
+            if testbed.providers.get(provider).prepare_group(&spec).await? {
+                self.objects.driver.settle().await?;
             }
+            testbed.providers.get(provider).create_group(&spec).await?;
         }
         for spec in specs {
             self.await_first_nodes(spec).await?;
-            if machine_platform.is_some() {
-                self.set_bounds(&spec.name, spec.min, spec.max).await?;
+            self.declare_bounds(&spec.name, (spec.min, spec.max)).await?;
+        }
+        Ok(())
+    }
+
+    /// The provider of a group. The step fails if there is no such group.
+    pub fn require(&mut self, name: &str) -> Result<Provider, StepError> {
+        let group = self.objects.driver.view().group(name).map_err(StepError::missing)?;
+        Provider::named(group.provider)
+            .ok_or_else(|| StepError::harness("a group has no registered provider"))
+    }
+
+    pub async fn set_bounds(&mut self, group: &str, bounds: Bounds) -> StepResult {
+        self.objects.testbed.providers.get(self.require(group)?).enforce_bounds(group, bounds);
+        self.declare_bounds(group, bounds).await
+    }
+
+    /// Sets what becomes of the group's new machines.
+    pub fn set_launch(&mut self, group: &str, launch: Launch) -> StepResult {
+        self.require(group)?;
+        self.objects.testbed.simulators.launches.set(group, launch);
+        Ok(())
+    }
+
+    /// The names of the machines that the groups began with.
+    pub fn first_machines(&self) -> HashSet<String> {
+        self.made.first_machines.clone()
+    }
+
+    /// The providers that have groups, whether a table or a manifest has made them.
+    pub fn providers(&mut self) -> BTreeSet<Provider> {
+        let groups = self.objects.driver.view().groups();
+        groups
+            .filter_map(|group| Provider::named(group.provider))
+            .chain(self.made.providers.clone())
+            .collect()
+    }
+
+    /// The provider that an autoscaler which starts now would run for.
+    pub(super) fn first_provider(&mut self) -> Provider {
+        self.providers().pop_first().unwrap_or(self.made.run_provider)
+    }
+
+    /// Decides how the autoscaler is run, and tells it the bounds of the groups so far.
+    pub(super) async fn manage(&mut self, management: Management) -> StepResult {
+        if self.made.management.replace(management).is_some_and(|earlier| earlier != management) {
+            return Err(StepError::Invalid(
+                "start the autoscaler either directly or through a ClusterAutoscaler, not both"
+                    .to_owned(),
+            ));
+        }
+        for (group, bounds) in self.made.bounds.clone() {
+            if self.objects.driver.view().group(&group).is_ok() {
+                self.publish_bounds(&group, bounds).await?;
             }
         }
         Ok(())
     }
 
-    /// What the table says is what the scenario's pods get. Templates have the label and the
-    /// taint that its nodes will.
-    fn make_room_for_residents(&self, spec: &mut GroupSpec) {
-        spec.labels.insert(tenancy::LABEL.to_owned(), tenancy::HARNESS.to_owned());
-        spec.taints.push(tenancy::node_taint());
-        let labels = spec.hardware.node_labels().into_iter().chain(spec.labels.clone()).collect();
-        let taken = self.cluster.access().residents.daemons_on(&labels, &spec.taints);
-        spec.hardware.cpu = spec.hardware.cpu + taken.get("cpu");
-        spec.hardware.memory = spec.hardware.memory + taken.get("memory");
+    /// An autoscaler that runs for another provider would never see the groups of this one.
+    fn require_seen_by_autoscaler(&mut self, provider: Provider) -> StepResult {
+        let running = match self.made.management {
+            None => provider,
+            Some(Management::Operator) => Provider::of_operator(),
+            Some(Management::Direct) => self.first_provider(),
+        };
+        (running == provider).then_some(()).ok_or_else(|| {
+            StepError::Invalid(format!(
+                "the autoscaler is running for the provider {running}, and would not see these \
+                 groups; make the groups of one provider, and then start it"
+            ))
+        })
     }
 
     async fn await_first_nodes(&mut self, spec: &GroupSpec) -> StepResult {
@@ -116,120 +164,51 @@ impl World {
             let nodes = view.nodes_of(view.group(&name)?).len();
             Ok(Reading { holds: nodes >= size, seen: format!("{nodes} nodes") })
         });
-        self.await_state(&state).await?;
-        self.infra.launches.set(&spec.name, Launch::default());
-        let machines = self.context.reflectors.machines.all();
-        let first = machines.iter().filter(|machine| machine.set_name() == Some(&spec.name));
-        self.first_machines.extend(first.map(|machine| machine.id().to_owned()));
+        self.objects.driver.await_state(&state).await?;
+        self.objects.testbed.simulators.launches.set(&spec.name, Launch::default());
+        let group = self.objects.driver.view().group(&spec.name).map_err(StepError::missing)?;
+        self.made.first_machines.extend(group.machines().map(|machine| machine.name.clone()));
         Ok(())
     }
 
-    /// The uids of the Machines that the groups began with.
-    pub fn first_machines(&self) -> &std::collections::HashSet<String> {
-        &self.first_machines
+    /// Tells the judge of a group's bounds, and then the autoscaler.
+    async fn declare_bounds(&mut self, group: &str, bounds: Bounds) -> StepResult {
+        self.made.bounds.insert(group.to_owned(), bounds);
+        let fact = GroupFact::Bounds { origin: BoundsOrigin::Scenario, bounds: Some(bounds) };
+        self.objects
+            .testbed
+            .context
+            .record
+            .push(Change::Group { name: group.to_owned(), facts: vec![fact] });
+        self.publish_bounds(group, bounds).await
     }
 
-    pub(super) async fn set_platform(&mut self, platform: Platform) -> StepResult {
-        match self.platform.replace(platform) {
-            Some(earlier) if earlier == platform => Ok(()),
-            Some(earlier) if earlier != Platform::Generic => Err(StepError::Invalid(format!(
-                "a cluster has one platform, and this one is on {}; use a scenario of its own for {}",
-                earlier.name(),
-                platform.name()
-            ))),
-            _ => self.describe_platform(platform.name()).await,
-        }
-    }
-
-    /// For a platform that only the operator knows of: its machines are those of any cloud.
-    pub async fn name_platform(&mut self, name: &str) -> StepResult {
-        self.require_no_operator()?;
-        self.set_platform(Platform::Generic).await?;
-        self.describe_platform(name).await
-    }
-
-    async fn describe_platform(&self, name: &str) -> StepResult {
-        let (kube, target) =
-            (&self.context.kube, Target::new::<Infrastructure>("", INFRASTRUCTURE_NAME));
-        let described = json!({"type": name});
-        kube.apply("plimsoll", &target, json!({"spec": {"platformSpec": described}})).await?;
-        kube.merge_status(&target, json!({"platformStatus": described})).await?;
-        Ok(())
-    }
-
-    async fn create_machine_set(&mut self, spec: &GroupSpec) -> StepResult {
-        if !is_dns_name(&spec.name) || spec.name.len() > 57 {
-            return Err(StepError::Invalid(format!(
-                "\"{}\" cannot name a MachineSet; use at most 57 lower-case letters, digits and hyphens",
-                spec.name
-            )));
-        }
-        if spec.hardware.platform == Platform::BareMetal {
-            for index in 0..spec.size {
-                self.infra
-                    .hosts
-                    .add(&format!("{}{index}", Hosts::own_prefix(&spec.name)), NewHost::default())
-                    .await?;
+    /// With an operator the harness does not advertise the bounds itself, since that is the operator's job.
+    async fn publish_bounds(&mut self, group: &str, bounds: Bounds) -> StepResult {
+        let provider = self.require(group)?;
+        match (self.made.management, provider.operator_bounds) {
+            (Some(Management::Direct), _) => Ok(self
+                .objects
+                .testbed
+                .providers
+                .get(provider)
+                .advertise_bounds(group, bounds)
+                .await?),
+            (Some(Management::Operator), Some(manifest)) => {
+                self.objects.apply(&manifest(group, bounds)).await?.map_err(StepError::of_input)
             }
-            self.settle().await?;
+            (Some(Management::Operator), None) | (None, _) => Ok(()),
         }
-        let own = json!({label::MACHINE_SET: spec.name});
-        let machine = json!({
-            "metadata": {"labels": spec.labels},
-            "taints": spec.taints,
-            "providerSpec": {"value": spec.hardware.to_provider_spec()},
-        });
-        let set = json!({
-            "metadata": {
-                "annotations": if spec.size == 0 { capacity_annotations(&spec.hardware) } else { Labels::new() },
-            },
-            "spec": {
-                "replicas": spec.size,
-                "selector": {"matchLabels": own},
-                "template": {"metadata": {"labels": own}, "spec": machine},
-            },
-        });
-        self.context
-            .kube
-            .create(&Target::new::<MachineSet>(MACHINE_NAMESPACE, &spec.name), set)
-            .await?;
-        Ok(())
-    }
-
-    pub fn require_group(&mut self, name: &str) -> Result<Group<'_>, StepError> {
-        self.view().group(name).map_err(StepError::missing)
-    }
-
-    pub async fn set_bounds(&mut self, group: &str, min: u32, max: u32) -> StepResult {
-        if let Group::Aws(_) = self.require_group(group)? {
-            return self.change_cloud_group(group, |group| group.set_bounds(min, max));
-        }
-        self.bounds.insert(group.to_owned(), (min, max));
-        self.publish_bounds(group, min, max).await
-    }
-
-    pub fn set_launch(&mut self, group: &str, launch: Launch) -> StepResult {
-        self.require_group(group)?;
-        self.infra.launches.set(group, launch);
-        Ok(())
     }
 }
 
-fn capacity_annotations(hardware: &Hardware) -> Labels {
-    let known: Vec<_> =
-        hardware.advertised_labels().iter().map(|(key, value)| format!("{key}={value}")).collect();
-    let mut annotations = labels([
-        (annotation::CAPACITY_CPU, hardware.cpu.to_string().as_str()),
-        (annotation::CAPACITY_MEMORY, &hardware.memory.to_string()),
-    ]);
-    if !known.is_empty() {
-        annotations.extend(labels([(annotation::CAPACITY_LABELS, known.join(",").as_str())]));
-    }
-    if hardware.gpus > Amount::ZERO {
-        annotations.extend(labels([
-            (annotation::CAPACITY_GPUS, hardware.gpus.to_string().as_str()),
-            (annotation::CAPACITY_GPU_TYPE, GPU_RESOURCE),
-        ]));
-    }
-    annotations
+/// Adds what a guest cluster's DaemonSets take of each node, so that the scenario's pods get what
+/// the table says. It also gives the group the label and the taint that its nodes will have.
+fn make_room_for_residents(spec: &mut GroupSpec, residents: &Residents) {
+    spec.labels.insert(tenancy::LABEL.to_owned(), tenancy::HARNESS.to_owned());
+    spec.taints.push(tenancy::node_taint());
+    let labels = spec.hardware.node_labels().into_iter().chain(spec.labels.clone()).collect();
+    let taken = residents.daemons_on(&labels, &spec.taints);
+    spec.hardware.cpu = spec.hardware.cpu + taken.get("cpu");
+    spec.hardware.memory = spec.hardware.memory + taken.get("memory");
 }

@@ -4,28 +4,41 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::{StepError, StepResult, World};
+use super::{StepError, StepResult};
 use crate::{
     k8s::{client::Target, names::MACHINE_NAMESPACE},
     sim::NewHost,
+    world::Testbed,
 };
 
 /// The hosts that no group began with.
 #[derive(Default)]
 pub struct Spares {
     count: u32,
-    pub inspection_time: Duration,
+    inspection_time: Duration,
 }
 
-impl World {
-    pub fn delay_sight_of_hosts(&self, lag: Duration) {
-        self.infra.hosts.set_lag(lag);
+/// The handle for bare-metal hosts.
+pub struct BareMetal<'a> {
+    pub(super) testbed: &'a Testbed,
+    pub(super) spares: &'a mut Spares,
+}
+
+impl BareMetal<'_> {
+    /// Sets how long the spare hosts of later steps take to inspect.
+    pub fn set_inspection_time(&mut self, time: Duration) {
+        self.spares.inspection_time = time;
+    }
+
+    /// Makes the Machine controller's cache of the hosts lag by so much.
+    pub fn set_cache_lag(&self, lag: Duration) {
+        self.testbed.simulators.hosts.set_lag(lag);
     }
 
     pub async fn add_spare_hosts(&mut self, count: u32, new: NewHost) -> StepResult {
         let new = NewHost { inspection_time: self.spares.inspection_time, ..new };
         for _ in 0..count {
-            self.infra.hosts.add(&format!("spare-{}", self.spares.count), new).await?;
+            self.testbed.simulators.hosts.add(&format!("spare-{}", self.spares.count), new).await?;
             self.spares.count += 1;
         }
         Ok(())
@@ -33,9 +46,9 @@ impl World {
 
     pub async fn set_bmc_reachable(&mut self, host: &str, is_reachable: bool) -> StepResult {
         self.require_racked(host)?;
-        let rack = &self.infra.hosts.rack;
+        let rack = &self.testbed.simulators.hosts.rack;
         if is_reachable {
-            rack.connect(host).map_err(crate::sim::InfraError::from)?;
+            rack.connect(host).map_err(crate::sim::SimulatorError::from)?;
         } else {
             rack.disconnect(host).await;
         }
@@ -44,12 +57,12 @@ impl World {
 
     pub async fn set_credentials(&mut self, host: &str, are_right: bool) -> StepResult {
         self.require_racked(host)?;
-        Ok(self.infra.hosts.store_credentials(host, are_right).await?)
+        Ok(self.testbed.simulators.hosts.store_credentials(host, are_right).await?)
     }
 
     pub fn set_fails_provisioning(&mut self, host: &str, fails: bool) -> StepResult {
         self.require_racked(host)?;
-        self.infra.hosts.set_fails_provisioning(host, fails);
+        self.testbed.simulators.hosts.set_fails_provisioning(host, fails);
         Ok(())
     }
 
@@ -57,6 +70,7 @@ impl World {
     pub async fn take_free_hosts(&mut self) -> StepResult {
         let claim = json!({"spec": {"consumerRef": {"kind": "Reservation", "name": "elsewhere"}}});
         for host in self
+            .testbed
             .context
             .reflectors
             .hosts
@@ -64,15 +78,15 @@ impl World {
             .iter()
             .filter(|host| host.spec.consumer_ref.is_none())
         {
-            self.context.kube.merge(&Target::of(&**host), claim.clone()).await?;
+            self.testbed.context.kube.merge(&Target::of(&**host), claim.clone()).await?;
         }
         Ok(())
     }
 
     fn require_racked(&self, host: &str) -> StepResult {
-        match self.context.reflectors.hosts.get(MACHINE_NAMESPACE, host) {
+        match self.testbed.context.reflectors.hosts.get(MACHINE_NAMESPACE, host) {
             None => Err(StepError::missing(format!("there is no host \"{host}\""))),
-            Some(_) if self.infra.hosts.rack.has(host) => Ok(()),
+            Some(_) if self.testbed.simulators.hosts.rack.has(host) => Ok(()),
             Some(_) => Err(StepError::Invalid(format!(
                 "host \"{host}\" comes from a manifest, and has no simulated server; use a spare host"
             ))),

@@ -3,17 +3,23 @@
 use k8s_openapi::api::autoscaling::v2::HorizontalPodAutoscaler;
 use serde_json::{Value, json};
 
-use super::{StepError, StepResult, World};
+use super::{StepError, StepResult};
 use crate::{
     input::manifest::ObjectRef,
-    k8s::{client::Target, hpa},
+    k8s::{client::Target, hpa, kinds::GroupKind},
+    world::objects::Objects,
 };
 
-impl World {
-    /// It is named after the object that it scales.
-    pub async fn create_hpa(&mut self, scaled: &ObjectRef, mut spec: Value) -> StepResult {
-        let (Target { resource, key }, _) = self.require(scaled).await?;
-        if self.view().hpas.contains_key(&key) {
+/// The handle for HorizontalPodAutoscalers.
+pub struct Hpas<'a> {
+    pub(super) objects: Objects<'a>,
+}
+
+impl Hpas<'_> {
+    /// Makes an HPA that is named after the object that it scales.
+    pub async fn create(&mut self, scaled: &ObjectRef, mut spec: Value) -> StepResult {
+        let (Target { resource, key }, _) = self.objects.require(scaled).await?;
+        if self.objects.driver.view().hpas.contains_key(&key) {
             return Err(StepError::Invalid(format!(
                 "HPA \"{key}\" exists already; patch it, or delete it first"
             )));
@@ -24,45 +30,51 @@ impl World {
             Target::new::<HorizontalPodAutoscaler>(&key.namespace, &key.name),
             json!({"spec": spec}),
         );
-        self.pace_hpa(&target, &mut body, false);
-        self.context
+        self.objects.scale_hpa_times(&target, &mut body, false);
+        self.objects
+            .testbed
+            .context
             .kube
             .apply("plimsoll", &target, body)
             .await
             .map(drop)
             .map_err(StepError::of_input)
     }
+}
 
-    /// An HPA would change its target for us.
+impl Objects<'_> {
+    /// Refuses an HPA that would scale one of a guest cluster's own workloads.
     pub(super) async fn require_own_scale_target(
         &mut self,
         hpa: &Target,
         body: &Value,
     ) -> StepResult {
         let scaled = &body["spec"]["scaleTargetRef"];
-        let Some(name) = scaled["name"]
-            .as_str()
-            .filter(|_| self.context.kube.is_guest && hpa.resource.kind == hpa::KIND)
-        else {
-            return Ok(());
+        let is_checked = self.testbed.kube().is_guest && hpa.kind().is::<HorizontalPodAutoscaler>();
+        let Some(name) = scaled["name"].as_str().filter(|_| is_checked) else { return Ok(()) };
+        let (kind, namespace) =
+            (scaled["kind"].as_str().unwrap_or("Deployment"), &hpa.key.namespace);
+        let scaled = match scaled["apiVersion"].as_str() {
+            Some(version) => ObjectRef::of(
+                GroupKind::from_api_version(version, kind),
+                Some(namespace.clone()),
+                name.to_owned(),
+            ),
+            None => ObjectRef::new(kind, Some(namespace), name),
         };
-        let kind = scaled["kind"].as_str().unwrap_or("Deployment").to_owned();
-        let target = self
-            .locate_workload(&ObjectRef {
-                kind,
-                namespace: Some(hpa.key.namespace.clone()),
-                name: name.to_owned(),
-            })
-            .await?;
-        self.context.kube.require_ours(&target).await.map_err(StepError::of_input)
+        let target = self.locate_workload(&scaled).await?;
+        self.testbed.kube().require_ours(&target).await.map_err(StepError::of_input)
     }
 
-    /// Any other kind is left as it is.
-    pub(super) fn pace_hpa(&mut self, target: &Target, body: &mut Value, is_patch: bool) {
-        let Some(spec) = body.get_mut("spec").filter(|_| target.resource.kind == hpa::KIND) else {
+    /// Divides the times in an HPA's `behavior` by the time scale. Any other kind is left as it is.
+    pub(super) fn scale_hpa_times(&mut self, target: &Target, body: &mut Value, is_patch: bool) {
+        let Some(spec) =
+            body.get_mut("spec").filter(|_| target.kind().is::<HorizontalPodAutoscaler>())
+        else {
             return;
         };
         let has_behavior = self
+            .driver
             .view()
             .hpas
             .get(&target.key)
@@ -75,6 +87,6 @@ impl World {
         {
             hpa::spell_out_defaults(spec);
         }
-        hpa::divide_times(spec, self.context.clock.pace().scale());
+        hpa::divide_times(spec, self.testbed.context.clock.pace().scale());
     }
 }

@@ -8,24 +8,29 @@ use k8s_openapi::api::{
 };
 use serde_json::{Value, json};
 
-use super::{StepError, StepResult, World};
+use super::{StepError, StepResult};
 use crate::{
     k8s::{
         client::Target,
         node::{NodeExt, taint},
         object::Object,
     },
-    record::Group,
     sim::kubelet::Outage,
+    world::objects::Objects,
 };
 
 /// An annotation of the nodes whose taints the API server will not change.
 const LOCKED: &str = "plimsoll.dev/taints-locked";
 const POLL: Duration = Duration::from_millis(20);
 
-impl World {
+/// The handle for the nodes and the Machines of a group.
+pub struct Nodes<'a> {
+    pub(super) objects: Objects<'a>,
+}
+
+impl Nodes<'_> {
     fn require_nodes(&mut self, group: &str) -> Result<Vec<Node>, StepError> {
-        let view = self.view();
+        let view = self.objects.driver.view();
         let nodes = view.nodes_of(view.group(group).map_err(StepError::missing)?);
         if nodes.is_empty() {
             return Err(StepError::missing(format!("node group \"{group}\" has no nodes")));
@@ -33,44 +38,34 @@ impl World {
         Ok(nodes.into_iter().cloned().collect())
     }
 
-    pub async fn set_nodes_ready(&mut self, group: &str, ready: bool) -> StepResult {
+    pub async fn set_ready(&mut self, group: &str, ready: bool) -> StepResult {
         for node in self.require_nodes(group)?.iter().filter(|node| node.is_ready() != ready) {
-            self.infra.kubelets.set_ready(node.name(), ready).await?;
+            self.objects.testbed.simulators.kubelets.set_ready(node.name(), ready).await?;
         }
         Ok(())
     }
 
     pub fn set_kubelet_outage(&mut self, group: &str, outage: Option<Outage>) -> StepResult {
-        self.require_nodes(group)?
-            .iter()
-            .for_each(|node| self.infra.kubelets.set_outage(node.name(), outage));
+        self.require_nodes(group)?.iter().for_each(|node| {
+            self.objects.testbed.simulators.kubelets.set_outage(node.name(), outage)
+        });
         Ok(())
     }
 
     pub async fn patch_nodes(&mut self, group: &str, patch: &Value) -> StepResult {
         let nodes = self.require_nodes(group)?.iter().map(Target::of).collect();
-        self.patch_each(nodes, patch).await
+        self.objects.patch_each(nodes, patch).await
     }
 
     pub async fn patch_machines(&mut self, group: &str, patch: &Value) -> StepResult {
-        let view = self.view();
-        let machines: Vec<_> = match view.group(group).map_err(StepError::missing)? {
-            Group::Machines(set) => view.machines_of(set).map(Target::of).collect(),
-            Group::Aws(_) => Vec::new(),
-        };
+        let view = self.objects.driver.view();
+        view.group(group).map_err(StepError::missing)?;
+        let machines = view.machine_set(group).into_iter().flat_map(|set| view.machines_of(set));
+        let machines: Vec<_> = machines.map(Target::of).collect();
         if machines.is_empty() {
             return Err(StepError::missing(format!("node group \"{group}\" has no Machines")));
         }
-        self.patch_each(machines, patch).await
-    }
-
-    pub(super) async fn patch_each(&self, targets: Vec<Target>, patch: &Value) -> StepResult {
-        for target in targets {
-            let mut patch = patch.clone();
-            self.cluster.access().residents.confine(&target.resource.kind, &mut patch, true);
-            self.context.kube.merge(&target, patch).await.map_err(StepError::of_input)?;
-        }
-        Ok(())
+        self.objects.patch_each(machines, patch).await
     }
 
     pub async fn unlock_taints(&mut self, group: &str) -> StepResult {
@@ -83,7 +78,7 @@ impl World {
         self.patch_nodes(group, &json!({"metadata": {"annotations": {LOCKED: "true"}}})).await?;
 
         // The name tells this policy from one that an earlier scenario has left in memory.
-        let (kube, name) = (&self.context.kube, format!("taints-{}", first.id()));
+        let (kube, name) = (&self.objects.testbed.context.kube, format!("taints-{}", first.id()));
         let is_allowed = format!(
             "!('{LOCKED}' in oldObject.metadata.?annotations.orValue({{}})) \
              || object.spec.?taints == oldObject.spec.?taints"

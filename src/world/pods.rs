@@ -5,7 +5,7 @@ use std::{collections::HashSet, time::Duration};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde_json::Value;
 
-use super::{StepError, StepResult, World};
+use super::{StepError, StepResult};
 use crate::{
     input::manifest::ObjectRef,
     k8s::{
@@ -14,15 +14,16 @@ use crate::{
         selector,
     },
     sim::kubelet::{Effect, Rule},
+    world::objects::Objects,
 };
 
 /// Pods as a step names them.
 #[derive(Clone, Debug)]
 pub enum PodChoice {
     All(ObjectRef),
-    /// So many that no step has singled out before.
+    /// So many that no step has picked before.
     Some(u32, ObjectRef),
-    /// Those that were singled out last.
+    /// Those that were picked last.
     Same,
 }
 
@@ -37,9 +38,12 @@ pub struct Chosen {
     pub short_lived: Vec<String>,
 }
 
+/// The pods that steps have picked.
 #[derive(Default)]
-pub struct SingledOut {
+pub struct Picks {
+    /// The uids of all of them.
     ever: HashSet<String>,
+    /// The pods that `that pod` and `those pods` now stand for.
     last: Option<Chosen>,
 }
 
@@ -56,49 +60,51 @@ impl Chosen {
     }
 }
 
-impl World {
+/// The handle for pods.
+pub struct Pods<'a> {
+    pub(super) objects: Objects<'a>,
+    pub(super) picks: &'a mut Picks,
+}
+
+impl Pods<'_> {
     pub async fn choose(&mut self, choice: &PodChoice) -> Result<Chosen, StepError> {
         let (count, object) = match choice {
             PodChoice::All(object) => return self.pods_of(object).await,
             PodChoice::Some(count, object) => (*count as usize, object),
             PodChoice::Same => {
-                let cure = "no pods have been singled out; name some first, as in `1 pod of deployment \"web\"`";
-                return self
-                    .singled_out
-                    .last
-                    .clone()
-                    .ok_or_else(|| StepError::Invalid(cure.to_owned()));
+                let cure = "no pods have been picked; name some first, as in `1 pod of deployment \"web\"`";
+                return self.picks.last.clone().ok_or_else(|| StepError::Invalid(cure.to_owned()));
             }
         };
         let all = self.pods_of(object).await?;
         let mut uids = self.uids_in(&all.pods);
-        uids.retain(|uid| !self.singled_out.ever.contains(uid));
+        uids.retain(|uid| !self.picks.ever.contains(uid));
         if uids.len() < count {
             return Err(StepError::missing(format!(
-                "{} has {} pods that no step has singled out",
+                "{} has {} pods that no step has picked",
                 all.name,
                 uids.len()
             )));
         }
         uids.truncate(count);
-        self.singled_out.ever.extend(uids.clone());
+        self.picks.ever.extend(uids.clone());
         let chosen = Chosen {
             pods: PodSet::These(uids.into_iter().collect()),
             name: format!("the chosen part of {}", all.name),
             ..all
         };
-        Ok(self.singled_out.last.insert(chosen).clone())
+        Ok(self.picks.last.insert(chosen).clone())
     }
 
     /// The running ones first, and of them the oldest.
     fn uids_in(&mut self, set: &PodSet) -> Vec<String> {
-        let mut pods: Vec<_> = self.view().pods_in(set).collect();
+        let mut pods: Vec<_> = self.objects.driver.view().pods_in(set).collect();
         pods.sort_by_key(|pod| (!pod.is_running(), pod.metadata.creation_timestamp.clone()));
         pods.iter().map(|pod| pod.id().to_owned()).collect()
     }
 
     async fn pods_of(&mut self, object: &ObjectRef) -> Result<Chosen, StepError> {
-        let (target, found) = self.require(object).await?;
+        let (target, found) = self.objects.require(object).await?;
         let (pods, spec) = if object.kind == "Pod" {
             let uid = found["metadata"]["uid"].as_str().unwrap_or_default();
             (PodSet::These([uid.to_owned()].into()), &found["spec"])
@@ -147,12 +153,13 @@ impl World {
                 "the init container \"{name}\" ends at once; name one that keeps running"
             )));
         }
-        let running = self.view().pods_in(&chosen.pods).filter(|pod| pod.is_running());
+        let running =
+            self.objects.driver.view().pods_in(&chosen.pods).filter(|pod| pod.is_running());
         let present: Vec<_> = running.map(|pod| pod.id().to_owned()).collect();
         if matches!(choice, PodChoice::Same) && self.uids_in(&chosen.pods).is_empty() {
             return Err(StepError::missing(format!("{} is gone", chosen.name)));
         }
-        let now = self.now();
+        let now = self.objects.driver.now();
         for (delay, effect) in effects {
             let (mut pods, mut container) = (chosen.pods.clone(), container.map(str::to_owned));
             match effect {
@@ -174,7 +181,7 @@ impl World {
                 }
                 _ => {}
             }
-            self.infra.kubelets.add_rule(Rule {
+            self.objects.testbed.simulators.kubelets.add_rule(Rule {
                 pods,
                 container,
                 effect: *effect,

@@ -4,8 +4,11 @@ use k8s_openapi::api::apps::v1::Deployment;
 use kube::api::Patch;
 use serde_json::{Value, json};
 
-use super::{StepError, StepResult, World};
-use crate::k8s::{client::Target, object::Key, quantity::Amount};
+use super::{StepError, StepResult};
+use crate::{
+    k8s::{client::Target, object::Key, quantity::Amount},
+    world::objects::Objects,
+};
 
 const CONTAINER: &str = "app";
 
@@ -22,9 +25,14 @@ fn target(key: &Key) -> Target {
     Target::new::<Deployment>(&key.namespace, &key.name)
 }
 
-impl World {
+/// The handle for Deployments.
+pub struct Workloads<'a> {
+    pub(super) objects: Objects<'a>,
+}
+
+impl Workloads<'_> {
     pub async fn create_deployment(&mut self, spec: &DeploymentSpec) -> StepResult {
-        let (kube, target) = (self.context.kube.clone(), target(&spec.key));
+        let (kube, target) = (self.objects.testbed.context.kube.clone(), target(&spec.key));
         let labels = json!({"app": spec.key.name});
         let requests = json!({"cpu": spec.cpu.to_string(), "memory": spec.memory.to_string()});
         let container =
@@ -36,33 +44,33 @@ impl World {
             "selector": {"matchLabels": labels},
             "template": {"metadata": {"labels": labels}, "spec": {"containers": [container]}},
         }});
-        self.fit(&target, &mut deployment, false);
+        self.objects.fit(&target, &mut deployment, false);
         kube.create(&target, deployment).await.map_err(StepError::of_input)?;
         if let Some(pod_spec) = &spec.pod_spec {
             let mut patch = json!({"spec": {"paused": false, "template": {"spec": pod_spec}}});
-            self.fit(&target, &mut patch, true);
+            self.objects.fit(&target, &mut patch, true);
             kube.patch(&target, Patch::Strategic(patch)).await.map_err(StepError::of_input)?;
         }
         Ok(())
     }
 
     pub fn require_deployment(&mut self, key: &Key) -> Result<&Deployment, StepError> {
-        self.view().deployment(key).map_err(StepError::missing)
+        self.objects.driver.view().deployment(key).map_err(StepError::missing)
     }
 
     pub async fn scale_deployment(&mut self, key: &Key, replicas: u32) -> StepResult {
         self.require_deployment(key)?;
-        self.context.kube.scale(&target(key), replicas).await?;
+        self.objects.testbed.context.kube.scale(&target(key), replicas).await?;
         Ok(())
     }
 
     pub async fn patch_pods(&mut self, key: &Key, patch: &Value) -> StepResult {
-        let view = self.view();
+        let view = self.objects.driver.view();
         let pods = view.pods_of(view.deployment(key).map_err(StepError::missing)?);
         let pods: Vec<_> = pods.map(Target::of).collect();
         if pods.is_empty() {
             return Err(StepError::missing(format!("deployment \"{}\" has no pods", key.name)));
         }
-        self.patch_each(pods, patch).await
+        self.objects.patch_each(pods, patch).await
     }
 }

@@ -10,19 +10,19 @@ use crate::support::{Folder, PLIMSOLL, output_of, repository};
 const MUTATIONS: [[&str; 4]; 3] = [
     [
         "older-delete-annotation-ignored",
-        "src/sim/machines/sets.rs",
+        "src/providers/machine_api/sets.rs",
         "annotation::DELETE_MACHINE.iter()",
         "annotation::DELETE_MACHINE[..1].iter()",
     ],
     [
         "host-choice-forgotten",
-        "src/sim/machines/metal.rs",
+        "src/providers/machine_api/metal.rs",
         "earlier.or(",
         "earlier.filter(|it| host_of(context, machine).is_none_or(|own| own.name() != it.name())).or(",
     ],
     [
         "no-host-no-error",
-        "src/sim/machines/metal.rs",
+        "src/providers/machine_api/metal.rs",
         r#"Provision::Blocked("No available BareMetalHost found")"#,
         "Provision::UnderWay",
     ],

@@ -1,6 +1,6 @@
 //! The bundled suite and its faults.
 
-use crate::support::{Folder, repository};
+use crate::support::{Folder, providers, repository};
 
 /// The profiles are left to the test of `certify`.
 #[test]
@@ -12,20 +12,21 @@ fn the_bundled_suite_passes_in_an_empty_folder() {
     assert!(!run.text.contains('\u{1b}'), "a pipe gets plain lines");
 }
 
-/// AWS has scenarios of its own.
+/// The test of `certify` runs the whole profile on the default provider.
 #[test]
-fn each_call_of_a_provider_works_through_external_grpc() {
-    let ids = ["up-small-pods", "up-restart", "down-drain", "down-unneeded-time", "zero-and-back"];
-    let tags = format!("@requires:backoff or @id:{}", ids.join(" or @id:"));
-    let run = Folder::new().run_alone(&["run", "--tags", &tags, "--provider", "externalgrpc"]);
-    run.expect(0, &["0 failed, 0 errored, 0 skipped, 0 unsupported"]);
-    assert!(run.passed() > ids.len());
+fn the_node_scaling_core_passes_on_every_other_provider() {
+    for provider in &providers()[1..] {
+        let tags = "@profile:node-scaling and (@core or @requires:backoff or @id:zero-and-back)";
+        let run = Folder::new().run_alone(&["run", "--tags", tags, "--provider", provider]);
+        run.expect(0, &["0 failed, 0 errored, 0 skipped, 0 unsupported"]);
+        assert!(run.passed() > 37);
+    }
 }
 
 #[test]
 #[ignore = "takes minutes; ci/thorough runs it"]
 fn the_node_scaling_profile_passes_on_every_provider() {
-    for provider in ["aws", "externalgrpc"] {
+    for provider in &providers()[1..] {
         let options = ["run", "--tags", "@profile:node-scaling", "--provider", provider];
         let run = Folder::new().run_alone(&options);
         run.expect(0, &["0 failed, 0 errored, 0 skipped, 0 unsupported"]);

@@ -12,6 +12,7 @@ mod idle;
 mod infrastructure;
 mod input;
 mod kind;
+mod kubernetes_fields;
 mod lifecycle;
 mod limits;
 mod provisioning;

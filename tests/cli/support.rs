@@ -48,6 +48,13 @@ pub fn repository(path: &str) -> String {
     format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))
 }
 
+/// The name of each provider in the registry, with the default first.
+pub fn providers() -> Vec<String> {
+    let refusal = Folder::new().run(&["run", "--provider", "none"]).text;
+    let listed = refusal.split_once("[possible values: ").unwrap().1.split_once(']').unwrap().0;
+    listed.split(", ").map(str::to_owned).collect()
+}
+
 /// A process's name, state and parent.
 pub fn stat(pid: i32) -> Option<(String, char, u32)> {
     let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;

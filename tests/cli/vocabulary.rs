@@ -2,7 +2,7 @@
 
 use regex::Regex;
 
-use crate::support::{Case, Finding, Folder, repository};
+use crate::support::{Case, Finding, Folder, providers, repository};
 
 /// Each scenario of the file has one step marked `# ends here: PATTERN`, the next line. It must
 /// end at that step, with a report that matches.
@@ -71,9 +71,11 @@ fn what_the_harness_does_not_simulate_is_skipped() {
 }
 
 #[test]
-fn node_groups_behave_alike_on_every_provider() {
-    for provider in ["machine-api", "aws", "externalgrpc"] {
-        expect_passes(&["any-provider.feature"], &["--provider", provider]);
+fn every_provider_passes_the_contract_and_fails_its_twin() {
+    for provider in providers() {
+        let options = ["--provider", &provider];
+        expect_passes(&["any-provider.feature"], &options);
+        expect_endings("false-any-provider.feature", &options, 1, |case| &case.failure);
     }
 }
 

@@ -64,7 +64,7 @@ Feature: Mistakes that take a cluster to find
     Then AWS has received no SetDesiredCapacity call
 
   Scenario: pods that nobody has named
-    # ends here: no pods have been singled out
+    # ends here: no pods have been picked
     Given that pod becomes unready
     Then Node "control-plane" exists
 

@@ -206,6 +206,6 @@ Feature: Slips that only the record shows
     Scenario: more pods than are left
       Given a deployment "web" with 1 replica requesting 1 CPU and 1Gi
       And 1 pod of deployment "web" becomes unready
-      # ends here: has 0 pods that no step has singled out
+      # ends here: has 0 pods that no step has picked
       And 1 pod of deployment "web" becomes unready
       Then Node "control-plane" exists

@@ -8,7 +8,7 @@ use super::{
     Settings,
     digest::{NodeInfo, OUR_CORDON, PodInfo},
     plan::{Action, Growth, Mark, Removal},
-    provider::{Provider, ProviderError},
+    providers::{Provider, ProviderError},
     series::Series,
 };
 use crate::{

@@ -7,12 +7,12 @@
 
 mod actuator;
 mod digest;
-mod discovery;
+
 mod fit;
 mod flags;
 mod group;
 mod plan;
-mod provider;
+mod providers;
 mod series;
 mod settings;
 mod snapshot;
@@ -22,13 +22,12 @@ mod watches;
 use std::{convert::Infallible, time::Instant};
 
 use self::{
-    actuator::Actuator, plan::Planner, provider::Provider, series::Series, watches::Watches,
+    actuator::Actuator, plan::Planner, providers::Provider, series::Series, watches::Watches,
 };
 pub use self::{
-    discovery::Discovery,
     flags::{Flags, Support},
-    provider::Clouds,
-    settings::{CloudProvider, DEFAULT_ARCH_VARIABLE, Settings, SettingsError},
+    providers::{Clouds, Discovery},
+    settings::{DEFAULT_ARCH_VARIABLE, Settings, SettingsError},
 };
 use super::{Environment, describe, events::Events, exporter::Registry};
 use crate::k8s::client::KubeError;
@@ -42,7 +41,7 @@ pub enum AutoscalerError {
     #[error(transparent)]
     Api(#[from] KubeError),
     #[error(transparent)]
-    Provider(#[from] provider::ProviderError),
+    Provider(#[from] providers::ProviderError),
     #[error(transparent)]
     Status(#[from] status::StatusError),
     #[error("could not set up the metrics")]

@@ -4,9 +4,9 @@ use std::{str::FromStr, time::Duration};
 
 use clap::{Arg, ArgAction::Set, Parser, ValueEnum, value_parser};
 
-use super::{digest::PodInfo, discovery::Discovery};
+use super::digest::PodInfo;
 use crate::{
-    k8s::names::label,
+    builtin::autoscaler::providers::{CloudProvider, Discovery},
     time::duration::{parse_go, parse_interval},
 };
 
@@ -18,19 +18,6 @@ pub const DEFAULT_ARCH_VARIABLE: &str = "CAPI_SCALE_ZERO_DEFAULT_ARCH";
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct SettingsError(pub(super) String);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub enum CloudProvider {
-    /// OpenShift's Machine API.
-    #[value(name = "clusterapi")]
-    MachineApi,
-    /// The same, as OpenShift's fork names it. It takes no discovery for the Machine API.
-    #[value(name = "openshift")]
-    OpenShift,
-    Aws,
-    #[value(name = "externalgrpc")]
-    ExternalGrpc,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Expander {
@@ -245,14 +232,6 @@ pub struct Settings {
 impl Settings {
     pub fn from_args(args: &[impl AsRef<str>]) -> Result<Self, SettingsError> {
         parse(args)
-    }
-
-    /// The label that names the type of a node's GPUs.
-    pub(super) fn accelerator_label(&self) -> &'static str {
-        match self.cloud_provider {
-            CloudProvider::Aws => label::AWS_ACCELERATOR,
-            _ => label::ACCELERATOR,
-        }
     }
 
     /// The time that an evicted pod gets to end.

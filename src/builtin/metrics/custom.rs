@@ -22,7 +22,9 @@ use serde_json::{Value, json};
 use super::{
     Service,
     gauges::Gauge,
-    reply::{self, Fields, Refusal, Reply, absent, passed_on},
+    reply::{
+        Fields, Refusal, Reply, absent, passed_on, {self},
+    },
 };
 use crate::k8s::{metrics::MetricsApi, object::Object, quantity::Amount};
 

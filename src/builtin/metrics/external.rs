@@ -9,7 +9,9 @@ use serde_json::json;
 
 use super::{
     Service,
-    reply::{self, Fields, Reply, absent},
+    reply::{
+        Fields, Reply, absent, {self},
+    },
 };
 
 const API_VERSION: &str = "external.metrics.k8s.io/v1beta1";

@@ -6,7 +6,9 @@ use axum::{
     Router,
     extract::Request,
     http::StatusCode,
-    middleware::{self, Next},
+    middleware::{
+        Next, {self},
+    },
     response::IntoResponse,
 };
 use k8s_openapi::api::core::v1::ConfigMap;

@@ -11,7 +11,9 @@ use serde_json::{Value, json};
 
 use super::{
     Service,
-    reply::{self, Fields, Refusal, Reply, absent, passed_on},
+    reply::{
+        Fields, Refusal, Reply, absent, passed_on, {self},
+    },
 };
 use crate::k8s::metrics::{API_VERSION, PATH};
 

@@ -20,8 +20,8 @@ use crate::{
         object::Object,
         reflector::Reflector,
     },
-    sys::http::{REQUEST_LIMIT, local_client_builder},
-    time::Pace,
+    sys::http::local_client_builder,
+    time::{Pace, timeouts::HTTP_REQUEST},
     wire::prometheus,
 };
 
@@ -64,7 +64,7 @@ impl<'a> Scraper<'a> {
         store: Arc<Mutex<Store>>,
     ) -> Result<Self, MetricsError> {
         let patience = match env.actor.clock().pace() {
-            Pace::Stepped => REQUEST_LIMIT,
+            Pace::Stepped => HTTP_REQUEST,
             Pace::Scaled(scale) => LEAST_PATIENCE.max(config.scrape_interval / scale),
         };
         Ok(Self {

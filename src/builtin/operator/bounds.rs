@@ -1,7 +1,7 @@
 //! A MachineAutoscaler's bounds, as annotations on its MachineSet.
 
 use kube::{Resource, ResourceExt};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Operator, validation};
 use crate::{
@@ -16,7 +16,7 @@ use crate::{
             GPU_RESOURCE, annotation,
             annotation::{MACHINE_AUTOSCALER, MAX_SIZE, MIN_SIZE},
         },
-        object::{Labels, Object, labels},
+        object::{Labels, Object, is_dns_name, labels},
     },
 };
 
@@ -66,6 +66,11 @@ impl Operator {
             );
         }
         let Some(set) = self.machine_sets.get(autoscaler.ns(), name) else {
+            // If the cache is only behind, the watch is about to wake the operator again.
+            let target = Target::new::<MachineSet>(autoscaler.ns(), name);
+            if is_dns_name(name) && self.env.kube.get::<Value>(&target).await?.is_some() {
+                return Ok(None);
+            }
             return refusal("FailedGetTarget", format!("there is no MachineSet \"{name}\""));
         };
         if let Some(other) = set.annotation(MACHINE_AUTOSCALER).filter(|current| *current != owner)

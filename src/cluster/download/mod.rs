@@ -1,10 +1,13 @@
 //! Downloading, verifying and unpacking one conda package.
 
 mod transfer;
+mod unpack;
 
 use std::{
     fs,
-    io::{self, Read},
+    io::{
+        Read, {self},
+    },
     path::Path,
 };
 
@@ -12,7 +15,7 @@ use rattler_conda_types::{Channel, ChannelConfig, ParseChannelError};
 use ring::digest;
 use url::Url;
 
-use self::transfer::TransferError;
+use self::{transfer::TransferError, unpack::UnpackError};
 use super::programs::Package;
 
 #[derive(Debug, thiserror::Error)]
@@ -26,7 +29,7 @@ pub enum DownloadError {
     #[error("could not write to the cache")]
     Write(#[from] io::Error),
     #[error("could not unpack it")]
-    Unpack(#[from] Box<rattler_package_streaming::ExtractError>),
+    Unpack(#[from] UnpackError),
 }
 
 /// Puts the package's programs into `dir`, whole or not at all. The caller holds the cache's lock.
@@ -44,20 +47,14 @@ pub async fn install(
     remove_if_present(&staging)?;
     fs::create_dir(&staging)?;
     let installed = async {
-        let (archive, unpacked) = (staging.join(&package.file), staging.join("unpacked"));
+        let (archive, unpacked) = (staging.join(&package.file), staging.join("programs"));
         fetch(&url, package, &archive).await?;
-        let bin = unpacked.join("bin");
-        let unpack =
-            move || rattler_package_streaming::fs::extract(&archive, &unpacked).map_err(Box::new);
+        fs::create_dir(&unpacked)?;
+        let (names, into) = (Vec::from_iter(package.programs.keys().cloned()), unpacked.clone());
+        let unpack = move || unpack::programs(&archive, names, &into);
         tokio::task::spawn_blocking(unpack).await.map_err(io::Error::from)??;
-
-        let wanted = staging.join("programs");
-        fs::create_dir(&wanted)?;
-        for name in package.programs.keys() {
-            fs::rename(bin.join(name), wanted.join(name))?;
-        }
         remove_if_present(dir)?;
-        Ok(fs::rename(wanted, dir)?)
+        Ok(fs::rename(unpacked, dir)?)
     };
     let result = installed.await;
     remove_if_present(&staging)?;

@@ -1,8 +1,12 @@
 //! Copying one file from a mirror, which may be a folder, or a server that fails now and then.
 
 use std::{
-    fs::{self, File},
-    io::{self, Seek, Write},
+    fs::{
+        File, {self},
+    },
+    io::{
+        Seek, Write, {self},
+    },
     path::{Path, PathBuf},
     time::Duration,
 };

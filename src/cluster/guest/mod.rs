@@ -24,7 +24,7 @@ use serde_json::{Value, json};
 
 use self::{claim::Claim, connect::Connection, sweep::Standing};
 use super::{
-    Access, ClusterError, Credentials, Order, START_LIMIT, WorkDir, bootstrap,
+    Access, ClusterError, ClusterSpec, Credentials, WorkDir, bootstrap,
     kind::{Kind, KindConfig},
     ledger::{Ledger, Scheduler},
 };
@@ -35,6 +35,7 @@ use crate::{
         crds::config::ClusterOperator,
         tenancy,
     },
+    time::timeouts::CLUSTER_START,
 };
 
 const POLL: Duration = Duration::from_millis(50);
@@ -72,7 +73,7 @@ pub enum GuestError {
     )]
     NoAddress(IpAddr, #[source] std::io::Error),
     #[error(
-        "the cluster was not ready after {START_LIMIT:?}; check that its controller-manager and scheduler run"
+        "the cluster was not ready after {CLUSTER_START:?}; check that its controller-manager and scheduler run"
     )]
     Slow,
     #[error("could not remove {0}; run `plimsoll clean` when the cluster is well")]
@@ -106,7 +107,10 @@ struct Entry<'a> {
 }
 
 impl GuestCluster {
-    pub async fn on_kind(config: &KindConfig, order: &Order<'_>) -> Result<Self, ClusterError> {
+    pub async fn on_kind(
+        config: &KindConfig,
+        order: &ClusterSpec<'_>,
+    ) -> Result<Self, ClusterError> {
         let kind = Kind::reserve(config, order.programs).await?;
         let entered = async {
             kind.create(order).await?;
@@ -140,7 +144,7 @@ impl GuestCluster {
         kubeconfig: &Path,
         host: Option<IpAddr>,
         allows_foreign: bool,
-        order: &Order<'_>,
+        order: &ClusterSpec<'_>,
     ) -> Result<Self, ClusterError> {
         host.map_or(Ok(()), can_bind)?;
         let connection = Connection::open(kubeconfig).await?;
@@ -164,13 +168,13 @@ impl GuestCluster {
     async fn enter(
         entry: &Entry<'_>,
         claim: Claim,
-        order: &Order<'_>,
+        order: &ClusterSpec<'_>,
     ) -> Result<Self, (ClusterError, Claim)> {
         let mut manifests = order.manifests.to_vec();
         manifests.iter_mut().for_each(|manifest| {
             tenancy::mark(&manifest.object.kind, &mut manifest.body, tenancy::SUBJECT)
         });
-        let furnished = tokio::time::timeout(START_LIMIT, entry.furnish(&manifests, order));
+        let furnished = tokio::time::timeout(CLUSTER_START, entry.furnish(&manifests, order));
         match order.interrupted.run_until_cancelled(furnished).await {
             Some(Ok(Ok((access, standing, dir)))) => Ok(Self {
                 access,
@@ -231,7 +235,7 @@ impl Entry<'_> {
     async fn furnish(
         &self,
         manifests: &[Manifest],
-        order: &Order<'_>,
+        order: &ClusterSpec<'_>,
     ) -> Result<(Access, Standing, WorkDir), ClusterError> {
         let Connection { kube, version, .. } = &self.connection;
         // A killed run, or the last on a kept cluster, has left its objects.

@@ -1,7 +1,9 @@
 //! The folder of each kind cluster that Plimsoll has made. It is locked while a run uses the cluster.
 
 use std::{
-    fs::{self, DirBuilder, File},
+    fs::{
+        DirBuilder, File, {self},
+    },
     io,
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},

@@ -2,7 +2,9 @@
 
 use super::{
     Kind, KindError,
-    tool::{self, docker},
+    tool::{
+        docker, {self},
+    },
 };
 
 impl Kind {

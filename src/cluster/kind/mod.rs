@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use serde_json::json;
 
 use self::{home::Home, tool::docker};
-use super::{ClusterError, Order, Programs, Version, flags};
+use super::{ClusterError, ClusterSpec, Programs, Version, flags};
 use crate::k8s::client::KubeError;
 
 const ENGINE_LIMIT: Duration = Duration::from_secs(10);
@@ -117,7 +117,7 @@ impl Kind {
         })
     }
 
-    pub async fn create(&self, order: &Order<'_>) -> Result<(), ClusterError> {
+    pub async fn create(&self, order: &ClusterSpec<'_>) -> Result<(), ClusterError> {
         let (name, kubeconfig) = (&self.home.name, self.kubeconfig());
         let verb = if self.is_reused { "Reusing" } else { "Creating" };
         let fate = self.config.keep.then(|| {

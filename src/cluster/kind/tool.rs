@@ -24,7 +24,7 @@ pub async fn run(program: &Path, args: &[&str]) -> Result<String, KindError> {
         .env("KIND_EXPERIMENTAL_PROVIDER", "docker")
         .stdout(output.try_clone()?)
         .stderr(errors.try_clone()?);
-    let process = Process::spawn(&mut command)?;
+    let process = Process::spawn(command)?;
     if process.exited().await == std::process::ExitStatus::default().to_string() {
         return Ok(read(output)?);
     }

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use super::{Kind, KindError, tool::docker};
 use crate::{
-    cluster::{Order, flags},
+    cluster::{ClusterSpec, flags},
     input::manifest::documents,
     k8s::{
         client::{Kube, KubeError, Target},
@@ -33,7 +33,7 @@ const SCHEDULER: &str = "kube-scheduler";
 const CONTROLLER_MANAGER: &str = "kube-controller-manager";
 
 impl Kind {
-    pub async fn prepare(&self, kube: &Kube, order: &Order<'_>) -> Result<(), KindError> {
+    pub async fn prepare(&self, kube: &Kube, order: &ClusterSpec<'_>) -> Result<(), KindError> {
         // On the container network alone, so that the API server can fetch its metrics.
         let scheduler =
             [&flags::UNHINDERED[..], &flags::OPEN_METRICS, &["--bind-address=0.0.0.0"]].concat();

@@ -8,6 +8,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::embedded;
 use crate::k8s::object::Labels;
 
 #[derive(CustomResource, Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -30,6 +31,7 @@ pub struct MachineSetSpec {
     #[serde(default = "one")]
     pub replicas: u32,
     #[serde(default)]
+    #[schemars(schema_with = "embedded::label_selector")]
     pub selector: LabelSelector,
     #[serde(default)]
     pub template: MachineTemplate,
@@ -90,6 +92,7 @@ pub struct MachineSpec {
     /// Copied to the node.
     pub metadata: TemplateMeta,
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "embedded::taints")]
     pub taints: Vec<Taint>,
     pub provider_spec: ProviderSpec,
     #[serde(rename = "providerID", skip_serializing_if = "Option::is_none")]
@@ -100,18 +103,16 @@ pub struct MachineSpec {
 pub struct ProviderSpec {
     /// Read by the platform's actuator alone.
     #[serde(default, skip_serializing_if = "serde_json::Value::is_null")]
-    #[schemars(schema_with = "any_object")]
+    #[schemars(schema_with = "embedded::any_object")]
     pub value: serde_json::Value,
-}
-
-fn any_object(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-    schemars::json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct MachineStatus {
     pub phase: Option<Phase>,
+    #[serde(default)]
+    #[schemars(schema_with = "embedded::object_reference")]
     pub node_ref: Option<ObjectReference>,
     pub error_reason: Option<String>,
     pub error_message: Option<String>,

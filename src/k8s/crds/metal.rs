@@ -26,6 +26,8 @@ pub struct HostSpec {
     pub bmc: Option<BmcDetails>,
     #[serde(rename = "bootMACAddress")]
     pub boot_mac_address: Option<String>,
+    #[serde(default)]
+    #[schemars(schema_with = "super::embedded::object_reference")]
     pub consumer_ref: Option<ObjectReference>,
     pub image: Option<Image>,
     /// OpenShift installs a system this way, and not from an image.

@@ -6,6 +6,7 @@
 
 pub mod autoscaling;
 pub mod config;
+mod embedded;
 pub mod machine;
 pub mod metal;
 pub mod quota;

@@ -133,7 +133,7 @@ impl Record {
         // A step that names a Secret brings in those of an existing cluster too.
         for entry in self.entries() {
             if let Change::Object { kind, update } = &entry.change
-                && kind == "Secret"
+                && kind.kind == "Secret"
                 && let Ok(data) = serde_json::from_value(update.object.data["data"].clone())
             {
                 secrets.add_data_of(&Secret { data, ..Secret::default() });

@@ -9,7 +9,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use ring::digest::{SHA256, digest};
 
 use super::{
-    Kind,
+    VerdictKind,
     results::{Attempt, Case, Planned, Results, StepStatus},
 };
 use crate::{record::Timeline, time::duration::short};
@@ -23,7 +23,9 @@ pub fn render(results: &Results) -> String {
     let (plan, summary) = (&results.plan, results.summary());
     let script = BASE64_STANDARD.encode(digest(&SHA256, SCRIPT.as_bytes()));
     let mut cases: Vec<_> = results.cases().collect();
-    cases.sort_by_key(|case| (case.last.verdict != Kind::Failed, !case.last.verdict.is_bad()));
+    cases.sort_by_key(|case| {
+        (case.last.verdict != VerdictKind::Failed, !case.last.verdict.is_bad())
+    });
     let bad = cases.iter().filter(|case| case.last.verdict.is_bad()).count();
     let page = html! {
         (DOCTYPE)
@@ -63,9 +65,9 @@ pub fn render(results: &Results) -> String {
     page.into_string()
 }
 
-fn tone(verdict: Kind) -> &'static str {
+fn tone(verdict: VerdictKind) -> &'static str {
     match verdict {
-        Kind::Passed => "good",
+        VerdictKind::Passed => "good",
         _ if verdict.is_bad() => "bad",
         _ => "other",
     }

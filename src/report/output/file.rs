@@ -3,7 +3,9 @@
 //! The locks are the kernel's, so a run that is killed leaves none behind.
 
 use std::{
-    fs::{self, File, TryLockError},
+    fs::{
+        File, TryLockError, {self},
+    },
     io::{Seek, Write},
     os::unix::fs::{FileTypeExt, MetadataExt},
     path::{Path, PathBuf},

@@ -5,7 +5,9 @@
 use std::{
     fmt,
     fs::File,
-    io::{self, BufRead, BufReader, Read},
+    io::{
+        BufRead, BufReader, Read, {self},
+    },
     path::Path,
 };
 
@@ -167,9 +169,9 @@ mod tests {
         let whole = Results::read(&stored("results-v1.jsonl")).unwrap();
         let mut empty = whole.clone();
         empty.plan.scenarios.clear();
-        let mut troubled = empty.clone();
-        troubled.end.as_mut().unwrap().troubles.push("a \"trouble\"".to_owned());
-        for results in [whole, empty, troubled] {
+        let mut aborted = empty.clone();
+        aborted.end.as_mut().unwrap().troubles.push("a \"trouble\"".to_owned());
+        for results in [whole, empty, aborted] {
             assert_eq!(formats_of(junit::render(&results).unwrap()), [Format::Junit]);
             assert_eq!(formats_of(cucumber::render(&results).to_string()), [Format::Cucumber]);
             assert_eq!(formats_of(html::render(&results)), [Format::Html]);

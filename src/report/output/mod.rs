@@ -11,7 +11,9 @@ mod format;
 
 use std::{
     cell::{OnceCell, RefCell},
-    fs::{self, File},
+    fs::{
+        File, {self},
+    },
     io,
     path::{Path, PathBuf},
 };

@@ -1,15 +1,19 @@
 //! `results.jsonl`: the plan, a line for each attempt as it ends, and the end.
 
 use std::{
-    fs::{self, File},
-    io::{self, Seek, SeekFrom, Write},
+    fs::{
+        File, {self},
+    },
+    io::{
+        Seek, SeekFrom, Write, {self},
+    },
     path::Path,
 };
 
 use serde::{Deserialize, Serialize};
 
 use super::{Attempt, End, Plan, Results};
-use crate::input::text::Problem;
+use crate::input::text::FileError;
 
 pub const FILE_NAME: &str = "results.jsonl";
 const FORMAT: &str = "plimsoll.dev/results/v1";
@@ -64,8 +68,8 @@ impl Journal {
 }
 
 impl Results {
-    pub fn read(path: &Path) -> Result<Self, Problem> {
-        let problem = |line, message| Problem { file: path.display().to_string(), line, message };
+    pub fn read(path: &Path) -> Result<Self, FileError> {
+        let problem = |line, message| FileError { file: path.display().to_string(), line, message };
         let bytes =
             fs::read(path).map_err(|error| problem(None, format!("could not be read: {error}")))?;
         Self::parse(&bytes).map_err(|(line, message)| problem(Some(line), message))
@@ -123,7 +127,7 @@ impl Results {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::report::Kind;
+    use crate::report::VerdictKind;
 
     /// As the first release wrote it. Never edit it.
     const STORED: &[u8] = include_bytes!("../../../tests/stored/results-v1.jsonl");
@@ -142,7 +146,10 @@ mod tests {
             lines
         };
         assert_eq!(lines(&fs::read(copy.path()).unwrap()), lines(STORED));
-        assert!(results.summary().has(Kind::Failed) && results.summary().has(Kind::Passed));
+        assert!(
+            results.summary().has(VerdictKind::Failed)
+                && results.summary().has(VerdictKind::Passed)
+        );
     }
 
     #[test]
@@ -153,14 +160,19 @@ mod tests {
             );
         }
         let cut = Results::parse(&STORED[..STORED.len() - 200]).unwrap();
-        assert!(cut.summary().has(Kind::NotRun));
+        assert!(cut.summary().has(VerdictKind::NotRun));
     }
 
     #[test]
     fn a_stored_pass_after_a_failure_is_inconclusive() {
         let mut results = Results::parse(STORED).unwrap();
-        let failed = results.attempts.iter_mut().find(|it| it[0].verdict == Kind::Failed).unwrap();
-        failed.push(Attempt { verdict: Kind::Passed, time_scale: Some(10), ..Attempt::default() });
+        let failed =
+            results.attempts.iter_mut().find(|it| it[0].verdict == VerdictKind::Failed).unwrap();
+        failed.push(Attempt {
+            verdict: VerdictKind::Passed,
+            time_scale: Some(10),
+            ..Attempt::default()
+        });
         let copy = tempfile::NamedTempFile::new().unwrap();
         Journal::begin(copy.reopen().unwrap(), &results).unwrap();
         let summary = Results::read(copy.path()).unwrap().summary().to_string();

@@ -3,16 +3,16 @@
 use std::{collections::BTreeMap, path::PathBuf};
 
 use super::{Attempt, End, Plan, Results};
-use crate::{input::text::Problem, suite::Shard};
+use crate::{input::text::FileError, suite::Shard};
 
 /// The scenarios of a shard that is missing have not run. `first` is one of the `parts`.
 pub fn merge(
     first_part @ (_, first): &(PathBuf, Results),
     parts: &[(PathBuf, Results)],
-) -> Result<Results, Problem> {
+) -> Result<Results, FileError> {
     let mut shards = BTreeMap::new();
     for (path, part) in parts {
-        let problem = |message| Problem { file: path.display().to_string(), line: None, message };
+        let problem = |message| FileError { file: path.display().to_string(), line: None, message };
         // A part with no digest of its subject agrees with two that do not agree with each other.
         let digested = parts.iter().find(|(_, other)| other.plan.subject_digest.is_some());
         for (other_path, other) in [Some(first_part), digested].into_iter().flatten() {

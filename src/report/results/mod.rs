@@ -13,7 +13,7 @@ pub use self::{
     file::{FILE_NAME, Journal},
     merge::merge,
 };
-use super::{Kind, Summary};
+use super::{Summary, VerdictKind};
 use crate::{record::Timeline, suite::Shard};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -83,11 +83,14 @@ pub struct StepText {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Attempt {
-    pub verdict: Kind,
+    pub verdict: VerdictKind,
     /// Why, in one line …
     pub headline: String,
     /// … and at length.
     pub details: String,
+    /// For a failure, the identity of the check that failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub check: Option<String>,
     /// The index of the step at which it went wrong.
     pub step: Option<usize>,
     pub wall_seconds: f64,
@@ -187,14 +190,16 @@ impl Attempt {
 
     /// Whether this attempt, taken alone, passed.
     pub fn is_pass(&self) -> bool {
-        matches!(self.verdict, Kind::Passed | Kind::Inconclusive)
+        matches!(self.verdict, VerdictKind::Passed | VerdictKind::Inconclusive)
     }
 
     /// This attempt, judged together with the earlier ones. A pass does not take a failure back,
     /// because a subject that fails only now and then would certify.
     pub fn after(self, earlier: &[Self]) -> Self {
-        let failure = earlier.iter().find(|attempt| attempt.verdict == Kind::Failed);
-        let Some(failure) = failure.filter(|_| self.verdict == Kind::Passed) else { return self };
+        let failure = earlier.iter().find(|attempt| attempt.verdict == VerdictKind::Failed);
+        let Some(failure) = failure.filter(|_| self.verdict == VerdictKind::Passed) else {
+            return self;
+        };
         let [fast, slow] = [failure, &self].map(|attempt| attempt.time_scale.unwrap_or(1));
         let advice = format!(
             "it failed at the time scale {fast} and passed at {slow}, so the subject either cannot \
@@ -203,7 +208,7 @@ impl Attempt {
              passes, certify with --time-scale {slow}"
         );
         let details = format!("{advice}\n{}", self.details).trim_end().to_owned();
-        Self { verdict: Kind::Inconclusive, headline: advice, details, ..self }
+        Self { verdict: VerdictKind::Inconclusive, headline: advice, details, ..self }
     }
 
     pub fn not_run(why: &str) -> Self {
@@ -214,7 +219,9 @@ impl Attempt {
         match self.step {
             // An absence is blamed while a later step runs.
             Some(blamed)
-                if step == blamed && step < self.steps.len() && self.verdict != Kind::NotRun =>
+                if step == blamed
+                    && step < self.steps.len()
+                    && self.verdict != VerdictKind::NotRun =>
             {
                 StepStatus::Failed
             }

@@ -41,6 +41,13 @@ pub struct BmcConfig {
     pub image: Option<String>,
 }
 
+impl Backend {
+    /// Whether hosts can boot from virtual media, which IPMI does not have.
+    pub fn has_virtual_media(self) -> bool {
+        self != Self::Vbmc
+    }
+}
+
 impl BmcConfig {
     /// Which protocol the hosts really speak, for the run's output.
     pub fn describe(&self) -> String {

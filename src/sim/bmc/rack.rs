@@ -18,7 +18,7 @@ use super::{
     simulated::Simulated,
     system_path,
 };
-use crate::sim::{Context, InfraError};
+use crate::sim::{Context, SimulatorError};
 
 /// Our own BMC fetches nothing.
 const NOWHERE: &str = "http://images.invalid/agent.iso";
@@ -82,7 +82,7 @@ impl Rack {
     }
 
     /// Returns the server's slot, and its BMC's address in the protocol that it really speaks.
-    pub async fn add(&self, host: &str, wiring: Wiring) -> Result<(u32, Address), InfraError> {
+    pub async fn add(&self, host: &str, wiring: Wiring) -> Result<(u32, Address), SimulatorError> {
         let slot = self.cables.lock().len() as u32;
         let (protocol, target) = match &self.source {
             Source::Emulator(services) => services.of(slot, wiring.protocol)?,
@@ -101,7 +101,7 @@ impl Rack {
         };
         let link = if wiring.is_ipv6 {
             Link::reserve(Ipv6Addr::LOCALHOST.into(), target, carriage)
-                .map_err(InfraError::NoIpv6)?
+                .map_err(SimulatorError::NoIpv6)?
         } else {
             Link::reserve(IpAddr::from(Ipv4Addr::LOCALHOST), target, carriage)?
         };

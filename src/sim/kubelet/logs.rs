@@ -18,7 +18,9 @@ pub fn of(container: &str, record: &Record, query: &HashMap<String, String>) -> 
     let read = |cursor: &mut Cursor| {
         let entries = std::iter::from_fn(|| cursor.next_until(Moment::MAX));
         let lines = entries.filter_map(|entry| match &entry.change {
-            Change::Log(line) if line.role == Role::Autoscaler => Some(format!("{}\n", line.text)),
+            Change::Log(line) if line.component.role == Role::Autoscaler => {
+                Some(format!("{}\n", line.text))
+            }
             _ => None,
         });
         lines.collect::<Vec<_>>()

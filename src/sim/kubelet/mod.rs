@@ -10,7 +10,10 @@ mod script;
 mod status;
 mod usage;
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    sync::{Arc, OnceLock, Weak},
+};
 
 use k8s_openapi::api::core::v1::Pod;
 use parking_lot::Mutex;
@@ -36,11 +39,13 @@ pub struct Kubelets {
     meters: Arc<Mutex<usage::Meters>>,
     /// Each node's HTTPS server.
     endpoints: Arc<Mutex<HashMap<String, endpoint::Endpoint>>>,
+    /// The reference is weak because the runtime holds the kubelets too.
+    runtime: Arc<OnceLock<Weak<dyn Runtime>>>,
     waker: Waker,
 }
 
 impl Kubelets {
-    pub(super) fn start(context: &Context, runtime: Arc<dyn Runtime>) -> Self {
+    pub(super) fn start(context: &Context) -> Self {
         let actor = context.clock.actor("the kubelets");
         context.reflectors.pods.wakes(&actor);
         context.reflectors.nodes.wakes(&actor);
@@ -49,10 +54,17 @@ impl Kubelets {
             script: Arc::default(),
             meters: Arc::default(),
             endpoints: Arc::default(),
+            runtime: Arc::default(),
             waker: actor.waker(),
         };
-        context.simulate("kubelets", actor, pods::PodWorker::new(kubelets.clone(), runtime));
+        context.simulate("kubelets", actor, pods::PodWorker::new(kubelets.clone()));
         kubelets
+    }
+
+    /// From now on, tells `runtime` of the pods that run.
+    pub fn report_pods_to(&self, runtime: Weak<dyn Runtime>) {
+        self.runtime.get_or_init(|| runtime);
+        self.waker.wake();
     }
 
     pub fn add_rule(&self, rule: Rule) {

@@ -21,7 +21,7 @@ use crate::{
         object::Labels,
         tenancy,
     },
-    sim::{Hardware, InfraError, Launch},
+    sim::{Hardware, Launch, SimulatorError},
 };
 
 const EXISTING_NODE_AGE: Duration = Duration::from_secs(3600);
@@ -37,7 +37,7 @@ pub struct NodeConfig<'a> {
 }
 
 impl Kubelets {
-    pub async fn register(&self, config: NodeConfig<'_>) -> Result<(), InfraError> {
+    pub async fn register(&self, config: NodeConfig<'_>) -> Result<(), SimulatorError> {
         let address = self.serve(config.name).await?;
         let mut labels = config.hardware.node_labels();
         labels.insert(label::HOSTNAME.to_owned(), config.name.to_owned());
@@ -65,7 +65,7 @@ impl Kubelets {
     }
 
     /// Gives a node that has no kubelet an endpoint, so that its pods have logs and metrics.
-    pub async fn adopt(&self, name: &str) -> Result<(), InfraError> {
+    pub async fn adopt(&self, name: &str) -> Result<(), SimulatorError> {
         let address = self.serve(name).await?;
         let status = json!({
             "addresses": [{"type": "InternalIP", "address": address.ip()}],

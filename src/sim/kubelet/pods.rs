@@ -2,7 +2,7 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    sync::Arc,
+    sync::{Arc, Weak},
     time::Duration,
 };
 
@@ -12,7 +12,7 @@ use kube::api::{DeleteParams, Preconditions};
 use serde_json::json;
 
 use super::{
-    Kubelets, Runtime,
+    Kubelets,
     script::Script,
     status::{Stage, status},
 };
@@ -24,8 +24,8 @@ use crate::{
         pod::{PodExt, is_sidecar, tolerates},
         tenancy,
     },
-    record::Trouble,
-    sim::{InfraError, Simulator},
+    record::Abort,
+    sim::{Simulator, SimulatorError},
     time::{Alarm, Moment},
 };
 
@@ -51,7 +51,6 @@ enum Action {
 
 pub struct PodWorker {
     kubelets: Kubelets,
-    runtime: Arc<dyn Runtime>,
     lives: HashMap<String, Life>,
     starts: usize,
     nodes_ever: HashSet<String>,
@@ -60,7 +59,7 @@ pub struct PodWorker {
 }
 
 impl Simulator for PodWorker {
-    async fn pass(&mut self, alarm: &mut Alarm) -> Result<(), InfraError> {
+    async fn pass(&mut self, alarm: &mut Alarm) -> Result<(), SimulatorError> {
         let context = self.kubelets.context.clone();
         self.script = self.kubelets.script.lock().clone();
         let mut pods = context.reflectors.pods.all();
@@ -94,7 +93,9 @@ impl Simulator for PodWorker {
             alarm,
             context.clock.timestamp().as_millisecond(),
         );
-        self.runtime.run(&pods);
+        if let Some(runtime) = self.kubelets.runtime.get().and_then(Weak::upgrade) {
+            runtime.run(&pods);
+        }
 
         let writes: Vec<_> =
             actions.into_iter().map(|(pod, action)| self.perform(pod, action)).collect();
@@ -103,10 +104,9 @@ impl Simulator for PodWorker {
 }
 
 impl PodWorker {
-    pub fn new(kubelets: Kubelets, runtime: Arc<dyn Runtime>) -> Self {
+    pub fn new(kubelets: Kubelets) -> Self {
         Self {
             kubelets,
-            runtime,
             lives: HashMap::new(),
             starts: 0,
             nodes_ever: HashSet::new(),
@@ -122,7 +122,7 @@ impl PodWorker {
         }
         // A group's nodes have room for the DaemonSets. Any other pod would sway the autoscaler.
         if pod.is_active() && !pod.is_daemon() {
-            self.kubelets.context.record.report(Trouble::Harness(format!(
+            self.kubelets.context.record.abort(Abort::harness(format!(
                 "the cluster's own pod {} has landed on the simulated node {}, where it cannot run; \
                  give it a node affinity against the label {}",
                 pod.key(),
@@ -212,7 +212,7 @@ impl PodWorker {
                         "pod {} has landed on the real {node}; give it a node affinity that keeps it off",
                         pod.key()
                     );
-                    context.record.report(Trouble::Harness(why));
+                    context.record.abort(Abort::harness(why));
                 }
                 if is_held || found.is_some() {
                     return Ok(());

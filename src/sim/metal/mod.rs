@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use serde_json::json;
 
 use super::{
-    Context, InfraError,
+    Context, SimulatorError,
     bmc::{Connector, Emulator, Login, Rack, Wiring, mac_address},
 };
 use crate::{
@@ -57,7 +57,7 @@ impl Hosts {
     pub(super) async fn start(
         context: &Context,
         emulator: Option<&Emulator>,
-    ) -> Result<Self, InfraError> {
+    ) -> Result<Self, SimulatorError> {
         let hosts = Self {
             rack: Rack::start(context, emulator).await?,
             context: context.clone(),
@@ -78,7 +78,7 @@ impl Hosts {
     }
 
     /// Racks a server, and registers it with its BMC's address and credentials.
-    pub async fn add(&self, name: &str, new: NewHost) -> Result<(), InfraError> {
+    pub async fn add(&self, name: &str, new: NewHost) -> Result<(), SimulatorError> {
         let (slot, address) = self.rack.add(name, new.wiring).await?;
         // Asked now, because its operator may never get to ask.
         let client = self.connector.connect(&address, &self.rack.login, false).await?;
@@ -126,11 +126,11 @@ impl Hosts {
         *self.lag.lock() = lag;
     }
 
-    pub(super) fn lag(&self) -> Duration {
+    pub fn lag(&self) -> Duration {
         *self.lag.lock()
     }
 
-    pub(super) fn set_imaging_time(&self, host: &str, time: Duration) {
+    pub fn set_imaging_time(&self, host: &str, time: Duration) {
         self.change_fate(host, |fate| fate.imaging_time = time);
     }
 

@@ -18,16 +18,17 @@ use crate::{
         crds::metal::{BareMetalHost, ErrorType, HostState, HostStatus},
         object::Object,
     },
-    sim::{Context, InfraError, Simulator, bmc::BmcError},
+    sim::{Context, Simulator, SimulatorError, bmc::BmcError},
     sys::error::describe,
-    time::{Alarm, Moment},
+    time::{
+        Alarm, Moment,
+        timeouts::{DEADLINE_ALLOWANCE, SLOWEST_BMC_PASS},
+    },
 };
 
 const POWER_POLL: Duration = Duration::from_secs(60);
 /// On a scaled clock a pass may take this much wall time, and this much of the scenario's. A longer
 /// one would make the subject look slow.
-const WORK_ALLOWANCE: Duration = Duration::from_secs(3);
-const SWITCHING_TIME: Duration = Duration::from_secs(60);
 
 pub struct Operator {
     hosts: Hosts,
@@ -46,7 +47,7 @@ struct Memory {
 }
 
 impl Simulator for Operator {
-    async fn pass(&mut self, alarm: &mut Alarm) -> Result<(), InfraError> {
+    async fn pass(&mut self, alarm: &mut Alarm) -> Result<(), SimulatorError> {
         let (all, mut memories) =
             (self.hosts.context.reflectors.hosts.all(), std::mem::take(&mut self.memories));
         // Side by side, because a real BMC takes its time.
@@ -58,8 +59,8 @@ impl Simulator for Operator {
         let turns = join_all(turns.collect::<Vec<_>>()).await;
         drop(in_use);
         let Context { clock, kube, .. } = &self.hosts.context;
-        if clock.during(began.elapsed().saturating_sub(WORK_ALLOWANCE)) > SWITCHING_TIME {
-            return Err(InfraError::SlowBmc(began.elapsed()));
+        if clock.during(began.elapsed().saturating_sub(DEADLINE_ALLOWANCE)) > SLOWEST_BMC_PASS {
+            return Err(SimulatorError::SlowBmc(began.elapsed()));
         }
         // In the order of their names, so that the same host is claimed whichever BMC was faster.
         for turn in turns {
@@ -93,7 +94,7 @@ struct Turn<'a> {
 }
 
 impl Turn<'_> {
-    async fn take(mut self) -> Result<Self, InfraError> {
+    async fn take(mut self) -> Result<Self, SimulatorError> {
         let (kube, host) = (&self.hosts.context.kube, self.host);
         let is_held = host.metadata.finalizers.iter().flatten().any(|name| name == FINALIZER);
         match (host.is_deleting(), is_held) {
@@ -120,7 +121,7 @@ impl Turn<'_> {
         Ok(self)
     }
 
-    async fn advance(&mut self, status: &mut HostStatus) -> Result<(), InfraError> {
+    async fn advance(&mut self, status: &mut HostStatus) -> Result<(), SimulatorError> {
         let (host, now) = (self.host, self.alarm.now());
         let secrets = &self.hosts.context.reflectors.secrets;
         let secret =

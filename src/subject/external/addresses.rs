@@ -5,8 +5,13 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use k8s_openapi::api::core::v1::Service;
 use serde_json::json;
 
-use super::{Site, prometheus::Prometheus, tap::Tap};
-use crate::{k8s::client::Target, subject::SubjectError};
+use super::{Site, prometheus::Prometheus};
+use crate::{
+    gateway::Endpoint,
+    k8s::client::Target,
+    providers::{ClientSettings, Provider},
+    subject::SubjectError,
+};
 
 const ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
@@ -16,23 +21,25 @@ pub struct Addresses {
     pub bind: IpAddr,
     /// Where the simulated kubelets are.
     pub host: IpAddr,
-    pub aws: SocketAddr,
-    pub grpc: SocketAddr,
+    pub providers: ClientSettings,
     pub exporter: SocketAddr,
     pub prometheus: Option<SocketAddr>,
     pub api: IpAddr,
 }
 
 impl Addresses {
-    pub fn beside_harness(site: &Site, tap: &Tap, prometheus: Option<&Prometheus>) -> Self {
+    pub fn beside_harness(
+        site: &Site,
+        gateway: &Endpoint,
+        prometheus: Option<&Prometheus>,
+    ) -> Self {
         let (credentials, loopback) = (&site.context.credentials, Ipv4Addr::LOCALHOST.into());
         Self {
-            kubeconfig: credentials.kubeconfig(tap.port),
+            kubeconfig: credentials.kubeconfig(gateway.port),
             bind: loopback,
             host: credentials.host,
-            aws: site.aws.address,
-            grpc: site.aws.grpc_address,
-            exporter: site.exporter,
+            providers: site.providers.local_settings(Provider::ALL),
+            exporter: site.simulators.exporter.address,
             prometheus: prometheus.map(Prometheus::address),
             api: loopback,
         }
@@ -41,7 +48,7 @@ impl Addresses {
     /// The same, for a pod. It goes to the API server directly, as its service account.
     pub async fn seen_from_cluster(
         self,
-        Site { context, .. }: &Site,
+        Site { context, providers, .. }: &Site,
     ) -> Result<Self, SubjectError> {
         let service =
             context.kube.get::<Service>(&Target::new::<Service>("default", "kubernetes")).await?;
@@ -62,8 +69,7 @@ impl Addresses {
             kubeconfig: kubeconfig.to_string(),
             bind: Ipv4Addr::UNSPECIFIED.into(),
             host: self.host,
-            aws: context.expose(self.aws.port()).await?,
-            grpc: context.expose(self.grpc.port()).await?,
+            providers: providers.expose(context).await?,
             exporter: context.expose(self.exporter.port()).await?,
             prometheus: match self.prometheus {
                 Some(own) => Some(context.expose(own.port()).await?),

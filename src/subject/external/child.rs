@@ -5,8 +5,9 @@ use std::time::Duration;
 use nix::sys::signal::Signal;
 use tokio::net::unix::pipe::Receiver;
 
-use super::{Mishap, Site, container::Container, pod::DeployedPod, sandbox::Sandbox};
+use super::{ProgramError, Site, container::Container, pod::DeployedPod, sandbox::Sandbox};
 use crate::{
+    record::Crash,
     subject::{SubjectError, file::Program},
     sys::process::Process,
 };
@@ -23,7 +24,7 @@ impl Child {
         site: &Site,
         program: &Program,
         sandbox: &Sandbox,
-    ) -> Result<(Self, Receiver), Mishap> {
+    ) -> Result<(Self, Receiver), ProgramError> {
         Ok(match (&program.deployment, &program.image) {
             (Some(deployment), image) => {
                 let (pod, output) =
@@ -35,9 +36,9 @@ impl Child {
                 (Self::Container(Box::new(container)), output)
             }
             (None, None) => {
-                let (process, output) = sandbox
-                    .spawn()
-                    .map_err(|error| Mishap::Program(format!("could not be started: {error}")))?;
+                let (process, output) = sandbox.spawn().map_err(|error| {
+                    ProgramError::Crash(Crash::NeverReady, format!("could not be started: {error}"))
+                })?;
                 (Self::Process(process), output)
             }
         })

@@ -3,11 +3,13 @@
 use futures::{Stream, StreamExt};
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
-    net::unix::pipe::{self, Receiver},
+    net::unix::pipe::{
+        Receiver, {self},
+    },
 };
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::record::{Change, LogLine, Record, Role};
+use crate::record::{Change, ComponentId, LogLine, Record};
 
 /// For one run of a program. Upstream at verbosity 4 writes about a hundredth of this in a scenario.
 const MOST_BYTES: usize = 64 << 20;
@@ -29,7 +31,11 @@ pub fn pipe<B: AsRef<[u8]> + Send + 'static>(
 }
 
 /// Returns at the end of the output. The error says that there was too much of it.
-pub async fn capture(output: Receiver, role: Role, record: &Record) -> Result<(), String> {
+pub async fn capture(
+    output: Receiver,
+    component: &ComponentId,
+    record: &Record,
+) -> Result<(), String> {
     let (mut output, mut line, mut bytes) = (BufReader::new(output), Vec::new(), 0);
     for _ in 0..MOST_LINES {
         // A line that is in the buffer already is read without a wait. Without this a flood would
@@ -44,7 +50,7 @@ pub async fn capture(output: Receiver, role: Role, record: &Record) -> Result<()
             return Err(format!("floods its log: it wrote more than {} MiB", MOST_BYTES >> 20));
         }
         record.push(Change::Log(LogLine::new(
-            role,
+            component.clone(),
             String::from_utf8_lossy(&line).trim_end().to_owned(),
         )));
     }
@@ -67,7 +73,8 @@ mod tests {
         drop(input);
         output.readable().await.unwrap();
 
-        let mut capturing = capture(output, Role::Autoscaler, &record).boxed();
+        let component = crate::record::Role::Autoscaler.into();
+        let mut capturing = capture(output, &component, &record).boxed();
         assert!(futures::poll!(&mut capturing).is_pending(), "it read all in one turn");
         assert!((1..LINES / 4).contains(&record.entries().len()));
         capturing.await.unwrap();

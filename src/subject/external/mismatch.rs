@@ -5,10 +5,11 @@ use std::{collections::BTreeMap, sync::LazyLock};
 
 use regex::Regex;
 
-use super::{Site, tap::Tap};
+use super::Site;
 use crate::{
     cluster::Version,
-    record::{Change, Cursor, Role},
+    record::{Change, ComponentId, Cursor, Role},
+    subject::external::Sandbox,
     time::Moment,
 };
 
@@ -29,11 +30,11 @@ static FOREIGN_ID: LazyLock<Option<Regex>> = LazyLock::new(|| {
 #[derive(Debug, thiserror::Error)]
 pub enum Mismatch {
     #[error(
-        "the {role} did not start, and keeps asking for {api}, which {} does not serve; use a version \
+        "the {component} did not start, and keeps asking for {api}, which {} does not serve; use a version \
          that does (--kubernetes-version), or add its CRD to the subject's `manifests`",
         version.map_or("this cluster".to_owned(), |version| format!("Kubernetes {version}"))
     )]
-    Unserved { role: Role, api: String, version: Option<Version> },
+    Unserved { component: ComponentId, api: String, version: Option<Version> },
     #[error(
         "the autoscaler's AWS provider gives up on a cluster with a node that is not on AWS, and a \
          real node here has the provider ID {0}; use --cluster local or a new kind cluster"
@@ -42,23 +43,32 @@ pub enum Mismatch {
 }
 
 /// Why a program has not become ready, if the cluster lacks an API that it waits for. A pod's
-/// requests do not pass the tap, so only its log since `birth` can show that.
-pub fn unserved_api(site: &Site, role: Role, tap: &Tap, mut birth: Cursor) -> Option<Mismatch> {
+/// requests do not pass the gateway, so only its log since `birth` can show that.
+pub fn unserved_api(site: &Site, sandbox: &Sandbox, mut birth: Cursor) -> Option<Mismatch> {
     let mut logged = BTreeMap::<String, usize>::new();
-    while let Some(api) = next_capture(&mut birth, role, &UNSERVED) {
+    while let Some(api) = next_capture(&mut birth, &sandbox.component, &UNSERVED) {
         *logged.entry(api).or_default() += 1;
     }
-    let (api, _) =
-        tap.unserved().into_iter().chain(logged).find(|(_, times)| *times >= INSISTENT)?;
-    Some(Mismatch::Unserved { role, api, version: site.cluster.version })
+    let (api, _) = sandbox
+        .endpoint
+        .traffic
+        .unserved()
+        .into_iter()
+        .chain(logged)
+        .find(|(_, times)| *times >= INSISTENT)?;
+    Some(Mismatch::Unserved {
+        component: sandbox.component.clone(),
+        api,
+        version: site.cluster.version,
+    })
 }
 
 /// Resolves if the program says that it cannot work beside the cluster's real nodes.
-pub async fn foreign_node(site: &Site, role: Role) -> Mismatch {
+pub async fn foreign_node(site: &Site, component: &ComponentId) -> Mismatch {
     let record = &site.context.record;
     let (mut cursor, mut growth) = (Cursor::at_end(record), record.growth());
-    while role == Role::Autoscaler && !site.cluster.residents.nodes.is_empty() {
-        if let Some(provider_id) = next_capture(&mut cursor, role, &FOREIGN_ID) {
+    while component.role == Role::Autoscaler && !site.cluster.residents.nodes.is_empty() {
+        if let Some(provider_id) = next_capture(&mut cursor, component, &FOREIGN_ID) {
             return Mismatch::ForeignNode(provider_id);
         }
         if growth.changed().await.is_err() {
@@ -68,11 +78,15 @@ pub async fn foreign_node(site: &Site, role: Role) -> Mismatch {
     std::future::pending().await
 }
 
-/// The first group of `pattern` in the role's next log line that matches.
-fn next_capture(cursor: &mut Cursor, role: Role, pattern: &Option<Regex>) -> Option<String> {
+/// The first group of `pattern` in the component's next log line that matches.
+fn next_capture(
+    cursor: &mut Cursor,
+    component: &ComponentId,
+    pattern: &Option<Regex>,
+) -> Option<String> {
     let pattern = pattern.as_ref()?;
     std::iter::from_fn(|| cursor.next_until(Moment::MAX)).find_map(|entry| match &entry.change {
-        Change::Log(line) if line.role == role => {
+        Change::Log(line) if line.component == *component => {
             let found =
                 pattern.captures(line.message()).or_else(|| pattern.captures(&line.text))?;
             Some(found[1].to_owned())

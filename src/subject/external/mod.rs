@@ -1,4 +1,4 @@
-//! A role that is played by a program: its start, its signs of life and its end.
+//! Running a component that is a program: its start, its probes and its end.
 
 mod addresses;
 mod child;
@@ -6,44 +6,45 @@ mod container;
 mod logs;
 mod mismatch;
 mod pod;
+mod probes;
 mod prometheus;
 mod sandbox;
-mod signs;
-mod tap;
+
 mod unwatched;
 
-use std::{collections::BTreeSet, convert::Infallible, net::SocketAddr, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, convert::Infallible, sync::Arc, time::Duration};
 
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 pub use self::unwatched::Unwatched;
-use self::{child::Child, mismatch::Mismatch, sandbox::Sandbox, signs::Signs};
-use super::{Provider, SubjectError, aggregation, file::Program};
+use self::{child::Child, mismatch::Mismatch, probes::Prober, sandbox::Sandbox};
+use super::{SubjectError, aggregation, file::Program};
 use crate::{
     cluster::Access,
+    gateway::Gateway,
     k8s::{metrics::MetricsApi, object::Labels},
-    record::{Role, Trouble},
-    sim::{Context, aws::Aws, kubelet::Kubelets},
-    sys::error::describe,
-    time::duration::short,
+    providers::{Provider, Providers},
+    record::{Abort, Crash},
+    sim::{Context, Simulators},
+    subject::Component,
+    time::{
+        duration::short,
+        timeouts::{PROGRAM_SILENCE, PROGRAM_START, PROGRAM_STOP},
+    },
 };
 
-pub const START_TIMEOUT: Duration = Duration::from_secs(20);
-/// How long it may go without a sign of life: a scenario's minute, and this much wall time.
-const SILENCE_LIMIT: Duration = Duration::from_secs(5);
 const HEARTBEAT_PAUSE: Duration = Duration::from_secs(1);
 const LAST_WORDS: Duration = Duration::from_millis(250);
-const TERMINATION_GRACE: Duration = Duration::from_secs(5);
 
 /// Where the programs of one scenario run.
 #[derive(Clone)]
 pub struct Site {
     pub context: Context,
     pub cluster: Access,
-    pub kubelets: Kubelets,
-    pub aws: Aws,
-    pub exporter: SocketAddr,
+    pub gateway: Gateway,
+    pub simulators: Simulators,
+    pub providers: Providers,
 }
 
 impl Site {
@@ -53,12 +54,12 @@ impl Site {
 }
 
 /// What a step or a pod adds to the subject file's words.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Request {
     pub provider: Option<Provider>,
     /// Where it is to serve its admission webhooks, if it is to.
     pub webhook_port: Option<u16>,
-    /// Those that it is to serve beside the resource metrics.
+    /// The metrics APIs that it is to serve in this scenario.
     pub metrics_apis: BTreeSet<MetricsApi>,
     pub args: Vec<String>,
     pub env: Labels,
@@ -73,7 +74,7 @@ enum Stage {
 
 /// One run of a program. All that goes wrong with it is reported to the record.
 #[derive(Clone)]
-pub struct Instance(Arc<Shared>);
+pub struct Supervisor(Arc<Shared>);
 
 struct Shared {
     stage: watch::Sender<Stage>,
@@ -83,69 +84,74 @@ struct Shared {
     stands_still: watch::Sender<bool>,
 }
 
-impl PartialEq for Instance {
+impl PartialEq for Supervisor {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }
 }
 
-/// What a program did wrong, or what the harness did.
-enum Mishap {
-    Program(String),
+/// Why a run of a program has ended before it was asked to.
+enum ProgramError {
+    /// The program is at fault. The text completes a sentence about it.
+    Crash(Crash, String),
     Harness(SubjectError),
     Mismatch(Mismatch),
 }
 
-impl<E: Into<SubjectError>> From<E> for Mishap {
+impl<E: Into<SubjectError>> From<E> for ProgramError {
     fn from(error: E) -> Self {
         Self::Harness(error.into())
     }
 }
 
-impl Instance {
-    pub fn start(
+impl Supervisor {
+    /// Starts the component once all of `previous` are gone.
+    pub(in crate::subject) fn start(
         site: &Site,
-        role: Role,
-        program: Arc<Program>,
+        component: Component,
         request: Request,
         is_manual: bool,
-        previous: Option<Self>,
+        previous: Vec<Self>,
     ) -> Self {
-        let instance = Self(Arc::new(Shared {
+        let supervisor = Self(Arc::new(Shared {
             stage: watch::Sender::new(Stage::Starting),
             stopping: CancellationToken::new(),
 
             stands_still: watch::Sender::new(false),
             is_frozen: watch::Sender::new(false),
         }));
-        let (this, site, tasks) = (instance.clone(), site.clone(), &site.context.tasks);
+        let (this, site, tasks) = (supervisor.clone(), site.clone(), &site.context.tasks);
         tasks.spawn(async move {
-            if let Some(previous) = previous {
+            for previous in previous {
                 previous.reaches(|stage| stage == Stage::Gone).await;
             }
             let life = async {
-                let sandbox = Sandbox::prepare(&site, role, &program, &request).await?;
+                let sandbox = Sandbox::prepare(&site, &component, &request).await?;
+                tracing::info!(
+                    "starting the {}: {:?} {:?}",
+                    component.id,
+                    sandbox.command,
+                    sandbox.args
+                );
                 if is_manual {
-                    this.leave_to_user(&site, role, &sandbox).await
+                    this.leave_to_user(&site, &sandbox).await
                 } else {
-                    this.live(&site, role, &program, &sandbox).await
+                    this.live(&site, &component.program, &sandbox).await
                 }
             };
             match life.await {
-                Ok(()) => {}
-                Err(Mishap::Program(how)) => {
-                    site.context.record.report(Trouble::Subject { role, how })
-                }
-                Err(Mishap::Mismatch(mismatch)) => {
-                    site.context.record.report(Trouble::Harness(mismatch.to_string()))
-                }
-                Err(Mishap::Harness(error)) => {
-                    site.context.record.report(Trouble::Harness(describe(&error)))
-                }
+                Ok(()) => tracing::info!("the {} has stopped", component.id),
+                Err(error) => site.context.record.abort(match error {
+                    ProgramError::Crash(crash, how) => {
+                        Abort::Crash { component: component.id, crash, how }
+                    }
+                    ProgramError::Mismatch(mismatch) => Abort::harness(mismatch),
+                    ProgramError::Harness(error) => Abort::harness(error),
+                }),
             }
             this.0.stage.send_replace(Stage::Gone);
         });
-        instance
+        supervisor
     }
 
     /// Waits until it is ready, or, once it has been told to stop, until it is gone.
@@ -205,22 +211,19 @@ impl Instance {
         _ = self.0.stage.subscribe().wait_for(|stage| wanted(*stage)).await;
     }
 
-    async fn leave_to_user(
-        &self,
-        site: &Site,
-        role: Role,
-        sandbox: &Sandbox,
-    ) -> Result<(), Mishap> {
-        if role == Role::Metrics {
+    async fn leave_to_user(&self, site: &Site, sandbox: &Sandbox) -> Result<(), ProgramError> {
+        if sandbox.serves_metrics() {
             aggregation::announce(
                 &site.context,
+                &sandbox.component,
                 site.context.expose(sandbox.port.number).await?,
                 &sandbox.metrics_apis,
             )
             .await?;
         }
         site.context.record.push(crate::record::Change::Notice(format!(
-            "Start the {role} with:\n  {}",
+            "Start the {} with:\n  {}",
+            sandbox.component,
             sandbox.shell_command()
         )));
         self.0.stage.send_replace(Stage::Ready);
@@ -231,12 +234,11 @@ impl Instance {
     async fn live(
         &self,
         site: &Site,
-        role: Role,
         program: &Program,
         sandbox: &Sandbox,
-    ) -> Result<(), Mishap> {
+    ) -> Result<(), ProgramError> {
         let (child, output) = Child::start(site, program, sandbox).await?;
-        let signs = Signs::new(site, role, sandbox, child.pod())?;
+        let prober = Prober::new(site, sandbox, child.pod())?;
 
         let crash = async {
             // Its last words usually say why, so they are read first; but not for ever, since
@@ -246,38 +248,39 @@ impl Instance {
                 tokio::time::sleep(LAST_WORDS).await;
             };
             tokio::select! {
-                read = logs::capture(output, role, &site.context.record) => read.map_err(Mishap::Program)?,
+                read = logs::capture(output, &sandbox.component, &site.context.record) => read.map_err(|how| ProgramError::Crash(Crash::FloodedLog, how))?,
                 () = last_words => {}
             }
             // A process may close its output. Any other log that ends has been cut, and silence would pass for proof.
             if !matches!(child, Child::Process(_))
-                && tokio::time::timeout(SILENCE_LIMIT, child.exited()).await.is_err()
+                && tokio::time::timeout(PROGRAM_SILENCE, child.exited()).await.is_err()
             {
                 return Err(SubjectError::LogLost.into());
             }
-            Err(Mishap::Program(format!("exited by itself ({})", child.exited().await)))
+            Err(ProgramError::Crash(
+                Crash::Exited,
+                format!("exited by itself ({})", child.exited().await),
+            ))
         };
         tokio::pin!(crash);
         tokio::select! {
             biased;
             // It comes first, so that it is reading the record before the first line is captured.
-            mismatch = mismatch::foreign_node(site, role) => return Err(Mishap::Mismatch(mismatch)),
+            mismatch = mismatch::foreign_node(site, &sandbox.component) => return Err(ProgramError::Mismatch(mismatch)),
             crashed = &mut crash => return crashed,
-            watched = self.watch(site, role, program, sandbox, &signs) => watched?,
+            watched = self.watch(site, program, sandbox, &prober) => watched?,
             never = self.obey_freezes(Some(&child)) => match never {},
         }
         // Its output is still read, or a full pipe could keep it from ending.
-        let (has_ended, _) = tokio::join!(
-            child.terminate(TERMINATION_GRACE),
-            tokio::time::timeout(TERMINATION_GRACE, crash)
-        );
+        let (has_ended, _) =
+            tokio::join!(child.terminate(PROGRAM_STOP), tokio::time::timeout(PROGRAM_STOP, crash));
         if has_ended? {
             Ok(())
         } else {
-            Err(Mishap::Program(format!(
-                "ignored SIGTERM for {}, and was killed",
-                short(TERMINATION_GRACE)
-            )))
+            Err(ProgramError::Crash(
+                Crash::IgnoredSigterm,
+                format!("ignored SIGTERM for {}, and was killed", short(PROGRAM_STOP)),
+            ))
         }
     }
 
@@ -285,33 +288,41 @@ impl Instance {
     async fn watch(
         &self,
         site: &Site,
-        role: Role,
         program: &Program,
         sandbox: &Sandbox,
-        signs: &Signs<'_>,
-    ) -> Result<(), Mishap> {
-        let limit = program.start_timeout.map_or(START_TIMEOUT, |span| span.0);
+        prober: &Prober<'_>,
+    ) -> Result<(), ProgramError> {
+        let limit = program.start_timeout.map_or(PROGRAM_START, |span| span.0);
         let start = async {
-            signs.first(program.ready.as_ref()).await;
-            if role == Role::Metrics {
-                aggregation::register(&site.context, signs.address().await?, &sandbox.metrics_apis)
-                    .await?;
+            prober.first(program.ready.as_ref()).await;
+            if sandbox.serves_metrics() {
+                aggregation::register(
+                    &site.context,
+                    &sandbox.component,
+                    prober.address().await?,
+                    &sandbox.metrics_apis,
+                )
+                .await?;
             }
-            signs.contact().await;
-            Ok::<_, Mishap>(())
+            prober.contact().await;
+            Ok::<_, ProgramError>(())
         };
         let Some(started) =
             self.0.stopping.run_until_cancelled(tokio::time::timeout(limit, start)).await
         else {
             return Ok(());
         };
-        started.map_err(|_| match signs.unserved_api() {
-            Some(mismatch) => Mishap::Mismatch(mismatch),
-            None => Mishap::Program(signs.why_not_ready(program.ready.as_ref(), limit)),
+        started.map_err(|_| match prober.unserved_api() {
+            Some(mismatch) => ProgramError::Mismatch(mismatch),
+            None => ProgramError::Crash(
+                Crash::NeverReady,
+                prober.why_not_ready(program.ready.as_ref(), limit),
+            ),
         })??;
+        tracing::info!("the {} is ready", sandbox.component);
         self.0.stage.send_replace(Stage::Ready);
 
-        let limit = SILENCE_LIMIT
+        let limit = PROGRAM_SILENCE
             + Duration::from_secs(60) / site.time_scale()
             + program.latency.map_or(Duration::ZERO, |span| span.0);
         let (mut frozen, mut silence) = (self.0.is_frozen.subscribe(), Duration::ZERO);
@@ -319,15 +330,15 @@ impl Instance {
             _ = frozen.wait_for(|frozen| !frozen).await;
             let (is_last, began) = (self.0.stopping.is_cancelled(), std::time::Instant::now());
             tokio::select! {
-                () = signs.next(program.heartbeat.as_ref()) => silence = Duration::ZERO,
+                () = prober.next(program.heartbeat.as_ref()) => silence = Duration::ZERO,
                 // The time in which we hold it still is not held against it.
                 _ = frozen.changed() => {
                     silence += began.elapsed();
                     continue;
                 }
                 () = tokio::time::sleep(limit.saturating_sub(silence)) => {
-                    let lacking = signs.lacking(program.heartbeat.as_ref());
-                    return Err(Mishap::Program(format!("hangs: {lacking} for {}", short(limit))));
+                    let lacking = prober.lacking(program.heartbeat.as_ref());
+                    return Err(ProgramError::Crash(Crash::Hung, format!("hangs: {lacking} for {}", short(limit))));
                 }
             }
             if is_last {
@@ -339,7 +350,7 @@ impl Instance {
 }
 
 /// The program runs again when this is dropped.
-pub struct Frozen(Instance);
+pub struct Frozen(Supervisor);
 
 impl Drop for Frozen {
     fn drop(&mut self) {

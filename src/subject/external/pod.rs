@@ -25,13 +25,10 @@ use crate::{
         tenancy,
     },
     subject::{SubjectError, shipping::template_of},
+    time::timeouts::{KUBELET_DELAY, POD_START},
 };
 
 const POLL: Duration = Duration::from_millis(100);
-/// With the pull of its image.
-const START_LIMIT: Duration = Duration::from_secs(180);
-/// A kubelet notices a deletion, and a container's end, a little later.
-const KUBELET_DELAY: Duration = Duration::from_secs(3);
 const HOPELESS: [&str; 6] = [
     "ErrImagePull",
     "ImagePullBackOff",
@@ -72,10 +69,9 @@ impl DeployedPod {
         kube.create(&target, manifest).await?;
 
         let started =
-            tokio::time::timeout(START_LIMIT, await_start(&kube, &target, &container)).await;
-        let ip = started.map_err(|_| {
-            SubjectError::Pod(format!("it is still pending after {START_LIMIT:?}"))
-        })??;
+            tokio::time::timeout(POD_START, await_start(&kube, &target, &container)).await;
+        let ip = started
+            .map_err(|_| SubjectError::Pod(format!("it is still pending after {POD_START:?}")))??;
         let params =
             LogParams { container: Some(container.clone()), follow: true, ..LogParams::default() };
         let log = Api::<Pod>::namespaced(kube.client.clone(), &deployment.namespace)

@@ -13,19 +13,17 @@ use tokio::{process::Command, task::AbortHandle};
 use super::Site;
 use crate::{
     k8s::metrics::{CUSTOM_PAGE, EXTERNAL_PAGE},
-    record::Trouble,
+    record::Abort,
     subject::{SubjectError, arguments::scaled},
     sys::{
         http::local_client,
         process::{Port, Process},
     },
+    time::timeouts::{DEADLINE_ALLOWANCE, HELPER_START},
 };
 
 const SCRAPE_INTERVAL: Duration = Duration::from_secs(15);
 const LOOKBACK: Duration = Duration::from_secs(5 * 60);
-const START_LIMIT: Duration = Duration::from_secs(60);
-/// How long it may take to answer a heartbeat. That is all the allowance that a deadline has for it.
-const ANSWER_LIMIT: Duration = Duration::from_secs(3);
 const HEARTBEAT_PAUSE: Duration = Duration::from_secs(1);
 const POLL: Duration = Duration::from_millis(100);
 
@@ -50,7 +48,7 @@ impl Prometheus {
             "metrics_path": "/metrics/cadvisor",
             "bearer_token": credentials.token,
             "tls_config": {"ca_file": "ca.crt"},
-            "static_configs": [{"targets": [site.kubelets.serve_all().await?]}],
+            "static_configs": [{"targets": [site.simulators.kubelets.serve_all().await?]}],
         });
         let exported = [CUSTOM_PAGE, EXTERNAL_PAGE].map(|page| {
             let labels = json!({"plimsoll_page": page.trim_start_matches('/')});
@@ -58,7 +56,7 @@ impl Prometheus {
                 "job_name": page,
                 "metrics_path": page,
                 "honor_labels": true,
-                "static_configs": [{"targets": [site.exporter], "labels": labels}],
+                "static_configs": [{"targets": [site.simulators.exporter.address], "labels": labels}],
             })
         });
         let config = json!({
@@ -77,7 +75,7 @@ impl Prometheus {
             .current_dir(dir.path())
             .stderr(fs::File::create(&log)?)
             .stdout(std::process::Stdio::null());
-        let process = Process::spawn(&mut command)?;
+        let process = Process::spawn(command)?;
 
         let (exited, stopped) = (process.exited(), process.stopped());
         let loss = async move {
@@ -97,8 +95,8 @@ impl Prometheus {
         };
         tokio::select! {
             how = &mut loss => return Err(SubjectError::Prometheus(how)),
-            scraped = tokio::time::timeout(START_LIMIT, scraped) => scraped.map_err(|_| {
-                SubjectError::Prometheus(format!("it had scraped nothing after {START_LIMIT:?}"))
+            scraped = tokio::time::timeout(HELPER_START, scraped) => scraped.map_err(|_| {
+                SubjectError::Prometheus(format!("it had scraped nothing after {HELPER_START:?}"))
             })?,
         }
 
@@ -106,9 +104,9 @@ impl Prometheus {
         let monitor = site.context.tasks.spawn(async move {
             let how = tokio::select! {
                 how = loss => how,
-                () = silence(&client, number) => format!("it gave no answer for {ANSWER_LIMIT:?}"),
+                () = silence(&client, number) => format!("it gave no answer for {DEADLINE_ALLOWANCE:?}"),
             };
-            record.report(Trouble::Harness(SubjectError::Prometheus(how).to_string()));
+            record.abort(Abort::harness(SubjectError::Prometheus(how)));
         });
         Ok(Self { port, monitor, _process: process, _dir: dir })
     }
@@ -126,7 +124,7 @@ async fn targets_up(client: &reqwest::Client, port: u16) -> Option<Value> {
 
 /// Resolves when a query gets no answer in time.
 async fn silence(client: &reqwest::Client, port: u16) {
-    while tokio::time::timeout(ANSWER_LIMIT, targets_up(client, port)).await.is_ok() {
+    while tokio::time::timeout(DEADLINE_ALLOWANCE, targets_up(client, port)).await.is_ok() {
         tokio::time::sleep(HEARTBEAT_PAUSE).await;
     }
 }

@@ -2,22 +2,21 @@
 //!
 //! Of the user's environment it gets `PATH` at most, so no cloud credentials and no kubeconfig.
 
-use std::{collections::BTreeSet, fs, io, os::fd::OwnedFd, path::Path};
+use std::{borrow::Cow, collections::BTreeSet, fs, io, os::fd::OwnedFd, path::Path};
 
 use tempfile::TempDir;
 use tokio::{net::unix::pipe::Receiver, process::Command};
 
-use super::{Request, Site, addresses::Addresses, prometheus::Prometheus, tap::Tap};
+use super::{Request, Site, addresses::Addresses, prometheus::Prometheus};
 use crate::{
+    gateway::Endpoint,
     k8s::{
         metrics::MetricsApi,
         object::{Labels, labels},
     },
-    record::Role,
-    sim::aws::Aws,
+    record::ComponentId,
     subject::{
-        SubjectError, arguments,
-        file::Program,
+        Component, SubjectError, arguments,
         template::{Template, Variable},
     },
     sys::process::{Port, Process},
@@ -31,8 +30,12 @@ const TLS_CERT: &str = "tls.crt";
 const TLS_KEY: &str = "tls.key";
 
 pub struct Sandbox {
+    pub component: ComponentId,
+    /// The port that is kept for the program to listen on.
     pub port: Port,
-    pub tap: Tap,
+    /// The program's door to the API server.
+    pub endpoint: Endpoint,
+    /// The metrics APIs that the program serves in this scenario.
     pub metrics_apis: BTreeSet<MetricsApi>,
     /// Empty if the image knows it.
     pub command: Vec<String>,
@@ -44,26 +47,25 @@ pub struct Sandbox {
     webhook_port: Option<u16>,
     dir: TempDir,
     is_process: bool,
-    aws: Aws,
+
     time_scale: u32,
     _prometheus: Option<Prometheus>,
 }
 
 impl Sandbox {
-    pub async fn prepare(
+    pub(super) async fn prepare(
         site: &Site,
-        role: Role,
-        program: &Program,
+        Component { id, program, .. }: &Component,
         request: &Request,
     ) -> Result<Self, SubjectError> {
-        let dir = tempfile::Builder::new().prefix(role.key()).tempdir_in(&site.cluster.dir)?;
+        let dir = tempfile::Builder::new().prefix(&*id.name).tempdir_in(&site.cluster.dir)?;
         let prometheus = if program.uses(Variable::PrometheusUrl) {
             Some(Prometheus::start(site).await?)
         } else {
             None
         };
-        let tap = Tap::start(&site.cluster).await?;
-        let mut addresses = Addresses::beside_harness(site, &tap, prometheus.as_ref());
+        let endpoint = site.gateway.endpoint_for(&id.name).await?;
+        let mut addresses = Addresses::beside_harness(site, &endpoint, prometheus.as_ref());
         if program.deployment.is_some() {
             addresses = addresses.seen_from_cluster(site).await?;
         }
@@ -75,8 +77,9 @@ impl Sandbox {
             (TLS_KEY, &credentials.key_pem),
         ]);
         let sandbox = Self {
+            component: id.clone(),
             port: Port::reserve()?,
-            tap,
+            endpoint,
             metrics_apis: request.metrics_apis.clone(),
             command: program.command.iter().flat_map(|command| command.value.clone()).collect(),
             args: Vec::new(),
@@ -86,7 +89,7 @@ impl Sandbox {
             webhook_port: request.webhook_port,
             dir,
             is_process: program.is_process(),
-            aws: site.aws.clone(),
+
             time_scale: site.time_scale(),
             _prometheus: prometheus,
         };
@@ -128,19 +131,19 @@ impl Sandbox {
         Ok(Self { args, env, files, ..sandbox })
     }
 
+    pub fn serves_metrics(&self) -> bool {
+        !self.metrics_apis.is_empty()
+    }
+
     pub fn dir(&self) -> &Path {
         self.dir.path()
     }
 
     fn standard_env(&self) -> Labels {
-        let Addresses { aws, host, api, .. } = self.addresses;
-        let (mut env, mock) = (self.aws.environment(), format!("http://{aws}"));
+        let Addresses { providers, host, api, .. } = &self.addresses;
+        let mut env = providers.safeguards.clone();
         env.extend(labels([
             ("KUBECONFIG", self.path(KUBECONFIG).as_str()),
-            ("AWS_ENDPOINT_URL", &mock),
-            // An older SDK ignores AWS_ENDPOINT_URL. Its calls then end at the mock, which is no proxy.
-            ("HTTP_PROXY", &mock),
-            ("HTTPS_PROXY", &mock),
             ("NO_PROXY", &format!("127.0.0.1,localhost,{host},{api}")),
         ]));
         if self.is_process {
@@ -155,9 +158,9 @@ impl Sandbox {
             Variable::Kubeconfig => self.path(KUBECONFIG),
             Variable::Port => self.port.number.to_string(),
             Variable::WebhookPort => self.webhook_port.unwrap_or_default().to_string(),
-            Variable::AwsEndpoint => format!("http://{}", self.addresses.aws),
-            Variable::AwsRegion => self.aws.access.region.clone(),
-            Variable::GrpcAddress => self.addresses.grpc.to_string(),
+            Variable::OfProvider(name) => {
+                self.addresses.providers.variables.get(name).cloned().unwrap_or_default()
+            }
             Variable::CaCert => self.path(CA_CERT),
             Variable::TlsCert => self.path(TLS_CERT),
             Variable::TlsKey => self.path(TLS_KEY),
@@ -187,18 +190,12 @@ impl Sandbox {
             .current_dir(self.dir.path())
             .stdout(writer.try_clone()?)
             .stderr(writer);
-        Ok((Process::spawn(&mut command)?, Receiver::from_owned_fd(OwnedFd::from(reader))?))
+        Ok((Process::spawn(command)?, Receiver::from_owned_fd(OwnedFd::from(reader))?))
     }
 
     /// What [`Self::spawn`] would do, for a shell.
     pub fn shell_command(&self) -> String {
-        let quoted = |word: &String| match word
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "-_=./:,".contains(c))
-        {
-            true => word.clone(),
-            false => format!("'{}'", word.replace('\'', r"'\''")),
-        };
+        let quoted = |word: &String| shlex::try_quote(word).map_or(word.clone(), Cow::into_owned);
         let env: Vec<_> = self
             .env
             .iter()

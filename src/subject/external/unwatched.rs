@@ -4,8 +4,8 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{Request, Site, logs, sandbox::Sandbox};
 use crate::{
-    record::{Record, Role},
-    subject::{SubjectError, file::Program},
+    record::Record,
+    subject::{Component, SubjectError},
     sys::{http::local_client, process::Process},
 };
 
@@ -20,15 +20,15 @@ pub struct Unwatched {
 }
 
 impl Unwatched {
-    pub async fn start(
+    pub(in crate::subject) async fn start(
         site: &Site,
-        program: &Program,
+        component: &Component,
         request: &Request,
     ) -> Result<Self, SubjectError> {
-        let (role, record) = (Role::Autoscaler, site.context.record.clone());
-        let sandbox = Sandbox::prepare(site, role, program, request).await?;
+        let (id, record) = (component.id.clone(), site.context.record.clone());
+        let sandbox = Sandbox::prepare(site, component, request).await?;
         let ((process, output), sink) = (sandbox.spawn()?, record.clone());
-        let reader = tokio::spawn(async move { logs::capture(output, role, &sink).await });
+        let reader = tokio::spawn(async move { logs::capture(output, &id, &sink).await });
         Ok(Self {
             process,
             sandbox,

@@ -4,16 +4,16 @@ use std::collections::HashMap;
 
 use super::Notes;
 use crate::{
+    judge::Count,
+    providers::{GroupTable, Provider},
     record::Role,
     steps::{
         CEILING_NEVER_PASSED,
         facts::{Driver, Fact, Name, Prerequisite},
     },
     suite::Scenario,
-    world::{
-        GroupKind,
-        judge::{Count, DEFAULT_DEADLINE},
-    },
+    time::timeouts::DEFAULT_DEADLINE,
+    world::Requirement,
 };
 
 /// The tag of a scenario that is about the simulators, or that resizes its groups itself.
@@ -26,9 +26,7 @@ pub fn check(scenario: &Scenario, notes: &mut Notes<'_>) {
     check_ceilings(scenario, notes);
     check_drivers(scenario, notes);
     check_provider(scenario, notes);
-    if let Some(why) =
-        scenario.needs.unsimulated().map(str::to_owned).or(scenario.unsimulated_field())
-    {
+    if let Some(why) = scenario.needs.never_met() {
         notes.warn(scenario.line, format!("this scenario is always skipped: {why}"));
     }
 }
@@ -155,12 +153,12 @@ fn check_drivers(scenario: &Scenario, notes: &mut Notes<'_>) {
         ),
         (
             Driver::Hpa,
-            is_meant || needs.hpa || needs.roles.contains(&Role::Operator),
+            is_meant || needs.has(&Requirement::HpaController) || needs.starts(Role::Operator),
             "this scenario has no HPA, so this step tests none; add one, or the tag @no-autoscaler",
         ),
         (
             Driver::Webhooks,
-            needs.webhooks,
+            needs.has(&Requirement::Webhooks),
             "no webhook is asked in this scenario; add `Given the operator is running with its \
              webhooks`",
         ),
@@ -178,9 +176,13 @@ fn check_provider(scenario: &Scenario, notes: &mut Notes<'_>) {
     for (line, fact) in scenario.facts() {
         match fact {
             Fact::StartsAutoscaler => has_started = true,
-            Fact::MakesGroup { kind: GroupKind::AutoScalingGroups, .. } if has_started => {
-                let doubt = "the autoscaler has started before these groups, so it knows of them \
-                             only under --provider aws; move this step above it";
+            Fact::MakesGroup { table: GroupTable { provider: Some(provider), .. }, .. }
+                if has_started && *provider != Provider::default() =>
+            {
+                let doubt = format!(
+                    "the autoscaler has started before these groups, so it knows of them \
+                             only under --provider {provider}; move this step above it"
+                );
                 return notes.warn(line, doubt);
             }
             Fact::MakesGroup { .. } => return,

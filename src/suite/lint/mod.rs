@@ -15,14 +15,14 @@ mod tests;
 
 use super::{Scenario, Source};
 use crate::{
-    input::{removed, text::Problem},
+    input::{removed, text::FileError},
     subject::Subject,
 };
 
 #[derive(Default)]
 pub struct Findings {
-    pub errors: Vec<Problem>,
-    pub warnings: Vec<Problem>,
+    pub errors: Vec<FileError>,
+    pub warnings: Vec<FileError>,
 }
 
 /// Takes the findings of one scenario.
@@ -33,11 +33,11 @@ struct Notes<'a> {
 
 impl Notes<'_> {
     fn error(&mut self, line: usize, message: impl ToString) {
-        self.findings.errors.push(Problem::at(self.file, line, message));
+        self.findings.errors.push(FileError::at(self.file, line, message));
     }
 
     fn warn(&mut self, line: usize, message: impl ToString) {
-        self.findings.warnings.push(Problem::at(self.file, line, message));
+        self.findings.warnings.push(FileError::at(self.file, line, message));
     }
 }
 
@@ -74,8 +74,10 @@ fn old_versions(scenario: &Scenario, notes: &mut Notes<'_>) {
 }
 
 /// The files that add nothing to a run.
-pub fn empty_files(sources: &[Source], scenarios: &[Scenario]) -> Vec<Problem> {
+pub fn empty_files(sources: &[Source], scenarios: &[Scenario]) -> Vec<FileError> {
     let used: std::collections::HashSet<_> = scenarios.iter().map(|it| &it.file).collect();
     let empty = sources.iter().filter(|source| !used.contains(&source.name));
-    empty.map(|source| Problem::at(&source.name, 1, "this file has no scenario; add one")).collect()
+    empty
+        .map(|source| FileError::at(&source.name, 1, "this file has no scenario; add one"))
+        .collect()
 }

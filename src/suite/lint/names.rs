@@ -12,15 +12,15 @@ use crate::{
         names::{MACHINE_NAMESPACE, WORKLOAD_NAMESPACE},
         object::Key,
     },
+    providers::Provider,
     record::Role,
     sim::{Hosts, Platform},
     steps::{
         facts::{Fact, Name, Prerequisite, UPSTREAM_TAINTS, WORKLOAD_KINDS, upstream_annotations},
         known_reasons,
     },
-    subject::{Provider, Subject},
+    subject::Subject,
     suite::{PlacedStep, Scenario},
-    world::GroupKind,
 };
 
 const HOST: &str = "BareMetalHost";
@@ -31,8 +31,8 @@ const NAMES_SHOWN: usize = 8;
 /// What the steps so far have made.
 #[derive(Default)]
 struct Made {
-    /// Pasted MachineSets are among the groups, with no kind.
-    groups: BTreeMap<String, Option<GroupKind>>,
+    /// The provider of each group, pasted ones too. It is `None` where `--provider` decides.
+    groups: BTreeMap<String, Option<Provider>>,
     objects: BTreeMap<String, BTreeSet<Key>>,
     spares: u32,
     is_on_bare_metal: bool,
@@ -43,7 +43,7 @@ struct Made {
 pub fn check(scenario: &Scenario, subject: &Subject, notes: &mut Notes<'_>) {
     let mut made = Made::default();
     subject.manifests.iter().for_each(|manifest| made.add(&manifest.object));
-    let is_open = subject.external_roles().any(|role| scenario.needs.roles.contains(&role));
+    let is_open = subject.external_roles().any(|role| scenario.needs.starts(role));
     let mut absent = Vec::new();
     for placed in &scenario.steps {
         for fact in &placed.step.facts {
@@ -82,7 +82,7 @@ pub fn check(scenario: &Scenario, subject: &Subject, notes: &mut Notes<'_>) {
         // It is fair to check that an operator makes none of its own kinds unasked.
         let is_open = is_open
             || matches!(object.kind.as_str(), MACHINE_AUTOSCALER | "ClusterAutoscaler")
-                && scenario.needs.roles.contains(&Role::Operator);
+                && scenario.needs.starts(Role::Operator);
         made.lack_of(object, is_open).into_iter().for_each(|problem| notes.error(line, problem));
     }
 }
@@ -101,11 +101,11 @@ fn doubt(name: &Name) -> Option<String> {
 impl Made {
     fn note(&mut self, fact: &Fact) {
         match fact {
-            Fact::MakesGroup { name, size, kind } => {
-                self.groups.insert(name.clone(), Some(*kind));
-                self.is_on_bare_metal |= *kind == GroupKind::MachineSets(Platform::BareMetal);
-                if *kind != GroupKind::AutoScalingGroups {
-                    self.add_to_machine_api(MACHINE_SET, name);
+            Fact::MakesGroup { name, size, table } => {
+                self.groups.insert(name.clone(), table.provider);
+                self.is_on_bare_metal |= table.platform == Some(Platform::BareMetal);
+                if let Some(kind) = table.provider.unwrap_or_default().group_kind {
+                    self.add_to_machine_api(kind, name);
                 }
                 for index in (0..*size).take(if self.is_on_bare_metal { usize::MAX } else { 0 }) {
                     self.add_to_machine_api(HOST, &format!("{}{index}", Hosts::own_prefix(name)));
@@ -126,8 +126,9 @@ impl Made {
 
     fn add(&mut self, object: &ObjectRef) {
         let key = object.presumed_key();
-        if object.kind == MACHINE_SET && key.namespace == MACHINE_NAMESPACE {
-            self.groups.entry(key.name.clone()).or_default();
+        let provider = Provider::find(|provider| provider.group_kind == Some(&object.kind));
+        if provider.is_some() && key.namespace == MACHINE_NAMESPACE {
+            self.groups.entry(key.name.clone()).or_insert(provider);
         }
         self.objects.entry(object.kind.clone()).or_default().insert(key);
     }
@@ -143,20 +144,16 @@ impl Made {
     }
 
     fn lack_of_group(&self, name: &str, placed: &PlacedStep) -> Option<String> {
-        let Some(kind) = self.groups.get(name) else {
+        let Some(own) = self.groups.get(name) else {
             let cure = one_of(name, self.groups.keys().map(String::as_str));
             return Some(format!("no earlier step makes the node group \"{name}\"; {cure}"));
         };
-        let is_in_aws = *kind == Some(GroupKind::AutoScalingGroups);
-        match Vec::from_iter(&placed.step.needs.providers)[..] {
-            [Provider::MachineApi] if is_in_aws => Some(format!(
-                "\"{name}\" is an auto scaling group, which has no Machines; use a step on instances"
-            )),
-            [Provider::Aws] if !is_in_aws && *kind != Some(GroupKind::OnRunProvider) => {
-                Some(format!("\"{name}\" is a MachineSet; make it with `AWS auto scaling groups:`"))
-            }
-            _ => None,
-        }
+        let (own, needed) = (own.as_ref()?, placed.step.needs.providers());
+        let other = needed.first().filter(|_| !needed.contains(own))?;
+        Some(format!(
+            "\"{name}\" is {}, and this step is about {}; make it with `{}`, or use another step",
+            own.a_group, other.groups, other.table_step
+        ))
     }
 
     /// With `is_open`, something else may make the object, so only a near miss is refused.
@@ -170,6 +167,8 @@ impl Made {
             return Some(format!("this names no {kind}; write \"name\" or \"namespace/name\""));
         } else if self.of_kind(kind).any(|own| *own == key) {
             return None;
+        } else if let Some(namesake) = self.namesake_with_name(object) {
+            return Some(format!("no step makes the {kind} \"{}\"; write {namesake}", key.name));
         } else if let Some(problem) = self.owner_with_name(kind, &key.name) {
             return Some(problem);
         } else if kind == "Namespace" {
@@ -191,6 +190,17 @@ impl Made {
         let cure =
             twin.map_or_else(|| one_of(&key.name, names), |twin| format!("write \"{twin}\""));
         is_refused.then(|| format!("no earlier step makes the {kind} \"{key}\"; {cure}"))
+    }
+
+    /// The kind under which the scenario has made an object of this name, if that kind has the same
+    /// bare name and is of another API group.
+    fn namesake_with_name(&self, object: &ObjectRef) -> Option<&str> {
+        let mut kinds = self.objects.iter().filter(|(kind, _)| {
+            **kind != object.kind && kind.split('.').next() == Some(object.bare_kind())
+        });
+        kinds
+            .find(|(_, keys)| keys.iter().any(|key| key.name == object.name))
+            .map(|(kind, _)| kind.as_str())
     }
 
     /// A controller gives what it makes the name of its owner and a suffix.

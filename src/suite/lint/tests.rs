@@ -3,7 +3,9 @@ use std::path::Path;
 use crate::{
     steps::Vocabulary,
     subject::Subject,
-    suite::{self, Source, Sources},
+    suite::{
+        Source, Sources, {self},
+    },
 };
 
 const GROUP: &str = "Given node groups:\n| name | size | min | max |\n| pool | 2 | 1 | 3 |";

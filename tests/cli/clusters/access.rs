@@ -1,7 +1,9 @@
 //! The ways in which a kubeconfig leads to its cluster: proxies, and credentials that end.
 
 use std::{
-    io::{self, Read, Write},
+    io::{
+        Read, Write, {self},
+    },
     net::{TcpListener, TcpStream},
     sync::{Arc, mpsc},
     time::{Duration, SystemTime, UNIX_EPOCH},

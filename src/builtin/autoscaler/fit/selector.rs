@@ -1,7 +1,9 @@
 //! Selectors of pods, namespaces and nodes, in one form.
 
 use k8s_openapi::{
-    api::core::v1::{self as core, NodeSelectorRequirement},
+    api::core::v1::{
+        NodeSelectorRequirement, {self as core},
+    },
     apimachinery::pkg::apis::meta::v1::LabelSelector,
 };
 

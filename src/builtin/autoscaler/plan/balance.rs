@@ -5,7 +5,7 @@ use std::{cmp::Reverse, collections::BinaryHeap};
 use crate::{
     builtin::{
         Fault, Faults,
-        autoscaler::{Settings, fit::SimulatedNode, group::Group, settings::CloudProvider},
+        autoscaler::{Settings, fit::SimulatedNode, group::Group},
     },
     k8s::{names::label, quantity::Resources},
 };
@@ -58,7 +58,7 @@ pub fn difference(
 fn is_ignored(settings: &Settings, key: &str) -> bool {
     ALWAYS_IGNORED.contains(&key)
         || settings.balancing_ignore_label.iter().any(|ignored| ignored == key)
-        || (settings.cloud_provider == CloudProvider::Aws && label::AWS_PER_GROUP.contains(&key))
+        || settings.cloud_provider.per_group_labels().contains(&key)
 }
 
 /// Ratios are of the larger amount.

@@ -121,8 +121,9 @@ impl Planner {
     /// Ready, rid of its start-up taints, and with the GPUs that its label promises.
     pub(super) fn is_working(&self, node: &NodeInfo) -> bool {
         let machinery = &node.machinery;
-        let awaits_gpus = machinery.labels.contains_key(self.settings.accelerator_label())
-            && machinery.allocatable.get(GPU_RESOURCE) == Amount::ZERO;
+        let awaits_gpus =
+            machinery.labels.contains_key(self.settings.cloud_provider.accelerator_label())
+                && machinery.allocatable.get(GPU_RESOURCE) == Amount::ZERO;
         let has_startup_taint = machinery.taints.iter().any(|t| self.is_startup_taint(&t.key));
         node.is_ready && !awaits_gpus && !has_startup_taint
     }

@@ -53,9 +53,9 @@ impl Limits {
             limit("memory", None, settings.memory_total, GIB),
         ];
         let gpus = settings.gpu_total.iter();
-        resources.extend(
-            gpus.map(|(name, range)| limit(name, Some(settings.accelerator_label()), *range, 1)),
-        );
+        resources.extend(gpus.map(|(name, range)| {
+            limit(name, Some(settings.cloud_provider.accelerator_label()), *range, 1)
+        }));
         let nodes_left = Some(settings.max_nodes_total as usize).filter(|most| *most > 0);
         let mut limits = Self { nodes_left: nodes_left.unwrap_or(usize::MAX), resources };
 

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use super::{
     Action, GroupView, Growth, Planner, Round, balance,
-    estimate::{self, Estimate},
+    estimate::{
+        Estimate, {self},
+    },
     pending::Batch,
     templates::Template,
 };

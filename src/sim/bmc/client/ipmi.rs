@@ -1,16 +1,13 @@
 //! The IPMI driver.
 
-use std::{net::SocketAddr, time::Duration};
+use std::net::SocketAddr;
 
 use ipmi::{ChassisControl, Error};
 use tokio::{runtime::Handle, task::spawn_blocking};
 use tokio_util::sync::CancellationToken;
 
 use super::{BmcError, Login};
-use crate::{k8s::crds::metal::BootDevice, sim::bmc::chassis};
-
-/// Loopback loses nothing, and a repeated request confuses a session. So only a cut link is retried.
-const PATIENCE: Duration = Duration::from_secs(10);
+use crate::{k8s::crds::metal::BootDevice, sim::bmc::chassis, time::timeouts::IPMI_REQUEST};
 
 pub struct Ipmi(ipmi::Client);
 
@@ -27,7 +24,7 @@ impl From<Error> for BmcError {
 
 impl Ipmi {
     pub async fn connect(socket: SocketAddr, login: &Login) -> Result<Self, BmcError> {
-        let builder = ipmi::Client::builder(socket).timeout(PATIENCE).retries(2);
+        let builder = ipmi::Client::builder(socket).timeout(IPMI_REQUEST).retries(2);
         let builder = builder.username(&login.username).password(&login.password);
         // The crate's handshake cannot move between threads, so it gets one to itself.
         let (runtime, abandoned) = (Handle::current(), CancellationToken::new());

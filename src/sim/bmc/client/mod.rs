@@ -8,8 +8,7 @@ use std::time::{Duration, Instant};
 use self::{ipmi::Ipmi, redfish::Redfish};
 use super::{Address, Login, Protocol};
 use crate::{
-    k8s::crds::metal::BootDevice,
-    sys::http::{REQUEST_LIMIT, local_client_builder},
+    k8s::crds::metal::BootDevice, sys::http::local_client_builder, time::timeouts::HTTP_REQUEST,
 };
 
 /// A BMC takes a request at once, and switches a little later.
@@ -40,7 +39,7 @@ pub struct Connector {
 impl Connector {
     pub fn new(authority: Option<&[u8]>) -> reqwest::Result<Self> {
         let builder =
-            || Ok::<_, reqwest::Error>(local_client_builder(authority)?.timeout(REQUEST_LIMIT));
+            || Ok::<_, reqwest::Error>(local_client_builder(authority)?.timeout(HTTP_REQUEST));
         Ok(Self {
             verifying: builder()?.build()?,
             trusting: builder()?.tls_danger_accept_invalid_certs(true).build()?,
@@ -84,7 +83,7 @@ impl Client {
         }
         let began = Instant::now();
         while self.is_on().await? != on {
-            if began.elapsed() > REQUEST_LIMIT {
+            if began.elapsed() > HTTP_REQUEST {
                 return Err(BmcError::Broken("it took a power request, and did nothing".into()));
             }
             tokio::time::sleep(POWER_POLL).await;

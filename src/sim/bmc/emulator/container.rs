@@ -15,9 +15,11 @@ use testcontainers::{
 };
 use tokio::{io::AsyncReadExt, net::TcpStream};
 
-use super::{EmulatorError, Order, Output, Recipe, Running, START_LIMIT, START_POLL, Services};
-
-use crate::sys::{containers, containers::EngineError};
+use super::{EmulatorError, EmulatorSpec, Output, Recipe, Running, START_POLL, Services};
+use crate::{
+    sys::{containers, containers::EngineError},
+    time::timeouts::HELPER_START,
+};
 
 const LIFELINE: &str = include_str!("../../../../fixtures/bmc/lifeline.py");
 const LIFELINE_PORT: u16 = 8100;
@@ -38,10 +40,14 @@ pub async fn check(recipe: &Recipe, image: &str) -> Result<(), EmulatorError> {
     }
 }
 
-pub async fn start(order: &Order, image: &str, output: &Output) -> Result<Running, EmulatorError> {
-    let recipe = order.recipe;
+pub async fn start(
+    spec: &EmulatorSpec,
+    image: &str,
+    output: &Output,
+) -> Result<Running, EmulatorError> {
+    let recipe = spec.recipe;
     let served: Vec<_> = if recipe.speaks_ipmi {
-        order.ipmi_ports().map(ContainerPort::Udp).collect()
+        spec.ipmi_ports().map(ContainerPort::Udp).collect()
     } else {
         vec![ContainerPort::Tcp(HTTP_PORT)]
     };
@@ -71,7 +77,7 @@ pub async fn start(order: &Order, image: &str, output: &Output) -> Result<Runnin
             host.publish_all_ports = Some(false);
             host.auto_remove = Some(true);
         });
-    let environment = order.environment(FOLDER, Ipv4Addr::UNSPECIFIED.into(), HTTP_PORT);
+    let environment = spec.environment(FOLDER, Ipv4Addr::UNSPECIFIED.into(), HTTP_PORT);
     let request = environment
         .into_iter()
         .fold(request, |request, (name, value)| request.with_env_var(name, value));
@@ -85,7 +91,7 @@ pub async fn start(order: &Order, image: &str, output: &Output) -> Result<Runnin
     };
     let sockets: Vec<_> = served.into_iter().map(outside).collect::<Result<_, _>>()?;
     let services = match sockets[..] {
-        [socket] if !recipe.speaks_ipmi => Services::Redfish { socket, systems: order.hosts },
+        [socket] if !recipe.speaks_ipmi => Services::Redfish { socket, systems: spec.hosts },
         _ => Services::Ipmi(sockets),
     };
     let lifeline =
@@ -107,9 +113,9 @@ pub async fn start(order: &Order, image: &str, output: &Output) -> Result<Runnin
 /// The engine accepts connections while the container runs, even before anything in it listens.
 async fn grasp(lifeline: SocketAddr) -> Option<TcpStream> {
     let began = Instant::now();
-    while began.elapsed() < START_LIMIT {
+    while began.elapsed() < HELPER_START {
         let mut stream = TcpStream::connect(lifeline).await.ok()?;
-        if tokio::time::timeout(START_LIMIT, stream.read_u8()).await.ok()?.is_ok() {
+        if tokio::time::timeout(HELPER_START, stream.read_u8()).await.ok()?.is_ok() {
             return Some(stream);
         }
         tokio::time::sleep(START_POLL).await;

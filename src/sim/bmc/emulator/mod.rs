@@ -18,11 +18,10 @@ use futures::{
 };
 use parking_lot::Mutex;
 
-use self::recipe::{Order, Recipe};
+use self::recipe::{EmulatorSpec, Recipe};
 use super::{Address, BmcConfig, BmcError, Connector, Login, Protocol, system_path};
-use crate::sys::error::describe;
+use crate::{sys::error::describe, time::timeouts::HELPER_START};
 
-const START_LIMIT: Duration = Duration::from_secs(60);
 const START_POLL: Duration = Duration::from_millis(50);
 const LAST_WORDS: usize = 8;
 
@@ -127,15 +126,15 @@ impl BmcConfig {
         time_scale: u32,
     ) -> Result<Option<Emulator>, EmulatorError> {
         let Some(recipe) = Recipe::of(self.backend).filter(|_| hosts > 0) else { return Ok(None) };
-        let (order, output) =
-            (Order { recipe, hosts, time_scale, login: Login::random() }, Output::default());
+        let (spec, output) =
+            (EmulatorSpec { recipe, hosts, time_scale, login: Login::random() }, Output::default());
         let running = match &self.image {
-            None => program::start(&order, &output)?,
-            Some(image) => container::start(&order, image, &output).await?,
+            None => program::start(&spec, &output)?,
+            Some(image) => container::start(&spec, image, &output).await?,
         };
         Ok(Some(Emulator {
             services: running.services,
-            login: order.login,
+            login: spec.login,
             // sushy really fetches the image, and this is all that it is sure to reach.
             agent_image: format!("http://127.0.0.1:{}/redfish/v1/", running.own_port),
             program: recipe.program,
@@ -156,9 +155,9 @@ impl Emulator {
                 let (protocol, socket) = self.services.of(slot, Protocol::Redfish)?;
                 let address = Address { protocol, has_tls: false, socket, path: system_path(slot) };
                 while let Err(error) = self.probe(&connector, &address).await {
-                    if began.elapsed() > START_LIMIT {
+                    if began.elapsed() > HELPER_START {
                         let how =
-                            format!("is not ready after {START_LIMIT:?}: {}", describe(&error));
+                            format!("is not ready after {HELPER_START:?}: {}", describe(&error));
                         return Err(self.output.blame(self.program, how));
                     }
                     tokio::time::sleep(START_POLL).await;
@@ -187,7 +186,7 @@ impl Emulator {
         };
         // A container's published port swallows the datagrams that come too early.
         let patience =
-            if address.protocol == Protocol::Ipmi { START_POLL * 10 } else { START_LIMIT };
+            if address.protocol == Protocol::Ipmi { START_POLL * 10 } else { HELPER_START };
         tokio::time::timeout(patience, asked).await.map_err(|late| BmcError::Broken(late.into()))?
     }
 }

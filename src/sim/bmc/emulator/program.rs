@@ -13,7 +13,7 @@ use tokio::{
     process::Command,
 };
 
-use super::{EmulatorError, Order, Output, Recipe, Running, Services};
+use super::{EmulatorError, EmulatorSpec, Output, Recipe, Running, Services};
 use crate::{
     cluster::WorkDir,
     sys::process::{Port, Process},
@@ -27,27 +27,27 @@ pub fn check(recipe: &Recipe) -> Result<(), EmulatorError> {
         .ok_or(EmulatorError::NoProgram { program: recipe.program, cure: recipe.cure })
 }
 
-pub fn start(order: &Order, output: &Output) -> io::Result<Running> {
-    let (recipe, folder, port) = (order.recipe, WorkDir::create()?, Port::reserve()?);
+pub fn start(spec: &EmulatorSpec, output: &Output) -> io::Result<Running> {
+    let (recipe, folder, port) = (spec.recipe, WorkDir::create()?, Port::reserve()?);
     fs::write(folder.path().join(recipe.script.0), recipe.script.1)?;
     let (ip, services) = if recipe.speaks_ipmi {
         // No UDP port can be kept free for it, so it gets one of loopback's addresses to itself.
         let ip = Ipv4Addr::new(127, rand::random_range(1..255), rand::random(), rand::random());
-        (ip, Services::Ipmi(order.ipmi_ports().map(|port| (ip, port).into()).collect()))
+        (ip, Services::Ipmi(spec.ipmi_ports().map(|port| (ip, port).into()).collect()))
     } else {
         let socket = SocketAddr::from((Ipv4Addr::LOCALHOST, port.number));
-        (Ipv4Addr::LOCALHOST, Services::Redfish { socket, systems: order.hosts })
+        (Ipv4Addr::LOCALHOST, Services::Redfish { socket, systems: spec.hosts })
     };
 
     let (reader, writer) = io::pipe()?;
-    let process = Process::spawn(
-        Command::new(recipe.program)
-            .args(recipe.args)
-            .envs(order.environment(&folder.path().to_string_lossy(), ip.into(), port.number))
-            .current_dir(folder.path())
-            .stdout(writer.try_clone()?)
-            .stderr(writer),
-    )?;
+    let mut command = Command::new(recipe.program);
+    command
+        .args(recipe.args)
+        .envs(spec.environment(&folder.path().to_string_lossy(), ip.into(), port.number))
+        .current_dir(folder.path())
+        .stdout(writer.try_clone()?)
+        .stderr(writer);
+    let process = Process::spawn(command)?;
     let mut lines = BufReader::new(Receiver::from_owned_fd(OwnedFd::from(reader))?).split(b'\n');
     let output = output.clone();
     let read = tokio::spawn(async move {

@@ -47,14 +47,14 @@ impl Recipe {
 }
 
 /// What one scenario needs of an emulator.
-pub struct Order {
+pub struct EmulatorSpec {
     pub recipe: &'static Recipe,
     pub hosts: u32,
     pub time_scale: u32,
     pub login: Login,
 }
 
-impl Order {
+impl EmulatorSpec {
     pub fn ipmi_ports(&self) -> impl Iterator<Item = u16> + use<> {
         (FIRST_IPMI_PORT..=u16::MAX).take(self.hosts as usize)
     }

@@ -1,0 +1,91 @@
+//! The flag `--cloud-provider`, and what else a provider needs in order to find its groups.
+
+use std::path::{Path, PathBuf};
+
+use clap::ValueEnum;
+
+use crate::{k8s::names::label, wire::aws::Access};
+
+/// The values of `--cloud-provider`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum CloudProvider {
+    /// OpenShift's Machine API.
+    #[value(name = "clusterapi")]
+    MachineApi,
+    /// The same, as OpenShift's fork names it. It takes no discovery for the Machine API.
+    #[value(name = "openshift")]
+    OpenShift,
+    Aws,
+    #[value(name = "externalgrpc")]
+    ExternalGrpc,
+}
+
+impl CloudProvider {
+    /// The label that names the type of a node's GPUs.
+    pub fn accelerator_label(self) -> &'static str {
+        match self {
+            Self::Aws => label::AWS_ACCELERATOR,
+            Self::MachineApi | Self::OpenShift | Self::ExternalGrpc => label::ACCELERATOR,
+        }
+    }
+
+    /// The labels that differ from group to group on this cloud, and that balancing ignores.
+    pub fn per_group_labels(self) -> &'static [&'static str] {
+        match self {
+            Self::Aws => &label::AWS_PER_GROUP,
+            Self::MachineApi | Self::OpenShift | Self::ExternalGrpc => &[],
+        }
+    }
+}
+
+/// Where the providers that do not use the Kubernetes API find their groups.
+pub struct Clouds {
+    pub(super) aws: Option<Access>,
+    pub(super) grpc_address: Option<String>,
+}
+
+/// The file that `--cloud-config` names could not be used.
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {source}", path.display())]
+pub struct CloudConfigError {
+    path: PathBuf,
+    source: Box<dyn std::error::Error>,
+}
+
+impl Clouds {
+    /// `variable` looks a name up in the autoscaler's environment.
+    pub fn from_environment(variable: impl Fn(&str) -> Option<String>) -> Self {
+        let aws = || {
+            Some(Access {
+                endpoint: variable("AWS_ENDPOINT_URL")?,
+                region: variable("AWS_REGION")?,
+                key_id: variable("AWS_ACCESS_KEY_ID")?,
+                secret: variable("AWS_SECRET_ACCESS_KEY")?,
+                session_token: variable("AWS_SESSION_TOKEN"),
+            })
+        };
+        Self { aws: aws(), grpc_address: variable("GRPC_ADDRESS") }
+    }
+
+    /// Takes the gRPC provider's address from the file at `path`, as upstream does. No other
+    /// provider reads that file.
+    pub fn with_cloud_config(
+        self,
+        provider: CloudProvider,
+        path: Option<&Path>,
+    ) -> Result<Self, CloudConfigError> {
+        #[derive(serde::Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct CloudConfig {
+            address: String,
+        }
+        let read = |path: &Path| -> Result<CloudConfig, Box<dyn std::error::Error>> {
+            Ok(serde_saphyr::from_str(&std::fs::read_to_string(path)?)?)
+        };
+        let path = path.filter(|_| provider == CloudProvider::ExternalGrpc);
+        let config = path.map(|path| {
+            read(path).map_err(|source| CloudConfigError { path: path.to_owned(), source })
+        });
+        Ok(Self { grpc_address: config.transpose()?.map(|config| config.address), ..self })
+    }
+}

@@ -1,0 +1,97 @@
+//! The values of `--node-group-auto-discovery`, which say which groups are the autoscaler's.
+
+use std::str::FromStr;
+
+use crate::{builtin::autoscaler::providers::CloudProvider, k8s::object::Labels};
+
+/// The label in which upstream looks for a MachineSet's cluster.
+const CLUSTER_NAME: &str = "machine.openshift.io/cluster-name";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Discovery {
+    /// The auto scaling groups that have all of these tags, written as `KEY[=VALUE],…`.
+    Tags(String),
+    /// The MachineSets of this namespace, or of any, that have all of these labels.
+    MachineSets { namespace: Option<String>, labels: Labels },
+    /// The groups of a cloud that the built-in autoscaler has no provider for.
+    OtherCloud,
+}
+
+impl FromStr for Discovery {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        const CURE: &str = "write asg:tag=KEY[=VALUE],… or clusterapi:KEY=VALUE,…";
+        match text.split_once(':').ok_or(CURE)? {
+            ("asg", rest) => {
+                let tags = rest.strip_prefix("tag=").filter(|tags| !tags.is_empty());
+                Ok(Self::Tags(tags.ok_or(CURE)?.to_owned()))
+            }
+            ("clusterapi", rest) => {
+                let (mut namespace, mut labels) = (None, Labels::new());
+                for pair in rest.split(',').filter(|pair| !pair.is_empty()) {
+                    match pair.split_once('=').ok_or(CURE)? {
+                        ("namespace", name) => namespace = Some(name.to_owned()),
+                        ("clusterName", name) => {
+                            _ = labels.insert(CLUSTER_NAME.into(), name.into())
+                        }
+                        (key, value) => _ = labels.insert(key.into(), value.into()),
+                    }
+                }
+                Ok(Self::MachineSets { namespace, labels })
+            }
+            ("label" | "magnum" | "mig", _) => Ok(Self::OtherCloud),
+            _ => Err(CURE),
+        }
+    }
+}
+
+impl Discovery {
+    /// The provider that heeds it.
+    pub fn provider(&self) -> Option<CloudProvider> {
+        match self {
+            Self::Tags(_) => Some(CloudProvider::Aws),
+            Self::MachineSets { .. } => Some(CloudProvider::MachineApi),
+            Self::OtherCloud => None,
+        }
+    }
+
+    /// Whether the provider that `--cloud-provider` calls `name` heeds it.
+    pub fn is_for(&self, name: &str) -> bool {
+        self.provider().is_some_and(|own| clap::ValueEnum::from_str(name, false) == Ok(own))
+    }
+
+    pub(super) fn tags(&self) -> Option<&str> {
+        match self {
+            Self::Tags(tags) => Some(tags),
+            _ => None,
+        }
+    }
+
+    pub(super) fn selects_machine_set(&self, its_namespace: &str, its_labels: &Labels) -> bool {
+        let Self::MachineSets { namespace, labels } = self else { return false };
+        namespace.as_ref().is_none_or(|namespace| namespace == its_namespace)
+            && labels.iter().all(|(key, value)| its_labels.get(key) == Some(value))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::k8s::object::labels;
+
+    #[test]
+    fn a_machine_set_must_meet_every_part() {
+        let selects = |text: &str| {
+            let own = labels([(CLUSTER_NAME, "east"), ("pool", "a")]);
+            text.parse::<Discovery>().unwrap().selects_machine_set("machines", &own)
+        };
+        assert!(selects("clusterapi:namespace=machines,clusterName=east,pool=a"));
+        for text in
+            ["clusterapi:namespace=other", "clusterapi:clusterName=west", "clusterapi:pool=b"]
+        {
+            assert!(!selects(text), "{text}");
+        }
+        assert!("asg:enabled".parse::<Discovery>().is_err());
+    }
+}

@@ -1,0 +1,68 @@
+//! The door through which the subject and the HPA controller reach the API server.
+//!
+//! ```text
+//! built-in component ───────────────────┐
+//! program, HPA controller ─> Endpoint ──┴─> Audit ─> the cluster's client ─> API server
+//! ```
+//!
+//! Each participant has its own stack of tower layers, so whatever a layer does, it does alike to
+//! a built-in component and to a vendor's program. A subject that runs in a pod goes to the API
+//! server directly, because its service account's rights are under test too.
+
+mod audit;
+mod endpoint;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    io,
+    sync::{Arc, OnceLock},
+};
+
+pub use self::{audit::Traffic, endpoint::Endpoint};
+use crate::{cluster::Credentials, k8s::client::Kube, record::Record};
+
+/// One scenario's gateway.
+#[derive(Clone)]
+pub struct Gateway {
+    cluster: Kube,
+    credentials: Arc<Credentials>,
+    /// It is empty at first, since the HPA controller starts before the scenario's clock does.
+    record: Arc<OnceLock<Record>>,
+}
+
+impl Gateway {
+    pub fn new(cluster: Kube, credentials: Arc<Credentials>) -> Self {
+        Self { cluster, credentials, record: Arc::default() }
+    }
+
+    /// From now on, writes each participant's writes and failed requests to `record`.
+    pub fn record_to(&self, record: &Record) {
+        self.record.get_or_init(|| record.clone());
+    }
+
+    /// A client for a participant in this process. It waits only for its own writes, so its caches
+    /// can be as stale as a program's.
+    pub fn client_for(&self, participant: &str) -> Kube {
+        let (client, _) = self.stack_for(participant);
+        Kube { client, freshness: self.cluster.freshness.child(), is_guest: self.cluster.is_guest }
+    }
+
+    /// A port of loopback for a participant in another process.
+    pub async fn endpoint_for(&self, participant: &str) -> io::Result<Endpoint> {
+        let (client, traffic) = self.stack_for(participant);
+        Endpoint::serve(client, traffic, &self.credentials).await
+    }
+
+    fn stack_for(&self, participant: &str) -> (kube::Client, Arc<Traffic>) {
+        let traffic = Arc::new(Traffic::new(participant, self.record.clone()));
+        let upstream = self.cluster.client.clone();
+        let service = tower::ServiceBuilder::new()
+            .layer_fn(|inner| audit::Audit { inner, traffic: traffic.clone() })
+            .service_fn(move |request| {
+                let upstream = upstream.clone();
+                async move { upstream.send(request).await }
+            });
+        (kube::Client::new(service, self.cluster.client.default_namespace()), traffic)
+    }
+}

@@ -1,0 +1,104 @@
+//! The invariant that no node group is resized to beyond its minimum or maximum.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    time::Duration,
+};
+
+use crate::{
+    record::{Bounds, BoundsOrigin, Change, Entry, GroupFact},
+    time::Moment,
+};
+
+/// Tracks the bounds that the scenario has given each group, and judges resizes by them.
+pub struct BoundsRule {
+    /// How long the subject may go on acting on bounds that have been replaced.
+    grace: Duration,
+    groups: HashMap<String, Limits>,
+}
+
+/// What the rule knows of one group.
+#[derive(Default)]
+struct Limits {
+    size: Option<u32>,
+    /// The first entry is the one in force.
+    bounds: BTreeMap<BoundsOrigin, Bounds>,
+    /// The bounds that the subject was told before the last change, and when they were replaced.
+    former: Option<(Bounds, Moment)>,
+}
+
+impl BoundsRule {
+    pub fn new(grace: Duration) -> Self {
+        Self { grace, groups: HashMap::new() }
+    }
+
+    /// Takes in an entry, and describes it if it is a resize that the bounds forbid.
+    ///
+    /// Annotations count only if `is_of_step`, because a subject could widen its own bounds, and a
+    /// faulty operator writes wrong ones.
+    pub fn observe(&mut self, entry: &Entry, is_of_step: bool) -> Option<String> {
+        let Change::Group { name, facts } = &entry.change else { return None };
+        let (group, mut violation) = (self.groups.entry(name.clone()).or_default(), None);
+        for fact in facts {
+            let former = group.former.filter(|(_, replaced)| entry.at < *replaced + self.grace);
+            let found = match *fact {
+                GroupFact::RefusedSize { from, to, bounds } => {
+                    Some((format!("was asked to go from {from} to {to}"), bounds))
+                }
+                GroupFact::Size { size: to, .. } => group.size.replace(to).and_then(|from| {
+                    let bounds = *group.bounds.values().next()?;
+                    let is_excused = former.is_some_and(|(old, _)| !forbids(old, from, to));
+                    (forbids(bounds, from, to) && !is_excused)
+                        .then(|| (format!("went from {from} to {to}"), bounds))
+                }),
+                GroupFact::Bounds { origin: BoundsOrigin::Annotation, .. } if !is_of_step => None,
+                GroupFact::Bounds { origin, bounds } => {
+                    group.set_bounds(origin, bounds, entry.at, former.is_some());
+                    None
+                }
+                GroupFact::Deleted => {
+                    group.size = None;
+                    None
+                }
+                GroupFact::Machine(_) | GroupFact::Removal { .. } | GroupFact::MachineGone(_) => {
+                    None
+                }
+            };
+            violation = violation.or(found);
+        }
+        let (resize, (min, max)) = violation?;
+        Some(format!("node group \"{name}\" {resize}, and its bounds are {min} and {max}"))
+    }
+}
+
+impl Limits {
+    /// If a step changes the bounds several times within the grace period, the former bounds stay
+    /// those from before the first change, since the subject acted on those.
+    fn set_bounds(
+        &mut self,
+        origin: BoundsOrigin,
+        bounds: Option<Bounds>,
+        at: Moment,
+        is_in_grace: bool,
+    ) {
+        let told = self.told();
+        match bounds {
+            Some(bounds) => self.bounds.insert(origin, bounds),
+            None => self.bounds.remove(&origin),
+        };
+        if told != self.told() && !is_in_grace {
+            self.former = told.map(|bounds| (bounds, at));
+        }
+    }
+
+    /// The bounds in force, unless they stand only in the scenario, where no subject has seen them.
+    fn told(&self) -> Option<Bounds> {
+        let (origin, bounds) = self.bounds.first_key_value()?;
+        (*origin != BoundsOrigin::Scenario).then_some(*bounds)
+    }
+}
+
+/// A group that already is beyond its bounds may move towards them.
+fn forbids((min, max): Bounds, from: u32, to: u32) -> bool {
+    (to > max && to > from) || (to < min && to < from)
+}

@@ -1,0 +1,328 @@
+//! One auto scaling group, and what can be asked of it.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Taint;
+use serde_json::json;
+
+use crate::{
+    k8s::object::Labels,
+    providers::Provider,
+    record::{Change, GroupFact, GroupMachine, Record},
+    sim::{Hardware, Launch},
+    time::{Clock, Moment},
+    wire::aws::Lifecycle,
+};
+
+#[derive(Clone, Debug, Default)]
+pub struct GroupConfig {
+    pub name: String,
+    pub min: u32,
+    pub max: u32,
+    pub desired: u32,
+    pub tags: Labels,
+    pub blueprint: Blueprint,
+    pub hardware: Hardware,
+    /// What the instances' kubelets are started with.
+    pub labels: Labels,
+    pub taints: Vec<Taint>,
+}
+
+/// How a group says which instances it launches.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Blueprint {
+    #[default]
+    Template,
+    Configuration,
+    /// A mixed instances policy that names a type.
+    #[serde(rename = "mixed types")]
+    MixedTypes,
+    /// One that names only CPUs, memory and GPUs.
+    Requirements,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Transition {
+    Launch,
+    Termination,
+}
+
+#[derive(Clone, Copy)]
+pub struct Hook {
+    pub transition: Transition,
+    pub timeout: Duration,
+    /// What the timeout does to a new instance.
+    pub abandons: bool,
+}
+
+pub struct Group {
+    pub config: GroupConfig,
+    /// Its place in the account, from which the ids of its resources are made.
+    pub number: usize,
+    pub created: Timestamp,
+    pub instances: Vec<Instance>,
+    /// Newest last.
+    pub activities: Vec<Activity>,
+    pub hooks: Vec<Hook>,
+    /// The states that no instance may leave.
+    pub held: BTreeSet<Lifecycle>,
+    /// How many more instances can be launched, if there is a limit.
+    pub capacity: Option<u32>,
+    /// The capacity that it gets right after the next such call for it.
+    pub next_capacity: Option<(&'static str, Option<u32>)>,
+    /// When to try again, if the last launch failed.
+    pub retry_at: Option<Moment>,
+    pub last_activity: Option<Moment>,
+    /// The loosest bounds that it has had. A client may not have heard of later ones.
+    widest: (u32, u32),
+    clock: Clock,
+    record: Record,
+    provider: Provider,
+    /// The desired size and the instances, as the record last got them.
+    published: Option<(u32, Vec<GroupMachine>)>,
+}
+
+#[derive(Clone)]
+pub struct Instance {
+    pub id: String,
+    pub node: String,
+    pub launch: Launch,
+    pub launched: Moment,
+    pub state: Lifecycle,
+    /// When it entered its state, or the last heartbeat for its hook.
+    pub since: Moment,
+    pub has_joined: bool,
+}
+
+#[derive(Clone)]
+pub struct Activity {
+    pub number: usize,
+    pub instance: Option<String>,
+    pub description: String,
+    pub cause: Cause,
+    pub started: Timestamp,
+    pub ended: Option<Timestamp>,
+    pub status: &'static str,
+    pub message: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Cause {
+    /// The desired and the actual size differed.
+    Size,
+    Request,
+    HealthCheck,
+    Abandoned,
+}
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum GroupError {
+    #[error("New SetDesiredCapacity value {0} is above max value {1} for the AutoScalingGroup.")]
+    AboveMax(i64, u32),
+    #[error("New SetDesiredCapacity value {0} is below min value {1} for the AutoScalingGroup.")]
+    BelowMin(i64, u32),
+    #[error(
+        "Currently, desiredSize equals minSize ({0}). Terminating instance without replacement \
+         will violate group's min size constraint."
+    )]
+    AtMin(u32),
+}
+
+impl Hook {
+    pub fn name(self) -> &'static str {
+        match self.transition {
+            Transition::Launch => "launch",
+            Transition::Termination => "termination",
+        }
+    }
+
+    pub fn waiting_state(self) -> Lifecycle {
+        match self.transition {
+            Transition::Launch => Lifecycle::PendingWait,
+            Transition::Termination => Lifecycle::TerminatingWait,
+        }
+    }
+}
+
+impl Group {
+    pub fn new(
+        config: GroupConfig,
+        number: usize,
+        provider: Provider,
+        clock: &Clock,
+        record: &Record,
+    ) -> Self {
+        Self {
+            widest: (config.min, config.max),
+            config,
+            number,
+            created: clock.timestamp(),
+            instances: Vec::new(),
+            activities: Vec::new(),
+            hooks: Vec::new(),
+            held: BTreeSet::new(),
+            capacity: None,
+            next_capacity: None,
+            retry_at: None,
+            last_activity: None,
+            clock: clock.clone(),
+            record: record.clone(),
+            provider,
+            published: None,
+        }
+    }
+
+    pub fn provider_id(&self, instance: &Instance) -> String {
+        format!("aws:///{}/{}", self.config.hardware.aws_zone(), instance.id)
+    }
+
+    /// Those that count towards its size, oldest first.
+    pub fn live(&self) -> impl Iterator<Item = &Instance> {
+        self.instances.iter().filter(|instance| !instance.state.is_ending())
+    }
+
+    pub fn hook(&self, transition: Transition) -> Option<Hook> {
+        self.hooks.iter().copied().find(|hook| hook.transition == transition)
+    }
+
+    pub fn set_desired(&mut self, desired: i64) -> Result<(), GroupError> {
+        // A table can put a group beyond its bounds, and it may then move towards them.
+        let from = self.config.desired;
+        let allowed = |(min, max): (u32, u32)| i64::from(min.min(from))..=max.max(from).into();
+        let GroupConfig { min, max, .. } = self.config;
+        if !allowed(self.widest).contains(&desired) {
+            self.report(vec![GroupFact::RefusedSize { from, to: desired, bounds: (min, max) }]);
+        }
+        self.config.desired = match u32::try_from(desired) {
+            Ok(size) if allowed((min, max)).contains(&desired) => size,
+            _ if desired > max.into() => return Err(GroupError::AboveMax(desired, max)),
+            _ => return Err(GroupError::BelowMin(desired, min)),
+        };
+        self.retry_at = None;
+        Ok(())
+    }
+
+    /// As in AWS, the desired size moves into the new bounds.
+    pub fn set_bounds(&mut self, min: u32, max: u32) {
+        self.widest = (self.widest.0.min(min), self.widest.1.max(max));
+        let config = &mut self.config;
+        (config.min, config.max, config.desired) = (min, max, config.desired.max(min).min(max));
+    }
+
+    pub fn terminate_and_shrink(&mut self, id: &str) -> Result<Activity, GroupError> {
+        self.set_desired(i64::from(self.config.desired) - 1)
+            .map_err(|_| GroupError::AtMin(self.config.min))?;
+        Ok(self.terminate(id, Cause::Request))
+    }
+
+    pub fn terminate(&mut self, id: &str, cause: Cause) -> Activity {
+        self.end_activity(id, "Cancelled");
+        self.enter(id, Lifecycle::Terminating);
+        // What AWS does of its own accord is not held against the subject.
+        if matches!(cause, Cause::Size | Cause::Request) {
+            let instance = self.instances.iter().find(|instance| instance.id == id);
+            self.report(vec![GroupFact::Removal {
+                description: format!("instance {id} was terminated"),
+                undrained: instance.map(|instance| self.provider_id(instance)),
+            }]);
+        }
+        self.log(Some(id), format!("Terminating EC2 instance: {id}"), cause, "InProgress").clone()
+    }
+
+    /// Ends the wait of an instance that a hook holds.
+    pub fn complete_action(&mut self, id: &str, abandons: bool) {
+        match self
+            .instances
+            .iter()
+            .find(|instance| instance.id == id)
+            .map(|instance| instance.state)
+        {
+            Some(Lifecycle::PendingWait) if abandons => _ = self.terminate(id, Cause::Abandoned),
+            Some(Lifecycle::PendingWait) => self.enter(id, Lifecycle::PendingProceed),
+            Some(Lifecycle::TerminatingWait) => self.enter(id, Lifecycle::TerminatingProceed),
+            _ => {}
+        }
+    }
+
+    pub fn enter(&mut self, id: &str, state: Lifecycle) {
+        for instance in self.instances.iter_mut().filter(|instance| instance.id == id) {
+            (instance.state, instance.since) = (state, self.clock.now());
+        }
+        if state == Lifecycle::InService {
+            self.end_activity(id, "Successful");
+        }
+    }
+
+    pub fn forget(&mut self, id: &str) {
+        self.instances.retain(|instance| instance.id != id);
+        self.end_activity(id, "Successful");
+    }
+
+    pub fn log(
+        &mut self,
+        instance: Option<&str>,
+        description: String,
+        cause: Cause,
+        status: &'static str,
+    ) -> &mut Activity {
+        self.last_activity = Some(self.clock.now());
+        self.activities.push_mut(Activity {
+            number: self.activities.len(),
+            instance: instance.map(str::to_owned),
+            description,
+            cause,
+            started: self.clock.timestamp(),
+            ended: None,
+            status,
+            message: None,
+        })
+    }
+
+    fn end_activity(&mut self, id: &str, status: &'static str) {
+        let latest =
+            self.activities.iter_mut().rfind(|activity| activity.instance.as_deref() == Some(id));
+        if let Some(activity) = latest.filter(|activity| activity.ended.is_none()) {
+            (activity.status, activity.ended) = (status, Some(self.clock.timestamp()));
+        }
+    }
+
+    /// Records what has changed in the group since the last call.
+    pub fn publish(&mut self) {
+        let (name, size) = (&self.config.name, self.config.desired);
+        let summary = |instance: &Instance| GroupMachine {
+            name: instance.id.clone(),
+            group_id: name.clone(),
+            label: format!("{} of {name}", instance.id),
+            provider_id: Some(self.provider_id(instance)),
+            state: Some(instance.state.to_string()),
+        };
+        let machines: Vec<_> = self.instances.iter().map(summary).collect();
+        let (old_size, old_machines) = self.published.take().unzip();
+        let mut old: BTreeMap<_, _> =
+            old_machines.iter().flatten().map(|it| (&it.name, it)).collect();
+
+        let provider = self.provider.0.name;
+        let resize = GroupFact::Size { size, id: name.clone(), provider, is_addressable: true };
+        let mut facts = Vec::from_iter((old_size != Some(size)).then_some(resize));
+        let changed = machines.iter().filter(|machine| old.remove(&machine.name) != Some(machine));
+        facts.extend(changed.cloned().map(GroupFact::Machine));
+        facts.extend(old.into_keys().cloned().map(GroupFact::MachineGone));
+        if !facts.is_empty() {
+            let instances: Vec<_> =
+                machines.iter().map(|it| (&it.provider_id, &it.state)).collect();
+            let object = json!({"name": name, "desired": size, "instances": instances});
+            self.record.push(Change::CloudObject { kind: "AutoScalingGroup", object });
+            self.report(facts);
+        }
+        self.published = Some((size, machines));
+    }
+
+    fn report(&self, facts: Vec<GroupFact>) {
+        self.record.push(Change::Group { name: self.config.name.clone(), facts });
+    }
+}

@@ -1,0 +1,82 @@
+//! The cluster autoscaler's external gRPC provider, which stands for any other cloud. Its groups
+//! behave as auto scaling groups do, in an account of their own.
+
+mod service;
+
+use std::net::SocketAddr;
+
+use crate::{
+    k8s::object::{Labels, labels},
+    providers::{
+        ClientSettings, Descriptor, GroupSpec, NodeProvider, Provider, Work,
+        aws::account::SharedAccount,
+    },
+    record::Bounds,
+    sim::{Context, Platform, Simulators},
+    sys::http::Server,
+};
+
+pub const PROVIDER: Provider = Provider(&Descriptor {
+    name: "externalgrpc",
+    help: "Groups behind the cluster autoscaler's external gRPC provider",
+    a_group: "a group of the gRPC provider",
+    groups: "groups of the gRPC provider",
+    table_step: "node groups:",
+    columns: &[],
+    check_name: |_| Ok(()),
+    platform: Some(Platform::Generic),
+    group_kind: None,
+    kinds: &[],
+    operator_bounds: None,
+    is_served_by_harness: true,
+    variables: &["GRPC_ADDRESS"],
+    settings: &[],
+    fixed_timers: &[],
+    cloud_provider: "externalgrpc",
+    discovery: None,
+    start,
+});
+
+struct ExternalGrpc {
+    account: SharedAccount,
+    port: u16,
+}
+
+fn start<'a>(context: &'a Context, simulators: &'a Simulators) -> Work<'a, Box<dyn NodeProvider>> {
+    Box::pin(async {
+        let (server, account) =
+            (Server::bind().await?, SharedAccount::start(PROVIDER, context, simulators));
+        let port = server.address.port();
+        context.spawn("gRPC provider", server.serve_http2(service::routes(account.clone())));
+        Ok(Box::new(ExternalGrpc { account, port }) as _)
+    })
+}
+
+impl NodeProvider for ExternalGrpc {
+    fn prepare_group<'a>(&'a self, _: &'a GroupSpec) -> Work<'a, bool> {
+        Box::pin(async { Ok(false) })
+    }
+
+    fn create_group<'a>(&'a self, spec: &'a GroupSpec) -> Work<'a> {
+        self.account.create_group(spec);
+        Box::pin(async { Ok(()) })
+    }
+
+    fn enforce_bounds(&self, group: &str, (min, max): Bounds) {
+        self.account.change_group(group, |group| group.set_bounds(min, max));
+    }
+
+    /// The method `NodeGroups` answers with the bounds that are enforced.
+    fn advertise_bounds<'a>(&'a self, _: &'a str, _: Bounds) -> Work<'a> {
+        Box::pin(async { Ok(()) })
+    }
+
+    fn port(&self) -> Option<u16> {
+        Some(self.port)
+    }
+
+    fn client_settings(&self, address: SocketAddr) -> ClientSettings {
+        let named = labels([("GRPC_ADDRESS", address.to_string().as_str())]);
+        ClientSettings { variables: named.clone(), environment: named, safeguards: Labels::new() }
+    }
+}

@@ -1,0 +1,222 @@
+//! A Machine's phases.
+
+use kube::ResourceExt;
+use serde_json::{Value, json};
+
+use super::{cloud, controller::Controller, drain::drain, metal};
+use crate::{
+    k8s::{
+        client::Target,
+        crds::machine::{Machine, Phase},
+        names::annotation,
+        node::NodeExt,
+        object::Object,
+    },
+    providers::machine_api::controller::{FINALIZER, MachineServer, Provision},
+    record::Abort,
+    sim::{Hardware, HardwareError, Launch, Platform, SimulatorError, kubelet::NodeConfig},
+    time::Alarm,
+};
+
+impl Controller {
+    pub(super) async fn reconcile(
+        &mut self,
+        machine: &Machine,
+        alarm: &mut Alarm,
+    ) -> Result<(), SimulatorError> {
+        let is_held = machine.metadata.finalizers.iter().flatten().any(|name| name == FINALIZER);
+        match (machine.is_deleting(), is_held, machine.phase()) {
+            (true, false, _) | (false, true, Some(Phase::Failed | Phase::Deleting)) => Ok(()),
+            (true, true, Some(Phase::Deleting)) => self.remove(machine, alarm).await,
+            (true, true, _) => self.report(machine, json!({"phase": Phase::Deleting})).await,
+            (false, false, _) => {
+                Ok(self.context.kube.set_finalizer(machine, FINALIZER, true).await.map(drop)?)
+            }
+            (false, true, None) => {
+                self.report(machine, json!({"phase": Phase::Provisioning})).await
+            }
+            (false, true, Some(Phase::Provisioning)) => self.provision(machine, alarm).await,
+            (false, true, Some(Phase::Provisioned | Phase::Running)) => {
+                self.run(machine, alarm).await
+            }
+        }
+    }
+
+    async fn provision(
+        &mut self,
+        machine: &Machine,
+        alarm: &mut Alarm,
+    ) -> Result<(), SimulatorError> {
+        let known = self.instances.get(machine.id()).map(|instance| instance.hardware.clone());
+        let hardware = match known.map(Ok).or_else(|| self.hardware_of(machine)) {
+            None => return Ok(()),
+            Some(Ok(hardware)) => hardware,
+            Some(Err(error @ HardwareError::Malformed { .. })) => {
+                return self.report(machine, failure(&error.to_string())).await;
+            }
+            Some(Err(error @ HardwareError::UnknownSize(_))) => {
+                let (kind, name) = machine
+                    .set_name()
+                    .map_or(("Machine", machine.name()), |set| ("MachineSet", set));
+                self.context.record.abort(Abort::Invalid(format!("{kind} \"{name}\": {error}")));
+                return Ok(());
+            }
+        };
+        let launch = self.launches.of(machine.set_name().unwrap_or_default());
+        let new = MachineServer {
+            hardware,
+            launch,
+            began: None,
+            booting_since: None,
+            has_joined: false,
+            is_down: false,
+            ending_since: None,
+        };
+        let instance = self.instances.entry(machine.id().to_owned()).or_insert(new);
+        if instance.began.is_none() {
+            instance.launch = launch;
+        }
+        let provision = match (instance.launch, instance.hardware.platform) {
+            (Launch::Fails, _) => {
+                return self.report(machine, failure("error launching instance")).await;
+            }
+            (Launch::Stalls, _) => Provision::UnderWay,
+            (_, Platform::BareMetal) => {
+                metal::provision(
+                    &self.context,
+                    &self.hosts,
+                    self.host_cache.hosts(),
+                    machine,
+                    instance,
+                    alarm,
+                )
+                .await?
+            }
+            _ => cloud::provision(machine, instance, alarm),
+        };
+
+        if let Provision::Invalid(message) = &provision {
+            return self.report(machine, failure(message)).await;
+        }
+        let obstacle =
+            if let Provision::Blocked(message) = provision { Some(message) } else { None };
+        if machine.error_message() != obstacle {
+            let reason = obstacle.map(|_| "InsufficientResources");
+            self.report(machine, json!({"errorReason": reason, "errorMessage": obstacle})).await?;
+        }
+        if let Provision::Done { provider_id } = provision {
+            self.context
+                .kube
+                .merge(&Target::of(machine), json!({"spec": {"providerID": provider_id}}))
+                .await?;
+            self.report(machine, json!({"phase": Phase::Provisioned})).await?;
+        }
+        Ok(())
+    }
+
+    /// `None` if the Machine's set is gone, so that the Machine is about to be collected.
+    fn hardware_of(&self, machine: &Machine) -> Option<Result<Hardware, HardwareError>> {
+        let set = match machine.set_name() {
+            Some(name) => Some(self.context.reflectors.machine_sets.get(machine.ns(), name)?),
+            None => None,
+        };
+        let annotations = set.as_ref().map_or(machine.annotations(), |set| set.annotations());
+        Some(Hardware::from_provider_spec(&machine.spec.provider_spec.value, annotations))
+    }
+
+    /// A node needs power: it joins when its host has booted, and is unready while that is off.
+    async fn run(&mut self, machine: &Machine, alarm: &mut Alarm) -> Result<(), SimulatorError> {
+        let Some(instance) = self.instances.get_mut(machine.id()) else { return Ok(()) };
+        let time_to_join = instance.launch.time_to_join();
+        if instance.hardware.platform != Platform::BareMetal {
+            let is_up = instance
+                .began
+                .zip(time_to_join)
+                .is_some_and(|(began, time)| alarm.is_due(began + time));
+            return self.join(machine, is_up).await;
+        }
+
+        let power = metal::power(&self.context, machine);
+        let has_power = power == Some(true);
+        instance.booting_since = has_power.then(|| instance.booting_since.unwrap_or(alarm.now()));
+        let boot_time = time_to_join.map(|time| time - instance.launch.time_to_image());
+        let is_up = instance
+            .booting_since
+            .zip(boot_time)
+            .is_some_and(|(since, time)| alarm.is_due(since + time));
+        if instance.has_joined && instance.is_down == is_up {
+            instance.is_down = !is_up;
+            self.kubelets.set_ready(machine.name(), is_up).await?;
+        }
+        match power {
+            Some(_) => self.join(machine, is_up).await,
+            None => self.report(machine, failure("Can't find created instance.")).await,
+        }
+    }
+
+    /// Registers the node once its server is up, and then links it.
+    async fn join(&mut self, machine: &Machine, is_up: bool) -> Result<(), SimulatorError> {
+        let (Some(instance), Some(provider_id), Some(Phase::Provisioned)) =
+            (self.instances.get_mut(machine.id()), &machine.spec.provider_id, machine.phase())
+        else {
+            return Ok(());
+        };
+        if is_up && !instance.has_joined {
+            instance.has_joined = true;
+            let mut annotations = machine.spec.metadata.annotations.clone();
+            annotations.insert(annotation::MACHINE.to_owned(), machine.key().to_string());
+            let config = NodeConfig {
+                name: machine.name(),
+                provider_id,
+                hardware: &instance.hardware,
+                launch: instance.launch,
+                labels: &machine.spec.metadata.labels,
+                annotations,
+                taints: &machine.spec.taints,
+            };
+            return self.kubelets.register(config).await;
+        }
+        match self.context.reflectors.nodes.get("", machine.name()) {
+            Some(node) if node.provider_id() == Some(provider_id) => {
+                let link = json!({"kind": "Node", "name": node.name(), "uid": node.id()});
+                self.report(machine, json!({"phase": Phase::Running, "nodeRef": link})).await
+            }
+            _ => Ok(()),
+        }
+    }
+
+    async fn remove(&mut self, machine: &Machine, alarm: &mut Alarm) -> Result<(), SimulatorError> {
+        if let Some(instance) = self.instances.get_mut(machine.id()) {
+            let must_drain = machine.annotation(annotation::SKIP_DRAIN).is_none();
+            if must_drain
+                && instance.ending_since.is_none()
+                && !drain(&self.context, machine.name()).await?
+            {
+                return Ok(());
+            }
+            let since = *instance.ending_since.get_or_insert(alarm.now());
+            let is_released = match instance.hardware.platform {
+                Platform::BareMetal => metal::release(&self.context, machine).await?,
+                _ => instance.began.is_none() || alarm.is_due(since + cloud::TERMINATION_TIME),
+            };
+            if !is_released {
+                return Ok(());
+            }
+            if instance.has_joined {
+                self.kubelets.remove(machine.name()).await?;
+            }
+            self.instances.remove(machine.id());
+        }
+        self.context.kube.set_finalizer(machine, FINALIZER, false).await?;
+        Ok(())
+    }
+
+    async fn report(&self, machine: &Machine, status: Value) -> Result<(), SimulatorError> {
+        self.context.kube.merge_status(&Target::of(machine), status).await?;
+        Ok(())
+    }
+}
+
+fn failure(message: &str) -> Value {
+    json!({"phase": Phase::Failed, "errorReason": "InvalidConfiguration", "errorMessage": message})
+}

@@ -1,0 +1,132 @@
+//! Facts about node groups and their machines, in words that name no provider.
+//!
+//! Each provider reports its own objects as these facts. The steps on node groups, the invariants
+//! and the charts read nothing else, so they work alike on every provider.
+
+use std::collections::BTreeMap;
+
+/// A group's minimum and maximum size.
+pub type Bounds = (u32, u32);
+
+/// One thing that has become true of a node group.
+#[derive(Clone, Debug, PartialEq)]
+pub enum GroupFact {
+    /// The group exists, and has this desired size.
+    Size {
+        size: u32,
+        /// Tells the group from an earlier one of the same name, whose machines may still be there.
+        id: String,
+        /// The name of the group's provider.
+        provider: &'static str,
+        /// Whether steps can name the group. The invariants cover the other groups too.
+        is_addressable: bool,
+    },
+    Deleted,
+    /// The group has got these bounds, or has lost those of this origin.
+    Bounds {
+        origin: BoundsOrigin,
+        bounds: Option<Bounds>,
+    },
+    /// The provider has refused a size that no bounds of the group have ever allowed.
+    RefusedSize {
+        from: u32,
+        to: i64,
+        bounds: Bounds,
+    },
+    /// A machine has been added to the group, or has changed.
+    Machine(GroupMachine),
+    /// The removal of a machine has been asked for.
+    Removal {
+        /// A sentence such as `instance i-1 was terminated`.
+        description: String,
+        /// The machine's provider id, if it goes with no drain by its provider. Whoever asked must
+        /// then have drained its node.
+        undrained: Option<String>,
+    },
+    /// The machine with this name has left the group.
+    MachineGone(String),
+}
+
+/// Where a group's bounds are stated. If it has several, the first of these counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum BoundsOrigin {
+    /// In an object of their own, such as a MachineAutoscaler.
+    Policy,
+    /// On the group itself, where the subject can write too.
+    Annotation,
+    /// In a table or a step of the scenario.
+    Scenario,
+}
+
+/// A Machine, an instance, or whatever else a provider turns into a node.
+#[derive(Clone, Debug, PartialEq)]
+pub struct GroupMachine {
+    /// The name is unique within the group.
+    pub name: String,
+    /// The `id` of the group that it belongs to.
+    pub group_id: String,
+    /// What a chart calls the machine.
+    pub label: String,
+    /// The `spec.providerID` that its node has or will have.
+    pub provider_id: Option<String>,
+    /// The machine's phase or state, in its provider's words.
+    pub state: Option<String>,
+}
+
+/// A node group at one point of its history.
+#[derive(Clone, Copy)]
+pub struct Group<'a> {
+    pub name: &'a str,
+    /// The name of the group's provider.
+    pub provider: &'static str,
+    /// The desired size.
+    pub size: u32,
+    id: &'a str,
+    machines: &'a BTreeMap<String, GroupMachine>,
+}
+
+impl<'a> Group<'a> {
+    pub fn machines(self) -> impl Iterator<Item = &'a GroupMachine> {
+        self.machines.values().filter(move |machine| machine.group_id == self.id)
+    }
+}
+
+/// What the facts so far add up to, by group name.
+#[derive(Default)]
+pub(super) struct Groups(BTreeMap<String, GroupState>);
+
+#[derive(Default)]
+struct GroupState {
+    /// The id, the provider and the size. A group's machines may be reported before these are.
+    head: Option<(String, &'static str, u32)>,
+    machines: BTreeMap<String, GroupMachine>,
+}
+
+impl Groups {
+    pub fn apply(&mut self, name: &str, facts: &[GroupFact]) {
+        let group = self.0.entry(name.to_owned()).or_default();
+        for fact in facts {
+            match fact {
+                GroupFact::Size { size, id, provider, is_addressable } => {
+                    group.head = is_addressable.then(|| (id.clone(), *provider, *size));
+                }
+                GroupFact::Deleted => group.head = None,
+                GroupFact::Machine(machine) => {
+                    group.machines.insert(machine.name.clone(), machine.clone());
+                }
+                GroupFact::MachineGone(name) => _ = group.machines.remove(name),
+                GroupFact::Bounds { .. }
+                | GroupFact::RefusedSize { .. }
+                | GroupFact::Removal { .. } => {}
+            }
+        }
+    }
+
+    /// The groups that steps can name.
+    pub fn all(&self) -> impl Iterator<Item = Group<'_>> {
+        self.0.iter().filter_map(|(name, GroupState { head, machines })| {
+            let (id, provider, size) = head.as_ref()?;
+            Some(Group { name, provider, size: *size, id, machines })
+        })
+    }
+}

@@ -1,0 +1,97 @@
+//! The options that decide how a scenario runs, and whether it can.
+
+use std::time::Duration;
+
+use crate::{
+    cluster::{Access, Choice, ClusterOffer, ProgramSource},
+    judge::Allowance,
+    providers::Provider,
+    session::Verdict,
+    sim::bmc::BmcConfig,
+    subject::Subject,
+    time::Pace,
+    world::{
+        Needs,
+        needs::{Offer, Party, Unmet},
+    },
+};
+
+#[derive(Clone, Default)]
+pub struct Config {
+    pub subject: Subject,
+    pub programs: ProgramSource,
+    pub cluster: Choice,
+    pub provider: Provider,
+    pub bmc: BmcConfig,
+    pub time_scale: u32,
+    /// Whether every scenario runs on the scaled clock.
+    pub always_scaled: bool,
+    /// The wall time that one scenario may take.
+    pub timeout: Duration,
+}
+
+impl Config {
+    /// The clock that a scenario with these needs runs on.
+    pub fn pace(&self, needs: &Needs) -> Pace {
+        // Nothing shows when the scheduler of an existing cluster is done.
+        let is_existing = matches!(self.cluster, Choice::Existing { .. });
+        if self.always_scaled
+            || self.subject.has_programs()
+            || is_existing
+            || needs.needs_wall_clock()
+        {
+            Pace::Scaled(self.time_scale_for(needs))
+        } else {
+            Pace::Stepped
+        }
+    }
+
+    /// The run's time scale, unless a program, the cap on allowances or an HPA's `behavior` calls for a lower one.
+    pub fn time_scale_for(&self, needs: &Needs) -> u32 {
+        let limits = needs.roles().into_iter().filter_map(|role| self.subject.max_time_scale(role));
+        let greatest = self.time_scale.min(self.greatest_time_scale(needs));
+        needs.hpa_time_unit().scale_up_to(limits.fold(greatest, u32::min))
+    }
+
+    /// The time scale above which a deadline's allowance would pass its cap.
+    pub fn greatest_time_scale(&self, needs: &Needs) -> u32 {
+        Allowance::greatest_time_scale(self.subject.latency(&needs.roles()))
+    }
+
+    /// The verdict of a scenario that cannot run with this subject or these options, on any cluster.
+    pub fn verdict_without_running(&self, needs: &Needs) -> Option<Verdict> {
+        let unmet = || {
+            let unmet = needs.unmet(&self.offer(needs, None))?;
+            Some(match unmet.party() {
+                Party::Subject => Verdict::Unsupported(unmet.to_string()),
+                Party::Harness | Party::Cluster => Verdict::Skipped(unmet.to_string()),
+            })
+        };
+        self.irrelevance(needs).map(Verdict::Skipped).or_else(unmet)
+    }
+
+    /// Why a scenario says nothing of the subject, if it starts only built-in components. Their pass
+    /// would be credited to the vendor.
+    pub fn irrelevance(&self, needs: &Needs) -> Option<String> {
+        let names: Vec<_> = self.subject.external_roles().map(|role| role.to_string()).collect();
+        let is_relevant =
+            names.is_empty() || self.subject.external_roles().any(|role| needs.starts(role));
+        (!is_relevant).then(|| format!("it does not start the subject's {}", names.join(" or ")))
+    }
+
+    /// What this cluster cannot give a scenario, if there is anything.
+    pub fn unmet_by_cluster(&self, needs: &Needs, cluster: &Access) -> Option<Unmet> {
+        needs.unmet_by_cluster(&self.offer(needs, Some(&ClusterOffer::new(&self.cluster, cluster))))
+    }
+
+    fn offer<'a>(&'a self, needs: &Needs, cluster: Option<&'a ClusterOffer>) -> Offer<'a> {
+        let Self { subject, provider, bmc, .. } = self;
+        Offer {
+            subject,
+            provider: *provider,
+            bmc: bmc.backend,
+            time_scale: self.time_scale_for(needs),
+            cluster,
+        }
+    }
+}

@@ -1,0 +1,270 @@
+//! One scenario's run on a leased cluster: start it, run its steps, and finish with an outcome.
+//!
+//! The runner, `plimsoll up` and the public [`Session`](crate::Session) all run scenarios this way.
+
+mod config;
+mod guard;
+mod log;
+mod outcome;
+mod pool;
+mod review;
+
+use std::time::{Duration, Instant};
+
+use futures::future::LocalBoxFuture;
+
+pub use self::{
+    config::Config,
+    outcome::{Outcome, Verdict},
+    pool::{Lease, Pool, PoolEvent},
+};
+use self::{guard::Guard, log::HarnessLog, pool::ClusterCondition};
+use crate::{
+    cluster::{CONTROL_PLANE_NODE, Cluster},
+    judge::FailureKind,
+    record::{Record, Role},
+    sim::Context,
+    subject::Fault,
+    suite::{PlacedStep, Scenario},
+    time::{Pace, duration},
+    world::{Needs, Requirement, StepResult, Testbed, TestbedSpec, World},
+};
+
+/// How many of the subject's last log lines a failure shows.
+const LOG_LINES: usize = 12;
+/// A program's death is reported up to this long after its connections break.
+const DEATH_NOTICE: Duration = Duration::from_millis(250);
+
+/// What a session is for.
+#[derive(Clone, Copy)]
+pub enum SessionMode {
+    /// The scenario gets a verdict. It may run with one more fault than the run has.
+    Judged { fault: Option<Fault> },
+    /// A person works on the cluster, so the clock is scaled, there is no time limit, and `kubectl
+    /// logs` reaches every pod.
+    Interactive,
+}
+
+pub struct Session {
+    pub world: World,
+    guard: Guard,
+    began: Instant,
+    /// The verdict, once something has gone wrong. No step runs after that.
+    ending: Option<Verdict>,
+}
+
+impl Session {
+    /// Starts the world, and whatever must run before the first step. The error is the outcome of a
+    /// scenario that has no world. It must not be cancelled, or an emulator's container may stay.
+    pub async fn start(
+        pool: &Pool,
+        lease: &mut Lease,
+        needs: &Needs,
+        mode: SessionMode,
+    ) -> Result<Self, Box<Outcome>> {
+        let (config, began) = (&pool.config, Instant::now());
+        if let Some(unmet) = config.unmet_by_cluster(needs, lease.access()) {
+            return Err(Box::new(Outcome::new(Verdict::Skipped(unmet.to_string()))));
+        }
+        let (mut subject, time_scale) = (config.subject.clone(), config.time_scale_for(needs));
+        let (pace, limit) = match mode {
+            SessionMode::Judged { fault } => {
+                subject.faults.0.extend(fault);
+                (config.pace(needs), Some(config.timeout))
+            }
+            SessionMode::Interactive => (Pace::Scaled(time_scale), None),
+        };
+        let emulator = config.bmc.launch(needs.hosts_to_rack(), time_scale).await;
+        let emulator = emulator.map_err(|error| Outcome::new(Verdict::error(error)))?;
+
+        // A session that is dropped half-way leaves the cluster marked like this.
+        lease.pooled.condition = ClusterCondition::Unfit;
+        let from_now = || limit.map(|limit| (limit, Instant::now()));
+        let (cluster, interrupted) = (lease.pooled.cluster.clone(), pool.interrupted.clone());
+        let mut guard = Guard {
+            cluster: cluster.clone(),
+            interrupted,
+            log: HarnessLog::new(),
+            timeout: from_now(),
+        };
+        let spec = TestbedSpec {
+            subject,
+            pace,
+            has_hpa_controller: needs.has(&Requirement::HpaController),
+            emulator,
+            earlier_objects: std::mem::take(&mut lease.pooled.earlier_objects),
+        };
+        let world = guard.run(Box::pin(async {
+            tracing::info!("starting the world on the clock {pace:?}");
+            Ok(World::new(Testbed::start(cluster, spec).await?, needs, config.provider))
+        }));
+        let world = match world.await {
+            Ok(world) => world,
+            Err(verdict) => {
+                return Err(Box::new(release(lease, &guard, began, Outcome::new(verdict)).await));
+            }
+        };
+        guard.timeout = from_now();
+        let mut session = Self { world, guard, began, ending: None };
+        session.run(async |world| prepare(world, needs, mode).await).await;
+        Ok(session)
+    }
+
+    /// Whether something has gone wrong, so that no more steps will run.
+    pub fn has_ended(&self) -> bool {
+        self.ending.is_some()
+    }
+
+    /// Runs the step that has this index in its scenario.
+    pub async fn step(&mut self, index: usize, placed: &PlacedStep) {
+        self.run(async |world| {
+            world.driver.begin_step(index);
+            tracing::info!(
+                "at {}, line {}: {}",
+                duration::go(world.driver.now()),
+                placed.line,
+                placed.text
+            );
+            placed.step.run(world).await
+        })
+        .await;
+    }
+
+    /// Lets the world run until something goes wrong or the user interrupts.
+    pub async fn idle(&mut self) {
+        self.run(async |_| std::future::pending().await).await;
+    }
+
+    /// Ends the scenario, and gives its verdict. The outcome of a pass or a skip has the evidence
+    /// only if `keeps_evidence`.
+    pub async fn finish(
+        mut self,
+        lease: &mut Lease,
+        scenario: Option<&Scenario>,
+        keeps_evidence: bool,
+    ) -> Outcome {
+        self.run(async |world| world.driver.conclude().await).await;
+        let Self { mut world, guard, began, ending } = self;
+        let verdict = confirm(ending.unwrap_or(Verdict::Passed), &mut world, &guard).await;
+        let mut outcome = describe_ending(&world, verdict);
+        if let Some(scenario) = scenario {
+            outcome = review::review(scenario, &mut world, outcome);
+        }
+        world.testbed.stop().await;
+        let Context { record, reflectors, .. } = world.testbed.context.clone();
+        drop(world);
+        lease.pooled.earlier_objects = reflectors.uids();
+        let mut outcome = release(lease, &guard, began, outcome).await;
+        outcome.timeline = record.timeline();
+        if keeps_evidence || !outcome.evidence.is_empty() {
+            outcome.evidence = record.evidence();
+            outcome.evidence.insert(log::FILE_NAME.to_owned(), guard.log.text());
+        }
+        outcome.hide(&record.secrets());
+        outcome
+    }
+
+    /// Runs `work` unless the scenario has ended. Whatever aborts the scenario meanwhile overrules
+    /// the work's own result.
+    async fn run(&mut self, work: impl AsyncFnOnce(&mut World) -> StepResult) {
+        if self.has_ended() {
+            return;
+        }
+        let record = self.world.testbed.context.record.clone();
+        let work = unless_aborted(&record, Box::pin(work(&mut self.world)));
+        self.ending = self.guard.run(Box::pin(work)).await.err();
+    }
+}
+
+async fn unless_aborted(record: &Record, work: LocalBoxFuture<'_, StepResult>) -> StepResult {
+    let result = tokio::select! {
+        result = work => result,
+        () = record.aborted() => Ok(()),
+    };
+    record.abort_reason().map_or(result, |reason| Err(reason.into()))
+}
+
+async fn prepare(
+    World { testbed, driver, .. }: &mut World,
+    needs: &Needs,
+    mode: SessionMode,
+) -> StepResult {
+    match mode {
+        SessionMode::Judged { .. } => driver.start_heartbeats(&testbed.cluster),
+        SessionMode::Interactive => testbed.simulators.kubelets.adopt(CONTROL_PLANE_NODE).await?,
+    }
+    if needs.starts(Role::Metrics) {
+        testbed.components.start_metrics(&needs.metrics_apis()).await?;
+    }
+    driver.settle().await
+}
+
+/// A pass or a failure stands only if the control plane and the harness kept up with the clock.
+async fn confirm(verdict: Verdict, world: &mut World, guard: &Guard) -> Verdict {
+    let has_failed = match &verdict {
+        Verdict::Passed => false,
+        Verdict::Failed(failure) => failure.kind() != FailureKind::Crash,
+        _ => return verdict,
+    };
+    if let Err(no_verdict) = guard.run(Box::pin(world.driver.confirm_verdict(has_failed))).await {
+        return no_verdict;
+    }
+    world.driver.longest_stall().map_or(verdict, |gap| {
+        Verdict::error(format!(
+            "the harness stood still for {gap:.1?} while the scaled clock ran on; lower --jobs, or free the machine"
+        ))
+    })
+}
+
+/// The outcome as the steps have left it: the step to blame, the times, and the subject's last words.
+fn describe_ending(World { testbed, driver, .. }: &World, verdict: Verdict) -> Outcome {
+    let progress = &driver.progress;
+    let (step, log) = match &verdict {
+        Verdict::Passed | Verdict::Skipped(_) => (None, Vec::new()),
+        Verdict::Failed(failure) => {
+            (failure.step.or(Some(progress.step)), testbed.context.record.last_news(LOG_LINES))
+        }
+        _ => (Some(progress.step), Vec::new()),
+    };
+    let ends = progress.starts.iter().skip(1).map(|(_, began)| *began).chain([Instant::now()]);
+    Outcome {
+        step,
+        steps: progress
+            .starts
+            .iter()
+            .zip(ends)
+            .map(|((at, began), end)| (*at, end - *began))
+            .collect(),
+        log,
+        remarks: progress.remarks.clone(),
+        scenario_time: Some((driver.now(), testbed.context.clock.pace())),
+        ..Outcome::new(verdict)
+    }
+}
+
+/// Completes an outcome with what only the cluster knows, and says what the cluster is still fit
+/// for. If the verdict needs explaining, the outcome gets the harness's log as its first evidence.
+async fn release(
+    lease: &mut Lease,
+    guard: &Guard,
+    began: Instant,
+    mut outcome: Outcome,
+) -> Outcome {
+    outcome.kubernetes = lease.access().version;
+    outcome.wall_time = began.elapsed();
+    // Whatever the steps saw, it means nothing if the control plane was dying under them.
+    let notice =
+        if matches!(outcome.verdict, Verdict::Error(_)) { DEATH_NOTICE } else { Duration::ZERO };
+    if let Ok(death) = tokio::time::timeout(notice, guard.cluster.failure()).await {
+        outcome.verdict = Verdict::error(death);
+    }
+    if matches!(outcome.verdict, Verdict::Failed(_) | Verdict::Error(_) | Verdict::Invalid(_)) {
+        outcome.evidence.insert(log::FILE_NAME.to_owned(), guard.log.text());
+    }
+    // Only a local cluster is cheap enough to replace after every error.
+    let is_replaced =
+        matches!((&outcome.verdict, &*guard.cluster), (Verdict::Error(_), Cluster::Local(_)));
+    lease.pooled.condition =
+        if is_replaced { ClusterCondition::Unfit } else { ClusterCondition::NeedsReset };
+    outcome
+}

@@ -1,0 +1,196 @@
+//! A pool of clusters, each of which runs one scenario at a time and is reset between two.
+
+use std::{collections::HashSet, sync::Arc};
+
+use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    cluster::{Access, Choice, Cluster, ClusterError, ClusterSpec, Programs},
+    session::Config,
+    sys::{error::describe, process},
+    world::StepError,
+};
+
+pub struct Pool {
+    pub config: Config,
+    pub interrupted: CancellationToken,
+    programs: Programs,
+    size: usize,
+    /// One permit for each cluster that may be in use.
+    permits: Arc<Semaphore>,
+    idle: Arc<Mutex<Vec<PooledCluster>>>,
+}
+
+/// What the user may want to hear while a cluster is being got ready.
+pub enum PoolEvent {
+    StartingCluster,
+    Notice(String),
+    /// A cluster, or something in it, could not be removed.
+    Untidy(String),
+}
+
+/// A cluster, and what its last scenario has left in it.
+#[derive(Clone)]
+pub(super) struct PooledCluster {
+    pub cluster: Arc<Cluster>,
+    pub condition: ClusterCondition,
+    /// The uids of the last scenario's objects, whose events may still be on their way.
+    pub earlier_objects: HashSet<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum ClusterCondition {
+    Clean,
+    NeedsReset,
+    /// No reset can be trusted to undo what has happened to it.
+    Unfit,
+}
+
+/// The sole use of one clean cluster. Dropping it gives the cluster back.
+pub struct Lease {
+    pub(super) pooled: PooledCluster,
+    idle: Arc<Mutex<Vec<PooledCluster>>>,
+    _permit: OwnedSemaphorePermit,
+}
+
+impl Lease {
+    pub fn access(&self) -> &Access {
+        self.pooled.cluster.access()
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.idle.lock().push(self.pooled.clone());
+    }
+}
+
+impl Pool {
+    /// Checks all that can be checked at once, and downloads what is missing. It starts no cluster.
+    /// The pool will have at most `size` of them.
+    pub async fn open(
+        config: Config,
+        size: usize,
+        needs_metrics: bool,
+        interrupted: CancellationToken,
+    ) -> Result<Self, StepError> {
+        config.bmc.check().await?;
+        config.cluster.check().await?;
+        config.subject.check_images(matches!(config.cluster, Choice::Kind(_))).await?;
+        let wanted = config.cluster.programs(needs_metrics && config.subject.needs_prometheus());
+        let programs = Programs::find(&config.programs, wanted).await?;
+        Ok(Self {
+            config,
+            interrupted,
+            programs,
+            size,
+            permits: Arc::new(Semaphore::new(size)),
+            idle: Arc::default(),
+        })
+    }
+
+    /// Waits for a free cluster and resets it, or starts a new one. Returns `None` if the user has
+    /// interrupted. It must not be cancelled, or a half-made kind cluster would stay.
+    pub async fn lease(&self, tell: &dyn Fn(PoolEvent)) -> Result<Option<Lease>, StepError> {
+        let permit = self.permits.clone().acquire_owned().await.map_err(StepError::harness)?;
+        let idle = self.idle.lock().pop();
+        let reused = match idle {
+            Some(pooled) => self.reset_or_stop(pooled, tell).await,
+            None => None,
+        };
+        let pooled = match reused {
+            None if !self.interrupted.is_cancelled() => self.start_cluster(tell).await?,
+            reused => reused,
+        };
+        Ok(pooled.map(|pooled| Lease { pooled, idle: self.idle.clone(), _permit: permit }))
+    }
+
+    /// Stops one idle cluster, which frees its memory for the others. Returns whether there was one.
+    pub async fn shrink(&self, tell: &dyn Fn(PoolEvent)) -> bool {
+        let Some(pooled) = self.idle.lock().pop() else { return false };
+        stop(&pooled.cluster, tell).await;
+        true
+    }
+
+    /// Stops every idle cluster, and removes the containers that the subject has left.
+    pub async fn close(&self, tell: &dyn Fn(PoolEvent)) {
+        while self.shrink(tell).await {}
+        if let Err(error) = self.config.subject.remove_containers().await {
+            tell(PoolEvent::Untidy(format!(
+                "could not remove the subject's containers: {}; run `plimsoll clean`",
+                describe(&error)
+            )));
+        }
+    }
+
+    /// Returns the cluster if it is clean afterwards.
+    async fn reset_or_stop(
+        &self,
+        pooled: PooledCluster,
+        tell: &dyn Fn(PoolEvent),
+    ) -> Option<PooledCluster> {
+        let PooledCluster { cluster, condition, .. } = &pooled;
+        if *condition != ClusterCondition::Unfit {
+            let reset = async {
+                tokio::select! {
+                    biased;
+                    lost = cluster.failure() => Err(lost),
+                    reset = async { if *condition == ClusterCondition::Clean { Ok(()) } else { cluster.reset().await } } => reset,
+                }
+            };
+            match self.interrupted.run_until_cancelled(reset).await {
+                Some(Ok(())) => {
+                    return Some(PooledCluster { condition: ClusterCondition::Clean, ..pooled });
+                }
+                Some(Err(error)) => tell(PoolEvent::Notice(format!(
+                    "Starting anew, because a reset failed: {}",
+                    describe(&error)
+                ))),
+                None => {}
+            }
+        }
+        stop(cluster, tell).await;
+        None
+    }
+
+    /// Returns `None` if the user has interrupted, and then leaves nothing behind.
+    async fn start_cluster(
+        &self,
+        tell: &dyn Fn(PoolEvent),
+    ) -> Result<Option<PooledCluster>, StepError> {
+        tell(PoolEvent::StartingCluster);
+        let Config { cluster: choice, subject, time_scale, .. } = &self.config;
+        let spec = ClusterSpec {
+            choice,
+            programs: &self.programs,
+            manifests: &subject.manifests,
+            deployments: subject.deployments().cloned().collect(),
+            images: subject.deployed_images().collect(),
+            time_scale: *time_scale,
+            cores: (self.size > 1).then(|| process::cores().div_ceil(self.size)),
+            interrupted: &self.interrupted,
+            tell: &|text| tell(PoolEvent::Notice(text)),
+        };
+        let cluster = match Box::pin(Cluster::start(&spec)).await {
+            Err(ClusterError::Interrupted) => return Ok(None),
+            started => started?,
+        };
+        if let Err(error) = subject.check_deployments(&cluster.access().kube).await {
+            cluster.stop().await?;
+            return Err(error.into());
+        }
+        Ok(Some(PooledCluster {
+            cluster: Arc::new(cluster),
+            condition: ClusterCondition::Clean,
+            earlier_objects: HashSet::new(),
+        }))
+    }
+}
+
+async fn stop(cluster: &Cluster, tell: &dyn Fn(PoolEvent)) {
+    if let Err(error) = cluster.stop().await {
+        tell(PoolEvent::Untidy(describe(&error)));
+    }
+}

@@ -1,0 +1,157 @@
+//! Deciding, once the steps are over, whether their verdict is really about the subject.
+//!
+//! A pass may rest on a misspelt name. A failure may come from one, or from something that the
+//! harness does not simulate.
+
+mod gaps;
+mod names;
+mod stuck;
+mod texts;
+
+use std::sync::Arc;
+
+use super::{Outcome, Verdict};
+use crate::{
+    input::manifest::ObjectRef,
+    judge::{Failure, FailureKind},
+    k8s::object::Object,
+    record::{Change, Entry, View},
+    steps::facts::{Fact, Name, WORKLOAD_KINDS},
+    suite::Scenario,
+    world::World,
+};
+
+const FAILED_CREATE: &str = "FailedCreate";
+
+/// Corrects the verdict, if the record shows that it is not about the subject.
+pub fn review(scenario: &Scenario, world: &mut World, mut outcome: Outcome) -> Outcome {
+    let has_vendor = world.testbed.components.subject.has_programs();
+    let (has_begun, entries) =
+        (!world.driver.progress.starts.is_empty(), world.driver.entries().to_vec());
+    let run = Run { scenario, entries: &entries, view: world.view(), has_vendor };
+    let other = match (&mut outcome.verdict, outcome.step) {
+        (Verdict::Passed, _) => run.instead_of_pass(),
+        (Verdict::Failed(failure), Some(step)) if has_begun => {
+            failure.stuck = stuck::explain(run.view);
+            // No slip or gap excuses a crash, or a node that was removed with no drain.
+            let is_of_step = matches!(failure.kind(), FailureKind::Assertion | FailureKind::SetUp);
+            is_of_step.then(|| run.instead_of_failure(failure, step)).flatten()
+        }
+        _ => None,
+    };
+    match other {
+        Some((step, verdict)) => Outcome { step, verdict, log: Vec::new(), ..outcome },
+        None => outcome,
+    }
+}
+
+/// A scenario that has ended.
+struct Run<'a> {
+    scenario: &'a Scenario,
+    entries: &'a [Arc<Entry>],
+    view: &'a View,
+    has_vendor: bool,
+}
+
+/// The true verdict, and the step that it is about.
+type Correction = Option<(Option<usize>, Verdict)>;
+
+fn invalid((step, why): (usize, String)) -> (Option<usize>, Verdict) {
+    (Some(step), Verdict::Invalid(why))
+}
+
+impl Run<'_> {
+    fn instead_of_pass(&self) -> Correction {
+        let Self { scenario, entries, view, .. } = *self;
+        let misspelt = || {
+            scenario.steps.iter().enumerate().find_map(|(step, placed)| {
+                Some((step, names::behind_pass(&placed.step.facts, scenario, entries)?))
+            })
+        };
+        let gap = || Some((None, Verdict::Skipped(gaps::find(entries, view, None)?)));
+        refused_pods(scenario, entries, view).or_else(misspelt).map(invalid).or_else(gap)
+    }
+
+    fn instead_of_failure(&self, failure: &Failure, step: usize) -> Correction {
+        let Self { scenario, entries, view, has_vendor } = *self;
+        let (failed, is_set_up) =
+            (&scenario.steps.get(step)?.step, failure.kind() == FailureKind::SetUp);
+        let misspelt = || {
+            Some((
+                step,
+                names::behind_failure(&failed.facts, scenario, entries, is_set_up, has_vendor)?,
+            ))
+        };
+        let gap = || Some((None, Verdict::Skipped(gaps::find(entries, view, Some(failed))?)));
+        let misspelt = || misspelt().or_else(|| Some((step, gaps::missing_claim(view)?)));
+        // With nothing under test at work, only the scenario can have left a step short.
+        let unmet = || {
+            (is_set_up && !has_had_a_subject(scenario, step, view)).then(|| {
+                invalid((step, format!("{}; check the steps above this one", failure.seen)))
+            })
+        };
+        refused_pods(scenario, entries, view)
+            .or_else(misspelt)
+            .map(invalid)
+            .or_else(gap)
+            .or_else(unmet)
+    }
+}
+
+fn has_had_a_subject(scenario: &Scenario, last: usize, view: &View) -> bool {
+    let mut steps = scenario.steps.iter().take(last + 1);
+    view.autoscaler_has_run || steps.any(|placed| !placed.step.needs.roles().is_empty())
+}
+
+/// A workload whose pods the API server refuses has none pending, so "the group does not grow"
+/// would hold whatever the autoscaler is like.
+fn refused_pods(
+    scenario: &Scenario,
+    entries: &[Arc<Entry>],
+    view: &View,
+) -> Option<(usize, String)> {
+    let mut reasons = scenario.facts().filter_map(|(_, fact)| match fact {
+        Fact::Names(Name::EventReason(reason)) => Some(reason),
+        _ => None,
+    });
+    if reasons.any(|reason| reason == FAILED_CREATE) {
+        return None;
+    }
+    scenario.steps.iter().enumerate().find_map(|(index, placed)| {
+        placed.step.facts.iter().find_map(|fact| {
+            let Fact::Makes(object) = fact else { return None };
+            let why = refusal(object, entries, view)?;
+            Some((index, format!("{} \"{}\" can make no pod: {why}", object.kind, object.name)))
+        })
+    })
+}
+
+/// The API server's answer, if the workload has been refused a pod and has never had one.
+fn refusal<'a>(
+    object: &ObjectRef,
+    entries: &'a [Arc<Entry>],
+    view: &'a View,
+) -> Option<&'a String> {
+    let (kind, key, mut pods) = (&object.kind, object.presumed_key(), view.pods_ever.values());
+    // A stepped clock can outrun a controller's event, but not a Deployment's condition.
+    if kind == "Deployment" {
+        let deployment = view.deployment(&key).ok()?;
+        let mut conditions = deployment.status.as_ref()?.conditions.iter().flatten();
+        let why = conditions.find(|it| it.type_ == "ReplicaFailure")?.message.as_ref();
+        return why.filter(|_| !pods.any(|pod| View::belongs(pod, deployment)));
+    }
+    let is_workload = kind == "ReplicaSet" || WORKLOAD_KINDS.contains(&kind.as_str());
+    let why = changes(entries).take_while(|_| is_workload).find_map(|change| match change {
+        Change::Event(event) if event.reason.as_deref() == Some(FAILED_CREATE) => {
+            let about = &event.involved_object;
+            let is_it = about.kind.as_ref() == Some(kind) && about.name.as_ref() == Some(&key.name);
+            event.message.as_ref().filter(|_| is_it)
+        }
+        _ => None,
+    });
+    why.filter(|_| !pods.any(|pod| pod.owner_named(kind) == Some(&key.name)))
+}
+
+fn changes(entries: &[Arc<Entry>]) -> impl Iterator<Item = &Change> {
+    entries.iter().map(|entry| &entry.change)
+}

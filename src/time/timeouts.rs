@@ -1,0 +1,70 @@
+//! Every time limit of the harness that can decide a verdict.
+//!
+//! A module keeps only its polling intervals, and the times that it simulates, to itself.
+
+use std::time::Duration;
+
+const fn seconds(count: u64) -> Duration {
+    Duration::from_secs(count)
+}
+
+// Conditions, in scenario time. Missing one of these fails the subject.
+
+/// The deadline of a condition that has no `within`.
+pub const DEFAULT_DEADLINE: Duration = seconds(5 * 60);
+/// How long a condition must last once it is met, so that a size of 3 on the way to 6 does not pass.
+pub const HOLD: Duration = seconds(30);
+/// The shortest `for the next`. Timers tick in seconds, so nothing could break a shorter hold.
+pub const SHORTEST_HOLD: Duration = seconds(1);
+/// A failure is put down to a `preStop` hook, which is not simulated, if the hook sleeps longer than this.
+pub const SLOW_POD_STOP: Duration = HOLD;
+
+// The scaled clock's allowances, which keep the time that real work takes from failing the subject.
+
+/// The wall time that each deadline gets for the work of the harness and the control plane. A
+/// helper such as etcd, Prometheus or a BMC that is silent for longer leaves the scenario with no verdict.
+pub const DEADLINE_ALLOWANCE: Duration = seconds(3);
+/// The wall time that each hold gets. It covers the API's timestamps being whole seconds. If the
+/// harness itself stands still for longer, the scenario gets no verdict.
+pub const HOLD_ALLOWANCE: Duration = Duration::from_millis(1500);
+/// The cap on an allowance in scenario time. With more, a deadline would say little of what may pass.
+pub const LARGEST_ALLOWANCE: Duration = seconds(6 * 60);
+/// The most scenario time that one pass of the bare-metal operator may take, if it also takes more
+/// than [`DEADLINE_ALLOWANCE`] of wall time. A longer pass would make the subject look slow.
+pub const SLOWEST_BMC_PASS: Duration = seconds(60);
+/// The most scenario time that a subject's `latency` may amount to in a certification.
+pub const LARGEST_CERTIFIED_LATENCY: Duration = seconds(5 * 60);
+
+// A subject's programs, in wall time. Missing one of these fails the subject.
+
+/// How long a program may take to become ready, unless its subject file gives a `startTimeout`.
+pub const PROGRAM_START: Duration = seconds(20);
+/// How long a program may go without a heartbeat, on top of its latency and one scenario minute.
+pub const PROGRAM_SILENCE: Duration = seconds(5);
+/// How long a program may take to end after SIGTERM.
+pub const PROGRAM_STOP: Duration = seconds(5);
+/// The extra time that a program in a pod gets to end, since a kubelet notices a deletion late.
+pub const KUBELET_DELAY: Duration = seconds(3);
+
+// The harness and its helpers, in wall time. Missing one of these leaves the scenario with no verdict.
+
+/// How long one scenario may take, unless `--timeout` says otherwise.
+pub const SCENARIO: &str = "5m";
+/// How long work may be outstanding while nothing at all happens.
+pub const STALL: Duration = seconds(60);
+/// How long the control plane's work may stay undone after a step has failed, before the failure
+/// is put down to the control plane. The scheduler backs off for up to 10 s.
+pub const BACKLOG: Duration = seconds(12);
+/// How long each program of a control plane may take to start.
+pub const CLUSTER_START: Duration = seconds(120);
+/// How long a subject's pod may take to start, with the pull of its image.
+pub const POD_START: Duration = seconds(180);
+/// How long Prometheus or a BMC emulator may take to start.
+pub const HELPER_START: Duration = seconds(60);
+/// How long the API server may fail to reach a metrics pipeline before the network is blamed.
+pub const METRICS_REACH: Duration = seconds(10);
+/// How long a server of the harness, or of the control plane, may take to answer over HTTP.
+pub const HTTP_REQUEST: Duration = seconds(30);
+/// How long a BMC may take to answer over IPMI. Loopback loses nothing, and a repeated request
+/// confuses a session, so this is long enough that only a cut link leads to a retry.
+pub const IPMI_REQUEST: Duration = seconds(10);

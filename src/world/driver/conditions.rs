@@ -1,0 +1,145 @@
+//! Letting time pass until the judge has a verdict on a step's condition.
+
+use std::time::Duration;
+
+use super::Driver;
+use crate::{
+    judge::{
+        Count, Happening, HappeningMonitor, Monitor, Replay, Start, State, StateMonitor, Status,
+    },
+    time::{Moment, duration::short, timeouts::LARGEST_ALLOWANCE},
+    world::{StepError, StepResult},
+};
+
+impl Driver {
+    /// The state must be reached within `limit`, and then hold for a while.
+    pub async fn expect_reached(&mut self, state: &State, limit: Duration) -> StepResult {
+        self.expect_state(state, &|start, replay| {
+            StateMonitor::reached(state, limit, start, replay)
+        })
+        .await
+        .and_then(|late| self.note_if_late(late))
+    }
+
+    /// The state must hold now, and at every moment of `duration`.
+    pub async fn expect_held(&mut self, state: &State, duration: Duration) -> StepResult {
+        self.expect_state(state, &|start, replay| {
+            StateMonitor::held(state, duration, start, replay)
+        })
+        .await
+        .map(drop)
+    }
+
+    /// Waits for a state that an action is to bring about.
+    pub async fn await_state(&mut self, state: &State) -> StepResult {
+        self.expect_state(state, &|start, replay| StateMonitor::set_up(state, start, replay))
+            .await?;
+        self.settle().await
+    }
+
+    /// The happening must have occurred as often as `count` says, within `limit`.
+    pub async fn expect_happened(
+        &mut self,
+        happening: Happening,
+        count: Count,
+        limit: Duration,
+    ) -> StepResult {
+        let began = self.now();
+        self.settle().await?;
+        let mut monitor = HappeningMonitor::counted(happening, count, limit, self.start(began));
+        let late = self.await_verdict(&mut monitor).await?;
+        self.note_if_late(late)
+    }
+
+    /// The happening must not have occurred, and must not for `duration`. After that it may.
+    pub async fn expect_not_yet(&mut self, happening: Happening, duration: Duration) -> StepResult {
+        let mut monitor = HappeningMonitor::absent(happening, duration, self.now(), self.allowance);
+        self.await_verdict(&mut monitor).await.map(drop)
+    }
+
+    /// The happening must not have occurred, and must not until the scenario ends.
+    pub fn expect_never(&mut self, happening: Happening) -> StepResult {
+        self.absences.forbid(
+            happening,
+            self.progress.step,
+            self.progress.pattern.clone(),
+            self.now(),
+        );
+        self.context.record.update_copy(&mut self.entries);
+        Ok(self.absences.check(&self.entries)?)
+    }
+
+    /// Has the absences watched for as long after an action as after their own steps.
+    pub fn prolong_absences(&mut self) {
+        self.absences.prolong(self.now());
+    }
+
+    fn start(&self, began: Moment) -> Start {
+        Start { began, settled: self.now(), allowance: self.allowance }
+    }
+
+    /// Returns how long after its stated deadline the state was reached.
+    async fn expect_state<'a>(
+        &mut self,
+        state: &State,
+        monitor: &dyn Fn(Start, Replay) -> StateMonitor<'a>,
+    ) -> Result<Duration, StepError> {
+        let began = self.now();
+        self.sample(state).await?;
+        self.view();
+        let mut monitor = monitor(self.start(began), std::mem::take(&mut self.replay));
+        let late = loop {
+            let late = self.await_verdict(&mut monitor).await?;
+            if state.polled_path().is_none() {
+                break late;
+            }
+            self.sample(state).await?;
+            if monitor.confirm(self.entries()) {
+                break late;
+            }
+        };
+        self.replay = monitor.into_replay();
+        Ok(late)
+    }
+
+    /// Brings the record up to date for this state, with a fresh reply if the state needs one.
+    async fn sample(&mut self, state: &State) -> StepResult {
+        if let Some(path) = state.polled_path() {
+            self.pollers.poll(&self.context, path);
+        }
+        self.settle().await
+    }
+
+    /// Returns how long after its stated deadline the condition was met.
+    async fn await_verdict(&mut self, monitor: &mut dyn Monitor) -> Result<Duration, StepError> {
+        let mut complete_until = None;
+        self.entries();
+        loop {
+            match monitor.judge(&self.entries, complete_until) {
+                Status::Pending { until } => complete_until = Some(self.advance(until).await?),
+                Status::Held { late } => return Ok(late),
+                Status::Failed(failure) => return Err(failure.into()),
+            }
+        }
+    }
+
+    /// A pass that needed the allowance says so. A deadline only starts once the world is quiet,
+    /// so a slow cluster can push it beyond any allowance, and then there is no verdict.
+    fn note_if_late(&mut self, late: Duration) -> StepResult {
+        if late > LARGEST_ALLOWANCE {
+            return Err(StepError::harness(format!(
+                "the condition was met {} after its deadline, but the cluster was too slow to tell \
+                 whose delay that was; lower --time-scale or --jobs",
+                short(late)
+            )));
+        }
+        if !late.is_zero() {
+            let remark = format!(
+                "met {} after its deadline, within the scaled clock's allowance",
+                short(late)
+            );
+            self.progress.remarks.push((self.progress.step, remark));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,232 @@
+//! Moving a scenario's clock, and feeding its record to the judge.
+//!
+//! The driver knows no topic. It waits for quiet, lets time pass, and asks the judge's monitors
+//! until they have a verdict.
+
+mod conditions;
+mod controllers;
+mod heartbeats;
+mod polling;
+mod pulse;
+mod quiescence;
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use kube::api::{ApiResource, DynamicObject};
+use tokio::sync::watch;
+
+use self::{heartbeats::Heartbeats, polling::Pollers, pulse::Pulse, quiescence::Quiescence};
+use crate::{
+    cluster::Access,
+    judge::{Absences, Allowance, Entries, Invariants, Replay},
+    k8s::{kinds::GroupKind, reflector::Reflector, tenancy},
+    record::{Abort, Change, Entry, Role, View},
+    sim::Context,
+    subject::{Components, Paused},
+    time::{Moment, Pace},
+    world::{StepError, StepResult, Testbed},
+};
+
+pub struct Driver {
+    context: Context,
+    components: Arc<Components>,
+    quiescence: Quiescence,
+    pollers: Pollers,
+    pulse: Pulse,
+    heartbeats: Option<Heartbeats>,
+    /// A copy of the record's entries, which the judge reads without a lock.
+    entries: Vec<Arc<Entry>>,
+    replay: Replay,
+    growth: watch::Receiver<()>,
+    allowance: Allowance,
+    absences: Absences,
+    invariants: Invariants,
+    pub progress: StepProgress,
+}
+
+/// How far a scenario's steps have come.
+#[derive(Default)]
+pub struct StepProgress {
+    /// The index of the step that is running.
+    pub step: usize,
+    /// The pattern of that step's definition, or of the part of it that is running.
+    pub pattern: Arc<str>,
+    /// When each step so far began, in scenario time and in wall time.
+    pub starts: Vec<(Moment, Instant)>,
+    /// What a reader of a pass should know, each with the index of its step.
+    pub remarks: Vec<(usize, String)>,
+}
+
+impl Driver {
+    /// `latency` is the longest reaction time among the programs that the scenario starts.
+    pub fn new(Testbed { context, cluster, components, .. }: &Testbed, latency: Duration) -> Self {
+        let allowance = Allowance::new(context.clock.pace(), latency);
+        Self {
+            context: context.clone(),
+            components: components.clone(),
+            quiescence: Quiescence::new(context, cluster),
+            pollers: Pollers::default(),
+            pulse: Pulse::start(context),
+            heartbeats: None,
+            entries: Vec::new(),
+            replay: Replay::default(),
+            growth: context.record.growth(),
+            allowance,
+            absences: Absences::new(allowance),
+            invariants: Invariants::new(allowance.deadline),
+            progress: StepProgress::default(),
+        }
+    }
+
+    pub fn now(&self) -> Moment {
+        self.context.clock.now()
+    }
+
+    /// The record so far.
+    pub fn entries(&mut self) -> &Entries {
+        self.context.record.update_copy(&mut self.entries);
+        &self.entries
+    }
+
+    /// The state of things now.
+    pub fn view(&mut self) -> &View {
+        self.context.record.update_copy(&mut self.entries);
+        self.replay.catch_up(&self.entries);
+        self.replay.view()
+    }
+
+    pub fn begin_step(&mut self, index: usize) {
+        self.progress.step = index;
+        self.progress.starts.push((self.now(), Instant::now()));
+    }
+
+    /// From now on, records every object of this kind.
+    pub async fn follow_kind(&mut self, resource: &ApiResource) -> StepResult {
+        let (kube, kind) = (&self.context.kube, GroupKind::from(resource));
+        if self.quiescence.followed.contains_key(&kind) {
+            return Ok(());
+        }
+        let reflector = Reflector::<DynamicObject>::of_resource(kube, resource.clone()).await;
+        let (reflector, is_guest) = (reflector.map_err(StepError::of_input)?, kube.is_guest);
+        self.quiescence.followed.insert(kind.clone(), reflector.clone());
+        self.context.record.follow(&reflector, move |mut update| {
+            if is_guest {
+                tenancy::hide_reservation(&mut Arc::make_mut(&mut update.object).data);
+            }
+            Change::Object { kind: kind.clone(), update }
+        });
+        Ok(())
+    }
+
+    /// The kinds that [`Self::follow_kind`] has been called for.
+    pub fn followed_kinds(&self) -> impl Iterator<Item = &GroupKind> {
+        self.quiescence.followed.keys()
+    }
+
+    /// Waits until nothing is in flight. A stepped clock stands still meanwhile.
+    pub async fn settle(&mut self) -> StepResult {
+        self.quiescence.settle().await
+    }
+
+    /// Holds the autoscaler still for a step that changes the world, so that it sees the whole change
+    /// at once. Nothing from here to [`Self::end_action`] is held against the subject.
+    pub async fn begin_action(&mut self) -> Result<Paused, StepError> {
+        let paused = self.components.pause_autoscaler().await;
+        // A scan that has begun ends first.
+        self.settle().await?;
+        self.context.record.update_copy(&mut self.entries);
+        self.invariants.check(&self.entries)?;
+        Ok(paused)
+    }
+
+    pub async fn end_action(&mut self, _paused: Paused) -> StepResult {
+        self.settle().await?;
+        self.context.record.update_copy(&mut self.entries);
+        self.invariants.excuse(&self.entries);
+        // The change may have rolled the autoscaler out anew.
+        self.components.ready(Role::Autoscaler).await;
+        Ok(())
+    }
+
+    pub async fn pass_time(&mut self, duration: Duration) -> StepResult {
+        self.advance_to(self.now() + duration).await
+    }
+
+    /// Lets the subject react to what happened at `since`, which takes no time on the stepped clock.
+    pub async fn allow_reaction(&mut self, since: Moment) -> StepResult {
+        self.advance_to(since + self.allowance.hold).await
+    }
+
+    async fn advance_to(&mut self, moment: Moment) -> StepResult {
+        while self.advance(moment).await? < moment {}
+        Ok(())
+    }
+
+    /// Lets time move towards `limit`, until something may have happened. Returns the moment up to
+    /// which `self.entries` is complete.
+    async fn advance(&mut self, limit: Moment) -> Result<Moment, StepError> {
+        let clock = self.context.clock.clone();
+        let complete = if clock.pace() == Pace::Stepped {
+            let has_arrived = clock.step(limit);
+            self.settle().await?;
+            // Another timer may be due at this very moment.
+            if has_arrived {
+                clock.now()
+            } else {
+                clock.now().saturating_sub(Duration::from_nanos(1))
+            }
+        } else {
+            tokio::select! {
+                _ = self.growth.changed() => {}
+                () = clock.reaches(Some(limit)) => {}
+            }
+            clock.now()
+        };
+        self.context.record.update_copy(&mut self.entries);
+        self.absences.check(&self.entries)?;
+        self.invariants.check(&self.entries)?;
+        Ok(complete)
+    }
+
+    /// Ends a scenario whose steps have all held, once its absences have been watched for long enough.
+    pub async fn conclude(&mut self) -> StepResult {
+        self.advance_to(self.absences.watch_until()).await?;
+        let ran_a_program = self.components.conclude().await;
+        self.settle().await?;
+        self.context.record.update_copy(&mut self.entries);
+        self.invariants.check(&self.entries)?;
+        self.absences.check(&self.entries)?;
+        if !ran_a_program && self.components.subject.has_programs() {
+            return Err(StepError::Irrelevant);
+        }
+        Ok(())
+    }
+
+    /// On a scaled clock, probes the control plane from now until [`Self::confirm_verdict`].
+    pub fn start_heartbeats(&mut self, cluster: &Access) {
+        let is_scaled = self.context.clock.pace() != Pace::Stepped;
+        self.heartbeats = is_scaled.then(|| Heartbeats::start(&self.context, cluster));
+    }
+
+    /// Fails if the control plane was not at work throughout, so that a pass, or with `has_failed` a
+    /// failure, may be its doing and not the subject's.
+    pub async fn confirm_verdict(&mut self, has_failed: bool) -> StepResult {
+        let Some(heartbeats) = self.heartbeats.take() else { return Ok(()) };
+        heartbeats.finish().await?;
+        if has_failed {
+            self.quiescence.await_backlog().await?;
+        }
+        match self.context.record.abort_reason() {
+            Some(Abort::Harness(error)) => Err(StepError::Harness(error)),
+            _ => Ok(()),
+        }
+    }
+
+    /// How long the harness once stood still, if that was long enough to spoil a verdict.
+    pub fn longest_stall(&self) -> Option<Duration> {
+        self.pulse.longest_stall()
+    }
+}

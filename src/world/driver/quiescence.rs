@@ -1,0 +1,149 @@
+//! Telling when nothing is in flight, which is when a stepped clock may move.
+
+use std::{
+    collections::BTreeMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use kube::api::DynamicObject;
+
+use super::controllers;
+use crate::{
+    cluster::{Access, Ledger},
+    k8s::{kinds::GroupKind, reflector::Reflector},
+    sim::Context,
+    time::{
+        Pace,
+        duration::short,
+        timeouts::{BACKLOG, STALL},
+    },
+    world::{StepError, StepResult},
+};
+
+/// The scheduler's queues can only be polled.
+const SCHEDULER_POLL: Duration = Duration::from_millis(3);
+const BACKLOG_POLL: Duration = Duration::from_millis(20);
+/// A wait that is longer than this is worth a line in the harness's log.
+const LONG_WAIT: Duration = Duration::from_millis(500);
+
+/// Work that has not ended yet, in words.
+enum Outstanding {
+    /// A write or an actor will signal its end.
+    Work(String),
+    /// The scheduler has it, so its end must be polled for.
+    Scheduling(String),
+}
+
+pub struct Quiescence {
+    context: Context,
+    scheduler: Arc<Ledger>,
+    /// The watches on the kinds that steps have named, whose garbage must be collected too.
+    pub followed: BTreeMap<GroupKind, Reflector<DynamicObject>>,
+    /// The count of writes and deliveries at which the world was last found quiet.
+    quiet_at: Option<u64>,
+}
+
+impl Quiescence {
+    pub fn new(context: &Context, cluster: &Access) -> Self {
+        Self {
+            context: context.clone(),
+            scheduler: cluster.ledger.clone(),
+            followed: BTreeMap::new(),
+            quiet_at: None,
+        }
+    }
+
+    /// Waits until nothing is in flight. A stepped clock stands still meanwhile.
+    pub async fn settle(&mut self) -> StepResult {
+        let (mut activity, mut parkings) =
+            (self.context.kube.freshness.activity(), self.context.clock.parkings());
+        let (began, mut last_activity, mut last_awaited) =
+            (Instant::now(), (0, Instant::now()), String::new());
+        loop {
+            let count = *activity.borrow_and_update();
+            parkings.borrow_and_update();
+            if count != last_activity.0 {
+                last_activity = (count, Instant::now());
+            }
+            let (what, patience) = match self.outstanding(count).await? {
+                // A write during the checks may have come after the check that would have shown it.
+                None if *activity.borrow() != count => continue,
+                None => {
+                    self.quiet_at = Some(count);
+                    if began.elapsed() > LONG_WAIT {
+                        tracing::debug!(
+                            "settling took {:.1?}, and at the end {last_awaited}",
+                            began.elapsed()
+                        );
+                    }
+                    return self
+                        .context
+                        .record
+                        .abort_reason()
+                        .map_or(Ok(()), |reason| Err(reason.into()));
+                }
+                Some(Outstanding::Work(what)) => (what, STALL),
+                Some(Outstanding::Scheduling(what)) => (what, SCHEDULER_POLL),
+            };
+            if last_activity.1.elapsed() >= STALL {
+                return Err(StepError::harness(format!(
+                    "nothing has happened for {STALL:?}, and {what}"
+                )));
+            }
+            last_awaited = what;
+            tokio::select! {
+                _ = activity.changed() => {}
+                _ = parkings.changed() => {}
+                () = tokio::time::sleep(patience) => {}
+            }
+        }
+    }
+
+    /// Waits for the work that is undone now. If it stays so, the subject was not the one to miss
+    /// a deadline. Later work does not count, since a subject may cause no end of it.
+    pub async fn await_backlog(&self) -> StepResult {
+        let (began, mut undone) = (Instant::now(), self.backlog().await?);
+        while let Some(what) = undone.first() {
+            if began.elapsed() > BACKLOG {
+                return Err(StepError::harness(format!(
+                    "{} after a step failed, {what}",
+                    short(BACKLOG)
+                )));
+            }
+            tokio::time::sleep(BACKLOG_POLL).await;
+            let now = self.backlog().await?;
+            undone.retain(|what| now.contains(what));
+        }
+        Ok(())
+    }
+
+    async fn backlog(&self) -> Result<Vec<String>, StepError> {
+        let scheduling = self.scheduler.outstanding(false).await?;
+        let all =
+            [self.own_work(), controllers::outstanding(&self.context, &self.followed), scheduling];
+        Ok(all.into_iter().flatten().collect())
+    }
+
+    async fn outstanding(&self, activity: u64) -> Result<Option<Outstanding>, StepError> {
+        let own_work = self.own_work();
+        // A tick that wrote nothing has given the control plane nothing to do.
+        if own_work.is_some() || self.quiet_at == Some(activity) {
+            return Ok(own_work.map(Outstanding::Work));
+        }
+        if let Some(what) = controllers::outstanding(&self.context, &self.followed) {
+            return Ok(Some(Outstanding::Work(what)));
+        }
+        let is_stepped = self.context.clock.pace() == Pace::Stepped;
+        Ok(self.scheduler.outstanding(is_stepped).await?.map(Outstanding::Scheduling))
+    }
+
+    /// What the harness and the built-in components still have to do, if anything.
+    fn own_work(&self) -> Option<String> {
+        // The watches are checked first, because a delivered change has made its actors busy by then.
+        let lagging = self.context.kube.freshness.lagging();
+        lagging
+            .map(|kind| format!("a watch on {kind} is behind"))
+            .or_else(|| self.context.clock.busy().map(|actor| format!("{actor} is still at work")))
+    }
+}

@@ -1,0 +1,79 @@
+//! The requirements that follow from the Kubernetes objects that a step names or spells out.
+
+use serde_json::Value;
+
+use super::{Needs, Requirement, WallClockCause};
+use crate::{
+    input::manifest::CRD,
+    k8s::{
+        hpa::{
+            TimeUnit, {self},
+        },
+        kinds::{
+            Controller, {self},
+        },
+        names::GPU_RESOURCE,
+        pod::containers_in,
+    },
+    providers::Provider,
+    record::Role,
+    subject::{FixedTimer, Setting},
+};
+
+impl Needs {
+    /// Adds what it takes to make, change or ask about objects of this kind.
+    pub fn include_kind(&mut self, kind: &str) {
+        if let Some(provider) = Provider::of_kind(kind) {
+            self.require(Requirement::Provider(provider));
+        }
+        self.require_if(kind == CRD, Requirement::NewKinds);
+        self.require(match kinds::controller_of(kind) {
+            Controller::Tracked => return,
+            Controller::Hpa => return self.include_hpa_controller(),
+            Controller::UntrackedWorkloads => {
+                Requirement::WallClock(WallClockCause::WorkloadController)
+            }
+            Controller::Namespaces => Requirement::WallClock(WallClockCause::NamespaceController),
+            Controller::EventRecorders => {
+                Requirement::WallClock(WallClockCause::ControlPlaneEvents)
+            }
+            Controller::Absent => Requirement::AbsentController,
+        });
+    }
+
+    fn include_hpa_controller(&mut self) {
+        self.require(Requirement::HpaController);
+        self.require(Requirement::WallClock(WallClockCause::HpaController));
+        self.require(Requirement::Role(Role::Metrics));
+    }
+
+    /// Adds what an HPA with this `spec` takes.
+    pub fn include_hpa(&mut self, spec: &Value) {
+        self.include_hpa_controller();
+        self.require(Requirement::HpaTimes(TimeUnit::of(spec)));
+        hpa::apis(spec).for_each(|api| self.require_metrics_api(api));
+        self.require_if(hpa::is_alpha(spec), Requirement::AlphaHpa);
+    }
+
+    /// Adds what the pod specs in an object, a patch or a bare pod spec take.
+    pub fn include_pods_of(&mut self, body: &Value) {
+        for container in containers_in(body) {
+            let asks_for_gpus = |list| !container["resources"][list][GPU_RESOURCE].is_null();
+            self.require(Requirement::Pods);
+            self.require_if(
+                asks_for_gpus("limits") || asks_for_gpus("requests"),
+                Requirement::FixedTimer(FixedTimer::GpuPodAge),
+            );
+        }
+    }
+
+    /// Adds what a ClusterAutoscaler with this `spec` takes.
+    pub fn include_cluster_autoscaler(&mut self, spec: &Value) {
+        self.require(Requirement::Role(Role::Operator));
+        self.require(Requirement::Role(Role::Autoscaler));
+        self.require(Requirement::Provider(Provider::of_operator()));
+        for setting in Setting::of_cluster_autoscaler(spec) {
+            self.require(Requirement::ImpliedSetting(setting));
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! Comparing what a scenario requires with what a run offers.
+
+use std::mem::discriminant;
+
+use super::{Needs, Party, Requirement, Unmet};
+use crate::{
+    cluster::ClusterOffer,
+    k8s::metrics::MetricsApi,
+    providers::Provider,
+    record::Role,
+    sim::bmc::Backend,
+    subject::{Setting, Subject, Treatment},
+};
+
+/// The settings that limit the whole cluster, and so would count its real nodes.
+const TOTALS: [&str; 4] =
+    ["max-nodes-total", "cores-total", "memory-total", "max-total-unready-percentage"];
+
+/// What a run can give a scenario.
+#[derive(Clone, Copy)]
+pub struct Offer<'a> {
+    pub subject: &'a Subject,
+    /// The provider that `--provider` names.
+    pub provider: Provider,
+    /// What serves the hosts' BMCs.
+    pub bmc: Backend,
+    /// The time scale that the scenario would get on the scaled clock.
+    pub time_scale: u32,
+    /// Until a cluster has started, it is taken to offer everything.
+    pub cluster: Option<&'a ClusterOffer>,
+}
+
+impl Needs {
+    /// The foremost reason why a scenario with these needs cannot run, if there is any.
+    pub fn unmet(&self, offer: &Offer<'_>) -> Option<Unmet> {
+        foremost(self.all_unmet(offer))
+    }
+
+    /// Like [`Self::unmet`], but only for what the cluster lacks.
+    pub fn unmet_by_cluster(&self, offer: &Offer<'_>) -> Option<Unmet> {
+        let mut unmet = self.all_unmet(offer);
+        unmet.retain(|it| it.party() == Party::Cluster);
+        foremost(unmet)
+    }
+
+    /// A requirement that no run can meet, whatever its options are.
+    pub fn never_met(&self) -> Option<Unmet> {
+        self.requirements.iter().find_map(never_met)
+    }
+
+    fn all_unmet(&self, offer: &Offer<'_>) -> Vec<Unmet> {
+        let provider = self.provider(offer.provider);
+        let mut comparison = Comparison { needs: self, offer, provider, unmet: Vec::new() };
+        self.requirements.iter().for_each(|requirement| comparison.check(requirement));
+        comparison.unmet
+    }
+}
+
+/// Among reasons of one sort, the foremost is the one that the scenario states first.
+fn foremost(unmet: Vec<Unmet>) -> Option<Unmet> {
+    unmet.into_iter().reduce(|best, next| {
+        if next < best && discriminant(&next) != discriminant(&best) { next } else { best }
+    })
+}
+
+fn never_met(requirement: &Requirement) -> Option<Unmet> {
+    match requirement {
+        Requirement::AbsentController => Some(Unmet::AbsentController),
+        Requirement::UnsimulatedField { line, kind, field } => {
+            Some(Unmet::UnsimulatedField { line: *line, kind: kind.clone(), field: field.clone() })
+        }
+        _ => None,
+    }
+}
+
+/// One scenario's needs beside one offer, and what has been found unmet so far.
+struct Comparison<'a> {
+    needs: &'a Needs,
+    offer: &'a Offer<'a>,
+    /// The provider that the scenario's autoscaler would use.
+    provider: Provider,
+    unmet: Vec<Unmet>,
+}
+
+impl Comparison<'_> {
+    /// This match has no wildcard, so a new requirement does not compile until it has a rule.
+    fn check(&mut self, requirement: &Requirement) {
+        let Offer { subject, bmc, time_scale, cluster, .. } = *self.offer;
+        let cluster_lacks = |has: fn(&ClusterOffer) -> bool| cluster.is_some_and(|it| !has(it));
+        match requirement {
+            Requirement::Role(Role::Autoscaler) => {
+                let provider = self.provider;
+                self.note_if(!subject.has_provider(provider), Unmet::UnsupportedProvider(provider));
+                if subject.is_deployed(Role::Autoscaler) && provider.is_served_by_harness {
+                    self.check_reach();
+                }
+            }
+            Requirement::Role(Role::Metrics) => {
+                self.check_metrics_api(MetricsApi::Resource);
+                self.check_reach();
+            }
+            Requirement::Capability(capability) => self.check_capability(capability),
+            Requirement::MetricsApi(api) => self.check_metrics_api(*api),
+            Requirement::Webhooks => {
+                self.note_if(!subject.has_webhooks(), Unmet::Webhooks);
+                self.check_reach();
+            }
+            Requirement::Setting { setting, .. } => {
+                self.check_setting(setting);
+                self.check_total(setting);
+            }
+            Requirement::ImpliedSetting(setting) => {
+                // A vendor's operator has its own way to tell its autoscaler of a ClusterAutoscaler.
+                if !subject.is_external(Role::Operator) {
+                    self.check_setting(setting);
+                }
+                if self.needs.has(&Requirement::Pods) {
+                    self.check_total(setting);
+                }
+            }
+            Requirement::DefaultTimer(name) => self.check_timer(name),
+            Requirement::FixedTimer(timer) => {
+                let owner =
+                    Provider::find(|it| it.fixed_timers.contains(&timer.to_string().as_str()));
+                let applies = owner.is_none_or(|owner| owner == self.provider);
+                let is_in_the_way = applies && time_scale > 1 && subject.has_fixed_timer(*timer);
+                self.note_if(is_in_the_way, Unmet::FixedTimer(*timer));
+            }
+            Requirement::ScrapePerKubelet => {
+                self.note_if(subject.needs_prometheus(), Unmet::ScrapePerKubelet)
+            }
+            Requirement::Provider(named) => self.note_if(
+                self.needs.has(&Requirement::RunProvider) && *named != self.offer.provider,
+                Unmet::OtherProvider(*named),
+            ),
+            Requirement::VirtualMedia => {
+                self.note_if(!bmc.has_virtual_media(), Unmet::VirtualMedia)
+            }
+            Requirement::Kubernetes(since) => {
+                if let Some(actual) = cluster.map(|cluster| cluster.version) {
+                    self.note_if(
+                        actual < Some(*since),
+                        Unmet::Kubernetes { since: *since, actual },
+                    );
+                }
+            }
+            Requirement::MarkedEvictions => {
+                self.note_if(cluster_lacks(|it| it.marks_evictions), Unmet::MarkedEvictions)
+            }
+            Requirement::FrontProxyKey => {
+                self.note_if(cluster_lacks(|it| it.shares_front_proxy_key), Unmet::FrontProxyKey)
+            }
+            Requirement::NewKinds => {
+                self.note_if(cluster_lacks(|it| it.can_restart_controllers), Unmet::NewKinds)
+            }
+            Requirement::AlphaHpa => {
+                self.note_if(cluster_lacks(|it| it.has_alpha_hpa), Unmet::AlphaHpa)
+            }
+            Requirement::HpaController => self.note_if(
+                time_scale > 1 && cluster_lacks(|it| it.can_speed_up_hpa),
+                Unmet::RealTimeHpaController,
+            ),
+            Requirement::AbsentController | Requirement::UnsimulatedField { .. } => {
+                self.unmet.extend(never_met(requirement))
+            }
+            // Every run can meet these. They decide how the world is set up, or qualify a rule above.
+            Requirement::Role(Role::Operator)
+            | Requirement::RunProvider
+            | Requirement::BareMetal
+            | Requirement::Pods
+            | Requirement::ObjectOf(_)
+            | Requirement::HpaTimes(_)
+            | Requirement::WallClock(_) => {}
+        }
+    }
+
+    fn note_if(&mut self, is_unmet: bool, unmet: Unmet) {
+        if is_unmet {
+            self.unmet.push(unmet);
+        }
+    }
+
+    fn check_capability(&mut self, capability: &str) {
+        let is_claimed = self.offer.subject.has_capability(capability);
+        self.note_if(!is_claimed, Unmet::Capability(capability.to_owned()));
+    }
+
+    fn check_metrics_api(&mut self, api: MetricsApi) {
+        if let Some(capability) = api.capability() {
+            self.check_capability(capability);
+        }
+        let is_taken = self.offer.cluster.is_some_and(|it| it.own_metrics_apis.contains(&api));
+        self.note_if(is_taken, Unmet::TakenMetricsApi(api));
+    }
+
+    /// For something in the cluster that calls one of the harness's servers.
+    fn check_reach(&mut self) {
+        self.note_if(self.offer.cluster.is_some_and(|it| !it.reaches_host), Unmet::HostOutOfReach);
+    }
+
+    fn check_setting(&mut self, setting: &Setting) {
+        let (subject, Setting { name, value }) = (self.offer.subject, setting.clone());
+        match subject.treatment(setting, self.provider, |kind| self.needs.makes_kind(kind)) {
+            Treatment::Ignored => {}
+            Treatment::Lacking if subject.is_external(Role::Autoscaler) => {
+                self.unmet.push(Unmet::Setting { name })
+            }
+            Treatment::Lacking => self.unmet.push(Unmet::BuiltInSetting { name, value }),
+            Treatment::Heeded => {
+                let owner = Provider::find(|it| it.settings.contains(&name.as_str()));
+                if let Some(provider) = owner.filter(|owner| *owner != self.provider) {
+                    self.unmet.push(Unmet::SettingOfOtherProvider { name: name.clone(), provider });
+                }
+                if setting.is_timer() {
+                    self.check_timer(&name);
+                }
+            }
+        }
+    }
+
+    fn check_timer(&mut self, name: &str) {
+        let is_too_slow = self.offer.time_scale > 1 && !self.offer.subject.can_shorten(name);
+        self.note_if(is_too_slow, Unmet::Timer(name.to_owned()));
+    }
+
+    fn check_total(&mut self, Setting { name, .. }: &Setting) {
+        if TOTALS.contains(&name.as_str()) && self.offer.cluster.is_some_and(|it| it.has_real_nodes)
+        {
+            self.unmet.push(Unmet::RealNodes { setting: name.clone() });
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! The things that a scenario can require.
+
+use crate::{
+    cluster::Version,
+    k8s::{hpa::TimeUnit, metrics::MetricsApi},
+    providers::Provider,
+    record::Role,
+    subject::{FixedTimer, Setting},
+};
+
+/// One thing that a scenario requires of the subject, the provider, the BMCs or the cluster.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Requirement {
+    /// This part of the subject is started.
+    Role(Role),
+    /// The subject claims this capability, which a `@requires:` tag names.
+    Capability(String),
+    /// The subject's pipeline serves this metrics API.
+    MetricsApi(MetricsApi),
+    /// The API server calls the operator's admission webhooks.
+    Webhooks,
+    /// The autoscaler heeds this row of a table of settings.
+    Setting { line: usize, setting: Setting },
+    /// The autoscaler heeds this setting, which a field of a ClusterAutoscaler stands for.
+    ImpliedSetting(Setting),
+    /// The default of this setting follows the scenario's clock. A `@timer:` tag names it.
+    DefaultTimer(String),
+    /// The autoscaler is not held up by this wait, which no flag shortens.
+    FixedTimer(FixedTimer),
+    /// The pipeline scrapes each kubelet on its own, because a step spoils only some kubelets' pages.
+    ScrapePerKubelet,
+
+    /// Groups are made on whichever provider `--provider` names.
+    RunProvider,
+    /// A step makes or asks about the groups of this provider.
+    Provider(Provider),
+    /// The groups' machines run on bare-metal hosts.
+    BareMetal,
+    /// Hosts boot from virtual media.
+    VirtualMedia,
+
+    /// The control plane has at least this version, which a `@since-kubernetes:` tag names.
+    Kubernetes(Version),
+    /// The scenario runs pods.
+    Pods,
+    /// The scenario spells out an object of this kind, which may make an idle setting matter.
+    ObjectOf(String),
+    /// The control plane marks an evicted pod, so that a step can tell eviction from deletion.
+    MarkedEvictions,
+    /// The harness can sign certificates as the authority of the API server's front proxy.
+    FrontProxyKey,
+    /// The cluster's controllers find the kinds whose CRDs the scenario applies.
+    NewKinds,
+    /// The HPA controller runs.
+    HpaController,
+    /// The time scale divides this unit of the times in an HPA's `behavior`.
+    HpaTimes(TimeUnit),
+    /// The control plane has the HPA's alpha features turned on.
+    AlphaHpa,
+    /// A controller runs that no cluster of ours has, so the scenario's objects would lie idle.
+    AbsentController,
+    /// A simulator heeds or writes this real field, which none does.
+    UnsimulatedField { line: usize, kind: String, field: String },
+
+    /// The clock runs along with wall time, and is not stepped.
+    WallClock(WallClockCause),
+}
+
+/// Why a scenario cannot run on the stepped clock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WallClockCause {
+    /// The HPA controller times its loop and its windows by the wall.
+    HpaController,
+    /// Nothing shows when the controller of a DaemonSet, a ReplicationController, a StatefulSet or
+    /// a Job has finished its work.
+    WorkloadController,
+    /// Nothing shows when the namespace controller has finished deleting a namespace.
+    NamespaceController,
+    /// The control plane writes its events some time after the changes that they tell of.
+    ControlPlaneEvents,
+    /// A workload's controller counts `minReadySeconds` by the wall.
+    MinReadySeconds,
+    /// A scrape of a kubelet that hangs times out by the wall.
+    HangingScrape,
+    /// A team's own step may write through a client that the harness does not see.
+    OwnCode,
+}

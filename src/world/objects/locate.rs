@@ -1,0 +1,127 @@
+//! Finding the address of an object that a step names by its kind.
+
+use k8s_openapi::api::apps::v1::Deployment;
+use kube::{
+    api::ApiResource,
+    discovery::{Discovery, Scope},
+};
+use serde_json::Value;
+
+use super::Objects;
+use crate::{
+    cluster::Version,
+    input::manifest::ObjectRef,
+    k8s::{
+        client::{KubeError, Target},
+        metrics::MetricsApi,
+    },
+    world::StepError,
+};
+
+/// From this version on, the API server lists all kinds in one answer.
+const AGGREGATED_DISCOVERY: Version = Version(30);
+
+impl Objects<'_> {
+    /// Finds the object's address, and from now on records all objects of its kind.
+    pub async fn locate(&mut self, object: &ObjectRef) -> Result<Target, StepError> {
+        let discovery = Discovery::new(self.testbed.kube().client.clone())
+            .exclude(&MetricsApi::ALL.map(MetricsApi::group));
+        let discovery = if self.testbed.cluster.version >= Some(AGGREGATED_DISCOVERY) {
+            discovery.run_aggregated().await
+        } else {
+            discovery.run().await
+        };
+        let discovery =
+            discovery.map_err(|error| KubeError::new("list the API's kinds".to_owned(), error))?;
+        let namesakes = discovery.groups_alphabetical().into_iter().filter_map(|group| {
+            let mut kinds = group.resources_by_stability().into_iter();
+            let (resource, abilities) =
+                kinds.find(|(resource, _)| resource.kind == object.bare_kind())?;
+            Some((resource, abilities.scope == Scope::Namespaced))
+        });
+        let (resource, is_namespaced) =
+            choose_kind(object, namesakes.collect()).map_err(StepError::Invalid)?;
+        let target = object.target(resource, is_namespaced);
+        self.driver.follow_kind(&target.resource).await?;
+        Ok(target)
+    }
+
+    /// Does what [`Self::locate`] does, but at no cost for a Deployment, which is recorded anyway.
+    pub async fn locate_workload(&mut self, object: &ObjectRef) -> Result<Target, StepError> {
+        let deployments = ApiResource::erase::<Deployment>(&());
+        if object.kind == deployments.kind {
+            return Ok(object.target(deployments, true));
+        }
+        self.locate(object).await
+    }
+
+    /// Returns the object's address and its content. The step fails if the object is not there.
+    pub async fn require(&mut self, object: &ObjectRef) -> Result<(Target, Value), StepError> {
+        let target = self.locate_workload(object).await?;
+        self.testbed.kube().require_ours(&target).await.map_err(StepError::of_input)?;
+        let found = self.testbed.kube().get(&target).await?;
+        let found = found.ok_or_else(|| StepError::missing(format!("there is no {target}")))?;
+        Ok((target, found))
+    }
+}
+
+/// Picks the kind that a step means from those of its name, each with whether it has namespaces.
+fn choose_kind(
+    object: &ObjectRef,
+    mut namesakes: Vec<(ApiResource, bool)>,
+) -> Result<(ApiResource, bool), String> {
+    let spellings: Vec<_> =
+        namesakes.iter().map(|(it, _)| format!("{}.{}", it.kind, it.group)).collect();
+    let spellings =
+        spellings.iter().map(|it| it.trim_end_matches('.')).collect::<Vec<_>>().join(" or ");
+    namesakes
+        .retain(|(resource, _)| object.group.as_ref().is_none_or(|group| *group == resource.group));
+    // A core kind, such as Secret, keeps its bare name whatever CRDs there are.
+    if let Some(core) = namesakes.iter().position(|(resource, _)| resource.group.is_empty()) {
+        return Ok(namesakes.swap_remove(core));
+    }
+    let kind = object.bare_kind();
+    match (namesakes.len(), &object.group) {
+        (1, _) => Ok(namesakes.remove(0)),
+        (0, _) if spellings.is_empty() => Err(format!(
+            "the cluster has no kind {kind}; check its spelling, or apply its CRD first"
+        )),
+        (0, group) => Err(format!(
+            "the cluster has no kind {kind} in the API group \"{}\"; write {spellings}",
+            group.as_deref().unwrap_or_default()
+        )),
+        _ => Err(format!("several API groups have a kind {kind}; write {spellings}")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use kube::api::GroupVersionKind;
+
+    use super::*;
+
+    fn choose(written: &str, groups: &[&str]) -> Result<String, String> {
+        let object = ObjectRef::new(written, None, "x");
+        let resource =
+            |group| ApiResource::from_gvk(&GroupVersionKind::gvk(group, "v1", object.bare_kind()));
+        choose_kind(&object, groups.iter().map(|group| (resource(group), true)).collect())
+            .map(|it| it.0.group)
+    }
+
+    #[test]
+    fn a_kind_is_chosen_by_its_group_or_its_default_and_never_by_chance() {
+        let sets = ["cluster.x-k8s.io", "machine.openshift.io"];
+        assert_eq!(choose("MachineSet", &sets).unwrap(), sets[1]);
+        assert_eq!(choose("MachineSet.cluster.x-k8s.io", &sets).unwrap(), sets[0]);
+        assert_eq!(choose("Widget", &["a.dev"]).unwrap(), "a.dev");
+        assert_eq!(choose("LimitRange", &["", "a.dev"]).unwrap(), "");
+        assert_eq!(choose("Widget.b.dev", &["a.dev", "b.dev"]).unwrap(), "b.dev");
+        assert!(
+            choose("Widget", &["a.dev", "b.dev"])
+                .unwrap_err()
+                .ends_with("write Widget.a.dev or Widget.b.dev")
+        );
+        assert!(choose("Widget.c.dev", &["a.dev"]).unwrap_err().ends_with("write Widget.a.dev"));
+        assert!(choose("Widget", &[]).unwrap_err().contains("apply its CRD"));
+    }
+}

@@ -1,0 +1,143 @@
+//! Objects of any kind: applying, patching and deleting them.
+
+mod locate;
+mod references;
+
+use kube::api::DeleteParams;
+use serde_json::Value;
+
+use super::{StepError, StepResult, World};
+use crate::{
+    cluster,
+    input::manifest::{CRD, Manifest, ObjectRef},
+    k8s::{
+        client::{KubeError, Target},
+        tenancy,
+    },
+    sim::Platform,
+    world::{Driver, Operator, Testbed},
+};
+
+/// The handle for objects of any kind. The handles for particular kinds build on it.
+pub struct Objects<'a> {
+    pub(super) testbed: &'a Testbed,
+    pub(super) driver: &'a mut Driver,
+    pub(super) operator: &'a mut Operator,
+}
+
+impl Objects<'_> {
+    /// Fits what a scenario has spelt out to its clock and its cluster.
+    pub(super) fn fit(&mut self, target: &Target, body: &mut Value, is_patch: bool) {
+        let kind = target.kind().to_string();
+        self.testbed.context.record.conceal_in(&target.resource.kind, body);
+        self.scale_hpa_times(target, body, is_patch);
+        if self.testbed.context.kube.is_guest && !is_patch {
+            tenancy::narrow_selector(&kind, body);
+        }
+        self.testbed.cluster.residents.confine(&kind, body, is_patch);
+    }
+
+    /// The inner error is the API server's answer to the manifest itself.
+    pub async fn apply(&mut self, manifest: &Manifest) -> Result<Result<(), KubeError>, StepError> {
+        let (target, manifest) = self.prepare(manifest).await?;
+        Ok(cluster::apply(&self.testbed.context.kube, &target, &manifest).await)
+    }
+
+    /// Like [`Self::apply`], but stores nothing, and returns the warnings.
+    pub async fn dry_run(
+        &mut self,
+        manifest: &Manifest,
+    ) -> Result<Result<Vec<String>, KubeError>, StepError> {
+        let (target, manifest) = self.prepare(manifest).await?;
+        Ok(self.testbed.context.kube.dry_run("plimsoll", &target, manifest.body).await)
+    }
+
+    async fn prepare(&mut self, manifest: &Manifest) -> Result<(Target, Manifest), StepError> {
+        let target = manifest
+            .target(&self.testbed.context.kube)
+            .await?
+            .ok_or_else(|| StepError::Invalid(manifest.unknown_kind()))?;
+        if manifest.is_for_operator() {
+            self.operator.ensure_running().await?;
+        }
+        self.driver.follow_kind(&target.resource).await?;
+        self.require_own_scale_target(&target, &manifest.body).await?;
+        let mut manifest = manifest.clone();
+        self.fit(&target, &mut manifest.body, false);
+        Ok((target, manifest))
+    }
+
+    pub async fn apply_all(&mut self, manifests: &[Manifest]) -> StepResult {
+        let has_crd = manifests.iter().any(|manifest| manifest.object.kind == CRD);
+        if has_crd && !self.driver.view().hpas.is_empty() {
+            let why = "a CRD restarts the controllers, so the HPAs would forget their history; move this step up";
+            return Err(StepError::Invalid(why.to_owned()));
+        }
+        // The operator reads the platform once, and one of these manifests may start it.
+        if let Some(platform) =
+            manifests.iter().find_map(platform_of).filter(|_| self.operator.platform().is_none())
+        {
+            self.operator.set_platform(platform).await?;
+        }
+        for manifest in manifests {
+            self.check_references(manifest).await?;
+            self.apply(manifest).await?.map_err(StepError::of_input)?;
+        }
+        if has_crd {
+            self.testbed.restart_controllers().await?;
+        }
+        Ok(())
+    }
+
+    pub async fn patch(&mut self, object: &ObjectRef, mut patch: Value) -> StepResult {
+        let target = self.locate(object).await?;
+        self.testbed.context.kube.require_ours(&target).await.map_err(StepError::of_input)?;
+        self.require_own_scale_target(&target, &patch).await?;
+        self.fit(&target, &mut patch, true);
+        self.testbed
+            .context
+            .kube
+            .merge(&target, patch)
+            .await
+            .map(drop)
+            .map_err(|error| of_existing(&target, error))
+    }
+
+    /// Applies one merge patch to each of the objects.
+    pub(in crate::world) async fn patch_each(
+        &self,
+        targets: Vec<Target>,
+        patch: &Value,
+    ) -> StepResult {
+        for target in targets {
+            let mut patch = patch.clone();
+            self.testbed.cluster.residents.confine(&target.kind().to_string(), &mut patch, true);
+            self.testbed.context.kube.merge(&target, patch).await.map_err(StepError::of_input)?;
+        }
+        Ok(())
+    }
+
+    pub async fn delete(&mut self, object: &ObjectRef, params: &DeleteParams) -> StepResult {
+        let target = self.locate(object).await?;
+        self.testbed.context.kube.require_ours(&target).await.map_err(StepError::of_input)?;
+        self.testbed
+            .context
+            .kube
+            .delete(&target, params)
+            .await
+            .map_err(|error| of_existing(&target, error))
+    }
+}
+
+/// The platform that a MachineSet's provider spec is for, if that is not just any cloud.
+fn platform_of(manifest: &Manifest) -> Option<Platform> {
+    let provider_spec = manifest.body.pointer("/spec/template/spec/providerSpec/value")?;
+    Some(Platform::of_provider_spec(provider_spec)).filter(|it| *it != Platform::Generic)
+}
+
+fn of_existing(target: &Target, error: KubeError) -> StepError {
+    match error.code() {
+        Some(404) => StepError::missing(format!("there is no {target}")),
+        _ => StepError::of_input(error),
+    }
+}

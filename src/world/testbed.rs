@@ -1,0 +1,129 @@
+//! All that runs in one scenario: the watches, the simulators, the providers and the subject.
+
+use std::{collections::HashSet, sync::Arc};
+
+use crate::{
+    cluster::{Access, Cluster, ClusterError},
+    gateway::{Endpoint, Gateway},
+    k8s::client::Kube,
+    providers::Providers,
+    record::{Record, Reflectors},
+    sim::{Context, Simulators, bmc::Emulator},
+    subject::{Components, Site, Subject},
+    sys::task::Tasks,
+    time::{Clock, Pace},
+    world::StepError,
+};
+
+/// What a testbed is started with.
+pub struct TestbedSpec {
+    pub subject: Subject,
+    pub pace: Pace,
+    pub has_hpa_controller: bool,
+    /// The emulator that serves the hosts' BMCs, in place of the built-in services.
+    pub emulator: Option<Emulator>,
+    /// The uids of objects that have gone, and whose late events are to be ignored.
+    pub earlier_objects: HashSet<String>,
+}
+
+/// Dropping it asks every task to stop. [`Self::stop`] also waits for that.
+pub struct Testbed {
+    pub cluster: Access,
+    pub context: Context,
+    pub simulators: Simulators,
+    pub providers: Providers,
+    pub components: Arc<Components>,
+    control_plane: Arc<Cluster>,
+    _emulator: Option<Emulator>,
+    /// The HPA controller's door to the API server.
+    _hpa_endpoint: Option<Endpoint>,
+}
+
+impl Testbed {
+    /// Starts the clock, and everything but the subject's components, which steps start.
+    pub async fn start(
+        control_plane: Arc<Cluster>,
+        mut spec: TestbedSpec,
+    ) -> Result<Self, StepError> {
+        if let Some(emulator) = &spec.emulator {
+            emulator.ready().await?;
+        }
+        let cluster = control_plane.access().clone();
+        let gateway = Gateway::new(cluster.kube.clone(), cluster.credentials.clone());
+        let mut hpa_endpoint = None;
+        if spec.has_hpa_controller {
+            let port = hpa_endpoint.insert(gateway.endpoint_for("hpa-controller").await?).port;
+            spec.earlier_objects
+                .insert(control_plane.start_hpa_controller(spec.pace.scale(), port).await?);
+        }
+
+        let reflectors = Reflectors::start(&cluster.kube).await?;
+        let clock = Clock::new(spec.pace);
+        let record = Record::new(&clock);
+        let credentials = cluster.credentials.clone();
+        record.conceal(&credentials.token);
+        record.conceal(&credentials.key_pem);
+        record.conceal_all(spec.subject.secrets());
+        gateway.record_to(&record);
+        let context = Context {
+            kube: cluster.kube.clone(),
+            clock,
+            record,
+            reflectors,
+            credentials,
+            tasks: Tasks::default(),
+        };
+
+        let started = async {
+            let simulators = Simulators::start(&context, spec.emulator.as_ref()).await?;
+            Ok((Providers::start(&context, &simulators).await?, simulators))
+        };
+        let (providers, simulators) = match started.await {
+            Ok(started) => started,
+            Err(error) => {
+                context.tasks.stop().await;
+                return Err(error);
+            }
+        };
+        // This comes after the providers' start, so that they translate every object into facts.
+        context.reflectors.record_to(&context.record, spec.earlier_objects);
+        let site = Site {
+            context: context.clone(),
+            cluster: cluster.clone(),
+            gateway,
+            simulators: simulators.clone(),
+            providers: providers.clone(),
+        };
+        let components = Components::new(spec.subject, site);
+        Ok(Self {
+            cluster,
+            context,
+            simulators,
+            providers,
+            components,
+            control_plane,
+            _hpa_endpoint: hpa_endpoint,
+            _emulator: spec.emulator,
+        })
+    }
+
+    pub fn kube(&self) -> &Kube {
+        &self.context.kube
+    }
+
+    /// Makes the controllers find the kinds of new CRDs. The HPAs' histories are lost.
+    pub async fn restart_controllers(&self) -> Result<(), ClusterError> {
+        self.control_plane.restart_controllers().await
+    }
+
+    /// Stops everything that writes.
+    pub async fn stop(&self) {
+        self.context.tasks.stop().await;
+    }
+}
+
+impl Drop for Testbed {
+    fn drop(&mut self) {
+        self.context.tasks.abort();
+    }
+}

@@ -1,0 +1,14 @@
+//! The steps that only one provider has. All other steps on groups read facts that name no provider.
+
+use super::Definition;
+mod aws_calls;
+mod aws_instances;
+mod machine_api;
+
+/// Each provider's steps, under the heading that the step reference gives them.
+pub fn topics() -> [(&'static str, Vec<Definition>); 2] {
+    [
+        ("The Machine API", machine_api::definitions()),
+        ("AWS", [aws_instances::definitions(), aws_calls::definitions()].concat()),
+    ]
+}
