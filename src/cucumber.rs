@@ -35,7 +35,7 @@ use crate::{
 /// The place in your `World` for the scenario's [`Session`]. Implement `AsMut<Slot>` to expose it.
 #[derive(Default)]
 pub struct Slot {
-    /// It is `None` in a scenario that has none of Plimsoll's steps.
+    /// The running scenario, or `None` in a scenario that has none of Plimsoll's steps.
     session: Option<Session>,
     /// For each step of the scenario, whether it is the suite's own.
     is_foreign: Vec<bool>,

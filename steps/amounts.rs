@@ -1,17 +1,19 @@
-//! Amounts of CPU and memory, without the units that Kubernetes takes and nobody means.
+//! Parsing quantities of CPU and memory. Units that Kubernetes accepts but that are almost surely
+//! mistakes, such as `512m` of memory, are refused.
 
 use crate::k8s::quantity::Amount;
 
-/// No container runs in less, so a smaller number with no unit is not meant as bytes.
-const LEAST_BYTES: Amount = Amount::whole(1 << 20);
+/// The least memory that may be written in plain bytes. No container runs in less, so a smaller
+/// number has lost its unit.
+const MIN_PLAIN_BYTES: Amount = Amount::whole(1 << 20);
 
-/// `resource` is `CPU` or `memory`, in any letter case.
+/// Parses a quantity of `resource`, which is `CPU` or `memory` in any letter case.
 pub fn amount_of(resource: &str, text: &str) -> Result<Amount, String> {
     let amount: Amount = text.parse().map_err(|error| format!("{error}"))?;
     let number = text.trim_end_matches(|letter: char| letter.is_ascii_alphabetic());
     let is_fraction = matches!(&text[number.len()..], "" | "m" | "u" | "n");
     match resource.eq_ignore_ascii_case("memory") {
-        true if is_fraction && amount > Amount::ZERO && amount < LEAST_BYTES => Err(format!(
+        true if is_fraction && amount > Amount::ZERO && amount < MIN_PLAIN_BYTES => Err(format!(
             "\"{text}\" of memory is {} bytes; write it like {number}Mi or {number}Gi",
             amount.as_f64()
         )),

@@ -23,35 +23,39 @@ use crate::{
     world::{Needs, PodChoice},
 };
 
-/// Above any real scenario, and below what would swamp a control plane for good.
-pub const LARGEST_NUMBER: u32 = 100_000;
+/// The largest number that a step accepts. It is above what any real scenario needs, and below what
+/// would overload a control plane for good.
+pub const MAX_NUMBER: u32 = 100_000;
 
-/// A step as it stands in its file, without its keyword.
-pub struct Written<'a> {
+/// A step as it is written in its feature file, without its keyword.
+pub struct WrittenStep<'a> {
     pub text: &'a str,
     pub line: usize,
     pub attachment: Attachment,
-    /// Reads a file by its path from the feature's folder.
+    /// Reads a file, given its path relative to the feature's folder.
     pub read_file: &'a dyn Fn(&str) -> io::Result<String>,
 }
 
+/// The table or doc string under a step.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Attachment {
     None,
     Table(Vec<Row>),
-    /// `line` is that of the opening quotes.
+    /// A doc string. `line` is the line of its opening quotes.
     DocString {
         text: String,
         line: usize,
     },
 }
 
+/// One row of a step's table, with its line in the feature file.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Row {
     pub line: usize,
     pub cells: Vec<String>,
 }
 
+/// The optional `within …` or `for the next …` clause at the end of a condition.
 #[derive(Clone, Copy)]
 pub enum Ending {
     None,
@@ -59,9 +63,11 @@ pub enum Ending {
     ForTheNext(Duration),
 }
 
-/// The arguments of one step, taken in the order of its pattern.
+/// The arguments of one step, which its definition consumes in the order of the pattern.
+///
+/// Reading an argument also collects the step's needs, drafts and facts.
 pub struct Args<'a> {
-    pub written: &'a Written<'a>,
+    pub written: &'a WrittenStep<'a>,
     pub vocabulary: &'a Vocabulary,
     values: VecDeque<Option<&'a str>>,
     pub ending: Ending,
@@ -69,14 +75,14 @@ pub struct Args<'a> {
     pub needs: Needs,
     pub drafts: Vec<Draft>,
     pub facts: Vec<Fact>,
-    /// The step has a count that follows `at most`.
+    /// Whether the step has an `at most` count.
     pub has_ceiling: bool,
 }
 
 impl<'a> Args<'a> {
     pub fn new(
         vocabulary: &'a Vocabulary,
-        written: &'a Written<'a>,
+        written: &'a WrittenStep<'a>,
         values: VecDeque<Option<&'a str>>,
         rows: &'a [Row],
         has_ending: bool,
@@ -122,21 +128,22 @@ impl<'a> Args<'a> {
         None
     }
 
+    /// Takes the next argument as written. An optional argument that was left out is empty.
     pub fn word(&mut self) -> &'a str {
         self.values.pop_front().flatten().unwrap_or_default()
     }
 
-    /// Takes all arguments that are left, but for the optional ones that the step does not have.
+    /// Takes all remaining arguments, skipping the optional ones that were left out.
     pub fn rest(&mut self) -> impl Iterator<Item = &'a str> {
         self.values.drain(..).flatten()
     }
 
-    /// Within quotes, `\"` is a quote. Other backslashes stay, for regular expressions.
+    /// Takes a quoted argument and unescapes `\"`. Other backslashes stay, for regular expressions.
     pub fn text(&mut self) -> String {
         self.word().replace("\\\"", "\"")
     }
 
-    /// Text to search for. The empty text is in everything, so it would prove nothing.
+    /// Takes a quoted text to search for. An empty text is an error, since it matches everything.
     pub fn needle(&mut self) -> Result<String, InputError> {
         Some(self.text())
             .filter(|text| !text.is_empty())
@@ -153,7 +160,7 @@ impl<'a> Args<'a> {
         Ok(count)
     }
 
-    /// A minimum and a maximum.
+    /// Takes a minimum and a maximum, and checks their order.
     pub fn bounds(&mut self) -> Result<(u32, u32), InputError> {
         let (min, max) = (self.number()?, self.number()?);
         check_bounds(min, max).map(|()| (min, max)).map_err(|message| self.error(message))
@@ -163,33 +170,36 @@ impl<'a> Args<'a> {
         duration::parse(self.word()).map_err(|error| self.error(error))
     }
 
-    /// An amount of `CPU` or of `memory`.
+    /// Takes a quantity of `resource`, which is `CPU` or `memory`.
     pub fn amount_of(&mut self, resource: &str) -> Result<Amount, InputError> {
         amount_of(resource, self.word()).map_err(|message| self.error(message))
     }
 
-    /// An amount and the resource that follows it, which is returned as the API names it.
+    /// Takes a quantity and the resource after it. The resource is returned as `cpu` or `memory`.
     pub fn amount_and_resource(&mut self) -> Result<(Amount, String), InputError> {
         let (text, resource) = (self.word(), self.word().to_lowercase());
         Ok((amount_of(&resource, text).map_err(|message| self.error(message))?, resource))
     }
 
-    /// Notes a name that the step looks for, as many times as `count` says.
+    /// Notes a name that the step counts. If a count of 0 would pass, so would a misspelt name, and
+    /// the fact is `Denies` in place of `Names`.
     pub fn note_counted(&mut self, name: Name, count: Count) {
         self.facts.push(if count.admits(0) { Fact::Denies(name) } else { Fact::Names(name) });
     }
 
-    /// The name of a node group that an earlier step has made.
+    /// Takes the name of a node group that an earlier step must have made.
     pub fn group(&mut self) -> String {
         let name = self.text();
         self.facts.push(Fact::Names(Name::Group(name.clone())));
         name
     }
 
+    /// Takes the name of a Deployment that must exist already.
     pub fn deployment(&mut self) -> Key {
         self.key("Deployment", WORKLOAD_NAMESPACE, |it| Fact::Names(Name::Object(it)))
     }
 
+    /// Takes the name of a Deployment that this step creates.
     pub fn new_deployment(&mut self) -> Key {
         self.key("Deployment", WORKLOAD_NAMESPACE, Fact::Makes)
     }
@@ -202,7 +212,7 @@ impl<'a> Args<'a> {
         self.key("BareMetalHost", MACHINE_NAMESPACE, |it| Fact::Names(Name::Object(it)))
     }
 
-    /// `"name"` or `"namespace/name"`.
+    /// Takes `"name"` or `"namespace/name"`, and notes `fact` about that object.
     fn key(&mut self, kind: &str, default_namespace: &str, fact: fn(ObjectRef) -> Fact) -> Key {
         let object = reference(kind, self.word());
         let key = Key::new(object.namespace.as_deref().unwrap_or(default_namespace), &object.name);
@@ -210,9 +220,10 @@ impl<'a> Args<'a> {
         key
     }
 
+    /// Takes a `{pods}` argument: all pods of a workload, a number of them, or those picked last.
     pub fn pods(&mut self) -> Result<PodChoice, InputError> {
         let words = self.word();
-        let Some((before, _)) = words.split_once('"') else { return Ok(PodChoice::Same) };
+        let Some((before, _)) = words.split_once('"') else { return Ok(PodChoice::LastPicked) };
         let Some((amount, _)) = before.split_once(" of ") else {
             return Ok(PodChoice::All(self.object_in(words)));
         };
@@ -223,28 +234,29 @@ impl<'a> Args<'a> {
                 Err(self.error("with 0 pods this step would do nothing; name at least 1"))
             }
             Some(count) => {
-                Ok(PodChoice::Some(count.map_err(|message| self.error(message))?, object))
+                Ok(PodChoice::Pick(count.map_err(|message| self.error(message))?, object))
             }
         }
     }
 
-    /// A condition cannot pick pods: it would be judged on whichever it happened to get.
+    /// Takes a `{pods}` argument of a condition. A condition cannot pick a number of pods, since
+    /// its verdict would depend on which ones it got.
     pub fn known_pods(&mut self) -> Result<PodChoice, InputError> {
         match self.pods()? {
-            PodChoice::Some(..) => Err(self.error(
+            PodChoice::Pick(..) => Err(self.error(
                 "a condition is about all the pods of a workload, or about `that pod` or `those pods`",
             )),
             known => Ok(known),
         }
     }
 
-    /// An object that the step needs.
+    /// Takes a reference to an object that must exist.
     pub fn object(&mut self) -> ObjectRef {
         let words = self.word();
         self.object_in(words)
     }
 
-    /// An object that may or may not exist.
+    /// Takes a reference to an object that need not exist.
     pub fn possible_object(&mut self) -> ObjectRef {
         let words = self.word();
         self.possible_object_in(words)
@@ -269,16 +281,18 @@ impl<'a> Args<'a> {
         object
     }
 
-    /// One of an enumeration's values, spelt as in the API.
+    /// Parses `word` as a variant of an enum, spelt as in the API.
     pub fn variant<T: DeserializeOwned>(&self, word: &str) -> Result<T, InputError> {
         variant(word).map_err(|message| self.error(message))
     }
 
+    /// The rows of the step's table, header included, with their ranges expanded.
     pub fn rows(&self) -> &'a [Row] {
         self.rows
     }
 }
 
+/// Parses `name` or `namespace/name`.
 fn reference(kind: &str, text: &str) -> ObjectRef {
     match text.split_once('/') {
         Some((namespace, name)) => ObjectRef::new(kind, Some(namespace), name),
@@ -286,13 +300,15 @@ fn reference(kind: &str, text: &str) -> ObjectRef {
     }
 }
 
+/// Parses a whole number up to [`MAX_NUMBER`]. "a" and "an" mean 1.
 pub fn number(text: &str) -> Result<u32, String> {
     let number = if matches!(text, "a" | "an") { Some(1) } else { text.parse().ok() };
     number
-        .filter(|number| *number <= LARGEST_NUMBER)
-        .ok_or_else(|| format!("\"{text}\" is not a whole number from 0 to {LARGEST_NUMBER}"))
+        .filter(|number| *number <= MAX_NUMBER)
+        .ok_or_else(|| format!("\"{text}\" is not a whole number from 0 to {MAX_NUMBER}"))
 }
 
+/// Parses `N`, `at least N` or `at most N`.
 pub fn count(text: &str) -> Result<Count, String> {
     let read = |text| number(text).map(|number| number as usize);
     match (text.strip_prefix("at least "), text.strip_prefix("at most ")) {

@@ -1,4 +1,4 @@
-//! The autoscaler: starting it, its arguments, its status and its log.
+//! Steps that start the autoscaler, and check its arguments, its status and its log.
 
 use regex::Regex;
 use serde_json::Value;
@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::{
     Definition, InputError, Row, Step,
     args::Args,
-    definition::Built,
+    definition::BuildResult,
     facts::{Document, Fact, Name, Prerequisite},
     subset::difference,
 };
@@ -101,7 +101,7 @@ pub fn definitions() -> Vec<Definition> {
     ]
 }
 
-fn start(args: &mut Args<'_>) -> Built {
+fn start(args: &mut Args<'_>) -> BuildResult {
     let setting = |row: &Row| {
         let error = |message| InputError { line: row.line, message };
         let [name, value] = &row.cells[..] else {
@@ -119,7 +119,7 @@ fn start(args: &mut Args<'_>) -> Built {
     Step::waiting(async move |world| world.autoscaler().start(&settings).await)
 }
 
-fn argument(args: &mut Args<'_>) -> Built {
+fn argument(args: &mut Args<'_>) -> BuildResult {
     let (verb, wanted) = (args.word(), args.text());
     if !wanted.starts_with('-') {
         return Err(args.error(format!("write the argument with its dashes, as in \"--{wanted}\"")));
@@ -145,12 +145,14 @@ fn argument(args: &mut Args<'_>) -> Built {
     })
 }
 
+/// Notes that the step needs an autoscaler and looks for `name`. `is_denied` means that the step
+/// expects not to find it.
 fn note_name(args: &mut Args<'_>, name: Name, is_denied: bool) {
     args.facts.push(Fact::Requires(Prerequisite::Autoscaler));
     args.facts.push(if is_denied { Fact::Denies(name) } else { Fact::Names(name) });
 }
 
-fn status(args: &mut Args<'_>) -> Built {
+fn status(args: &mut Args<'_>) -> BuildResult {
     let wanted = args.pattern(Document::AutoscalerStatus)?;
     args.facts.push(Fact::Requires(Prerequisite::Autoscaler));
     let config_map = ObjectRef::new("ConfigMap", Some(MACHINE_NAMESPACE), STATUS_CONFIG_MAP);
@@ -174,7 +176,7 @@ fn status(args: &mut Args<'_>) -> Built {
     })
 }
 
-fn log(args: &mut Args<'_>) -> Built {
+fn log(args: &mut Args<'_>) -> BuildResult {
     let (verb, text) = (args.word(), args.needle()?);
     let is_regex = verb.contains("match");
     let pattern = Regex::new(&if is_regex { text.clone() } else { regex::escape(&text) });
@@ -195,7 +197,7 @@ fn log(args: &mut Args<'_>) -> Built {
         if is_regex { "match" } else { "contain" }
     );
     args.happening_or_absence(is_absence, async move |world: &mut World| {
-        // The log of an autoscaler that never ran lacks everything.
+        // An autoscaler that never ran has an empty log, so any absence would pass.
         if !world.view().autoscaler_has_run {
             return Err(StepError::missing("no autoscaler has been started".to_owned()));
         }

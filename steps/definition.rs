@@ -1,4 +1,4 @@
-//! A step's wording, and the patterns in which it is written.
+//! Step definitions, and the pattern language in which their wording is written.
 
 use std::sync::Arc;
 
@@ -7,13 +7,14 @@ use super::{
     args::{Args, InputError},
 };
 
-pub type Built = Result<Step, InputError>;
+pub type BuildResult = Result<Step, InputError>;
 
+/// The topic of every user-defined step, which also tells such a step from a standard one.
 pub const OWN_TOPIC: &str = "Your own steps";
 const QUOTED: &str = r#""((?:[^"\\]|\\.)*)""#;
 
-/// Each placeholder is one argument. They are loose on purpose: "3 CPUs" should be told what a
-/// quantity is, not that the step is unknown.
+/// The regular expression of each placeholder, which captures one argument. They are loose on
+/// purpose, so that "3 CPUs" gets an error about quantities and not "undefined step".
 const PLACEHOLDERS: [(&str, &str); 8] = [
     ("text", QUOTED),
     ("number", r"(-?[0-9][^ ]*?|an?)"),
@@ -28,6 +29,7 @@ const PLACEHOLDERS: [(&str, &str); 8] = [
     ),
 ];
 
+/// The attachment that a step requires.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Takes {
     Nothing,
@@ -35,40 +37,49 @@ pub enum Takes {
     DocString,
 }
 
+/// Whether a step is an action or a condition, and how a condition is judged.
+///
+/// A state, a happening and an absence may end in `within …` or `for the next …`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Form {
+    /// The step changes the world or lets time pass.
     Action,
-    /// A team's own code asserts something once.
+    /// User code asserts something once.
     Check,
-    /// The last three forms may end in `within …` or `for the next …`.
+    /// A predicate on the cluster must become true, or stay true.
     State,
+    /// Something must have occurred since the scenario began.
     Happening,
+    /// Something must not occur.
     Absence,
 }
 
-type Build = dyn Fn(&mut Args<'_>) -> Built + Send + Sync;
+type Build = dyn Fn(&mut Args<'_>) -> BuildResult + Send + Sync;
 
+/// One entry of the vocabulary: a pattern, its documentation, and the function that builds a step.
 #[derive(Clone)]
 pub struct Definition {
     /// A regular expression in which `(…)` only groups. Arguments are `{text}`, `{number}`,
     /// `{count}`, `{word}`, `{words}`, `{duration}`, `{object}`, `{pods}` and choices
     /// such as `{on|off}`.
     pub(super) pattern: Arc<str>,
-    /// The pattern as a regular expression with one group for each argument, or why it is none.
+    /// The pattern as a regular expression with one group for each argument, or why it is invalid.
     pub(super) expansion: Result<String, String>,
     /// Whether the colon before a table or a doc string may be left out.
     pub(super) has_optional_colon: bool,
-    /// Offered to whoever writes something like it. A standard one stands in `examples/steps.feature`.
+    /// A text that matches the pattern, suggested when an undefined step resembles it. The example
+    /// of each standard step also appears in `examples/steps.feature`.
     pub example: &'static str,
-    /// In Markdown, for `plimsoll steps` and the step reference.
+    /// The step's description in Markdown, for `plimsoll steps` and the step reference.
     pub meaning: &'static str,
+    /// The heading under which the step reference lists the step.
     pub topic: &'static str,
     pub form: Form,
     pub takes: Takes,
     pub build: Arc<Build>,
 }
 
-type Plain = fn(&mut Args<'_>) -> Built;
+type BuildFn = fn(&mut Args<'_>) -> BuildResult;
 
 impl Definition {
     pub(super) fn new(
@@ -95,7 +106,7 @@ impl Definition {
         pattern: &str,
         example: &'static str,
         meaning: &'static str,
-        build: Plain,
+        build: BuildFn,
     ) -> Self {
         Self::new(Form::Action, pattern, example, meaning, Arc::new(build))
     }
@@ -104,7 +115,7 @@ impl Definition {
         pattern: &str,
         example: &'static str,
         meaning: &'static str,
-        build: Plain,
+        build: BuildFn,
     ) -> Self {
         Self::new(Form::State, pattern, example, meaning, Arc::new(build))
     }
@@ -113,7 +124,7 @@ impl Definition {
         pattern: &str,
         example: &'static str,
         meaning: &'static str,
-        build: Plain,
+        build: BuildFn,
     ) -> Self {
         Self::new(Form::Happening, pattern, example, meaning, Arc::new(build))
     }
@@ -122,7 +133,7 @@ impl Definition {
         pattern: &str,
         example: &'static str,
         meaning: &'static str,
-        build: Plain,
+        build: BuildFn,
     ) -> Self {
         Self::new(Form::Absence, pattern, example, meaning, Arc::new(build))
     }

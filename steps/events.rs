@@ -1,12 +1,12 @@
-//! Kubernetes events.
+//! Steps that check Kubernetes events.
 
 use k8s_openapi::api::core::v1::ObjectReference;
 
 use super::{
     Definition, InputError,
     args::Args,
-    definition::Built,
-    facts::{Driver, Fact, Name},
+    definition::BuildResult,
+    facts::{Fact, Name, TestedComponent},
 };
 use crate::{
     input::{manifest::ObjectRef, spelling::near_miss},
@@ -16,7 +16,8 @@ use crate::{
     world::{Requirement, StepError, WallClockCause, World},
 };
 
-/// The control plane sends these late and by the wall clock, so a stepped clock could outrun them.
+/// The event reasons of the control plane. It sends these events late and by the wall clock, so a
+/// stepped clock could outrun them.
 const CONTROL_PLANE_REASONS: [&str; 14] = [
     "Scheduled",
     "FailedScheduling",
@@ -34,7 +35,7 @@ const CONTROL_PLANE_REASONS: [&str; 14] = [
     "OwnerRefInvalidNamespace",
 ];
 
-/// The reasons of upstream's autoscaler.
+/// The event reasons of the upstream Cluster Autoscaler.
 const AUTOSCALER_REASONS: [&str; 11] = [
     "TriggeredScaleUp",
     "NotTriggerScaleUp",
@@ -48,6 +49,7 @@ const AUTOSCALER_REASONS: [&str; 11] = [
     "DeleteUnregistered",
     "MaxNodesTotalReached",
 ];
+/// The reasons of events that are always about a pod.
 const POD_REASONS: [&str; 5] =
     ["Scheduled", "FailedScheduling", "Preempted", "TriggeredScaleUp", "NotTriggerScaleUp"];
 const HPA_REASONS: [&str; 9] = [
@@ -61,7 +63,7 @@ const HPA_REASONS: [&str; 9] = [
     "FailedGetExternalMetric",
     "FailedComputeMetricsReplicas",
 ];
-/// Upstream's autoscaler attaches these to its status ConfigMap.
+/// The reasons of events about node groups, which upstream attaches to its status ConfigMap.
 const GROUP_REASONS: [&str; 4] =
     ["ScaledUpGroup", "FailedToScaleUpGroup", "ScaleUpTimedOut", "ScaleDownEmpty"];
 /// The kinds that are neither pods nor their owners.
@@ -75,7 +77,7 @@ const POD_LESS_KINDS: [&str; 7] = [
     "ConfigMap",
 ];
 
-/// The reasons of Kubernetes' own controllers and of upstream's autoscaler.
+/// The event reasons of Kubernetes' own controllers and of the upstream Cluster Autoscaler.
 pub fn known_reasons() -> impl Iterator<Item = &'static str> {
     CONTROL_PLANE_REASONS.into_iter().chain(AUTOSCALER_REASONS).chain(HPA_REASONS)
 }
@@ -100,7 +102,7 @@ pub fn definitions() -> Vec<Definition> {
     ]
 }
 
-fn event(args: &mut Args<'_>, is_absence: bool) -> Built {
+fn event(args: &mut Args<'_>, is_absence: bool) -> BuildResult {
     let reason = args.needle()?;
     let (object, text) = (args.optional(Args::object), args.optional(Args::needle).transpose()?);
     check_reason(args, &reason, object.as_ref())?;
@@ -108,7 +110,7 @@ fn event(args: &mut Args<'_>, is_absence: bool) -> Built {
     args.facts.push(fact(Name::EventReason(reason.clone())));
     args.facts.extend(text.clone().map(Name::EventText).map(fact));
     if AUTOSCALER_REASONS.contains(&reason.as_str()) {
-        args.facts.push(Fact::Expects(Driver::Autoscaler));
+        args.facts.push(Fact::Expects(TestedComponent::Autoscaler));
     }
     let is_late = CONTROL_PLANE_REASONS.contains(&reason.as_str());
     args.needs.require_if(is_late, Requirement::WallClock(WallClockCause::ControlPlaneEvents));
@@ -139,7 +141,7 @@ fn event(args: &mut Args<'_>, is_absence: bool) -> Built {
     })
 }
 
-/// Refuses an event that nothing ever sends.
+/// Refuses a malformed reason, or a reason that is never reported for the object's kind.
 fn check_reason(
     args: &Args<'_>,
     reason: &str,
@@ -165,7 +167,8 @@ fn check_reason(
     Err(args.error(format!("\"{reason}\" {problem}")))
 }
 
-/// No event is about a misspelt name, so an absence needs an object that exists or once did.
+/// Resolves the object that an event is about. An absence sets `must_be_known`, so that the object
+/// must exist or have existed: a misspelt name has no events, and would always pass.
 async fn locate(
     world: &mut World,
     object: &ObjectRef,
@@ -183,18 +186,20 @@ fn is_about(involved: &ObjectReference, target: &Target) -> bool {
         || involved.namespace.as_ref() == Some(&target.key.namespace);
     is_in_scope
         && involved.kind.as_ref() == Some(&target.resource.kind)
-        && is_of_group(involved, target)
+        && is_of_api_group(involved, target)
         && involved.name.as_ref() == Some(&target.key.name)
 }
 
-/// A reference with no `apiVersion`, as some recorders write for nodes, may be to any group.
-fn is_of_group(involved: &ObjectReference, target: &Target) -> bool {
+/// Whether the reference is to the target's API group. A reference with no `apiVersion`, as some
+/// recorders write for nodes, matches any group.
+fn is_of_api_group(involved: &ObjectReference, target: &Target) -> bool {
     let version = involved.api_version.as_deref().filter(|version| !version.is_empty());
     version.is_none_or(|version| {
         GroupKind::from_api_version(version, &target.resource.kind) == target.kind()
     })
 }
 
+/// Whether the event's object is a pod that belongs to the target workload.
 fn is_pod_of(involved: &ObjectReference, Target { resource, key }: &Target, view: &View) -> bool {
     if involved.kind.as_deref() != Some("Pod")
         || involved.namespace.as_ref() != Some(&key.namespace)
@@ -206,18 +211,20 @@ fn is_pod_of(involved: &ObjectReference, Target { resource, key }: &Target, view
     match involved.uid.as_ref().and_then(|uid| view.pods_ever.get(uid)) {
         Some(pod) if is_deployment => match view.deployment(key) {
             Ok(deployment) => View::belongs(pod, deployment),
-            Err(_) => pod.owner_named("ReplicaSet").and_then(stem) == Some(name),
+            Err(_) => pod.owner_named("ReplicaSet").and_then(strip_name_suffix) == Some(name),
         },
         Some(pod) => pod.owner_named(&resource.kind) == Some(name),
-        // An event can overtake its pod, which has the name of its owner and one suffix.
+        // An event can arrive before its pod is recorded, so derive the owner from the pod's name,
+        // which is the owner's name and one suffix.
         None if POD_LESS_KINDS.contains(&resource.kind.as_str()) || resource.kind == "Pod" => false,
         None => {
-            let owner = involved.name.as_deref().and_then(stem);
-            (if is_deployment { owner.and_then(stem) } else { owner }) == Some(name)
+            let owner = involved.name.as_deref().and_then(strip_name_suffix);
+            (if is_deployment { owner.and_then(strip_name_suffix) } else { owner }) == Some(name)
         }
     }
 }
 
-fn stem(name: &str) -> Option<&str> {
+/// Strips the last `-suffix` from a generated name, which leaves the name of the owner.
+fn strip_name_suffix(name: &str) -> Option<&str> {
     Some(name.rsplit_once('-')?.0)
 }

@@ -1,8 +1,8 @@
-//! Pods that have been evicted.
+//! Steps that check for pod evictions.
 
 use super::{
     Definition,
-    facts::{Driver, Fact},
+    facts::{Fact, TestedComponent},
     step::Prepare,
 };
 use crate::{
@@ -26,7 +26,7 @@ pub fn definitions() -> Vec<Definition> {
                 let (count, deployment) = (args.count()?, args.deployment());
                 let grace = args.optional(|args| args.duration()).transpose()?;
                 args.needs.require(Requirement::MarkedEvictions);
-                args.facts.push(Fact::Expects(Driver::Autoscaler));
+                args.facts.push(Fact::Expects(TestedComponent::Autoscaler));
                 args.happening(count, evictions(deployment, grace.map(|time| time.as_secs())))
             },
         ),
@@ -37,14 +37,17 @@ pub fn definitions() -> Vec<Definition> {
             |args| {
                 let deployment = args.deployment();
                 args.needs.require(Requirement::MarkedEvictions);
-                args.facts.push(Fact::Expects(Driver::Autoscaler));
+                args.facts.push(Fact::Expects(TestedComponent::Autoscaler));
                 args.absence(evictions(deployment, None))
             },
         ),
     ]
 }
 
-/// Only the eviction API, which heeds disruption budgets, gives a pod this reason to end.
+/// Matches evictions of a Deployment's pods, optionally only those with a given grace period.
+///
+/// An eviction is recognised by the reason `EvictionByEvictionAPI`. Only the eviction API, which
+/// respects disruption budgets, sets that reason.
 fn evictions(key: Key, grace_seconds: Option<u64>) -> impl Prepare<Happening> {
     async move |world: &mut World| {
         let deployment = world.workloads().require_deployment(&key)?.clone();

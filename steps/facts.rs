@@ -1,4 +1,5 @@
-//! What a step tells of itself, so that a slip in its scenario is not blamed on the subject.
+//! Facts that each step declares about itself, so that a mistake in a scenario is not blamed on the
+//! subject.
 //!
 //! The lint reads these facts before a cluster starts. The runner compares the names among them
 //! with the record when the scenario has ended.
@@ -16,7 +17,7 @@ use crate::{
     providers::GroupTable,
 };
 
-/// No controller makes an object of these kinds in the namespace that a scenario works in.
+/// The kinds that no controller creates in a scenario's workload namespace.
 pub const WORKLOAD_KINDS: [&str; 7] = [
     "Deployment",
     "StatefulSet",
@@ -26,6 +27,8 @@ pub const WORKLOAD_KINDS: [&str; 7] = [
     "PodDisruptionBudget",
     hpa::KIND,
 ];
+/// The kinds around the Machine API that the harness and the built-in components create only when a
+/// step asks.
 const MACHINE_API_KINDS: [&str; 4] =
     ["MachineSet", "MachineAutoscaler", "ClusterAutoscaler", "BareMetalHost"];
 
@@ -59,6 +62,7 @@ pub fn upstream_annotations() -> impl Iterator<Item = &'static str> {
     own.into_iter().chain(annotation::DELETE_MACHINE)
 }
 
+/// One thing that a step does, creates or relies on.
 #[derive(Clone, Debug)]
 pub enum Fact {
     /// The step changes the world or lets time pass.
@@ -69,9 +73,10 @@ pub enum Fact {
     Watches,
     /// The step lets a stated time pass.
     Waits,
-    /// The step runs a team's own code, which may make or check anything.
+    /// The step runs user code, which may create or check anything.
     RunsOwnCode,
 
+    /// The step creates a node group with this initial size.
     MakesGroup {
         name: String,
         size: u32,
@@ -79,65 +84,80 @@ pub enum Fact {
     },
     /// The step gives a group's nodes a label or a taint, with this key and value.
     MarksNodes(String, String),
+    /// The step creates this object.
     Makes(ObjectRef),
     /// The step sends this object to see whether the API server takes it.
     Tries(ObjectRef),
+    /// The step creates this many spare bare-metal hosts.
     MakesSpareHosts(u32),
     /// The step makes a MachineAutoscaler for each group of a table, now and later.
     MakesMachineAutoscalers,
     StartsAutoscaler,
+    /// The step sets the custom or external metric with this name.
     SetsMetric(String),
-    /// The step sets something for the spare hosts of later steps.
+    /// The step configures the spare hosts that later steps create.
     PreparesSpareHosts,
-    /// The step makes a call of the mock AWS fail, for one group or for all.
+    /// The step makes this API call of the mock AWS fail, for one group or, with `None`, for all.
     FailsCalls(&'static str, Option<String>),
+    /// The step undoes a `FailsCalls`.
     RestoresCalls(&'static str, Option<String>),
     /// The step selects by the label with this key and value.
     Selects(String, String),
-    /// The step counts a happening so far. The flag says that it expects none.
+    /// The step counts how often something has happened so far. The flag is true if it expects 0.
     Counts(bool),
 
-    /// The step needs what has this name.
+    /// The step expects something with this name to exist.
     Names(Name),
-    /// The step checks that this object comes to exist, so the subject may be its maker.
+    /// The step waits for this object to exist, so the subject may be what creates it.
     Awaits(ObjectRef),
     /// The step holds when nothing has this name, and so would hold with the name misspelt.
     Denies(Name),
-    /// The step means nothing unless an earlier one has made this.
+    /// The step is meaningless unless an earlier step has provided this prerequisite.
     Requires(Prerequisite),
-    /// The step's outcome is the work of this, so the scenario probably means to start it.
-    Expects(Driver),
+    /// The step checks the work of this component, so the scenario probably means to start it.
+    Expects(TestedComponent),
     /// The step may change this group's size by itself.
     Resizes(String),
-    /// The step waits for this group to have such a size, with the deadline that it names.
+    /// The step waits for this group to reach this size. The duration is its `within`, if any.
     AwaitsSize(String, Count, Option<Duration>),
 }
 
+/// A name or text in a step that the author could have misspelt.
 #[derive(Clone, Debug)]
 pub enum Name {
     Group(String),
     Object(ObjectRef),
     EventReason(String),
+    /// A text in an event's message.
     EventText(String),
+    /// The reason of a condition in an HPA's status.
     HpaReason(String),
     Taint(String),
     MachineAnnotation(String),
+    /// A text in a Machine's error message.
     MachineError(String),
+    /// A command-line argument of the autoscaler.
     Argument(String),
+    /// A text in the autoscaler's log.
     LogText(String),
+    /// A regular expression for a line of the autoscaler's log.
     LogPattern(String),
-    /// The keys that lead to a field.
+    /// A field of a document, as its path of keys.
     Field(Document, Vec<String>),
 }
 
-/// What a step compares YAML with, or patches.
+/// The document that a step's YAML is compared with, or patches.
 #[derive(Clone, Debug)]
 pub enum Document {
+    /// A Kubernetes object of this kind.
     OfKind(String),
+    /// The YAML in the autoscaler's status ConfigMap.
     AutoscalerStatus,
+    /// A response of a metrics API.
     Reply,
 }
 
+/// Something that an earlier step must have created or started.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Prerequisite {
     Group,
@@ -145,16 +165,17 @@ pub enum Prerequisite {
     Autoscaler,
 }
 
+/// A component whose work a condition checks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Driver {
+pub enum TestedComponent {
     Autoscaler,
     Hpa,
     Webhooks,
 }
 
 impl ObjectRef {
-    /// Its address as far as that is known with no cluster, which alone knows whether the kind has
-    /// namespaces.
+    /// Guesses the object's namespace and name without a cluster. It is a guess because only the
+    /// cluster knows whether a kind is namespaced.
     pub fn presumed_key(&self) -> Key {
         let default = match self.kind.as_str() {
             "ClusterAutoscaler" => return Key::new("", &self.name),

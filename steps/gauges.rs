@@ -1,11 +1,11 @@
-//! The values of custom and external metrics.
+//! Steps that set the values of custom and external metrics.
 
-use super::{Definition, InputError, Step, args::Args, definition::Built, facts::Fact};
+use super::{Definition, InputError, Step, args::Args, definition::BuildResult, facts::Fact};
 use crate::{
     input::cells::check_keys_differ,
     k8s::{
         metrics::MetricsApi,
-        node::is_value,
+        node::is_label_value,
         object::{Labels, labels},
         pod::PodSet,
         quantity::Amount,
@@ -26,7 +26,7 @@ pub fn definitions() -> Vec<Definition> {
              be negative, or `missing` or `NaN`",
             |args| {
                 let (name, value) = (name(args, MetricsApi::Custom)?, value(args)?);
-                of_pods(args.pods()?, name, value, Source::EachPod)
+                set_pod_metric(args.pods()?, name, value, Source::EachPod)
             },
         ),
         Definition::action(
@@ -35,7 +35,7 @@ pub fn definitions() -> Vec<Definition> {
             "Shared among its ready pods",
             |args| {
                 let (pods, value) = (PodChoice::All(args.object()), value(args)?);
-                of_pods(pods, name(args, MetricsApi::Custom)?, value, Source::AllPods)
+                set_pod_metric(pods, name(args, MetricsApi::Custom)?, value, Source::AllPods)
             },
         ),
         Definition::action(
@@ -79,12 +79,14 @@ pub fn definitions() -> Vec<Definition> {
     ]
 }
 
-fn of_pods(
+/// Builds a step that sets a custom metric on pods. `source` says whether each pod reports the
+/// value or the pods share it.
+fn set_pod_metric(
     pods: PodChoice,
     name: String,
     value: Option<f64>,
     source: fn(PodSet) -> Source,
-) -> Built {
+) -> BuildResult {
     Step::new(async move |world| {
         let source = source(world.pods().choose(&pods).await?.pods);
         world.testbed.simulators.exporter.set(Gauge { name: name.clone(), source, value });
@@ -103,6 +105,7 @@ fn name(args: &mut Args<'_>, api: MetricsApi) -> Result<String, InputError> {
     }
 }
 
+/// Takes a metric's value. `missing` gives `None`.
 fn value(args: &mut Args<'_>) -> Result<Option<f64>, InputError> {
     match args.word() {
         "missing" => Ok(None),
@@ -117,12 +120,13 @@ fn value(args: &mut Args<'_>) -> Result<Option<f64>, InputError> {
     }
 }
 
+/// Takes the labels of an external metric's series, written like `queue=mail, zone=a`.
 fn series_labels(args: &mut Args<'_>) -> Result<Labels, InputError> {
     let text = args.text();
     check_keys_differ(&text).map_err(|message| args.error(message))?;
     let pairs = text.split(',').map(|pair| {
         let (key, value) = pair.trim().split_once('=')?;
-        (is_name(key) && !key.contains(':') && !value.is_empty() && is_value(value))
+        (is_name(key) && !key.contains(':') && !value.is_empty() && is_label_value(value))
             .then_some((key, value))
     });
     let pairs: Option<Vec<_>> = pairs.collect();

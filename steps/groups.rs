@@ -1,12 +1,12 @@
-//! Node groups and their nodes.
+//! Steps that create, change and check node groups and their nodes, on any provider.
 
 use super::{
     Definition, InputError, Step,
     args::{Args, Ending},
-    definition::Built,
-    facts::{Driver, Fact, Name, Prerequisite},
+    definition::BuildResult,
+    facts::{Fact, Name, Prerequisite, TestedComponent},
     group_tables::{check_names_differ, create},
-    table::Record,
+    table::NamedRow,
 };
 use crate::{
     judge::{Count, Happening, Reading, Sighting},
@@ -165,7 +165,7 @@ pub fn definitions() -> Vec<Definition> {
             |args| {
                 let count = args.count()?;
                 args.facts.push(Fact::Requires(Prerequisite::Group));
-                args.facts.push(Fact::Expects(Driver::Autoscaler));
+                args.facts.push(Fact::Expects(TestedComponent::Autoscaler));
                 args.counted("the node groups", count, "total size", |view| {
                     let sizes = view.groups().map(|group| group.size as usize);
                     sizes
@@ -202,16 +202,19 @@ pub fn definitions() -> Vec<Definition> {
     ]
 }
 
+/// How a failure message names a node group.
 pub fn label(group: &str) -> String {
     format!("node group \"{group}\"")
 }
 
-/// The group of a condition on what an autoscaler does to it.
+/// Takes the name of a node group, and notes that the step checks what an autoscaler does to it.
 pub fn scaled_group(args: &mut Args<'_>) -> String {
-    args.facts.push(Fact::Expects(Driver::Autoscaler));
+    args.facts.push(Fact::Expects(TestedComponent::Autoscaler));
     args.group()
 }
 
+/// Takes a group and a count, and notes that the step waits for that size, unless the step ends in
+/// `for the next`.
 fn group_and_size(args: &mut Args<'_>) -> Result<(String, Count), InputError> {
     let (name, count) = (scaled_group(args), args.count()?);
     match args.ending {
@@ -224,7 +227,7 @@ fn group_and_size(args: &mut Args<'_>) -> Result<(String, Count), InputError> {
     Ok((name, count))
 }
 
-fn tainted_nodes(args: &mut Args<'_>) -> Built {
+fn tainted_nodes(args: &mut Args<'_>) -> BuildResult {
     let (name, count, key) = (scaled_group(args), args.count()?, args.needle()?);
     if key.contains(['=', ':']) {
         return Err(args.error("name the taint by its key alone, without value or effect"));
@@ -236,18 +239,15 @@ fn tainted_nodes(args: &mut Args<'_>) -> Built {
     })
 }
 
-fn sizes(args: &mut Args<'_>) -> Built {
-    let records = args.records(&["name", "size"], &[])?;
-    let read = |record: &Record<'_>| {
-        Ok((
-            record.required("name", str::parse::<String>)?,
-            record.required("size", super::args::count)?,
-        ))
+fn sizes(args: &mut Args<'_>) -> BuildResult {
+    let rows = args.named_rows(&["name", "size"], &[])?;
+    let read = |row: &NamedRow<'_>| {
+        Ok((row.required("name", str::parse::<String>)?, row.required("size", super::args::count)?))
     };
-    let wanted: Vec<_> = records.iter().map(read).collect::<Result<_, InputError>>()?;
-    check_names_differ(&records)?;
+    let wanted: Vec<_> = rows.iter().map(read).collect::<Result<_, InputError>>()?;
+    check_names_differ(&rows)?;
     args.facts.extend(wanted.iter().map(|(name, _)| Fact::Names(Name::Group(name.clone()))));
-    args.facts.push(Fact::Expects(Driver::Autoscaler));
+    args.facts.push(Fact::Expects(TestedComponent::Autoscaler));
     args.has_ceiling = wanted.iter().any(|(_, count)| matches!(count, Count::AtMost(_)));
     let expected: Vec<_> = wanted.iter().map(|(name, count)| format!("{name} {count}")).collect();
     args.state(format!("sizes {}", expected.join(", ")), move |view| {
@@ -261,7 +261,7 @@ fn sizes(args: &mut Args<'_>) -> Built {
     })
 }
 
-/// A machine counts as deleted from when its removal is asked for.
+/// Matches deletions of a group's machines. A machine counts as soon as its removal is requested.
 fn deletions(group: String) -> impl Prepare<Happening> {
     async move |world: &mut World| {
         world.groups().require(&group)?;

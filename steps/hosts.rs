@@ -1,9 +1,9 @@
-//! Bare-metal hosts.
+//! Steps that create, break and check bare-metal hosts and their BMCs.
 
 use super::{
     Definition, Step,
     args::Args,
-    definition::Built,
+    definition::BuildResult,
     facts::{Fact, Prerequisite},
 };
 use crate::{
@@ -15,7 +15,7 @@ use crate::{
     record::{Change, View},
     sim::{
         NewHost,
-        bmc::{Protocol, Wiring},
+        bmc::{BmcConnection, Protocol},
     },
     world::{Requirement, StepError, World},
 };
@@ -169,7 +169,7 @@ fn conditions() -> Vec<Definition> {
     ]
 }
 
-fn spares(args: &mut Args<'_>) -> Built {
+fn spares(args: &mut Args<'_>) -> BuildResult {
     let (count, is_unreachable) = (args.number()?, args.optional(Args::word).is_some());
     let protocol = match args.word() {
         "IPMI" => Protocol::Ipmi,
@@ -177,7 +177,7 @@ fn spares(args: &mut Args<'_>) -> Built {
         _ => Protocol::VirtualMedia,
     };
     let new = NewHost {
-        wiring: Wiring { protocol, is_ipv6: args.optional(Args::word).is_some() },
+        connection: BmcConnection { protocol, is_ipv6: args.optional(Args::word).is_some() },
         has_wrong_credentials: args.optional(Args::word).is_some(),
         is_unreachable,
         ..NewHost::default()
@@ -187,7 +187,8 @@ fn spares(args: &mut Args<'_>) -> Built {
     Step::new(async move |world| world.hosts().add_spare_hosts(count, new).await)
 }
 
-fn host_state<R>(args: &Args<'_>, key: Key, expected: &str, read: R) -> Built
+/// Builds a state step on one host. The state does not hold while the host is missing.
+fn host_state<R>(args: &Args<'_>, key: Key, expected: &str, read: R) -> BuildResult
 where
     R: Fn(&BareMetalHost, &View) -> Result<Reading, String> + Send + Sync + 'static,
 {
@@ -203,7 +204,7 @@ fn find<'a>(view: &'a View, host: &Key) -> Result<&'a BareMetalHost, String> {
         .ok_or_else(|| format!("there is no host \"{}\"", host.name))
 }
 
-fn error(args: &mut Args<'_>) -> Built {
+fn error(args: &mut Args<'_>) -> BuildResult {
     let (key, kind) = (args.host(), args.optional(Args::word));
     let wanted: Option<ErrorType> =
         kind.map(|kind| args.variant(&format!("{kind} error"))).transpose()?;
@@ -221,7 +222,7 @@ fn error(args: &mut Args<'_>) -> Built {
     })
 }
 
-/// A host that has been deleted since has its history too.
+/// Fails unless the host exists or once did. A deleted host still has a history to check.
 fn require_ever(world: &mut World, host: &Key) -> Result<(), StepError> {
     let is_it =
         |change: &Change| matches!(change, Change::Host(update) if update.object.key() == *host);
@@ -231,7 +232,7 @@ fn require_ever(world: &mut World, host: &Key) -> Result<(), StepError> {
     find(world.view(), host).map(drop).map_err(StepError::missing)
 }
 
-fn through_states(args: &mut Args<'_>) -> Built {
+fn through_states(args: &mut Args<'_>) -> BuildResult {
     let (key, listed) = (args.host(), args.word().to_owned());
     let wanted: Vec<HostState> =
         listed.split(',').map(|word| args.variant(word.trim())).collect::<Result<_, _>>()?;
@@ -249,7 +250,7 @@ fn through_states(args: &mut Args<'_>) -> Built {
     })
 }
 
-fn booted(args: &mut Args<'_>) -> Built {
+fn booted(args: &mut Args<'_>) -> BuildResult {
     const DEVICES: [(BootDevice, &str); 3] = [
         (BootDevice::Network, "the network"),
         (BootDevice::Cd, "virtual media"),

@@ -1,4 +1,4 @@
-//! HPAs and their status.
+//! Steps that create HPAs and check their status.
 
 use k8s_openapi::api::autoscaling::v2::{
     HorizontalPodAutoscaler, HorizontalPodAutoscalerCondition,
@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{
     Definition, InputError, Step,
     args::Args,
-    definition::Built,
+    definition::BuildResult,
     facts::{Fact, Name},
 };
 use crate::{
@@ -22,6 +22,7 @@ use crate::{
     world::World,
 };
 
+/// The condition types in an HPA's status, used to catch a misspelt one.
 const CONDITIONS: [&str; 4] = ["AbleToScale", "ScalingActive", "ScalingLimited", "ScaledToZero"];
 
 pub fn definitions() -> Vec<Definition> {
@@ -57,7 +58,7 @@ pub fn definitions() -> Vec<Definition> {
             r#"HPA "web" has condition ScalingActive True with reason ValidMetricFound"#,
             "The reason is optional",
             |args| {
-                let wanted = Wanted::read(args)?;
+                let wanted = ExpectedCondition::read(args)?;
                 args.state(wanted.to_string(), move |view| {
                     Ok(wanted.judge(require(view, &wanted.key)?))
                 })
@@ -68,7 +69,7 @@ pub fn definitions() -> Vec<Definition> {
             r#"HPA "web" has had condition AbleToScale True with reason SucceededRescale"#,
             "However briefly",
             |args| {
-                let wanted = Wanted::read(args)?;
+                let wanted = ExpectedCondition::read(args)?;
                 args.happening(Count::AtLeast(1), async move |_: &mut World| {
                     let wanted = wanted.clone();
                     Ok(Happening::new(wanted.to_string(), move |change, _| {
@@ -89,7 +90,7 @@ pub fn definitions() -> Vec<Definition> {
     ]
 }
 
-fn create(args: &mut Args<'_>, scaled: ObjectRef, spec: Value) -> Built {
+fn create(args: &mut Args<'_>, scaled: ObjectRef, spec: Value) -> BuildResult {
     args.needs.include_hpa(&spec);
     args.facts.push(Fact::Makes(ObjectRef::new(
         hpa::KIND,
@@ -99,15 +100,18 @@ fn create(args: &mut Args<'_>, scaled: ObjectRef, spec: Value) -> Built {
     Step::new(async move |world| world.hpas().create(&scaled, spec.clone()).await)
 }
 
+/// A status condition that a step expects an HPA to have.
 #[derive(Clone)]
-struct Wanted {
+struct ExpectedCondition {
     key: Key,
+    /// The condition's `type`.
     kind: String,
     status: String,
+    /// The expected reason. `None` accepts any.
     reason: Option<String>,
 }
 
-impl Wanted {
+impl ExpectedCondition {
     fn read(args: &mut Args<'_>) -> Result<Self, InputError> {
         args.needs.include_kind(hpa::KIND);
         let wanted = Self {
@@ -140,7 +144,7 @@ impl Wanted {
     }
 }
 
-impl std::fmt::Display for Wanted {
+impl std::fmt::Display for ExpectedCondition {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Self { key, kind, status, reason } = self;
         write!(
@@ -155,7 +159,7 @@ impl std::fmt::Display for Wanted {
 fn describe(condition: &HorizontalPodAutoscalerCondition) -> String {
     let HorizontalPodAutoscalerCondition { type_, status, reason, message, .. } = condition;
     let reason = reason.as_deref().unwrap_or_default();
-    // The message of a failure says why.
+    // Only a `Failed…` reason needs its message, which gives the cause.
     let why =
         message.as_ref().filter(|_| reason.starts_with("Failed")).map(|why| format!(" ({why})"));
     format!("{type_} {status} {reason}{}", why.unwrap_or_default())
@@ -165,7 +169,8 @@ fn require<'a>(view: &'a View, key: &Key) -> Result<&'a HorizontalPodAutoscaler,
     view.hpas.get(key).map(AsRef::as_ref).ok_or_else(|| format!("there is no HPA \"{}\"", key.name))
 }
 
-fn measures(args: &mut Args<'_>) -> Built {
+/// Builds the step that checks the utilisation in an HPA's status.
+fn measures(args: &mut Args<'_>) -> BuildResult {
     let (key, count, resource) = (args.hpa(), args.count()?, args.word().to_lowercase());
     args.needs.include_kind(hpa::KIND);
     args.state(format!("HPA \"{}\": {resource} {count}%", key.name), move |view| {

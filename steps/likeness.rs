@@ -1,11 +1,11 @@
-//! How alike two texts are.
+//! The similarity of two texts, used to spot mistyped steps.
 //!
-//! Each line of a description is compared with every step, so a text is prepared only once.
+//! Each line of a description is compared with every step, so a text's bigrams are computed once.
 
-/// A text's pairs of neighbouring characters, sorted. Spaces do not count.
-pub struct Pairs(Vec<u64>);
+/// A text's pairs of adjacent characters, sorted. Whitespace is ignored.
+pub struct Bigrams(Vec<u64>);
 
-impl Pairs {
+impl Bigrams {
     pub fn of(text: &str) -> Self {
         let letters = || text.chars().filter(|c| !c.is_whitespace()).map(u64::from);
         let mut pairs: Vec<_> =
@@ -15,7 +15,7 @@ impl Pairs {
     }
 
     /// The Sørensen–Dice coefficient: 0 with no pair in common, and 1 with all.
-    pub fn likeness(&self, other: &Self) -> f64 {
+    pub fn similarity(&self, other: &Self) -> f64 {
         let (mut ours, mut theirs, mut common) = (&self.0[..], &other.0[..], 0);
         while let ([a, our_rest @ ..], [b, their_rest @ ..]) = (ours, theirs) {
             common += usize::from(a == b);
@@ -37,7 +37,7 @@ mod tests {
 
         #[test]
         fn it_is_the_usual_coefficient(a in "[ab]{2}[abc ]{0,12}", b in "[ab]{2}[abc ]{0,12}") {
-            prop_assert_eq!(Pairs::of(&a).likeness(&Pairs::of(&b)), strsim::sorensen_dice(&a, &b));
+            prop_assert_eq!(Bigrams::of(&a).similarity(&Bigrams::of(&b)), strsim::sorensen_dice(&a, &b));
         }
     }
 }

@@ -1,10 +1,13 @@
-//! What pods use and do, and how their kubelets report it.
+//! Steps that set the simulated CPU and memory use of pods, their readiness and restarts, and
+//! faults in how their kubelets report usage.
 
 use std::time::Duration;
 
-use super::{Definition, InputError, Step, amounts::amount_of, args::Args, definition::Built};
+use super::{
+    Definition, InputError, Step, amounts::amount_of, args::Args, definition::BuildResult,
+};
 use crate::{
-    sim::kubelet::{Effect, Load, Outage},
+    sim::kubelet::{Effect, KubeletOutage, Load},
     time::duration,
     world::{PodChoice, Requirement, WallClockCause},
 };
@@ -18,7 +21,7 @@ pub fn definitions() -> Vec<Definition> {
             |args| {
                 let (container, pods) = (args.text(), args.pods()?);
                 let (amount, resource) = args.amount_and_resource()?;
-                at_once(pods, Some(container), on(&resource, Load::Each(amount)))
+                at_once(pods, Some(container), load_effect(&resource, Load::Each(amount)))
             },
         ),
         Definition::action(
@@ -42,7 +45,11 @@ pub fn definitions() -> Vec<Definition> {
             |args| {
                 let pods = PodChoice::All(args.object());
                 let (amount, resource) = args.amount_and_resource()?;
-                at_once(pods, args.optional(Args::text), on(&resource, Load::Total(amount)))
+                at_once(
+                    pods,
+                    args.optional(Args::text),
+                    load_effect(&resource, Load::Total(amount)),
+                )
             },
         ),
         Definition::action(
@@ -91,16 +98,16 @@ pub fn definitions() -> Vec<Definition> {
             |args| {
                 let group = args.group();
                 let outage = match args.word() {
-                    "are unreachable" => Some(Outage::Unreachable),
-                    "answer with errors" => Some(Outage::Errors),
-                    "serve malformed pages" => Some(Outage::Malformed),
-                    "hang" => Some(Outage::Hang),
+                    "are unreachable" => Some(KubeletOutage::Unreachable),
+                    "answer with errors" => Some(KubeletOutage::Errors),
+                    "serve malformed pages" => Some(KubeletOutage::Malformed),
+                    "hang" => Some(KubeletOutage::Hang),
                     _ => None,
                 };
                 // A stepped clock would wait for each scrape to time out.
-                let hangs = matches!(outage, Some(Outage::Hang));
+                let hangs = matches!(outage, Some(KubeletOutage::Hang));
                 args.needs.require_if(hangs, Requirement::WallClock(WallClockCause::HangingScrape));
-                let spoils_pages = !matches!(outage, None | Some(Outage::Unreachable));
+                let spoils_pages = !matches!(outage, None | Some(KubeletOutage::Unreachable));
                 args.needs.require_if(spoils_pages, Requirement::ScrapePerKubelet);
                 Step::new(async move |world| world.nodes().set_kubelet_outage(&group, outage))
             },
@@ -108,8 +115,9 @@ pub fn definitions() -> Vec<Definition> {
     ]
 }
 
+/// Refuses `N pods of …` in a step that undoes an earlier one, since it would pick different pods.
 fn check_undoing(args: &Args<'_>, pods: &PodChoice, undoes: bool) -> Result<(), InputError> {
-    if undoes && matches!(pods, PodChoice::Some(..)) {
+    if undoes && matches!(pods, PodChoice::Pick(..)) {
         return Err(
             args.error("this would pick other pods than before; write `that pod` or `those pods`")
         );
@@ -117,22 +125,29 @@ fn check_undoing(args: &Args<'_>, pods: &PodChoice, undoes: bool) -> Result<(), 
     Ok(())
 }
 
-fn on(resource: &str, load: Load) -> Effect {
+/// Turns a load into the effect on `resource`, which is `cpu` or `memory`.
+fn load_effect(resource: &str, load: Load) -> Effect {
     if resource == "memory" { Effect::Memory(load) } else { Effect::Cpu(load) }
 }
 
-fn at_once(pods: PodChoice, container: Option<String>, effect: Effect) -> Built {
+/// Builds a step that applies one effect to the pods immediately.
+fn at_once(pods: PodChoice, container: Option<String>, effect: Effect) -> BuildResult {
     script(pods, container, vec![(Duration::ZERO, effect)])
 }
 
-fn script(pods: PodChoice, container: Option<String>, effects: Vec<(Duration, Effect)>) -> Built {
+/// Builds a step that schedules effects on the pods, each with its delay from the step.
+fn script(
+    pods: PodChoice,
+    container: Option<String>,
+    effects: Vec<(Duration, Effect)>,
+) -> BuildResult {
     Step::new(async move |world| world.pods().script(&pods, container.as_deref(), &effects).await)
 }
 
-fn over_time(args: &mut Args<'_>) -> Built {
+fn over_time(args: &mut Args<'_>) -> BuildResult {
     let (pods, container) = (PodChoice::All(args.object()), args.optional(Args::text));
     let mut effects: Vec<(Duration, Effect)> = Vec::new();
-    for row in args.records(&["after"], &["cpu", "memory"])? {
+    for row in args.named_rows(&["after"], &["cpu", "memory"])? {
         let after = row.required("after", duration::parse)?;
         if effects.last().is_some_and(|(last, _)| *last >= after) {
             return Err(
@@ -141,7 +156,8 @@ fn over_time(args: &mut Args<'_>) -> Built {
         }
         for resource in ["cpu", "memory"] {
             let amount = row.optional(resource, |it| amount_of(resource, it))?;
-            effects.extend(amount.map(|amount| (after, on(resource, Load::Total(amount)))));
+            effects
+                .extend(amount.map(|amount| (after, load_effect(resource, Load::Total(amount)))));
         }
         if effects.last().is_none_or(|(last, _)| *last != after) {
             return Err(row.error("this row has no load; give it a cpu or a memory"));

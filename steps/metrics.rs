@@ -1,11 +1,11 @@
-//! What the resource metrics API says of pods and nodes.
+//! Steps that check what the resource metrics API reports for pods and nodes.
 
 use std::collections::BTreeMap;
 
 use kube::Resource;
 use serde_json::Value;
 
-use super::{Definition, args::Args, definition::Built, replies::on_reply};
+use super::{Definition, args::Args, definition::BuildResult, replies::on_reply};
 use crate::{
     judge::Reading,
     k8s::{
@@ -38,7 +38,7 @@ pub fn definitions() -> Vec<Definition> {
             "Nodes of that group",
             |args| {
                 let (count, group) = (args.count()?, args.group());
-                of_nodes(
+                node_metrics_state(
                     args,
                     format!("nodes of \"{group}\" in the metrics: {count}"),
                     group,
@@ -55,7 +55,7 @@ pub fn definitions() -> Vec<Definition> {
             "Or `memory`. Every node must be listed",
             |args| {
                 let (group, (wanted, resource)) = (args.group(), args.amount_and_resource()?);
-                of_nodes(
+                node_metrics_state(
                     args,
                     format!("the nodes of \"{group}\" together: {resource} {wanted}"),
                     group,
@@ -80,6 +80,7 @@ pub fn definitions() -> Vec<Definition> {
     ]
 }
 
+/// Finds the item for a pod or node in a list from the metrics API.
 fn item_of<'a, K: Resource>(list: &'a Value, object: &K) -> Option<&'a Value> {
     list["items"].as_array()?.iter().find(|item| {
         let metadata = &item["metadata"];
@@ -92,7 +93,7 @@ fn container_in<'a>(item: &'a Value, name: &str) -> Option<&'a Value> {
     item["containers"].as_array()?.iter().find(|container| container["name"] == name)
 }
 
-/// To the nearest thousandth, which is as fine as an HPA reads.
+/// Reads an entry's usage of `resource`, rounded to thousandths, the precision that an HPA reads.
 fn usage(entry: &Value, resource: &str) -> Result<Amount, String> {
     let text = entry["usage"][resource]
         .as_str()
@@ -103,7 +104,7 @@ fn usage(entry: &Value, resource: &str) -> Result<Amount, String> {
     Ok(amount.to_nearest(Amount::from_millis(1)))
 }
 
-fn container_usage(args: &mut Args<'_>) -> Built {
+fn container_usage(args: &mut Args<'_>) -> BuildResult {
     let (choice, container, is_ceiling) =
         (args.known_pods()?, args.text(), args.optional(Args::word).is_some());
     let ((wanted, resource), may_lack) =
@@ -143,7 +144,7 @@ fn container_usage(args: &mut Args<'_>) -> Built {
     })
 }
 
-fn listed_pods(args: &mut Args<'_>) -> Built {
+fn listed_pods(args: &mut Args<'_>) -> BuildResult {
     let (count, choice) = (args.count()?, PodChoice::All(args.object()));
     let (with, container) = (args.word().to_owned(), args.optional(Args::text));
     let must_have = with == "with";
@@ -159,7 +160,7 @@ fn listed_pods(args: &mut Args<'_>) -> Built {
             ALL_PODS,
             format!("pods of {} in the metrics{which}: {count}", chosen.name),
             move |view, list| {
-                // Pods that are gone count too, so that a pipeline which keeps them is found out.
+                // Deleted pods count too, to catch a metrics pipeline that still lists them.
                 let pods = view.pods_ever.values().filter(|pod| chosen.pods.contains(pod));
                 let items: BTreeMap<_, _> =
                     pods.filter_map(|pod| Some((pod.key(), item_of(list, &**pod)?))).collect();
@@ -177,13 +178,14 @@ fn listed_pods(args: &mut Args<'_>) -> Built {
     })
 }
 
-/// `judge` gets the item of each node of the group, if it has one.
-fn of_nodes(
+/// Builds a state step on the metrics of a group's nodes. `judge` gets one entry for each node,
+/// which is `None` if the node is not listed. The state never holds while a deleted node is listed.
+fn node_metrics_state(
     args: &mut Args<'_>,
     expected: String,
     group: String,
     judge: impl Fn(&[Option<&Value>]) -> Reading + Clone + Send + Sync + 'static,
-) -> Built {
+) -> BuildResult {
     args.needs.require(Requirement::Role(Role::Metrics));
     args.prepared_state(async move |_: &mut World| {
         let (group, judge) = (group.clone(), judge.clone());

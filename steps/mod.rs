@@ -1,4 +1,4 @@
-//! The vocabulary: one file for each topic.
+//! The vocabulary of Gherkin steps, with one file for each topic.
 //!
 //! A [`Definition`] pairs a pattern with a function that reads the step's arguments and returns a
 //! [`Step`]. All reading happens before any cluster starts, so that bad input is found at once.
@@ -40,7 +40,7 @@ mod yaml;
 
 pub use self::{
     amounts::amount_of,
-    args::{Attachment, InputError, Row, Written},
+    args::{Attachment, InputError, Row, WrittenStep},
     definition::Definition,
     events::known_reasons,
     own::{Call, History, ObjectChange, OwnStep, Unrecorded},
@@ -48,6 +48,7 @@ pub use self::{
     vocabulary::Vocabulary,
 };
 
+/// All standard steps, each labelled with its topic in the step reference.
 fn definitions() -> Vec<Definition> {
     let topics = [
         ("Node groups", groups::definitions()),

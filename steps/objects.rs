@@ -1,4 +1,4 @@
-//! Objects of any kind.
+//! Steps that apply, patch, delete and check Kubernetes objects of any kind.
 
 use kube::api::DeleteParams;
 use serde_json::{Value, json};
@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use super::{
     Definition, Step,
     args::Args,
-    definition::Built,
-    facts::{Document, Driver, Fact, Name},
+    definition::BuildResult,
+    facts::{Document, Fact, Name, TestedComponent},
     subset::difference,
 };
 use crate::{
@@ -21,7 +21,7 @@ use crate::{
     world::{StepError, StepResult, World},
 };
 
-/// What the API server says of a field that its schema lacks.
+/// The phrases with which the API server reports a field that is not in the schema.
 const UNKNOWN_FIELD: [&str; 2] = ["field not declared in schema", "unknown field"];
 
 pub fn definitions() -> Vec<Definition> {
@@ -109,7 +109,8 @@ pub fn definitions() -> Vec<Definition> {
     ]
 }
 
-/// The lint refuses a status in the kinds that it knows. Some CRDs do take one, and others drop it.
+/// Fails if the patch set a `status` and the API server dropped it. The lint refuses a status for
+/// the kinds that it knows, but some CRDs accept one and others drop it.
 async fn require_status(world: &mut World, object: &ObjectRef, patch: &Value) -> StepResult {
     let Some(status) = patch.get("status") else { return Ok(()) };
     let (_, patched) = world.objects().require(object).await?;
@@ -117,7 +118,7 @@ async fn require_status(world: &mut World, object: &ObjectRef, patch: &Value) ->
         .map_or(Ok(()), |_| Err(StepError::Invalid(STATUS_PATCH.to_owned())))
 }
 
-fn matches(args: &mut Args<'_>) -> Built {
+fn matches(args: &mut Args<'_>) -> BuildResult {
     let object = args.object();
     let wanted = args.pattern(Document::OfKind(object.kind.clone()))?;
     args.prepared_state(async move |world: &mut World| {
@@ -127,7 +128,7 @@ fn matches(args: &mut Args<'_>) -> Built {
                 view.object(&target.kind(), &target.key)
                     .ok_or_else(|| format!("there is no {target}"))?
             );
-            // A list leaves these out of its items.
+            // The API server omits `apiVersion` and `kind` from the items of a list.
             (actual["apiVersion"], actual["kind"]) =
                 (json!(target.resource.api_version), json!(target.resource.kind));
             let difference = difference(&wanted, &actual);
@@ -139,7 +140,7 @@ fn matches(args: &mut Args<'_>) -> Built {
     })
 }
 
-fn exists(args: &mut Args<'_>) -> Built {
+fn exists(args: &mut Args<'_>) -> BuildResult {
     let (object, wanted) = (args.possible_object(), args.word() == "exists");
     let named = object.clone();
     args.facts.push(if wanted { Fact::Awaits(named) } else { Fact::Denies(Name::Object(named)) });
@@ -153,11 +154,11 @@ fn exists(args: &mut Args<'_>) -> Built {
     })
 }
 
-/// Each of the objects must be refused.
-fn rejected(args: &mut Args<'_>) -> Built {
+/// Builds the step that applies each object and expects the API server to reject it.
+fn rejected(args: &mut Args<'_>) -> BuildResult {
     let (text, manifests) = (args.needle()?, args.manifests()?);
     args.deadline()?;
-    // They are meant to be wrong.
+    // These objects are invalid on purpose, so the lint must not check them.
     args.drafts.clear();
     args.facts.extend(manifests.iter().map(|manifest| Fact::Tries(manifest.object.clone())));
     Step::new(async move |world| {
@@ -185,19 +186,19 @@ fn is_for_a_typo(message: &str, text: &str, world: &World) -> bool {
     let is_whole = |(place, _): (usize, &str)| {
         !message[place + text.len()..].starts_with(char::is_alphanumeric)
     };
-    // A vendor's own CRD may lack a real field, and that is the vendor's doing.
+    // A subject's own CRD may lack a real field. That is the subject's fault, and not a typo.
     let is_ours = world.testbed.components.subject.manifests.is_empty() || message.contains(text);
     UNKNOWN_FIELD.iter().any(|sign| message.contains(sign))
         && is_ours
         && !message.match_indices(text).any(is_whole)
 }
 
-fn accepted(args: &mut Args<'_>) -> Built {
+fn accepted(args: &mut Args<'_>) -> BuildResult {
     let (text, manifests) = (args.optional(Args::needle).transpose()?, args.manifests()?);
     args.deadline()?;
     args.facts.extend(manifests.iter().map(|manifest| Fact::Tries(manifest.object.clone())));
     if manifests.iter().any(Manifest::is_for_operator) {
-        args.facts.push(Fact::Expects(Driver::Webhooks));
+        args.facts.push(Fact::Expects(TestedComponent::Webhooks));
     }
     let wanted =
         text.as_ref().map_or("no warning".to_owned(), |it| format!("the warning \"{it}\""));
@@ -218,10 +219,11 @@ fn accepted(args: &mut Args<'_>) -> Built {
     })
 }
 
-/// What the API server has against an object. Any other error leaves the step with no verdict.
+/// Extracts the API server's reason for rejecting an object. Any other error leaves the step with
+/// no verdict.
 fn refusal(error: KubeError) -> Result<String, StepError> {
     let message = error.status().map_or_else(|| describe(&error), |status| status.message.clone());
-    match StepError::of_input(error) {
+    match StepError::from_scenario_write(error) {
         StepError::Invalid(_) => Ok(message),
         no_answer => Err(no_answer),
     }

@@ -1,9 +1,9 @@
-//! The operator, and the platform that it finds.
+//! Steps that start the operator, and set the OpenShift platform that it sees.
 
 use super::{Definition, Step};
 use crate::{input::spelling::near_miss, providers::Provider, record::Role, world::Requirement};
 
-/// An operator takes any other spelling for a platform that it does not know.
+/// OpenShift's platform types. An operator treats any other spelling as an unknown platform.
 const PLATFORMS: [&str; 12] = [
     "AWS",
     "Azure",

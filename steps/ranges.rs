@@ -1,4 +1,4 @@
-//! A table's row with `{1..10}` in it stands for a row for each of those numbers.
+//! Ranges in tables: a row that contains `{1..10}` expands to one row for each of those numbers.
 
 use std::sync::LazyLock;
 
@@ -6,8 +6,10 @@ use regex::Regex;
 
 use super::{InputError, Row, args::number};
 
-const MOST_ROWS: usize = 10_000;
-const MOST_TEXT: usize = 8 << 20;
+/// The most rows that ranges may expand a table to.
+const MAX_ROWS: usize = 10_000;
+/// The most text that ranges may add to a table.
+const MAX_TEXT_BYTES: usize = 8 << 20;
 
 static RANGE: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"\{([0-9]+)\.\.([0-9]+)\}").ok());
@@ -27,16 +29,16 @@ pub fn expand(rows: &[Row]) -> Result<Vec<Row>, InputError> {
             return Err(error(format!("the range {range} is empty; swap its ends")));
         } else if ranges.any(|other| &other[0] != range) {
             return Err(error("this row has two different ranges; use one".to_owned()));
-        } else if expanded.len() + (last - first) as usize >= MOST_ROWS {
+        } else if expanded.len() + (last - first) as usize >= MAX_ROWS {
             return Err(error(format!(
-                "with {range} the table has over {MOST_ROWS} rows; use fewer"
+                "with {range} the table has over {MAX_ROWS} rows; use fewer"
             )));
         }
         length += cells.iter().map(|cell| cell.len() + 1).sum::<usize>() * (last - first) as usize;
-        if length > MOST_TEXT {
+        if length > MAX_TEXT_BYTES {
             return Err(error(format!(
                 "with {range} the table has over {} MiB; use fewer rows",
-                MOST_TEXT >> 20
+                MAX_TEXT_BYTES >> 20
             )));
         }
         expanded.extend((first..=last).map(|number| Row {
@@ -47,7 +49,7 @@ pub fn expand(rows: &[Row]) -> Result<Vec<Row>, InputError> {
     Ok(expanded)
 }
 
-/// Roughly the bytes that these rows take once a step has read them.
+/// Estimates the memory, in bytes, that these rows take once a step has parsed them.
 pub fn size(rows: &[Row]) -> usize {
     rows.iter().flat_map(|row| &row.cells).map(|cell| 150 + 20 * cell.len()).sum()
 }

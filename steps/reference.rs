@@ -1,4 +1,4 @@
-//! The steps, shown to people.
+//! The step reference, as Markdown for the docs and as plain text for `plimsoll steps`.
 
 use regex::Regex;
 
@@ -20,13 +20,15 @@ fn form(definition: &Definition) -> &'static str {
     }
 }
 
-/// The lines that follow a standard step's example, if it stands in the examples.
+/// The table or doc string under an example in `steps.feature`, or `None` if the example is not in
+/// that file.
 fn attachment(example: &str) -> Option<Vec<&'static str>> {
     let mut lines = EXAMPLES.lines();
     lines.find(|line| line.trim().split_once(' ').is_some_and(|(_, text)| text == example))?;
     Some(lines.map_while(|line| line.strip_prefix("      ")).collect())
 }
 
+/// Renders each topic's heading with `head`, then its steps with `entry`, sorted by form.
 fn by_topic<'a>(
     mut definitions: Vec<&'a Definition>,
     head: fn(&str) -> String,
@@ -39,13 +41,14 @@ fn by_topic<'a>(
     topics.collect()
 }
 
+/// Renders `docs/step-reference.md`.
 pub fn markdown(vocabulary: &Vocabulary) -> String {
     let head = |topic: &str| format!("\n## {topic}\n\n| Step | Kind | Meaning |\n|---|---|---|\n");
     let row = |it: &Definition| format!("| `{}` | {} | {} |\n", it.example, form(it), it.meaning);
     HEAD.to_owned() + &by_topic(vocabulary.definitions().collect(), head, row)
 }
 
-/// Those that mention each of the words.
+/// Renders as plain text the steps whose topic, example or meaning contains each of `words`.
 pub fn plain(vocabulary: &Vocabulary, words: &[String]) -> String {
     let link = Regex::new(r"\[([^\]]+)\]\(([^)#]+)[^)]*\)").ok();
     let entry = |it: &Definition| {

@@ -1,10 +1,10 @@
-//! The replicas of anything that scales, now and so far.
+//! Steps that check the current and past replica counts of any object with `spec.replicas`.
 
 use super::{
     Definition,
     args::{Args, number},
-    definition::Built,
-    facts::{Driver, Fact},
+    definition::BuildResult,
+    facts::{Fact, TestedComponent},
 };
 use crate::{
     input::manifest::ObjectRef,
@@ -60,7 +60,8 @@ pub fn definitions() -> Vec<Definition> {
                     );
                 }
                 let what = format!("changes less than {} after another", short(time));
-                // The first count is no change.
+                // The first entry is the initial count, not a change, so two changes take three
+                // entries.
                 never(
                     args,
                     object,
@@ -72,7 +73,7 @@ pub fn definitions() -> Vec<Definition> {
     ]
 }
 
-fn count(args: &mut Args<'_>) -> Built {
+fn count(args: &mut Args<'_>) -> BuildResult {
     let (object, count) = (args.object(), args.count()?);
     args.prepared_state(async move |world: &mut World| {
         let Target { resource, key } = world.objects().locate_workload(&object).await?;
@@ -89,7 +90,7 @@ fn count(args: &mut Args<'_>) -> Built {
     })
 }
 
-fn history(args: &mut Args<'_>) -> Built {
+fn history(args: &mut Args<'_>) -> BuildResult {
     let object = args.object();
     let wanted: Result<Vec<_>, _> =
         args.word().split(',').map(|word| number(word.trim()).map(u64::from)).collect();
@@ -118,14 +119,15 @@ fn history(args: &mut Args<'_>) -> Built {
     })
 }
 
-/// `is_wrong` judges the latest change.
+/// Builds an absence over an object's replica counts. At each new count, `is_wrong` gets all counts
+/// so far, with their times, and judges the latest.
 fn never(
     args: &mut Args<'_>,
     object: ObjectRef,
     what: String,
     is_wrong: impl Fn(&[(Moment, u64)]) -> bool + Copy + Send + Sync + 'static,
-) -> Built {
-    args.facts.push(Fact::Expects(Driver::Hpa));
+) -> BuildResult {
+    args.facts.push(Fact::Expects(TestedComponent::Hpa));
     args.absence(async move |world: &mut World| {
         let Target { resource, key } = world.objects().locate_workload(&object).await?;
         world

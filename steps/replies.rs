@@ -1,4 +1,4 @@
-//! The replies of the three metrics APIs, to any path.
+//! Steps that check the responses of the resource, custom and external metrics APIs, for any path.
 
 use serde_json::Value;
 use url::{Position, Url};
@@ -14,7 +14,7 @@ use crate::{
     judge::{Reading, State},
     k8s::{
         metrics::{ALL_PODS, MetricsApi},
-        node::{is_key, is_value},
+        node::{is_label_key, is_label_value},
         object::is_dns_name,
     },
     record::{Reply, View},
@@ -103,7 +103,7 @@ pub fn definitions() -> Vec<Definition> {
     ]
 }
 
-/// With its spaces escaped.
+/// Takes the path and query of a request to a metrics API, and returns them with spaces escaped.
 fn path(args: &mut Args<'_>) -> Result<String, InputError> {
     let text = args.text();
     let url = text
@@ -124,7 +124,8 @@ fn path(args: &mut Args<'_>) -> Result<String, InputError> {
     Ok(path)
 }
 
-/// A misspelt namespace or selector lists no items, and a misspelt pod is not found.
+/// Notes the namespace, pod and label selectors in a request, for the lint. A misspelt namespace or
+/// selector would just list no items, and a misspelt pod would just not be found.
 fn note_names(args: &mut Args<'_>, text: &str) {
     let (path, query) = text.split_once('?').unwrap_or((text, ""));
     let after = |word| path.split('/').skip_while(move |part| *part != word).nth(1);
@@ -136,12 +137,13 @@ fn note_names(args: &mut Args<'_>, text: &str) {
     let selectors = form_urlencoded::parse(query.as_bytes()).filter(|it| it.0 == "labelSelector");
     for (_, selector) in selectors {
         let pairs = selector.split(',').filter_map(|pair| pair.split_once('='));
-        let pairs = pairs.filter(|(key, value)| is_key(key) && is_value(value));
+        let pairs = pairs.filter(|(key, value)| is_label_key(key) && is_label_value(value));
         args.facts.extend(pairs.map(|(key, value)| Fact::Selects(key.into(), value.into())));
     }
 }
 
-/// A state of the latest reply's body. It does not hold while the reply is an error.
+/// Builds a state that polls `path` and judges the body of the latest reply. The state does not
+/// hold while the reply is an error.
 pub fn on_reply(
     path: &str,
     expected: String,
@@ -153,6 +155,7 @@ pub fn on_reply(
     })
 }
 
+/// Builds a state that polls `path` and judges the latest reply, even if it is an error.
 fn on_any_reply(
     path: &str,
     expected: String,

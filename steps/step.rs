@@ -1,4 +1,4 @@
-//! A step that has been read, and is ready to run.
+//! A step that has been parsed and is ready to run, and the builders of each form of condition.
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use futures::future::LocalBoxFuture;
 
 use super::{
     args::{Args, Ending},
-    definition::Built,
+    definition::BuildResult,
     facts::Fact,
 };
 use crate::{
@@ -17,18 +17,22 @@ use crate::{
     world::{Needs, Requirement, StepError, StepResult, WallClockCause, World},
 };
 
+/// The error for `at most N … within …` when the count has never been above N.
 pub const CEILING_NEVER_PASSED: &str = "the count has never been above this, so `at most … within` \
      is true at once and would watch nothing; write `for the next` in place of `within`";
 
+/// A parsed step: the code that runs it, and what the lint and the runner need to know of it.
 pub struct Step {
-    /// The pattern of its definition, which identifies its failures.
+    /// The pattern of the step's definition. It is part of the identity of the step's failures.
     pub pattern: Arc<str>,
+    /// Whether the step checks something, and so may follow `Then`.
     pub is_condition: bool,
+    /// What the step requires of the cluster, the subject and the clock.
     pub needs: Needs,
-    /// The objects that it spells out.
+    /// The objects, patches and patterns that the step spells out, for the lint to check.
     pub drafts: Vec<Draft>,
     pub facts: Vec<Fact>,
-    /// Roughly the bytes that it keeps of its table, with the ranges written out.
+    /// The approximate memory, in bytes, that the step's table takes with its ranges expanded.
     pub table_size: usize,
     pub(super) body: Box<dyn Body>,
 }
@@ -44,7 +48,7 @@ impl<F: AsyncFn(&mut World) -> StepResult + Send + Sync> Body for F {
     }
 }
 
-/// A body that runs while the autoscaler stands still.
+/// A step body that runs while the autoscaler is paused.
 struct Action(Box<dyn Body>);
 
 impl Body for Action {
@@ -60,19 +64,23 @@ impl Body for Action {
 }
 
 impl Step {
-    /// A step that changes the world. The autoscaler stands still meanwhile.
-    pub fn new(body: impl AsyncFn(&mut World) -> StepResult + Send + Sync + 'static) -> Built {
+    /// Builds a step that changes the world. The autoscaler is paused while it runs.
+    pub fn new(
+        body: impl AsyncFn(&mut World) -> StepResult + Send + Sync + 'static,
+    ) -> BuildResult {
         Ok(Self::of_body(Box::new(Action(Box::new(body)))))
     }
 
-    /// A step during which the subject acts.
-    pub fn waiting(body: impl AsyncFn(&mut World) -> StepResult + Send + Sync + 'static) -> Built {
+    /// Builds a step during which the subject keeps running.
+    pub fn waiting(
+        body: impl AsyncFn(&mut World) -> StepResult + Send + Sync + 'static,
+    ) -> BuildResult {
         Ok(Self::of_body(Box::new(body)))
     }
 
-    /// Stands for a step that another runner has just run. That step may have changed anything, so
-    /// the scenario cannot have the stepped clock.
-    pub fn foreign(is_condition: bool) -> Built {
+    /// Builds a stand-in for a step that another runner has just run. That step may have changed
+    /// anything, so the scenario cannot use the stepped clock.
+    pub fn foreign(is_condition: bool) -> BuildResult {
         let mut step = Self::waiting(async move |world| {
             if !is_condition {
                 world.driver.prolong_absences();
@@ -84,7 +92,7 @@ impl Step {
         Ok(Self { is_condition, facts, ..step })
     }
 
-    /// The vocabulary fills in the other fields from the step's [`Args`].
+    /// Wraps a body in a step. [`super::Vocabulary::build`] fills in the other fields.
     fn of_body(body: Box<dyn Body>) -> Self {
         Self {
             pattern: Arc::default(),
@@ -97,7 +105,7 @@ impl Step {
         }
     }
 
-    /// Returns when the world has taken in what the step did.
+    /// Runs the step, then waits until the cluster has settled.
     pub async fn run(&self, world: &mut World) -> StepResult {
         world.driver.progress.pattern = self.pattern.clone();
         let mut result = self.body.run(world).await;
@@ -109,7 +117,7 @@ impl Step {
     }
 }
 
-/// Makes a condition once the world that it is about exists.
+/// Builds a condition at run time, when the world that it is about exists.
 pub trait Prepare<T>: Send + Sync + 'static {
     fn prepare<'a>(&'a self, world: &'a mut World) -> LocalBoxFuture<'a, Result<T, StepError>>;
 }
@@ -124,24 +132,26 @@ impl<T: 'static, F: AsyncFn(&mut World) -> Result<T, StepError> + Send + Sync + 
 type ReadState = dyn Fn(&View) -> Result<Reading, String> + Send + Sync;
 
 impl Args<'_> {
-    /// A state that can be read from any view.
+    /// Builds a step that checks a state. `read` evaluates the state on a view of the cluster, and
+    /// `expected` describes it in a failure.
     pub fn state(
         &self,
         expected: String,
         read: impl Fn(&View) -> Result<Reading, String> + Send + Sync + 'static,
-    ) -> Built {
+    ) -> BuildResult {
         self.plain_state_step(expected, Arc::new(read))
     }
 
-    fn plain_state_step(&self, expected: String, read: Arc<ReadState>) -> Built {
+    fn plain_state_step(&self, expected: String, read: Arc<ReadState>) -> BuildResult {
         self.prepared_state(async move |_: &mut World| {
             let read = read.clone();
             Ok(State::new(&expected, move |view| read(view)))
         })
     }
 
-    /// A state that compares a number. `noun` says what is counted: "ready nodes".
-    pub fn counted<R>(&self, subject: &str, count: Count, noun: &str, read: R) -> Built
+    /// Builds a state step that compares a number with `count`. `noun` says what is counted, such
+    /// as "ready nodes", and `subject` says whose they are.
+    pub fn counted<R>(&self, subject: &str, count: Count, noun: &str, read: R) -> BuildResult
     where
         R: Fn(&View) -> Result<usize, String> + Send + Sync + 'static,
     {
@@ -154,13 +164,14 @@ impl Args<'_> {
         })
     }
 
-    /// A state that needs the world before it can be read, as to find an object's kind.
-    pub fn prepared_state(&self, prepare: impl Prepare<State>) -> Built {
+    /// Builds a state step that first needs the running world, for example to look up a kind.
+    pub fn prepared_state(&self, prepare: impl Prepare<State>) -> BuildResult {
         self.state_step(Box::new(prepare))
     }
 
-    /// This and the other `_step` functions are not generic, so that each is compiled only once.
-    fn state_step(&self, prepare: Box<dyn Prepare<State>>) -> Built {
+    /// The body of `prepared_state`. This and the other `_step` functions are not generic, so that
+    /// each is compiled only once.
+    fn state_step(&self, prepare: Box<dyn Prepare<State>>) -> BuildResult {
         let (ending, has_ceiling) = (self.ending, self.has_ceiling);
         Step::waiting(async move |world| {
             let state = prepare.prepare(world).await?;
@@ -177,11 +188,16 @@ impl Args<'_> {
         })
     }
 
-    pub fn happening(&mut self, count: Count, prepare: impl Prepare<Happening>) -> Built {
+    /// Builds a step that waits until something has happened `count` times in the scenario.
+    pub fn happening(&mut self, count: Count, prepare: impl Prepare<Happening>) -> BuildResult {
         self.happening_step(count, Box::new(prepare))
     }
 
-    fn happening_step(&mut self, count: Count, prepare: Box<dyn Prepare<Happening>>) -> Built {
+    fn happening_step(
+        &mut self,
+        count: Count,
+        prepare: Box<dyn Prepare<Happening>>,
+    ) -> BuildResult {
         if count.admits(0) && matches!(self.ending, Ending::Within(_)) {
             return Err(self.error("this count is true at once, so it takes no `within`; let the time pass in a step before it"));
         }
@@ -193,7 +209,7 @@ impl Args<'_> {
         })
     }
 
-    /// A happening's time limit.
+    /// Returns the time limit of a happening. A `for the next` clause is an error.
     pub fn deadline(&self) -> Result<std::time::Duration, super::InputError> {
         match self.ending {
             Ending::None => Ok(DEFAULT_DEADLINE),
@@ -205,11 +221,13 @@ impl Args<'_> {
         }
     }
 
-    pub fn absence(&mut self, prepare: impl Prepare<Happening>) -> Built {
+    /// Builds a step that fails if something happens. It watches until the scenario ends, or for as
+    /// long as its `for the next` clause says.
+    pub fn absence(&mut self, prepare: impl Prepare<Happening>) -> BuildResult {
         self.absence_step(Box::new(prepare))
     }
 
-    fn absence_step(&mut self, prepare: Box<dyn Prepare<Happening>>) -> Built {
+    fn absence_step(&mut self, prepare: Box<dyn Prepare<Happening>>) -> BuildResult {
         let duration =
             match self.ending {
                 Ending::None => None,
@@ -228,12 +246,12 @@ impl Args<'_> {
         })
     }
 
-    /// For a step that comes in both forms.
+    /// Builds an absence if `is_absence`, and otherwise a happening that must occur at least once.
     pub fn happening_or_absence(
         &mut self,
         is_absence: bool,
         prepare: impl Prepare<Happening>,
-    ) -> Built {
+    ) -> BuildResult {
         if is_absence { self.absence(prepare) } else { self.happening(Count::AtLeast(1), prepare) }
     }
 }

@@ -1,4 +1,4 @@
-//! Comparing an object with a part of one.
+//! Comparing an object with a pattern that lists only some of its fields.
 
 use serde_json::Value;
 
@@ -8,12 +8,14 @@ use crate::k8s::quantity::Amount;
 const RESOURCE_LISTS: [&str; 8] =
     ["requests", "limits", "capacity", "allocatable", "overhead", "hard", "used", "usage"];
 
-/// The maps in which only `value` and `averageValue` are: an HPA's, and a metrics API's.
+/// The fields of an HPA or of a metrics API's reply in which only `value` and `averageValue` are
+/// quantities.
 const METRIC_VALUES: [&str; 3] = ["current", "target", "items"];
 
-/// The maps that the API server leaves out when they are empty, beside the resource lists.
+/// The maps, other than resource lists, that the API server omits when they are empty.
 const PLAIN_MAPS: [&str; 5] = ["labels", "annotations", "nodeSelector", "matchLabels", "data"];
 
+/// The pod counts in a Job's status, which the API server omits when they are 0.
 const JOB_COUNTS: [&str; 3] = ["active", "succeeded", "failed"];
 
 /// The first place where `actual` differs from `expected`, if there is one.
@@ -24,13 +26,14 @@ pub fn difference(expected: &Value, actual: &Value) -> Option<String> {
     differs(expected, actual, "", false)
 }
 
+/// The recursive part of [`difference`]. `is_quantity` says to compare the values as quantities.
 fn differs(expected: &Value, actual: &Value, path: &str, is_quantity: bool) -> Option<String> {
     let shown = || if actual.is_null() { "absent".to_owned() } else { actual.to_string() };
     let mismatch = || Some(format!("{} is {}", path.trim_start_matches('.'), shown()));
     let own_name = path.rsplit('.').next().unwrap_or_default();
     match (expected, actual) {
         (Value::Array(wanted), Value::Null) if wanted.is_empty() => None,
-        // Other maps, such as `emptyDir: {}`, say something by being there.
+        // Only some maps are omitted when empty. Others, such as `emptyDir: {}`, have a meaning.
         (Value::Object(fields), Value::Null) if fields.is_empty() => {
             let is_left_out = PLAIN_MAPS.contains(&own_name) || RESOURCE_LISTS.contains(&own_name);
             if is_left_out { None } else { mismatch() }
@@ -70,7 +73,8 @@ fn differs(expected: &Value, actual: &Value, path: &str, is_quantity: bool) -> O
     }
 }
 
-/// The keys that lead to each field, and whether its absence satisfies it, as for a null.
+/// Lists the leaf fields of a pattern: the path of keys to each, and whether an absent field could
+/// satisfy it, which is so for a null and for an empty map or list.
 pub fn leaves(value: &Value) -> Vec<(Vec<String>, bool)> {
     match value {
         Value::Object(fields) if !fields.is_empty() => {
@@ -86,6 +90,7 @@ pub fn leaves(value: &Value) -> Vec<(Vec<String>, bool)> {
     }
 }
 
+/// Parses a JSON string or number as a quantity, which may be negative.
 fn amount(value: &Value) -> Option<Amount> {
     let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     match text.strip_prefix('-') {

@@ -1,22 +1,23 @@
-//! Tables with a header.
+//! Reading a step's table by the column names in its header.
 
 use std::fmt::Display;
 
 use super::{InputError, Row, args::Args};
 
 /// One row, read by the names of its columns.
-pub struct Record<'a> {
+pub struct NamedRow<'a> {
     header: &'a [String],
     row: &'a Row,
 }
 
 impl<'a> Args<'a> {
-    /// An unknown, repeated or missing column is an error. Letter case does not matter.
-    pub fn records(
+    /// Checks the table's header and returns the rows under it. An unknown, repeated or missing
+    /// column is an error. Letter case does not matter.
+    pub fn named_rows(
         &self,
         required: &[&str],
         optional: &[&str],
-    ) -> Result<Vec<Record<'a>>, InputError> {
+    ) -> Result<Vec<NamedRow<'a>>, InputError> {
         let Some((header, rows)) = self.rows().split_first().filter(|(_, rows)| !rows.is_empty())
         else {
             return Err(self.error(format!(
@@ -39,17 +40,17 @@ impl<'a> Args<'a> {
         }
         match required.iter().find(|name| !names.iter().any(|given| given == *name)) {
             Some(name) => error(format!("the column \"{name}\" is missing; add it")),
-            None => Ok(rows.iter().map(|row| Record { header: &header.cells, row }).collect()),
+            None => Ok(rows.iter().map(|row| NamedRow { header: &header.cells, row }).collect()),
         }
     }
 }
 
-impl<'a> Record<'a> {
+impl<'a> NamedRow<'a> {
     pub fn error(&self, message: impl Display) -> InputError {
         InputError { line: self.row.line, message: message.to_string() }
     }
 
-    /// `None` if the column is absent or the cell is empty.
+    /// Parses the cell in `column`. Returns `None` if the column is absent or the cell is empty.
     pub fn optional<T, E: Display>(
         &self,
         column: &str,

@@ -1,4 +1,4 @@
-//! Letting time pass.
+//! The step that lets scenario time pass.
 
 use super::{Definition, Step, facts::Fact};
 

@@ -1,4 +1,4 @@
-//! YAML keys that have no value.
+//! Detecting YAML keys that have no value by mistake.
 //!
 //! YAML reads `{replicas:9}` as the key `replicas:9` with the value null. Null means "absent" in a
 //! condition and "delete" in a patch, so such a step would hold, or do nothing, whatever happened.
@@ -7,20 +7,23 @@ use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, Span};
 
 use super::InputError;
 
+/// Whether a plain key with nothing after its colon is accepted.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum EmptyValues {
-    /// Generated manifests often have them, as in `annotations:`.
+    /// Generated manifests often have empty values, as in `annotations:`.
     Allowed,
     Refused,
 }
 
+/// A list or mapping that the parser is inside.
 enum Level {
     List,
-    /// Holds the key that awaits its value, with its line.
+    /// A mapping, with the key that awaits its value and that key's line.
     Mapping(Option<(String, usize)>),
 }
 
-/// A text that does not parse is left to its reader, which explains it better.
+/// Reports the first key that wrongly has no value. Syntax errors are left to the code that reads
+/// the YAML, which explains them better.
 pub fn check(text: &str, empty_values: EmptyValues) -> Result<(), InputError> {
     let mut levels = Vec::new();
     for (event, span) in Parser::new_from_str(text).map_while(Result::ok) {
@@ -39,8 +42,9 @@ pub fn check(text: &str, empty_values: EmptyValues) -> Result<(), InputError> {
             match awaiting.take() {
                 None => *awaiting = Some((scalar.to_owned(), span.start.line())),
                 Some((key, line)) if is_left_out(&event, &span, text) => {
-                    cure(&key, empty_values).map_or(Ok(()), |cure| {
-                        let message = format!("YAML reads `{key}` as a key with no value; {cure}");
+                    advice(&key, empty_values).map_or(Ok(()), |advice| {
+                        let message =
+                            format!("YAML reads `{key}` as a key with no value; {advice}");
                         Err(InputError { line, message })
                     })?;
                 }
@@ -52,13 +56,14 @@ pub fn check(text: &str, empty_values: EmptyValues) -> Result<(), InputError> {
     Ok(())
 }
 
-/// The parser reports a value that is left out as a `~` that the text does not have.
+/// Whether the event is an omitted value. The parser reports one as a `~` that is not in the text.
 fn is_left_out(event: &Event<'_>, span: &Span, text: &str) -> bool {
     matches!(event, Event::Scalar(value, ScalarStyle::Plain, ..) if value == "~")
         && span.slice(text) != Some("~")
 }
 
-fn cure(key: &str, empty_values: EmptyValues) -> Option<String> {
+/// How to fix a key that has no value, or `None` if the key is acceptable.
+fn advice(key: &str, empty_values: EmptyValues) -> Option<String> {
     match key.split_once([':', '=', ' ']) {
         Some((name, value)) => Some(format!("write `{name}: {}`", value.trim_start())),
         None if empty_values == EmptyValues::Allowed => None,
@@ -72,13 +77,13 @@ mod tests {
 
     #[test]
     fn a_key_that_has_swallowed_its_value_is_always_refused() {
-        for (yaml, cure) in [
+        for (yaml, advice) in [
             ("spec: {replicas:9}", "write `replicas: 9`"),
             ("spec: [{a: 1, team=red}]", "write `team: red`"),
             ("spec: {replicas 9, b: 1}", "write `replicas: 9`"),
         ] {
             let error = check(&format!("é: 1\n{yaml}"), EmptyValues::Allowed).unwrap_err();
-            assert!(error.line == 2 && error.message.ends_with(cure), "{error:?}");
+            assert!(error.line == 2 && error.message.ends_with(advice), "{error:?}");
         }
     }
 

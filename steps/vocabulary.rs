@@ -3,22 +3,22 @@
 use regex::{Captures, Regex};
 
 use super::{
-    Attachment, Definition, InputError, Step, Written,
+    Attachment, Definition, InputError, Step, WrittenStep,
     args::Args,
     definition::{OWN_TOPIC, Takes},
     facts::Fact,
-    likeness::Pairs,
+    likeness::Bigrams,
     ranges,
 };
 use crate::record::Role;
 
-/// How alike a step and an example must be for the example to be worth offering.
-const LIKENESS: f64 = 0.5;
-/// How alike they must be for a line of description to be taken for a step.
-const CLOSE_LIKENESS: f64 = 0.75;
+/// How similar an undefined step must be to an example for the error to suggest that example.
+const SUGGESTION_SIMILARITY: f64 = 0.5;
+/// How similar a line of description must be to an example to count as a mistyped step.
+const MISTYPED_STEP_SIMILARITY: f64 = 0.75;
 
-/// With the pairs of each example.
-pub struct Vocabulary(Vec<(Regex, Definition, Pairs)>);
+/// All step definitions, each with its compiled pattern and the bigrams of its example.
+pub struct Vocabulary(Vec<(Regex, Definition, Bigrams)>);
 
 /// A step's definition cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -34,7 +34,7 @@ impl Vocabulary {
         Self::with(Vec::new())
     }
 
-    /// The standard steps and some more.
+    /// Compiles the standard steps and the user-defined steps in `more`.
     pub fn with(more: Vec<Definition>) -> Result<Self, DefinitionError> {
         let examples: Vec<_> = more.iter().map(|definition| definition.example).collect();
         let compiled = super::definitions().into_iter().chain(more).map(|definition| {
@@ -43,21 +43,26 @@ impl Vocabulary {
                 .and_then(|text| Regex::new(&text).map_err(|error| error.to_string()));
             let regex = regex
                 .map_err(|problem| DefinitionError { example: definition.example, problem })?;
-            let pairs = Pairs::of(definition.example);
+            let pairs = Bigrams::of(definition.example);
             Ok((regex, definition, pairs))
         });
         let vocabulary = Self(compiled.collect::<Result<_, _>>()?);
-        let unclear = examples.into_iter().find(|example| !vocabulary.reads_as_itself(example));
+        let unclear = examples.into_iter().find(|example| !vocabulary.matches_only_itself(example));
         let problem = "its example must match its pattern, and no other step's".to_owned();
         unclear.map_or(Ok(vocabulary), |example| Err(DefinitionError { example, problem }))
     }
 
-    fn reads_as_itself(&self, example: &str) -> bool {
-        self.readings(example).iter().map(|(_, definition)| definition.example).eq([example])
+    /// Whether an example matches its own definition and no other.
+    fn matches_only_itself(&self, example: &str) -> bool {
+        self.matching_definitions(example)
+            .iter()
+            .map(|(_, definition)| definition.example)
+            .eq([example])
     }
 
-    /// A team's own step goes before a standard one, so that no new standard step can break it.
-    fn readings<'a>(&self, text: &'a str) -> Vec<(Captures<'a>, &Definition)> {
+    /// Finds the definitions that match `text`. A user-defined step hides any standard one, so that
+    /// a new standard step cannot break it.
+    fn matching_definitions<'a>(&self, text: &'a str) -> Vec<(Captures<'a>, &Definition)> {
         let mut found: Vec<_> = self
             .0
             .iter()
@@ -78,7 +83,8 @@ impl Vocabulary {
         self.0.iter().any(|(regex, ..)| regex.is_match(text))
     }
 
-    /// One regular expression that matches just the texts that [`Self::defines`], and captures nothing.
+    /// Builds one regular expression, with no capture groups, that matches exactly the texts that
+    /// [`Self::defines`] accepts.
     pub fn union(&self) -> Result<Regex, regex::Error> {
         let all: Vec<_> = self.0.iter().map(|(regex, ..)| format!("(?:{regex})")).collect();
         // Captures would only make the automaton larger, and their names may clash.
@@ -89,17 +95,18 @@ impl Vocabulary {
         Regex::new(&capture.replace_all(&all.join("|"), plain))
     }
 
-    /// Whether the text is a step, or one with a slip in it.
+    /// Whether the text is a step, or is close enough to an example to be a mistyped one.
     pub fn resembles(&self, text: &str) -> bool {
-        let pairs = Pairs::of(text);
+        let pairs = Bigrams::of(text);
         self.0.iter().any(|(regex, _, example)| {
-            regex.is_match(text) || pairs.likeness(example) >= CLOSE_LIKENESS
+            regex.is_match(text) || pairs.similarity(example) >= MISTYPED_STEP_SIMILARITY
         })
     }
 
-    pub fn build(&self, written: &Written<'_>) -> Result<Step, InputError> {
+    /// Finds the step's one definition, reads its arguments, and returns it ready to run.
+    pub fn build(&self, written: &WrittenStep<'_>) -> Result<Step, InputError> {
         let error = |message: String| InputError { line: written.line, message };
-        let found = self.readings(written.text);
+        let found = self.matching_definitions(written.text);
         let (captures, definition) = match &found[..] {
             [only] => only,
             [] => {
@@ -144,7 +151,7 @@ impl Vocabulary {
         let mut args = Args::new(self, written, values, &rows, definition.has_ending())?;
         let step = (definition.build)(&mut args)?;
         args.check_counts()?;
-        // A step that stands for others has their facts already, in their order.
+        // A composed step already has the facts of its parts, in their order.
         if !args.facts.iter().any(|fact| matches!(fact, Fact::Acts | Fact::Checks)) {
             let starts_autoscaler = args.needs.starts(Role::Autoscaler);
             args.facts.extend(starts_autoscaler.then_some(Fact::StartsAutoscaler));
@@ -161,11 +168,15 @@ impl Vocabulary {
         })
     }
 
+    /// The hint for an undefined step: the most similar example, or how to list the steps.
     fn advice(&self, text: &str) -> String {
-        let pairs = Pairs::of(text);
+        let pairs = Bigrams::of(text);
         let examples =
-            self.0.iter().map(|(_, definition, own)| (pairs.likeness(own), definition.example));
-        match examples.max_by(|a, b| a.0.total_cmp(&b.0)).filter(|best| best.0 >= LIKENESS) {
+            self.0.iter().map(|(_, definition, own)| (pairs.similarity(own), definition.example));
+        match examples
+            .max_by(|a, b| a.0.total_cmp(&b.0))
+            .filter(|best| best.0 >= SUGGESTION_SIMILARITY)
+        {
             Some((_, nearest)) => format!("the nearest is `{nearest}`"),
             None => "`plimsoll steps` lists the steps".to_owned(),
         }
@@ -180,7 +191,7 @@ mod tests {
     fn each_example_reads_as_its_own_step_and_no_other() {
         let vocabulary = Vocabulary::standard().unwrap();
         for definition in vocabulary.definitions() {
-            assert!(vocabulary.reads_as_itself(definition.example), "{}", definition.example);
+            assert!(vocabulary.matches_only_itself(definition.example), "{}", definition.example);
         }
         let union = vocabulary.union().unwrap();
         assert!(vocabulary.definitions().all(|it| union.is_match(it.example)));

@@ -1,9 +1,9 @@
-//! Deployments and their pods.
+//! Steps that create, scale and patch Deployments, and count their pods.
 
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::Value;
 
-use super::{Definition, Step, args::Args, definition::Built};
+use super::{Definition, Step, args::Args, definition::BuildResult};
 use crate::{
     input::schema::Purpose,
     k8s::{
@@ -66,7 +66,7 @@ pub fn definitions() -> Vec<Definition> {
     ]
 }
 
-fn pods_in_group(args: &mut Args<'_>) -> Built {
+fn pods_in_group(args: &mut Args<'_>) -> BuildResult {
     let (key, count, group) = (args.deployment(), args.count()?, args.group());
     let noun = format!("running pods in \"{group}\"");
     args.counted(&format!("deployment \"{}\"", key.name), count, &noun, move |view| {
@@ -78,7 +78,7 @@ fn pods_in_group(args: &mut Args<'_>) -> Built {
     })
 }
 
-fn pods(args: &mut Args<'_>) -> Built {
+fn pods(args: &mut Args<'_>) -> BuildResult {
     let (key, count, word) = (args.deployment(), args.count()?, args.word());
     let counts: fn(&&Pod) -> bool = match word {
         "running" => |pod| pod.phase() == "Running",
@@ -93,7 +93,7 @@ fn pods(args: &mut Args<'_>) -> Built {
     )
 }
 
-fn create(args: &mut Args<'_>, pod_spec: Option<Value>) -> Built {
+fn create(args: &mut Args<'_>, pod_spec: Option<Value>) -> BuildResult {
     if let Some(spec) = &pod_spec {
         args.needs.include_pods_of(spec);
         args.draft("Pod", serde_json::json!({"spec": spec}), Purpose::Object);

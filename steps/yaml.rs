@@ -1,10 +1,10 @@
-//! YAML in doc strings and files.
+//! Reading the YAML that a step has in its doc string or names as a file.
 
 use serde_json::{Map, Value};
 
 use super::{
     Attachment, InputError,
-    args::{Args, LARGEST_NUMBER},
+    args::{Args, MAX_NUMBER},
     facts::{Document, Fact, Name},
     subset::leaves,
     valueless::{
@@ -21,7 +21,7 @@ use crate::{
     world::{Requirement, WallClockCause},
 };
 
-/// The fields of a `spec` that make a controller create as many objects.
+/// The fields of a `spec` that tell a controller how many objects to create.
 const COUNTS: [&str; 3] = ["replicas", "minReplicas", "parallelism"];
 
 impl Args<'_> {
@@ -30,16 +30,17 @@ impl Args<'_> {
         let specs = self.drafts.iter().filter(|draft| draft.purpose != Purpose::Pattern);
         let mut counts = specs.flat_map(|draft| COUNTS.map(|field| (draft, field)));
         let is_huge = |(draft, field): &(&Draft, &str)| {
-            draft.body["spec"][field].as_f64().is_some_and(|count| count > LARGEST_NUMBER.into())
+            draft.body["spec"][field].as_f64().is_some_and(|count| count > MAX_NUMBER.into())
         };
         counts.find(is_huge).map_or(Ok(()), |(draft, field)| {
             Err(self.error(format!(
-                "spec.{field} of this {} is above the limit of {LARGEST_NUMBER}; lower it",
+                "spec.{field} of this {} is above the limit of {MAX_NUMBER}; lower it",
                 draft.kind
             )))
         })
     }
 
+    /// Calls `read` on the doc string, and turns an error's line into a line of the feature file.
     fn in_doc_string<T>(
         &self,
         read: impl FnOnce(&str) -> Result<T, InputError>,
@@ -50,7 +51,7 @@ impl Args<'_> {
         read(text).map_err(|error| InputError { line: line + error.line, ..error })
     }
 
-    /// The doc string as one mapping, which may be empty.
+    /// Parses the doc string as one mapping, which may be empty.
     pub fn mapping(&self) -> Result<Map<String, Value>, InputError> {
         self.in_doc_string(|text| valueless::check(text, EmptyValues::Allowed))?;
         self.in_doc_string(|text| match documents(text)?.as_mut_slice() {
@@ -63,7 +64,7 @@ impl Args<'_> {
         })
     }
 
-    /// The doc string as one mapping that says something.
+    /// Parses the doc string as one mapping, which must not be empty.
     pub fn fields(&self) -> Result<Value, InputError> {
         let mapping = Some(self.mapping()?).filter(|mapping| !mapping.is_empty());
         mapping
@@ -71,17 +72,18 @@ impl Args<'_> {
             .ok_or_else(|| self.error("the doc string is empty; add the fields"))
     }
 
-    /// The doc string as what a document must match.
+    /// Parses the doc string as a pattern that `document` must match.
     pub fn pattern(&mut self, document: Document) -> Result<Value, InputError> {
         self.partial(document, Purpose::Pattern)
     }
 
-    /// The doc string as a merge patch for objects of this kind.
+    /// Parses the doc string as a merge patch for objects of this kind.
     pub fn patch(&mut self, kind: &str) -> Result<Value, InputError> {
         self.partial(Document::OfKind(kind.to_owned()), Purpose::Patch)
     }
 
-    /// Null means something in both a pattern and a patch, so it must be written out.
+    /// Parses the doc string as a pattern or a patch, and notes its fields for the spelling checks.
+    /// Null has a meaning in both, so it must be written out.
     fn partial(&mut self, document: Document, purpose: Purpose) -> Result<Value, InputError> {
         let fields = self.fields()?;
         self.in_doc_string(|text| valueless::check(text, EmptyValues::Refused))?;
@@ -106,6 +108,7 @@ impl Args<'_> {
         self.in_doc_string(read_manifests).inspect(|manifests| self.note_kinds(manifests))
     }
 
+    /// Reads the manifests in a file, whose path is relative to the feature's folder.
     pub fn manifests_in(&mut self, path: &str) -> Result<Vec<Manifest>, InputError> {
         let text = (self.written.read_file)(path);
         let text = text.map_err(|error| {
@@ -118,6 +121,7 @@ impl Args<'_> {
         manifests.inspect(|manifests| self.note_kinds(manifests))
     }
 
+    /// Notes what the manifests require of the scenario, and keeps them for the lint.
     fn note_kinds(&mut self, manifests: &[Manifest]) {
         // Making a namespace takes no controller; only deleting one does.
         for manifest in manifests.iter().filter(|manifest| manifest.object.kind != "Namespace") {
@@ -128,7 +132,8 @@ impl Args<'_> {
         }
     }
 
-    /// For manifests that are applied, and not only tried.
+    /// Notes that the step creates these objects. A step that only tests whether the API server
+    /// accepts them does not call this.
     pub fn note_made(&mut self, manifests: &[Manifest]) {
         for Manifest { object, body, .. } in manifests {
             self.facts.push(Fact::Makes(object.clone()));
@@ -142,13 +147,14 @@ impl Args<'_> {
         }
     }
 
-    /// Keeps it for `lint`.
+    /// Keeps an object, patch or pattern for the lint to check.
     pub fn draft(&mut self, kind: &str, body: Value, purpose: Purpose) {
         self.needs.require_if(purpose == Purpose::Object, Requirement::ObjectOf(kind.to_owned()));
         self.drafts.push(Draft { kind: kind.to_owned(), body, purpose });
     }
 
-    /// Notes the fields that some program times by the wall.
+    /// Notes the requirements that follow from an object's fields, such as those that some
+    /// controller times by the wall clock.
     pub fn note_content(&mut self, object: &ObjectRef, body: &Value) {
         self.needs.include_pods_of(body);
         if object.kind == hpa::KIND {

@@ -1,4 +1,5 @@
-//! The benchmark's cluster: full nodes in similar groups, and pods for a tenth as many again.
+//! The benchmark's cluster: full nodes in similar groups, and a tenth as many pending pods as
+//! running ones.
 
 use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::core::v1::{Node, Pod};
@@ -16,21 +17,24 @@ use crate::{
 };
 
 const GROUPS: u32 = 4;
-/// The pods of each deployment, and also those that fill a node.
+/// The number of pods in each workload, which is also the number that fills a node.
 const REPLICAS: u32 = 30;
 const LONG_AGO: &str = "2020-01-01T00:00:00Z";
 const WRITES_AT_ONCE: usize = 8;
 
+/// The size of the benchmark's cluster.
 #[derive(Clone, Copy)]
 pub struct Layout {
     pub nodes: u32,
 }
 
 impl Layout {
+    /// The number of running pods.
     pub fn running(self) -> u32 {
         self.nodes * REPLICAS
     }
 
+    /// The number of pending pods.
     pub fn pending(self) -> u32 {
         self.running() / 10
     }
@@ -44,7 +48,8 @@ impl Layout {
             (0..self.nodes).map(|node| create_node(kube, node, &sets[(node % GROUPS) as usize]));
         stream::iter(nodes).buffer_unordered(WRITES_AT_ONCE).try_collect::<()>().await?;
 
-        // Through the API these would take minutes, so they are copies of two that went through it.
+        // Creating the pods through the API would take minutes. So two model pods go through it,
+        // and copies of them are written straight to etcd.
         let (running, pending) = (model_pod(kube, true).await?, model_pod(kube, false).await?);
         let pods = (0..self.running() + self.pending()).map(|index| {
             let is_running = index < self.running();
@@ -63,7 +68,7 @@ impl Layout {
             (format!("/registry/pods/{WORKLOAD_NAMESPACE}/{name}"), pod)
         });
         cluster.store(pods).await?;
-        // Every watch has seen them once it has seen a write that came after.
+        // A watch has seen all those pods once it has seen this later write.
         model_pod(kube, false).await?;
         kube.freshness.catch_up().await;
         Ok(())

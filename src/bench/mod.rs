@@ -1,7 +1,8 @@
 //! What an autoscaler's loop costs in a large cluster.
 //!
-//! Nothing else runs: no scheduler, no controller and no simulator. So the nodes that it asks for
-//! stay upcoming, and each later loop has to place the pending pods on them again.
+//! Nothing else runs: no scheduler, no controller and no simulator. So the nodes that the
+//! autoscaler asks for stay upcoming, and each later loop has to place the pending pods on them
+//! again.
 
 mod layout;
 
@@ -25,9 +26,12 @@ use crate::{
 };
 
 const SCAN_INTERVAL: Duration = Duration::from_secs(5);
+/// How many loops are measured after the scale-up.
 const LATER_LOOPS: u32 = 5;
 const POLL: Duration = Duration::from_millis(500);
+/// The longest wait for the scale-up, and for each series of loops after it.
 const PLAN_LIMIT: Duration = Duration::from_secs(600);
+/// Upstream's metric of the time spent in each function, where `main` is the whole loop.
 const DURATIONS: &str = "cluster_autoscaler_function_duration_seconds";
 
 #[derive(Debug, thiserror::Error)]
@@ -49,8 +53,8 @@ pub enum BenchError {
 pub struct Measurement {
     /// Each group's size before and after.
     plan: Vec<(String, u32, u32)>,
-    /// By its own metrics, if it has upstream's: the longest loop up to the plan, and the median
-    /// of the later ones.
+    /// The longest loop up to the scale-up, and the median of the later loops. `None` if the
+    /// autoscaler does not serve upstream's metrics.
     loops: Option<(Duration, Duration)>,
     cpu_per_loop: Duration,
     peak_megabytes: u64,
@@ -114,9 +118,9 @@ async fn measure(context: &Context, program: &Unwatched) -> Result<Measurement, 
         loops.poll(program).await;
     }
     // The planning loop may not have ended yet, and its events are still being written.
-    loops.pass(program, 2).await;
+    loops.await_loops(program, 2).await;
     let (planning, cpu) = (loops.durations.drain(..).max(), cpu_time(program.pid())?);
-    loops.pass(program, LATER_LOOPS).await;
+    loops.await_loops(program, LATER_LOOPS).await;
     loops.durations.sort();
 
     let sets = context.reflectors.machine_sets.all().into_iter().zip(before);
@@ -130,10 +134,13 @@ async fn measure(context: &Context, program: &Unwatched) -> Result<Measurement, 
     })
 }
 
+/// The autoscaler's loops so far, as its metrics show them.
 #[derive(Default)]
 struct Loops {
     count: f64,
+    /// The total time of all `count` loops.
     seconds: f64,
+    /// The mean duration of the new loops at each poll that found any.
     durations: Vec<Duration>,
 }
 
@@ -155,8 +162,8 @@ impl Loops {
         }
     }
 
-    /// For a program that counts no loops, a scan interval stands for one.
-    async fn pass(&mut self, program: &Unwatched, loops: u32) {
+    /// Waits for this many more loops. If the program counts none, a scan interval stands for one.
+    async fn await_loops(&mut self, program: &Unwatched, loops: u32) {
         let (goal, began) = (self.count + f64::from(loops), Instant::now());
         while self.count < goal
             && began.elapsed() < if self.count > 0.0 { PLAN_LIMIT } else { SCAN_INTERVAL * loops }
@@ -166,7 +173,7 @@ impl Loops {
     }
 }
 
-/// Of all its threads.
+/// The CPU time that all threads of a process have used.
 fn cpu_time(pid: i32) -> io::Result<Duration> {
     let clock = nix::time::clock_getcpuclockid(nix::unistd::Pid::from_raw(pid))?;
     Ok(clock.now()?.into())

@@ -1,4 +1,4 @@
-//! Writing Kubernetes events, beside the loop that has them to tell.
+//! Writing Kubernetes events in the background, so that a control loop does not wait for them.
 
 use std::{collections::HashMap, convert::Infallible, time::Duration};
 
@@ -15,11 +15,12 @@ use crate::{
     time::{Clock, Moment, Waker},
 };
 
-/// A control loop finds the same thing every time; it is worth one event in this long.
+/// How long an identical event is suppressed. A control loop finds the same thing on every pass.
 const REPEAT_AFTER: Duration = Duration::from_secs(300);
 /// Events beyond this many unwritten ones are dropped, so that a slow API server costs no memory.
-const BACKLOG: usize = 5000;
+const QUEUE_CAPACITY: usize = 5000;
 
+/// The type, reason and message of a Kubernetes event.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Notice {
     pub is_warning: bool,
@@ -37,29 +38,32 @@ impl Notice {
     }
 }
 
+/// An event recorder, which drops repeats and queues the other events for a writer task.
 pub struct Events {
     clock: Clock,
     queue: mpsc::Sender<(ObjectReference, Notice)>,
     writer: Waker,
-    /// By the uid of the object.
+    /// When each recent event was queued, keyed by its object's uid and its content.
     recent: HashMap<(Option<String>, Notice), Moment>,
-    swept: Moment,
+    /// When the expired entries were last removed from `recent`.
+    last_pruned: Moment,
 }
 
 impl Events {
-    /// The future does the writing. An event that cannot be written is logged, and stops nothing.
+    /// Returns the recorder, and the future that writes its events, which the caller must poll. An
+    /// event that cannot be written is logged, and stops nothing.
     pub fn start(
         env: &Environment,
         component: &'static str,
     ) -> (Self, impl Future<Output = Infallible> + use<>) {
         let (kube, log, clock) = (env.kube.clone(), env.log.clone(), env.actor.clock().clone());
         let (actor, (queue, mut queued)) =
-            (clock.actor("the event writer"), mpsc::channel(BACKLOG));
+            (clock.actor("the event writer"), mpsc::channel(QUEUE_CAPACITY));
         let events = Self {
             queue,
             writer: actor.waker(),
             recent: HashMap::new(),
-            swept: clock.now(),
+            last_pruned: clock.now(),
             clock,
         };
         let writer = async move {
@@ -79,12 +83,13 @@ impl Events {
         (events, writer)
     }
 
+    /// Queues an event about an object, unless it repeats a recent one or the queue is full.
     pub fn send(&mut self, about: ObjectReference, notice: Notice) {
         let now = self.clock.now();
         let is_recent = |sent: &Moment| now < *sent + REPEAT_AFTER;
-        if !is_recent(&self.swept) {
+        if !is_recent(&self.last_pruned) {
             self.recent.retain(|_, sent| is_recent(sent));
-            self.swept = now;
+            self.last_pruned = now;
         }
         let key = (about.uid.clone(), notice);
         if !self.recent.get(&key).is_some_and(is_recent)

@@ -1,18 +1,25 @@
 //! Known bugs that can be put back into the built-in components.
 //!
-//! Each fault changes its bug's cause in one branch, and the symptom follows by itself.
+//! Each fault restores its bug's cause in one branch of the code, and the symptom follows from
+//! that.
 
 use std::{fmt, str::FromStr};
 
+/// The description of a fault, as `plimsoll faults` lists it.
 pub struct About {
     pub name: &'static str,
+    /// The built-in component that has the fault: `autoscaler`, `operator` or `metrics`.
     pub component: &'static str,
+    /// The id of the original bug, as in a feature's `@bug:ID` tag.
     pub bug: &'static str,
+    /// What the component does wrong while the fault is on.
     pub cause: &'static str,
 }
 
+/// Defines `Fault` from rows of the form `Variant = "name" in component for "bug": "cause"`.
 macro_rules! registry {
     ($($fault:ident = $name:literal in $component:ident for $bug:literal: $cause:literal,)*) => {
+        /// A known bug that can be switched on in a built-in component.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Fault {
             $($fault,)*
@@ -113,6 +120,7 @@ impl FromStr for Fault {
     }
 }
 
+/// The faults that are switched on.
 #[derive(Clone, Debug, Default)]
 pub struct Faults(pub Vec<Fault>);
 

@@ -4,10 +4,12 @@ use std::{fmt::Display, panic::Location, sync::Arc};
 
 use crate::time::Clock;
 
+/// A component's logger, which stamps each line with the scenario clock and passes it to a sink.
 #[derive(Clone)]
 pub struct Log {
     clock: Clock,
     sink: Arc<dyn Fn(String) + Send + Sync>,
+    /// The highest level that [`Log::info`] writes, like klog's `-v`.
     pub verbosity: u32,
 }
 

@@ -1,7 +1,8 @@
 //! The built-in autoscaler, operator and metrics pipeline.
 //!
 //! Each reaches the API server through the gateway, and a cloud or a kubelet over its protocol, as
-//! a vendor's program does. The harness also sees when they are busy, so that it can step the clock.
+//! a vendor's program does. The harness also sees when they are busy, so that it can step the
+//! clock.
 
 pub mod autoscaler;
 mod events;

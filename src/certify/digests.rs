@@ -1,4 +1,4 @@
-//! Saying exactly what was tested, and with what.
+//! SHA-256 digests that identify the tested subject and the suite that tested it.
 
 use std::{
     fs::File,
@@ -25,6 +25,7 @@ pub enum DigestError {
     File { path: PathBuf, source: io::Error },
     #[error(transparent)]
     Engine(#[from] EngineError),
+    /// The role runs in the cluster from an image whose digest cannot be known from here.
     #[error(
         "there is no telling which image the cluster would run as the {0}; give it an `image` that ends in @sha256:…, or any `image` with --cluster kind"
     )]
@@ -40,27 +41,29 @@ pub struct Digest {
     pub digest: String,
 }
 
-fn written(context: Context) -> String {
+/// Finishes the hash, and formats it as `sha256:…`.
+fn finish_digest(context: Context) -> String {
     format!("sha256:{}", hex::encode(context.finish()))
 }
 
+/// One digest of the paths and contents of all the bundled suite's files.
 pub fn of_suite() -> String {
     let mut context = Context::new(&SHA256);
     for file in suite::bundled_files() {
         context.update(format!("{} {}\n", file.path().display(), file.contents().len()).as_bytes());
         context.update(file.contents());
     }
-    written(context)
+    finish_digest(context)
 }
 
-/// One digest of all that makes a subject what it is. It is the same in any folder, on any machine.
-/// `definition` is the text of its subject files.
+/// One digest of a subject's definition, manifests, named files and images. It is the same in any
+/// folder, on any machine. `definition` is the text of the subject files.
 pub async fn of_subject(subject: &Subject, definition: String, loads_images: bool) -> String {
     let mut parts = vec![definition];
     parts.extend(subject.manifests.iter().map(|manifest| manifest.body.to_string()));
     for path in subject.named_files() {
         let digest = of_file(path).map_or("unreadable".to_owned(), |it| it.digest);
-        // A subject file that a script has written may name its programs by their whole paths.
+        // A generated subject file may name its programs by absolute paths, which vary by machine.
         parts[0] = parts[0].replace(&*path.to_string_lossy(), &digest);
         parts.push(digest);
     }
@@ -71,7 +74,7 @@ pub async fn of_subject(subject: &Subject, definition: String, loads_images: boo
     }
     let mut context = Context::new(&SHA256);
     context.update(parts.join("\0").as_bytes());
-    written(context)
+    finish_digest(context)
 }
 
 pub fn of_file(path: &Path) -> Result<Digest, DigestError> {
@@ -81,7 +84,7 @@ pub fn of_file(path: &Path) -> Result<Digest, DigestError> {
         while let length @ 1.. = file.read(&mut buffer)? {
             context.update(&buffer[..length]);
         }
-        Ok(written(context))
+        Ok(finish_digest(context))
     };
     let digest = read().map_err(|source| DigestError::File { path: path.to_owned(), source })?;
     Ok(Digest { name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(), digest })
@@ -97,7 +100,8 @@ pub async fn of_role(
     let mut digests = Vec::new();
     for artifact in subject.artifacts(role) {
         match artifact {
-            // A script counts as much as its interpreter.
+            // Every file in the command is hashed, since a script matters as much as its
+            // interpreter.
             Artifact::Command(words) => {
                 for path in words
                     .into_iter()

@@ -32,7 +32,7 @@ pub struct Conformance {
     implementation: Implementation,
     /// The worst of the profiles' results, and no success if there are troubles.
     pub result: Grade,
-    run: Setting,
+    run: RunDescription,
     /// What went wrong outside any scenario.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     troubles: Vec<String>,
@@ -53,11 +53,12 @@ enum DocumentKind {
 /// What was tested, and with what.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct Setting {
-    /// It repeats the run.
+#[schemars(rename = "Setting")]
+pub struct RunDescription {
+    /// The command that repeats the run.
     command: String,
     plimsoll_version: String,
-    /// Of the bundled suite's files.
+    /// The digest of the bundled suite's files.
     suite_digest: String,
     /// Empty if no cluster started, or if it did not tell.
     kubernetes_version: String,
@@ -66,27 +67,31 @@ pub struct Setting {
     time_scale: u32,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     subject_file: Option<Digest>,
-    roles: Vec<Player>,
+    roles: Vec<RoleRecord>,
 }
 
+// The programs or images that filled one role in the run.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-struct Player {
+#[schemars(rename = "Player")]
+struct RoleRecord {
     role: String,
-    /// Plimsoll played it, so the implementation has no credit for it.
+    /// Whether Plimsoll played the role, so that the implementation has no credit for it.
     built_in: bool,
-    /// The files of its command, or its image.
+    /// The files of its components' commands, or their images.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     artifacts: Vec<Digest>,
     /// Its subject file's `latency`, which was added to the deadlines.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     latency: Option<String>,
-    /// The scenarios that started it ran no faster.
+    /// The greatest time scale of the scenarios that started the role.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     max_time_scale: Option<u32>,
 }
 
-impl Setting {
+impl RunDescription {
+    /// Describes a run and hashes its subject. `file` is the subject file, and `command` repeats
+    /// the run.
     pub async fn of(
         config: &Config,
         file: Option<&Path>,
@@ -97,7 +102,7 @@ impl Setting {
             let artifacts =
                 digests::of_role(&config.subject, role, matches!(config.cluster, Choice::Kind(_)))
                     .await?;
-            roles.push(Player {
+            roles.push(RoleRecord {
                 role: role.key().to_owned(),
                 built_in: !config.subject.is_external(role),
                 artifacts,
@@ -125,14 +130,19 @@ impl Setting {
         })
     }
 
-    /// Whether the same files and images would be tested.
+    /// Whether both runs have the same programs and images in every role.
     pub fn has_same_subject(&self, other: &Self) -> bool {
         self.roles.iter().map(|it| &it.artifacts).eq(other.roles.iter().map(|it| &it.artifacts))
     }
 }
 
 impl Conformance {
-    pub fn new(run: Setting, subject: &Subject, profiles: &[Profile], results: &Results) -> Self {
+    pub fn new(
+        run: RunDescription,
+        subject: &Subject,
+        profiles: &[Profile],
+        results: &Results,
+    ) -> Self {
         let score = |profile: &Profile| {
             let cases = results.cases().filter(|case| profile.has(&case.planned.tags));
             ProfileResult::new(*profile, cases.map(ScenarioResult::new).collect(), |name| {
@@ -154,14 +164,14 @@ impl Conformance {
             date: results.plan.began.clone(),
             implementation: subject.implementation.clone().unwrap_or_else(own),
             result: profiles.iter().fold(best, |worst, profile| worst.max(profile.result)),
-            run: Setting { kubernetes_version: Vec::from_iter(versions).join(", "), ..run },
+            run: RunDescription { kubernetes_version: Vec::from_iter(versions).join(", "), ..run },
             troubles: results.troubles().to_vec(),
             profiles,
         }
     }
 }
 
-/// For the terminal.
+/// Writes the summary that `plimsoll certify` prints.
 impl fmt::Display for Conformance {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for profile in &self.profiles {

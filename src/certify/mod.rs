@@ -9,11 +9,12 @@ use serde::{Deserialize, Serialize};
 
 pub use self::{
     digests::{DigestError, of_subject as subject_digest},
-    document::{Conformance, Setting},
+    document::{Conformance, RunDescription},
     score::Grade,
 };
 use crate::record::Role;
 
+// A set of bundled scenarios that certifies one role of a subject.
 #[derive(
     Clone,
     Copy,
@@ -37,7 +38,7 @@ pub enum Profile {
 impl Profile {
     pub const ALL: [Self; 3] = [Self::NodeScaling, Self::Operator, Self::ResourceMetrics];
 
-    /// The one that it is credited to.
+    /// The role that this profile certifies.
     pub fn role(self) -> Role {
         match self {
             Self::NodeScaling => Role::Autoscaler,
@@ -46,6 +47,7 @@ impl Profile {
         }
     }
 
+    /// Whether a scenario with these tags belongs to the profile.
     pub fn has(self, tags: &[String]) -> bool {
         tags.contains(&format!("profile:{self}"))
     }
@@ -68,7 +70,8 @@ mod tests {
         },
     };
 
-    /// Or a pass by built-in components alone could count for a vendor.
+    /// If a scenario did not start its profile's role, built-in components alone could pass it for
+    /// a vendor.
     #[test]
     fn each_scenario_of_a_profile_starts_its_role_and_counts_for_something() {
         let scenarios =

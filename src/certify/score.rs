@@ -1,4 +1,4 @@
-//! From verdicts to the results of a profile.
+//! Scoring a profile from the verdicts of its scenarios.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -30,7 +30,7 @@ impl std::fmt::Display for Grade {
     }
 }
 
-/// Of a profile's core, or of one capability.
+/// The result of a profile's core, or of one capability.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Score {
@@ -46,9 +46,9 @@ pub struct ProfileResult {
     /// The worst result of the core and of all that is claimed beyond it.
     pub result: Grade,
     pub core: Score,
-    /// Those that the implementation claims.
+    /// The capabilities that the implementation claims.
     pub capabilities: BTreeMap<String, Score>,
-    /// Those that it does not claim. They lower no result.
+    /// The capabilities that it does not claim. They lower no result.
     pub unsupported_capabilities: BTreeSet<String>,
     pub scenarios: Vec<ScenarioResult>,
 }
@@ -129,7 +129,8 @@ impl ProfileResult {
         scenarios: Vec<ScenarioResult>,
         is_claimed: impl Fn(&str) -> bool,
     ) -> Self {
-        // A scenario may also need another role's capability, which is not this one's to be credited with.
+        // A scenario may also need another role's capability, for which this profile gives no
+        // credit.
         let own = scenarios
             .iter()
             .flat_map(|it| &it.requires)

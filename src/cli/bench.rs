@@ -1,4 +1,4 @@
-//! `bench`.
+//! `plimsoll bench`: measuring an autoscaler's loop time and memory in a large cluster.
 
 use std::path::PathBuf;
 

@@ -1,4 +1,4 @@
-//! `certify`.
+//! `plimsoll certify`: running the conformance profiles, and writing `conformance.yaml`.
 
 use std::collections::BTreeMap;
 
@@ -16,7 +16,7 @@ use super::{
     suite::Paths,
 };
 use crate::{
-    certify::{Conformance, DigestError, Grade, Profile, Setting},
+    certify::{Conformance, DigestError, Grade, Profile, RunDescription},
     report::{Format, Output, VerdictKind},
     runner::Job,
     session::Config,
@@ -25,7 +25,7 @@ use crate::{
     time::{duration, timeouts::LARGEST_CERTIFIED_LATENCY},
 };
 
-/// A scenario that fails gets another run, so many times as slow.
+/// The factor by which the time scale is divided for the second run of a failed scenario.
 const SLOWDOWN: u32 = 6;
 
 #[derive(Args)]
@@ -52,7 +52,8 @@ pub fn certify(call: &Invocation, options: &CertifyOptions) -> Result<Exit, Exit
     let (config, schedule) = options.pace.config(&options.world, options.world.subject(&[])?)?;
     let profiles = options.profiles(&config)?;
     check_latency(&config)?;
-    let describe_run = || Setting::of(&config, options.world.subject.as_deref(), call.certifying());
+    let describe_run =
+        || RunDescription::of(&config, options.world.subject.as_deref(), call.certify_command());
     let setting = Runtime::new().map_err(Exit::harness)?.block_on(describe_run()).map_err(
         |error| match error {
             DigestError::Unpinned(_) => Exit::BadInput.because(error),
@@ -73,7 +74,7 @@ pub fn certify(call: &Invocation, options: &CertifyOptions) -> Result<Exit, Exit
     let names: Vec<_> = profiles.iter().map(Profile::to_string).collect();
     say(format!("Running the {} of {}", plural(jobs.len(), "scenario"), names.join(", ")));
     recorder.run(call, &config, &jobs, &Vec::from_iter(0..jobs.len()));
-    slow_down(&mut recorder, call, &config, &jobs);
+    rerun_failures_slower(&mut recorder, call, &config, &jobs);
     match recorder.runtime.block_on(describe_run()) {
         Ok(after) if after.has_same_subject(&setting) => {}
         Ok(_) => {
@@ -94,7 +95,8 @@ pub fn certify(call: &Invocation, options: &CertifyOptions) -> Result<Exit, Exit
     })
 }
 
-/// Deadlines allow for a subject's latency, so a large one would let any slowness pass.
+/// Refuses a subject whose `latency` is too large to certify. Deadlines allow for the latency, so a
+/// large one would let any slowness pass.
 fn check_latency(Config { subject, time_scale, .. }: &Config) -> Result<(), Exit> {
     for role in subject.external_roles() {
         let scale = subject.max_time_scale(role).map_or(*time_scale, |most| most.min(*time_scale));
@@ -106,9 +108,15 @@ fn check_latency(Config { subject, time_scale, .. }: &Config) -> Result<(), Exit
     Ok(())
 }
 
-/// Runs the failures again more slowly, so that compressed time is never what blames a vendor.
-/// One that then passes is inconclusive. The stepped clock compresses no time.
-fn slow_down(recorder: &mut Recorder<'_>, call: &Invocation, config: &Config, jobs: &[Job]) {
+/// Runs the failed scenarios again on a slower clock, so that no vendor fails only because time was
+/// compressed. A scenario that then passes is inconclusive. Failures on the stepped clock are not
+/// run again, since that clock compresses no time.
+fn rerun_failures_slower(
+    recorder: &mut Recorder<'_>,
+    call: &Invocation,
+    config: &Config,
+    jobs: &[Job],
+) {
     let mut failed = BTreeMap::<u32, Vec<usize>>::new();
     for (place, case) in recorder.writer.results.cases().enumerate() {
         if let (VerdictKind::Failed, Some(scale @ 2..)) = (case.last.verdict, case.last.time_scale)
@@ -135,6 +143,7 @@ fn slow_down(recorder: &mut Recorder<'_>, call: &Invocation, config: &Config, jo
 }
 
 impl CertifyOptions {
+    /// The profiles to certify. Fails if the subject cannot take one of them.
     fn profiles(&self, Config { subject, provider, .. }: &Config) -> Result<Vec<Profile>, Exit> {
         let is_played =
             |profile: &Profile| self.world.subject.is_none() || subject.is_external(profile.role());

@@ -58,6 +58,7 @@ pub struct ClusterOptions {
 }
 
 impl ClusterOptions {
+    /// The cluster that the options ask for. Fails if an option or the subject does not suit it.
     pub fn choice(
         &self,
         programs: &ProgramSource,
@@ -108,12 +109,13 @@ pub struct CleanOptions {
 #[derive(Debug, thiserror::Error)]
 enum CleanError {
     #[error(transparent)]
-    VerdictKind(#[from] KindError),
+    Kind(#[from] KindError),
     #[error(transparent)]
     Programs(#[from] ProgramsError),
 }
 
-/// What a run is still using stays. A failure in one place does not stop the others.
+/// Removes what killed runs have left, and kept kind clusters. Whatever a run is still using stays.
+/// A failure in one place does not stop the clean-up of the others.
 pub fn clean(options: &CleanOptions) -> Result<Exit, Exit> {
     let (source, runtime) = (options.programs.source()?, Runtime::new().map_err(Exit::harness)?);
     let find_kind =

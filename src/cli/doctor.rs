@@ -39,7 +39,7 @@ pub struct DoctorOptions {
     programs: ProgramOptions,
 }
 
-/// It downloads nothing.
+/// Reports what this machine can run and what it lacks, without downloading anything.
 pub fn doctor(options: &DoctorOptions) -> Result<Exit, Exit> {
     let (source, runtime) = (options.programs.source()?, Runtime::new().map_err(Exit::harness)?);
     let mut exit = Exit::Success;
@@ -87,6 +87,7 @@ pub fn doctor(options: &DoctorOptions) -> Result<Exit, Exit> {
     Ok(exit)
 }
 
+/// Starts and stops a local cluster offline, and describes the result.
 async fn local_cluster(source: &ProgramSource) -> Result<String, Box<dyn Error>> {
     let (source, began) = (ProgramSource { is_offline: true, ..source.clone() }, Instant::now());
     let programs = Programs::find(&source, Wanted::CONTROL_PLANE).await?;

@@ -14,6 +14,8 @@ pub const HELP: &str = "Exit codes:
   4         No scenario ran
   130, 143  Interrupted; the report covers what ran";
 
+/// The process's exit code; see [`HELP`]. Commands return it as `Err` to stop early, once the
+/// reason has been printed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 pub enum Exit {
@@ -27,7 +29,8 @@ pub enum Exit {
 }
 
 impl Exit {
-    /// An incomplete run outranks a failure, because its verdicts are not all in.
+    /// The exit code for a run's verdicts. An incomplete run outranks a failure, because some of
+    /// its verdicts are missing.
     pub fn of(summary: &Summary) -> Self {
         let ranks = [
             (VerdictKind::Error, Self::Harness),
@@ -44,15 +47,17 @@ impl Exit {
             .map_or(Self::NothingRan, |(_, exit)| exit)
     }
 
+    /// Prints the error with its causes, and returns [`Self::Harness`].
     pub fn harness(error: impl std::error::Error) -> Self {
         Self::Harness.because(crate::sys::error::describe(&error))
     }
 
-    pub fn for_all(problems: &[FileError]) -> Self {
+    /// Prints each problem, and returns [`Self::BadInput`].
+    pub fn bad_input(problems: &[FileError]) -> Self {
         problems.iter().fold(Self::BadInput, Self::because)
     }
 
-    /// Says why on standard error.
+    /// Prints the reason on standard error, and returns this exit code.
     pub fn because(self, reason: impl std::fmt::Display) -> Self {
         say_on_stderr(format!("error: {reason}"));
         self

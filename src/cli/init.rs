@@ -1,4 +1,4 @@
-//! `init`.
+//! `plimsoll init`: writing a project's first feature.
 
 use std::{
     fs::{

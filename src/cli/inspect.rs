@@ -50,7 +50,7 @@ pub struct ListOptions {
 pub fn list(call: &Invocation, options: &ListOptions) -> Result<Exit, Exit> {
     let (sources, shard) = (options.paths.sources()?, options.shard.unwrap_or(Shard::WHOLE));
     let mut scenarios = suite::load(&sources.files, &call.vocabulary()?)
-        .map_err(|problems| Exit::for_all(&problems))?;
+        .map_err(|problems| Exit::bad_input(&problems))?;
     scenarios.retain(|scenario| options.selection.includes(scenario));
     let shards = shard.assign(scenarios.iter());
     if !shards.contains(&shard.index) {

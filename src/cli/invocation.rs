@@ -10,8 +10,8 @@ use crate::{
     suite::Scenario,
 };
 
-/// The options that bear on verdicts …
-const OF_VERDICTS: [&str; 12] = [
+/// The options that can affect verdicts.
+const VERDICT_OPTIONS: [&str; 12] = [
     "subject",
     "fault",
     "provider",
@@ -25,16 +25,19 @@ const OF_VERDICTS: [&str; 12] = [
     "expected-failures",
     "fail-on-skip",
 ];
-/// … and those that a run needs on this machine. `--mirror` is not one, since it may hold a password.
-const OF_MACHINE: [&str; 6] =
+/// The options that a run needs on this machine. `--mirror` is left out, since it may hold a
+/// password.
+const LOCAL_OPTIONS: [&str; 6] =
     ["bin-dir", "cache-dir", "kubeconfig", "host-address", "allow-foreign", "timeout"];
 
+/// The program name, subcommand and options that this process was started with.
 #[derive(Clone)]
 pub struct Invocation {
     program: String,
     pub command: String,
     /// The long name of each option that was given, and its value.
     given: Vec<(String, Option<String>)>,
+    /// The steps that a program which embeds Plimsoll adds to the standard ones.
     own_steps: Vec<Definition>,
 }
 
@@ -67,16 +70,19 @@ impl Invocation {
         Vocabulary::with(self.own_steps.clone()).map_err(|error| Exit::BadInput.because(error))
     }
 
+    /// A copy without the embedding program's own steps.
     pub fn with_standard_steps(&self) -> Self {
         Self { own_steps: Vec::new(), ..self.clone() }
     }
 
+    /// Sets the option with this long name, in place of any value that it was given.
     pub fn with(mut self, name: &str, value: String) -> Self {
         self.given.retain(|(own, _)| own != name);
         self.given.push((name.to_owned(), Some(value)));
         self
     }
 
+    /// The command-line words of those given options whose long names are in `names`.
     fn words(&self, names: &[&str]) -> Vec<String> {
         let given = self.given.iter().filter(|(name, _)| names.contains(&name.as_str()));
         given
@@ -84,28 +90,32 @@ impl Invocation {
             .collect()
     }
 
-    pub fn options_of_verdicts(&self) -> Vec<String> {
-        self.words(&OF_VERDICTS)
+    pub fn verdict_options(&self) -> Vec<String> {
+        self.words(&VERDICT_OPTIONS)
     }
 
     /// The command that runs this one scenario as this run does.
-    pub fn repeating(&self, scenario: &Scenario, is_bundled: bool) -> String {
+    pub fn repeat_command(&self, scenario: &Scenario, is_bundled: bool) -> String {
         let command = if self.command == "prove" { "prove" } else { "run" };
         let place = format!("{}:{}", scenario.file, scenario.line);
         let head =
             [self.program.as_str(), command].into_iter().chain(is_bundled.then_some("--bundled"));
-        let options = self.words(&[&OF_VERDICTS[..], &OF_MACHINE, &["keep-evidence"]].concat());
-        // In this run's folder, it would replace the reports and the other failures' evidence.
+        let options =
+            self.words(&[&VERDICT_OPTIONS[..], &LOCAL_OPTIONS, &["keep-evidence"]].concat());
+        // The command gets a new `--out`, or it would replace this run's reports and other
+        // evidence.
         shell(head.map(str::to_owned).chain([place]).chain(options)) + r#" --out "$(mktemp -d)""#
     }
 
     /// The command that repeats a certification, on any machine.
-    pub fn certifying(&self) -> String {
-        let options = self.words(&[&OF_VERDICTS[..], &OF_MACHINE, &["profile", "jobs"]].concat());
+    pub fn certify_command(&self) -> String {
+        let options =
+            self.words(&[&VERDICT_OPTIONS[..], &LOCAL_OPTIONS, &["profile", "jobs"]].concat());
         shell(["plimsoll".to_owned(), self.command.clone()].into_iter().chain(options))
     }
 }
 
+/// Quotes the words for a shell, and joins them.
 fn shell(words: impl Iterator<Item = String>) -> String {
     let quoted = words.map(|word| shlex::try_quote(&word).map_or(word.clone(), Cow::into_owned));
     quoted.collect::<Vec<_>>().join(" ")

@@ -1,4 +1,4 @@
-//! `merge`.
+//! `plimsoll merge`: making one set of reports from the results of shards, or of a killed run.
 
 use std::{
     collections::BTreeSet,
@@ -50,7 +50,7 @@ pub fn merge(options: &MergeOptions) -> Result<Exit, Exit> {
         withdraw_results(&output)?;
     }
     if !problems.is_empty() {
-        return Err(Exit::for_all(&problems));
+        return Err(Exit::bad_input(&problems));
     }
 
     // What an earlier merge has left in --out must not stand in for the shards.
@@ -73,7 +73,7 @@ fn combine(parts: &[Part]) -> Result<Results, Exit> {
         Exit::BadInput
             .because(format!("no {FILE_NAME} was found; name the --out folder of each shard"))
     })?;
-    results::merge(first, parts).map_err(|problem| Exit::for_all(&[problem]))
+    results::merge(first, parts).map_err(|problem| Exit::bad_input(&[problem]))
 }
 
 /// Removes an earlier merge's reports, and refuses to write over a shard's or a user's files.
@@ -94,7 +94,8 @@ fn clear(
     let others: Vec<_> =
         parts.iter().filter(|(path, _)| resolved(path) != resolved(&own)).collect();
     let holds_shard = output.last_results().is_some_and(|last| match last.plan.shard.count {
-        // Beside shards, these are an earlier merge's results. Beside a whole run, they are an input.
+        // `--out` holds a whole run's results. If the other inputs are shards, those results are an
+        // earlier merge's. If another input is a whole run too, they are an input.
         1 => {
             let is_found = others.len() < parts.len();
             let mut wholes = others.iter().filter(|(_, other)| other.plan.shard.count == 1);
@@ -127,6 +128,7 @@ fn is_report_of((results_path, results): &Part, path: &Path) -> bool {
         || (is_proper_share && path.is_file() && fs::read(path).ok() == render_junit(results).ok())
 }
 
+/// The files that `paths` name, and every results file in the folders that they name, once each.
 fn find(paths: &[PathBuf]) -> Vec<PathBuf> {
     let (mut files, mut seen) = (Vec::new(), BTreeSet::new());
     for entry in paths.iter().flat_map(|path| WalkDir::new(path).sort_by_file_name()) {

@@ -80,8 +80,9 @@ enum Command {
     Metrics(standalone::Metrics),
 }
 
+/// Runs the command line. `own_steps` are added to the standard steps.
 pub fn main(own_steps: Vec<Definition>) -> ExitCode {
-    crate::sys::process::allow_many_files();
+    crate::sys::process::raise_open_file_limit();
     let mut grammar = Cli::command();
     let args: Vec<_> = std::env::args_os().collect();
     let matches = grammar.try_get_matches_from_mut(&args).unwrap_or_else(|error| {

@@ -24,8 +24,10 @@ use crate::{
 };
 
 pub const DEFAULT_OUT: &str = "plimsoll-report";
-/// Each worker's control plane takes about half a gigabyte.
+/// The usual cap on workers without `--jobs`. Each worker's control plane takes about half a
+/// gigabyte.
 const MOST_DEFAULT_WORKERS: usize = 4;
+/// How many scenarios with an HPA can share a core, since they mostly wait.
 const HPA_SCENARIOS_PER_CORE: usize = 4;
 
 /// Why the options give no configuration.
@@ -65,7 +67,8 @@ struct HarnessOptions {
     world: WorldOptions,
 }
 
-/// Reads the options of a [`Harness`](crate::Harness). The number is that of its clusters.
+/// Parses the options of a [`Harness`](crate::Harness). Returns its configuration and its number of
+/// clusters.
 pub fn harness_config(words: Vec<OsString>) -> Result<(Config, usize), OptionsError> {
     let options: HarnessOptions =
         clap::Parser::try_parse_from(words).map_err(OptionsError::usage)?;
@@ -84,6 +87,7 @@ enum ClockChoice {
     Scaled,
 }
 
+// The options that say what is tested, on which cluster, and where the reports go.
 #[derive(Args)]
 pub struct WorldOptions {
     /// A subject file, or the name of a bundled subject [default: the built-in components]
@@ -110,6 +114,7 @@ pub struct WorldOptions {
     cluster: ClusterOptions,
 }
 
+// The options that say where the control plane's programs come from.
 #[derive(Args)]
 pub struct ProgramOptions {
     /// The minor version of the control plane, such as 1.33 [default: the newest that is pinned]
@@ -174,6 +179,7 @@ pub struct RunOptions {
     pub world: WorldOptions,
 }
 
+// The options for the time scale, the number of workers and the time limit.
 #[derive(Args)]
 pub struct PaceOptions {
     /// Scenario seconds in one wall second, on the scaled clock
@@ -188,10 +194,13 @@ pub struct PaceOptions {
 }
 
 impl WorldOptions {
+    /// Loads the subject, with the faults of `--fault`. `manual` lists the roles that the user
+    /// starts.
     pub fn subject(&self, manual: &[Role]) -> Result<Subject, OptionsError> {
         let loaded = self.subject.as_ref().map(|path| Subject::load(path, manual)).transpose();
         let subject = loaded.map_err(|problem| OptionsError::usage(problem))?.unwrap_or_default();
-        if let Some(fault) = self.fault.iter().find(|fault| subject.is_immune_to(**fault)) {
+        if let Some(fault) = self.fault.iter().find(|fault| subject.replaces_component_of(**fault))
+        {
             let role = fault.about().component;
             return Err(OptionsError::usage(format!(
                 "the fault {fault} is in the built-in {role}, which the subject replaces; \

@@ -9,7 +9,7 @@ use crate::{
     record::Secrets,
     report::{
         Format, Output, OutputError, Terminal, VerdictKind, headline,
-        results::{Attempt, End, Journal, Plan, Planned, Results},
+        results::{Attempt, End, Journal, Plan, PlannedScenario, Results},
     },
     runner,
     runner::{Event, Job, Schedule},
@@ -19,6 +19,7 @@ use crate::{
     sys::error::describe,
 };
 
+/// Runs jobs, and passes each verdict to the terminal and the results.
 pub struct Recorder<'a> {
     pub runtime: Runtime,
     pub signals: Signals,
@@ -26,19 +27,23 @@ pub struct Recorder<'a> {
     pub writer: ResultsWriter<'a>,
 }
 
+/// Keeps the results in memory and in `results.jsonl`, and writes each attempt's evidence.
 pub struct ResultsWriter<'a> {
     pub results: Results,
+    /// The errors that happened outside any scenario.
     pub troubles: Vec<String>,
     output: &'a Output,
     /// The subject's credentials. A message from outside any scenario may hold one too.
     secrets: Secrets,
     journal: Journal,
     began: Instant,
-    /// Ctrl-C then only lets a cluster go.
+    /// Whether `--keep` has kept a failure's cluster. Ctrl-C then only releases the cluster, and
+    /// does not change the exit code.
     has_kept: bool,
     keeps_evidence: bool,
 }
 
+/// The plan of a run of these jobs, with each job assigned to a shard.
 pub fn plan(
     call: &Invocation,
     sources: &Sources,
@@ -48,7 +53,7 @@ pub fn plan(
 ) -> Plan {
     let shards = shard.assign(jobs.iter().map(|job| &*job.scenario));
     let secrets = subject.secrets();
-    let planned = |(job, shard)| Planned::new(job, shard, &secrets);
+    let planned = |(job, shard)| PlannedScenario::new(job, shard, &secrets);
     Plan {
         plimsoll: env!("CARGO_PKG_VERSION").to_owned(),
         began: format!("{:.0}", jiff::Timestamp::now()),
@@ -58,7 +63,7 @@ pub fn plan(
         is_bundled: sources.is_bundled,
         implementation: subject.implementation.as_ref().map(ToString::to_string),
         subject_digest: None,
-        options: call.options_of_verdicts(),
+        options: call.verdict_options(),
         shard,
         scenarios: jobs.iter().zip(shards).map(planned).collect(),
         still_failing: Vec::new(),
@@ -90,7 +95,7 @@ impl<'a> Recorder<'a> {
         Ok(Self { runtime, signals, schedule, writer })
     }
 
-    /// Runs the jobs at these places, which are also theirs in the plan.
+    /// Runs the jobs at the indices `places` of `all`. A job has the same index in the plan.
     pub fn run(&mut self, call: &Invocation, config: &Config, all: &[Job], places: &[usize]) {
         let jobs: Vec<_> = places.iter().map(|place| all[*place].clone()).collect();
         let (writer, mut terminal) = (&mut self.writer, Terminal::new(&jobs));
@@ -120,7 +125,7 @@ impl<'a> Recorder<'a> {
                     }
                     Event::Kept { kubeconfig } => kept = Some(kubeconfig),
                     Event::Aborted(why) => abort = Some(why),
-                    Event::Untidy(why) => writer.trouble(why),
+                    Event::CleanupFailed(why) => writer.trouble(why),
                     _ => {}
                 }
                 if let Some(kubeconfig) = kept.take_if(|_| !is_over.contains(&false)) {
@@ -145,6 +150,7 @@ impl<'a> Recorder<'a> {
         }
     }
 
+    /// Ends the results file and writes the reports. Returns the results and the exit code.
     pub fn close(self) -> Result<(Results, Exit), Exit> {
         let ResultsWriter { mut results, troubles, output, mut journal, began, has_kept, .. } =
             self.writer;
@@ -158,7 +164,7 @@ impl<'a> Recorder<'a> {
     }
 }
 
-/// Writes the reports, and says what came of the run.
+/// Writes the reports, prints the summary, and returns the run's exit code.
 pub fn conclude(output: &Output, results: &Results) -> Result<Exit, Exit> {
     let (summary, seconds) =
         (results.summary(), results.end.as_ref().map_or(0.0, |end| end.wall_seconds));
@@ -175,7 +181,7 @@ pub fn conclude(output: &Output, results: &Results) -> Result<Exit, Exit> {
 }
 
 impl ResultsWriter<'_> {
-    /// Also returns the folder with the evidence.
+    /// Records a finished job. Returns its attempt, and its evidence folder if one was written.
     fn note(
         &mut self,
         call: &Invocation,
@@ -192,7 +198,7 @@ impl ResultsWriter<'_> {
             VerdictKind::Failed | VerdictKind::Error | VerdictKind::Invalid
         );
         if is_unexpected || (self.keeps_evidence && !outcome.evidence.is_empty()) {
-            attempt.repeat = Some(call.repeating(&job.scenario, self.results.plan.is_bundled));
+            attempt.repeat = Some(call.repeat_command(&job.scenario, self.results.plan.is_bundled));
             let again = if self.results.attempts[place].is_empty() { "" } else { "again" };
             let title = format!("{}{again} {}", place + 1, job.name);
             let written = self.output.write_evidence(&title, &mut attempt, &outcome.evidence);
@@ -203,7 +209,7 @@ impl ResultsWriter<'_> {
     }
 
     fn add(&mut self, place: usize, attempt: Attempt) {
-        // A second attempt that never ran takes nothing from the first.
+        // A second attempt that never ran must not replace the verdict of the first.
         if attempt.verdict != VerdictKind::NotRun || self.results.attempts[place].is_empty() {
             let written = self.journal.add(place, &attempt);
             self.check(self.output.note(written));
@@ -211,10 +217,12 @@ impl ResultsWriter<'_> {
         }
     }
 
+    /// Records a failed write as an error of the run, which then goes on.
     fn check<T>(&mut self, result: Result<T, OutputError>) -> Option<T> {
         result.map_err(|error| self.trouble(describe(&error))).ok()
     }
 
+    /// Prints and records an error that happened outside any scenario, unless it is a repeat.
     pub fn trouble(&mut self, mut why: String) {
         self.secrets.hide_in(&mut why);
         if !self.troubles.contains(&why) {

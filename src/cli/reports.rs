@@ -1,4 +1,5 @@
-//! Clearing the place of a command's reports, before the command can be refused for anything else.
+//! Removing an earlier run's reports. A command does this first, before it can be refused for any
+//! other reason.
 
 use std::{
     ffi::{OsStr, OsString},
@@ -21,8 +22,9 @@ pub fn clear<'a>(
     Ok(output.discard_results()?)
 }
 
-/// After a slip in the options, the user may still need the last run's failures and their evidence.
-/// Other results must go: `merge` or `--rerun-failed` would report them as this run's success.
+/// Removes the earlier results when a command is refused, unless they are an unsharded run's and
+/// have failures, which the user may still need with their evidence. Other results must go, or
+/// `merge` or `--rerun-failed` would report them as this run's success.
 pub fn withdraw_results(output: &Output) -> Result<(), OutputError> {
     let has_failures = output.last_results().is_some_and(|results| {
         results.plan.shard.count == 1 && results.cases().any(|case| case.last.verdict.is_bad())
@@ -32,7 +34,7 @@ pub fn withdraw_results(output: &Output) -> Result<(), OutputError> {
 
 /// Removes the reports that a command would have replaced, if its options had parsed.
 ///
-/// The parser stops at the first mistake, so this looks for the two options itself.
+/// The parser stops at the first mistake, so this looks for `--out` and `--junit` itself.
 pub fn clear_after_bad_usage(args: &[OsString]) -> Result<(), OutputError> {
     let Some(command @ ("run" | "prove" | "certify" | "merge")) =
         args.get(1).and_then(|word| word.to_str())

@@ -1,4 +1,4 @@
-//! `--rerun-failed`.
+//! `--rerun-failed`: selecting the scenarios that did not pass in the last run.
 
 use std::path::Path;
 
@@ -6,21 +6,23 @@ use super::{Exit, Invocation, plural, recorder, say, suite::Paths, warn};
 use crate::{
     report::{
         Format, Output, VerdictKind, resolved,
-        results::{Plan, Planned, Results},
+        results::{Plan, PlannedScenario, Results},
     },
     runner::Job,
     subject::Subject,
     suite::Scenario,
 };
 
+/// The earlier run whose results are in `--out`.
 pub struct LastRun {
     /// The scenarios that failed or got no verdict, in this run or in one that it partly repeated.
-    open: Vec<Planned>,
+    unresolved: Vec<PlannedScenario>,
     results: Results,
 }
 
-/// Two files may have the same names in them. A file that is gone may have been moved.
-fn is_same(planned: &Planned, scenario: &Scenario) -> bool {
+/// Whether a scenario of the last run is this scenario. Two files may hold the same names, so the
+/// paths must match too, unless the old file is gone and so may have been moved.
+fn is_same(planned: &PlannedScenario, scenario: &Scenario) -> bool {
     let (then, now) = (Path::new(&planned.file), Path::new(&scenario.file));
     planned.feature == scenario.feature
         && planned.scenario == scenario.name
@@ -33,35 +35,36 @@ impl LastRun {
             Exit::BadInput
                 .because(format!("{problem}; --rerun-failed needs the --out of an earlier run"))
         })?;
-        let open = results
+        let unresolved = results
             .cases()
             .filter(|case| case.last.verdict.is_bad() || case.last.verdict == VerdictKind::LeftOut);
-        let open = open.map(|case| case.planned).chain(&results.plan.still_failing);
-        Ok(Self { open: open.cloned().collect(), results })
+        let unresolved = unresolved.map(|case| case.planned).chain(&results.plan.still_failing);
+        Ok(Self { unresolved: unresolved.cloned().collect(), results })
     }
 
     pub fn has_nothing_to_rerun(&self) -> bool {
-        self.open.is_empty()
+        self.unresolved.is_empty()
     }
 
     /// Writes the last run's reports again, and exits as that run did.
-    pub fn restate(&self, output: &Output) -> Result<Exit, Exit> {
+    pub fn report_again(&self, output: &Output) -> Result<Exit, Exit> {
         let began = &self.results.plan.began;
         say(format!("No scenario failed in the run of {began}, so there is none to run again."));
         self.results.troubles().iter().for_each(|trouble| _ = Exit::Harness.because(trouble));
         recorder::conclude(output, &self.results)
     }
 
-    /// The open scenarios that none of these jobs runs.
-    pub fn left_out_of(mut self, jobs: &[Job]) -> Vec<Planned> {
-        self.open.retain(|planned| !jobs.iter().any(|job| is_same(planned, &job.scenario)));
-        self.open
+    /// The unresolved scenarios that none of these jobs runs.
+    pub fn left_out_of(mut self, jobs: &[Job]) -> Vec<PlannedScenario> {
+        self.unresolved.retain(|planned| !jobs.iter().any(|job| is_same(planned, &job.scenario)));
+        self.unresolved
     }
 
-    /// A pass of something else would look like a cure. A new version of the same subject is one.
+    /// Refuses a rerun with another subject or command, whose passes would look like a fix. A new
+    /// version of the same subject is allowed, and other options only get a warning.
     pub fn check_same(&self, call: &Invocation, subject: &Subject) -> Result<(), Exit> {
         let Plan { command, implementation, options, .. } = &self.results.plan;
-        let (then, now) = (options.join(" "), call.options_of_verdicts().join(" "));
+        let (then, now) = (options.join(" "), call.verdict_options().join(" "));
         let project = subject
             .implementation
             .as_ref()
@@ -86,26 +89,29 @@ impl LastRun {
         Ok(())
     }
 
+    /// The feature files that hold the unresolved scenarios.
     pub fn paths(&self) -> Paths {
         let files: std::collections::BTreeSet<_> =
-            self.open.iter().map(|planned| &planned.file).collect();
+            self.unresolved.iter().map(|planned| &planned.file).collect();
         Paths {
             paths: files.into_iter().map(Into::into).collect(),
             bundled: self.results.plan.is_bundled,
         }
     }
 
-    /// `needs_all` says that the user has not asked for a part of them.
+    /// Keeps only the unresolved scenarios. One that is missing is an error if `needs_all`, which
+    /// says that the user has not asked for a subset, and a warning otherwise.
     pub fn narrow(&self, scenarios: &mut Vec<Scenario>, needs_all: bool) -> Result<(), Exit> {
-        scenarios.retain(|scenario| self.open.iter().any(|planned| is_same(planned, scenario)));
+        scenarios
+            .retain(|scenario| self.unresolved.iter().any(|planned| is_same(planned, scenario)));
         let absent: Vec<_> = self
-            .open
+            .unresolved
             .iter()
             .filter(|planned| !scenarios.iter().any(|it| is_same(planned, it)))
             .collect();
         match absent[..] {
             [] => {}
-            [Planned { file, name, .. }, ..] if needs_all => {
+            [PlannedScenario { file, name, .. }, ..] if needs_all => {
                 return Err(Exit::BadInput.because(format!("{file}: \"{name}\" failed in the last run, and is gone or renamed; drop --rerun-failed")));
             }
             _ => warn(format!(

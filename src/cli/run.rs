@@ -31,6 +31,7 @@ pub fn run(call: &Invocation, options: &RunOptions) -> Result<Exit, Exit> {
     execute(call, options, |job| vec![job], "no scenario")
 }
 
+/// Runs each `@catches` scenario with each of its faults, and once with no fault.
 pub fn prove(call: &Invocation, options: &RunOptions) -> Result<Exit, Exit> {
     let red_and_green = |job: Job| {
         let faults =
@@ -46,6 +47,8 @@ pub fn prove(call: &Invocation, options: &RunOptions) -> Result<Exit, Exit> {
     execute(call, options, red_and_green, "no scenario with a @catches tag")
 }
 
+/// The body of `run` and `prove`. `variants` expands each scenario into the jobs to run, and `none`
+/// begins the error for an empty selection.
 fn execute(
     call: &Invocation,
     options: &RunOptions,
@@ -54,7 +57,8 @@ fn execute(
 ) -> Result<Exit, Exit> {
     let output = Output::new(&options.world.out, options.junit.as_deref());
     let last = if options.rerun_failed {
-        // A slip in a feature must not cost the user the list of what has failed.
+        // The results stay for now, so that a mistake in a feature does not lose the list of
+        // failures.
         output.discard_reports()?;
         output.check(options.inputs())?;
         Some(LastRun::read(&output)?)
@@ -76,7 +80,7 @@ fn execute(
             if !options.paths.paths.is_empty() {
                 options.paths.load(call, &config.subject)?;
             }
-            return last.restate(&output);
+            return last.report_again(&output);
         }
     }
     let (jobs, sources) = select(call, options, &config.subject, last.as_ref())?;
@@ -111,7 +115,7 @@ fn execute(
     recorder.run(call, &config, &jobs, &places);
     let (results, exit) = recorder.close()?;
     let is_whole =
-        options.paths.paths.is_empty() && !options.selection.is_narrow() && !options.rerun_failed;
+        options.paths.paths.is_empty() && !options.selection.has_filter() && !options.rerun_failed;
     let uncaught = uncaught(&jobs, &results).join(", ");
     if call.command == "prove" && is_whole && exit == Exit::Success && !uncaught.is_empty() {
         return Err(Exit::Failed.because(format!(
@@ -130,7 +134,8 @@ fn subject_digest(file: &Path, config: &Config) -> Result<String, Exit> {
     Ok(Runtime::new().map_err(Exit::harness)?.block_on(digest))
 }
 
-/// A scenario with no attempt is another shard's, and a skipped one has caught nothing.
+/// The names of the faults that no job caught. A job with no attempt belongs to another shard, and
+/// counts as catching its fault. A skipped job does not.
 fn uncaught(jobs: &[Job], results: &Results) -> Vec<String> {
     let catches = jobs.iter().zip(&results.attempts).filter(|(_, attempts)| {
         attempts.last().is_none_or(|attempt| attempt.verdict == VerdictKind::Passed)
@@ -139,14 +144,15 @@ fn uncaught(jobs: &[Job], results: &Results) -> Vec<String> {
     Fault::ALL.iter().filter(|fault| !caught.contains(fault)).map(ToString::to_string).collect()
 }
 
+/// Loads the features, and makes a job of each scenario that the options and the last run select.
 fn select(
     call: &Invocation,
     options: &RunOptions,
     subject: &Subject,
     last: Option<&LastRun>,
 ) -> Result<(Vec<Job>, Sources), Exit> {
-    let is_open = options.paths.paths.is_empty() && !options.paths.bundled;
-    let paths = last.filter(|_| is_open).map_or_else(|| options.paths.clone(), LastRun::paths);
+    let has_no_paths = options.paths.paths.is_empty() && !options.paths.bundled;
+    let paths = last.filter(|_| has_no_paths).map_or_else(|| options.paths.clone(), LastRun::paths);
     let (mut scenarios, sources) = paths.load(call, subject)?;
 
     let expected = options.expected_failures.as_deref().map(ExpectedFailures::read).transpose();
@@ -154,7 +160,7 @@ fn select(
     expected.idle(&scenarios).for_each(warn);
     scenarios.retain(|scenario| options.selection.includes(scenario));
     if let Some(last) = last {
-        last.narrow(&mut scenarios, is_open && !options.selection.is_narrow())?;
+        last.narrow(&mut scenarios, has_no_paths && !options.selection.has_filter())?;
     }
     let jobs = scenarios
         .into_iter()

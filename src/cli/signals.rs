@@ -13,6 +13,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Exit, say_on_stderr};
 
+/// Handles SIGINT and SIGTERM. The first signal cancels `interrupted`, and a repeat of it exits at
+/// once.
 pub struct Signals {
     pub interrupted: CancellationToken,
     exit: Arc<OnceLock<Exit>>,

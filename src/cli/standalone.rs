@@ -27,13 +27,14 @@ use crate::{
     k8s::client::Kube,
     sys::{
         error::describe,
-        http::{Server, install_tls},
+        http::{Server, install_tls, local_crypto},
     },
     time::{Clock, Pace, duration},
 };
 
-type Failure = Box<dyn Error>;
+type BoxError = Box<dyn Error>;
 
+// The options that all three standalone components share.
 #[derive(Args)]
 pub struct Connection {
     /// The cluster to work on; ~/.kube/config is never read
@@ -110,7 +111,7 @@ pub struct Metrics {
     exporter_url: Option<String>,
 }
 
-/// As in Go, an address may leave its host out.
+/// Parses a listen address. As in Go, `:PORT` means every interface.
 fn parse_address(text: &str) -> Result<SocketAddr, AddrParseError> {
     match text.split_once(':') {
         Some(("", port)) => format!("0.0.0.0:{port}").parse(),
@@ -137,8 +138,8 @@ impl Autoscaler {
             let autoscaler =
                 builtin::autoscaler::run(env, self.flags, default_arch, clouds, registry.clone());
             tokio::select! {
-                result = autoscaler => result.map_err(Failure::from),
-                result = exporter::serve(self.address, registry) => result.map_err(Failure::from),
+                result = autoscaler => result.map_err(BoxError::from),
+                result = exporter::serve(self.address, registry) => result.map_err(BoxError::from),
             }
         })
     }
@@ -157,8 +158,8 @@ impl Operator {
             };
             let exporting = exporter::serve(address, exporter::Registry::new());
             tokio::select! {
-                result = builtin::operator::run(env, webhooks) => result.map_err(Failure::from),
-                result = exporting => result.map_err(Failure::from),
+                result = builtin::operator::run(env, webhooks) => result.map_err(BoxError::from),
+                result = exporting => result.map_err(BoxError::from),
             }
         })
     }
@@ -190,18 +191,19 @@ fn read_pem<T: PemObject>(path: &Path) -> Result<T, String> {
     T::from_pem_file(path).map_err(|error| format!("could not read {}: {error}", path.display()))
 }
 
-fn server_tls(certificate: &Path, key: &Path) -> Result<Arc<ServerConfig>, Failure> {
-    let tls =
-        ServerConfig::builder_with_provider(install_tls()).with_safe_default_protocol_versions()?;
+fn server_tls(certificate: &Path, key: &Path) -> Result<Arc<ServerConfig>, BoxError> {
+    let tls = ServerConfig::builder_with_provider(local_crypto())
+        .with_safe_default_protocol_versions()?;
     let (chain, key) = (vec![read_pem(certificate)?], read_pem::<PrivateKeyDer<'_>>(key)?);
     Ok(Arc::new(tls.with_no_client_auth().with_single_cert(chain, key)?))
 }
 
 impl Connection {
-    /// Runs `component` on the wall clock. It also gets the kubeconfig's bearer token, if any.
+    /// Runs `component` on the wall clock, and passes it the kubeconfig's bearer token, which may
+    /// be empty.
     fn run(
         &self,
-        component: impl AsyncFnOnce(Environment, String) -> Result<std::convert::Infallible, Failure>,
+        component: impl AsyncFnOnce(Environment, String) -> Result<std::convert::Infallible, BoxError>,
     ) -> Exit {
         let runtime = match tokio::runtime::Runtime::new() {
             Ok(runtime) => runtime,
@@ -240,7 +242,8 @@ impl Connection {
             .unwrap_or(Exit::Interrupted)
     }
 
-    async fn connect(&self) -> Result<(Kube, String), Failure> {
+    /// Returns a client for the kubeconfig, and its bearer token, which may be empty.
+    async fn connect(&self) -> Result<(Kube, String), BoxError> {
         install_tls();
         let kubeconfig = Kubeconfig::read_from(&self.kubeconfig)?;
         let mut config =

@@ -43,6 +43,6 @@ impl Paths {
         findings.warnings.iter().for_each(warn);
         errors.append(&mut findings.errors);
         errors.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
-        if errors.is_empty() { Ok((scenarios, sources)) } else { Err(Exit::for_all(&errors)) }
+        if errors.is_empty() { Ok((scenarios, sources)) } else { Err(Exit::bad_input(&errors)) }
     }
 }

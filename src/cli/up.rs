@@ -1,4 +1,4 @@
-//! `up`.
+//! `plimsoll up`: keeping a cluster running with one scenario's set-up.
 
 use std::{io::Write, path::PathBuf};
 
@@ -14,7 +14,7 @@ use crate::{
         Format, Output, Summary, VerdictKind, {self},
     },
     runner::{
-        Job, News, {self},
+        Job, UpEvent, {self},
     },
     suite::Selection,
 };
@@ -77,14 +77,14 @@ pub fn up(call: &Invocation, options: &UpOptions) -> Result<Exit, Exit> {
         text
     };
     // Standard output holds one line, for a script to read.
-    let tell = |news: News<'_>| match news {
-        News::Step(text) => say_on_stderr(hidden(text)),
+    let tell = |news: UpEvent<'_>| match news {
+        UpEvent::Step(text) => say_on_stderr(hidden(text)),
         // The command for `--manual` is of no use without its credentials.
-        News::Notice(text) => say_on_stderr(format!("\n{text}\n")),
-        News::Log(line) => hidden(&line.text)
+        UpEvent::Notice(text) => say_on_stderr(format!("\n{text}\n")),
+        UpEvent::Log(line) => hidden(&line.text)
             .lines()
             .for_each(|text| _ = writeln!(&log, "{}: {text}", line.component.role.key())),
-        News::Up(environment) => {
+        UpEvent::Up(environment) => {
             say_on_stderr(format!(
                 "The cluster is up until Ctrl-C. The subject logs to {}.",
                 log_path.display()

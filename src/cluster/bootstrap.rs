@@ -33,10 +33,13 @@ use crate::{
     sys::error::describe,
 };
 
+/// The name of the simulated control-plane node.
 pub const CONTROL_PLANE_NODE: &str = "control-plane";
+/// A transition time for conditions that must not look recent.
 const LONG_AGO: &str = "2020-01-01T00:00:00Z";
 const POLL: Duration = Duration::from_millis(5);
 
+/// Installs the standard CRDs and the Machine API's namespace.
 pub async fn install(kube: &Kube) -> Result<(), KubeError> {
     let crds = k8s::crds::standard_crds();
     try_join_all(crds.iter().map(|crd| install_crd(kube, crd.name(), json!(crd)))).await?;
@@ -45,7 +48,8 @@ pub async fn install(kube: &Kube) -> Result<(), KubeError> {
     await_service_account(kube, MACHINE_NAMESPACE).await
 }
 
-/// With all its controllers and admission, a cluster refuses pods until their namespace has one.
+/// Waits for the namespace's default ServiceAccount, without which a kind or existing cluster
+/// refuses pods. A local cluster does not need one.
 async fn await_service_account(kube: &Kube, namespace: &str) -> Result<(), KubeError> {
     let account = Target::new::<ServiceAccount>(namespace, "default");
     while kube.is_guest && kube.get::<Value>(&account).await?.is_none() {
@@ -54,7 +58,8 @@ async fn await_service_account(kube: &Kube, namespace: &str) -> Result<(), KubeE
     Ok(())
 }
 
-/// A cluster's admission taints each new node as not ready, and a controller undoes that in its own time.
+/// Creates a simulated node. In a kind or existing cluster, admission taints each new node as not
+/// ready and a controller lifts that only later, so the intended taints are restored at once.
 pub async fn register_node(kube: &Kube, name: &str, mut node: Value) -> Result<(), KubeError> {
     let target = Target::new::<Node>("", name);
     if !kube.is_guest {
@@ -67,15 +72,16 @@ pub async fn register_node(kube: &Kube, name: &str, mut node: Value) -> Result<(
     kube.merge(&target, json!({"spec": {"taints": taints}})).await.map(drop)
 }
 
-/// Whether the API server has published how a metrics pipeline is to know it.
+/// Whether the API server has published its front-proxy CA, by which a metrics pipeline
+/// authenticates it.
 pub async fn knows_front_proxy(kube: &Kube) -> bool {
     let target = Target::new::<ConfigMap>(front_proxy::NAMESPACE, front_proxy::CONFIG_MAP);
     let data = kube.get::<ConfigMap>(&target).await.ok().flatten().and_then(|map| map.data);
     data.is_some_and(|data| data.contains_key(front_proxy::AUTHORITY))
 }
 
-/// Makes an HPA, and deletes it once it has been answered. By then the controller has also forgotten
-/// each HPA that was deleted before. Returns its uid.
+/// Waits for the HPA controller: creates a probe HPA, and deletes it once it has a status. By then
+/// the controller has also forgotten each HPA that was deleted before. Returns the probe's uid.
 pub async fn await_hpa_controller(kube: &Kube) -> Result<String, KubeError> {
     let target = Target::new::<HorizontalPodAutoscaler>(MACHINE_NAMESPACE, k8s::hpa::PROBE);
     let scaled = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": k8s::hpa::PROBE});
@@ -104,6 +110,7 @@ pub async fn install_prerequisite(kube: &Kube, manifest: &Manifest) -> Result<()
     install.await.map_err(|error| describe(&error))
 }
 
+/// Applies a manifest. If it is a CRD, a PriorityClass or a Namespace, waits until it can be used.
 pub async fn apply(kube: &Kube, target: &Target, manifest: &Manifest) -> Result<(), KubeError> {
     match manifest.object.kind.as_str() {
         CRD => install_crd(kube, &target.key.name, manifest.body.clone()).await,
@@ -118,7 +125,8 @@ pub async fn apply(kube: &Kube, target: &Target, manifest: &Manifest) -> Result<
     }
 }
 
-/// Admission learns of a class a moment later, and until then refuses the pods that name it.
+/// Waits, with dry runs, until pods can name a new PriorityClass. Admission learns of a class a
+/// moment after its creation, and until then refuses the pods that name it.
 async fn await_priority(kube: &Kube, class: &Manifest) -> Result<(), KubeError> {
     let (name, pods) =
         (&class.object.name, Api::namespaced(kube.client.clone(), WORKLOAD_NAMESPACE));
@@ -147,7 +155,8 @@ async fn await_priority(kube: &Kube, class: &Manifest) -> Result<(), KubeError> 
     }
 }
 
-/// Returns once objects of the new kind can be created without delay, or its names were refused.
+/// Applies a CRD. Returns once objects of the new kind can be created without delay, or the API
+/// server has refused the CRD's names.
 async fn install_crd(kube: &Kube, name: &str, crd: Value) -> Result<(), KubeError> {
     let target = Target::new::<CustomResourceDefinition>("", name);
     let mut crd = kube.apply("plimsoll", &target, crd).await?;
@@ -170,7 +179,7 @@ async fn install_crd(kube: &Kube, name: &str, crd: Value) -> Result<(), KubeErro
     }
 }
 
-/// The API server lists a kind a moment after it has established it.
+/// Waits until discovery lists a CRD's kind, which it does a moment after the CRD is established.
 async fn await_discovery(kube: &Kube, spec: &Value) -> Result<(), KubeError> {
     let served = spec["versions"]
         .as_array()
@@ -192,14 +201,16 @@ async fn await_discovery(kube: &Kube, spec: &Value) -> Result<(), KubeError> {
     Ok(())
 }
 
-/// It runs the operator's autoscaler pod and no workload. It also keeps the scheduler from the
-/// error backoff that it enters when there is no node at all.
+/// Creates the simulated control-plane node, which runs the operator's autoscaler pod and no
+/// workload. The node also keeps the scheduler out of the error backoff that it enters when there
+/// is no node at all.
 pub async fn add_control_plane_node(kube: &Kube, residents: &Residents) -> Result<(), KubeError> {
     let own = [(label::HOSTNAME, CONTROL_PLANE_NODE), (label::MASTER, "")];
     let labels = labels(label::PLATFORM.into_iter().chain(own));
     let mut taints = vec![taint(label::MASTER, "", "NoSchedule")];
     if kube.is_guest {
-        // The operator's pod tolerates only the master taint, so this one can but steer others away.
+        // The operator's pod tolerates only the master taint, so this taint can only be a soft one
+        // that steers other pods away.
         taints.push(taint(tenancy::TAINT, "", "PreferNoSchedule"));
     }
     let mut capacity = residents.daemons_on(&labels, &taints);
@@ -210,7 +221,8 @@ pub async fn add_control_plane_node(kube: &Kube, residents: &Residents) -> Resul
     );
     capacity.set("pods", Amount::whole(MAX_PODS));
     let capacity = capacity.to_api();
-    // With no new heartbeat, a real cluster's controller takes it for the silent node that had this name.
+    // Without a fresh heartbeat, a real cluster's node controller would take this node for the
+    // silent one that had the same name before.
     let ready = json!({"type": "Ready", "status": "True", "lastTransitionTime": LONG_AGO, "lastHeartbeatTime": Time(Timestamp::now())});
     let node = json!({
         "metadata": {"labels": labels},

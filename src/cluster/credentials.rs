@@ -3,7 +3,7 @@
 use std::{net::IpAddr, sync::Arc};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use rcgen::{CertificateParams, KeyPair};
+use rcgen::CertificateParams;
 use rustls::{ServerConfig, pki_types::PrivatePkcs8KeyDer};
 use serde_json::json;
 
@@ -22,23 +22,31 @@ pub enum CredentialsError {
     Tls(#[from] rustls::Error),
 }
 
+/// The certificates, keys and token that are generated for one cluster.
 pub struct Credentials {
     /// The address on which the cluster reaches our servers.
     pub host: IpAddr,
-    /// A bearer token with every right, which in a cluster that is not ours only our servers know.
+    /// A bearer token with every right. In a kind or existing cluster, only our own servers accept
+    /// it.
     pub token: String,
+    /// The certificate of the CA that signed the serving certificate.
     pub authority_der: Vec<u8>,
     pub authority_pem: String,
-    /// Serves `host` and loopback's names, for every server of this cluster.
+    /// The TLS configuration for all of our servers for this cluster. Its certificate covers
+    /// `host`, loopback and the Services in [`SERVICE_NAMESPACE`].
     pub tls: Arc<ServerConfig>,
+    /// The serving certificate that `tls` uses.
     pub certificate_pem: String,
     pub key_pem: String,
     pub certificate_der: Vec<u8>,
-    /// In PKCS #8.
+    /// The serving certificate's private key, in PKCS #8.
     pub key_der: Vec<u8>,
     pub front_proxy: FrontProxy,
+    /// The client certificate and key with which the API server calls an aggregated API server.
     pub(super) proxy_identity_pem: String,
+    /// The private key that signs service account tokens.
     pub(super) signing_key_pem: String,
+    /// The public key that verifies service account tokens.
     pub(super) verifying_key_pem: String,
 }
 
@@ -48,9 +56,9 @@ impl Credentials {
         let service = format!("*.{SERVICE_NAMESPACE}.svc");
         let names =
             ["127.0.0.1", "::1", "localhost", &service, &host.to_string()].map(String::from);
-        let key = KeyPair::generate()?;
+        let key = front_proxy::new_key()?;
         let certificate = CertificateParams::new(names)?.signed_by(&key, &authority)?;
-        let tls = ServerConfig::builder_with_provider(crate::sys::http::install_tls())
+        let tls = ServerConfig::builder_with_provider(crate::sys::http::local_crypto())
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
             .with_single_cert(
@@ -58,7 +66,7 @@ impl Credentials {
                 PrivatePkcs8KeyDer::from(key.serialize_der()).into(),
             )?;
 
-        let (signing_key, front_proxy) = (KeyPair::generate()?, FrontProxy::generate()?);
+        let (signing_key, front_proxy) = (front_proxy::new_key()?, FrontProxy::generate()?);
         Ok(Self {
             host,
             token: hex::encode(rand::random::<[u8; 24]>()),
@@ -76,7 +84,7 @@ impl Credentials {
         })
     }
 
-    /// For an API server on this port of loopback.
+    /// Returns an admin's kubeconfig for an API server on this loopback port.
     pub fn kubeconfig(&self, port: u16) -> String {
         let cluster = json!({
             "server": format!("https://127.0.0.1:{port}"),

@@ -1,10 +1,10 @@
-//! Why there is no cluster.
+//! The errors of starting, resetting and running a cluster.
 
 use std::io;
 
 use super::{
     credentials::CredentialsError, etcd::EtcdError, guest::GuestError, kind::KindError,
-    ledger::LedgerError,
+    scheduler::SchedulerError,
 };
 use crate::{k8s::client::KubeError, time::timeouts::CLUSTER_START};
 
@@ -40,7 +40,7 @@ pub enum ClusterError {
     #[error(transparent)]
     Guest(#[from] GuestError),
     #[error(transparent)]
-    Ledger(#[from] LedgerError),
+    SchedulerTracker(#[from] SchedulerError),
     #[error("the run was interrupted")]
     Interrupted,
 }

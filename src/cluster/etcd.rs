@@ -11,12 +11,13 @@ use serde_json::{Value, json};
 
 use crate::{sys::http::local_client_builder, time::timeouts::HTTP_REQUEST};
 
-/// Each round undoes what controllers wrote in answer to the last.
-const ROUNDS: usize = 10;
-/// Below etcd's limit for one transaction.
+/// The most rounds that a restore takes. Each round undoes what controllers wrote in answer to the
+/// one before.
+const MAX_ROUNDS: usize = 10;
+/// The number of writes in one transaction, which is below etcd's limit.
 const PUTS_AT_ONCE: usize = 100;
 const EVENTS: &str = "/registry/events/";
-/// The API server renews this lease by itself.
+/// The key prefix of the lease that the API server renews by itself, which a snapshot leaves out.
 const IDENTITY_LEASE: &str = "/registry/leases/kube-system/apiserver-";
 
 #[derive(Debug, thiserror::Error)]
@@ -27,7 +28,8 @@ pub enum EtcdError {
     Persistent(String),
 }
 
-/// Keys and values are in base64, and numbers in strings, as etcd's gateway has them.
+/// One key-value pair of etcd. Keys and values are in base64, and numbers in strings, as etcd's
+/// JSON gateway has them.
 #[derive(Deserialize)]
 struct Pair {
     key: String,
@@ -37,13 +39,16 @@ struct Pair {
 }
 
 impl Pair {
+    /// The decoded key, such as `/registry/pods/default/web`.
     fn path(&self) -> String {
         String::from_utf8_lossy(&BASE64_STANDARD.decode(&self.key).unwrap_or_default()).into_owned()
     }
 }
 
+/// The API server's objects in etcd at one moment, and the client with which to restore them.
 pub struct Snapshot {
     client: reqwest::Client,
+    /// The stored values by key, both in base64.
     values: BTreeMap<String, String>,
 }
 
@@ -56,9 +61,9 @@ impl Snapshot {
         Ok(snapshot)
     }
 
-    /// The paths under `path` that are new, from there on.
+    /// Returns the keys under `path` that the snapshot lacks, with that prefix removed.
     pub async fn added_under(&self, path: &str) -> Result<Vec<String>, EtcdError> {
-        let mut request = folder(path);
+        let mut request = prefix_range(path);
         request["keys_only"] = json!(true);
         let added = self
             .range(request)
@@ -68,9 +73,11 @@ impl Snapshot {
         Ok(added.filter_map(|pair| pair.path().strip_prefix(path).map(str::to_owned)).collect())
     }
 
+    /// Deletes the keys added since the snapshot, restores the changed ones, and deletes all
+    /// events.
     pub async fn restore(&self) -> Result<(), EtcdError> {
         let mut last = String::new();
-        for _ in 0..ROUNDS {
+        for _ in 0..MAX_ROUNDS {
             let (kept, mut added): (Vec<_>, Vec<_>) = self
                 .read()
                 .await?
@@ -79,11 +86,12 @@ impl Snapshot {
             let kept: BTreeMap<_, _> =
                 kept.into_iter().map(|pair| (pair.key, pair.value)).collect();
             if added.is_empty() && kept == self.values {
-                // More may come, which the next scenario knows by their objects.
-                return self.call::<Value>("deleterange", folder(EVENTS)).await.map(drop);
+                // More events may come late. The next scenario recognises them by the objects that
+                // they are about.
+                return self.call::<Value>("deleterange", prefix_range(EVENTS)).await.map(drop);
             }
-            // Oldest first, so that owners go before they can miss their dependents. One key a
-            // request, so that each deletion has a version of its own.
+            // Delete the oldest first, so that an owner is gone before it can miss its dependents.
+            // Each key has its own request, so that each deletion has its own resource version.
             added.sort_by_key(|pair| pair.create_revision.parse::<u64>().unwrap_or_default());
             for pair in added {
                 self.call::<Value>("deleterange", json!({"key": pair.key})).await?;
@@ -99,6 +107,7 @@ impl Snapshot {
         Err(EtcdError::Persistent(last))
     }
 
+    /// Writes objects straight to etcd, each under its key. The snapshot itself does not change.
     pub async fn put_all(
         &self,
         objects: impl Iterator<Item = (String, Value)>,
@@ -116,8 +125,9 @@ impl Snapshot {
         }
     }
 
+    /// Reads all objects except events and the API server's identity lease.
     async fn read(&self) -> Result<Vec<Pair>, EtcdError> {
-        let mut pairs = self.range(folder("/registry/")).await?;
+        let mut pairs = self.range(prefix_range("/registry/")).await?;
         pairs.retain(|pair| {
             ![IDENTITY_LEASE, EVENTS].iter().any(|path| pair.path().starts_with(path))
         });
@@ -139,8 +149,8 @@ impl Snapshot {
     }
 }
 
-/// Every key under `path`, which ends in a slash.
-fn folder(path: &str) -> Value {
+/// Builds etcd's range of all keys under `path`, which must end in a slash.
+fn prefix_range(path: &str) -> Value {
     let past = format!("{}0", path.trim_end_matches('/'));
     json!({"key": BASE64_STANDARD.encode(path), "range_end": BASE64_STANDARD.encode(past)})
 }

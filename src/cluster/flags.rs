@@ -5,7 +5,8 @@ use std::time::Duration;
 use super::{Version, front_proxy::NAME};
 use crate::time::duration;
 
-/// etcd wants a URL with a port, and names its socket file after both.
+/// The file name of etcd's client socket. etcd wants a URL with a host and a port, and names its
+/// socket file after both.
 pub const ETCD_SOCKET: &str = "etcd:0";
 pub const KUBECONFIG: &str = "kubeconfig";
 pub const HPA_KUBECONFIG: &str = "hpa-kubeconfig";
@@ -16,7 +17,7 @@ pub const VERIFYING_KEY: &str = "accounts.pub";
 pub const TOKENS: &str = "tokens.csv";
 pub const POLICY: &str = "policy.jsonl";
 pub const PROXY_AUTHORITY: &str = "front-proxy-ca.crt";
-/// A certificate and its key.
+/// The file with the API server's front-proxy client certificate and its key.
 pub const PROXY_IDENTITY: &str = "front-proxy.pem";
 
 /// The alpha features of the HPA, each with the version that brought it. They change nothing for
@@ -24,10 +25,12 @@ pub const PROXY_IDENTITY: &str = "front-proxy.pem";
 const GATES: [(&str, Version); 2] =
     [("HPAScaleToZero", Version(16)), ("HPAConfigurableTolerance", Version(33))];
 
+/// Returns the HPA's feature gates that a version has. An unknown version gets none.
 pub fn gates_of(version: Option<Version>) -> impl Iterator<Item = &'static str> {
     GATES.into_iter().filter(move |(_, since)| version >= Some(*since)).map(|(name, _)| name)
 }
 
+/// Builds the `--feature-gates` flag that turns these gates on.
 fn gates(names: impl Iterator<Item = &'static str>) -> String {
     let gates: Vec<_> = names.map(|name| format!("{name}=true")).collect();
     format!("--feature-gates={}", gates.join(","))
@@ -37,6 +40,7 @@ fn flags(fixed: &[&str], computed: impl IntoIterator<Item = String>) -> Vec<Stri
     fixed.iter().map(|flag| (*flag).to_owned()).chain(computed).collect()
 }
 
+/// Returns the flags for serving HTTPS on a loopback port.
 fn serving(port: u16) -> [String; 4] {
     [
         "--bind-address=127.0.0.1".to_owned(),
@@ -46,11 +50,12 @@ fn serving(port: u16) -> [String; 4] {
     ]
 }
 
-/// For a client of the API server that is alone, and in a hurry.
-pub const UNHINDERED: [&str; 3] =
+/// The flags that turn off leader election and all but lift the client-side rate limit.
+pub const UNTHROTTLED: [&str; 3] =
     ["--leader-elect=false", "--kube-api-qps=5000", "--kube-api-burst=5000"];
 
-/// The ledger reads the scheduler's metrics page often, and those left out are most of it.
+/// The scheduler's flags that open its metrics and health pages to anybody, and disable the metrics
+/// that make up most of the page, since the tracker reads it often.
 pub const OPEN_METRICS: [&str; 2] = [
     "--authorization-always-allow-paths=/metrics,/readyz,/livez,/healthz",
     "--disabled-metrics=scheduler_plugin_execution_duration_seconds,kubernetes_feature_enabled,\
@@ -59,21 +64,24 @@ pub const OPEN_METRICS: [&str; 2] = [
          rest_client_request_size_bytes,rest_client_response_size_bytes",
 ];
 
+/// Returns the flags with which a program connects to the API server.
 fn client(kubeconfig: &str) -> Vec<String> {
-    flags(&UNHINDERED, [format!("--kubeconfig={kubeconfig}")])
+    flags(&UNTHROTTLED, [format!("--kubeconfig={kubeconfig}")])
 }
 
-/// etcd has no authentication, so it listens on sockets in the private folder alone.
+/// Returns etcd's flags. etcd has no authentication, so it listens only on sockets in the private
+/// folder.
 pub fn etcd() -> Vec<String> {
     let fixed = [
         "--data-dir=etcd-data",
         "--listen-peer-urls=unix://peer:0",
         "--initial-advertise-peer-urls=unix://peer:0",
         "--initial-cluster=default=unix://peer:0",
-        // It elects itself before the API server asks, and a quicker beat only burns CPU.
+        // With these timers etcd elects itself before the API server asks. A quicker heartbeat
+        // would only burn CPU.
         "--heartbeat-interval=50",
         "--election-timeout=250",
-        // By default it keeps its last 100,000 writes in memory, and five 64 MB logs of them.
+        // By default etcd keeps its last 100,000 writes in memory, and five 64 MB logs of them.
         "--snapshot-count=2000",
         "--max-wals=1",
     ];
@@ -132,6 +140,7 @@ pub fn controller_manager() -> Vec<String> {
     flags(&fixed, client(KUBECONFIG))
 }
 
+/// Returns the flags of the second controller-manager, which runs only the HPA controller.
 pub fn hpa_controller(time_scale: u32, version: Option<Version>) -> Vec<String> {
     let fixed = ["--controllers=horizontalpodautoscaling", "--secure-port=0"];
     flags(
@@ -143,7 +152,8 @@ pub fn hpa_controller(time_scale: u32, version: Option<Version>) -> Vec<String> 
     )
 }
 
-/// The HPA controller keeps wall time, so its timers are Kubernetes' defaults divided by the scale.
+/// Returns the flags for the HPA controller's timers. It runs on wall time, so they are Kubernetes'
+/// defaults divided by the time scale.
 pub fn hpa_timers(time_scale: u32) -> [String; 4] {
     let timers = [
         ("sync-period", 15),

@@ -16,9 +16,9 @@ use super::{
     credentials::Credentials,
     etcd::Snapshot,
     flags,
-    ledger::{Ledger, Scheduler},
     programs::Programs,
     retire,
+    scheduler::{Scheduler, SchedulerTracker},
     workdir::WorkDir,
 };
 use crate::{
@@ -32,32 +32,40 @@ use crate::{
 };
 
 const POLL: Duration = Duration::from_millis(20);
+/// How many lines from the end of a program's log an error quotes.
 const LOG_LINES: usize = 5;
+/// The number of characters to which each quoted log line is cut.
 const LOG_WIDTH: usize = 200;
+/// The first version whose scheduler serves `/readyz`.
 const SCHEDULER_HAS_READYZ: Version = Version(31);
 const CONTROLLER_MANAGER: &str = "kube-controller-manager";
 
-/// A second controller-manager, with that controller alone. Each scenario with an HPA gets a new
-/// one, at its own time scale: an old one would pass an HPA's recommendations to the next of its name.
+/// The name of a second controller-manager, which runs only the HPA controller. Each scenario with
+/// an HPA gets a new one, at its own time scale: an old one would pass an HPA's recommendations on
+/// to the next HPA of the same name.
 const HPA_CONTROLLER: &str = "kube-controller-manager (HPA)";
 
-/// After these the controller-manager is restarted. Its garbage collector keeps looking for kinds
-/// that are gone, and the other workloads are too rare to be worth [`retire`].
+/// The etcd key prefixes under which a new object makes a reset restart the controller-manager. Its
+/// garbage collector keeps looking for the kinds of deleted CRDs, and the other workloads are too
+/// rare to be worth handling in [`retire`].
 const NEED_RESTART: [&str; 5] =
     ["apiextensions.k8s.io/", "controllers/", "daemonsets/", "jobs/", "statefulsets/"];
 
+/// A control plane that runs as child processes, and is reset from a snapshot of etcd.
 pub struct LocalCluster {
     pub access: Access,
     snapshot: Snapshot,
-    /// That of the HPA controller, while one runs.
+    /// The time scale of the HPA controller, while one runs.
     hpa_time_scale: Mutex<Option<u32>>,
     children: Children,
 }
 
+/// The running programs of the control plane, and what is needed to start more.
 struct Children {
     programs: Programs,
     cores: Option<usize>,
     running: Mutex<Vec<Child>>,
+    /// The first program that died or was stopped by a signal, and which of the two happened.
     first_loss: watch::Sender<Option<(&'static str, Loss)>>,
     dir: WorkDir,
 }
@@ -71,14 +79,15 @@ enum Loss {
 
 struct Child {
     name: &'static str,
-    /// Reports the program's loss. It is dropped first, so a death that we cause is not reported.
+    /// The task that reports the program's loss. It is dropped first, so a death that we cause is
+    /// not reported.
     monitor: AbortOnDropHandle<()>,
     process: Process,
 }
 
 impl LocalCluster {
-    /// `manifests` become part of what every reset goes back to. `cores` is its share of the
-    /// machine, if it has to share.
+    /// Starts the control plane. `manifests` become part of the state that every reset restores.
+    /// `cores` is the cluster's share of the machine, if it has to share.
     pub async fn start(
         programs: &Programs,
         manifests: &[Manifest],
@@ -103,9 +112,13 @@ impl LocalCluster {
         };
 
         children.spawn("etcd", &flags::etcd())?;
-        children.until("etcd", async || UnixStream::connect(&socket).await.is_ok()).await?;
+        children
+            .wait_until_ready("etcd", async || UnixStream::connect(&socket).await.is_ok())
+            .await?;
         children.spawn("kube-apiserver", &flags::api_server(api_port.number, programs.version))?;
-        children.until("kube-apiserver", async || is_ready(&api_port, "readyz").await).await?;
+        children
+            .wait_until_ready("kube-apiserver", async || is_ready(&api_port, "readyz").await)
+            .await?;
 
         // The controller-manager is slow to find kinds that appear after its start.
         let kube = client::connect(&credentials, &url(&api_port))?;
@@ -120,22 +133,26 @@ impl LocalCluster {
         children.spawn("kube-scheduler", &flags::scheduler(scheduler_port.number))?;
         let is_old = programs.version.is_some_and(|version| version < SCHEDULER_HAS_READYZ);
         let page = if is_old { "healthz" } else { "readyz" };
-        children.until("kube-scheduler", async || is_ready(&scheduler_port, page).await).await?;
+        children
+            .wait_until_ready("kube-scheduler", async || is_ready(&scheduler_port, page).await)
+            .await?;
 
         children
-            .until("kube-apiserver", async || bootstrap::knows_front_proxy(&kube).await)
+            .wait_until_ready("kube-apiserver", async || bootstrap::knows_front_proxy(&kube).await)
             .await?;
-        let ledger = Ledger::start(&kube, Some(Scheduler::Own(http, url(&scheduler_port)))).await?;
+        let tracker =
+            SchedulerTracker::start(&kube, Some(Scheduler::Direct(http, url(&scheduler_port))))
+                .await?;
         let (snapshot, dir) = (Snapshot::take(&socket).await?, children.dir.path().to_owned());
         let access = Access {
             kube,
             credentials,
-            ledger: Arc::new(ledger),
+            scheduler: Arc::new(tracker),
             kubeconfig: dir.join(flags::KUBECONFIG),
             dir,
             programs: programs.clone(),
             version: programs.version,
-            is_in_reach: true,
+            reaches_host: true,
             residents: Arc::<Residents>::default(),
         };
         Ok(Self { access, snapshot, hpa_time_scale: Mutex::default(), children })
@@ -161,6 +178,7 @@ impl LocalCluster {
         Ok(())
     }
 
+    /// Stops the controllers from making more pods for the scenario's Deployments and ReplicaSets.
     async fn retire_deployments(&self) -> Result<(), ClusterError> {
         let retiring = retire::deployments(&self.access.kube, async |resource| {
             let paths =
@@ -225,7 +243,7 @@ impl Children {
             let program = if name == HPA_CONTROLLER { CONTROLLER_MANAGER } else { name };
             let mut command = Command::new(self.programs.path(program));
             command.args(args).current_dir(self.dir.path()).stdout(log.try_clone()?).stderr(log);
-            // Go's collector is a large part of these short-lived programs' work.
+            // Go's garbage collection is a large part of these short-lived programs' work.
             command.env_clear().env("GOGC", "300");
             // Go's idle threads spin, on cores that the other clusters need.
             command.envs(self.cores.map(|cores| ("GOMAXPROCS", cores.to_string())));
@@ -245,6 +263,7 @@ impl Children {
         Ok(())
     }
 
+    /// Kills the programs whose names `chosen` accepts, newest first.
     async fn stop(&self, chosen: impl Fn(&str) -> bool) {
         let stopping: Vec<_> =
             self.running.lock().extract_if(.., |child| chosen(child.name)).collect();
@@ -254,7 +273,8 @@ impl Children {
         }
     }
 
-    async fn until(
+    /// Polls `is_ready` for the program `name`. Fails on a timeout, or if any program is lost.
+    async fn wait_until_ready(
         &self,
         name: &'static str,
         is_ready: impl AsyncFn() -> bool,
@@ -314,7 +334,9 @@ fn write_files(dir: &WorkDir, credentials: &Credentials, api: &Port) -> io::Resu
     dir.write(flags::VERIFYING_KEY, &credentials.verifying_key_pem)
 }
 
-/// Whoever is known may do anything. An aggregated API server asks this of its anonymous clients too.
+/// Returns the ABAC policy, which lets every authenticated user do anything. Anonymous users get
+/// nothing, because an aggregated API server asks the API server to authorise its anonymous clients
+/// too.
 fn policy() -> String {
     let spec = serde_json::json!({
         "group": "system:authenticated",

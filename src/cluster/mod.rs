@@ -10,12 +10,12 @@ mod flags;
 pub mod front_proxy;
 mod guest;
 mod kind;
-mod ledger;
 mod local;
 mod offer;
 mod programs;
 mod residents;
 mod retire;
+mod scheduler;
 mod version;
 mod workdir;
 
@@ -30,11 +30,11 @@ pub use self::{
     error::ClusterError,
     guest::clean as clean_existing,
     kind::{KindConfig, KindError, clean as clean_kind},
-    ledger::{Ledger, LedgerError},
     local::LocalCluster,
     offer::ClusterOffer,
     programs::{ProgramSource, Programs, ProgramsError, Wanted},
     residents::Residents,
+    scheduler::{SchedulerError, SchedulerTracker},
     version::Version,
     workdir::WorkDir,
 };
@@ -43,8 +43,10 @@ use crate::{
     k8s::{client::Kube, object::Key},
 };
 
+/// The type of cluster that the user has chosen.
 #[derive(Clone, Debug, Default)]
 pub enum Choice {
+    /// A control plane that runs as child processes of the harness.
     #[default]
     Local,
     Kind(KindConfig),
@@ -52,6 +54,7 @@ pub enum Choice {
         kubeconfig: PathBuf,
         /// An address of this machine that the cluster can reach.
         host: Option<IpAddr>,
+        /// Whether the cluster may have workloads or autoscaling of its own (`--allow-foreign`).
         allows_foreign: bool,
     },
 }
@@ -60,42 +63,50 @@ pub enum Choice {
 pub struct ClusterSpec<'a> {
     pub choice: &'a Choice,
     pub programs: &'a Programs,
-    /// They become part of what every reset goes back to.
+    /// The subject's manifests, which become part of the state that every reset restores.
     pub manifests: &'a [Manifest],
-    /// The subject's, which are not held against an existing cluster.
+    /// The subject's own Deployments, which do not count as foreign workloads in an existing
+    /// cluster.
     pub deployments: Vec<Key>,
-    /// For a kind cluster to hold.
+    /// The images to load into a kind cluster.
     pub images: Vec<&'a str>,
+    /// The factor by which a kind cluster's HPA controller is sped up at first.
     pub time_scale: u32,
-    /// Its share of this machine, if other clusters run beside it.
+    /// The cluster's share of this machine's cores, if other clusters run beside it.
     pub cores: Option<usize>,
     pub interrupted: &'a CancellationToken,
+    /// Shows a progress message to the user.
     pub tell: &'a dyn Fn(String),
 }
 
-/// What it takes to work on a cluster, and to run another program beside it.
+/// The client, credentials and files with which to use a cluster, and to run a program beside it.
 #[derive(Clone)]
 pub struct Access {
     pub kube: Kube,
     pub credentials: Arc<Credentials>,
-    pub ledger: Arc<Ledger>,
-    /// Private, and removed with the cluster.
+    /// Tells whether the scheduler has finished its work.
+    pub scheduler: Arc<SchedulerTracker>,
+    /// A private folder, which is removed with the cluster.
     pub dir: PathBuf,
     pub kubeconfig: PathBuf,
     pub programs: Programs,
+    /// The Kubernetes version, if it is known.
     pub version: Option<Version>,
     /// Whether the cluster can reach our servers, on the address in `credentials`.
-    pub is_in_reach: bool,
+    pub reaches_host: bool,
+    /// What the cluster had of its own before the run.
     pub residents: Arc<Residents>,
 }
 
+/// A running cluster.
 pub enum Cluster {
     Local(Box<LocalCluster>),
+    /// A kind cluster or an existing one, which has objects of its own.
     Guest(Box<GuestCluster>),
 }
 
 impl Choice {
-    /// Fails at once if such a cluster could not be had. Nothing is downloaded before.
+    /// Checks that this type of cluster can be started, before any program is downloaded.
     pub async fn check(&self) -> Result<(), ClusterError> {
         match self {
             Self::Kind(config) => Ok(config.check().await?),
@@ -103,6 +114,7 @@ impl Choice {
         }
     }
 
+    /// Returns the programs that this type of cluster needs, with Prometheus if asked for.
     pub fn programs(&self, prometheus: bool) -> Wanted {
         Wanted {
             control_plane: matches!(self, Self::Local),
@@ -113,22 +125,23 @@ impl Choice {
 }
 
 impl Cluster {
-    /// Must not be cancelled: it heeds the interruption itself, and then leaves nothing behind.
-    pub async fn start(order: &ClusterSpec<'_>) -> Result<Self, ClusterError> {
-        match order.choice {
+    /// Starts a cluster, or connects to an existing one. Do not cancel the future: it watches
+    /// `spec.interrupted` itself, and then leaves nothing behind.
+    pub async fn start(spec: &ClusterSpec<'_>) -> Result<Self, ClusterError> {
+        match spec.choice {
             Choice::Local => {
-                let started = order.interrupted.run_until_cancelled(LocalCluster::start(
-                    order.programs,
-                    order.manifests,
-                    order.cores,
+                let started = spec.interrupted.run_until_cancelled(LocalCluster::start(
+                    spec.programs,
+                    spec.manifests,
+                    spec.cores,
                 ));
                 started.await.ok_or(ClusterError::Interrupted)?.map(Box::new).map(Self::Local)
             }
             Choice::Kind(config) => {
-                GuestCluster::on_kind(config, order).await.map(Box::new).map(Self::Guest)
+                GuestCluster::on_kind(config, spec).await.map(Box::new).map(Self::Guest)
             }
             Choice::Existing { kubeconfig, host, allows_foreign } => {
-                GuestCluster::on_existing(kubeconfig, *host, *allows_foreign, order)
+                GuestCluster::on_existing(kubeconfig, *host, *allows_foreign, spec)
                     .await
                     .map(Box::new)
                     .map(Self::Guest)
@@ -151,8 +164,9 @@ impl Cluster {
         }
     }
 
-    /// Returns when the HPA controller is at work, with no history, and gives the uid of the HPA that
-    /// showed so. A local cluster's controller reaches the API server through `gateway_port`.
+    /// Waits until the HPA controller is at work, with no history, and returns the uid of the probe
+    /// HPA that showed this. A local cluster's controller is started here, and reaches the API
+    /// server through `gateway_port`.
     pub async fn start_hpa_controller(
         &self,
         time_scale: u32,
@@ -181,11 +195,12 @@ impl Cluster {
         }
     }
 
-    /// The error says that something is left.
+    /// Stops the cluster, or leaves it if it is an existing or a kept one. An error means that
+    /// something was left behind.
     pub async fn stop(&self) -> Result<(), ClusterError> {
         match self {
             Self::Local(cluster) => cluster.stop().await,
-            Self::Guest(cluster) => cluster.leave().await?,
+            Self::Guest(cluster) => cluster.stop().await?,
         }
         Ok(())
     }

@@ -41,7 +41,7 @@ impl ClusterOffer {
             // On 1.25 this takes a feature gate, which only a local cluster is sure to have.
             marks_evictions: access.version >= Some(Version(if is_local { 25 } else { 26 })),
             shares_front_proxy_key: is_local,
-            reaches_host: access.is_in_reach,
+            reaches_host: access.reaches_host,
             can_restart_controllers: sets_flags,
             has_alpha_hpa: sets_flags,
             can_speed_up_hpa: sets_flags,

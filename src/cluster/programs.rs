@@ -21,44 +21,53 @@ use super::{
 };
 use crate::sys::process;
 
+/// The list of pinned packages and node images.
 const PINS: &str = include_str!("../../fixtures/control-plane.yaml");
-const VERSION_LIMIT: Duration = Duration::from_secs(20);
-/// An older kind cannot load an image into containerd 2, which the pinned node images have.
+/// How long a program may take to print its version.
+const VERSION_TIMEOUT: Duration = Duration::from_secs(20);
+/// The oldest usable version of kind, as major and minor. An older kind cannot load an image into
+/// containerd 2, which the pinned node images have.
 const OLDEST_KIND: (u32, u32) = (0, 27);
 
+/// The pinned conda packages and node images, as `fixtures/control-plane.yaml` lists them.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Pins {
     channel: String,
     platform: String,
-    /// The newest is first.
+    /// One package for each version of Kubernetes, newest first.
     kubernetes: Vec<Package>,
     etcd: Package,
     prometheus: Package,
     kind: Package,
-    /// One for each of `kubernetes`.
+    /// kind's node images, one for each version in `kubernetes`.
     #[serde(rename = "nodeImages")]
     node_images: Vec<String>,
 }
 
+/// One pinned conda package.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Package {
     pub file: String,
     pub sha256: String,
-    /// The CRC-32 of each program, by name. It finds a damaged cache, and is quick enough for every run.
+    /// The CRC-32 of each program, by name. It detects a damaged cache, and is quick enough to
+    /// check on every run.
     pub programs: BTreeMap<String, u32>,
 }
 
+/// The user's options for where the programs come from.
 #[derive(Clone, Debug, Default)]
 pub struct ProgramSource {
+    /// A folder of the user's own programs, to use instead of the cache.
     pub bin_dir: Option<PathBuf>,
     pub cache_dir: Option<PathBuf>,
     /// The URL or the folder of a mirror of the pinned channel.
     pub mirror: Option<String>,
-    /// `None` for the newest that is pinned, or for whichever is in `bin_dir`.
+    /// The Kubernetes version, or `None` for the newest that is pinned, or whichever is in
+    /// `bin_dir`.
     pub version: Option<Version>,
-    /// What the cache lacks is an error.
+    /// Whether a package that the cache lacks is an error, and is not downloaded.
     pub is_offline: bool,
 }
 
@@ -92,6 +101,7 @@ pub enum ProgramsError {
     Pins(#[source] Box<serde_saphyr::Error>),
 }
 
+/// Which programs a run needs.
 #[derive(Clone, Copy, Default)]
 pub struct Wanted {
     pub control_plane: bool,
@@ -103,10 +113,12 @@ impl Wanted {
     pub const CONTROL_PLANE: Self = Self { control_plane: true, kind: false, prometheus: false };
 }
 
+/// The paths of the programs that have been found, by name.
 #[derive(Clone, Debug)]
 pub struct Programs {
     paths: BTreeMap<String, PathBuf>,
-    /// `None` if the user's own API server does not tell.
+    /// The Kubernetes version, or `None` if no control plane was wanted or the user's own API
+    /// server does not tell.
     pub version: Option<Version>,
 }
 
@@ -140,7 +152,7 @@ impl ProgramSource {
         found.ok_or_else(|| ProgramsError::NotPinned("those that have a node image".to_owned()))
     }
 
-    /// Finds a wrong version with nothing downloaded.
+    /// Checks the requested Kubernetes version, without downloading anything.
     pub fn check(&self) -> Result<(), ProgramsError> {
         match (&self.bin_dir, self.version) {
             (Some(_), Some(_)) => Err(ProgramsError::VersionOfBinDir),
@@ -150,7 +162,7 @@ impl ProgramSource {
 }
 
 impl Programs {
-    /// Downloads what the cache lacks.
+    /// Finds the wanted programs, and downloads those that the cache lacks.
     pub async fn find(source: &ProgramSource, wanted: Wanted) -> Result<Self, ProgramsError> {
         let (pins, mut paths) = (Pins::read()?, BTreeMap::new());
         let kubernetes = pins.kubernetes(source.version)?;
@@ -169,14 +181,14 @@ impl Programs {
             };
             for name in package.programs.keys() {
                 let path = dir.join(name);
-                // Absolute, because the programs start in another folder.
+                // The path is made absolute, because the programs start in another folder.
                 let found = std::path::absolute(&path).ok().filter(|path| path.is_file());
                 paths.insert(name.clone(), found.ok_or(ProgramsError::NotInBinDir(path))?);
             }
         }
         let version = match source.bin_dir {
             _ if !wanted.control_plane => None,
-            Some(_) => own_version(&paths["kube-apiserver"]).await,
+            Some(_) => version_of(&paths["kube-apiserver"]).await,
             None => Version::within(&kubernetes.file),
         };
         Ok(Self { paths, version })
@@ -186,29 +198,32 @@ impl Programs {
         self.paths.values()
     }
 
+    /// Returns the path of a program. Panics if the program was not among those wanted.
     pub fn path(&self, name: &str) -> &Path {
         &self.paths[name]
     }
 }
 
-async fn own_version(program: &Path) -> Option<Version> {
+/// Asks a Kubernetes program for its version.
+async fn version_of(program: &Path) -> Option<Version> {
     Version::within(&output_of(Command::new(program).arg("--version").env_clear()).await?)
 }
 
 /// The user's own kind, if it is new enough.
 async fn kind_on_path() -> Option<PathBuf> {
     let path = process::find_executable("kind", Path::new(""))?;
-    // It says, for example, "kind v0.31.0 go1.25.5 linux/amd64".
+    // kind prints, for example, "kind v0.31.0 go1.25.5 linux/amd64".
     let said = output_of(Command::new(&path).arg("version")).await?;
     let mut numbers = said.strip_prefix("kind v")?.split('.').map(|number| number.parse().ok());
     ((numbers.next()??, numbers.next()??) >= OLDEST_KIND).then_some(path)
 }
 
 async fn output_of(command: &mut Command) -> Option<String> {
-    let output = tokio::time::timeout(VERSION_LIMIT, command.kill_on_drop(true).output()).await;
+    let output = tokio::time::timeout(VERSION_TIMEOUT, command.kill_on_drop(true).output()).await;
     Some(String::from_utf8_lossy(&output.ok()?.ok()?.stdout).into_owned())
 }
 
+/// Returns the package's folder in the cache, after downloading it if it is missing or damaged.
 async fn cached(
     pins: &Pins,
     package: &Package,
@@ -253,7 +268,7 @@ fn checksum(path: &Path) -> io::Result<u32> {
     }
 }
 
-/// Waits for any other process that is filling this cache.
+/// Locks the cache, after waiting for any other process that is filling it.
 async fn lock(cache: &Path) -> io::Result<fs::File> {
     fs::create_dir_all(cache)?;
     // The user may have a file of this name, which must not be emptied.

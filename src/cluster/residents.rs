@@ -1,4 +1,4 @@
-//! What a cluster had before we came, and how a scenario makes room for it.
+//! What a cluster had of its own before the run, and how a scenario makes room for it.
 
 use std::collections::BTreeSet;
 
@@ -10,25 +10,26 @@ use crate::k8s::{
     requests::requests, tenancy,
 };
 
-/// A local cluster has none.
+/// The nodes, DaemonSets, metrics APIs and webhooks that a cluster has of its own. A local cluster
+/// has none.
 #[derive(Debug, Default)]
 pub struct Residents {
     /// Whether the cluster may run pods of its own at all.
     pub(super) has_pods: bool,
-    /// The real nodes, by their label for the host name.
+    /// The value of the hostname label of each real node.
     pub nodes: Vec<String>,
-    /// The pods of its DaemonSets.
+    /// The pod templates of the cluster's own DaemonSets.
     pub(super) daemons: Vec<PodSpec>,
-    /// Those that something else serves.
+    /// The metrics APIs that the cluster already serves.
     pub metrics_apis: BTreeSet<MetricsApi>,
-    /// The uids of its validating webhook configurations.
+    /// The uids of the cluster's own validating webhook configurations.
     pub webhooks: BTreeSet<String>,
 }
 
 impl Residents {
-    /// Keeps the pods of a manifest or a patch off the real nodes, and the cluster's own pods off
-    /// its nodes. The affinity names the real nodes and not ours, so that a template of a node that
-    /// an autoscaler makes up fits too.
+    /// Edits a manifest or a patch to keep its pods off the real nodes, and the cluster's own pods
+    /// off its nodes. The affinity excludes the real nodes instead of naming ours, so that the pods
+    /// also fit a template node that an autoscaler makes up.
     pub fn confine(&self, kind: &str, body: &mut Value, is_patch: bool) {
         if self.has_pods {
             tenancy::reserve_nodes(kind, body, is_patch);
@@ -40,7 +41,8 @@ impl Residents {
         }
     }
 
-    /// What the DaemonSets will take of such a node. Those with an affinity are left out.
+    /// Sums the requests of the cluster's own DaemonSets that would run on a node with these labels
+    /// and taints. DaemonSets with a node affinity are left out.
     pub fn daemons_on(&self, labels: &Labels, taints: &[Taint]) -> Resources {
         let runs = |spec: &&PodSpec| {
             let is_tolerated = |taint| {

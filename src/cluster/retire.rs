@@ -1,7 +1,7 @@
 //! Stopping a workload's controller from making anything more, before a reset.
 //!
-//! A controller watches each kind by itself. So it may hear that the pods are gone before it hears
-//! that their owner is, and make new ones, which would turn up in the next scenario.
+//! A controller watches each kind separately. So it may see that the pods are gone before it sees
+//! that their owner is, and make new pods, which would turn up in the next scenario.
 
 use std::time::Duration;
 
@@ -34,7 +34,8 @@ pub async fn deployments<E: From<KubeError>>(
     Ok(())
 }
 
-/// Marks it as being deleted, which is a new generation, and waits until its controller has seen that.
+/// Marks a workload as being deleted, which is a new generation, and waits until its controller has
+/// observed that. A finalizer keeps the object in place meanwhile.
 async fn retire(kube: &Kube, target: &Target) -> Result<(), KubeError> {
     // A strategic patch adds to the finalizers of others, where a merge patch would replace them.
     let hold = Patch::Strategic(json!({"metadata": {"finalizers": [FINALIZER]}}));

@@ -2,6 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
+/// A minor version of Kubernetes: `Version(33)` is 1.33.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Version(pub u32);
 
@@ -10,7 +11,7 @@ pub struct Version(pub u32);
 pub struct VersionError(String);
 
 impl Version {
-    /// From the name of a package, or from what a program says of itself.
+    /// Finds the version within a text, such as a package's name or the output of `--version`.
     pub fn within(text: &str) -> Option<Self> {
         let mut numbers = text[text.find(|c: char| c.is_ascii_digit())?..].split('.');
         numbers.next().filter(|major| *major == "1")?;

@@ -14,19 +14,22 @@ use std::{
 use tempfile::TempDir;
 
 const PREFIX: &str = "plimsoll-cluster-";
-/// Written once the folder is locked, so that a sweep never takes a new folder for a stale one.
+/// The file that is written once the folder is locked, so that a sweep never takes a new folder for
+/// a stale one.
 const MARKER: &str = "locked";
-/// etcd syncs every write, which costs nothing in memory.
+/// The preferred parent folder. etcd syncs every write, which costs nothing in memory.
 const MEMORY_DISK: &str = "/dev/shm";
+/// The free bytes that `MEMORY_DISK` must have to be used.
 const ROOM_NEEDED: u64 = 1 << 30;
 
+/// A private temporary folder, which is locked while in use and removed when dropped.
 pub struct WorkDir {
     dir: TempDir,
     _lock: File,
 }
 
 impl WorkDir {
-    /// Also removes the folders of runs that were killed.
+    /// Creates a folder, and removes the folders of runs that were killed.
     pub fn create() -> io::Result<Self> {
         let parent = parent();
         sweep(&parent);
@@ -53,7 +56,7 @@ impl WorkDir {
         self.dir.path()
     }
 
-    /// A new file that the user alone can read.
+    /// Creates a file that only the user can read.
     pub fn create_file(&self, name: &str) -> io::Result<File> {
         File::options()
             .write(true)
@@ -68,6 +71,7 @@ impl WorkDir {
     }
 }
 
+/// Chooses `MEMORY_DISK` if it is writable and has room, and otherwise the temporary folder.
 fn parent() -> PathBuf {
     let disk = nix::sys::statvfs::statvfs(MEMORY_DISK);
     let roomy =
@@ -76,7 +80,8 @@ fn parent() -> PathBuf {
     if roomy && writable { MEMORY_DISK.into() } else { std::env::temp_dir() }
 }
 
-/// Best effort: a folder that cannot be removed belongs to another user.
+/// Removes the work folders in `parent` that no run has locked, and counts them. Errors are
+/// ignored: a folder that cannot be removed belongs to another user.
 fn sweep(parent: &Path) -> usize {
     let mut removed = 0;
     for entry in fs::read_dir(parent).into_iter().flatten().flatten() {

@@ -53,7 +53,7 @@ impl Harness {
         let vocabulary =
             Vocabulary::with(steps.into_iter().map(OwnStep::into_definition).collect());
         let vocabulary = vocabulary.map_err(|error| Error::new(ErrorKind::Invalid, error))?;
-        crate::sys::process::allow_many_files();
+        crate::sys::process::raise_open_file_limit();
         Ok(Self(Arc::new(Shared { config, clusters, vocabulary, pool: OnceCell::new() })))
     }
 
@@ -132,7 +132,7 @@ fn invalid(problems: &[FileError]) -> Error {
 fn tell(event: PoolEvent) {
     match event {
         PoolEvent::StartingCluster => {}
-        PoolEvent::Notice(text) | PoolEvent::Untidy(text) => crate::sys::stdio::warn(text),
+        PoolEvent::Notice(text) | PoolEvent::CleanupFailed(text) => crate::sys::stdio::warn(text),
     }
 }
 

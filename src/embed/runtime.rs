@@ -4,7 +4,7 @@ use std::{pin::pin, sync::LazyLock};
 
 use tokio::runtime::Runtime;
 
-/// It has threads of its own, so a caller that blocks does not stall a scenario's world.
+/// The shared runtime. It has threads of its own, so a caller that blocks does not stall a scenario's world.
 pub static RUNTIME: LazyLock<Runtime> =
     LazyLock::new(|| Runtime::new().expect("the system can start threads"));
 

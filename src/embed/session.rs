@@ -9,7 +9,8 @@ use super::{
 use crate::{session::Lease, steps::History, suite::Scenario};
 
 /// A scenario that has been started on a cluster of its own. Only [`Self::finish`] says that it has
-/// passed, because absences and invariants cover the whole scenario.
+/// passed, because the invariants, and the steps that say that something never happens, cover the
+/// whole scenario.
 #[must_use = "a scenario has no verdict until `finish` is called"]
 pub struct Session {
     scenario: Scenario,
@@ -21,7 +22,9 @@ pub struct Session {
     _harness: Harness,
 }
 
+/// A scenario that has not ended.
 struct Running {
+    /// The engine that holds the world and runs one step. This file adds the position among the steps.
     session: crate::session::Session,
     lease: Lease,
 }
@@ -57,7 +60,8 @@ impl Session {
         Ok(true)
     }
 
-    /// Runs the steps that are left, watches the absences for long enough, and gives the verdict.
+    /// Runs the steps that are left, waits out the steps that say that something never happens,
+    /// and gives the verdict.
     pub async fn finish(mut self) -> Result<(), Error> {
         while self.step().await? {}
         self.conclude().await
@@ -80,11 +84,14 @@ impl Session {
         self.next_step
     }
 
+    /// Gets the verdict and gives the cluster back. From its start on, `state` is an error, so that
+    /// nothing can go on with a scenario whose conclusion was cancelled.
     async fn conclude(&mut self) -> Result<(), Error> {
         let cut_short = Error::new(ErrorKind::Errored, "the session was cut short as it finished");
         let Running { session, mut lease } = std::mem::replace(&mut self.state, Err(cut_short))?;
-        let outcome =
-            within(Box::pin(session.finish(&mut lease, Some(&self.scenario), false))).await;
+        let keeps_evidence_of_pass = false;
+        let outcome = session.finish(&mut lease, Some(&self.scenario), keeps_evidence_of_pass);
+        let outcome = within(Box::pin(outcome)).await;
         let Some(error) = Error::of(&self.scenario, outcome) else { return Ok(()) };
         self.state = Err(error.clone());
         Err(error)

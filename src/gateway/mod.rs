@@ -27,7 +27,7 @@ use crate::{cluster::Credentials, k8s::client::Kube, record::Record};
 pub struct Gateway {
     cluster: Kube,
     credentials: Arc<Credentials>,
-    /// It is empty at first, since the HPA controller starts before the scenario's clock does.
+    /// The scenario's record. It is unset at first, since the HPA controller starts before the scenario's clock does.
     record: Arc<OnceLock<Record>>,
 }
 

@@ -16,12 +16,12 @@ use crate::k8s::{
 };
 
 pub const CRD: &str = "CustomResourceDefinition";
-/// The API groups whose objects live beside the Machines.
+/// The API groups whose objects go in the Machines' namespace by default.
 const MACHINE_GROUPS: [&str; 3] = [kinds::MACHINE_API, kinds::BARE_METAL_API, kinds::OPERATOR_API];
-/// What `kubectl get -o yaml` adds, and the API server would refuse or ignore.
+/// The metadata fields that `kubectl get -o yaml` adds, and the API server would refuse or ignore.
 const SERVER_METADATA: [&str; 5] =
     ["managedFields", "resourceVersion", "uid", "creationTimestamp", "generation"];
-/// What to say of a document that is past the limits of the YAML parser.
+/// The error message for a document that exceeds the limits of the YAML parser.
 const YAML_LIMITS: &str = "it is past the limits of 250,000 values, 64 levels, 1,024 documents or \
                            10 aliases for each anchor; split it, or use fewer aliases";
 
@@ -56,14 +56,14 @@ fn is_past_a_limit(error: &serde_saphyr::Error) -> bool {
 pub struct ObjectRef {
     /// The kind as [`GroupKind`] displays it, so a namesake in another API group never equals it.
     pub kind: String,
-    /// The API group, unless only the cluster can tell it.
+    /// The API group, or `None` if it must be looked up in the cluster.
     pub group: Option<String>,
     pub namespace: Option<String>,
     pub name: String,
 }
 
 impl ObjectRef {
-    /// `kind` is a bare name, or is followed by a dot and its API group.
+    /// Builds a reference. `kind` is a bare name, or is followed by a dot and its API group.
     pub fn new(kind: &str, namespace: Option<&str>, name: &str) -> Self {
         let (namespace, name) = (namespace.map(str::to_owned), name.to_owned());
         let known = || Some((kind, kinds::default_group(kind)?));
@@ -82,6 +82,7 @@ impl ObjectRef {
         self.kind.split('.').next().unwrap_or_default()
     }
 
+    /// The object's address, with its kind's default namespace if the reference names none.
     pub fn target(&self, resource: ApiResource, is_namespaced: bool) -> Target {
         let namespace = match &self.namespace {
             _ if !is_namespaced => "",
@@ -93,6 +94,7 @@ impl ObjectRef {
     }
 }
 
+/// One object from a user's YAML.
 #[derive(Clone, Debug)]
 pub struct Manifest {
     pub api_version: String,
@@ -141,6 +143,8 @@ impl Manifest {
         Ok(manifests)
     }
 
+    /// Reads one object, and drops its server-set metadata. The error is the name of a missing
+    /// field.
     fn new(mut body: Value) -> Result<Self, &'static str> {
         let text =
             |value: &Value| value.as_str().filter(|text| !text.is_empty()).map(str::to_owned);
@@ -156,7 +160,7 @@ impl Manifest {
         Ok(Self { api_version, object, body })
     }
 
-    /// Its address, or `None` if the cluster does not serve its kind.
+    /// The object's address, or `None` if the cluster does not serve its kind.
     pub async fn target(&self, kube: &Kube) -> Result<Option<Target>, KubeError> {
         let Ok(version) = self.api_version.parse::<GroupVersion>() else { return Ok(None) };
         let root = if version.group.is_empty() { "api" } else { "apis" };
@@ -178,10 +182,12 @@ impl Manifest {
         }))
     }
 
+    /// Whether the autoscaler operator is what acts on this object.
     pub fn is_for_operator(&self) -> bool {
         matches!(self.object.kind.as_str(), "ClusterAutoscaler" | "MachineAutoscaler")
     }
 
+    /// The error message for a cluster that does not serve this object's kind.
     pub fn unknown_kind(&self) -> String {
         let (kind, version) = (self.object.bare_kind(), &self.api_version);
         removed::advice(version, kind).unwrap_or_else(|| {
@@ -192,7 +198,7 @@ impl Manifest {
     }
 }
 
-/// Each YAML document, with its line.
+/// Parses each YAML document in the text, and pairs it with the line on which it begins.
 pub fn documents(text: &str) -> Result<Vec<(usize, Value)>, InputError> {
     pasted::check_yaml(text)?;
     let documents: Vec<Spanned<Value>> = serde_saphyr::from_multiple(text).map_err(|error| {

@@ -1,6 +1,8 @@
-//! Characters that come with text from a ticket or a word processor.
+//! Detecting curly quotes and invisible characters, which come with text pasted from a ticket or a
+//! word processor.
 //!
-//! They look like plain ones, but a name that holds one matches nothing, so an absence would hold.
+//! Such characters look like plain ones, but a name that holds one matches nothing. A step that
+//! asserts an absence would then always pass.
 
 use serde_json::Value;
 
@@ -10,13 +12,14 @@ const OPENING: [char; 2] = ['“', '‘'];
 const CLOSING: [char; 2] = ['”', '’'];
 const CURLY_QUOTE: &str = "this line holds a curly quote; use a plain one";
 
-/// What is wrong with a line that is meant for the program, and not for people.
+/// An error message if the line holds a curly quote or an invisible character. This is for lines
+/// that the program reads, and not for prose.
 pub fn in_code(line: &str) -> Option<String> {
     let is_curly = line.contains(OPENING) || line.contains(CLOSING);
     unseen(line).or_else(|| is_curly.then(|| CURLY_QUOTE.to_owned()))
 }
 
-/// What is wrong with a line that holds a character that cannot be seen.
+/// An error message if the line holds an invisible character or a non-breaking space.
 pub fn unseen(line: &str) -> Option<String> {
     line.chars().find_map(|character| match character {
         '\u{a0}' | '\u{202f}' => {
@@ -30,8 +33,8 @@ pub fn unseen(line: &str) -> Option<String> {
     })
 }
 
-/// YAML takes them for letters. They may stand in prose, such as a CRD's descriptions, but not in
-/// the layout or around a value.
+/// Refuses pasted characters in YAML's layout or around a value, where the parser would read them
+/// as letters. They are allowed in prose, such as a CRD's descriptions.
 pub fn check_yaml(text: &str) -> Result<(), InputError> {
     for (line, number) in text.lines().zip(1..) {
         let content = line.trim_start_matches([' ', '-']);
@@ -46,7 +49,7 @@ pub fn check_yaml(text: &str) -> Result<(), InputError> {
     if !text.contains(OPENING) {
         return Ok(());
     }
-    // A text that does not parse is reported by its reader.
+    // A syntax error is reported later, by the caller that parses the text.
     let documents: Vec<Value> = serde_saphyr::from_multiple(text).unwrap_or_default();
     documents.iter().find_map(curly_quoted).map_or(Ok(()), |quoted| {
         let line = text.lines().position(|line| line.contains(quoted)).unwrap_or(0) + 1;
@@ -54,6 +57,7 @@ pub fn check_yaml(text: &str) -> Result<(), InputError> {
     })
 }
 
+/// The first key or string in the value that is wrapped in curly quotes.
 fn curly_quoted(value: &Value) -> Option<&str> {
     // A comma or a colon between the quotes cuts the closing one off.
     let is_quoted = |text: &&str| {

@@ -9,6 +9,7 @@ pub struct Removal {
     kinds: &'static [&'static str],
     /// The first release that does not serve them.
     release: &'static str,
+    /// The API version to write instead, or `None` if nothing replaces the kinds.
     successor: Option<&'static str>,
 }
 
@@ -24,7 +25,7 @@ const fn removal(
 const EXTENSIONS: &str = "extensions/v1beta1";
 const FLOW_CONTROL: &str = "flowcontrol.apiserver.k8s.io/v1";
 
-/// The facts are those of Kubernetes' migration guide for deprecated APIs.
+/// Every removal, according to Kubernetes' migration guide for deprecated APIs.
 const REMOVALS: &[Removal] = &[
     removal(&["apps/v1beta1", "apps/v1beta2"], &[], "1.16", "apps/v1"),
     removal(&[EXTENSIONS], &["DaemonSet", "Deployment", "ReplicaSet"], "1.16", "apps/v1"),

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::spelling::is_near_miss;
 use crate::k8s::{crds::standard_crds, quantity::Amount};
 
+/// The error message for a patch that sets `status`.
 pub const STATUS_PATCH: &str =
     "the API server ignores a patch of the status; remove it, and use a step that has the effect";
 
@@ -19,10 +20,12 @@ pub struct Draft {
     pub purpose: Purpose,
 }
 
+/// What a step does with its [`Draft`].
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
     /// The draft is sent to make an object.
     Object,
+    /// The draft is sent to change an existing object.
     Patch,
     /// The draft is compared with an object.
     Pattern,
@@ -87,7 +90,8 @@ impl Schemas {
         }
     }
 
-    /// What is wrong with a draft. A kind or a version that we do not know is not checked.
+    /// Returns a message for each mistake in a draft. The fields of an unknown kind or version are
+    /// not checked.
     pub fn check(&mut self, draft: &Draft) -> Vec<String> {
         if self.kinds.is_empty() {
             self.fill();
@@ -99,30 +103,31 @@ impl Schemas {
                 slip.map(|known| format!("the kind {} is unknown; write {known}", draft.kind)),
             );
         };
-        let mut walk = Walk { types: &self.types, draft, faults: Vec::new() };
+        let mut validator = Validator { types: &self.types, draft, problems: Vec::new() };
         if draft.purpose == Purpose::Patch && draft.body.get("status").is_some() {
-            walk.report("status", Some(STATUS_PATCH.to_owned()));
+            validator.report("status", Some(STATUS_PATCH.to_owned()));
         }
         if draft.body.get("apiVersion").is_none_or(|own| own == version) {
-            walk.value(&draft.body, schema, "");
+            validator.value(&draft.body, schema, "");
         }
-        walk.faults
+        validator.problems
     }
 }
 
-struct Walk<'a> {
+/// One pass over a draft and its schema, which collects the mismatches.
+struct Validator<'a> {
     types: &'a Value,
     draft: &'a Draft,
-    faults: Vec<String>,
+    problems: Vec<String>,
 }
 
-impl Walk<'_> {
+impl Validator<'_> {
     fn value(&mut self, value: &Value, schema: &Value, path: &str) {
         let schema = schema["$ref"].as_str().map_or(schema, |name| &self.types[name]);
         match (value, schema["type"].as_str()) {
             (Value::Null, _) => {}
             (Value::Object(fields), Some("object")) => {
-                // `$patch` and its like direct a strategic merge.
+                // Keys such as `$patch` are directives of a strategic merge patch, and not fields.
                 for (name, field) in fields.iter().filter(|(name, _)| !name.starts_with('$')) {
                     self.field(name, field, schema, path);
                 }
@@ -133,7 +138,7 @@ impl Walk<'_> {
                 }
             }
             _ => {
-                let fault = misfit(value, schema);
+                let fault = mismatch(value, schema);
                 let hide = |fault: String| match self.draft.kind.as_str() {
                     "Secret" => fault.replacen(&value.to_string(), "its value", 1),
                     _ => fault,
@@ -163,11 +168,12 @@ impl Walk<'_> {
     }
 
     fn report(&mut self, path: &str, fault: Option<String>) {
-        self.faults.extend(fault.map(|fault| format!("{} {path}: {fault}", self.draft.kind)));
+        self.problems.extend(fault.map(|fault| format!("{} {path}: {fault}", self.draft.kind)));
     }
 }
 
-fn misfit(value: &Value, schema: &Value) -> Option<String> {
+/// An error message if the value does not have the schema's type, pattern or one of its choices.
+fn mismatch(value: &Value, schema: &Value) -> Option<String> {
     let wanted = match (value, schema["type"].as_str()) {
         (Value::Number(_), Some("quantity")) => return None,
         (Value::String(text), Some("quantity")) => {
@@ -203,7 +209,7 @@ fn misfit(value: &Value, schema: &Value) -> Option<String> {
 mod tests {
     use super::*;
 
-    fn faults(kind: &str, yaml: &str, purpose: Purpose) -> String {
+    fn problems(kind: &str, yaml: &str, purpose: Purpose) -> String {
         let draft =
             Draft { kind: kind.to_owned(), body: serde_saphyr::from_str(yaml).unwrap(), purpose };
         Schemas::default().check(&draft).join("\n")
@@ -230,15 +236,15 @@ mod tests {
             ("Deploymnet", "{}", "write Deployment"),
         ] {
             assert!(
-                faults(kind, yaml, Purpose::Object).contains(fault),
+                problems(kind, yaml, Purpose::Object).contains(fault),
                 "{yaml}: {}",
-                faults(kind, yaml, Purpose::Object)
+                problems(kind, yaml, Purpose::Object)
             );
         }
-        let of_pattern = |yaml| faults("MachineSet", yaml, Purpose::Pattern);
+        let of_pattern = |yaml| problems("MachineSet", yaml, Purpose::Pattern);
         assert!(of_pattern("status: {readyReplica: null}").contains("`readyReplicas`"));
         assert!(of_pattern("spec: {replicas: '3'}").contains("write a whole number"));
-        assert!(faults("Pod", "status: {phase: Failed}", Purpose::Patch).contains(STATUS_PATCH));
+        assert!(problems("Pod", "status: {phase: Failed}", Purpose::Patch).contains(STATUS_PATCH));
     }
 
     #[test]
@@ -256,7 +262,7 @@ mod tests {
             ("Machine", "spec: {providerSpec: {value: {any: thing}}}"),
             ("Widget", "any: thing"),
         ] {
-            assert_eq!(faults(kind, yaml, Purpose::Object), "");
+            assert_eq!(problems(kind, yaml, Purpose::Object), "");
         }
     }
 }

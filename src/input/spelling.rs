@@ -1,8 +1,10 @@
 //! Telling a misspelt name from another name.
 
-/// A shorter word numbers a sibling, as in `worker-a` and `worker-b`.
+/// The shortest word that can hold a typo. A shorter one tells siblings apart, as in `worker-a` and
+/// `worker-b`.
 const SHORTEST_WORD: usize = 3;
-/// A shorter text is one letter away from too many others.
+/// The shortest text in which a typo is looked for. A shorter one is a letter away from too many
+/// others.
 const SHORTEST_TEXT: usize = 8;
 
 /// Whether two different names differ only in letter case, in punctuation, or by one letter.
@@ -23,9 +25,10 @@ pub fn near_miss<T: AsRef<str>>(written: &str, known: impl IntoIterator<Item = T
     found
 }
 
-/// Whether `line` holds the whole words of `written` in another letter case, with other spaces, or with one typo.
+/// Whether `line` holds the whole words of `written` in another letter case, with other spaces, or
+/// with one typo.
 pub fn nearly_contains(line: &str, written: &str) -> bool {
-    let (line, written) = (plain(line), plain(written));
+    let (line, written) = (normalised(line), normalised(written));
     let length = written.chars().count();
     let (line, wanted): (Vec<_>, Vec<_>) = (line.chars().collect(), written.chars().collect());
     // One typo leaves the text's beginning or its end as it is, so only those places are tried.
@@ -48,14 +51,15 @@ pub fn nearly_contains(line: &str, written: &str) -> bool {
     })
 }
 
-/// In lower case, with each run of spaces as one.
-fn plain(text: &str) -> String {
+/// The text in lower case, with each run of whitespace cut to one character.
+fn normalised(text: &str) -> String {
     let mut letters: Vec<_> = text.to_lowercase().chars().collect();
     letters.dedup_by(|later, earlier| later.is_whitespace() && earlier.is_whitespace());
     letters.into_iter().collect()
 }
 
-/// The letters in lower case, and the numbers. Punctuation stays only where it parts two numbers.
+/// A name's letters and digits in lower case, and its runs of digits. Comparing these ignores
+/// punctuation, except where it separates two numbers.
 fn skeleton(name: &str) -> (String, Vec<&str>) {
     let letters = name.chars().filter(|it| it.is_alphanumeric()).flat_map(char::to_lowercase);
     let numbers = name.split(|it: char| !it.is_ascii_digit()).filter(|it| !it.is_empty());
@@ -74,6 +78,7 @@ fn is_one_typo(written: &str, known: &str) -> bool {
         && !words.concat().iter().any(char::is_ascii_digit)
 }
 
+/// The run of letters and digits around the index `place`.
 fn word_at(letters: &[char], place: usize) -> &[char] {
     let is_gap = |letter: &char| !letter.is_alphanumeric();
     let start = letters[..place].iter().rposition(is_gap).map_or(0, |gap| gap + 1);

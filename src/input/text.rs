@@ -34,6 +34,7 @@ impl fmt::Display for FileError {
     }
 }
 
+/// Reads and [`decode`]s a text file, unless it is too large.
 pub fn read(path: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();
     File::open(path)?.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
@@ -46,7 +47,7 @@ pub fn read(path: &Path) -> io::Result<String> {
     decode(&bytes)
 }
 
-/// UTF-8, or UTF-16 with a byte-order mark. Every kind of line end becomes `\n`.
+/// Decodes UTF-8, or UTF-16 with a byte-order mark. Every kind of line end becomes `\n`.
 pub fn decode(bytes: &[u8]) -> io::Result<String> {
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     if let Some(index) =

@@ -22,12 +22,16 @@ use super::{
 /// The name under which the API server notes the fields that Plimsoll has written.
 pub const FIELD_MANAGER: &str = "plimsoll";
 
+/// Why a request to the API server did not succeed.
 #[derive(Debug, thiserror::Error)]
 pub enum KubeError {
+    /// The API server answered with an error status.
     #[error("the API server refused to {action}: {}", status.message)]
     Refused { action: String, status: Box<Status> },
+    /// The request could not be built or sent, or its answer could not be read.
     #[error("could not {action}")]
     Failed { action: String, source: Box<kube::Error> },
+    /// The named object is not Plimsoll's, so no write was sent.
     #[error(
         "{0} is the cluster's own, and Plimsoll changes only what it has made; use another name"
     )]
@@ -53,13 +57,14 @@ impl KubeError {
         self.status().map(|status| status.code)
     }
 
-    /// The object changed or went while we worked on it; its watch is about to say so.
+    /// Whether the object was changed or deleted since it was read. Its watch will soon report
+    /// that.
     pub fn is_stale(&self) -> bool {
         matches!(self.code(), Some(404 | 409))
     }
 }
 
-/// Turns a write that lost a race into a write that did nothing.
+/// Ignores the error of a write that lost a race (404 or 409), and passes on any other.
 pub fn unless_stale<T>(result: Result<T, KubeError>) -> Result<(), KubeError> {
     match result {
         Err(error) if !error.is_stale() => Err(error),
@@ -75,7 +80,7 @@ pub struct Target {
 }
 
 impl Target {
-    /// The namespace is empty for a cluster-scoped kind.
+    /// Addresses an object of kind `K`. The namespace is empty for a cluster-scoped kind.
     pub fn new<K: Resource<DynamicType = ()>>(namespace: &str, name: &str) -> Self {
         Self { resource: ApiResource::erase::<K>(&()), key: Key::new(namespace, name) }
     }
@@ -88,7 +93,7 @@ impl Target {
         GroupKind::from(&self.resource)
     }
 
-    /// The name of the CRD that defines its kind, if that is a custom one.
+    /// The name of the CRD that defines the object's kind, if that is a custom kind.
     pub fn crd_name(&self) -> String {
         format!("{}.{}", self.resource.plural, self.resource.group)
     }
@@ -98,7 +103,7 @@ impl Target {
         Request::new(DynamicObject::url_path(&self.resource, namespace))
     }
 
-    /// Fills in what the address already says. Without a name, `generateName` applies.
+    /// Fills in the object's `apiVersion`, `kind` and name. Without a name, `generateName` applies.
     fn complete(&self, mut object: Value) -> Value {
         object["apiVersion"] = json!(self.resource.api_version);
         object["kind"] = json!(self.resource.kind);
@@ -115,14 +120,16 @@ impl std::fmt::Display for Target {
     }
 }
 
-type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
-type Written = Result<Value, KubeError>;
+type BuiltRequest = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
+type WriteResult = Result<Value, KubeError>;
 
+/// A client for one cluster, with the table in which it notes its writes.
 #[derive(Clone)]
 pub struct Kube {
     pub client: Client,
     pub freshness: Freshness,
-    /// The cluster has a life of its own, so all that is created is labelled; see [`tenancy`].
+    /// Whether the cluster also holds objects that are not Plimsoll's. If so, every object that
+    /// this client creates is labelled; see [`tenancy`].
     pub is_guest: bool,
 }
 
@@ -131,6 +138,7 @@ impl Kube {
         Self { client, freshness: Freshness::default(), is_guest: false }
     }
 
+    /// A client for a cluster that also holds objects that are not Plimsoll's.
     pub fn guest(client: Client) -> Self {
         Self { is_guest: true, ..Self::new(client) }
     }
@@ -145,7 +153,7 @@ impl Kube {
         if !self.is_guest || self.get(target).await?.is_none_or(is_ours) {
             return Ok(());
         }
-        // The subject labels nothing that it makes, but no stranger uses a kind that we have installed.
+        // The subject does not label what it creates, but nobody else uses a CRD that we installed.
         let crd = Target::new::<CustomResourceDefinition>("", &target.crd_name());
         if target.resource.group.contains('.') && self.get(&crd).await?.is_some_and(is_ours) {
             return Ok(());
@@ -178,20 +186,20 @@ impl Kube {
         read.await.map_err(|error| KubeError::new(format!("read {path}"), error))
     }
 
-    pub async fn create(&self, target: &Target, object: Value) -> Written {
+    pub async fn create(&self, target: &Target, object: Value) -> WriteResult {
         let body = self.complete(target, object).to_string().into_bytes();
         self.write("create", target, target.request().create(&PostParams::default(), body)).await
     }
 
     /// Server-side apply. An unknown field is an error.
-    pub async fn apply(&self, manager: &str, target: &Target, object: Value) -> Written {
+    pub async fn apply(&self, manager: &str, target: &Target, object: Value) -> WriteResult {
         let params = PatchParams::apply(manager).force().validation_strict();
         let patch = Patch::Apply(self.complete(target, object));
         self.require_ours(target).await?;
         self.write("apply", target, target.request().patch(&target.key.name, &params, &patch)).await
     }
 
-    /// A dry run of [`Self::apply`]. Returns the warnings of its answer.
+    /// A dry run of [`Self::apply`]. Returns the API server's warnings.
     pub async fn dry_run(
         &self,
         manager: &str,
@@ -214,11 +222,11 @@ impl Kube {
     }
 
     /// A JSON merge patch. An unknown field is an error.
-    pub async fn merge(&self, target: &Target, patch: Value) -> Written {
+    pub async fn merge(&self, target: &Target, patch: Value) -> WriteResult {
         self.patch(target, Patch::Merge(patch)).await
     }
 
-    pub async fn patch(&self, target: &Target, patch: Patch<Value>) -> Written {
+    pub async fn patch(&self, target: &Target, patch: Patch<Value>) -> WriteResult {
         let field_manager = Some(FIELD_MANAGER.to_owned());
         let params = PatchParams { field_manager, ..PatchParams::default() }.validation_strict();
         self.write("patch", target, target.request().patch(&target.key.name, &params, &patch)).await
@@ -244,13 +252,13 @@ impl Kube {
         &self,
         object: &K,
         mut patch: Value,
-    ) -> Written {
+    ) -> WriteResult {
         patch["metadata"]["resourceVersion"] = json!(object.meta().resource_version);
         self.merge(&Target::of(object), patch).await
     }
 
     /// Adds a finalizer to `object`, or removes it.
-    pub async fn set_finalizer<K>(&self, object: &K, finalizer: &str, present: bool) -> Written
+    pub async fn set_finalizer<K>(&self, object: &K, finalizer: &str, present: bool) -> WriteResult
     where
         K: Resource<DynamicType = ()>,
     {
@@ -260,15 +268,20 @@ impl Kube {
         self.optimistic_patch(object, json!({"metadata": {"finalizers": finalizers}})).await
     }
 
-    pub async fn merge_status(&self, target: &Target, status: Value) -> Written {
+    pub async fn merge_status(&self, target: &Target, status: Value) -> WriteResult {
         self.merge_subresource("status", target, json!({"status": status})).await
     }
 
-    pub async fn scale(&self, target: &Target, replicas: u32) -> Written {
+    pub async fn scale(&self, target: &Target, replicas: u32) -> WriteResult {
         self.merge_subresource("scale", target, json!({"spec": {"replicas": replicas}})).await
     }
 
-    pub async fn merge_subresource(&self, part: &str, target: &Target, patch: Value) -> Written {
+    pub async fn merge_subresource(
+        &self,
+        part: &str,
+        target: &Target,
+        patch: Value,
+    ) -> WriteResult {
         let (name, params) = (&target.key.name, PatchParams::default());
         let request = target.request().patch_subresource(part, name, &params, &Patch::Merge(patch));
         self.write(&format!("patch the {part} of"), target, request).await
@@ -279,7 +292,7 @@ impl Kube {
         let reply: Value = self.send("delete", target, request).await?;
         // The reply is a Status or the object, and neither says for sure whether it is gone.
         let uid = reply["metadata"]["uid"].as_str().or(reply["details"]["uid"].as_str());
-        self.note_fate(target, uid.unwrap_or_default()).await
+        self.note_current_state(target, uid.unwrap_or_default()).await
     }
 
     /// Asks to evict a pod. `false` means that a disruption budget forbids it for now.
@@ -301,32 +314,35 @@ impl Kube {
             // 500 is the answer for a pod that two budgets cover.
             Err(error) if matches!(error.code(), Some(429 | 500)) => Ok(false),
             Err(error) if error.code() != Some(404) => Err(error),
-            _ => self.note_fate(&target, pod.id()).await.map(|()| true),
+            _ => self.note_current_state(&target, pod.id()).await.map(|()| true),
         }
     }
 
-    async fn note_fate(&self, target: &Target, uid: &str) -> Result<(), KubeError> {
+    /// Reads the object again, and notes its current version, or the removal of `uid` if it is
+    /// gone.
+    async fn note_current_state(&self, target: &Target, uid: &str) -> Result<(), KubeError> {
         match self.get::<Value>(target).await? {
-            Some(object) => self.note(target, &object),
+            Some(object) => self.note_object(target, &object),
             None => self.freshness.note_removal(&target.resource, uid),
         }
         Ok(())
     }
 
-    async fn write(&self, verb: &str, target: &Target, request: Built) -> Written {
+    async fn write(&self, verb: &str, target: &Target, request: BuiltRequest) -> WriteResult {
         let reply = self.send(verb, target, request).await;
         match &reply {
-            Ok(object) => self.note(target, object),
+            Ok(object) => self.note_object(target, object),
             // Somebody else wrote first, and that write is on its way to our watches too.
             Err(error) if error.code() == Some(409) && !target.key.name.is_empty() => {
-                self.note_fate(target, "").await?;
+                self.note_current_state(target, "").await?;
             }
             Err(_) => {}
         }
         reply
     }
 
-    fn note(&self, target: &Target, object: &Value) {
+    /// Notes the version of an object that the API server returned, and its removal if it is gone.
+    fn note_object(&self, target: &Target, object: &Value) {
         let meta = &object["metadata"];
         if let Some(version) = meta["resourceVersion"].as_str().and_then(|v| v.parse().ok()) {
             self.freshness.note_version(&target.resource, version);
@@ -340,7 +356,12 @@ impl Kube {
         }
     }
 
-    async fn send<T>(&self, verb: &str, target: &Target, request: Built) -> Result<T, KubeError>
+    async fn send<T>(
+        &self,
+        verb: &str,
+        target: &Target,
+        request: BuiltRequest,
+    ) -> Result<T, KubeError>
     where
         T: DeserializeOwned,
     {
@@ -350,7 +371,7 @@ impl Kube {
     }
 }
 
-/// A header has the form `299 - "text"`, with quotes and backslashes escaped as in JSON.
+/// The text of a `Warning` header, which has the form `299 - "text"` and is escaped as in JSON.
 fn warning_text(header: &http::HeaderValue) -> String {
     let header = String::from_utf8_lossy(header.as_bytes());
     let quoted = header.find('"').and_then(|start| serde_json::from_str(&header[start..]).ok());

@@ -1,4 +1,4 @@
-//! Whether a client's watches have seen all that the client knows to have been written.
+//! Tracks whether a client's watches have seen every write that the client knows of.
 //!
 //! Versions are compared within one kind only: etcd 3.4 reports no progress on an idle watch,
 //! so a watch never learns of the global version.
@@ -21,27 +21,32 @@ pub struct Freshness(Arc<Shared>);
 
 #[derive(Default)]
 struct Shared {
+    /// The state of each kind, keyed by `plural.group`.
     kinds: Mutex<HashMap<String, KindState>>,
     /// Counts every write and every delivered change.
     activity: watch::Sender<u64>,
-    /// The table that hears of all that this one does.
+    /// The table that also receives every update to this one.
     parent: Option<Freshness>,
 }
 
 #[derive(Default)]
 struct KindState {
+    /// The highest resource version that any write or watch has shown.
     newest: u64,
-    /// Objects known to be gone. Their deletion came with no version to wait for.
+    /// The UIDs of objects known to be gone. Their deletion came with no version to wait for.
     removed: HashSet<String>,
+    /// The position of each watch, keyed by the watch's id.
     watches: BTreeMap<u64, Position>,
 }
 
+/// The last resource version that a watch delivered, and the UIDs of the objects that it holds.
 struct Position {
     version: u64,
     uids: HashSet<String>,
 }
 
 impl KindState {
+    /// Whether every watch has reached `version`, and holds no object that is known to be gone.
     fn has_delivered(&mut self, version: u64) -> bool {
         let watches = &self.watches;
         if watches.values().any(|watch| watch.version < version) {
@@ -84,7 +89,7 @@ impl Freshness {
         Progress { freshness: self.clone(), kind, id }
     }
 
-    /// A kind of which some watch is behind.
+    /// The name of a kind on which some watch is behind, or `None` if all have caught up.
     pub fn lagging(&self) -> Option<String> {
         let mut kinds = self.0.kinds.lock();
         kinds
@@ -92,7 +97,8 @@ impl Freshness {
             .find_map(|(name, kind)| (!kind.has_delivered(kind.newest)).then(|| name.clone()))
     }
 
-    /// Waits for what is known now, so that later writes cannot keep the caller waiting.
+    /// Waits until the watches have seen the writes known at the time of the call. Later writes do
+    /// not prolong the wait.
     pub async fn catch_up(&self) {
         let mut activity = self.activity();
         let mut goals: HashMap<String, u64> =
@@ -110,11 +116,12 @@ impl Freshness {
         }
     }
 
+    /// A counter that goes up with every write and every delivered change.
     pub fn activity(&self) -> watch::Receiver<u64> {
         self.0.activity.subscribe()
     }
 
-    /// Forgets the kinds that nobody watches, which a reset may have removed.
+    /// Forgets the kinds that nobody watches, since a reset of the cluster may have removed them.
     pub fn forget_unwatched(&self) {
         self.0.kinds.lock().retain(|_, kind| !kind.watches.is_empty());
     }
@@ -128,7 +135,7 @@ impl Freshness {
     }
 }
 
-/// One watch's place in the table.
+/// A watch's handle for reporting its position to [`Freshness`]. Dropping it unregisters the watch.
 pub struct Progress {
     freshness: Freshness,
     kind: String,
@@ -136,7 +143,8 @@ pub struct Progress {
 }
 
 impl Progress {
-    /// Call this after the change has reached all who listen to the watch.
+    /// Reports a change to an object. Call this after the change has reached all the watch's
+    /// listeners.
     pub fn delivered(&self, version: u64, uid: &str, exists: bool) {
         self.freshness.update(&self.kind, |kind| {
             kind.newest = kind.newest.max(version);

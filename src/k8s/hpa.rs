@@ -1,7 +1,7 @@
-//! An HPA's `spec`: the APIs that it reads, and its times.
+//! Reading an HPA's `spec`: the metrics APIs that it uses, and the durations in its `behavior`.
 //!
-//! The HPA controller takes the times of a `behavior` for wall seconds, and the API has only whole
-//! ones. So they are divided by the time scale, and the scale must divide them all.
+//! The HPA controller reads those durations as wall seconds, and the API allows only whole seconds.
+//! So they are divided by the time scale, which must divide them all exactly.
 
 use std::time::Duration;
 
@@ -16,22 +16,26 @@ pub const SYNC_PERIOD: Duration = Duration::from_secs(15);
 /// The name of the HPA with which the harness probes the controller. No scenario sees it.
 pub const PROBE: &str = "plimsoll-probe";
 
+/// The largest `stabilizationWindowSeconds` that the API server accepts.
 const LONGEST_WINDOW: u64 = 3600;
+/// The largest `periodSeconds` that the API server accepts.
 const LONGEST_PERIOD: u64 = 1800;
-/// It comes from the controller's flag, cut to whole seconds.
+/// The default scale-down stabilization window. It is the controller's flag, cut to whole seconds.
 const DEFAULT_DOWN_WINDOW: u32 = 300;
+/// The `periodSeconds` of the API server's default scale-up policies.
 const DEFAULT_UP_PERIOD: u32 = 15;
 
-/// Whether the controller has written a status for it.
+/// Whether the HPA controller has written a status for this HPA.
 pub fn is_answered(hpa: &HorizontalPodAutoscaler) -> bool {
     hpa.status.as_ref().is_some_and(|status| status.conditions.is_some())
 }
 
-/// The greatest number of seconds that divides some times. It is 0 for no times.
+/// The greatest common divisor of some durations, in seconds. It is 0 if there are none.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct TimeUnit(u32);
 
 impl TimeUnit {
+    /// The greatest common divisor of the durations in an HPA's `behavior`, defaults included.
     pub fn of(spec: &Value) -> Self {
         let (mut spec, mut unit) = (spec.clone(), Self::default());
         if spec["behavior"].is_object()
@@ -49,18 +53,19 @@ impl TimeUnit {
         unit
     }
 
+    /// The greatest common divisor of both units.
     pub fn with(self, other: Self) -> Self {
         if other.0 == 0 { self } else { other.with(Self(self.0 % other.0)) }
     }
 
-    /// The greatest scale up to `limit` that leaves the times whole.
+    /// The greatest time scale, at most `limit`, that divides every duration into whole seconds.
     pub fn scale_up_to(self, limit: u32) -> u32 {
         (1..=limit).rev().find(|scale| self.0.is_multiple_of(*scale)).unwrap_or(1)
     }
 }
 
-/// Adds the limit that the API server would give a new `behavior`, so that it is scaled too. The
-/// default for scaling down is no limit, whatever its period.
+/// Adds the scale-up policies that the API server would give a new `behavior`, so that their
+/// periods are divided too. The default for scaling down sets no limit, whatever its period.
 pub fn spell_out_defaults(spec: &mut Value) {
     let up = &spec["behavior"]["scaleUp"];
     let is_defaulted = up.is_null() || (up.is_object() && up["policies"].is_null());
@@ -72,12 +77,14 @@ pub fn spell_out_defaults(spec: &mut Value) {
     }
 }
 
+/// Converts the durations in an HPA's `behavior` from scenario seconds to wall seconds.
 pub fn divide_times(spec: &mut Value, scale: u32) {
     // Only a default policy that is disabled has a remainder.
     change_times(spec, |seconds| seconds.div_ceil(scale));
 }
 
-/// A time that the API server would refuse stays as it is, so that it still does.
+/// Applies `change` to each duration in an HPA's `behavior`. A duration that the API server would
+/// refuse is left as it is, so that it is still refused.
 fn change_times(spec: &mut Value, mut change: impl FnMut(u32) -> u32) {
     let mut visit = |time: Option<&mut Value>, longest| {
         if let Some(time) = time
@@ -96,11 +103,13 @@ fn change_times(spec: &mut Value, mut change: impl FnMut(u32) -> u32) {
     }
 }
 
+/// Whether the spec uses a field behind a feature gate: `minReplicas: 0` or a `tolerance`.
 pub fn is_alpha(spec: &Value) -> bool {
     spec["minReplicas"] == 0
         || ["scaleUp", "scaleDown"].iter().any(|way| !spec["behavior"][way]["tolerance"].is_null())
 }
 
+/// The metrics API behind each of the spec's `metrics`.
 pub fn apis(spec: &Value) -> impl Iterator<Item = MetricsApi> {
     spec["metrics"].as_array().into_iter().flatten().map(|metric| match metric["type"].as_str() {
         Some("Pods" | "Object") => MetricsApi::Custom,

@@ -11,10 +11,10 @@ pub struct GroupKind {
     pub kind: String,
 }
 
-/// What acts on the objects of a kind, as far as that bears on how a scenario can run.
+/// The controller that acts on a kind's objects, as far as that affects how a scenario can run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Controller {
-    /// Nothing does, or the harness can tell when it has finished.
+    /// No controller acts on the kind, or the harness can tell when its controller has finished.
     Tracked,
     /// The HPA controller, which is started only for the scenarios that need it.
     Hpa,
@@ -68,7 +68,7 @@ pub fn default_group(kind: &str) -> Option<&'static str> {
     KNOWN.iter().find(|(known, ..)| *known == kind).map(|(_, group, _)| *group)
 }
 
-/// What acts on a kind, which is spelt as [`GroupKind`] displays it.
+/// The controller that acts on a kind. `kind` is spelt as [`GroupKind`] displays it.
 pub fn controller_of(kind: &str) -> Controller {
     // The newer API for events serves the same objects as the core one.
     let kind = kind.strip_suffix(".events.k8s.io").unwrap_or(kind);
@@ -101,8 +101,8 @@ impl From<&ApiResource> for GroupKind {
     }
 }
 
-/// The bare name, unless that stands for another group's kind. Then the group follows it, as in
-/// kubectl's `MachineSet.cluster.x-k8s.io`. So this text equals `"Node"` only for the core's Node.
+/// Writes the bare kind, unless that name stands for another group's kind. Then the group follows,
+/// as in kubectl's `MachineSet.cluster.x-k8s.io`. So the text is `"Node"` only for the core Node.
 impl fmt::Display for GroupKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match default_group(&self.kind) {

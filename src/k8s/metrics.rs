@@ -10,8 +10,10 @@ pub const PATH: &str = "/apis/metrics.k8s.io/v1beta1";
 pub const ALL_PODS: &str = "/apis/metrics.k8s.io/v1beta1/pods";
 pub const ALL_NODES: &str = "/apis/metrics.k8s.io/v1beta1/nodes";
 
-/// The exporter's pages. On the first, a series names its object by the kind in lower case.
+/// The simulated exporter's page of custom metrics. Each series names its object in a label whose
+/// name is the kind in lower case.
 pub const CUSTOM_PAGE: &str = "/custom";
+/// The simulated exporter's page of external metrics.
 pub const EXTERNAL_PAGE: &str = "/external";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,7 +41,7 @@ impl MetricsApi {
         }
     }
 
-    /// What a subject must claim to be asked for it.
+    /// The capability that a subject must claim before it is asked for this API, if one is needed.
     pub fn capability(self) -> Option<&'static str> {
         match self {
             Self::Resource => None,
@@ -48,7 +50,7 @@ impl MetricsApi {
         }
     }
 
-    /// The one that serves this path of the API server.
+    /// The metrics API that serves this path of the API server.
     pub fn of_path(path: &str) -> Option<Self> {
         let (group, rest) = path.strip_prefix("/apis/")?.split_once('/')?;
         let version = rest.split(['/', '?']).next()?;

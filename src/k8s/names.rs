@@ -28,7 +28,7 @@ pub mod label {
     pub const ACCELERATOR: &str = "cluster-api/accelerator";
     pub const AWS_ACCELERATOR: &str = "k8s.amazonaws.com/accelerator";
 
-    /// What a Linux kubelet on x86-64 says of itself.
+    /// The labels that a Linux kubelet on x86-64 gives its node.
     pub const PLATFORM: [(&str, &str); 4] =
         [(OS, "linux"), (BETA_OS, "linux"), (ARCH, "amd64"), (BETA_ARCH, "amd64")];
 
@@ -48,10 +48,13 @@ pub mod annotation {
     pub const MIN_SIZE: &str = "machine.openshift.io/cluster-api-autoscaler-node-group-min-size";
     pub const MAX_SIZE: &str = "machine.openshift.io/cluster-api-autoscaler-node-group-max-size";
     pub const MACHINE_AUTOSCALER: &str = "autoscaling.openshift.io/machineautoscaler";
+    /// On a node, the `namespace/name` of its Machine.
     pub const MACHINE: &str = "machine.openshift.io/machine";
+    /// Both spellings of the mark on a Machine that its MachineSet should delete first.
     pub const DELETE_MACHINE: [&str; 2] =
         ["machine.openshift.io/delete-machine", "machine.openshift.io/cluster-api-delete-machine"];
     pub const SKIP_DRAIN: &str = "machine.openshift.io/exclude-node-draining";
+    /// On a Machine, the `namespace/name` of its BareMetalHost.
     pub const HOST: &str = "metal3.io/BareMetalHost";
 
     pub const CAPACITY_CPU: &str = "capacity.cluster-autoscaler.kubernetes.io/cpu";
@@ -88,7 +91,7 @@ pub mod tag {
     pub const OPTIONS: &str = "k8s.io/cluster-autoscaler/node-template/autoscaling-options/";
 }
 
-/// Where an API server tells aggregated ones how to know it.
+/// Where the API server publishes what aggregated API servers need to authenticate its requests.
 pub mod front_proxy {
     pub const NAMESPACE: &str = "kube-system";
     pub const CONFIG_MAP: &str = "extension-apiserver-authentication";

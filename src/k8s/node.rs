@@ -33,6 +33,7 @@ impl NodeExt for Node {
     }
 }
 
+/// A malformed item in a comma-separated list of labels or taints.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ListError {
     #[error("\"{0}\" is not a label; write key=value")]
@@ -52,7 +53,9 @@ pub fn taint(key: &str, value: &str, effect: &str) -> Taint {
 /// Reads `k=v, k2=v2`.
 pub fn parse_labels(text: &str) -> Result<Labels, ListError> {
     let label = |item: &str| match item.split_once('=') {
-        Some((key, value)) if is_key(key) && is_value(value) => Ok((key.into(), value.into())),
+        Some((key, value)) if is_label_key(key) && is_label_value(value) => {
+            Ok((key.into(), value.into()))
+        }
         _ => Err(ListError::Label(item.to_owned())),
     };
     items(text).map(label).collect()
@@ -64,7 +67,7 @@ pub fn parse_taints(text: &str) -> Result<Vec<Taint>, ListError> {
         let (pair, effect) = item.rsplit_once(':')?;
         let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
         let known = ["NoSchedule", "PreferNoSchedule", "NoExecute"].contains(&effect);
-        (known && is_key(key) && is_value(value)).then(|| taint(key, value, effect))
+        (known && is_label_key(key) && is_label_value(value)).then(|| taint(key, value, effect))
     };
     items(text).map(|item| read(item).ok_or_else(|| ListError::Taint(item.to_owned()))).collect()
 }
@@ -73,13 +76,14 @@ fn items(text: &str) -> impl Iterator<Item = &str> {
     text.split(',').map(str::trim).filter(|item| !item.is_empty())
 }
 
-pub fn is_key(key: &str) -> bool {
+/// Whether the text is a valid key for a label or taint.
+pub fn is_label_key(key: &str) -> bool {
     let (prefix, name) = key.split_once('/').unwrap_or(("a", key));
-    super::object::is_dns_name(prefix) && !name.is_empty() && is_value(name)
+    super::object::is_dns_name(prefix) && !name.is_empty() && is_label_value(name)
 }
 
-/// Kubernetes' rule for the value of a label or taint.
-pub fn is_value(value: &str) -> bool {
+/// Whether the text is a valid value for a label or taint.
+pub fn is_label_value(value: &str) -> bool {
     let inner = ['-', '_', '.'];
     value.len() <= 63
         && value.chars().all(|c| c.is_ascii_alphanumeric() || inner.contains(&c))

@@ -32,6 +32,7 @@ impl std::fmt::Display for Key {
     }
 }
 
+/// Accessors for any object's metadata. A missing name, namespace or UID reads as empty.
 pub trait Object: Resource + Sized {
     fn name(&self) -> &str {
         self.meta().name.as_deref().unwrap_or_default()
@@ -41,6 +42,7 @@ pub trait Object: Resource + Sized {
         self.meta().namespace.as_deref().unwrap_or_default()
     }
 
+    /// The object's UID.
     fn id(&self) -> &str {
         self.meta().uid.as_deref().unwrap_or_default()
     }
@@ -70,7 +72,7 @@ pub trait Object: Resource + Sized {
 
 impl<K: Resource> Object for K {}
 
-/// A selector that cannot be read selects nothing, as in Kubernetes.
+/// Whether the selector matches the labels. An invalid selector matches nothing, as in Kubernetes.
 pub fn selects(selector: &LabelSelector, labels: &Labels) -> bool {
     Selector::try_from(selector.clone()).is_ok_and(|selector| selector.matches(labels))
 }
@@ -79,7 +81,7 @@ pub fn labels<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Labels
     pairs.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
 }
 
-/// Kubernetes' rule for most object names (RFC 1123).
+/// Whether the name is a DNS subdomain (RFC 1123), as most object names must be.
 pub fn is_dns_name(name: &str) -> bool {
     let is_label = |part: &str| {
         let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';

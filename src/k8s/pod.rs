@@ -11,11 +11,12 @@ use serde_json::Value;
 
 use super::object::{Object, selects};
 
+/// A set of pods, defined by a selector or by a fixed list.
 #[derive(Clone, Debug)]
 pub enum PodSet {
-    /// Those of a workload, now and later.
+    /// The pods that a workload's selector matches, including ones created later.
     Selected { namespace: String, selector: LabelSelector },
-    /// By uid.
+    /// A fixed set of pods, identified by UID.
     These(BTreeSet<String>),
 }
 
@@ -38,9 +39,9 @@ pub trait PodExt {
     fn init_containers(&self) -> &[Container];
     fn tolerations(&self) -> &[Toleration];
     fn nominated_node(&self) -> Option<&str>;
-    /// A DaemonSet's pod or a static pod: it belongs to its node, and no drain moves it.
+    /// Whether this is a DaemonSet's pod or a static pod, which no drain moves off its node.
     fn is_daemon(&self) -> bool;
-    /// Neither finished nor being deleted.
+    /// Whether the pod is neither finished nor being deleted.
     fn is_active(&self) -> bool;
 
     fn is_finished(&self) -> bool {
@@ -55,7 +56,7 @@ pub trait PodExt {
         self.condition("Ready").is_some_and(|c| c.status == "True")
     }
 
-    /// The scheduler has tried this pod and found no node.
+    /// Whether the scheduler has tried this pod and found no node.
     fn is_unschedulable(&self) -> bool {
         let refused = |c: &PodCondition| c.reason.as_deref() == Some("Unschedulable");
         self.node_name().is_none() && self.condition("PodScheduled").is_some_and(refused)
@@ -101,7 +102,7 @@ impl PodExt for Pod {
     }
 }
 
-/// An init container that keeps running beside the others.
+/// Whether an init container is a sidecar, which keeps running beside the main containers.
 pub fn is_sidecar(init_container: &Container) -> bool {
     init_container.restart_policy.as_deref() == Some("Always")
 }

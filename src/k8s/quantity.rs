@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt, iter::Sum, ops, str::FromStr};
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 
 const NANO: i128 = 1_000_000_000;
-/// Kubernetes caps quantities here too, and sums of such amounts cannot overflow.
+/// The largest amount that is accepted. Kubernetes has the same cap, and sums cannot overflow.
 const LARGEST: i128 = i64::MAX as i128 * NANO;
 
 /// The value of a quantity, in billionths.
@@ -35,11 +35,12 @@ impl Amount {
         self.0 as f64 / NANO as f64
     }
 
-    /// As a fraction of `whole`, which may be nothing.
+    /// This amount as a fraction of `whole`. A `whole` of zero counts as one billionth.
     pub fn share_of(self, whole: Self) -> f64 {
         self.0 as f64 / whole.0.max(1) as f64
     }
 
+    /// Rounds to the nearest multiple of `unit`.
     pub fn to_nearest(self, unit: Self) -> Self {
         Self((self.0 + unit.0 / 2).div_euclid(unit.0) * unit.0)
     }
@@ -48,7 +49,7 @@ impl Amount {
         Self((self.0 + unit.0 - 1).div_euclid(unit.0) * unit.0)
     }
 
-    /// How often `part` goes into this; without end if `part` is nothing.
+    /// How many times `part` fits into this amount, or `usize::MAX` if `part` is zero.
     pub fn holds(self, part: Self) -> usize {
         let times = self.0.max(0).checked_div(part.0);
         times.and_then(|times| times.try_into().ok()).unwrap_or(usize::MAX)
@@ -72,6 +73,7 @@ impl FromStr for Amount {
     }
 }
 
+/// Parses a quantity into billionths.
 fn parse(text: &str) -> Option<i128> {
     let text = text.strip_prefix('+').unwrap_or(text);
     let end = text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len());

@@ -1,4 +1,4 @@
-//! What a pod takes of a node.
+//! The resources that a pod requests from its node.
 
 use k8s_openapi::api::core::v1::{PodSpec, ResourceRequirements};
 
@@ -7,7 +7,7 @@ use super::{
     quantity::{Amount, Resources},
 };
 
-/// Its slot among the node's pods is included.
+/// A pod's total requests as the scheduler counts them, including one of the node's `pods` slots.
 pub fn requests(spec: &PodSpec) -> Resources {
     let of = |resources: &Option<ResourceRequirements>| {
         Resources::from_api(resources.as_ref().and_then(|r| r.requests.as_ref()))
@@ -24,14 +24,14 @@ pub fn requests(spec: &PodSpec) -> Resources {
     }
     spec.containers.iter().for_each(|container| total.add(&of(&container.resources)));
     total.raise_to(&start_up_peak);
-    // What the pod asks for as a whole stands for its containers' requests.
+    // A pod-level request replaces the containers' total for that resource.
     of(&spec.resources).iter().for_each(|(name, amount)| total.set(name, amount));
     total.add(&Resources::from_api(spec.overhead.as_ref()));
     total.set("pods", Amount::whole(1));
     in_scheduler_units(&total)
 }
 
-/// The scheduler counts CPU in thousandths and all else in whole units, rounding up.
+/// Rounds up as the scheduler does: CPU to thousandths, and all else to whole units.
 pub fn in_scheduler_units(resources: &Resources) -> Resources {
     let unit = |name| if name == "cpu" { Amount::from_millis(1) } else { Amount::whole(1) };
     resources.iter().map(|(name, amount)| (name, amount.rounded_up_to(unit(name)))).collect()

@@ -1,14 +1,14 @@
-//! Label selectors as a query spells them: `app=web,tier in (a,b),!canary`.
+//! Label selectors in their text form: `app=web,tier in (a,b),!canary`.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
 
-use super::node::{is_key, is_value};
+use super::node::{is_label_key, is_label_value};
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("\"{0}\" is not a label selector; write it like app=web,tier in (a,b)")]
 pub struct SelectorError(String);
 
-/// The empty text selects everything.
+/// Parses a label selector. The empty text selects everything.
 pub fn parse(text: &str) -> Result<LabelSelector, SelectorError> {
     let mut is_in_set = false;
     let terms = text.split(|c| {
@@ -40,7 +40,7 @@ fn requirement(term: &str) -> Option<LabelSelectorRequirement> {
     let key = key.trim();
     let values: Option<Vec<_>> =
         values.map(|values| values.split(',').map(|value| value.trim().to_owned()).collect());
-    let is_sound = is_key(key) && values.iter().flatten().all(|value| is_value(value));
+    let is_sound = is_label_key(key) && values.iter().flatten().all(|value| is_label_value(value));
     is_sound.then(|| LabelSelectorRequirement {
         key: key.to_owned(),
         operator: operator.to_owned(),

@@ -1,4 +1,4 @@
-//! Telling what is ours from what is not, in a cluster that has a life of its own.
+//! Telling Plimsoll's objects from the others, in a cluster that Plimsoll shares with other users.
 
 use k8s_openapi::api::core::v1::Taint;
 use kube::api::ObjectMeta;
@@ -6,16 +6,20 @@ use serde_json::{Value, json};
 
 use super::{names::MACHINE_NAMESPACE, node::taint};
 
-/// On everything that Plimsoll creates in such a cluster.
+/// The label on everything that Plimsoll creates in a shared cluster.
 pub const LABEL: &str = "plimsoll.dev/part-of";
+/// The value of [`LABEL`] on the objects of the harness and its scenarios.
 pub const HARNESS: &str = "harness";
-/// The subject's manifests and pods. They really run, and no scenario sees them.
+/// The value of [`LABEL`] on the subject's manifests and pods, which really run and which no
+/// scenario sees.
 pub const SUBJECT: &str = "subject";
 /// The key of the taint that keeps the cluster's own pods off the simulated nodes.
 pub const TAINT: &str = "plimsoll.dev/simulated";
 
+/// The kinds that have a pod template at `spec.template`.
 const WORKLOADS: [&str; 6] =
     ["Deployment", "ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet", "Job"];
+/// The path from a pod spec to the terms of its required node affinity.
 const TERMS: [&str; 4] = [
     "affinity",
     "nodeAffinity",
@@ -23,23 +27,27 @@ const TERMS: [&str; 4] = [
     "nodeSelectorTerms",
 ];
 
+/// The value of the object's [`LABEL`], if it has one.
 pub fn part_of(meta: &ObjectMeta) -> Option<&str> {
     meta.labels.as_ref()?.get(LABEL).map(String::as_str)
 }
 
-/// A cluster that has the Machine API's namespace already is refused, so all in it is ours.
+/// Whether an object is Plimsoll's. Everything in the Machine API's namespace is, because Plimsoll
+/// refuses a cluster that already has that namespace.
 pub fn is_ours(meta: &ObjectMeta) -> bool {
     part_of(meta).is_some() || meta.namespace.as_deref() == Some(MACHINE_NAMESPACE)
 }
 
+/// Whether an object is Plimsoll's and is no part of the subject, so that scenarios may see it.
 pub fn is_of_scenario(meta: &ObjectMeta) -> bool {
     is_ours(meta) && part_of(meta) != Some(SUBJECT)
 }
 
-/// Labels an object that has no such label yet, and whatever is made from its templates.
+/// Sets [`LABEL`] to `part` on an object and on its pod and claim templates, unless it is already
+/// set.
 pub fn mark(kind: &str, object: &mut Value, part: &str) {
     let label = |object: &mut Value| {
-        if let Some(slot @ Value::Null) = reach(object, &["metadata", "labels", LABEL]) {
+        if let Some(slot @ Value::Null) = get_or_create(object, &["metadata", "labels", LABEL]) {
             *slot = json!(part);
         }
     };
@@ -51,7 +59,7 @@ pub fn mark(kind: &str, object: &mut Value, part: &str) {
     }
 }
 
-/// Keeps a new workload from adopting the pods of others that have its labels.
+/// Adds [`LABEL`] to a new workload's selector, so that it adopts no pods of other users.
 pub fn narrow_selector(kind: &str, object: &mut Value) {
     let path: &[&str] = match kind {
         "ReplicationController" => &[LABEL],
@@ -61,7 +69,7 @@ pub fn narrow_selector(kind: &str, object: &mut Value) {
     let selector = object
         .pointer_mut("/spec/selector")
         .filter(|selector| selector.as_object().is_some_and(|terms| !terms.is_empty()));
-    if let Some(slot) = selector.and_then(|selector| reach(selector, path)) {
+    if let Some(slot) = selector.and_then(|selector| get_or_create(selector, path)) {
         *slot = json!(HARNESS);
     }
 }
@@ -71,12 +79,12 @@ pub fn narrow_selector(kind: &str, object: &mut Value) {
 pub fn require_of_nodes(kind: &str, object: &mut Value, requirement: &Value, is_patch: bool) {
     let spec = pod_spec(kind, object)
         .filter(|spec| !is_patch || spec.pointer(&format!("/{}", TERMS.join("/"))).is_some());
-    match spec.and_then(|spec| reach(spec, &TERMS)) {
+    match spec.and_then(|spec| get_or_create(spec, &TERMS)) {
         Some(terms @ Value::Null) => *terms = json!([{"matchExpressions": [requirement]}]),
         Some(Value::Array(terms)) => {
             // An empty term matches no node, and must stay so.
             for term in terms.iter_mut().filter(|term| **term != json!({})) {
-                match reach(term, &["matchExpressions"]) {
+                match get_or_create(term, &["matchExpressions"]) {
                     Some(Value::Array(all)) => all.push(requirement.clone()),
                     Some(none @ Value::Null) => *none = json!([requirement]),
                     _ => {}
@@ -87,6 +95,7 @@ pub fn require_of_nodes(kind: &str, object: &mut Value, requirement: &Value, is_
     }
 }
 
+/// The taint that keeps the cluster's own pods off a simulated node.
 pub fn node_taint() -> Taint {
     taint(TAINT, "", "NoSchedule")
 }
@@ -96,19 +105,19 @@ pub fn node_taint() -> Taint {
 pub fn reserve_nodes(kind: &str, object: &mut Value, is_patch: bool) {
     let (spec, field, entry) = match kind {
         "Node" if is_patch => (object.get_mut("spec"), "taints", json!(node_taint())),
-        "Node" => (reach(object, &["spec"]), "taints", json!(node_taint())),
+        "Node" => (get_or_create(object, &["spec"]), "taints", json!(node_taint())),
         _ => (pod_spec(kind, object), "tolerations", json!({"key": TAINT, "operator": "Exists"})),
     };
     let spec = spec.filter(|spec| !is_patch || spec.get(field).is_some());
-    match spec.and_then(|spec| reach(spec, &[field])) {
+    match spec.and_then(|spec| get_or_create(spec, &[field])) {
         Some(list @ Value::Null) => *list = json!([entry]),
         Some(Value::Array(list)) if list.iter().all(|own| own["key"] != TAINT) => list.push(entry),
         _ => {}
     }
 }
 
-/// Takes that taint and its toleration out of an object, so that a condition such as
-/// `taints: null` has the same verdict on every cluster.
+/// Removes [`TAINT`] and its toleration from an object, so that a condition such as `taints: null`
+/// has the same verdict on every cluster.
 pub fn hide_reservation(value: &mut Value) {
     let Value::Object(fields) = value else { return };
     fields.retain(|name, field| match field {
@@ -129,8 +138,9 @@ fn pod_spec<'a>(kind: &str, object: &'a mut Value) -> Option<&'a mut Value> {
     }
 }
 
-/// Makes the maps on the way. `None` if something else is in it, which the API server will refuse.
-fn reach<'a>(value: &'a mut Value, path: &[&str]) -> Option<&'a mut Value> {
+/// The value at `path`, creating any missing maps on the way. Returns `None` if the path runs into
+/// a value that is not a map, which the API server will refuse.
+fn get_or_create<'a>(value: &'a mut Value, path: &[&str]) -> Option<&'a mut Value> {
     path.iter().try_fold(value, |value, key| {
         (value.is_null() || value.is_object()).then(|| &mut value[key])
     })

@@ -11,7 +11,7 @@ use crate::{
 pub struct Descriptor {
     /// The provider's name in `--provider` and in subject files.
     pub name: &'static str,
-    /// The line that `--help` shows for it.
+    /// The line that `--help` shows for the provider.
     pub help: &'static str,
     /// What one of its groups is called, with the article: "a MachineSet".
     pub a_group: &'static str,
@@ -21,7 +21,7 @@ pub struct Descriptor {
     pub table_step: &'static str,
     /// The columns that its own table of groups takes beside the usual ones.
     pub columns: &'static [Column],
-    /// Says why a group cannot have a name, if it cannot.
+    /// Checks a group's name, and says why it is invalid if it is.
     pub check_name: fn(&str) -> Result<(), String>,
     /// The platform of its machines. With `None` they are of whichever platform the cluster has.
     pub platform: Option<Platform>,
@@ -29,9 +29,11 @@ pub struct Descriptor {
     pub group_kind: Option<&'static str>,
     /// The kinds of object that a scenario can use only with this provider.
     pub kinds: &'static [&'static str],
-    /// Makes the object that tells the operator of a group's bounds, if the operator manages its groups.
+    /// Makes the object that tells the operator of a group's bounds. `None` if the operator does
+    /// not manage this provider's groups.
     pub operator_bounds: Option<fn(&str, Bounds) -> Manifest>,
-    /// Whether the harness serves its API, so that a subject in the cluster must reach this machine.
+    /// Whether the harness serves the API, so that a subject in the cluster must reach this
+    /// machine.
     pub is_served_by_harness: bool,
     /// The names of the `${VARIABLES}` that it gives to subject files.
     pub variables: &'static [&'static str],

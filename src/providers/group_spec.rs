@@ -16,6 +16,6 @@ pub struct GroupSpec {
     /// The labels and the taints of the group's nodes.
     pub labels: Labels,
     pub taints: Vec<Taint>,
-    /// The cells under the provider's own columns, by the name of the column. They have been checked.
+    /// The cells under the provider's own columns, keyed by column name. They are already checked.
     pub own_cells: Labels,
 }

@@ -23,7 +23,7 @@ pub use self::{
 };
 use crate::{k8s::object::Labels, record::Bounds, sim::SimulatorError};
 
-/// The work of a provider, which may have to call the API server.
+/// The future that a provider's method returns, since it may have to call the API server.
 pub type Work<'a, T = ()> = BoxFuture<'a, Result<T, SimulatorError>>;
 
 /// One provider at work in one scenario. No method has a default, so that none can be forgotten.
@@ -44,7 +44,7 @@ pub trait NodeProvider: Any + Send + Sync {
     /// The port of loopback on which the provider serves its API, unless that API is Kubernetes'.
     fn port(&self) -> Option<u16>;
 
-    /// What a program is told, if it reaches [`Self::port`] at `address`.
+    /// The settings for a program that reaches [`Self::port`] at `address`.
     fn client_settings(&self, address: SocketAddr) -> ClientSettings;
 }
 

@@ -32,7 +32,8 @@ impl fmt::Display for Role {
     }
 }
 
-/// One component of the subject. Its name is unique there, and is also that of its log file.
+/// One component of the subject. Its name is unique within the subject, and also names its log
+/// file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ComponentId {
     pub name: Arc<str>,
@@ -46,7 +47,7 @@ impl From<Role> for ComponentId {
     }
 }
 
-/// The words that follow "the" in a message.
+/// Names the component as a message does after "the": `autoscaler`, or `component NAME`.
 impl fmt::Display for ComponentId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self.name == *self.role.key() {

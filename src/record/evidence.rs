@@ -1,4 +1,4 @@
-//! The record as files, for whoever must explain a failure.
+//! Writing the record out as text files, which help to explain a failure.
 
 use std::collections::BTreeMap;
 
@@ -15,7 +15,7 @@ const CLOUD_CALLS: &str = "cloud-calls.txt";
 const API_CALLS: &str = "api-calls.txt";
 const BMC_CALLS: &str = "bmc-calls.txt";
 
-/// The text of each file, by name.
+/// The text of each evidence file, keyed by file name.
 pub type Evidence = BTreeMap<String, String>;
 
 impl Record {
@@ -28,6 +28,8 @@ impl Record {
     }
 }
 
+/// The name of the evidence file that an entry goes in, and its line there. Some entries go in
+/// none.
 fn line_of(Entry { at, change }: &Entry) -> Option<(String, String)> {
     let timed =
         |file: &str, text: &str| (file.to_owned(), format!("{:>12}  {text}", duration::go(*at)));
@@ -40,16 +42,16 @@ fn line_of(Entry { at, change }: &Entry) -> Option<(String, String)> {
         (OBJECTS.to_owned(), line)
     };
     Some(match change {
-        Change::Node(update) => object(version("Node", update)),
-        Change::Pod(update) => object(version("Pod", update)),
-        Change::Deployment(update) => object(version("Deployment", update)),
-        Change::Hpa(update) => object(version("HorizontalPodAutoscaler", update)),
-        Change::MachineSet(update) => object(version("MachineSet", update)),
-        Change::Machine(update) => object(version("Machine", update)),
-        Change::Host(update) => object(version("BareMetalHost", update)),
+        Change::Node(update) => object(object_change("Node", update)),
+        Change::Pod(update) => object(object_change("Pod", update)),
+        Change::Deployment(update) => object(object_change("Deployment", update)),
+        Change::Hpa(update) => object(object_change("HorizontalPodAutoscaler", update)),
+        Change::MachineSet(update) => object(object_change("MachineSet", update)),
+        Change::Machine(update) => object(object_change("Machine", update)),
+        Change::Host(update) => object(object_change("BareMetalHost", update)),
         Change::Object { kind, update } => match kind.to_string().as_str() {
             kind if ALWAYS_RECORDED.contains(&kind) => return None,
-            kind => object(version(kind, update)),
+            kind => object(object_change(kind, update)),
         },
         Change::CloudObject { kind, object: state } => object((kind, "changed", state.clone())),
         Change::Event(event) => {
@@ -102,7 +104,8 @@ pub const ALWAYS_RECORDED: [&str; 7] = [
     "BareMetalHost",
 ];
 
-fn version<'a, K: Resource + Serialize>(
+/// The kind, the type of change and the object's JSON, without `managedFields` or a Secret's data.
+fn object_change<'a, K: Resource + Serialize>(
     kind: &'a str,
     update: &Update<K>,
 ) -> (&'a str, &'static str, serde_json::Value) {

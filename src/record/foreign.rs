@@ -1,4 +1,4 @@
-//! Keeping a cluster's own objects out of a scenario's sight, and out of the simulators' reach.
+//! Hiding a shared cluster's own objects from the scenario and from the simulators.
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -22,6 +22,7 @@ use crate::k8s::{
 pub struct ForeignObjects(Arc<Mutex<HashSet<(String, Key)>>>);
 
 impl ForeignObjects {
+    /// Watches a kind, and in a shared cluster hides the objects that are not the scenario's.
     pub async fn reflector<K: Watchable<DynamicType = ()>>(
         &self,
         kube: &Kube,
@@ -30,7 +31,8 @@ impl ForeignObjects {
         Reflector::filtered(kube, move |object| !is_guest || foreign.admit(object)).await
     }
 
-    /// A stranger's pod on a simulated node is seen, since its kubelet must let it go when it is deleted.
+    /// Watches the scenario's pods, and any foreign pod on a simulated node. The simulated kubelet
+    /// must see such a pod to finish its deletion.
     pub async fn pods(&self, kube: &Kube) -> Result<Reflector<Pod>, KubeError> {
         let (foreign, is_guest) = (self.clone(), kube.is_guest);
         Reflector::filtered(kube, move |pod: &Pod| {
@@ -41,7 +43,8 @@ impl ForeignObjects {
         .await
     }
 
-    /// Those from before the scenario are hidden too.
+    /// Watches events. In a shared cluster it hides those about foreign objects, and those from
+    /// before the scenario.
     pub async fn events(&self, kube: &Kube) -> Result<Reflector<Event>, KubeError> {
         if !kube.is_guest {
             return Reflector::start(kube).await;
@@ -52,7 +55,8 @@ impl ForeignObjects {
         let (old, sets) = tokio::try_join!(events.list_metadata(&all), sets.list_metadata(&all))
             .map_err(|error| KubeError::new("list the events and DaemonSets".to_owned(), error))?;
         let old: HashSet<_> = old.iter().map(|event| event.id().to_owned()).collect();
-        // Each new node gets their pods, whose events may come before the pods themselves.
+        // The cluster's DaemonSets put pods on each new node, and a pod's events may arrive before
+        // the pod does.
         let sets: Vec<_> = sets.iter().map(Object::key).collect();
         let foreign = self.clone();
         Reflector::filtered(kube, move |event: &Event| {
@@ -75,6 +79,7 @@ impl ForeignObjects {
         self.has("Node", Key::new("", name))
     }
 
+    /// Whether the object is the scenario's. If it is not, it is remembered as foreign.
     fn admit<K: Watchable<DynamicType = ()>>(&self, object: &K) -> bool {
         let is_ours = tenancy::is_of_scenario(object.meta());
         if !is_ours {

@@ -22,7 +22,7 @@ pub enum GroupFact {
         is_addressable: bool,
     },
     Deleted,
-    /// The group has got these bounds, or has lost those of this origin.
+    /// The bounds from this origin were set, or were removed if `bounds` is `None`.
     Bounds {
         origin: BoundsOrigin,
         bounds: Option<Bounds>,
@@ -39,8 +39,8 @@ pub enum GroupFact {
     Removal {
         /// A sentence such as `instance i-1 was terminated`.
         description: String,
-        /// The machine's provider id, if it goes with no drain by its provider. Whoever asked must
-        /// then have drained its node.
+        /// The machine's provider id, if its provider removes it without a drain. Whoever asked for
+        /// the removal must then have drained its node.
         undrained: Option<String>,
     },
     /// The machine with this name has left the group.
@@ -50,20 +50,20 @@ pub enum GroupFact {
 /// Where a group's bounds are stated. If it has several, the first of these counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum BoundsOrigin {
-    /// In an object of their own, such as a MachineAutoscaler.
+    /// The bounds are in a separate object, such as a MachineAutoscaler.
     Policy,
-    /// On the group itself, where the subject can write too.
+    /// The bounds are on the group itself, where the subject can write too.
     Annotation,
-    /// In a table or a step of the scenario.
+    /// The bounds are in a table or a step of the scenario.
     Scenario,
 }
 
 /// A Machine, an instance, or whatever else a provider turns into a node.
 #[derive(Clone, Debug, PartialEq)]
 pub struct GroupMachine {
-    /// The name is unique within the group.
+    /// The machine's name, which is unique within its group.
     pub name: String,
-    /// The `id` of the group that it belongs to.
+    /// The `id` of the group that the machine belongs to.
     pub group_id: String,
     /// What a chart calls the machine.
     pub label: String,
@@ -91,13 +91,14 @@ impl<'a> Group<'a> {
     }
 }
 
-/// What the facts so far add up to, by group name.
+/// The current state of each node group according to the facts so far, keyed by group name.
 #[derive(Default)]
 pub(super) struct Groups(BTreeMap<String, GroupState>);
 
 #[derive(Default)]
 struct GroupState {
-    /// The id, the provider and the size. A group's machines may be reported before these are.
+    /// The group's id, provider and size. It is `None` if the group is deleted, is not addressable,
+    /// or has so far reported only its machines.
     head: Option<(String, &'static str, u32)>,
     machines: BTreeMap<String, GroupMachine>,
 }

@@ -7,15 +7,19 @@ use std::{
 
 use k8s_openapi::api::core::v1::Event;
 
-/// It writes a repeated event once more after 6 to 12 minutes, even if the pod is long gone.
+/// The scheduler's name in events. It writes a repeated event once more after 6 to 12 minutes, even
+/// if the pod is long gone.
 const SCHEDULER: &str = "default-scheduler";
 
-/// The control plane sends events late. Objects are known here by their uids.
+/// Filters out the events that the control plane sends late, about objects of earlier scenarios.
 #[derive(Default)]
 pub struct EventGate {
+    /// The UIDs of the previous scenario's objects.
     last_scenario: HashSet<String>,
+    /// The UIDs of the objects seen in this scenario.
     this_scenario: HashSet<String>,
-    /// The scheduler's events about pods that are not yet seen: an event can overtake its pod.
+    /// The scheduler's events about pods not yet seen, keyed by pod UID. An event can overtake its
+    /// pod.
     waiting: HashMap<String, Vec<Arc<Event>>>,
 }
 
@@ -39,13 +43,14 @@ impl EventGate {
         Some(event)
     }
 
-    /// Takes an object as this scenario's, and returns the events that waited for it.
-    pub fn meet(&mut self, uid: &str) -> Vec<Arc<Event>> {
+    /// Registers an object as this scenario's, and returns the events that waited for it.
+    pub fn register(&mut self, uid: &str) -> Vec<Arc<Event>> {
         self.this_scenario.insert(uid.to_owned());
         self.waiting.remove(uid).unwrap_or_default()
     }
 
-    pub fn met(&self) -> HashSet<String> {
+    /// The UIDs of the objects registered as this scenario's.
+    pub fn registered_uids(&self) -> HashSet<String> {
         self.this_scenario.clone()
     }
 }
@@ -64,9 +69,9 @@ mod tests {
     fn the_schedulers_event_counts_once_its_pod_is_seen() {
         let (mut gate, event) = (EventGate::default(), event(SCHEDULER, "pod"));
         assert_eq!(gate.admit(event.clone()), None);
-        assert_eq!(gate.meet("another"), []);
-        assert_eq!(gate.meet("pod"), std::slice::from_ref(&event));
-        assert_eq!(gate.meet("pod"), []);
+        assert_eq!(gate.register("another"), []);
+        assert_eq!(gate.register("pod"), std::slice::from_ref(&event));
+        assert_eq!(gate.register("pod"), []);
         assert_eq!(gate.admit(event.clone()), Some(event));
     }
 

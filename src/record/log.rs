@@ -7,7 +7,7 @@ use regex::Regex;
 use super::{Change, ComponentId, Record};
 use crate::time::Moment;
 
-/// `I0102 15:04:05.000000    1234 file.go:56] `
+/// Matches a klog header, such as `I0102 15:04:05.000000    1234 file.go:56] `.
 static KLOG_HEADER: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"^[IWEF][0-9]{4} [0-9:.]+ +[0-9]+ [^ \]]+\] ").ok());
 
@@ -18,9 +18,12 @@ pub struct LogLine {
     message: Message,
 }
 
+/// Where to find the message of a log line.
 #[derive(Clone, Debug)]
 enum Message {
+    /// The message is the line's text from this byte offset on.
     From(usize),
+    /// The line is JSON, and this is its `msg` or `message` field.
     Json(Box<str>),
 }
 
@@ -53,9 +56,9 @@ fn json_message(line: &str) -> Option<Box<str>> {
 }
 
 impl Record {
-    /// The last `count` lines that said something new. A control loop repeats itself, and its
-    /// very last lines are seldom the ones that explain.
-    pub fn last_news(&self, count: usize) -> Vec<(Moment, String)> {
+    /// The last `count` log lines whose message had not been logged before. A control loop repeats
+    /// itself, so its very last lines seldom explain a failure.
+    pub fn last_distinct_log_lines(&self, count: usize) -> Vec<(Moment, String)> {
         let entries = self.entries();
         let mut said = HashSet::new();
         let mut news = Vec::new();
@@ -121,7 +124,7 @@ mod tests {
         for (second, message) in ["idle", "growing", "grown", "idle", "idle"].iter().enumerate() {
             record.push(Change::Log(line(&format!("I0102 15:04:0{second}.0 1 a.go:1] {message}"))));
         }
-        let news = record.last_news(2);
+        let news = record.last_distinct_log_lines(2);
         assert_eq!(
             news.iter().map(|(_, line)| line).collect::<Vec<_>>(),
             ["autoscaler: growing", "autoscaler: grown"]

@@ -29,12 +29,12 @@ pub use self::{
     component::{ComponentId, Crash, Role},
     evidence::{ALWAYS_RECORDED, Evidence},
     foreign::ForeignObjects,
-    groups::{Bounds, BoundsOrigin, Group, GroupFact, GroupMachine},
+    groups::{Bounds, BoundsOrigin, GroupFact, GroupMachine},
     log::LogLine,
     reflectors::Reflectors,
     replicas::Replicas,
     secrets::Secrets,
-    timeline::{Lane, Mark, Timeline},
+    timeline::{EventMark, Lane, Timeline},
     view::View,
 };
 use crate::{
@@ -50,12 +50,14 @@ use crate::{
     time::{Clock, Moment},
 };
 
+/// One change, with the scenario time at which it was recorded.
 #[derive(Debug)]
 pub struct Entry {
     pub at: Moment,
     pub change: Change,
 }
 
+/// Anything that the record can hold.
 #[derive(Debug)]
 pub enum Change {
     Node(Update<Node>),
@@ -76,29 +78,29 @@ pub enum Change {
     Notice(String),
     /// The arguments of the autoscaler that now runs, if one does.
     Autoscaler(Option<Vec<String>>),
-    /// What a metrics API has answered.
+    /// A metrics API's answer to a request for this path.
     Reply {
         path: String,
         reply: Arc<Reply>,
     },
-    /// A BMC's own word on its host's power.
+    /// A host's power state, as its BMC reports it.
     Power {
         host: String,
         on: bool,
     },
-    /// A host was powered on, with its BMC set to boot from this.
+    /// A host was powered on, with its BMC set to boot from `device`.
     Boot {
         host: String,
         device: BootDevice,
         state: Option<HostState>,
     },
-    /// What the bare-metal operator has asked of a BMC.
+    /// A request from the bare-metal operator to a BMC, with the answer.
     BmcCall {
         host: String,
         request: String,
         answer: String,
     },
-    /// What has become true of one node group, all at once. A machine that is in no group is
+    /// Facts about one node group that became true together. A machine that is in no group is
     /// reported under the empty name.
     Group {
         name: String,
@@ -116,9 +118,10 @@ pub enum Change {
 /// The body of a metrics API's answer, or why there was none.
 pub type Reply = Result<serde_json::Value, ErrorReply>;
 
+/// Why a request to a metrics API failed.
 #[derive(Debug)]
 pub struct ErrorReply {
-    /// `None` if there was no answer in HTTP.
+    /// The HTTP status, or `None` if there was no HTTP response.
     pub status: Option<u16>,
     pub message: String,
 }
@@ -130,28 +133,29 @@ pub struct ApiCall {
     pub participant: Arc<str>,
     pub method: http::Method,
     pub path: String,
-    /// `None` if the API server gave no answer.
+    /// The HTTP status, or `None` if the API server gave no answer.
     pub status: Option<u16>,
 }
 
-/// A request that a simulated cloud has let in, and what came of it.
+/// A request that a simulated cloud has admitted, and its result.
 #[derive(Debug)]
 pub struct CloudCall {
     pub action: String,
+    /// The names of the node groups that the request is about.
     pub groups: Vec<String>,
     pub desired_capacity: Option<u32>,
-    /// The error's code.
+    /// The cloud's error code, or `None` if the call succeeded.
     pub error: Option<String>,
 }
 
 /// Something that ends a scenario, whatever its steps are waiting for.
 #[derive(Clone, Debug)]
 pub enum Abort {
-    /// A component of the subject has stopped working. `how` completes a sentence about it.
+    /// A component of the subject has stopped working. In a message, `how` follows its name.
     Crash { component: ComponentId, crash: Crash, how: String },
     /// A part of the harness has failed, so there can be no verdict.
     Harness(HarnessError),
-    /// The scenario turns out to ask for something that cannot be.
+    /// The scenario turns out to ask for something impossible.
     Invalid(String),
 }
 
@@ -164,6 +168,7 @@ impl Abort {
 /// Turns a change to one of a provider's objects into facts about its groups.
 pub type Translator = fn(&Change) -> Vec<Change>;
 
+/// A shared handle to one scenario's append-only history.
 #[derive(Clone)]
 pub struct Record(Arc<Shared>);
 
@@ -172,7 +177,9 @@ struct Shared {
     entries: Mutex<Vec<Arc<Entry>>>,
     translators: Mutex<Vec<Translator>>,
     secrets: Mutex<Secrets>,
+    /// Signals each time entries are added.
     grown: watch::Sender<()>,
+    /// Why the scenario was aborted, once it has been.
     reason: watch::Sender<Option<Abort>>,
 }
 
@@ -218,6 +225,7 @@ impl Record {
         self.0.entries.lock().clone()
     }
 
+    /// A receiver that is notified each time entries are added.
     pub fn growth(&self) -> watch::Receiver<()> {
         self.0.grown.subscribe()
     }

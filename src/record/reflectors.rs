@@ -32,7 +32,7 @@ pub struct Reflectors {
     pub machine_sets: Reflector<MachineSet>,
     pub machines: Reflector<Machine>,
     pub hosts: Reflector<BareMetalHost>,
-    /// Never recorded.
+    /// The Secrets, whose values are hidden in reports. This watch adds no entries to the record.
     pub secrets: Reflector<Secret>,
     pub hpas: Reflector<HorizontalPodAutoscaler>,
     pub foreign: ForeignObjects,
@@ -88,7 +88,8 @@ impl Reflectors {
         })
     }
 
-    /// Writes every change to `record`. `earlier` are the last scenario's objects.
+    /// Writes every change to `record`. `earlier` holds the UIDs of the previous scenario's
+    /// objects, whose late events are dropped.
     pub fn record_to(&self, record: &Record, earlier: HashSet<String>) {
         record.follow(&self.nodes, Change::Node);
         record.follow(&self.pods, Change::Pod);
@@ -106,12 +107,12 @@ impl Reflectors {
         self.secrets.listen(move |update| keeper.conceal_data_of(&update.object));
 
         *self.gate.lock() = EventGate::new(earlier);
-        self.introduce(&self.nodes, record);
-        self.introduce(&self.pods, record);
-        self.introduce(&self.deployments, record);
-        self.introduce(&self.replica_sets, record);
-        self.introduce(&self.budgets, record);
-        self.introduce(&self.hpas, record);
+        self.register_objects(&self.nodes, record);
+        self.register_objects(&self.pods, record);
+        self.register_objects(&self.deployments, record);
+        self.register_objects(&self.replica_sets, record);
+        self.register_objects(&self.budgets, record);
+        self.register_objects(&self.hpas, record);
         let (gate, record) = (self.gate.clone(), record.clone());
         self.events.listen(move |update| {
             if !update.deleted
@@ -123,15 +124,17 @@ impl Reflectors {
         });
     }
 
-    /// The objects of this scenario that the control plane writes events about.
+    /// The UIDs of this scenario's objects that the control plane writes events about.
     pub fn uids(&self) -> HashSet<String> {
-        self.gate.lock().met()
+        self.gate.lock().registered_uids()
     }
 
-    fn introduce<K: Watchable>(&self, reflector: &Reflector<K>, record: &Record) {
+    /// Registers each of the reflector's objects with the event gate, and records the events that
+    /// were waiting for it.
+    fn register_objects<K: Watchable>(&self, reflector: &Reflector<K>, record: &Record) {
         let (gate, record) = (self.gate.clone(), record.clone());
         reflector.listen(move |update| {
-            for event in gate.lock().meet(update.object.id()) {
+            for event in gate.lock().register(update.object.id()) {
                 record.push(Change::Event(event));
             }
         });
@@ -139,6 +142,7 @@ impl Reflectors {
 }
 
 impl Record {
+    /// Records each of the reflector's updates, wrapped by `change`.
     pub fn follow<K: Watchable>(
         &self,
         reflector: &Reflector<K>,

@@ -15,10 +15,11 @@ use crate::{
 
 struct History {
     counts: Vec<(Moment, u64)>,
-    /// It had been changed before its kind was first watched.
+    /// Whether the object had already changed when its kind was first watched.
     is_partial: bool,
 }
 
+/// The history of `spec.replicas` for each existing object that has the field.
 #[derive(Default)]
 pub struct Replicas(HashMap<(GroupKind, Key), History>);
 
@@ -43,11 +44,12 @@ impl Replicas {
         }
     }
 
+    /// The object's current replica count. The error is a message for the user.
     pub fn now(&self, kind: &GroupKind, key: &Key) -> Result<u64, String> {
         Ok(self.of(kind, key)?.counts.last().map_or(0, |(_, count)| *count))
     }
 
-    /// Each count, from the object's making on, with the moment at which it began.
+    /// Each replica count since the object was created, with the moment at which it took effect.
     pub fn ever(&self, kind: &GroupKind, key: &Key) -> Result<&[(Moment, u64)], String> {
         let history = self.of(kind, key)?;
         if history.is_partial {

@@ -11,21 +11,26 @@ use crate::k8s::{names::MACHINE_NAMESPACE, node::NodeExt, object::Object, pod::P
 const MOST_SERIES: usize = 24;
 const MOST_BARS: usize = 24;
 const MOST_EVENTS: usize = 60;
-/// They only repeat what the counts show.
+/// The event reasons that the timeline omits, because they only repeat what the counts show.
 const ROUTINE_EVENTS: [&str; 5] =
     ["Scheduled", "SuccessfulCreate", "SuccessfulDelete", "ScalingReplicaSet", "FailedScheduling"];
 
+/// The data behind one scenario's chart.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Timeline {
+    /// The numeric lanes: HPA replicas, pending pods, and each group's size and ready nodes.
     pub counts: Vec<Lane<u64>>,
+    /// The state of each machine and host over time.
     pub states: Vec<Lane<String>>,
-    pub events: Vec<Mark>,
-    /// How many there was no room for.
+    pub events: Vec<EventMark>,
+    /// How many lanes were left out for lack of room.
     pub more_lanes: usize,
+    /// How many of the earliest events were left out for lack of room.
     pub more_events: usize,
 }
 
+/// One row of the chart: a labelled value that changes over time.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Lane<T> {
     pub label: String,
@@ -33,9 +38,10 @@ pub struct Lane<T> {
     pub values: Vec<(f64, T)>,
 }
 
+/// A Kubernetes event on the timeline.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Mark {
+pub struct EventMark {
     pub at: f64,
     pub reason: String,
     pub object: String,
@@ -48,11 +54,11 @@ impl Timeline {
     pub const GONE: &str = "gone";
 }
 
-/// By rank and label.
+/// The lanes being built, keyed by rank and label. A lower rank comes first in the chart.
 struct Lanes<T>(BTreeMap<(u8, String), Vec<(f64, T)>>);
 
 impl<T: PartialEq> Lanes<T> {
-    /// A value that lasted no time gives way.
+    /// Adds a value to a lane. It replaces an earlier value with the same time.
     fn note(&mut self, rank: u8, label: String, at: f64, value: T) {
         let values = self.0.entry((rank, label)).or_default();
         if values.last().is_some_and(|(_, last)| *last == value) {
@@ -64,7 +70,7 @@ impl<T: PartialEq> Lanes<T> {
         }
     }
 
-    /// With how many were left out. Those that changed are kept first.
+    /// Returns at most `most` lanes, and how many were left out. Lanes that changed are kept first.
     fn at_most(self, most: usize) -> (Vec<Lane<T>>, usize) {
         let (total, mut lanes): (_, Vec<_>) = (self.0.len(), self.0.into_iter().collect());
         lanes.sort_by_key(|(_, values)| values.len() < 2);
@@ -89,7 +95,7 @@ impl Record {
                 has_changed |= view.apply(entry);
                 note_state(&mut states, &mut labels, entry, at);
                 if let Change::Event(event) = &entry.change {
-                    let is_news = |mark: &Mark| {
+                    let is_news = |mark: &EventMark| {
                         said.insert((
                             mark.reason.clone(),
                             mark.message.clone(),
@@ -105,7 +111,7 @@ impl Record {
         }
         let ((counts, more_counts), (states, more_states)) =
             (counts.at_most(MOST_SERIES), states.at_most(MOST_BARS));
-        // The last ones are nearest to a failure.
+        // The latest events are kept, since they are nearest to a failure.
         let more_events = events.len().saturating_sub(MOST_EVENTS);
         Timeline {
             counts,
@@ -148,7 +154,8 @@ fn note_counts(lanes: &mut Lanes<u64>, view: &View, at: f64) {
     }
 }
 
-/// `labels` has the label of each machine so far, by its group and its name.
+/// Adds an entry's change of state to the lane of its host or machine. `labels` has the label of
+/// each machine so far, keyed by group and name.
 fn note_state(
     lanes: &mut Lanes<String>,
     labels: &mut BTreeMap<(String, String), String>,
@@ -187,12 +194,12 @@ fn note_state(
     }
 }
 
-fn mark(event: &Event, at: f64) -> Option<Mark> {
+fn mark(event: &Event, at: f64) -> Option<EventMark> {
     let about = &event.involved_object;
     let [reason, kind, name, message] = [&event.reason, &about.kind, &about.name, &event.message]
         .map(|field| field.clone().unwrap_or_default());
     let is_warning = event.type_.as_deref() == Some("Warning");
-    (!ROUTINE_EVENTS.contains(&reason.as_str())).then(|| Mark {
+    (!ROUTINE_EVENTS.contains(&reason.as_str())).then(|| EventMark {
         at,
         reason,
         object: format!("{kind} {name}"),

@@ -1,4 +1,4 @@
-//! The world at one point of its history.
+//! The state of the cluster and the simulators at one point of the record.
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
@@ -31,6 +31,7 @@ use crate::k8s::{
 
 type Objects<K> = BTreeMap<Key, Arc<K>>;
 
+/// The state that results from applying the record's entries in order.
 #[derive(Default)]
 pub struct View {
     nodes: Objects<Node>,
@@ -39,18 +40,21 @@ pub struct View {
     machine_sets: Objects<MachineSet>,
     machines: Objects<Machine>,
     groups: Groups,
+    /// The objects of the kinds that steps have named.
     objects: HashMap<GroupKind, Objects<DynamicObject>>,
     pub hpas: Objects<HorizontalPodAutoscaler>,
     pub hosts: Objects<BareMetalHost>,
+    /// Whether each host is powered on according to its BMC, keyed by host name.
     pub power: BTreeMap<String, bool>,
-    /// The latest to each path.
+    /// The metrics APIs' latest reply to each request path.
     pub replies: HashMap<String, Arc<Reply>>,
     pub replicas: Replicas,
+    /// The arguments of the running autoscaler, or `None` if none runs.
     pub autoscaler_args: Option<Vec<String>>,
     pub autoscaler_has_run: bool,
-    /// The names of deleted nodes too.
+    /// The names of all nodes seen so far, including deleted ones.
     pub nodes_ever: HashSet<String>,
-    /// Deleted pods too, by uid.
+    /// All pods seen so far, including deleted ones, keyed by UID.
     pub pods_ever: HashMap<String, Arc<Pod>>,
     /// Objects of the kinds that steps have named, deleted ones too.
     pub objects_ever: HashSet<(GroupKind, Key)>,
@@ -65,7 +69,8 @@ fn store<K: Resource>(objects: &mut Objects<K>, update: &Update<K>) {
 }
 
 impl View {
-    /// Returns whether any state may have changed; log lines, events and calls change none.
+    /// Applies an entry, and returns whether any state may have changed. Log lines, events and
+    /// calls change none.
     pub fn apply(&mut self, Entry { at, change }: &Entry) -> bool {
         match change {
             Change::Node(update) => {
@@ -171,7 +176,7 @@ impl View {
         self.pods.values().map(Arc::as_ref)
     }
 
-    /// Those that are neither finished nor being deleted.
+    /// The Deployment's pods that are neither finished nor being deleted.
     pub fn pods_of<'a>(&'a self, deployment: &'a Deployment) -> impl Iterator<Item = &'a Pod> {
         self.pods
             .values()
@@ -179,7 +184,7 @@ impl View {
             .filter(|pod| pod.is_active() && Self::belongs(pod, deployment))
     }
 
-    /// Those that are neither finished nor being deleted.
+    /// The set's pods that are neither finished nor being deleted.
     pub fn pods_in<'a>(&'a self, set: &'a PodSet) -> impl Iterator<Item = &'a Pod> {
         self.pods.values().map(Arc::as_ref).filter(|pod| pod.is_active() && set.contains(pod))
     }
@@ -203,6 +208,7 @@ impl View {
     }
 }
 
+/// The message for a name that was not found, with the names that do exist.
 fn missing<'a>(what: &str, name: &str, others: impl Iterator<Item = &'a str>) -> String {
     match others.collect::<Vec<_>>().join(", ").as_str() {
         "" => format!("there is no {what} \"{name}\""),

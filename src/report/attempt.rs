@@ -1,4 +1,4 @@
-//! From what the runner knows to what the results keep.
+//! Converting the runner's jobs and outcomes into the types that the results file stores.
 
 use std::time::Duration;
 
@@ -6,14 +6,14 @@ use serde_json::Value;
 
 use super::{
     VerdictKind, details, headline,
-    results::{Attempt, Planned, StepText, StepTime},
+    results::{Attempt, PlannedScenario, StepText, StepTime},
 };
 use crate::{
     input::manifest, record::Secrets, runner::Job, session::Outcome, steps::Attachment,
     suite::PlacedStep, time::Pace,
 };
 
-impl Planned {
+impl PlannedScenario {
     pub fn new(Job { scenario, name, .. }: &Job, shard: usize, secrets: &Secrets) -> Self {
         Self {
             feature: scenario.feature.clone(),
@@ -28,6 +28,7 @@ impl Planned {
     }
 }
 
+/// Copies a step's text, table and doc string, with credentials hidden.
 fn step_text(step: &PlacedStep, secrets: &Secrets) -> StepText {
     let (mut table, mut doc_string): (Vec<Vec<String>>, _) = match &step.attachment {
         Attachment::None => (Vec::new(), None),

@@ -4,13 +4,13 @@ use serde_json::{Value, json};
 
 use super::{
     VerdictKind,
-    results::{Attempt, Case, Planned, Results, StepStatus, StepText},
+    results::{Attempt, Case, PlannedScenario, Results, StepStatus, StepText},
 };
 
 pub fn render(results: &Results) -> Value {
     let mut features: Vec<_> = results.features().iter().map(|cases| feature(cases)).collect();
     if let troubles @ [_, ..] = results.troubles() {
-        let planned = Planned {
+        let planned = PlannedScenario {
             feature: "Plimsoll".to_owned(),
             scenario: String::new(),
             name: "The run itself".to_owned(),
@@ -30,7 +30,7 @@ pub fn render(results: &Results) -> Value {
 }
 
 fn feature(cases: &[Case<'_>]) -> Value {
-    let Planned { feature, file, .. } = cases[0].planned;
+    let PlannedScenario { feature, file, .. } = cases[0].planned;
     let elements: Vec<_> = cases.iter().map(scenario).collect();
     json!({"uri": file, "id": id(feature), "keyword": "Feature", "name": feature, "description": "", "line": 1, "elements": elements})
 }
@@ -43,7 +43,9 @@ fn scenario(case: &Case<'_>) -> Value {
         let seconds = attempt.steps.get(index).map_or(0.0, |time| time.wall_seconds);
         let mut result = match attempt.status_of(index) {
             StepStatus::Passed => json!({"status": "passed"}),
-            _ if is_blamed(index) => json!({"status": "failed", "error_message": case.account()}),
+            _ if is_blamed(index) => {
+                json!({"status": "failed", "error_message": case.full_details()})
+            }
             _ => json!({"status": "skipped"}),
         };
         result["duration"] = ((seconds * 1e9) as u64).into();
@@ -55,15 +57,16 @@ fn scenario(case: &Case<'_>) -> Value {
         "type": "scenario",
         "keyword": "Scenario",
         "name": planned.name,
-        "description": if attempt.verdict.is_bad() { String::new() } else { case.account() },
+        "description": if attempt.verdict.is_bad() { String::new() } else { case.full_details() },
         "line": planned.line,
         "tags": tags,
         "steps": steps.collect::<Vec<_>>(),
     });
-    // Readers take a scenario's verdict from its steps and hooks, so one that no step shows needs a hook.
+    // Tools that read this file take a scenario's verdict from its steps and hooks. So a verdict
+    // that no step shows goes in an `after` hook.
     if attempt.verdict != VerdictKind::Passed && !(0..planned.steps.len()).any(is_blamed) {
         let status = if attempt.verdict.is_bad() { "failed" } else { "skipped" };
-        let message = format!("{}: {}", attempt.verdict.word(), case.account());
+        let message = format!("{}: {}", attempt.verdict.word(), case.full_details());
         element["after"] = json!([{"match": {"location": "plimsoll"}, "result": {"status": status, "error_message": message}}]);
     }
     element

@@ -12,7 +12,7 @@ use crate::{
 const LINE_WIDTH: usize = 300;
 const EVENT_LINES: usize = 5;
 
-/// In one line.
+/// The reason for a verdict, in one line. It is empty for an ordinary pass.
 pub fn headline(outcome: &Outcome) -> String {
     match &outcome.verdict {
         Verdict::Passed => {
@@ -30,7 +30,7 @@ pub fn headline(outcome: &Outcome) -> String {
     }
 }
 
-/// The whole account: the step, what was expected and seen, and what led up to that.
+/// The reason for a verdict in full: the step, what was expected and seen, and what led up to that.
 pub fn details(scenario: &Scenario, outcome: &Outcome) -> String {
     let mut text = match outcome.step.and_then(|index| scenario.steps.get(index)) {
         Some(step) => format!("{}:{}: {}\n", scenario.file, step.line, step.text),
@@ -71,6 +71,7 @@ pub fn details(scenario: &Scenario, outcome: &Outcome) -> String {
     text
 }
 
+/// Truncates a line to [`LINE_WIDTH`] characters.
 fn cut(line: &str) -> String {
     match line.char_indices().nth(LINE_WIDTH) {
         Some((end, _)) => format!("{}…", &line[..end]),

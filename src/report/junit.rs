@@ -1,7 +1,8 @@
 //! `junit.xml`: a suite for each feature, a case for each scenario.
 //!
-//! A failure blames the subject. An error says that there is no verdict on it. The JUnit crates
-//! write attributes that Jenkins' schema refuses, so this uses the XML writer under them.
+//! A `<failure>` blames the subject. An `<error>` says that there is no verdict on the subject. The
+//! JUnit crates write attributes that Jenkins' schema refuses, so this module uses quick-xml
+//! directly.
 
 use std::{collections::HashSet, io};
 
@@ -12,7 +13,7 @@ use quick_xml::{
 
 use super::{
     VerdictKind,
-    results::{Case, Planned, Results},
+    results::{Case, PlannedScenario, Results},
 };
 
 type Xml = Writer<Vec<u8>>;
@@ -34,10 +35,11 @@ struct Suite<'a> {
 pub fn render(results: &Results) -> io::Result<Vec<u8>> {
     let mut taken = HashSet::new();
     let features = results.features().into_iter().map(|cases| Suite {
-        // Readers know a case by these two names, and would let one twin hide the other.
+        // CI tools identify a case by its suite's name and its own, so features with the same name
+        // need different suite names.
         name: match cases[0].planned {
-            Planned { feature, .. } if taken.insert(feature) => feature.clone(),
-            Planned { feature, file, .. } => format!("{feature} ({file})"),
+            PlannedScenario { feature, .. } if taken.insert(feature) => feature.clone(),
+            PlannedScenario { feature, file, .. } => format!("{feature} ({file})"),
         },
         file: Some(&cases[0].planned.file),
         tests: cases.iter().map(test).collect(),
@@ -67,11 +69,12 @@ fn test(case: &Case<'_>) -> Test {
         name: case.planned.name.clone(),
         verdict: case.last.verdict,
         message: case.last.headline.clone(),
-        text: case.account(),
+        text: case.full_details(),
         seconds: case.last.wall_seconds,
     }
 }
 
+/// The child element of `<testcase>` that stands for a verdict. A pass has none.
 fn tag(verdict: VerdictKind) -> Option<&'static str> {
     match verdict {
         VerdictKind::Passed => None,
@@ -124,7 +127,7 @@ fn write_test(xml: &mut Xml, class: &str, test: &Test) -> io::Result<()> {
         None if test.text.is_empty() => return case.write_empty().map(drop),
         None => ("system-out", Vec::new()),
     };
-    let text = legal(&test.text);
+    let text = xml_safe(&test.text);
     case.write_inner_content(|xml| {
         element(xml, tag, &attributes).write_text_content(BytesText::new(&text)).map(drop)
     })
@@ -137,13 +140,13 @@ fn element<'a>(
     attributes: &[(&str, String)],
 ) -> quick_xml::ElementWriter<'a, Vec<u8>> {
     let add = |element: quick_xml::ElementWriter<'a, _>, (name, value): &(&str, String)| {
-        element.with_attribute((*name, legal(value).as_str()))
+        element.with_attribute((*name, xml_safe(value).as_str()))
     };
     attributes.iter().fold(xml.create_element(tag), add)
 }
 
-/// XML has no way to write these characters.
-fn legal(text: &str) -> String {
+/// Replaces the characters that XML cannot represent with U+FFFD.
+fn xml_safe(text: &str) -> String {
     text.replace(
         |c: char| (c < ' ' && !"\t\n\r".contains(c)) || matches!(c, '\u{fffe}' | '\u{ffff}'),
         "\u{fffd}",

@@ -18,10 +18,11 @@ use crate::{
 
 const REDRAW: Duration = Duration::from_millis(120);
 
+/// Prints a run's progress and verdicts on standard output.
 pub struct Terminal<'a> {
     jobs: &'a [Job],
     finished: usize,
-    /// Absent in a pipe.
+    /// The live status lines, or `None` if standard output is not a terminal.
     live: Option<MultiProgress>,
     workers: BTreeMap<usize, ProgressBar>,
 }
@@ -47,20 +48,24 @@ impl<'a> Terminal<'a> {
                 self.workers.remove(worker).iter().for_each(ProgressBar::finish_and_clear)
             }
             Event::Notice(text) => self.print(text),
-            Event::Finished { .. } | Event::Kept { .. } | Event::Aborted(_) | Event::Untidy(_) => {}
+            Event::Finished { .. }
+            | Event::Kept { .. }
+            | Event::Aborted(_)
+            | Event::CleanupFailed(_) => {}
         }
     }
 
-    /// `folder` is where its evidence is.
+    /// Prints a job's verdict. `folder` is where the attempt's evidence was written.
     pub fn finished(&mut self, job: &Job, attempt: &Attempt, folder: Option<&Path>) {
         self.finished += 1;
-        // There may be hundreds, and the summary counts them.
+        // Left-out scenarios are not printed: there may be hundreds, and the summary counts them.
         if attempt.verdict != VerdictKind::LeftOut {
             self.print(&finished(job, attempt, folder));
         }
     }
 
-    /// A closed pipe must not stop the run: its reports and clean-up are still due.
+    /// Prints a line, and ignores errors. A closed pipe must not stop the run, whose reports and
+    /// clean-up are still due.
     pub fn print(&self, text: &str) {
         let write = || _ = writeln!(std::io::stdout(), "{text}");
         match &self.live {
@@ -110,7 +115,8 @@ fn finished(job: &Job, attempt: &Attempt, folder: Option<&Path>) -> String {
     let folder = folder.map(|folder| format!("evidence: {}", folder.display()));
     let repeat = attempt.repeat.as_ref().map(|command| format!("repeat:   {command}"));
     for line in details.lines().chain(folder.as_deref()).chain(repeat.as_deref()) {
-        // A log line must not drive the terminal.
+        // Control characters are removed, so that a log line cannot send escape sequences to the
+        // terminal.
         text += &format!("\n        {}", line.replace(char::is_control, " "));
     }
     text

@@ -25,7 +25,7 @@ pub enum VerdictKind {
     #[default]
     NotRun,
     LeftOut,
-    // It failed, and then passed on a slower clock.
+    // The scenario failed, and then passed on a slower clock.
     Inconclusive,
 }
 
@@ -44,6 +44,7 @@ impl VerdictKind {
         }
     }
 
+    /// The verdict as reports spell it.
     pub fn word(self) -> &'static str {
         match self {
             Self::Passed => "passed",
@@ -59,7 +60,7 @@ impl VerdictKind {
         }
     }
 
-    /// Whether it makes a run fail.
+    /// Whether this verdict makes a run fail.
     pub fn is_bad(self) -> bool {
         matches!(
             self,

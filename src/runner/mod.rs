@@ -23,7 +23,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::{
     policy::Policy,
-    up::{News, up},
+    up::{UpEvent, up},
 };
 use crate::{
     record::Role,
@@ -34,17 +34,18 @@ use crate::{
     world::{Needs, Requirement, StepError},
 };
 
-/// Starting a control plane takes CPU from the others, so a spare worker needs so many HPA scenarios.
+/// How many HPA scenarios justify one worker, when spare workers are added. Starting a control
+/// plane takes CPU from the other workers.
 const JOBS_WORTH_A_WORKER: usize = 5;
-/// Starting a control plane takes as much CPU as this many scenarios on the stepped clock do.
+/// How many scenarios on the stepped clock take as much CPU as starting a control plane does.
 const STEPPED_JOBS_WORTH_A_WORKER: usize = 12;
 
 /// How a run's scenarios are spread over clusters, and what it makes of their verdicts.
 #[derive(Clone, Copy, Default)]
 pub struct Schedule {
     pub workers: usize,
-    /// At most so many more workers join in for scenarios with an HPA, which mostly wait. It is 0
-    /// if the user has chosen the number.
+    /// The most extra workers that may join for scenarios with an HPA, which mostly wait. It is 0
+    /// if the user has chosen the number of workers.
     pub spare_workers: usize,
     /// Whether to start the jobs in the order given, and not the slow ones first.
     pub keep_order: bool,
@@ -56,9 +57,9 @@ pub struct Schedule {
 pub struct Job {
     pub scenario: Arc<Scenario>,
     pub name: String,
-    /// Run with this fault, and pass only if the scenario catches it.
+    /// A fault to switch on. The job then passes only if the scenario catches it.
     pub must_catch: Option<Fault>,
-    /// The file and line that say that it is expected to fail.
+    /// The file and line that list the scenario as an expected failure, if any do.
     pub listed_at: Option<String>,
 }
 
@@ -73,7 +74,7 @@ impl From<Scenario> for Job {
     }
 }
 
-/// What the reports are made from. Jobs go by their index.
+/// The progress of a run, from which the reports are made. `job` is an index into the run's jobs.
 pub enum Event {
     StartingCluster {
         worker: usize,
@@ -99,7 +100,7 @@ pub enum Event {
     /// Something that the user should know of a cluster.
     Notice(String),
     /// A cluster, or something in it, could not be removed.
-    Untidy(String),
+    CleanupFailed(String),
 }
 
 impl Event {
@@ -131,7 +132,7 @@ impl Schedule {
             0 => scenarios.len(),
             _ => scenarios.len() - stepped + stepped.div_ceil(STEPPED_JOBS_WORTH_A_WORKER),
         };
-        // A program of the subject needs CPU of its own.
+        // A subject's own programs need CPU too, which leaves none for spare workers.
         let spare = if config.subject.has_programs() { 0 } else { self.spare_workers };
         let wanted = count(&|needs| needs.has(&Requirement::HpaController)) / JOBS_WORTH_A_WORKER;
         wanted.clamp(self.workers, self.workers + spare).min(worthwhile)
@@ -153,7 +154,8 @@ fn slowdown_notice(config: &Config, scenarios: &[&Scenario]) -> Option<String> {
     ))
 }
 
-/// Returns when every job has finished, or the run was interrupted or aborted, and no child is left.
+/// Runs the jobs, and passes each event to `listen`. Returns when all have finished, or the run was
+/// interrupted or aborted, and no child process is left.
 pub fn run(
     jobs: &[Job],
     config: &Config,

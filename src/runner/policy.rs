@@ -1,4 +1,4 @@
-//! What the user has asked a run to make of its verdicts.
+//! The user's options for how a run treats its verdicts.
 
 use super::Job;
 use crate::{
@@ -17,12 +17,13 @@ pub struct Policy {
 }
 
 impl Policy {
+    /// Adjusts a verdict for the list of expected failures and for `--fail-on-skip`.
     pub(super) fn apply(self, job: &Job, outcome: Outcome) -> Outcome {
         let failed = |rule, expected: &str, seen: &str| {
             Verdict::Failed(Box::new(Failure::new(CheckId::Run(rule), expected, seen)))
         };
         let verdict = match (outcome.verdict, &job.listed_at) {
-            // A subject that is dead would fail any scenario.
+            // A crash is never an expected failure, since it would fail any scenario.
             (Verdict::Failed(failure), Some(_)) if failure.kind() != FailureKind::Crash => {
                 Verdict::FailedAsExpected(failure)
             }
@@ -41,6 +42,7 @@ impl Policy {
         Outcome { verdict, ..outcome }
     }
 
+    /// Whether the cluster is to be kept for the user after this verdict.
     pub(super) fn keeps(self, verdict: &Verdict) -> bool {
         self.keep && matches!(verdict, Verdict::Failed(_) | Verdict::Invalid(_))
     }

@@ -8,7 +8,8 @@ use crate::{
     subject::Fault,
 };
 
-/// Only a failed assertion that shows the symptom is a catch: a crash or a broken set-up is not.
+/// Turns the outcome into a pass if the scenario caught the fault, and a pass into a failure. Only
+/// a failed assertion or invariant that shows the symptom counts, not a crash or a failed set-up.
 pub fn judge(outcome: Outcome, fault: Fault, symptom: Option<&Regex>) -> Outcome {
     let showing = symptom.map(|symptom| format!(", showing /{symptom}/")).unwrap_or_default();
     let expected = format!("that an assertion fails with the fault {fault}{showing}");

@@ -12,20 +12,23 @@ use crate::{
     world::Needs,
 };
 
-pub enum News<'a> {
+/// What `plimsoll up` reports to the user.
+pub enum UpEvent<'a> {
+    /// A step of the set-up has begun.
     Step(&'a str),
-    /// With the environment that reaches the cluster and its cloud.
+    /// The set-up is done. These environment variables point a client at the cluster and its cloud.
     Up(Labels),
     Notice(&'a str),
     Log(&'a LogLine),
 }
 
-/// Returns what went wrong, or nothing if the user interrupted. The cluster is down by then.
+/// Starts a cluster, runs the scenario's set-up, and keeps the cluster up. Returns what went wrong,
+/// or `None` if the user interrupted. The cluster is down by then.
 pub async fn up(
     scenario: Option<&Scenario>,
     config: Config,
     interrupted: &CancellationToken,
-    tell: impl Fn(News<'_>),
+    tell: impl Fn(UpEvent<'_>),
 ) -> Option<Outcome> {
     let pool = match interrupted
         .run_until_cancelled(Pool::open(config, 1, true, interrupted.clone()))
@@ -37,8 +40,8 @@ pub async fn up(
     let untidy = std::cell::Cell::new(None);
     let hear = |event| match event {
         PoolEvent::StartingCluster => {}
-        PoolEvent::Notice(text) => tell(News::Step(&text)),
-        PoolEvent::Untidy(why) => untidy.set(Some(why)),
+        PoolEvent::Notice(text) => tell(UpEvent::Step(&text)),
+        PoolEvent::CleanupFailed(why) => untidy.set(Some(why)),
     };
     let outcome = match pool.lease(&hear).await {
         Ok(Some(lease)) => Some(keep_up(scenario, &pool, lease, &tell).await)
@@ -50,7 +53,8 @@ pub async fn up(
     untidy.take().map(|why| Outcome::new(Verdict::error(why))).or(outcome)
 }
 
-/// The user may make any HPA by hand, so all that one needs is there too, if the cluster can give it.
+/// The scenario's needs, plus those of any HPA that the user may make by hand, if the cluster can
+/// meet them.
 fn needs_of(scenario: Option<&Scenario>, config: &Config, cluster: &Access) -> Needs {
     let own = scenario.map(|scenario| scenario.needs.clone()).unwrap_or_default();
     let mut more = own.clone();
@@ -67,11 +71,11 @@ async fn keep_up(
     scenario: Option<&Scenario>,
     pool: &Pool,
     mut lease: Lease,
-    tell: &impl Fn(News<'_>),
+    tell: &impl Fn(UpEvent<'_>),
 ) -> Outcome {
     let needs = needs_of(scenario, &pool.config, lease.access());
     if needs.hosts_to_rack() > 0 {
-        tell(News::Step(&pool.config.bmc.describe()));
+        tell(UpEvent::Step(&pool.config.bmc.describe()));
     }
     let mut session = match Session::start(pool, &mut lease, &needs, SessionMode::Interactive).await
     {
@@ -86,7 +90,7 @@ async fn keep_up(
             .filter(|(_, placed)| !placed.step.is_condition);
         for (index, placed) in actions {
             if !session.has_ended() {
-                tell(News::Step(&placed.text));
+                tell(UpEvent::Step(&placed.text));
                 session.step(index, placed).await;
             }
         }
@@ -96,7 +100,7 @@ async fn keep_up(
                 session.world.testbed.providers.local_settings(providers).environment;
             environment
                 .insert("KUBECONFIG".to_owned(), lease.access().kubeconfig.display().to_string());
-            tell(News::Up(environment));
+            tell(UpEvent::Up(environment));
             session.idle().await;
         }
     };
@@ -107,23 +111,23 @@ async fn keep_up(
     }
     let outcome = session.finish(&mut lease, None, false).await;
     // A program's last lines often say why it has ended.
-    tell_news(&mut cursor, tell);
+    report_new_entries(&mut cursor, tell);
     outcome
 }
 
-async fn relay(record: &Record, cursor: &mut Cursor, tell: &impl Fn(News<'_>)) {
+async fn relay(record: &Record, cursor: &mut Cursor, tell: &impl Fn(UpEvent<'_>)) {
     let mut growth = record.growth();
     loop {
-        tell_news(cursor, tell);
+        report_new_entries(cursor, tell);
         _ = growth.changed().await;
     }
 }
 
-fn tell_news(cursor: &mut Cursor, tell: &impl Fn(News<'_>)) {
+fn report_new_entries(cursor: &mut Cursor, tell: &impl Fn(UpEvent<'_>)) {
     while let Some(entry) = cursor.next_until(Moment::MAX) {
         match &entry.change {
-            Change::Notice(text) => tell(News::Notice(text)),
-            Change::Log(line) => tell(News::Log(line)),
+            Change::Notice(text) => tell(UpEvent::Notice(text)),
+            Change::Log(line) => tell(UpEvent::Log(line)),
             _ => {}
         }
     }

@@ -47,7 +47,7 @@ impl Worker<'_> {
         self.tell(match event {
             PoolEvent::StartingCluster => Event::StartingCluster { worker: self.id },
             PoolEvent::Notice(text) => Event::Notice(text),
-            PoolEvent::Untidy(text) => Event::Untidy(text),
+            PoolEvent::CleanupFailed(text) => Event::CleanupFailed(text),
         });
     }
 
@@ -56,7 +56,7 @@ impl Worker<'_> {
         _ = self.events.send(event);
     }
 
-    /// A spare worker takes only scenarios with an HPA.
+    /// Whether this worker may take the job. A spare worker takes only scenarios with an HPA.
     fn suits(&self, job: usize) -> bool {
         self.id < self.run.schedule.workers
             || self.run.jobs[job].scenario.needs.has(&Requirement::HpaController)
@@ -67,7 +67,8 @@ impl Worker<'_> {
         if pool.interrupted.is_cancelled() {
             return None;
         }
-        // The slow jobs come first, and mostly wait. So one worker begins with the busy ones.
+        // The queue begins with the slow jobs, which mostly wait. So one worker starts from the
+        // other end, with the CPU-bound jobs.
         if self.id == 0 && *workers > schedule.workers && !schedule.keep_order {
             return queue.pop_back();
         }
@@ -75,13 +76,13 @@ impl Worker<'_> {
         queue.remove(place)
     }
 
-    /// Gives up every job that is left, because the other workers' clusters would fail in the same way.
+    /// Gives up the remaining jobs, because the other workers' clusters would fail in the same way.
     fn abort_run(&self, error: StepError) {
         match (self.run.queue.lock().drain(..).count(), error) {
             (0, StepError::Harness(error))
                 if !matches!(self.run.pool.config.cluster, Choice::Local) =>
             {
-                self.tell(Event::Untidy(describe(&error)))
+                self.tell(Event::CleanupFailed(describe(&error)))
             }
             (0, _) => {}
             (_, error) => self.tell(Event::Aborted(error)),
@@ -110,7 +111,7 @@ impl Worker<'_> {
         }
     }
 
-    /// Tells of a job's outcome, and stops the run or keeps the cluster if the policy says so.
+    /// Reports a job's outcome, and stops the run or keeps the cluster if the policy says so.
     async fn report(&self, job: usize, outcome: Outcome, lease: &Lease) {
         let (run, policy) = (self.run, self.run.schedule.policy);
         let outcome = policy.apply(&run.jobs[job], outcome);

@@ -19,10 +19,12 @@ use crate::{
 #[derive(Clone, Default)]
 pub struct Config {
     pub subject: Subject,
+    /// Where the control plane's executables come from.
     pub programs: ProgramSource,
     pub cluster: Choice,
     pub provider: Provider,
     pub bmc: BmcConfig,
+    /// How many times faster than the wall clock the scaled clock runs, at most.
     pub time_scale: u32,
     /// Whether every scenario runs on the scaled clock.
     pub always_scaled: bool,
@@ -46,7 +48,8 @@ impl Config {
         }
     }
 
-    /// The run's time scale, unless a program, the cap on allowances or an HPA's `behavior` calls for a lower one.
+    /// The time scale for a scenario: the run's, unless a program, the cap on allowances or an
+    /// HPA's `behavior` calls for a lower one.
     pub fn time_scale_for(&self, needs: &Needs) -> u32 {
         let limits = needs.roles().into_iter().filter_map(|role| self.subject.max_time_scale(role));
         let greatest = self.time_scale.min(self.greatest_time_scale(needs));
@@ -58,7 +61,7 @@ impl Config {
         Allowance::greatest_time_scale(self.subject.latency(&needs.roles()))
     }
 
-    /// The verdict of a scenario that cannot run with this subject or these options, on any cluster.
+    /// The verdict of a scenario that no cluster could run with this subject and these options.
     pub fn verdict_without_running(&self, needs: &Needs) -> Option<Verdict> {
         let unmet = || {
             let unmet = needs.unmet(&self.offer(needs, None))?;
@@ -70,8 +73,8 @@ impl Config {
         self.irrelevance(needs).map(Verdict::Skipped).or_else(unmet)
     }
 
-    /// Why a scenario says nothing of the subject, if it starts only built-in components. Their pass
-    /// would be credited to the vendor.
+    /// Why a scenario says nothing of the subject, if it starts none of the subject's programs. A
+    /// pass by built-in components would be credited to the vendor.
     pub fn irrelevance(&self, needs: &Needs) -> Option<String> {
         let names: Vec<_> = self.subject.external_roles().map(|role| role.to_string()).collect();
         let is_relevant =

@@ -13,7 +13,7 @@ use super::log::HarnessLog;
 use crate::{
     cluster::Cluster, session::Verdict, sys::unwind, time::duration::short, world::StepError,
 };
-/// What a piece of a scenario's work is raced against.
+/// Runs a scenario's work, and ends it early on a panic, a dead cluster, a timeout or an interrupt.
 pub struct Guard {
     pub cluster: Arc<Cluster>,
     pub interrupted: CancellationToken,

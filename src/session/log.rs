@@ -7,10 +7,11 @@ use tracing::{Dispatch, Level};
 use tracing_subscriber::{filter::Targets, fmt::time::uptime, layer::SubscriberExt};
 
 pub const FILE_NAME: &str = "harness.log";
-/// Lines beyond this many bytes are dropped.
+/// The size in bytes after which further lines are dropped.
 const LARGEST: usize = 4 << 20;
 
-/// Scenarios run side by side, so each has a subscriber of its own.
+/// One scenario's `tracing` subscriber and its output. Scenarios run side by side, so each has its
+/// own.
 pub struct HarnessLog {
     pub dispatch: Dispatch,
     buffer: Buffer,
@@ -20,8 +21,8 @@ pub struct HarnessLog {
 struct Buffer(Arc<Mutex<Vec<u8>>>);
 
 impl HarnessLog {
-    /// Each line begins with the wall time since now. Libraries' lines are left out, since they may
-    /// quote requests with their credentials.
+    /// Starts an empty log, whose lines begin with the wall time since this call. Libraries' lines
+    /// are left out, since they may quote requests with their credentials.
     pub fn new() -> Self {
         let buffer = Buffer::default();
         let writer = buffer.clone();

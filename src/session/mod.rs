@@ -32,19 +32,20 @@ use crate::{
 
 /// How many of the subject's last log lines a failure shows.
 const LOG_LINES: usize = 12;
-/// A program's death is reported up to this long after its connections break.
-const DEATH_NOTICE: Duration = Duration::from_millis(250);
+/// How long after its connections break the exit of a control-plane program may be reported.
+const EXIT_REPORT_DELAY: Duration = Duration::from_millis(250);
 
 /// What a session is for.
 #[derive(Clone, Copy)]
 pub enum SessionMode {
-    /// The scenario gets a verdict. It may run with one more fault than the run has.
+    /// The scenario gets a verdict. `fault` is switched on in addition to the run's own faults.
     Judged { fault: Option<Fault> },
     /// A person works on the cluster, so the clock is scaled, there is no time limit, and `kubectl
     /// logs` reaches every pod.
     Interactive,
 }
 
+/// One scenario in progress.
 pub struct Session {
     pub world: World,
     guard: Guard,
@@ -54,8 +55,9 @@ pub struct Session {
 }
 
 impl Session {
-    /// Starts the world, and whatever must run before the first step. The error is the outcome of a
-    /// scenario that has no world. It must not be cancelled, or an emulator's container may stay.
+    /// Starts the world, and whatever must run before the first step. If the world cannot start,
+    /// the error is the scenario's outcome. Do not cancel this, or an emulator's container may be
+    /// left.
     pub async fn start(
         pool: &Pool,
         lease: &mut Lease,
@@ -77,8 +79,8 @@ impl Session {
         let emulator = config.bmc.launch(needs.hosts_to_rack(), time_scale).await;
         let emulator = emulator.map_err(|error| Outcome::new(Verdict::error(error)))?;
 
-        // A session that is dropped half-way leaves the cluster marked like this.
-        lease.pooled.condition = ClusterCondition::Unfit;
+        // If the session is dropped half-way, this mark stays and the cluster is not reused.
+        lease.pooled.condition = ClusterCondition::NeedsReplacement;
         let from_now = || limit.map(|limit| (limit, Instant::now()));
         let (cluster, interrupted) = (lease.pooled.cluster.clone(), pool.interrupted.clone());
         let mut guard = Guard {
@@ -176,6 +178,7 @@ impl Session {
     }
 }
 
+/// Runs `work` until it ends or the scenario is aborted. An abort overrules its result.
 async fn unless_aborted(record: &Record, work: LocalBoxFuture<'_, StepResult>) -> StepResult {
     let result = tokio::select! {
         result = work => result,
@@ -184,6 +187,7 @@ async fn unless_aborted(record: &Record, work: LocalBoxFuture<'_, StepResult>) -
     record.abort_reason().map_or(result, |reason| Err(reason.into()))
 }
 
+/// Starts what must run before the first step, and waits until the world is quiet.
 async fn prepare(
     World { testbed, driver, .. }: &mut World,
     needs: &Needs,
@@ -199,7 +203,8 @@ async fn prepare(
     driver.settle().await
 }
 
-/// A pass or a failure stands only if the control plane and the harness kept up with the clock.
+/// Replaces a pass or a failure with an error, unless the control plane and the harness kept up
+/// with the clock.
 async fn confirm(verdict: Verdict, world: &mut World, guard: &Guard) -> Verdict {
     let has_failed = match &verdict {
         Verdict::Passed => false,
@@ -216,14 +221,16 @@ async fn confirm(verdict: Verdict, world: &mut World, guard: &Guard) -> Verdict 
     })
 }
 
-/// The outcome as the steps have left it: the step to blame, the times, and the subject's last words.
+/// Builds the outcome from the steps' progress: the step to blame, the times, and the subject's
+/// last log lines.
 fn describe_ending(World { testbed, driver, .. }: &World, verdict: Verdict) -> Outcome {
     let progress = &driver.progress;
     let (step, log) = match &verdict {
         Verdict::Passed | Verdict::Skipped(_) => (None, Vec::new()),
-        Verdict::Failed(failure) => {
-            (failure.step.or(Some(progress.step)), testbed.context.record.last_news(LOG_LINES))
-        }
+        Verdict::Failed(failure) => (
+            failure.step.or(Some(progress.step)),
+            testbed.context.record.last_distinct_log_lines(LOG_LINES),
+        ),
         _ => (Some(progress.step), Vec::new()),
     };
     let ends = progress.starts.iter().skip(1).map(|(_, began)| *began).chain([Instant::now()]);
@@ -242,8 +249,8 @@ fn describe_ending(World { testbed, driver, .. }: &World, verdict: Verdict) -> O
     }
 }
 
-/// Completes an outcome with what only the cluster knows, and says what the cluster is still fit
-/// for. If the verdict needs explaining, the outcome gets the harness's log as its first evidence.
+/// Completes an outcome with what only the cluster knows, and marks the cluster for a reset or for
+/// replacement. If the verdict needs explaining, the harness's log is added as evidence.
 async fn release(
     lease: &mut Lease,
     guard: &Guard,
@@ -252,9 +259,12 @@ async fn release(
 ) -> Outcome {
     outcome.kubernetes = lease.access().version;
     outcome.wall_time = began.elapsed();
-    // Whatever the steps saw, it means nothing if the control plane was dying under them.
-    let notice =
-        if matches!(outcome.verdict, Verdict::Error(_)) { DEATH_NOTICE } else { Duration::ZERO };
+    // The steps' verdict means nothing if the control plane died while they ran.
+    let notice = if matches!(outcome.verdict, Verdict::Error(_)) {
+        EXIT_REPORT_DELAY
+    } else {
+        Duration::ZERO
+    };
     if let Ok(death) = tokio::time::timeout(notice, guard.cluster.failure()).await {
         outcome.verdict = Verdict::error(death);
     }
@@ -265,6 +275,6 @@ async fn release(
     let is_replaced =
         matches!((&outcome.verdict, &*guard.cluster), (Verdict::Error(_), Cluster::Local(_)));
     lease.pooled.condition =
-        if is_replaced { ClusterCondition::Unfit } else { ClusterCondition::NeedsReset };
+        if is_replaced { ClusterCondition::NeedsReplacement } else { ClusterCondition::NeedsReset };
     outcome
 }

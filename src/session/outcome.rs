@@ -16,7 +16,7 @@ pub enum Verdict {
     Passed,
     /// The subject misbehaved.
     Failed(Box<Failure>),
-    /// It did, as the user has foretold.
+    /// The subject misbehaved in a scenario that the user has listed as an expected failure.
     FailedAsExpected(Box<Failure>),
     /// The scenario is at fault, in a way that only a cluster could show.
     Invalid(String),
@@ -26,8 +26,9 @@ pub enum Verdict {
     Skipped(String),
     /// The subject does not claim what the scenario tests.
     Unsupported(String),
+    /// The run ended before the scenario had a verdict, for this reason.
     NotRun(String),
-    /// The user has asked to stop at the first failure.
+    /// The scenario was not started, because the user asked to stop at the first failure.
     LeftOut,
 }
 
@@ -56,23 +57,26 @@ impl From<StepError> for Verdict {
     }
 }
 
+/// A scenario's verdict, with the timings and the evidence for its report.
 #[derive(Clone, Debug)]
 pub struct Outcome {
     pub verdict: Verdict,
-    /// The index of the step at which it went wrong.
+    /// The index of the step at which the scenario went wrong.
     pub step: Option<usize>,
     pub wall_time: Duration,
     /// How much scenario time passed, and on which clock.
     pub scenario_time: Option<(Moment, Pace)>,
     /// The moment at which each step began, and the wall time that it took.
     pub steps: Vec<(Moment, Duration)>,
+    /// The control plane's version, if it is known.
     pub kubernetes: Option<Version>,
     pub timeline: Timeline,
     pub evidence: Evidence,
+    /// The subject's last distinct log lines before a failure.
     pub log: Vec<(Moment, String)>,
-    /// For a scenario that caught its fault, what it saw.
+    /// What the failed check saw, if the scenario was run with a fault and caught it.
     pub caught: Option<String>,
-    /// What qualifies a pass, by step.
+    /// Caveats to report with a pass, each with the index of its step.
     pub remarks: Vec<(usize, String)>,
 }
 

@@ -1,4 +1,4 @@
-//! A pool of clusters, each of which runs one scenario at a time and is reset between two.
+//! A pool of clusters, each of which runs one scenario at a time and is reset in between.
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -15,7 +15,9 @@ use crate::{
 
 pub struct Pool {
     pub config: Config,
+    /// Cancelled when the user interrupts the run.
     pub interrupted: CancellationToken,
+    /// The executables that the clusters are run with.
     programs: Programs,
     size: usize,
     /// One permit for each cluster that may be in use.
@@ -23,12 +25,12 @@ pub struct Pool {
     idle: Arc<Mutex<Vec<PooledCluster>>>,
 }
 
-/// What the user may want to hear while a cluster is being got ready.
+/// Progress and warnings for the user, from starting, resetting and stopping clusters.
 pub enum PoolEvent {
     StartingCluster,
     Notice(String),
     /// A cluster, or something in it, could not be removed.
-    Untidy(String),
+    CleanupFailed(String),
 }
 
 /// A cluster, and what its last scenario has left in it.
@@ -40,12 +42,13 @@ pub(super) struct PooledCluster {
     pub earlier_objects: HashSet<String>,
 }
 
+/// What a cluster needs before it can run another scenario.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum ClusterCondition {
     Clean,
     NeedsReset,
-    /// No reset can be trusted to undo what has happened to it.
-    Unfit,
+    /// The cluster must be replaced, because a reset may not undo what has happened to it.
+    NeedsReplacement,
 }
 
 /// The sole use of one clean cluster. Dropping it gives the cluster back.
@@ -68,8 +71,8 @@ impl Drop for Lease {
 }
 
 impl Pool {
-    /// Checks all that can be checked at once, and downloads what is missing. It starts no cluster.
-    /// The pool will have at most `size` of them.
+    /// Makes a pool of at most `size` clusters, but starts none yet. It checks the prerequisites,
+    /// and downloads the programs that are missing.
     pub async fn open(
         config: Config,
         size: usize,
@@ -92,7 +95,7 @@ impl Pool {
     }
 
     /// Waits for a free cluster and resets it, or starts a new one. Returns `None` if the user has
-    /// interrupted. It must not be cancelled, or a half-made kind cluster would stay.
+    /// interrupted. Do not cancel this, or a half-made kind cluster would be left.
     pub async fn lease(&self, tell: &dyn Fn(PoolEvent)) -> Result<Option<Lease>, StepError> {
         let permit = self.permits.clone().acquire_owned().await.map_err(StepError::harness)?;
         let idle = self.idle.lock().pop();
@@ -107,7 +110,7 @@ impl Pool {
         Ok(pooled.map(|pooled| Lease { pooled, idle: self.idle.clone(), _permit: permit }))
     }
 
-    /// Stops one idle cluster, which frees its memory for the others. Returns whether there was one.
+    /// Stops one idle cluster to free its memory for the others. Returns whether there was one.
     pub async fn shrink(&self, tell: &dyn Fn(PoolEvent)) -> bool {
         let Some(pooled) = self.idle.lock().pop() else { return false };
         stop(&pooled.cluster, tell).await;
@@ -118,21 +121,21 @@ impl Pool {
     pub async fn close(&self, tell: &dyn Fn(PoolEvent)) {
         while self.shrink(tell).await {}
         if let Err(error) = self.config.subject.remove_containers().await {
-            tell(PoolEvent::Untidy(format!(
+            tell(PoolEvent::CleanupFailed(format!(
                 "could not remove the subject's containers: {}; run `plimsoll clean`",
                 describe(&error)
             )));
         }
     }
 
-    /// Returns the cluster if it is clean afterwards.
+    /// Resets a cluster and returns it. If it cannot be made clean, stops it and returns `None`.
     async fn reset_or_stop(
         &self,
         pooled: PooledCluster,
         tell: &dyn Fn(PoolEvent),
     ) -> Option<PooledCluster> {
         let PooledCluster { cluster, condition, .. } = &pooled;
-        if *condition != ClusterCondition::Unfit {
+        if *condition != ClusterCondition::NeedsReplacement {
             let reset = async {
                 tokio::select! {
                     biased;
@@ -155,7 +158,7 @@ impl Pool {
         None
     }
 
-    /// Returns `None` if the user has interrupted, and then leaves nothing behind.
+    /// Starts a new cluster. If the user interrupts, leaves nothing behind and returns `None`.
     async fn start_cluster(
         &self,
         tell: &dyn Fn(PoolEvent),
@@ -191,6 +194,6 @@ impl Pool {
 
 async fn stop(cluster: &Cluster, tell: &dyn Fn(PoolEvent)) {
     if let Err(error) = cluster.stop().await {
-        tell(PoolEvent::Untidy(describe(&error)));
+        tell(PoolEvent::CleanupFailed(describe(&error)));
     }
 }

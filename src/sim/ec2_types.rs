@@ -12,7 +12,7 @@ pub struct InstanceType {
     pub cpus: u32,
     pub memory_mib: u32,
     pub gpus: u32,
-    /// NVIDIA's name for them.
+    /// NVIDIA's name for the GPU model. It is empty for a type with no GPUs.
     pub gpu_model: &'static str,
 }
 
@@ -22,6 +22,7 @@ impl InstanceType {
     }
 }
 
+/// The sizes of the regular families, each with its number of vCPUs.
 const SIZES: [(&str, u32); 7] = [
     ("large", 2),
     ("xlarge", 4),
@@ -32,7 +33,7 @@ const SIZES: [(&str, u32); 7] = [
     ("16xlarge", 64),
 ];
 
-/// Each has all the sizes above, and so many GiB for each CPU.
+/// The families that come in all of [`SIZES`]: the name, the architecture and the GiB per vCPU.
 const FAMILIES: [(&str, &str, u32); 14] = [
     ("c6a", X86, 2),
     ("c6i", X86, 2),
@@ -50,7 +51,7 @@ const FAMILIES: [(&str, &str, u32); 14] = [
     ("r7i", X86, 8),
 ];
 
-/// The name, the CPUs, the GiB, and the GPUs with their model.
+/// The remaining types, all x86: the name, the vCPUs, the GiB, the GPUs and the GPU model.
 const OTHERS: [(&str, u32, u32, u32, &str); 19] = [
     ("c5.large", 2, 4, 0, ""),
     ("c5.xlarge", 4, 8, 0, ""),
@@ -73,6 +74,7 @@ const OTHERS: [(&str, u32, u32, u32, &str); 19] = [
     ("t3.2xlarge", 8, 32, 0, ""),
 ];
 
+/// The catalogue of instance types that the mock EC2 offers.
 pub static ALL: LazyLock<Vec<InstanceType>> = LazyLock::new(|| {
     let regular = FAMILIES.iter().flat_map(|&(family, architecture, gib)| {
         SIZES.map(|(size, cpus)| InstanceType {
@@ -99,7 +101,7 @@ pub fn find(name: &str) -> Option<&'static InstanceType> {
     ALL.iter().find(|known| known.name == name)
 }
 
-/// Of a type that is not in the catalogue too.
+/// The architecture of an instance type. A type that is not in the catalogue counts as x86.
 pub fn architecture(name: &str) -> &'static str {
     find(name).map_or(X86, |known| known.architecture)
 }

@@ -1,4 +1,5 @@
-//! Stands for the applications and queues whose numbers are the custom and the external metrics.
+//! A Prometheus exporter that stands for the applications and queues behind the custom and external
+//! metrics.
 
 use std::{collections::BTreeMap, io, net::SocketAddr, sync::Arc};
 
@@ -17,8 +18,10 @@ use crate::{
     wire::{prometheus, prometheus::CONTENT_TYPE},
 };
 
+/// What a gauge measures, which decides the series that it has.
 #[derive(Clone, Debug)]
 pub enum Source {
+    /// Each running pod of the set has the whole value.
     EachPod(PodSet),
     /// The value is shared among the ready pods.
     AllPods(PodSet),
@@ -27,14 +30,16 @@ pub enum Source {
     External(Labels),
 }
 
+/// A metric value that a scenario has set.
 #[derive(Clone, Debug)]
 pub struct Gauge {
     pub name: String,
     pub source: Source,
-    /// `None` takes its series away.
+    /// The gauge's value. `None` removes its series.
     pub value: Option<f64>,
 }
 
+/// The HTTP server that serves the gauges.
 #[derive(Clone)]
 pub struct Exporter {
     pub address: SocketAddr,
@@ -60,12 +65,13 @@ impl Exporter {
         Ok(exporter)
     }
 
-    /// It overrides what was said of the same series before.
+    /// Sets a gauge, which overrides any earlier value of the same series.
     pub fn set(&self, gauge: Gauge) {
         self.gauges.lock().push(gauge);
     }
 }
 
+/// Renders either the external or the custom metrics as Prometheus text.
 fn page(gauges: &[Gauge], pods: &[Arc<Pod>], is_external: bool) -> String {
     let mut series = BTreeMap::new();
     for Gauge { name, source, value } in gauges {

@@ -9,6 +9,7 @@ use regex::Regex;
 
 use super::ec2_types;
 
+/// One GiB, in MiB.
 const GIB: u64 = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,7 +22,8 @@ pub struct InstanceSize {
 }
 
 impl InstanceSize {
-    /// The clouds' names differ enough that a name alone tells its cloud.
+    /// Works out the size from an instance type's name, if it follows a known rule. The clouds'
+    /// names differ enough that the caller need not say which cloud it means.
     pub fn of(name: &str) -> Option<Self> {
         [aws, azure, gcp, ibm].into_iter().find_map(|cloud| cloud(name))
     }

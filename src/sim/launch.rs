@@ -6,14 +6,19 @@ use parking_lot::Mutex;
 
 const DEFAULT_JOIN: Duration = Duration::from_secs(60);
 
+/// How the launch of a new machine turns out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Launch {
-    /// One of a group's first nodes: there at once, and ready for an hour already.
+    /// The machine is one of a group's first: its node joins at once, and has been ready for an
+    /// hour.
     Existing,
+    /// The node joins this long after the launch began.
     JoinsAfter(Duration),
+    /// The server starts, but its node never registers.
     NeverJoins,
-    /// It is asked for, and nothing comes of that: no server, and no error.
+    /// The request for a server is accepted, but yields neither a server nor an error.
     Stalls,
+    /// The request for a server fails with an error.
     Fails,
 }
 
@@ -24,6 +29,7 @@ impl Default for Launch {
 }
 
 impl Launch {
+    /// The time from the launch until the node joins. `None` if it never does.
     pub fn time_to_join(self) -> Option<Duration> {
         match self {
             Self::Existing => Some(Duration::ZERO),
@@ -32,18 +38,20 @@ impl Launch {
         }
     }
 
-    /// A host spends the first half of its time being imaged, and the second booting.
+    /// The time to write a bare-metal host's image. A host spends the first half of its time to
+    /// join on that, and the second half on booting.
     pub fn time_to_image(self) -> Duration {
         self.time_to_join().unwrap_or(DEFAULT_JOIN) / 2
     }
 
-    /// A cloud hands over an instance soon, however long that takes to boot.
+    /// The time until a cloud hands over the instance. It is capped, however long the boot takes.
     pub fn time_to_instance(self) -> Duration {
         self.time_to_image().min(DEFAULT_JOIN)
     }
 }
 
-/// By group. A machine keeps the launch that applied when it began.
+/// How each group's launches turn out, keyed by group name. A machine keeps the launch that applied
+/// when it began.
 #[derive(Clone, Default)]
 pub struct Launches(Arc<Mutex<HashMap<String, Launch>>>);
 

@@ -10,9 +10,9 @@ mod instance_types;
 pub mod kubelet;
 mod launch;
 
+mod hardware;
 mod metal;
 mod provider_spec;
-mod shape;
 
 use std::{
     io,
@@ -23,10 +23,10 @@ use std::{
 use tokio::task::AbortHandle;
 
 pub use self::{
+    hardware::{Hardware, Platform},
     launch::{Launch, Launches},
     metal::{Hosts, NewHost},
     provider_spec::{HardwareError, missing_size_annotations},
-    shape::{Hardware, Platform},
 };
 use crate::{
     cluster::Credentials,
@@ -77,7 +77,8 @@ pub trait Simulator: Send + 'static {
 }
 
 impl Context {
-    /// Where the cluster reaches a server of ours that listens on this port of loopback.
+    /// Returns the address at which the cluster reaches a server of ours on this loopback port.
+    /// Starts a port forwarder if the cluster cannot reach loopback.
     pub async fn expose(&self, port: u16) -> io::Result<SocketAddr> {
         let own = SocketAddr::from((Ipv4Addr::LOCALHOST, port));
         if self.credentials.host == own.ip() {
@@ -89,7 +90,7 @@ impl Context {
         Ok(address)
     }
 
-    /// Runs `task` until the scenario ends. Its error or panic leaves the scenario without a verdict.
+    /// Runs `task` until the scenario ends. Its error or panic leaves the scenario with no verdict.
     pub fn spawn<T, E>(
         &self,
         name: &'static str,
@@ -114,7 +115,8 @@ impl Context {
     /// Runs one pass of the simulator each time that its actor is woken or its alarm goes off.
     pub fn simulate(&self, name: &'static str, actor: Actor, mut simulator: impl Simulator) {
         let freshness = self.kube.freshness.clone();
-        // If the loop dies this clone keeps the clock still, so that no verdict beats the report.
+        // If the loop dies, this clone of its actor stays busy and holds the clock still, so that
+        // no verdict is reached before the error is reported.
         let keeps_busy = actor.clone();
         self.tasks.spawn(async move {
             let _actor = keeps_busy;
@@ -132,7 +134,7 @@ impl Context {
     }
 }
 
-/// Lets a pass go on after one object's write lost a race.
+/// Ignores the error of a write that lost a race, so that the pass can go on to other objects.
 pub fn unless_stale(result: Result<(), SimulatorError>) -> Result<(), SimulatorError> {
     match result {
         Err(SimulatorError::Api(error)) if error.is_stale() => Ok(()),

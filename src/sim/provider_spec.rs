@@ -27,10 +27,10 @@ const MIB: usize = 1 << 20;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum HardwareError {
-    /// A real actuator would fail the Machine too.
+    /// A field of the provider spec is invalid. A real actuator would fail the Machine too.
     #[error("{field}: {why}")]
     Malformed { field: String, why: String },
-    /// A real actuator would know the size, so the scenario must say it.
+    /// No source gives the size. A real actuator would know it, so the scenario must state it.
     #[error(
         "the size of its nodes is unknown, because {0}; give it the annotations {cpu} and \
          {memory}, such as \"8\" and \"32Gi\"",
@@ -49,6 +49,7 @@ struct Size {
 }
 
 impl Size {
+    /// Fills the parts that `self` lacks from `other`.
     fn or(self, other: Self) -> Self {
         Self {
             cpu: self.cpu.or(other.cpu),
@@ -111,7 +112,8 @@ fn amount(value: &Value, field: &str) -> Result<Option<Amount>, HardwareError> {
     text.parse::<Amount>().map(Some).map_err(|error| malformed(error.to_string()))
 }
 
-/// A malformed annotation tells nothing. It is the autoscaler's job to complain of it.
+/// Reads a positive amount from an annotation. A malformed one is ignored, because it is the
+/// autoscaler's job to complain of it.
 fn annotated(annotations: &Labels, key: &str) -> Option<Amount> {
     annotations.get(key)?.parse().ok().filter(|amount| *amount > Amount::ZERO)
 }
@@ -157,7 +159,8 @@ impl Hardware {
         spec
     }
 
-    /// `annotations` are those of the Machine's set, or the Machine's own if it has no set.
+    /// Works out a Machine's hardware from its provider spec. `annotations` are those of the
+    /// Machine's set, or the Machine's own if it has no set.
     pub fn from_provider_spec(spec: &Value, annotations: &Labels) -> Result<Self, HardwareError> {
         let instance_type = INSTANCE_TYPE.iter().find_map(|field| text(&spec[field]));
         let row = &spec[TABLE_ROW];
@@ -223,6 +226,7 @@ fn placement(spec: &Value) -> (Option<String>, Option<String>) {
     )
 }
 
+/// The pod and ephemeral-storage capacity that the annotations give.
 fn other_resources(annotations: &Labels) -> Resources {
     let read = |key| annotated(annotations, key);
     let all = [

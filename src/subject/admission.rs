@@ -1,7 +1,7 @@
-//! Putting an operator's admission webhooks before the API server.
+//! Routing the API server's admission requests to an operator's webhooks.
 //!
-//! An operator registers its webhooks under a Service, and leaves it to the cluster to route that
-//! and to name the authority behind its certificate. The harness does both.
+//! An operator registers its webhooks under a Service. It relies on the cluster to route that
+//! Service and to inject the CA bundle. Here the harness does both.
 
 use std::{
     net::{Ipv4Addr, SocketAddr},
@@ -28,8 +28,10 @@ use crate::{
 };
 
 const POLL: Duration = Duration::from_millis(10);
+/// The name of a webhook, and of the label that it selects, which show that a patch is in effect.
 const MARKER: &str = "marker.plimsoll.dev";
 
+/// Whether a webhook is the operator's: it calls a Service for OpenShift's autoscaling kinds.
 fn is_operators(webhook: &ValidatingWebhook) -> bool {
     let mut groups =
         webhook.rules.iter().flatten().flat_map(|rule| rule.api_groups.iter().flatten());
@@ -37,8 +39,9 @@ fn is_operators(webhook: &ValidatingWebhook) -> bool {
         && groups.any(|group| group == "autoscaling.openshift.io")
 }
 
-/// Returns once the API server asks the webhooks on `port` of loopback, which it reaches at `exposed`.
-/// A configuration among the `residents` is never the operator's, even if it has a rule for its kinds.
+/// Waits for the operator to register its webhooks and to listen on loopback `port`, and then
+/// points the API server at `exposed`, its address for that port. A configuration that the cluster
+/// already had (one of the `residents`) is never taken for the operator's.
 pub async fn route(
     context: &Context,
     residents: &Residents,
@@ -65,6 +68,7 @@ pub async fn route(
     Ok(())
 }
 
+/// Points a configuration's webhooks at `address`, and returns once that is in effect.
 async fn redirect(
     Context { kube, credentials, .. }: &Context,
     configuration: &ValidatingWebhookConfiguration,
@@ -80,8 +84,9 @@ async fn redirect(
         }
         redirected
     });
-    // The API server takes a change in a moment later. This webhook, which refuses only our own
-    // trial, comes with the change and so shows when.
+    // The API server applies a new configuration after a short delay. So the same patch adds a
+    // marker webhook, which refuses only our own dry run. That refusal shows that the patch is
+    // live.
     let labels = json!({MARKER: configuration.metadata.uid});
     let marker = json!({
         "name": MARKER,

@@ -1,4 +1,4 @@
-//! Putting a metrics pipeline behind the API server.
+//! Registering a metrics pipeline with the API server's aggregation layer.
 
 use std::{
     collections::BTreeSet,
@@ -25,10 +25,11 @@ use crate::{
 };
 
 const POLL: Duration = Duration::from_millis(20);
-const NETWORK_TROUBLE: [&str; 4] =
+/// Phrases in an APIService's condition which show that the API server cannot connect.
+const NETWORK_ERRORS: [&str; 4] =
     ["dial tcp", "waiting for connection", "deadline exceeded", "unsupported service type"];
 
-/// The group and the version of each APIService that these APIs take.
+/// The group and the version of each APIService that these APIs need.
 fn versions(apis: &BTreeSet<MetricsApi>) -> impl Iterator<Item = (&str, &str)> {
     apis.iter().flat_map(|api| api.versions().iter().map(move |version| (api.group(), *version)))
 }
@@ -37,14 +38,14 @@ fn api_service(group: &str, version: &str) -> Target {
     Target::new::<APIService>("", &format!("{version}.{group}"))
 }
 
-/// Returns once the API server passes requests on to `address`.
+/// Registers the APIs, and returns once the API server passes their requests on to `address`.
 pub async fn register(
     context: &Context,
     component: &ComponentId,
     address: SocketAddr,
     apis: &BTreeSet<MetricsApi>,
 ) -> Result<(), SubjectError> {
-    announce(context, component, address, apis).await?;
+    create_api_services(context, component, address, apis).await?;
     let (kube, began) = (&context.kube, Instant::now());
     for (group, version) in versions(apis) {
         let path = format!("/apis/{group}/{version}");
@@ -63,11 +64,12 @@ pub async fn register(
     Ok(())
 }
 
-/// The pipeline is known to listen, so a connection that fails is not its fault.
+/// Fails if the APIService reports a network error. The pipeline is known to be listening, so such
+/// an error is not its fault.
 async fn check_network(kube: &Kube, service: &Target) -> Result<(), SubjectError> {
     let service: Value = kube.get(service).await?.unwrap_or_default();
     let why = service["status"]["conditions"][0]["message"].as_str().unwrap_or_default();
-    if NETWORK_TROUBLE.iter().any(|sign| why.contains(sign)) {
+    if NETWORK_ERRORS.iter().any(|phrase| why.contains(phrase)) {
         Err(SubjectError::OutOfReach(why.to_owned()))
     } else {
         Ok(())
@@ -75,7 +77,7 @@ async fn check_network(kube: &Kube, service: &Target) -> Result<(), SubjectError
 }
 
 /// Makes the component's Service and APIServices, and does not wait for them to work.
-pub async fn announce(
+pub async fn create_api_services(
     context: &Context,
     component: &ComponentId,
     address: SocketAddr,

@@ -1,4 +1,5 @@
-//! A program's arguments: our settings under its names, and its timers at the scenario's pace.
+//! A program's arguments: a scenario's settings under the program's own flag names, and its timers
+//! divided by the time scale.
 
 use std::time::Duration;
 
@@ -9,12 +10,13 @@ use crate::{
     time::duration,
 };
 
-/// In a subject file's `settings`, this prefix names a variable of the environment, and not a flag.
-const VARIABLE: &str = "env:";
+/// The prefix that marks a value in a subject file's `settings` as an environment variable.
+const ENV_PREFIX: &str = "env:";
 
-/// A setting that the program lacks is left out: a scenario that depends on one does not run.
+/// Rewrites upstream's flags as the program's own. A setting that the program lacks is left out,
+/// since a scenario that depends on one does not run.
 pub fn translate(program: &Program, args: &[String]) -> Vec<String> {
-    let flags = renamed(program, args).filter(|setting| !setting.name.starts_with(VARIABLE));
+    let flags = renamed(program, args).filter(|setting| !setting.name.starts_with(ENV_PREFIX));
     flags.map(|setting| setting.to_arg()).collect()
 }
 
@@ -22,18 +24,19 @@ pub fn translate(program: &Program, args: &[String]) -> Vec<String> {
 pub fn environment(program: &Program, args: &[String]) -> Labels {
     renamed(program, args)
         .filter_map(|setting| {
-            Some((setting.name.strip_prefix(VARIABLE)?.to_owned(), setting.value))
+            Some((setting.name.strip_prefix(ENV_PREFIX)?.to_owned(), setting.value))
         })
         .collect()
 }
 
+/// The settings in `args` that the program has, under the program's names for them.
 fn renamed(program: &Program, args: &[String]) -> impl Iterator<Item = Setting> {
     let settings = args.iter().map(|arg| Setting::from_arg(arg));
     settings.filter_map(|setting| Some(Setting::new(program.flag(&setting.name)?, &setting.value)))
 }
 
-/// The whole command line of the built-in autoscaler. `args` are a pod's, which may choose the
-/// cloud, or else a scenario's settings.
+/// The whole command line of the built-in autoscaler. If `is_of_pod`, `args` come from a pod and
+/// may choose the cloud provider. Otherwise they are a scenario's settings.
 pub fn for_built_in(provider: Provider, args: &[String], is_of_pod: bool) -> Vec<String> {
     let mut all = vec![
         format!("--namespace={MACHINE_NAMESPACE}"),
@@ -44,13 +47,13 @@ pub fn for_built_in(provider: Provider, args: &[String], is_of_pod: bool) -> Vec
         all.push(format!("--node-group-auto-discovery={}", discovery()));
     }
     let is_kept = |arg: &&String| {
-        (is_of_pod && arg.starts_with("--cloud-")) || !Setting::from_arg(arg).is_plumbing()
+        (is_of_pod && arg.starts_with("--cloud-")) || !Setting::from_arg(arg).is_connection_flag()
     };
     all.extend(args.iter().filter(is_kept).cloned());
     all
 }
 
-/// Divides each timer that is given, and adds the divided default of each that is not.
+/// Divides each timer flag in `args` by `scale`, and adds the divided default of each missing one.
 pub fn scale(program: &Program, mut args: Vec<String>, scale: u32) -> Vec<String> {
     for (flag, default) in program.timers() {
         let mut is_given = false;
@@ -81,7 +84,8 @@ pub fn scale(program: &Program, mut args: Vec<String>, scale: u32) -> Vec<String
     args
 }
 
-/// In whole milliseconds, which Go and Prometheus both read; rounded up, so that none becomes 0.
+/// Divides `time` by `scale` and writes it in whole milliseconds, which Go and Prometheus both
+/// read. It rounds up, so that no timer becomes 0.
 pub fn scaled(time: Duration, scale: u32) -> String {
     format!("{}ms", time.as_millis().div_ceil(scale.into()))
 }

@@ -14,12 +14,13 @@ use regex::bytes::Regex;
 
 use super::file::Program;
 
-/// An autoscaler's executable has well over 100 MB, so it is read in pieces of this size.
-const PIECE: u64 = 1 << 20;
+/// How many bytes of an executable are read at a time. An autoscaler's has well over 100 MB.
+const CHUNK_SIZE: u64 = 1 << 20;
 
 impl Program {
-    /// Adds the arguments that its executable calls for. An image's executable is out of reach.
-    pub(super) fn fit_build(&mut self) {
+    /// Adds the arguments of each `argsIfExecutableContains` entry whose text is in the executable.
+    /// An executable in an image is not searched.
+    pub(super) fn add_build_args(&mut self) {
         let command = self.command.as_ref().filter(|_| self.is_process());
         let Some(executable) = command.and_then(|command| command.value.first()) else { return };
         for addition in self.providers.values_mut().flatten().chain(&mut self.webhooks) {
@@ -35,11 +36,11 @@ impl Program {
 fn contains(mut file: impl Read, text: &str) -> io::Result<bool> {
     let pattern = Regex::new(&regex::escape(text)).map_err(io::Error::other)?;
     let mut window = Vec::new();
-    while file.by_ref().take(PIECE).read_to_end(&mut window)? > 0 {
+    while file.by_ref().take(CHUNK_SIZE).read_to_end(&mut window)? > 0 {
         if pattern.is_match(&window) {
             return Ok(true);
         }
-        // The text may begin in one piece and end in the next.
+        // The text may begin in one chunk and end in the next.
         window.drain(..window.len().saturating_sub(text.len()));
     }
     Ok(false)
@@ -71,7 +72,7 @@ mod tests {
         let older = b"cloudprovider/openshiftmachineapi.Build cloudprovider/clusterapi.Build";
         assert_eq!(provider_flag(older), "--cloud-provider=clusterapi");
         let newer =
-            [&vec![0xff; PIECE as usize - 9][..], b"cloudprovider/openshift.BuildOpenShift"];
+            [&vec![0xff; CHUNK_SIZE as usize - 9][..], b"cloudprovider/openshift.BuildOpenShift"];
         assert_eq!(provider_flag(&newer.concat()), "--cloud-provider=openshift");
     }
 }

@@ -18,7 +18,7 @@ use crate::{
     time::{Held, Waker},
 };
 
-/// A built-in component at work.
+/// A handle on a running built-in component.
 #[derive(Clone)]
 pub struct BuiltIn {
     task: AbortHandle,
@@ -26,7 +26,7 @@ pub struct BuiltIn {
 }
 
 impl BuiltIn {
-    /// Runs the component that `start` makes. However it ends by itself, that fails the scenario.
+    /// Runs the component that `start` makes. If it returns or panics, the scenario fails.
     pub fn supervise<F, E>(
         site: &Site,
         subject: &Subject,
@@ -61,7 +61,8 @@ impl BuiltIn {
                 Err(panic) => (Crash::Panicked, panic.to_string()),
             };
             record.abort(Abort::Crash { component: role.into(), crash, how });
-            // The actor is busy until now, so that no verdict is reached between the crash and its report.
+            // The actor stays busy until here, so that no verdict is reached between the crash and
+            // its report.
             drop(actor);
         });
         Self { task, waker }
@@ -70,7 +71,7 @@ impl BuiltIn {
     /// Starts the autoscaler with its whole command line.
     pub fn autoscaler(site: &Site, subject: &Subject, args: Vec<String>, env: &Labels) -> Self {
         let default_arch = env.get(builtin::autoscaler::DEFAULT_ARCH_VARIABLE).cloned();
-        // A pod's own environment is left out, so that no pod can point the autoscaler at a real cloud.
+        // A pod's environment is left out, so that no pod can point the autoscaler at a real cloud.
         let providers = site.providers.local_settings(Provider::ALL).environment;
         let clouds =
             builtin::autoscaler::Clouds::from_environment(|name| providers.get(name).cloned());

@@ -1,9 +1,10 @@
-//! What an implementation may offer beyond a profile's core. `docs/conformance.md` says what each means.
+//! Capabilities: the optional features that an implementation may offer beyond a profile's core.
+//! `docs/conformance.md` says what each means.
 
 use super::Subject;
 use crate::record::Role;
 
-const OF_AUTOSCALERS: [&str; 25] = [
+const AUTOSCALER_CAPABILITIES: [&str; 25] = [
     "backoff",
     "balancing",
     "capacity-quotas",
@@ -31,7 +32,7 @@ const OF_AUTOSCALERS: [&str; 25] = [
     "volume-topology",
 ];
 
-const OF_OPERATORS: [&str; 6] = [
+const OPERATOR_CAPABILITIES: [&str; 6] = [
     "admission-webhooks",
     "capacity-annotations",
     "cluster-operator",
@@ -40,15 +41,15 @@ const OF_OPERATORS: [&str; 6] = [
     "upstream-arguments",
 ];
 
-const OF_PIPELINES: [&str; 4] =
+const METRICS_CAPABILITIES: [&str; 4] =
     ["custom-metrics", "external-metrics", "finished-init-containers", "withheld-samples"];
 
 /// The role that has this capability when it is built in.
 pub fn built_in_owner(capability: &str) -> Option<Role> {
     let lists: [(&[&str], _); 3] = [
-        (&OF_AUTOSCALERS, Role::Autoscaler),
-        (&OF_OPERATORS, Role::Operator),
-        (&OF_PIPELINES, Role::Metrics),
+        (&AUTOSCALER_CAPABILITIES, Role::Autoscaler),
+        (&OPERATOR_CAPABILITIES, Role::Operator),
+        (&METRICS_CAPABILITIES, Role::Metrics),
     ];
     lists.into_iter().find(|(names, _)| names.contains(&capability)).map(|(_, role)| role)
 }
@@ -56,7 +57,10 @@ pub fn built_in_owner(capability: &str) -> Option<Role> {
 impl Subject {
     /// The capabilities of the built-in components, and any others that this subject claims.
     pub fn known_capabilities(&self) -> impl Iterator<Item = &str> {
-        let built_in = OF_AUTOSCALERS.into_iter().chain(OF_OPERATORS).chain(OF_PIPELINES);
+        let built_in = AUTOSCALER_CAPABILITIES
+            .into_iter()
+            .chain(OPERATOR_CAPABILITIES)
+            .chain(METRICS_CAPABILITIES);
         self.capabilities.iter().map(String::as_str).chain(built_in.map(|name| -> &str { name }))
     }
 }

@@ -1,4 +1,4 @@
-//! Merging a subject's components with those that it extends, and checking what only the whole shows.
+//! Merging a subject's components with those that it extends, and validating the result.
 
 use std::{collections::BTreeSet, path::Path, sync::Arc};
 
@@ -13,31 +13,33 @@ use crate::{
 };
 
 /// A component as one or more subject files describe it, with its place in the user's file.
-pub struct Draft {
+pub struct ComponentDraft {
     pub id: ComponentId,
     pub serves: BTreeSet<MetricsApi>,
     pub program: Program,
     /// The path of its field, such as `autoscaler` or `components[1]`.
     pub field: String,
+    /// The line that errors in this component are reported at.
     pub line: usize,
+    /// The line number of its `command` field, or else the same as `line`.
     pub command_line: usize,
 }
 
-impl Draft {
-    /// `message` begins with the name of one of the component's own fields.
+impl ComponentDraft {
+    /// Makes an error at this component. `message` begins with the name of one of its fields.
     fn error(&self, message: &str) -> InputError {
         InputError { line: self.line, message: format!("{}.{message}", self.field) }
     }
 
-    /// `message` begins with the name of one of its program's fields.
+    /// Makes an error at this component's program. `message` begins with a field of the program.
     fn program_error(&self, message: &str) -> InputError {
         let is_listed = self.field != self.id.role.key();
         self.error(&format!("{}{message}", if is_listed { "program." } else { "" }))
     }
 }
 
-/// Adds a component, which extends an earlier one of its name.
-pub fn merge(drafts: &mut Vec<Draft>, mut own: Draft) -> Result<(), InputError> {
+/// Adds a component to `drafts`. If one of that name is there already, the new one extends it.
+pub fn merge(drafts: &mut Vec<ComponentDraft>, mut own: ComponentDraft) -> Result<(), InputError> {
     if let Some(role) =
         Role::ALL.into_iter().find(|role| *own.id.name == *role.key() && own.id.role != *role)
     {
@@ -51,14 +53,14 @@ pub fn merge(drafts: &mut Vec<Draft>, mut own: Draft) -> Result<(), InputError> 
         return Ok(());
     };
     earlier.program.extend(std::mem::take(&mut own.program));
-    *earlier = Draft { program: std::mem::take(&mut earlier.program), ..own };
+    *earlier = ComponentDraft { program: std::mem::take(&mut earlier.program), ..own };
     Ok(())
 }
 
 /// Checks the components, gives each its metrics APIs, and finds their executables from `folder`.
 /// Unless `will_run`, the executables need not exist.
 pub fn complete(
-    mut drafts: Vec<Draft>,
+    mut drafts: Vec<ComponentDraft>,
     subject: &Subject,
     folder: &Path,
     will_run: bool,
@@ -69,7 +71,7 @@ pub fn complete(
     }
     drafts.sort_by_key(|draft| draft.id.role);
     drafts.iter().try_for_each(check_fields)?;
-    check_shares(&drafts)?;
+    check_exclusive_fields(&drafts)?;
     assign_apis(&mut drafts, subject)?;
     let completed = drafts.into_iter().map(|mut draft| {
         let is_manual = subject.manual.contains(&draft.id.role);
@@ -86,14 +88,14 @@ pub fn complete(
             return Err(draft
                 .program_error("image and deployment: --manual is for a `command`; remove them"));
         }
-        draft.program.fit_build();
+        draft.program.add_build_args();
         Ok(Component { id: draft.id, serves: draft.serves, program: Arc::new(draft.program) })
     });
     completed.collect()
 }
 
 /// Refuses the fields that mean nothing in the component's role.
-fn check_fields(draft: &Draft) -> Result<(), InputError> {
+fn check_fields(draft: &ComponentDraft) -> Result<(), InputError> {
     let (role, program) = (draft.id.role, &draft.program);
     if role != Role::Autoscaler && (program.has_providers() || !program.settings.is_empty()) {
         Err(draft
@@ -107,8 +109,9 @@ fn check_fields(draft: &Draft) -> Result<(), InputError> {
     }
 }
 
-/// One component scales the node groups, and at most one serves the webhooks.
-fn check_shares(drafts: &[Draft]) -> Result<(), InputError> {
+/// Checks that just one autoscaler component scales the node groups and has settings, and that at
+/// most one component serves the webhooks.
+fn check_exclusive_fields(drafts: &[ComponentDraft]) -> Result<(), InputError> {
     let autoscalers = || drafts.iter().filter(|draft| draft.id.role == Role::Autoscaler);
     let (scaling, others): (Vec<_>, Vec<_>) =
         autoscalers().partition(|draft| draft.program.has_providers());
@@ -134,9 +137,10 @@ fn check_shares(drafts: &[Draft]) -> Result<(), InputError> {
     })
 }
 
-/// The component named `metrics` serves each API that no component lists, unless it has a list itself.
-/// No built-in pipeline fills a gap, since its passes would be credited to the subject.
-fn assign_apis(drafts: &mut [Draft], subject: &Subject) -> Result<(), InputError> {
+/// Decides which component serves each metrics API. The component named `metrics` serves each API
+/// that no component lists, unless it has a list itself. The built-in pipeline never serves a
+/// missing API, since its passes would be credited to the subject.
+fn assign_apis(drafts: &mut [ComponentDraft], subject: &Subject) -> Result<(), InputError> {
     let Some(first) = drafts.iter().position(|draft| draft.id.role == Role::Metrics) else {
         return Ok(());
     };
@@ -167,7 +171,11 @@ fn assign_apis(drafts: &mut [Draft], subject: &Subject) -> Result<(), InputError
 }
 
 /// Makes the command's paths absolute, because the program runs in a folder of its own.
-fn resolve_command(draft: &mut Draft, folder: &Path, must_exist: bool) -> Result<(), InputError> {
+fn resolve_command(
+    draft: &mut ComponentDraft,
+    folder: &Path,
+    must_exist: bool,
+) -> Result<(), InputError> {
     let command = draft.program.command.as_mut().map(|command| command.value.as_mut_slice());
     let message = if let Some([executable, rest @ ..]) = command {
         for word in rest.iter_mut().filter(|word| word.starts_with("./") || word.starts_with("../"))

@@ -34,6 +34,7 @@ use crate::{
     time::{Held, timeouts::PROGRAM_START},
 };
 
+/// The subject's components in one scenario, and which of them are running.
 pub struct Components {
     pub subject: Subject,
     site: Site,
@@ -60,7 +61,7 @@ struct Invocation {
     env: Labels,
 }
 
-/// The autoscaler stands still until this is dropped.
+/// A guard that keeps the autoscaler paused until it is dropped.
 #[derive(Default)]
 pub struct Paused {
     _programs: Vec<Frozen>,
@@ -68,7 +69,8 @@ pub struct Paused {
 }
 
 impl Components {
-    /// Starts nothing yet, but from now on a pod that asks for the autoscaler gets it.
+    /// Starts no component yet. From now on, a pod with the autoscaler's container starts the
+    /// autoscaler.
     pub fn new(subject: Subject, site: Site) -> Arc<Self> {
         let components = Arc::new(Self {
             subject,
@@ -103,13 +105,14 @@ impl Components {
         .await
     }
 
-    /// Returns whether there was an autoscaler to restart.
+    /// Restarts the autoscaler with the same arguments. Returns whether there was one to restart.
     pub fn restart_autoscaler(&self) -> bool {
         let current = self.autoscaler.lock().clone();
         self.replace_autoscaler(current.clone());
         current.is_some()
     }
 
+    /// Whether the operator has been started.
     pub fn has_operator(&self) -> bool {
         self.running.lock().contains_key(&Role::Operator)
     }
@@ -119,14 +122,13 @@ impl Components {
         match (self.has_operator(), self.subject.is_external(Role::Operator)) {
             (true, _) => {}
             (false, true) => self.launch(Role::Operator, |_| Some(Request::default())),
-            (false, false) => {
-                self.keep(Role::Operator, BuiltIn::operator(&self.site, &self.subject, None))
-            }
+            (false, false) => self
+                .set_built_in(Role::Operator, BuiltIn::operator(&self.site, &self.subject, None)),
         }
         self.ready(Role::Operator).await;
     }
 
-    /// Starts the operator, and returns when the API server asks its admission webhooks.
+    /// Starts the operator, and returns when the API server calls its admission webhooks.
     pub async fn start_operator_with_webhooks(&self) -> Result<(), SubjectError> {
         let (role, port, Site { context, cluster, .. }) =
             (Role::Operator, Port::reserve()?, &self.site);
@@ -136,7 +138,7 @@ impl Components {
             });
         } else {
             let server = Server::bind_to((Ipv4Addr::LOCALHOST, port.number).into()).await?;
-            self.keep(role, BuiltIn::operator(&self.site, &self.subject, Some(server)));
+            self.set_built_in(role, BuiltIn::operator(&self.site, &self.subject, Some(server)));
         }
         self.ready(role).await;
         let exposed = context.expose(port.number).await?;
@@ -159,7 +161,8 @@ impl Components {
         let (role, context) = (Role::Metrics, &self.site.context);
         let apis: BTreeSet<_> = more.iter().copied().chain([MetricsApi::Resource]).collect();
         if self.subject.is_external(role) {
-            // A server of APIs that the scenario never asks has nothing to show its health by.
+            // A component whose APIs the scenario never uses is not started, since no request would
+            // show that it is healthy.
             self.launch(role, |Component { serves, .. }| {
                 let metrics_apis = serves & &apis;
                 (serves.is_empty() || !metrics_apis.is_empty())
@@ -170,7 +173,7 @@ impl Components {
         }
         let server = Server::bind().await?;
         let port = server.address.port();
-        self.keep(role, BuiltIn::metrics(&self.site, &self.subject, server));
+        self.set_built_in(role, BuiltIn::metrics(&self.site, &self.subject, server));
         aggregation::register(context, &role.into(), context.expose(port).await?, &apis).await
     }
 
@@ -191,7 +194,7 @@ impl Components {
         }
     }
 
-    /// Holds the autoscaler still, so that it sees all of a step's changes at once.
+    /// Pauses the autoscaler, so that it sees all of a step's changes at once.
     pub async fn pause_autoscaler(&self) -> Paused {
         let running = self.running.lock().get(&Role::Autoscaler).cloned();
         match running {
@@ -206,8 +209,8 @@ impl Components {
         }
     }
 
-    /// Demands a fresh heartbeat of each program, and then that it stops when asked. Returns
-    /// whether any program had been started.
+    /// Ends the scenario's programs: each must give a fresh heartbeat, and then stop when asked.
+    /// Returns whether any program had been started.
     pub async fn conclude(&self) -> bool {
         let supervisors: Vec<_> =
             Role::ALL.into_iter().flat_map(|role| self.supervisors(role)).collect();
@@ -236,7 +239,8 @@ impl Components {
         record.push(Change::Autoscaler(new.as_ref().map(|new| new.args.clone())));
         let Some(Invocation { pod, provider, args, mut env }) = new else { return };
         if let Some(program) = self.subject.autoscaler() {
-            // A vendor's operator speaks its own autoscaler's flags.
+            // A vendor's operator already writes its own autoscaler's flags, so they are not
+            // translated.
             let is_native = pod.is_some() && self.subject.is_external(Role::Operator);
             env.extend(arguments::environment(program, &args));
             let args = if is_native { args } else { arguments::translate(program, &args) };
@@ -250,7 +254,7 @@ impl Components {
             });
         }
         let args = arguments::for_built_in(provider, &args, pod.is_some());
-        // With no operator, the pod is the scenario's own, and so is its command line.
+        // With no operator, the scenario wrote the pod, so a bad flag is the scenario's mistake.
         if pod.is_some()
             && !self.has_operator()
             && let Err(error) = builtin::autoscaler::Flags::from_args(&args)
@@ -258,10 +262,14 @@ impl Components {
             let why = format!("the built-in autoscaler cannot run with its pod's flags: {error}");
             return record.abort(Abort::Invalid(why));
         }
-        self.keep(Role::Autoscaler, BuiltIn::autoscaler(&self.site, &self.subject, args, &env));
+        self.set_built_in(
+            Role::Autoscaler,
+            BuiltIn::autoscaler(&self.site, &self.subject, args, &env),
+        );
     }
 
-    /// Starts each component of the role that gets a request, once the role's earlier programs are gone.
+    /// Starts each component of the role for which `request_for` returns a request, once the role's
+    /// earlier programs are gone.
     fn launch(&self, role: Role, request_for: impl Fn(&Component) -> Option<Request>) {
         let (previous, is_manual) = (self.supervisors(role), self.subject.manual.contains(&role));
         let started = self.subject.components_of(role).filter_map(|component| {
@@ -277,7 +285,7 @@ impl Components {
         self.running.lock().insert(role, started);
     }
 
-    fn keep(&self, role: Role, built_in: BuiltIn) {
+    fn set_built_in(&self, role: Role, built_in: BuiltIn) {
         self.running.lock().insert(role, Running::BuiltIn(built_in));
     }
 
@@ -289,12 +297,12 @@ impl Components {
             + Send
             + 'static,
     {
-        self.keep(role, BuiltIn::supervise(&self.site, &self.subject, role, start));
+        self.set_built_in(role, BuiltIn::supervise(&self.site, &self.subject, role, start));
     }
 }
 
 impl Runtime for Components {
-    /// The oldest autoscaler pod runs, as the holder of a leader lease would.
+    /// Runs the autoscaler for the oldest autoscaler pod only, as leader election would.
     fn run(&self, pods: &[Arc<Pod>]) {
         let leader = pods.iter().find_map(|pod| {
             let container =

@@ -17,6 +17,7 @@ use crate::{
     time::duration,
 };
 
+/// A subject file as it is written, before it is merged with the subjects that it extends.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct SubjectFile {
@@ -24,9 +25,12 @@ pub struct SubjectFile {
     _version: Version,
     #[serde(rename = "kind")]
     _kind: Kind,
+    /// The names of the bundled subjects that this one builds on.
     pub extends: Option<Spanned<OneOrMany>>,
     pub implementation: Implementation,
+    /// The capabilities that the subject claims. `None` inherits those of the extended subjects.
     pub capabilities: Option<Vec<String>>,
+    /// The paths of manifest files, relative to the subject file's folder.
     #[serde(default)]
     pub manifests: Vec<Spanned<String>>,
     pub autoscaler: Option<Spanned<Program>>,
@@ -115,13 +119,13 @@ impl fmt::Display for Implementation {
     }
 }
 
-/// A wait that no flag shortens, and that only some scenarios meet.
+/// A delay in the autoscaler that no flag shortens, and that affects only some scenarios.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum FixedTimer {
-    /// Before it heeds a pod that asks for a GPU.
+    /// The delay before the autoscaler acts on a pod that asks for a GPU.
     GpuPodAge,
-    /// Before it learns of a change in AWS, even of the instances that it has asked for.
+    /// The delay before the autoscaler sees a change in AWS, even an instance that it asked for.
     AwsRefresh,
 }
 
@@ -137,7 +141,7 @@ impl fmt::Display for FixedTimer {
     }
 }
 
-/// In a map, `null` removes the entry of the subject that is extended.
+/// A map in which `null` removes the entry that an extended subject has.
 pub type Overridable<K, V> = BTreeMap<K, Option<V>>;
 
 /// How to run one component.
@@ -145,26 +149,31 @@ pub type Overridable<K, V> = BTreeMap<K, Option<V>>;
 #[serde(deny_unknown_fields, rename_all = "camelCase", default)]
 pub struct Program {
     pub command: Option<Spanned<Vec<String>>>,
-    /// It runs in a container of this image …
+    /// The image that the program runs in: as a container, or as a pod if `deployment` is set.
     pub image: Option<String>,
-    /// … or in the cluster, in a pod like this Deployment's.
+    /// The Deployment whose pod template is used to run the program in the cluster.
     pub deployment: Option<DeploymentName>,
     pub args: Vec<Template>,
     pub env: Overridable<String, Template>,
+    /// Files to write to the program's folder, by name.
     pub files: Overridable<FileName, Template>,
+    /// The probe that shows that the program has started.
     pub ready: Option<Probe>,
+    /// The probe that shows, again and again, that the program still works.
     pub heartbeat: Option<Probe>,
     pub start_timeout: Option<Span>,
+    /// The longest that the program takes to react, in wall time.
     pub latency: Option<Span>,
-    /// Above it, the program would refuse its timers.
+    /// The highest time scale at which the program still accepts its shortened timers.
     pub max_time_scale: Option<NonZero<u32>>,
-    /// Its flags that are timers, and their real-world defaults.
+    /// The program's flags that are timers, each with its real-world default.
     pub durations: Overridable<String, Span>,
     pub fixed_timers: Option<Vec<FixedTimer>>,
-    /// Its flag for each of our settings.
+    /// The program's flag for each setting that scenarios use, keyed by the setting's name.
     pub settings: Overridable<String, String>,
+    /// The providers that the program supports, each with the arguments that select it.
     pub providers: Overridable<Provider, Addition>,
-    /// What turns its admission webhooks on.
+    /// The arguments and environment that turn the program's admission webhooks on.
     pub webhooks: Option<Addition>,
 }
 
@@ -173,13 +182,14 @@ pub struct Program {
 #[serde(deny_unknown_fields, rename_all = "camelCase", default)]
 pub struct Addition {
     pub args: Vec<Template>,
-    /// Further arguments, by a text that only the builds that need them contain.
+    /// Further arguments for some builds, keyed by a text that only their executables contain.
     pub args_if_executable_contains: BTreeMap<String, Vec<Template>>,
     pub env: BTreeMap<String, Template>,
 }
 
 impl Program {
-    /// Arguments add up, maps merge, and all else is replaced.
+    /// Applies `own` on top of this program: arguments add up, maps merge, and all else is
+    /// replaced.
     pub fn extend(&mut self, own: Self) {
         self.args.extend(own.args);
         self.env.extend(own.env);
@@ -187,7 +197,7 @@ impl Program {
         self.durations.extend(own.durations);
         self.settings.extend(own.settings);
         self.providers.extend(own.providers);
-        // A program on PATH means nothing in an image.
+        // An inherited command names a program on this machine, which an image does not have.
         let keeps_command = own.image.is_none() && own.deployment.is_none();
         self.command = own.command.or(self.command.take().filter(|_| keeps_command));
         self.image = own.image.or(self.image.take());
@@ -201,11 +211,12 @@ impl Program {
         self.fixed_timers = own.fixed_timers.or(self.fixed_timers.take());
     }
 
-    /// Whether it is the program that scales node groups, and so takes the scenario's settings.
+    /// Whether this is the program that scales node groups, and so takes the scenario's settings.
     pub fn has_providers(&self) -> bool {
         self.providers.values().any(Option::is_some)
     }
 
+    /// Whether the program runs as a process on this machine, and not in a container or a pod.
     pub fn is_process(&self) -> bool {
         self.image.is_none() && self.deployment.is_none()
     }
@@ -214,33 +225,37 @@ impl Program {
         self.providers.get(&provider)?.as_ref()
     }
 
-    /// What any provider or its webhooks would add.
+    /// The additions for all of the program's providers, and for its webhooks.
     pub fn additions(&self) -> impl Iterator<Item = &Addition> {
         self.providers.values().flatten().chain(&self.webhooks)
     }
 
-    /// Its own arguments, and those of every addition.
+    /// The program's own arguments, and those of every addition.
     pub fn all_args(&self) -> impl Iterator<Item = &Template> {
         self.args.iter().chain(self.additions().flat_map(|addition| &addition.args))
     }
 
+    /// The program's name for a setting, without leading dashes. `None` if it lacks the setting.
     pub fn flag(&self, setting: &str) -> Option<&str> {
         Some(self.settings.get(setting)?.as_deref()?.trim_start_matches('-'))
     }
 
+    /// Each timer's flag, without leading dashes, and its default.
     pub fn timers(&self) -> impl Iterator<Item = (&str, Duration)> {
         self.durations
             .iter()
             .filter_map(|(flag, default)| Some((flag.trim_start_matches('-'), (*default)?.0)))
     }
 
+    /// Whether the variable occurs anywhere, including the additions of its providers and webhooks.
     pub fn uses(&self, variable: Variable) -> bool {
         let values = self.env.values().chain(self.files.values()).flatten();
-        self.args.iter().chain(values).any(|template| template.uses(variable))
+        let added = self.additions().flat_map(|addition| addition.env.values());
+        self.all_args().chain(values).chain(added).any(|template| template.uses(variable))
     }
 }
 
-/// Something that shows a program to be ready, or still at work.
+/// A check that a program is ready, or still at work: a log line or an HTTP response.
 #[derive(Clone, Deserialize)]
 #[serde(try_from = "ProbeFields")]
 pub enum Probe {
@@ -248,6 +263,7 @@ pub enum Probe {
     Http { url: Template, matches: Option<Regex> },
 }
 
+/// A [`Probe`] as it is written, before its combination of fields is checked.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct ProbeFields {
@@ -290,6 +306,7 @@ impl TryFrom<String> for Pattern {
     }
 }
 
+/// A duration in Go's syntax, such as `1m30s`.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Span(pub Duration);
@@ -302,6 +319,7 @@ impl TryFrom<String> for Span {
     }
 }
 
+/// A plain file name, with no folder.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "String")]
 pub struct FileName(pub String);
@@ -319,6 +337,7 @@ impl TryFrom<String> for FileName {
     }
 }
 
+/// A Deployment's name, written as `NAMESPACE/NAME`.
 #[derive(Clone, Deserialize)]
 #[serde(try_from = "String")]
 pub struct DeploymentName(pub Key);
@@ -336,6 +355,7 @@ impl TryFrom<String> for DeploymentName {
     }
 }
 
+/// A list of names, which may be written as a single name.
 pub struct OneOrMany(pub Vec<String>);
 
 impl<'de> Deserialize<'de> for OneOrMany {

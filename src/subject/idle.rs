@@ -2,7 +2,7 @@
 
 use crate::time::Actor;
 
-/// An idle component waits for ever, so it keeps no stepped clock from moving.
+/// Runs `component`, or waits for ever if `is_idle`. The wait does not hold up a stepped clock.
 pub async fn unless_idle<F: Future>(is_idle: bool, actor: Actor, component: F) -> F::Output {
     if !is_idle {
         return component.await;

@@ -11,7 +11,7 @@ use serde_saphyr::Spanned;
 use super::{
     Subject,
     checks::{
-        Draft, {self},
+        ComponentDraft, {self},
     },
     file::{Program, SubjectFile},
 };
@@ -30,24 +30,25 @@ static BUNDLED: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/fixtures/subjects");
 /// One subject file, and where the files that it names are.
 struct Layer {
     name: String,
-    /// `None` for a bundled subject.
+    /// The folder that the file is in. `None` for a bundled subject.
     folder: Option<PathBuf>,
     text: String,
     file: SubjectFile,
 }
 
 impl Subject {
-    /// `path` may also be the name of a bundled subject.
+    /// Loads a subject file, or the bundled subject that `path` names. `manual` lists the roles
+    /// that the user starts by hand.
     pub fn load(path: &Path, manual: &[Role]) -> Result<Self, FileError> {
         Self::assemble(path, manual, true)
     }
 
-    /// Its programs need not have been built.
+    /// Like [`Self::load`], but the subject's executables need not exist.
     pub fn read(path: &Path) -> Result<Self, FileError> {
         Self::assemble(path, &[], false)
     }
 
-    /// The text of a subject file, after that of the subjects that it extends.
+    /// The texts of the subjects that a file extends, followed by the file's own text.
     pub fn definition(path: &Path) -> Result<String, FileError> {
         let (layers, top) = Self::layers(path)?;
         Ok(layers.into_iter().chain([top]).map(|layer| layer.text).collect())
@@ -63,7 +64,7 @@ impl Subject {
         if let Some(extends) = &top.file.extends {
             for name in &extends.value.0 {
                 let unknown = || {
-                    top.problem(
+                    top.error_at(
                         extends,
                         format!(
                             "extends: there is no bundled subject \"{name}\"; there are: {}",
@@ -77,10 +78,11 @@ impl Subject {
         Ok((layers, top))
     }
 
+    /// Merges a file with the subjects that it extends. If `will_run`, executables must exist.
     fn assemble(path: &Path, manual: &[Role], will_run: bool) -> Result<Self, FileError> {
         let (layers, top) = Self::layers(path)?;
         let (mut subject, mut merged) =
-            (Self { manual: manual.to_vec(), ..Self::default() }, Vec::<Draft>::new());
+            (Self { manual: manual.to_vec(), ..Self::default() }, Vec::<ComponentDraft>::new());
         for layer in layers.iter().chain([&top]) {
             subject.manifests.extend(layer.manifests()?);
             subject.capabilities.extend(layer.file.capabilities.iter().flatten().cloned());
@@ -92,19 +94,20 @@ impl Subject {
                     (own.line, own.command_line) = (line, line);
                 }
                 checks::merge(&mut merged, own)
-                    .map_err(|error| top.problem_at(error.line, error.message))?;
+                    .map_err(|error| top.error_at_line(error.line, error.message))?;
             }
         }
         subject.capabilities = top.file.capabilities.clone().unwrap_or(subject.capabilities);
         let folder = top.folder.clone().unwrap_or_default();
         subject.components = checks::complete(merged, &subject, &folder, will_run)
-            .map_err(|error| top.problem_at(error.line, error.message))?;
-        subject.idle_deployments();
+            .map_err(|error| top.error_at_line(error.line, error.message))?;
+        subject.scale_deployments_to_zero();
 
         Ok(Self { implementation: Some(top.file.implementation), ..subject })
     }
 
-    /// For roles that the user starts by hand and no subject file describes, upstream's stand in.
+    /// Marks these roles as started by hand. A role that the subject file does not describe is
+    /// taken from the bundled subject for upstream's program.
     pub fn with_manual(mut self, roles: &[Role]) -> Result<Self, FileError> {
         for role in roles.iter().filter(|role| !self.is_external(**role)).collect::<Vec<_>>() {
             let name = match role {
@@ -181,15 +184,16 @@ impl Layer {
         }
     }
 
-    /// The components of this file alone, with the three short keys written out.
-    fn components(&self) -> Result<Vec<Draft>, FileError> {
+    /// The components of this file alone, from `autoscaler`, `operator`, `metrics` and
+    /// `components`.
+    fn components(&self) -> Result<Vec<ComponentDraft>, FileError> {
         let file = &self.file;
         let short = [
             (Role::Autoscaler, &file.autoscaler),
             (Role::Operator, &file.operator),
             (Role::Metrics, &file.metrics),
         ];
-        let draft = |id, serves, field, line, program: &Spanned<Program>| Draft {
+        let draft = |id, serves, field, line, program: &Spanned<Program>| ComponentDraft {
             id,
             serves,
             field,
@@ -207,7 +211,7 @@ impl Layer {
             let ComponentEntry { name: ComponentName(name), role, serves, program } = &entry.value;
             let field = format!("components[{index}]");
             if drafts.iter().any(|other| *other.id.name == **name) {
-                return Err(self.problem(
+                return Err(self.error_at(
                     entry,
                     format!("{field}.name: \"{name}\" is there twice; rename one"),
                 ));
@@ -231,7 +235,7 @@ impl Layer {
                 }
             };
             let text = text.map_err(|error| {
-                self.problem(
+                self.error_at(
                     path,
                     format!(
                         "manifests: could not read \"{}\" from this file's folder: {error}",
@@ -241,7 +245,7 @@ impl Layer {
             })?;
             let parsed = Manifest::parse_all(&text);
             manifests.extend(parsed.map_err(|error| {
-                self.problem(
+                self.error_at(
                     path,
                     format!("manifests: {}:{}: {}", path.value, error.line, error.message),
                 )
@@ -250,11 +254,11 @@ impl Layer {
         Ok(manifests)
     }
 
-    fn problem<T>(&self, place: &Spanned<T>, message: String) -> FileError {
-        self.problem_at(line_of(place), message)
+    fn error_at<T>(&self, place: &Spanned<T>, message: String) -> FileError {
+        self.error_at_line(line_of(place), message)
     }
 
-    fn problem_at(&self, line: usize, message: String) -> FileError {
+    fn error_at_line(&self, line: usize, message: String) -> FileError {
         FileError { file: self.name.clone(), line: Some(line), message }
     }
 }

@@ -1,5 +1,6 @@
-//! What is under test: an autoscaler, its operator and its metrics pipeline. Each is built in,
-//! unless a subject file names one or more components for that role.
+//! The subject, which is the software under test: an autoscaler, its operator and its metrics
+//! pipeline. Each of these roles is built in, unless a subject file names one or more components
+//! for it.
 
 mod admission;
 mod aggregation;
@@ -42,17 +43,21 @@ use crate::{
     record::{ComponentId, Role},
 };
 
+/// The software under test, as its subject file describes it. By default every role is built in.
 #[derive(Clone, Default)]
 pub struct Subject {
+    /// The deliberate bugs that are switched on in the built-in components.
     pub faults: Faults,
+    /// The vendor, project and version that the subject file names. `None` without a subject file.
     pub implementation: Option<Implementation>,
-    /// Applied to each control plane before its first scenario.
+    /// The manifests that are applied to each control plane before its first scenario.
     pub manifests: Vec<Manifest>,
     /// The roles that the user starts by hand.
     pub manual: Vec<Role>,
-    /// The built-in component of this role starts, and then never acts.
+    /// The role whose built-in component starts, and then never acts.
     #[cfg(test)]
     pub idle: Option<Role>,
+    /// The capabilities that the subject file claims.
     capabilities: Vec<String>,
     /// The subject's own programs, in the order of their roles.
     components: Vec<Component>,
@@ -62,7 +67,7 @@ pub struct Subject {
 #[derive(Clone)]
 struct Component {
     id: ComponentId,
-    /// The metrics APIs that it serves behind the API server.
+    /// The metrics APIs that the program serves behind the API server.
     serves: BTreeSet<MetricsApi>,
     program: Arc<Program>,
 }
@@ -103,11 +108,13 @@ impl Subject {
         self.components_of(role).next().is_some()
     }
 
-    /// Whether a program plays the role that the fault belongs to, so that it would do nothing.
-    pub fn is_immune_to(&self, fault: Fault) -> bool {
+    /// Whether the fault would have no effect, because a program replaces the built-in component
+    /// that has the fault.
+    pub fn replaces_component_of(&self, fault: Fault) -> bool {
         self.external_roles().any(|role| role.key() == fault.about().component)
     }
 
+    /// Whether the subject file claims the capability, or a built-in component in use has it.
     pub fn has_capability(&self, capability: &str) -> bool {
         self.capabilities.iter().any(|claimed| claimed == capability)
             || capabilities::built_in_owner(capability).is_some_and(|role| !self.is_external(role))
@@ -117,6 +124,7 @@ impl Subject {
         self.autoscaler().is_none_or(|program| program.provider(provider).is_some())
     }
 
+    /// Whether the operator serves admission webhooks that the harness can route to.
     pub fn has_webhooks(&self) -> bool {
         let serves_them =
             |program: &Program| program.webhooks.is_some() && program.deployment.is_none();
@@ -129,10 +137,12 @@ impl Subject {
             .is_some_and(|program| program.fixed_timers.iter().flatten().any(|own| *own == timer))
     }
 
+    /// Whether any program is given `${PROMETHEUS_URL}`, so that a real Prometheus must run.
     pub fn needs_prometheus(&self) -> bool {
         self.programs().any(|program| program.uses(template::Variable::PrometheusUrl))
     }
 
+    /// The lowest `maxTimeScale` among the role's programs, if any has one.
     pub fn max_time_scale(&self, role: Role) -> Option<u32> {
         self.programs_of(role).filter_map(|program| Some(program.max_time_scale?.get())).min()
     }

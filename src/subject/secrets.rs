@@ -4,7 +4,7 @@ use super::{Subject, template::Template};
 use crate::record::Secrets;
 
 impl Subject {
-    /// The values that look secret in its environments, arguments, files and manifests.
+    /// The values that look secret in the subject's environments, arguments, files and manifests.
     pub fn secrets(&self) -> Secrets {
         let mut secrets = Secrets::default();
         self.manifests.iter().for_each(|manifest| secrets.add_document(&manifest.body));
@@ -23,9 +23,10 @@ impl Subject {
     }
 }
 
-/// The text around the variables. Each piece is on its own line, and so is hidden on its own.
+/// A template's text without its variables. Each piece is on its own line, so that it is redacted
+/// on its own.
 fn own_text(template: &Template) -> String {
     let text = template.fill(|_| "\n".to_owned());
-    // A value such as `${FOLDER}/token` says where the credential is.
+    // A value such as `${FOLDER}/token` is the path of a credential, and not a secret itself.
     if text.starts_with("\n/") { String::new() } else { text }
 }

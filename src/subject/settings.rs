@@ -13,21 +13,22 @@ use crate::{
 };
 
 /// The flags that connect an autoscaler to its cluster and its cloud.
-const PLUMBING: [&str; 5] =
+const CONNECTION_FLAGS: [&str; 5] =
     ["address", "cloud-config", "cloud-provider", "kubeconfig", "kubernetes"];
 const DISCOVERY: &str = "node-group-auto-discovery";
-/// The built-in operator passes this whatever the ClusterAutoscaler says. An autoscaler that lacks
-/// the setting has no soft taints to turn off.
+/// The flag that turns soft taints off. The built-in operator passes it whatever the
+/// ClusterAutoscaler says. An autoscaler that lacks the setting has no soft taints to turn off.
 const SOFT_TAINTS: &str = "max-bulk-soft-taint-count";
 
-/// What becomes of a scenario's setting with some subject.
+/// What a subject's autoscaler does with one of a scenario's settings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Treatment {
-    Heeded,
-    /// The autoscaler does not act on it, and the verdict is the same.
+    /// The autoscaler acts on the setting.
+    Applied,
+    /// The autoscaler does not act on the setting, which cannot change the verdict.
     Ignored,
-    /// The autoscaler would not act on it, so the scenario cannot run.
-    Lacking,
+    /// The autoscaler would not act on the setting, so the scenario cannot run.
+    Unsupported,
 }
 
 /// A setting under upstream's flag name.
@@ -53,12 +54,12 @@ impl Setting {
         format!("--{}={}", self.name, self.value)
     }
 
-    /// Those that the built-in operator makes of a ClusterAutoscaler's spec.
+    /// The settings that the built-in operator derives from a ClusterAutoscaler's spec.
     pub fn of_cluster_autoscaler(spec: &Value) -> Vec<Self> {
-        let spec = serde_json::from_value(completed(spec.clone())).unwrap_or_default();
+        let spec = serde_json::from_value(with_required_fields(spec.clone())).unwrap_or_default();
         let args = operator::arguments(&spec, None, &Faults::default());
         let is_constant = |name: &str| {
-            PLUMBING.contains(&name) || ["namespace", "v", SOFT_TAINTS].contains(&name)
+            CONNECTION_FLAGS.contains(&name) || ["namespace", "v", SOFT_TAINTS].contains(&name)
         };
         let settings = args.iter().map(|arg| Self::from_arg(arg));
         settings.filter(|setting| !is_constant(&setting.name)).collect()
@@ -70,9 +71,10 @@ impl Setting {
         self.is_discovery() && discovery.is_ok_and(|it| it.is_for(provider.cloud_provider))
     }
 
-    /// Whether the harness or the subject file decides it, so that a scenario's value is ignored.
-    pub fn is_plumbing(&self) -> bool {
-        PLUMBING.contains(&self.name.as_str())
+    /// Whether this flag connects the autoscaler to its cluster or its cloud. The harness or the
+    /// subject file sets such flags, so a scenario's value is ignored.
+    pub fn is_connection_flag(&self) -> bool {
+        CONNECTION_FLAGS.contains(&self.name.as_str())
     }
 
     pub fn is_upstream_flag(&self) -> bool {
@@ -83,13 +85,14 @@ impl Setting {
         self.name == DISCOVERY
     }
 
+    /// Whether the value is a duration, other than a bare `0`.
     pub fn is_timer(&self) -> bool {
         self.value != "0" && duration::parse_go(&self.value).is_ok()
     }
 }
 
 /// Gives a patch of a ClusterAutoscaler's spec the fields that a whole one must have.
-fn completed(mut spec: Value) -> Value {
+fn with_required_fields(mut spec: Value) -> Value {
     let required = [
         ("/scaleDown", "enabled", json!(true)),
         ("/resourceLimits/cores", "min", json!(0)),
@@ -106,20 +109,22 @@ fn completed(mut spec: Value) -> Value {
 }
 
 impl Subject {
-    /// Whether the setting is anybody's, and its value well formed. If not, the scenario is wrong.
+    /// Checks that upstream or the subject knows the setting, and that its value is well formed. An
+    /// error is the scenario's mistake.
     pub fn check_setting(&self, setting: &Setting) -> Result<(), String> {
         let program = self.autoscaler();
         let is_mapped = program.is_some_and(|program| program.flag(&setting.name).is_some());
-        // A program may take other values than the built-in autoscaler does, but for a timer.
-        let is_its_business =
+        // A program may accept other values than the built-in autoscaler does, except in a timer.
+        let is_program_defined =
             is_mapped && !(self.can_shorten(&setting.name) && Flags::has(&setting.name));
-        if is_its_business || setting.is_plumbing() {
+        if is_program_defined || setting.is_connection_flag() {
             return Ok(());
         }
         Support::of(&setting.name, &setting.value).map(drop).map_err(|error| error.to_string())
     }
 
-    /// `has_kind` tells whether the scenario makes objects of a kind.
+    /// What the subject's autoscaler does with this setting. `has_kind` tells whether the scenario
+    /// makes objects of a kind.
     pub fn treatment(
         &self,
         setting: &Setting,
@@ -128,22 +133,25 @@ impl Subject {
     ) -> Treatment {
         let (name, program) = (setting.name.as_str(), self.autoscaler());
         if program.is_some_and(|program| program.flag(name).is_some()) {
-            return Treatment::Heeded;
+            return Treatment::Applied;
         }
-        let ignored_if = |is_idle| if is_idle { Treatment::Ignored } else { Treatment::Lacking };
-        if setting.is_plumbing() || (setting.is_discovery() && !setting.is_discovery_for(provider))
+        let ignored_if =
+            |is_idle| if is_idle { Treatment::Ignored } else { Treatment::Unsupported };
+        if setting.is_connection_flag()
+            || (setting.is_discovery() && !setting.is_discovery_for(provider))
         {
             return Treatment::Ignored;
         }
-        // A malformed value comes from an invalid ClusterAutoscaler, which the operator must refuse.
+        // A malformed value comes from an invalid ClusterAutoscaler, which the operator must
+        // refuse.
         let of_malformed =
             |_| if Flags::has(name) { Support::Implemented } else { Support::Missing };
         match Support::of(name, &setting.value).unwrap_or_else(of_malformed) {
-            Support::Implemented if program.is_none() => Treatment::Heeded,
+            Support::Implemented if program.is_none() => Treatment::Applied,
             Support::Implemented => ignored_if(match name {
                 // Only a scenario about logs depends on it, and a capability covers those.
                 "v" => true,
-                // The priority expander reads its ConfigMap there.
+                // The priority expander reads its ConfigMap from this namespace.
                 "namespace" => !has_kind("ConfigMap"),
                 // Upstream is about to drop this flag, and to scale down always.
                 "scale-down-enabled" => setting.value == "true",
@@ -152,11 +160,11 @@ impl Subject {
             Support::Ignored { unless_kinds } => {
                 ignored_if(!unless_kinds.iter().copied().any(has_kind))
             }
-            Support::Missing => Treatment::Lacking,
+            Support::Missing => Treatment::Unsupported,
         }
     }
 
-    /// Whether this timer follows the scenario's clock.
+    /// Whether the harness can divide this timer setting by the time scale.
     pub fn can_shorten(&self, setting: &str) -> bool {
         let program = self.autoscaler();
         program.is_none_or(|program| {
@@ -182,6 +190,6 @@ mod tests {
     fn an_invalid_cluster_autoscaler_is_left_to_the_operator() {
         let invalid = Setting::new("cores-total", "8:4");
         let treatment = Subject::default().treatment(&invalid, Provider::default(), |_| false);
-        assert_eq!(treatment, Treatment::Heeded);
+        assert_eq!(treatment, Treatment::Applied);
     }
 }

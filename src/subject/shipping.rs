@@ -29,7 +29,7 @@ pub enum Artifact<'a> {
 }
 
 impl Subject {
-    /// What each component of the role is made of. A role that is built in has nothing.
+    /// The artifact of each component of the role. A role that is built in has none.
     pub fn artifacts(&self, role: Role) -> impl Iterator<Item = Artifact<'_>> {
         self.programs_of(role).map(|program| {
             match (&program.image, &program.command, program.deployment.is_some()) {
@@ -45,7 +45,7 @@ impl Subject {
         })
     }
 
-    /// The files on this machine that its commands and arguments name by their whole paths.
+    /// The files on this machine that the subject's commands and arguments name by absolute path.
     pub fn named_files(&self) -> impl Iterator<Item = &Path> {
         let processes = self.programs().filter(|program| program.is_process());
         let words = processes.flat_map(|program| {
@@ -73,12 +73,15 @@ impl Subject {
         self.programs().filter_map(|program| Some(&program.deployment.as_ref()?.0))
     }
 
+    /// The images that the subject file names for programs that run in the cluster.
     pub fn deployed_images(&self) -> impl Iterator<Item = &str> {
         self.programs()
             .filter_map(|program| program.deployment.as_ref().and(program.image.as_deref()))
     }
 
-    /// The engine must have those that it is to run, and those that it is to load into the cluster.
+    /// Checks that the container engine has the images that it is to run. If `loads`, it must also
+    /// have those that will be loaded into the cluster. Also removes containers that dead runs
+    /// left.
     pub async fn check_images(&self, loads: bool) -> Result<(), SubjectError> {
         let local = self.programs().filter(|program| loads || program.deployment.is_none());
         for image in local.filter_map(|program| program.image.as_deref()) {
@@ -88,7 +91,8 @@ impl Subject {
         Ok(())
     }
 
-    /// Each goes with its scenario, unless that failed or was cut short.
+    /// Removes the containers that this run has left. A container is normally removed when its
+    /// scenario ends, unless that removal failed or was cut short.
     pub async fn remove_containers(&self) -> Result<(), SubjectError> {
         if self.programs().any(|program| program.image.is_some() && program.deployment.is_none()) {
             containers::remove_own().await?;
@@ -96,15 +100,17 @@ impl Subject {
         Ok(())
     }
 
+    /// Checks that each of the subject's Deployments exists and is scaled to zero.
     pub async fn check_deployments(&self, kube: &Kube) -> Result<(), SubjectError> {
         for key in self.deployments() {
-            template_of(kube, key).await?;
+            pod_template_of(kube, key).await?;
         }
         Ok(())
     }
 
-    /// Those in the subject's own manifests need not be scaled down by hand.
-    pub(super) fn idle_deployments(&mut self) {
+    /// Sets `replicas: 0` on the programs' Deployments in the subject's own manifests, so that the
+    /// user need not scale them down by hand.
+    pub(super) fn scale_deployments_to_zero(&mut self) {
         let keys: Vec<_> = self.deployments().cloned().collect();
         for manifest in
             self.manifests.iter_mut().filter(|manifest| manifest.object.kind == "Deployment")
@@ -122,8 +128,9 @@ impl Subject {
     }
 }
 
-/// Its own pods would work against the one that a scenario starts.
-pub async fn template_of(kube: &Kube, key: &Key) -> Result<serde_json::Value, SubjectError> {
+/// The pod template of a Deployment, which must be scaled to zero: its own pods would compete with
+/// the pod that a scenario starts.
+pub async fn pod_template_of(kube: &Kube, key: &Key) -> Result<serde_json::Value, SubjectError> {
     let found =
         kube.get::<Deployment>(&Target::new::<Deployment>(&key.namespace, &key.name)).await?;
     let spec = found

@@ -1,6 +1,6 @@
 //! Text with `${VARIABLES}`, which are filled in when a program starts.
 //!
-//! None of them reads the user's environment.
+//! No variable reads the user's environment.
 
 use std::time::Duration;
 
@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use crate::{providers::Provider, time::duration};
 
+/// A `${VARIABLE}` that a subject file can use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Variable {
     Kubeconfig,
@@ -24,7 +25,7 @@ pub enum Variable {
     Folder,
     /// One of the variables that a provider's descriptor lists.
     OfProvider(&'static str),
-    /// A real-world duration, as it passes on the wall.
+    /// `${SCALED:duration}`: a real-world duration, divided by the time scale.
     Scaled(Duration),
 }
 
@@ -42,6 +43,7 @@ const NAMES: [(&str, Variable); 11] = [
     ("FOLDER", Variable::Folder),
 ];
 
+/// Text with variables, kept as pieces of literal text, each with the variable that follows it.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Template(Vec<(String, Option<Variable>)>);
@@ -85,7 +87,7 @@ fn variable(name: &str) -> Result<Variable, String> {
 }
 
 impl Template {
-    /// Its text, if it has no variables.
+    /// The template's text, if it has no variables.
     pub fn literal(&self) -> Option<&str> {
         match &self.0[..] {
             [(text, None)] => Some(text),
@@ -104,7 +106,7 @@ impl Template {
         self.0.iter().any(|(_, used)| *used == Some(variable))
     }
 
-    /// Whether it is a URL on the program's own port, the only kind that the harness will ask.
+    /// Whether this is a URL on the program's own loopback port, the only kind that is probed.
     pub fn is_own_url(&self) -> bool {
         let is_loopback = |start: &str| {
             ["http://127.0.0.1:", "https://127.0.0.1:", "http://localhost:", "https://localhost:"]

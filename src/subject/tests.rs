@@ -84,7 +84,7 @@ fn every_bundled_subject_loads() {
 fn a_subject_keeps_what_it_extends_unless_it_says_otherwise() {
     let heeds_cores = |subject: &Subject| {
         let setting = Setting::new("cores-total", "0:8");
-        subject.treatment(&setting, machine_api::PROVIDER, |_| false) == Treatment::Heeded
+        subject.treatment(&setting, machine_api::PROVIDER, |_| false) == Treatment::Applied
     };
     let plain = upstream("");
     assert_eq!(plain.implementation.as_ref().unwrap().version, "1.20");
@@ -123,7 +123,7 @@ fn only_a_setting_that_nobody_has_is_the_scenarios_mistake() {
     assert!(check(&built_in, upstreams_own, "1m").is_ok());
     let treatment =
         built_in.treatment(&Setting::new(upstreams_own, "1m"), machine_api::PROVIDER, |_| false);
-    assert_eq!(treatment, Treatment::Lacking);
+    assert_eq!(treatment, Treatment::Unsupported);
     assert!(check(&built_in, "own-knob", "1").is_err() && check(&vendor, "own-knob", "1").is_ok());
     assert!(check(&vendor, "scan-intervall", "1s").unwrap_err().contains("'--scan-interval'"));
     assert!(check(&vendor, "scan-interval", "5 minutes").is_err());
@@ -234,4 +234,12 @@ fn components_that_do_not_fit_together_are_refused_at_their_line() {
             .unwrap_or_else(|| panic!("accepted: {components:?}"));
         assert!(found.starts_with(expected), "{components:?}\n=> {found}");
     }
+}
+
+#[test]
+fn a_variable_counts_in_a_providers_arguments_too() {
+    assert!(!upstream("").needs_prometheus());
+    assert!(
+        upstream("  providers: {aws: {args: ['--from=${PROMETHEUS_URL}']}}").needs_prometheus()
+    );
 }

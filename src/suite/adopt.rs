@@ -13,11 +13,14 @@ use super::{
 use crate::{
     cluster::Version,
     input::{manifest::InputError, text::FileError},
-    steps::{Attachment, Row, Step, Vocabulary, Written},
+    steps::{Attachment, Row, Step, Vocabulary, WrittenStep},
 };
 
-/// The steps that the vocabulary lacks are the other runner's. Each gets a stand-in that does nothing
-/// but mark its place, since that runner runs it. The flags say which steps those are.
+/// Converts a scenario that cucumber-rs has parsed. Also returns, for each step, whether the step
+/// belongs to that runner.
+///
+/// A step belongs to the other runner if the vocabulary lacks it. That runner runs it, so here it
+/// gets a stand-in that only marks its place.
 pub fn adopt(
     feature: &gherkin::Feature,
     rule: Option<&gherkin::Rule>,
@@ -55,6 +58,7 @@ pub fn adopt(
     Ok((scenario, is_foreign))
 }
 
+/// Builds one step, or its stand-in if the vocabulary lacks it.
 fn place(
     step: &gherkin::Step,
     source: &Source,
@@ -77,7 +81,7 @@ fn place(
     };
     let built = if vocabulary.defines(&step.value) {
         let read_file = &|path: &str| source.read_beside(path);
-        vocabulary.build(&Written {
+        vocabulary.build(&WrittenStep {
             text: &step.value,
             line,
             attachment: attachment.clone(),

@@ -10,7 +10,7 @@ Each public report has a feature in `features/bugs/`; `plimsoll run --tags @bug:
 | Its scenarios fail … | Tag | Shown by |
 |---|---|---|
 | with a [fault](scenarios.md#showing-that-a-scenario-can-fail) in a built-in component | `@catches:` | `plimsoll prove` |
-| on an older Kubernetes. Of 1.20 that is the HPA controller, on a control plane of 1.25 | `@fails-on-kubernetes:` | `ci/versions`, `ci/old-kubernetes` |
+| on an older Kubernetes. For version 1.20, only the HPA controller is that old, and the rest of the control plane is 1.25 | `@fails-on-kubernetes:` | `ci/versions`, `ci/old-kubernetes` |
 | with a mutation of a simulator's source | `@mutation:` | `ci/thorough` |
 | on the real build that had the bug | | [real-builds.md](real-builds.md#the-bug-reports) |
 
@@ -25,6 +25,7 @@ fn symptom(text: &str) -> String {
     description.split(". ").next().unwrap().trim_end_matches('.').to_owned()
 }
 
+/// Lists the known ways to make the scenarios of a bug fail, for the column "Fails".
 fn ways_to_fail(id: &str, scenarios: &[Scenario]) -> Vec<String> {
     let mut ways = Vec::new();
     for scenario in scenarios {

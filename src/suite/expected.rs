@@ -1,4 +1,4 @@
-//! The list of `--expected-failures`.
+//! The file given to `--expected-failures`, which lists scenarios that are known to fail.
 
 use std::path::Path;
 
@@ -8,7 +8,7 @@ use crate::input::{text, text::FileError};
 #[derive(Default)]
 pub struct ExpectedFailures {
     file: String,
-    /// With their lines.
+    /// Each entry's line number and text. An entry is an id, a `@tag` or a scenario's name.
     entries: Vec<(usize, String)>,
 }
 
@@ -25,16 +25,19 @@ impl ExpectedFailures {
         Ok(Self { file, entries: entries.collect() })
     }
 
-    /// The file and line that list the scenario.
+    /// The `FILE:LINE` of the first entry that lists the scenario, if any does.
     pub fn place_of(&self, scenario: &Scenario) -> Option<String> {
-        let (line, _) = self.entries.iter().find(|(_, entry)| names(entry, scenario))?;
+        let (line, _) = self.entries.iter().find(|(_, entry)| entry_matches(entry, scenario))?;
         Some(format!("{}:{line}", self.file))
     }
 
-    /// The entries that name none of these. One list may serve runs of different folders.
+    /// Warnings for the entries that match none of `scenarios`. They are not errors, because one
+    /// list may serve runs of different folders.
     pub fn idle(&self, scenarios: &[Scenario]) -> impl Iterator<Item = FileError> {
-        let idle =
-            self.entries.iter().filter(|(_, entry)| !scenarios.iter().any(|it| names(entry, it)));
+        let idle = self
+            .entries
+            .iter()
+            .filter(|(_, entry)| !scenarios.iter().any(|it| entry_matches(entry, it)));
         idle.map(|(line, _)| FileError {
             file: self.file.clone(),
             line: Some(*line),
@@ -43,7 +46,8 @@ impl ExpectedFailures {
     }
 }
 
-fn names(entry: &str, scenario: &Scenario) -> bool {
+/// Whether an entry matches the scenario: by name, by `feature: name`, by id or by `@tag`.
+fn entry_matches(entry: &str, scenario: &Scenario) -> bool {
     let in_feature = entry.strip_prefix(&scenario.feature).and_then(|rest| rest.strip_prefix(": "));
     entry == scenario.name
         || in_feature == Some(&scenario.name)

@@ -6,11 +6,11 @@ use crate::steps::InputError;
 
 #[derive(Default)]
 pub struct Keywords {
-    /// The headings that a description follows, and no step.
+    /// The keywords for `Feature` and `Rule`, under which a description may stand but no step.
     pub groupings: Vec<String>,
     /// The headings of backgrounds, scenarios and examples.
     pub headings: Vec<String>,
-    /// In most languages these end in a space.
+    /// The keywords that begin a step. In most languages they end in a space.
     pub steps: Vec<String>,
 }
 
@@ -32,8 +32,8 @@ impl Keywords {
         }
     }
 
-    /// The parser keeps its list of each language's keywords private, so these are the ones that
-    /// it has found in the file.
+    /// Collects the keywords that a parsed file uses. The parser keeps its full list for each
+    /// language private.
     pub fn used_in(feature: &Feature) -> Self {
         let mut all = Self { groupings: vec![feature.keyword.clone()], ..Self::default() };
         all.groupings.extend(feature.rules.iter().map(|rule| rule.keyword.clone()));
@@ -57,11 +57,12 @@ impl Keywords {
     }
 }
 
-/// What the comment `# language: de` says, which may stand anywhere above the first heading.
+/// A file's language, from a comment such as `# language: de` anywhere above the first heading.
 pub struct Language {
     pub is_english: bool,
     pub parser: GherkinEnv,
-    /// The file with that comment blanked, since the parser reads it only on the first line.
+    /// The file's text with the language comment blanked, since the parser accepts that comment
+    /// only on the first line.
     pub text: String,
 }
 

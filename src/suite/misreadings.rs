@@ -1,6 +1,6 @@
 //! Finding what the Gherkin parser would misread in silence, or explain badly.
 //!
-//! It takes a misspelt first step or heading for a description, and drops surplus table cells.
+//! The parser takes a misspelt first step or heading for a description, and drops surplus cells.
 
 use super::keywords::Keywords;
 use crate::{
@@ -8,21 +8,25 @@ use crate::{
     steps::{InputError, Vocabulary},
 };
 
-/// Words one letter from a keyword that begin honest sentences.
+/// Ordinary words that are one letter away from a step keyword, and may begin a description.
 const PROSE: [&str; 12] =
     ["the", "they", "them", "than", "an", "any", "add", "end", "put", "cut", "gives", "ten"];
+/// The delimiters of a doc string.
 pub const FENCES: [&str; 2] = ["\"\"\"", "```"];
 
+/// The part of a feature file that a line is in.
 #[derive(Clone, Copy, PartialEq)]
 enum Place {
     BeforeFeature,
+    /// The lines under a `Feature:` or `Rule:` heading.
     FeatureDescription,
-    /// Under a heading that steps follow.
+    /// The lines under any other heading, before the first step.
     Description,
     Steps,
 }
 
-/// With no keywords, only tables, doc strings and tags are checked.
+/// Checks a feature file line by line. If `keywords` is `None`, because the file's keywords are not
+/// known yet, only tables, doc strings and tags are checked.
 pub fn problems(
     text: &str,
     keywords: Option<&Keywords>,
@@ -64,6 +68,7 @@ pub fn problems(
     problems
 }
 
+/// The part of the file that this line begins, or `None` if the line is not a heading.
 fn place_after_heading(text: &str, keywords: &Keywords) -> Option<Place> {
     let (word, _) = text.split_once(':')?;
     let is_among = |known: &[String]| known.iter().any(|known| known == word);
@@ -71,6 +76,7 @@ fn place_after_heading(text: &str, keywords: &Keywords) -> Option<Place> {
         .or(is_among(&keywords.headings).then_some(Place::Description))
 }
 
+/// Checks one table row. `width` is the number of cells in the table's first row, which sets it.
 fn row_problem(row: &str, width: &mut Option<usize>) -> Option<String> {
     let plain = row.replace("\\\\", "__").replace("\\|", "__").replace("\\n", "__");
     let cells = plain.matches('|').count() - 1;
@@ -88,6 +94,7 @@ fn row_problem(row: &str, width: &mut Option<usize>) -> Option<String> {
     }
 }
 
+/// Checks a line that should be a step or a description, and updates `place`.
 fn text_problem(
     text: &str,
     place: &mut Place,
@@ -138,6 +145,7 @@ fn text_problem(
     None
 }
 
+/// The known word that is closest to `word`, if it is at most `typos` edits away.
 fn nearest<'a>(word: &str, known: &[&'a str], typos: usize) -> Option<&'a str> {
     let distance =
         |candidate: &&str| strsim::osa_distance(&word.to_lowercase(), &candidate.to_lowercase());

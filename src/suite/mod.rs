@@ -1,4 +1,4 @@
-//! From feature files to scenarios that are ready to run. Nothing here touches a cluster.
+//! Reading feature files into scenarios that are ready to run. Nothing here touches a cluster.
 
 #[cfg(test)]
 mod catalogue;
@@ -39,40 +39,46 @@ use crate::{
     world::Needs,
 };
 
+/// A parsed scenario, or one row of an outline, with its steps built and ready to run.
 pub struct Scenario {
     pub file: String,
     /// The line of its heading, or of its row in an outline's examples.
     pub line: usize,
-    /// The lines by which `FILE:LINE` selects it.
+    /// The lines at which a `FILE:LINE` argument selects this scenario.
     pub lines: Vec<usize>,
+    /// The name of the scenario's feature.
     pub feature: String,
-    /// Unique within its feature, and free of line numbers, so that it survives edits.
+    /// The scenario's name. It is unique within its feature and has no line number in it, so that
+    /// it survives edits.
     pub name: String,
-    /// Its own and its feature's, without the `@`.
+    /// The tags of the scenario, its rule and its feature, without the `@`.
     pub tags: Vec<String>,
-    /// The steps of its backgrounds come first.
+    /// The scenario's steps, after those of its backgrounds.
     pub steps: Vec<PlacedStep>,
     pub needs: Needs,
+    /// The faults that must make this scenario fail, from its `@catches:` tags.
     pub catches: Vec<Fault>,
 
-    /// What its failure must show when it catches a fault.
+    /// What the failure must match when the scenario catches a fault, from its `# symptom:`
+    /// comment.
     pub symptom: Option<Regex>,
-    /// What looks like a slip in its Gherkin, and may be meant.
+    /// Likely mistakes in the scenario's Gherkin, which the lint reports as warnings.
     warnings: Vec<InputError>,
 }
 
+/// A step at one place in a feature file. Identical steps share one built [`Step`].
 pub struct PlacedStep {
-    /// With its keyword.
+    /// The step's text, including its keyword.
     pub text: String,
     pub line: usize,
-    /// It is a `Then`, or follows one as `And`.
+    /// Whether the step is a `Then`, or an `And` or `But` that continues one.
     pub is_outcome: bool,
     pub attachment: Attachment,
     pub step: Arc<Step>,
 }
 
 impl Scenario {
-    /// The values of its tags `@kind:value`.
+    /// The value of each of the scenario's tags of the form `@kind:value`.
     pub fn tagged<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a str> {
         self.tags.iter().filter_map(move |tag| tag.strip_prefix(kind)?.strip_prefix(':'))
     }
@@ -95,7 +101,7 @@ impl Scenario {
     }
 }
 
-/// Every scenario of every source, or every problem that they have.
+/// Reads all scenarios of the sources. If any has a problem, returns all problems instead.
 pub fn load(sources: &[Source], vocabulary: &Vocabulary) -> Result<Vec<Scenario>, Vec<FileError>> {
     let (scenarios, problems) = read(sources, vocabulary);
     if problems.is_empty() { Ok(scenarios) } else { Err(problems) }

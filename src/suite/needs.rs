@@ -9,7 +9,8 @@ use crate::{
     world::{Needs, Requirement},
 };
 
-/// `since` is the latest version that the scenario's `@since-kubernetes:` tags name.
+/// Combines the requirements of a scenario's tags and steps. `since` is the latest version that its
+/// `@since-kubernetes:` tags name.
 pub fn gather(tags: &[String], since: Option<Version>, steps: &[PlacedStep]) -> Needs {
     let tagged = |prefix| tags.iter().filter_map(move |tag| tag.strip_prefix(prefix));
     let mut needs = Needs::default();
@@ -28,7 +29,10 @@ pub fn gather(tags: &[String], since: Option<Version>, steps: &[PlacedStep]) -> 
     needs
 }
 
-/// A step cannot note this itself, because one parsed step is shared by all lines that read alike.
+/// Finds the first field in the step's YAML that the simulators do not act on or report.
+///
+/// The step cannot note this itself: the requirement holds a line, and one parsed step is shared by
+/// all lines with the same text.
 fn first_unsimulated_field(placed: &PlacedStep) -> Option<Requirement> {
     placed.step.drafts.iter().find_map(|Draft { kind, body, purpose }| {
         let field = match purpose {

@@ -5,11 +5,12 @@ use cucumber::{
     gherkin::{Feature, Scenario, Span, Step, Table},
 };
 
-use super::placeholders::{ColumnSlip, column_slip};
+use super::placeholders::{ColumnMistake, column_mistake};
 
-/// These limit one file's scenarios, with backgrounds and examples written out.
-const MOST_STEPS: usize = 100_000;
-const MOST_TEXT: usize = 32 << 20;
+/// The most steps that one file may have, with its backgrounds and examples expanded.
+const MAX_STEPS: usize = 100_000;
+/// The most text that one file may have, with its backgrounds and examples expanded.
+const MAX_TEXT_BYTES: usize = 32 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum OutlineError {
@@ -24,13 +25,14 @@ pub enum OutlineError {
     #[error("the examples have no column \"{name}\"; add it, or remove the angle brackets")]
     NoColumn { line: usize, name: String },
     #[error(
-        "with its backgrounds and examples written out, the file passes {MOST_STEPS} steps or \
-         {} MiB here; split it", MOST_TEXT >> 20
+        "with its backgrounds and examples written out, the file passes {MAX_STEPS} steps or \
+         {} MiB here; split it", MAX_TEXT_BYTES >> 20
     )]
     TooLarge(Span),
 }
 
-/// The columns that no step uses, each with the place of its examples. One may just name its rows.
+/// Lists an unused column for each `Examples:` that has one, with the span of those examples. Such
+/// a column is no error, since it may only label the rows.
 pub fn unused_columns(feature: &Feature) -> Result<Vec<(Span, String)>, OutlineError> {
     let of_rules = feature.rules.iter().map(|rule| (&rule.scenarios, &rule.tags[..]));
     let mut unused = Vec::new();
@@ -39,12 +41,14 @@ pub fn unused_columns(feature: &Feature) -> Result<Vec<(Span, String)>, OutlineE
         for outline in outlines {
             for examples in &outline.examples {
                 let span = examples.span;
-                match column_slip(outline, examples, &tags) {
-                    Some(ColumnSlip::Repeated(name)) => {
+                match column_mistake(outline, examples, &tags) {
+                    Some(ColumnMistake::Repeated(name)) => {
                         return Err(OutlineError::RepeatedColumn(span, name));
                     }
-                    Some(ColumnSlip::NoneUsed) => return Err(OutlineError::UnusedExamples(span)),
-                    Some(ColumnSlip::Unused(name)) => unused.push((span, name)),
+                    Some(ColumnMistake::NoneUsed) => {
+                        return Err(OutlineError::UnusedExamples(span));
+                    }
+                    Some(ColumnMistake::Unused(name)) => unused.push((span, name)),
                     None => {}
                 }
             }
@@ -53,14 +57,15 @@ pub fn unused_columns(feature: &Feature) -> Result<Vec<(Span, String)>, OutlineE
     Ok(unused)
 }
 
+/// Replaces each outline with one scenario for each row of its examples.
 pub fn expand(mut feature: Feature) -> Result<Feature, OutlineError> {
     let mut total = Size::default();
     let mut shared = Size::of(feature.background.iter().flat_map(|it| &it.steps), 0);
-    shared.text += feature.name.len() + length(&feature.tags);
+    shared.text += feature.name.len() + total_bytes(&feature.tags);
     feature.scenarios = one_row_each(feature.scenarios, shared, &mut total)?;
     for rule in &mut feature.rules {
         let mut shared = shared.plus(Size::of(rule.background.iter().flat_map(|it| &it.steps), 0));
-        shared.text += rule.name.len() + length(&rule.tags);
+        shared.text += rule.name.len() + total_bytes(&rule.tags);
         rule.scenarios = one_row_each(std::mem::take(&mut rule.scenarios), shared, &mut total)?;
     }
     feature
@@ -68,7 +73,10 @@ pub fn expand(mut feature: Feature) -> Result<Feature, OutlineError> {
         .map_err(|error| OutlineError::NoColumn { line: error.pos.line, name: error.name })
 }
 
-/// cucumber copies all the rows for each row, so it is given outlines of one.
+/// Splits each outline into outlines of one row, and adds their size to `total`. `shared` is the
+/// size that each scenario inherits from its feature and rule.
+///
+/// Without the split, cucumber would copy the whole table for each row.
 fn one_row_each(
     scenarios: Vec<Scenario>,
     shared: Size,
@@ -81,9 +89,9 @@ fn one_row_each(
             let mut own = Size::of(&scenario.steps, widest_cell);
             let texts =
                 [&scenario.name].into_iter().chain(&scenario.description).chain(&scenario.tags);
-            own.text += labels + texts.map(|text| filled(text, widest_cell)).sum::<usize>();
+            own.text += labels + texts.map(|text| filled_bytes(text, widest_cell)).sum::<usize>();
             *total = total.plus(shared).plus(own);
-            let fits = total.steps <= MOST_STEPS && total.text <= MOST_TEXT;
+            let fits = total.steps <= MAX_STEPS && total.text <= MAX_TEXT_BYTES;
             fits.then_some(()).ok_or(OutlineError::TooLarge(scenario.span))
         };
         if all_examples.is_empty() {
@@ -99,7 +107,7 @@ fn one_row_each(
             (examples.name, examples.description) = (None, None);
             for row in &table.rows[1..] {
                 let widest_cell = row.iter().map(String::len).max().unwrap_or(0);
-                count(length(&table.rows[0]) + length(&examples.tags), widest_cell)?;
+                count(total_bytes(&table.rows[0]) + total_bytes(&examples.tags), widest_cell)?;
                 let mut one = examples.clone();
                 one.table = Some(Table { rows: vec![table.rows[0].clone(), row.clone()], ..table });
                 split.push(Scenario { examples: vec![one], ..scenario.clone() });
@@ -109,6 +117,7 @@ fn one_row_each(
     Ok(split)
 }
 
+/// The size of expanded scenarios: their number of steps, and their text in bytes.
 #[derive(Clone, Copy, Default)]
 struct Size {
     steps: usize,
@@ -120,7 +129,7 @@ impl Size {
         let size = |step: &Step| {
             let cells = step.table.iter().flat_map(|table| table.rows.iter().flatten());
             let texts = [&step.value].into_iter().chain(&step.docstring).chain(cells);
-            Self { steps: 1, text: texts.map(|text| filled(text, widest_cell)).sum() }
+            Self { steps: 1, text: texts.map(|text| filled_bytes(text, widest_cell)).sum() }
         };
         steps.into_iter().map(size).fold(Self::default(), Self::plus)
     }
@@ -131,10 +140,10 @@ impl Size {
 }
 
 /// The most memory that a text takes with its placeholders filled in.
-fn filled(text: &str, widest_cell: usize) -> usize {
+fn filled_bytes(text: &str, widest_cell: usize) -> usize {
     size_of::<String>() + text.len() + text.matches('<').count() * widest_cell
 }
 
-fn length(texts: &[String]) -> usize {
-    texts.iter().map(|text| filled(text, 0)).sum()
+fn total_bytes(texts: &[String]) -> usize {
+    texts.iter().map(|text| filled_bytes(text, 0)).sum()
 }

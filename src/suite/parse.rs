@@ -22,10 +22,13 @@ use crate::{
     steps::{Attachment, InputError, Row},
 };
 
+/// The error for an action that is written as a `Then` step.
 pub const ACTS_UNDER_THEN: &str = "this step acts and checks nothing; begin it with `When`";
+/// The word that begins a `# symptom: REGEX` comment.
 const SYMPTOM: &str = "symptom";
-/// The size of the largest cluster that Kubernetes supports.
-const MOST_MACHINES: u32 = 5_000;
+/// The most nodes and spare hosts that a scenario may begin with. It is the size of the largest
+/// cluster that Kubernetes supports.
+const MAX_MACHINES: u32 = 5_000;
 
 /// Returns the scenarios that could be read whole, and the errors of the others.
 pub fn scenarios(
@@ -97,14 +100,16 @@ fn gherkin(source: &Source, cache: &StepCache<'_>) -> Result<Feature, Vec<InputE
     Ok(feature)
 }
 
+/// Builds the scenarios of one parsed file, and collects their errors.
 struct Reader<'a, 'v> {
     source: &'a Source,
     cache: &'a mut StepCache<'v>,
     lines: Vec<&'a str>,
+    /// The byte offset at which each line begins.
     line_starts: Vec<usize>,
-    /// The line of the last row that has become a scenario, by the line of its examples.
+    /// The line of the last row that has become a scenario, keyed by the line of its `Examples:`.
     rows_read: HashMap<usize, usize>,
-    /// A column that no step uses, by the line of its examples.
+    /// A column that no step uses, keyed by the line of its `Examples:`.
     unused_columns: HashMap<usize, String>,
     errors: Vec<InputError>,
 }
@@ -174,8 +179,8 @@ impl<'a> Reader<'a, '_> {
             .filter_map(|version| version.parse().map_err(|error| self.error(line, error)).ok())
             .max();
         let needs = super::needs::gather(&tags, since, &steps);
-        if needs.first_nodes.saturating_add(needs.spare_hosts) > MOST_MACHINES {
-            self.error(line, format!("this scenario begins with more than {MOST_MACHINES} nodes and spare hosts; use fewer"));
+        if needs.first_nodes.saturating_add(needs.spare_hosts) > MAX_MACHINES {
+            self.error(line, format!("this scenario begins with more than {MAX_MACHINES} nodes and spare hosts; use fewer"));
         }
 
         let mut name =
@@ -208,7 +213,8 @@ impl<'a> Reader<'a, '_> {
         }
     }
 
-    /// The parser's own position for a row miscounts where comments stand between rows.
+    /// Returns the line of the next row of the `Examples:` at line `examples`. The parser's own
+    /// position for a row is wrong when comments stand between rows.
     fn next_row(&mut self, examples: usize) -> Option<usize> {
         let row_after =
             |line| Some(self.lines_after(line).find(|(_, text)| text.starts_with('|'))?.0);
@@ -218,7 +224,7 @@ impl<'a> Reader<'a, '_> {
         Some(row)
     }
 
-    /// From a comment right under the scenario's heading.
+    /// Reads the `# symptom: REGEX` comment right under the scenario's heading, if there is one.
     fn symptom(&mut self, heading: usize) -> Option<Regex> {
         let mut comments = self.lines_after(heading).take_while(|(_, text)| text.starts_with('#'));
         let (line, word, pattern) = comments.find_map(|(line, text)| {
@@ -240,7 +246,7 @@ impl<'a> Reader<'a, '_> {
         let line = self.line_of(step.span);
         if self.cache.is_full() {
             return None;
-        } else if let Some(problem) = placeholders::stray(step, columns) {
+        } else if let Some(problem) = placeholders::unfilled_placeholder(step, columns) {
             self.error(line, problem);
             return None;
         }
@@ -297,6 +303,7 @@ impl<'a> Reader<'a, '_> {
         self.line_starts.partition_point(|start| *start <= span.start)
     }
 
+    /// The trimmed lines after `line`, each with its number.
     fn lines_after(&self, line: usize) -> impl Iterator<Item = (usize, &'a str)> {
         (line + 1..).zip(self.lines.iter().skip(line).map(|text| text.trim()))
     }
@@ -306,8 +313,10 @@ impl<'a> Reader<'a, '_> {
     }
 }
 
-/// The parser keeps the opening line, does not dedent if a media type stands on it, and leaves
-/// an escaped fence escaped.
+/// Returns a doc string's content, dedented and unescaped. `opening` is its opening line.
+///
+/// The parser keeps the opening line, does not dedent if a media type stands on it, and leaves an
+/// escaped fence escaped.
 pub(super) fn doc_string_body(text: &str, opening: &str) -> Result<String, &'static str> {
     let (fence, media_type) = opening.split_at(misreadings::FENCES[0].len());
     if !media_type.trim().chars().all(|it| it.is_alphanumeric() || "/+-.".contains(it)) {

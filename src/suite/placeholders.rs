@@ -1,4 +1,4 @@
-//! Placeholders that nothing fills in, and columns of examples that fill in nothing.
+//! Finding `<placeholders>` that nothing fills in, and columns of `Examples:` that nothing uses.
 
 use std::sync::LazyLock;
 
@@ -7,15 +7,18 @@ use regex::Regex;
 
 use crate::input::cells::repeated;
 
-/// Go and kubectl print these, so a step may well look for them.
+/// Words that Go and kubectl print in angle brackets. A step may look for `<nil>`, so these are not
+/// taken for placeholders.
 const PRINTED: [&str; 4] = ["nil", "none", "unknown", "invalid"];
 
-/// The first group takes in the opening of a regular expression's named group.
+/// Matches `<name>`. Group 1 matches if the bracket is escaped or opens a named group of a regular
+/// expression, and group 3 is the name.
 static PLACEHOLDER: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"(\?P?|\\)?<( *)([\w-]+(?: [\w-]+)*)( *)>").ok());
 
-/// What is wrong with a step whose outline, if it has one, has been filled in from `columns`.
-pub fn stray(step: &Step, columns: &[String]) -> Option<String> {
+/// Describes the first placeholder that is left unfilled in a step. `columns` is the header of the
+/// step's examples, and is empty outside an outline.
+pub fn unfilled_placeholder(step: &Step, columns: &[String]) -> Option<String> {
     let cells = step.table.iter().flat_map(|table| table.rows.iter().flatten());
     let plain = [&step.value].into_iter().chain(cells).map(|text| (text, false));
     let mut texts = plain.chain(step.docstring.iter().map(|text| (text, true)));
@@ -32,36 +35,40 @@ pub fn stray(step: &Step, columns: &[String]) -> Option<String> {
             // In YAML, markup and prose may hold angle brackets, so only a whole value counts.
             let before = text[..whole.start()].trim_end_matches([' ', '"', '\'']);
             let after = text[whole.end()..].trim_start_matches([' ', '"', '\'']);
-            let is_value = !is_yaml
+            let is_label_value = !is_yaml
                 || before.ends_with([':', '-', '[', '{', ','])
                     && after.starts_with(['\n', ',', '}', ']', ':']);
             let is_word = whole.len() == name.len() + "<>".len() && !name.contains(' ');
-            (columns.is_empty() && is_value && is_word && !PRINTED.contains(&name)).then(|| {
-                format!(
-                    "nothing fills in <{name}>, since only an outline's own steps take values \
+            (columns.is_empty() && is_label_value && is_word && !PRINTED.contains(&name)).then(
+                || {
+                    format!(
+                        "nothing fills in <{name}>, since only an outline's own steps take values \
                      from `Examples:`; write the value, or `\\x3c` for a bracket in a regular \
                      expression"
-                )
-            })
+                    )
+                },
+            )
         })
     })
 }
 
-pub enum ColumnSlip {
+/// A mistake in the columns of an outline's examples.
+pub enum ColumnMistake {
     Repeated(String),
     NoneUsed,
     Unused(String),
 }
 
-/// `shared_tags` are those of the outline's feature and rule.
-pub fn column_slip(
+/// Finds a repeated or unused column. `shared_tags` are the tags of the outline's feature and rule,
+/// which may use a column too.
+pub fn column_mistake(
     outline: &Scenario,
     examples: &Examples,
     shared_tags: &[String],
-) -> Option<ColumnSlip> {
+) -> Option<ColumnMistake> {
     let [columns, _, ..] = &examples.table.as_ref()?.rows[..] else { return None };
     if let Some(column) = repeated(columns.iter().map(String::as_str)) {
-        return Some(ColumnSlip::Repeated(column.to_owned()));
+        return Some(ColumnMistake::Repeated(column.to_owned()));
     }
     let of_steps = outline.steps.iter().flat_map(|step| {
         let cells = step.table.iter().flat_map(|table| table.rows.iter().flatten());
@@ -71,7 +78,7 @@ pub fn column_slip(
     let text: String = of_steps.chain(tags).chain([&outline.name]).map(String::as_str).collect();
     let unused: Vec<_> = columns.iter().filter(|it| !text.contains(&format!("<{it}>"))).collect();
     match unused.first()? {
-        _ if unused.len() == columns.len() => Some(ColumnSlip::NoneUsed),
-        column => Some(ColumnSlip::Unused((*column).clone())),
+        _ if unused.len() == columns.len() => Some(ColumnMistake::NoneUsed),
+        column => Some(ColumnMistake::Unused((*column).clone())),
     }
 }

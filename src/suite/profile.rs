@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use super::Scenario;
 use crate::input::text::FileError;
 
-/// A report names a scenario by its id, and counts it under the core or under capabilities.
+/// Checks that ids are unique, and that each scenario of a profile has one `@id:` and either
+/// `@core` or `@requires:`. A report names a scenario by its id, and counts it under the core or
+/// under capabilities.
 pub fn problems(scenarios: &[Scenario]) -> Vec<FileError> {
     let (mut problems, mut owners) = (Vec::new(), HashMap::new());
     for scenario in scenarios {

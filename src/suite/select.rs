@@ -23,7 +23,8 @@ fn tag_expression(text: &str) -> Result<TagOperation, &'static str> {
 }
 
 impl Selection {
-    pub fn is_narrow(&self) -> bool {
+    /// Whether `--tags` or `--name` was given.
+    pub fn has_filter(&self) -> bool {
         self.tags.is_some() || self.name.is_some()
     }
 
@@ -33,7 +34,8 @@ impl Selection {
     }
 }
 
-/// Those that `FILE:LINE` names, or all if no line is given.
+/// Keeps the scenarios that `FILE:LINE` selects, or all if no line is given. A line that selects no
+/// scenario is an error.
 pub(super) fn at_lines(
     mut scenarios: Vec<Scenario>,
     lines: &[usize],

@@ -1,4 +1,4 @@
-//! Sharing scenarios out among machines.
+//! Splitting a run's scenarios into shards, to run on several machines.
 
 use std::{cmp::Reverse, fmt, str::FromStr};
 
@@ -6,25 +6,27 @@ use serde::{Deserialize, Serialize};
 
 use super::Scenario;
 
-const MOST_SHARDS: usize = 1000;
-/// A step that waits on the wall takes about this many times as long as one that does not.
+const MAX_SHARDS: usize = 1000;
+/// Roughly how many times longer a step takes if its scenario needs the wall clock.
 const WALL_CLOCK_WEIGHT: usize = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shard {
-    /// From 1.
+    /// The shard's number, counted from 1.
     pub index: usize,
     pub count: usize,
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("write it like 1/3: the shards count from 1, and there are at most {MOST_SHARDS}")]
+#[error("write it like 1/3: the shards count from 1, and there are at most {MAX_SHARDS}")]
 pub struct ShardError;
 
 impl Shard {
+    /// The single shard of a run that is not split.
     pub const WHOLE: Self = Self { index: 1, count: 1 };
 
-    /// The shard of each scenario. It depends on their names and steps, and not on their order.
+    /// Returns the shard number of each scenario. The result depends on the scenarios' names and
+    /// steps, and not on their order.
     pub fn assign<'a>(self, scenarios: impl Iterator<Item = &'a Scenario>) -> Vec<usize> {
         let weighed = scenarios.map(|scenario| {
             let weight = if scenario.needs.needs_wall_clock() { WALL_CLOCK_WEIGHT } else { 1 };
@@ -34,7 +36,8 @@ impl Shard {
     }
 }
 
-/// The heaviest that is left goes to the shard that has least.
+/// Assigns items to `count` shards, heaviest first, each to the shard with the least load so far.
+/// An item is a weight and a key that breaks ties.
 fn balance(items: &[(usize, impl Ord)], count: usize) -> Vec<usize> {
     let mut order: Vec<_> = (0..items.len()).collect();
     order.sort_by_key(|index| (Reverse(items[*index].0), &items[*index].1));
@@ -56,7 +59,7 @@ impl FromStr for Shard {
             Some(Self { index: index.parse().ok()?, count: count.parse().ok()? })
         };
         read()
-            .filter(|it| (1..=it.count).contains(&it.index) && it.count <= MOST_SHARDS)
+            .filter(|it| (1..=it.count).contains(&it.index) && it.count <= MAX_SHARDS)
             .ok_or(ShardError)
     }
 }

@@ -11,17 +11,20 @@ use include_dir::{Dir, File, include_dir};
 use crate::input::{text, text::FileError};
 
 static BUNDLED: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/features");
+/// The folder that is searched by default, which also prefixes the names of bundled files.
 const LOCAL: &str = "features";
 
+/// One feature file.
 pub struct Source {
-    /// As shown to the user.
+    /// The file's path, as shown to the user.
     pub name: String,
     pub text: String,
-    /// The scenarios that are wanted of it. With none, all are.
+    /// The lines given as `FILE:LINE`, which select scenarios. If it is empty, all are selected.
     pub lines: Vec<usize>,
     folder: Folder,
 }
 
+/// The folder of a feature file, on disk or in the bundled suite.
 enum Folder {
     Disk(PathBuf),
     Bundled(&'static Path),
@@ -46,7 +49,8 @@ impl Source {
         }
     }
 
-    fn want_too(&mut self, lines: &[usize]) {
+    /// Adds `lines` to the selection. An empty list, on either side, selects the whole file.
+    fn select_lines(&mut self, lines: &[usize]) {
         if self.lines.is_empty() || lines.is_empty() {
             self.lines.clear()
         } else {
@@ -61,6 +65,7 @@ impl Source {
         }
     }
 
+    /// Reads a file, given its path relative to this feature's folder.
     pub fn read_beside(&self, path: &str) -> io::Result<String> {
         match &self.folder {
             Folder::Disk(folder) => text::read(&folder.join(path)),
@@ -71,15 +76,17 @@ impl Source {
     }
 }
 
+/// The feature files of a run.
 pub struct Sources {
     pub files: Vec<Source>,
-    /// What to call them.
+    /// Where the files came from, for messages: their paths, or "the bundled suite".
     pub origin: String,
     pub is_bundled: bool,
 }
 
 impl Sources {
-    /// The features under `paths`. With no path: `./features`, else the bundled suite.
+    /// Finds the features under `paths`. With no path, it reads `./features` if that exists, and
+    /// otherwise the bundled suite.
     pub fn find(paths: &[PathBuf]) -> Result<Self, FileError> {
         let local = [Path::new(".").join(LOCAL)];
         let origin = match paths {
@@ -100,7 +107,7 @@ impl Sources {
         Ok(Self { files, origin, is_bundled: false })
     }
 
-    /// Those of the bundled suite under `paths`, or all.
+    /// Finds the bundled features under `paths`, or all of them if there is no path.
     pub fn bundled(paths: &[PathBuf]) -> Result<Self, FileError> {
         let features = bundled_files().into_iter().filter(|file| is_feature(file.path()));
         let mut files: Vec<_> =
@@ -119,7 +126,7 @@ impl Sources {
             }
             for (source, is_wanted) in named {
                 if std::mem::replace(is_wanted, true) {
-                    source.want_too(&lines)
+                    source.select_lines(&lines)
                 } else {
                     source.lines.clone_from(&lines)
                 }
@@ -142,7 +149,7 @@ fn problem(path: &Path, message: String) -> FileError {
     FileError { file: path.display().to_string(), line: None, message }
 }
 
-/// `FILE:LINE`, or `FILE:LINE:LINE`.
+/// Splits `FILE:LINE` or `FILE:LINE:LINE` into the file and its lines.
 fn split_lines(path: &Path) -> (&Path, Vec<usize>) {
     let (Some(mut file), mut lines) = (path.to_str(), Vec::new()) else {
         return (path, Vec::new());
@@ -160,7 +167,8 @@ fn is_feature(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("feature"))
 }
 
-/// `visited` has the index in `found` of each file.
+/// Adds the file at `path`, or the features under it, to `found`. `visited` maps each canonical
+/// path to its index in `found`, or to `None` for a folder.
 fn collect(
     path: &Path,
     lines: &[usize],
@@ -169,9 +177,9 @@ fn collect(
 ) -> Result<(), FileError> {
     let problem = |error: io::Error| problem(path, format!("could not be read: {error}"));
     let real = path.canonicalize().map_err(problem)?;
-    // A file named twice runs once, and a link to a parent folder ends here.
+    // A file that is named twice runs once, and a symlink to a parent folder does not loop.
     if let Some(known) = visited.get(&real) {
-        known.iter().for_each(|index| found[*index].want_too(lines));
+        known.iter().for_each(|index| found[*index].select_lines(lines));
         return Ok(());
     }
     visited.insert(real, (!path.is_dir()).then_some(found.len()));
@@ -186,7 +194,7 @@ fn collect(
         fs::read_dir(path).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut entries: Vec<PathBuf> = entries.map_err(problem)?;
     entries.sort();
-    // Editors and archivers leave hidden files with the same ending.
+    // Editors and archivers leave hidden files that also end in `.feature`.
     entries.retain(|entry| {
         (entry.is_dir() || is_feature(entry))
             && entry.file_name().is_some_and(|name| !name.to_string_lossy().starts_with('.'))

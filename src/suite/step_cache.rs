@@ -1,6 +1,7 @@
-//! The steps that have been built so far, which scenarios share, and a limit on their memory.
+//! A cache of built steps, which scenarios share, and a limit on the memory that they take.
 //!
-//! Ranges, aliases, outlines and manifests all let a few bytes stand for a great many.
+//! The limit is needed because ranges, YAML aliases, outlines and manifests can all expand a small
+//! file enormously.
 
 use std::{
     cell::RefCell,
@@ -13,24 +14,28 @@ use std::{
 use serde_json::Value;
 
 use super::Source;
-use crate::steps::{Attachment, InputError, Step, Vocabulary, Written};
+use crate::steps::{Attachment, InputError, Step, Vocabulary, WrittenStep};
 
-/// A suite may take this much memory, and [`GROWTH`] times the size of its files on top.
-const ALLOWANCE: usize = 128 << 20;
+/// The memory that any suite may take, however small its files are.
+const BASE_BUDGET_BYTES: usize = 128 << 20;
+/// The further memory that a suite may take, in bytes for each byte of its files.
 const GROWTH: usize = 100;
-/// This is roughly what a YAML value takes once it has been read.
+/// The approximate memory that one parsed YAML value takes.
 const VALUE_BYTES: usize = 200;
-/// A shared step takes no more memory, but the lint takes time over its names in each scenario.
+/// The charge for each fact of a step that is reused. A shared step takes no more memory, but the
+/// lint spends time on its names in each scenario.
 const REUSE_BYTES: usize = 20;
 
 pub struct StepCache<'a> {
     pub vocabulary: &'a Vocabulary,
-    /// The folder is in the key because a step may name a file beside its feature.
+    /// The built steps, keyed by folder, text and attachment. The folder is in the key because a
+    /// step may name a file beside its feature.
     steps: HashMap<(PathBuf, String, Attachment), Arc<Step>>,
-    /// The hashes of the manifest files, each of which earns its growth once.
+    /// The hashes of the manifest files read so far, so that each adds to the budget only once.
     files: HashSet<u64>,
     hasher: RandomState,
-    room: Option<usize>,
+    /// The bytes left in the budget, or `None` once it has been exceeded.
+    budget: Option<usize>,
 }
 
 impl<'a> StepCache<'a> {
@@ -41,15 +46,16 @@ impl<'a> StepCache<'a> {
             steps: HashMap::new(),
             files: HashSet::new(),
             hasher: RandomState::new(),
-            room: Some(ALLOWANCE + GROWTH * input),
+            budget: Some(BASE_BUDGET_BYTES + GROWTH * input),
         }
     }
 
-    /// Once it is full, reading on would only take time.
+    /// Whether the memory budget has been exceeded, after which callers stop reading.
     pub fn is_full(&self) -> bool {
-        self.room.is_none()
+        self.budget.is_none()
     }
 
+    /// Returns the cached step or builds it, and charges it to the budget.
     pub fn step(
         &mut self,
         source: &Source,
@@ -57,10 +63,13 @@ impl<'a> StepCache<'a> {
         line: usize,
         attachment: &Attachment,
     ) -> Result<Arc<Step>, InputError> {
-        self.take(line, size_of::<super::PlacedStep>() + text.len() + length(attachment))?;
+        self.charge(
+            line,
+            size_of::<super::PlacedStep>() + text.len() + attachment_bytes(attachment),
+        )?;
         let key = (source.folder().to_owned(), text.to_owned(), attachment.clone());
         if let Some(step) = self.steps.get(&key).cloned() {
-            return self.take(line, step.facts.len() * REUSE_BYTES).map(|()| step);
+            return self.charge(line, step.facts.len() * REUSE_BYTES).map(|()| step);
         }
         let read = RefCell::new(Vec::new());
         let read_file = |path: &str| {
@@ -68,35 +77,38 @@ impl<'a> StepCache<'a> {
                 read.borrow_mut().push((self.hasher.hash_one(text), text.len()));
             })
         };
-        let written = Written { text, line, attachment: attachment.clone(), read_file: &read_file };
+        let written =
+            WrittenStep { text, line, attachment: attachment.clone(), read_file: &read_file };
         let step = Arc::new(self.vocabulary.build(&written)?);
         for (_, length) in read.take().into_iter().filter(|(hash, _)| self.files.insert(*hash)) {
-            self.room = self.room.map(|room| room + GROWTH * length);
+            self.budget = self.budget.map(|budget| budget + GROWTH * length);
         }
         // A step keeps its YAML both to run and for the lint.
-        let yaml: usize = step.drafts.iter().map(|draft| 2 * size(&draft.body)).sum();
-        self.take(line, step.table_size + yaml + step.facts.len() * VALUE_BYTES)?;
-        // Settings keep their lines, and only a table's lines are in the key.
+        let yaml: usize = step.drafts.iter().map(|draft| 2 * value_bytes(&draft.body)).sum();
+        self.charge(line, step.table_size + yaml + step.facts.len() * VALUE_BYTES)?;
+        // A step with settings stores their line numbers, so it can be shared only if the key has
+        // those lines too, which is so for a table.
         if step.needs.settings().next().is_none() || matches!(attachment, Attachment::Table(_)) {
             self.steps.insert(key, step.clone());
         }
         Ok(step)
     }
 
-    fn take(&mut self, line: usize, bytes: usize) -> Result<(), InputError> {
-        self.room = self.room.and_then(|room| room.checked_sub(bytes));
-        self.room.map(drop).ok_or_else(|| InputError {
+    /// Subtracts `bytes` from the budget. Exceeding the budget is an error at `line`.
+    fn charge(&mut self, line: usize, bytes: usize) -> Result<(), InputError> {
+        self.budget = self.budget.and_then(|budget| budget.checked_sub(bytes));
+        self.budget.map(drop).ok_or_else(|| InputError {
             line,
             message: format!(
                 "with their ranges, examples and aliases written out, the features pass {} MiB and \
                  {GROWTH} times their own size here; use fewer rows, or run fewer files at once",
-                ALLOWANCE >> 20
+                BASE_BUDGET_BYTES >> 20
             ),
         })
     }
 }
 
-fn length(attachment: &Attachment) -> usize {
+fn attachment_bytes(attachment: &Attachment) -> usize {
     match attachment {
         Attachment::None => 0,
         Attachment::Table(rows) => {
@@ -106,12 +118,14 @@ fn length(attachment: &Attachment) -> usize {
     }
 }
 
-fn size(value: &Value) -> usize {
+fn value_bytes(value: &Value) -> usize {
     VALUE_BYTES
         + match value {
             Value::String(text) => text.len(),
-            Value::Array(items) => items.iter().map(size).sum(),
-            Value::Object(fields) => fields.iter().map(|(key, it)| key.len() + size(it)).sum(),
+            Value::Array(items) => items.iter().map(value_bytes).sum(),
+            Value::Object(fields) => {
+                fields.iter().map(|(key, it)| key.len() + value_bytes(it)).sum()
+            }
             _ => 0,
         }
 }

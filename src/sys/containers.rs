@@ -15,8 +15,9 @@ use testcontainers::{
 
 use crate::sys::owner;
 
-const OWNER: &str = "plimsoll.dev/owner";
-const ENGINE_LIMIT: Duration = Duration::from_secs(10);
+/// The label that names the run which started a container.
+const OWNER_LABEL: &str = "plimsoll.dev/owner";
+const ENGINE_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, thiserror::Error)]
 pub enum EngineError {
@@ -30,17 +31,18 @@ pub enum EngineError {
     Start(#[from] testcontainers::TestcontainersError),
 }
 
+/// Connects to the Docker engine, and checks that it answers.
 pub async fn engine() -> Result<Docker, EngineError> {
     let engine =
         docker_client_instance().await.map_err(|error| EngineError::Absent(error.into()))?;
-    match tokio::time::timeout(ENGINE_LIMIT, engine.ping()).await {
+    match tokio::time::timeout(ENGINE_TIMEOUT, engine.ping()).await {
         Ok(Ok(_)) => Ok(engine),
         Ok(Err(error)) => Err(EngineError::Absent(error.into())),
         Err(late) => Err(EngineError::Absent(late.into())),
     }
 }
 
-/// Nothing is pulled: a misspelt name would fetch a stranger's image.
+/// Inspects a local image. Nothing is pulled: a misspelt name would fetch a stranger's image.
 pub async fn inspect(image: &str) -> Result<ImageInspect, EngineError> {
     let (name, tag) = split_tag(image);
     match engine().await?.inspect_image(&format!("{name}:{tag}")).await {
@@ -51,35 +53,38 @@ pub async fn inspect(image: &str) -> Result<ImageInspect, EngineError> {
     }
 }
 
+/// Turns `NAME[:TAG]` into an image for testcontainers. The default tag is `latest`.
 pub fn image(image: &str) -> GenericImage {
     let (name, tag) = split_tag(image);
     GenericImage::new(name, tag)
 }
 
-/// So that [`sweep`] finds it, if this run is killed.
+/// Labels a container with this run as its owner, so that [`sweep`] finds it if the run is killed.
 pub fn owned(image: GenericImage) -> ContainerRequest<GenericImage> {
-    image.with_label(OWNER, owner::own())
+    image.with_label(OWNER_LABEL, owner::own())
 }
 
 /// Removes the containers of runs that are gone, and returns how many there were.
 pub async fn sweep() -> Result<usize, EngineError> {
-    // One that has ended, and whose run is unknown, is from before a reboot.
+    // A container that has exited, and whose run is unknown, is taken to be from before a reboot.
     remove_where(|owner, has_ended| owner::is_gone(owner).unwrap_or(has_ended)).await
 }
 
+/// Removes the containers of this run, and returns how many there were.
 pub async fn remove_own() -> Result<usize, EngineError> {
     remove_where(|owner, _| owner == owner::own()).await
 }
 
-async fn remove_where(is_due: impl Fn(&str, bool) -> bool) -> Result<usize, EngineError> {
-    let (engine, filters) = (engine().await?, HashMap::from([("label", vec![OWNER])]));
+/// Removes each container for which `should_remove(owner, has_ended)` holds, and counts them.
+async fn remove_where(should_remove: impl Fn(&str, bool) -> bool) -> Result<usize, EngineError> {
+    let (engine, filters) = (engine().await?, HashMap::from([("label", vec![OWNER_LABEL])]));
     let options = ListContainersOptionsBuilder::new().all(true).filters(&filters).build();
     let mut removed = 0;
     for container in engine.list_containers(Some(options)).await? {
-        let owner = container.labels.as_ref().and_then(|labels| labels.get(OWNER));
+        let owner = container.labels.as_ref().and_then(|labels| labels.get(OWNER_LABEL));
         let has_ended = container.state.is_some_and(|state| state.to_string() == "exited");
         if let Some(id) =
-            container.id.filter(|_| owner.is_some_and(|owner| is_due(owner, has_ended)))
+            container.id.filter(|_| owner.is_some_and(|owner| should_remove(owner, has_ended)))
         {
             match engine
                 .remove_container(

@@ -2,7 +2,7 @@
 
 use std::{error::Error, fmt, sync::Arc};
 
-/// The error and its causes on one line.
+/// Formats the error and its causes on one line.
 pub fn describe(error: &dyn Error) -> String {
     let mut text = error.to_string();
     for cause in std::iter::successors(error.source(), |&cause| cause.source()) {
@@ -15,8 +15,8 @@ pub fn describe(error: &dyn Error) -> String {
     text
 }
 
-/// A failure of the harness itself, of any type. It stands for the error that it holds, so that
-/// error's causes are its own.
+/// An error of the harness itself, of any type. The wrapper is transparent: its message and its
+/// causes are those of the error that it holds.
 #[derive(Clone, Debug)]
 pub struct HarnessError(Arc<dyn Error + Send + Sync>);
 

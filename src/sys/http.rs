@@ -14,23 +14,28 @@ use hyper_util::{
     rt::{TokioExecutor, TokioIo},
     service::TowerToHyperService,
 };
-use rustls::{ServerConfig, crypto::CryptoProvider, pki_types::CertificateDer};
+use rustls::{
+    ClientConfig, NamedGroup, RootCertStore, ServerConfig, crypto::CryptoProvider,
+    pki_types::CertificateDer,
+};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
 
 use crate::time::timeouts::HTTP_REQUEST;
 
-/// An extension of each request whose client has proved that this certificate is its own.
+/// The TLS certificate with which a client has authenticated, attached to each of its requests as
+/// an extension.
 #[derive(Clone)]
 pub struct ClientCertificate(pub CertificateDer<'static>);
 
+/// A bound TCP listener that is ready to serve HTTP or to forward connections.
 pub struct Server {
     listener: TcpListener,
     pub address: SocketAddr,
 }
 
 impl Server {
-    /// Takes a free port on loopback.
+    /// Binds a free port on loopback.
     pub async fn bind() -> io::Result<Self> {
         Self::bind_to((Ipv4Addr::LOCALHOST, 0).into()).await
     }
@@ -40,17 +45,17 @@ impl Server {
         Ok(Self { address: listener.local_addr()?, listener })
     }
 
-    /// Serves every connection within this one future. Dropping it thus closes them all, and a
-    /// handler's panic reaches whoever runs it.
+    /// Serves HTTP/1, with all connections inside this one future. Dropping the future thus closes
+    /// them all, and a handler's panic reaches whoever polls it.
     pub async fn serve(
         self,
         routes: Router,
         tls: Option<Arc<ServerConfig>>,
     ) -> io::Result<Infallible> {
-        self.accept(move |stream| converse(stream, routes.clone(), tls.clone())).await
+        self.accept(move |stream| handle_connection(stream, routes.clone(), tls.clone())).await
     }
 
-    /// Without TLS, as gRPC clients expect on loopback.
+    /// Serves HTTP/2 without TLS, as gRPC clients expect on loopback.
     pub async fn serve_http2(self, routes: Router) -> io::Result<Infallible> {
         self.accept(move |stream| {
             let service = TowerToHyperService::new(routes.clone());
@@ -61,7 +66,7 @@ impl Server {
         .await
     }
 
-    /// Passes each connection on, whatever it speaks.
+    /// Forwards each TCP connection to `address`, whatever its protocol.
     pub async fn forward_to(self, address: SocketAddr) -> io::Result<Infallible> {
         self.accept(move |mut stream| async move {
             if let Ok(mut onward) = TcpStream::connect(address).await {
@@ -74,7 +79,7 @@ impl Server {
 
     async fn accept<F: Future<Output = ()>>(
         self,
-        converse: impl Fn(TcpStream) -> F,
+        handle_connection: impl Fn(TcpStream) -> F,
     ) -> io::Result<Infallible> {
         let mut connections = FuturesUnordered::new();
         loop {
@@ -82,7 +87,7 @@ impl Server {
                 accepted = self.listener.accept() => match accepted {
                     Ok((stream, _)) => {
                         _ = stream.set_nodelay(true);
-                        connections.push(converse(stream));
+                        connections.push(handle_connection(stream));
                     }
                     Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
                     Err(error) => return Err(error),
@@ -93,8 +98,9 @@ impl Server {
     }
 }
 
-/// A connection that breaks is the client's problem.
-async fn converse(stream: TcpStream, routes: Router, tls: Option<Arc<ServerConfig>>) {
+/// Serves HTTP/1 on one connection. A broken connection is ignored, and left to the client to
+/// report.
+async fn handle_connection(stream: TcpStream, routes: Router, tls: Option<Arc<ServerConfig>>) {
     let http = http1::Builder::new();
     let Some(tls) = tls else {
         _ = http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes)).await;
@@ -109,21 +115,47 @@ async fn converse(stream: TcpStream, routes: Router, tls: Option<Arc<ServerConfi
 }
 
 /// Selects the one TLS implementation that is compiled in. Call it before making any client.
-pub fn install_tls() -> Arc<CryptoProvider> {
+pub fn install_tls() {
+    _ = ring_provider().install_default();
+}
+
+fn ring_provider() -> CryptoProvider {
     #[expect(
         deprecated,
         reason = "post-quantum TLS does nothing for loopback and pinned downloads"
     )]
-    let provider = rustls::crypto::ring::default_provider();
-    _ = provider.clone().install_default();
+    rustls::crypto::ring::default_provider()
+}
+
+/// The cryptography for our own servers and for a local control plane. It lacks the P-384 key
+/// exchange, which Kubernetes' programs pick if they can, and which takes both sides up to a tenth
+/// of their CPU time, since each watch is a new connection.
+pub fn local_crypto() -> Arc<CryptoProvider> {
+    let mut provider = ring_provider();
+    provider.kx_groups.retain(|group| group.name() != NamedGroup::secp384r1);
     Arc::new(provider)
+}
+
+/// A client's TLS settings that use [`local_crypto`], and trust only `authority` (DER), if any.
+pub fn local_client_tls(authority: Option<&[u8]>) -> ClientConfig {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(authority.map(CertificateDer::from));
+    let config =
+        ClientConfig::builder_with_provider(local_crypto()).with_safe_default_protocol_versions();
+    config
+        .expect("ring has the default versions")
+        .with_root_certificates(roots)
+        .with_no_client_auth()
 }
 
 /// A client that uses no proxy, follows no redirect and trusts only `authority` (DER), if any.
 pub fn local_client(authority: Option<&[u8]>) -> reqwest::Result<reqwest::Client> {
-    local_client_builder(authority)?.timeout(HTTP_REQUEST).build()
+    let builder =
+        local_client_builder(None)?.tls_backend_preconfigured(local_client_tls(authority));
+    builder.timeout(HTTP_REQUEST).build()
 }
 
+/// Returns a builder with the settings of [`local_client`], but with no timeout.
 pub fn local_client_builder(authority: Option<&[u8]>) -> reqwest::Result<reqwest::ClientBuilder> {
     install_tls();
     let trusted = authority.map(reqwest::Certificate::from_der).transpose()?;

@@ -1,19 +1,23 @@
-//! Marking what a run makes outside its process, so that another can tell when the run is gone.
+//! Owner ids, which mark what a run creates outside its process, so that another run can tell when
+//! the owner is gone.
 
 use std::{fs, os::unix::fs::MetadataExt};
 
-/// The boot, the namespace of process ids, the id, and the start time: ids alone are used again.
+/// Returns this run's owner id: the boot id, the PID namespace, the PID and the process's start
+/// time. A PID alone would not do, because PIDs are reused.
 pub fn own() -> String {
     let pid = std::process::id().to_string();
     format!("{}/{pid}/{}", machine(), start_time(&pid).unwrap_or_default())
 }
 
-/// `None` for a run on another machine, or in another container.
+/// Whether the run with this owner id has ended. Returns `None` if that cannot be known, because
+/// the run is from another machine, boot or container.
 pub fn is_gone(owner: &str) -> Option<bool> {
     let (pid, started) = owner.strip_prefix(&machine())?.strip_prefix('/')?.split_once('/')?;
     Some(start_time(pid).as_deref() != Some(started))
 }
 
+/// Returns the boot id and the PID namespace, within which a PID has a meaning.
 fn machine() -> String {
     let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
     format!(
@@ -23,6 +27,7 @@ fn machine() -> String {
     )
 }
 
+/// Returns when a process started, in clock ticks since boot, or `None` if it has ended.
 fn start_time(pid: &str) -> Option<String> {
     let stat = fs::read_to_string(format!("/proc/{}/stat", pid.parse::<u32>().ok()?)).ok()?;
     let fields: Vec<_> = stat.rsplit_once(") ")?.1.split(' ').collect();

@@ -30,13 +30,15 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::task;
 
+/// How often to check whether a signal has stopped a child.
 const STOP_POLL: Duration = Duration::from_millis(100);
 
-/// A child and all that it starts. Dropping it kills them.
+/// A child process and its process group. Dropping this value kills the whole group.
 pub struct Process {
     group: Pid,
-    /// How the child ended.
+    /// The child's exit status as text, or `None` while it runs.
     exit: watch::Receiver<Option<String>>,
+    /// A guard that kills the group when it is dropped.
     kill: Option<DropGuard>,
 }
 
@@ -65,7 +67,7 @@ impl Process {
         self.group.as_raw()
     }
 
-    /// Resolves to how the child ended.
+    /// Resolves to the child's exit status, as text.
     pub fn exited(&self) -> impl Future<Output = String> + use<> {
         let mut exit = self.exit.clone();
         async move {
@@ -82,7 +84,7 @@ impl Process {
         let (child, exit) = (self.group, self.exit.clone());
         let flags = WaitPidFlag::WSTOPPED | WaitPidFlag::WCONTINUED | WaitPidFlag::WNOHANG;
         async move {
-            // After the child's end, its id may be another child's.
+            // Once the child has exited, its PID may be reused by another child.
             while exit.borrow().is_none() {
                 if let Ok(WaitStatus::Stopped(..) | WaitStatus::Continued(_)) =
                     waitid(Id::Pid(child), flags)
@@ -95,14 +97,15 @@ impl Process {
         }
     }
 
+    /// Sends a signal to the whole process group, unless the child has exited.
     pub fn signal(&self, signal: Signal) {
-        // After the end, the group's id may be somebody else's.
+        // Once the child has exited, the group's id may be reused by an unrelated process.
         if self.exit.borrow().is_none() {
             _ = killpg(self.group, signal);
         }
     }
 
-    /// Asks it to end. Returns whether it did within `grace`.
+    /// Sends SIGTERM to the group, and returns whether the child exited within `grace`.
     pub async fn terminate(&self, grace: Duration) -> bool {
         self.signal(Signal::SIGTERM);
         self.signal(Signal::SIGCONT);
@@ -115,8 +118,10 @@ impl Process {
     }
 }
 
-/// The kernel kills a bound child when the *thread* that started it ends. So one thread, which
-/// lasts as long as the harness, starts them all, and a child may be handed from thread to thread.
+/// Spawns the command from one thread that lasts as long as the harness.
+///
+/// The parent-death signal comes when the *thread* that started a child ends. With one such thread
+/// for all children, a child may be handed from thread to thread.
 fn spawn_from_lasting_thread(mut command: Command) -> io::Result<Child> {
     type Request = Box<dyn FnOnce() + Send>;
     static REQUESTS: LazyLock<mpsc::Sender<Request>> = LazyLock::new(|| {
@@ -128,14 +133,16 @@ fn spawn_from_lasting_thread(mut command: Command) -> io::Result<Child> {
     _ = REQUESTS.send(Box::new(move || {
         let _runtime = runtime.enter();
         let child = command.spawn();
-        // The command holds the child's ends of its pipes, which must be closed for a reader to see their end.
+        // The command holds the child's ends of its pipes. A reader sees EOF only once they are
+        // closed.
         drop(command);
         _ = reply.send(child);
     }));
     answer.recv().map_err(io::Error::other)?
 }
 
-/// Has the child killed when the harness dies, by SIGKILL too, and keeps Ctrl-C from reaching it.
+/// Makes the kernel kill the child when the harness dies, even if that is by SIGKILL. The child
+/// also gets its own process group, so that Ctrl-C does not reach it.
 fn bind_to_harness(command: &mut Command) {
     let harness = unistd::getpid();
     let before_exec = move || {
@@ -151,15 +158,15 @@ fn bind_to_harness(command: &mut Command) {
     }
 }
 
-/// The kernel kills only the child itself. This kills the child's children, when the pipe from
-/// the harness closes.
+/// Starts a shell that kills the whole group when its pipe from the harness closes. The
+/// parent-death signal kills only the child itself, and not the child's children.
 fn watchdog(group: Pid) -> io::Result<Child> {
     let mut command = Command::new("/bin/sh");
     command.args(["-c", &format!("read _; kill -KILL -{group}")]).env_clear().process_group(0);
     command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
 }
 
-/// From `folder` if the name is a path, else on PATH.
+/// Finds an executable: relative to `folder` if `name` has a slash, and otherwise on PATH.
 pub fn find_executable(name: &str, folder: &Path) -> Option<PathBuf> {
     let folders = match name.contains('/') {
         true => vec![folder.to_owned()],
@@ -177,15 +184,16 @@ pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, std::num::NonZero::get)
 }
 
-/// Each simulated node has a port, and many systems allow 1,024 open files until asked for more.
-pub fn allow_many_files() {
+/// Raises the limit on open files to the hard limit. Each simulated node has a port, and many
+/// systems allow only 1,024 open files by default.
+pub fn raise_open_file_limit() {
     if let Ok((_, most)) = getrlimit(Resource::RLIMIT_NOFILE) {
         _ = setrlimit(Resource::RLIMIT_NOFILE, most, most);
     }
 }
 
-/// A port of loopback that is bound but not listened on. The kernel gives it to nobody else, yet a
-/// child can listen on it with `SO_REUSEADDR`, which nearly every server sets.
+/// A reserved loopback port, which is bound but not listened on. The kernel gives it to nobody
+/// else, yet a child can listen on it with `SO_REUSEADDR`, which nearly every server sets.
 pub struct Port {
     pub number: u16,
     _socket: TcpSocket,

@@ -22,6 +22,7 @@ pub fn spawn(task: impl Future<Output = ()> + Send + 'static) -> JoinHandle<()> 
 #[derive(Clone)]
 pub struct Tasks {
     running: Arc<Mutex<JoinSet<()>>>,
+    /// The `tracing` subscriber that was current when the set was created.
     log: Dispatch,
 }
 

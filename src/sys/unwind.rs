@@ -1,4 +1,4 @@
-//! Catching a task's panic together with its message and place.
+//! Catching a task's panic together with its message and source location.
 
 use std::{
     any::Any,
@@ -12,8 +12,10 @@ use std::{
 };
 
 thread_local! {
+    /// Whether this thread is polling a task inside `catch`.
     static CATCHING: Cell<bool> = const { Cell::new(false) };
-    static PLACE: Cell<Option<String>> = const { Cell::new(None) };
+    /// The source location of the panic that is being caught, as the panic hook saw it.
+    static LOCATION: Cell<Option<String>> = const { Cell::new(None) };
 }
 
 /// A panic that has been caught.
@@ -31,11 +33,12 @@ impl Panic {
             .downcast_ref::<String>()
             .map(String::as_str)
             .or(payload.downcast_ref::<&str>().copied());
-        Self { place: PLACE.take(), message: text.unwrap_or("(no message)").to_owned() }
+        Self { place: LOCATION.take(), message: text.unwrap_or("(no message)").to_owned() }
     }
 }
 
-/// A panic that is caught here is left for the caller to show. Others print as usual.
+/// Runs `task`, and returns its panic as an error. That panic is not printed, but left for the
+/// caller to show. Panics elsewhere print as usual.
 pub async fn catch<T>(task: impl Future<Output = T>) -> Result<T, Panic> {
     install_hook();
     let mut task = pin!(task);
@@ -48,12 +51,13 @@ pub async fn catch<T>(task: impl Future<Output = T>) -> Result<T, Panic> {
     .await
 }
 
+/// Installs, once, a panic hook that notes the location of a caught panic instead of printing it.
 fn install_hook() {
     static INSTALLED: Once = Once::new();
     INSTALLED.call_once(|| {
         let usual = panic::take_hook();
         panic::set_hook(Box::new(move |info| match info.location().filter(|_| CATCHING.get()) {
-            Some(place) => PLACE.set(Some(place.to_string())),
+            Some(place) => LOCATION.set(Some(place.to_string())),
             None => usual(info),
         }));
     });

@@ -16,15 +16,17 @@ use tokio::sync::{Notify, watch};
 /// Scenario time since the scenario began.
 pub type Moment = Duration;
 
+/// How scenario time advances.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pace {
+    /// Time stands still between calls of [`Clock::step`].
     Stepped,
     /// This many scenario seconds pass in one wall second.
     Scaled(u32),
 }
 
 impl Pace {
-    /// What the timers of a program that keeps wall time are divided by.
+    /// The factor by which to divide the timers of a program that runs on wall time.
     pub fn scale(self) -> u32 {
         match self {
             Self::Scaled(scale) => scale,
@@ -33,37 +35,44 @@ impl Pace {
     }
 }
 
+/// A shared handle to the clock of one scenario.
 #[derive(Clone)]
 pub struct Clock(Arc<Shared>);
 
 struct Shared {
     pace: Pace,
     began: Instant,
+    /// The date and time at which the scenario began.
     epoch: Timestamp,
     state: Mutex<State>,
+    /// Signals each time that an actor parks or ends.
     parked: watch::Sender<()>,
 }
 
 #[derive(Default)]
 struct State {
+    /// The current time of a stepped clock.
     stepped_to: Moment,
-    actors: BTreeMap<u64, Slot>,
+    actors: BTreeMap<u64, ActorSlot>,
     next_actor: u64,
 }
 
-struct Slot {
+/// What the clock knows of one actor.
+struct ActorSlot {
     name: &'static str,
     activity: Activity,
-    bell: Arc<Notify>,
-    /// While it is held: whether its timer has come due meanwhile.
+    notify: Arc<Notify>,
+    /// `Some` while a [`Held`] guard suspends the actor's timer. The flag says whether the timer
+    /// has come due meanwhile.
     held: Option<bool>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Activity {
     Busy,
-    /// Woken while busy, so its next wait returns at once.
+    /// The actor was woken while busy, so its next wait returns at once.
     BusyAgain,
+    /// The actor waits to be woken, or for the moment `until` if there is one.
     Parked {
         until: Option<Moment>,
     },
@@ -101,7 +110,8 @@ impl Clock {
         self.0.epoch.saturating_add(elapsed).unwrap_or(Timestamp::MAX)
     }
 
-    /// The scenario time since one of its timestamps. `None` if that lies ahead.
+    /// The scenario time since `then`, a value of [`Clock::timestamp`]. Returns `None` if `then` is
+    /// in the future.
     pub fn since(&self, then: Timestamp) -> Option<Duration> {
         let elapsed = self.timestamp().duration_since(then).try_into().ok()?;
         Some(match self.0.pace {
@@ -118,7 +128,8 @@ impl Clock {
         }
     }
 
-    /// When a scaled clock reaches `moment`. A stepped one never does by itself.
+    /// Resolves when a scaled clock reaches `moment`. Never resolves on a stepped clock, or for
+    /// `None`.
     pub async fn reaches(&self, moment: Option<Moment>) {
         match (self.0.pace, moment) {
             (Pace::Scaled(scale), Some(moment)) => {
@@ -133,14 +144,15 @@ impl Clock {
     pub fn actor(&self, name: &'static str) -> Actor {
         let mut state = self.0.state.lock();
         state.next_actor += 1;
-        let (id, bell) = (state.next_actor, Arc::new(Notify::new()));
-        state
-            .actors
-            .insert(id, Slot { name, activity: Activity::Busy, bell: bell.clone(), held: None });
-        Actor(Arc::new(Registration { waker: Waker { clock: self.clone(), id }, bell }))
+        let (id, notify) = (state.next_actor, Arc::new(Notify::new()));
+        state.actors.insert(
+            id,
+            ActorSlot { name, activity: Activity::Busy, notify: notify.clone(), held: None },
+        );
+        Actor(Arc::new(Registration { waker: Waker { clock: self.clone(), id }, notify }))
     }
 
-    /// The name of an actor that is at work.
+    /// Returns the name of one busy actor, or `None` if all are parked.
     pub fn busy(&self) -> Option<&'static str> {
         let state = self.0.state.lock();
         let mut actors = state.actors.values();
@@ -148,15 +160,15 @@ impl Clock {
     }
 
     /// Signals each time that an actor parks or ends.
-    pub fn parkings(&self) -> watch::Receiver<()> {
+    pub fn idle_signals(&self) -> watch::Receiver<()> {
         self.0.parked.subscribe()
     }
 
-    /// Jumps a stepped clock to the next timer and wakes that one actor. With no timer due by
-    /// `limit` it jumps there, and returns `true`.
+    /// Advances a stepped clock to the next timer, wakes that one actor and returns `false`. If no
+    /// timer is due by `limit`, advances to `limit` and returns `true`.
     ///
-    /// Timers of the same moment fire one a call, oldest actor first, so that their order never
-    /// depends on the CPU.
+    /// Timers that are due together fire one per call, oldest actor first, so that their order
+    /// never depends on the CPU.
     pub fn step(&self, limit: Moment) -> bool {
         let state = &mut *self.0.state.lock();
         let timers = state.actors.values_mut().filter_map(|slot| match slot.activity {
@@ -168,30 +180,31 @@ impl Clock {
         next.map(|(_, slot)| slot.wake()).is_none()
     }
 
-    fn with_slot<T>(&self, id: u64, change: impl FnOnce(&mut Slot) -> T) -> Option<T> {
+    fn with_slot<T>(&self, id: u64, change: impl FnOnce(&mut ActorSlot) -> T) -> Option<T> {
         self.0.state.lock().actors.get_mut(&id).map(change)
     }
 }
 
-impl Slot {
+impl ActorSlot {
     fn wake(&mut self) {
         if matches!(self.activity, Activity::Parked { .. }) {
             self.activity = Activity::Busy;
-            self.bell.notify_one();
+            self.notify.notify_one();
         } else {
             self.activity = Activity::BusyAgain;
         }
     }
 }
 
-/// A task that keeps time. A stepped clock stands still while any actor is busy, which it is
-/// except in [`Actor::wait`], until its last clone is dropped.
+/// A task's registration with the clock. A stepped clock stands still while any actor is busy. An
+/// actor counts as busy whenever it is not in [`Actor::wait`], until its last clone is dropped.
 #[derive(Clone)]
 pub struct Actor(Arc<Registration>);
 
+/// What the clones of an actor share. Dropping it removes the actor from the clock.
 struct Registration {
     waker: Waker,
-    bell: Arc<Notify>,
+    notify: Arc<Notify>,
 }
 
 impl Actor {
@@ -218,7 +231,7 @@ impl Actor {
         let mut is_due = false;
         loop {
             tokio::select! {
-                () = self.0.bell.notified() => {}
+                () = self.0.notify.notified() => {}
                 () = clock.reaches(until), if !is_due => {
                     is_due = true;
                     clock.with_slot(id, |slot| match &mut slot.held {
@@ -227,7 +240,7 @@ impl Actor {
                     });
                 }
             }
-            // The bell may hold a ring from a wake that raced an earlier timer.
+            // The notification may be left over from a wake that raced an earlier timer.
             if clock.with_slot(id, |slot| slot.activity) != Some(Activity::Parked { until }) {
                 return;
             }
@@ -255,6 +268,7 @@ impl Drop for Registration {
     }
 }
 
+/// A handle with which other tasks wake an actor.
 #[derive(Clone)]
 pub struct Waker {
     clock: Clock,
@@ -262,18 +276,20 @@ pub struct Waker {
 }
 
 impl Waker {
-    /// The actor is busy when this returns, so no quiet moment lies between cause and effect.
+    /// Wakes the actor. It already counts as busy when this returns, so the world never looks quiet
+    /// between a cause and its effect.
     pub fn wake(&self) {
-        self.clock.with_slot(self.id, Slot::wake);
+        self.clock.with_slot(self.id, ActorSlot::wake);
     }
 
-    /// On a scaled clock, the actor's timer does not fire until the guard is dropped.
+    /// Suspends the actor's timer on a scaled clock, until the returned guard is dropped.
     pub fn hold(&self) -> Held {
         self.clock.with_slot(self.id, |slot| slot.held = Some(false));
         Held(self.clone())
     }
 }
 
+/// The guard of [`Waker::hold`]. Dropping it wakes the actor if its timer came due meanwhile.
 pub struct Held(Waker);
 
 impl Drop for Held {
@@ -286,7 +302,7 @@ impl Drop for Held {
     }
 }
 
-/// The earliest moment at which a simulator has something to do.
+/// Collects, during one pass of a simulator, the earliest future moment at which it has work.
 #[derive(Clone)]
 pub struct Alarm {
     now: Moment,
@@ -310,6 +326,7 @@ impl Alarm {
         moment <= self.now
     }
 
+    /// The earliest future moment that was passed to [`Alarm::is_due`], if any.
     pub fn next(&self) -> Option<Moment> {
         self.next
     }

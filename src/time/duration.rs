@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-/// Longer than any autoscaler's timer, and far from overflowing a sum of moments.
+/// The longest duration that is accepted. It exceeds any autoscaler's timer, and is far from
+/// overflowing when durations are added.
 const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -57,7 +58,7 @@ pub fn parse_go(text: &str) -> Result<Duration, DurationError> {
     }
 }
 
-/// Go's form, for the pause of a loop.
+/// Reads the interval of a loop in Go's form. Zero is an error.
 pub fn parse_interval(text: &str) -> Result<Duration, DurationError> {
     Some(parse_go(text)?).filter(|interval| !interval.is_zero()).ok_or(DurationError::Zero)
 }
@@ -66,6 +67,7 @@ fn is_numeric(c: char) -> bool {
     c.is_ascii_digit() || c == '.'
 }
 
+/// Converts one number and its unit, such as `1.5` and `h`, to a duration.
 fn term(number: &str, unit: &str) -> Option<Duration> {
     let seconds = match unit {
         "ns" => 1e-9,
@@ -81,7 +83,7 @@ fn term(number: &str, unit: &str) -> Option<Duration> {
     Duration::try_from_secs_f64(number * seconds).ok().filter(|value| *value <= LONGEST)
 }
 
-/// Go's form, to the millisecond: `15m0s`, `1h0m2.5s`, `250ms`.
+/// Formats a duration as Go does, to the millisecond: `15m0s`, `1h0m2.5s`, `250ms`.
 pub fn go(duration: Duration) -> String {
     let millis = duration.as_millis();
     let (hours, minutes) = (millis / 3_600_000, millis / 60_000 % 60);
@@ -94,7 +96,7 @@ pub fn go(duration: Duration) -> String {
     }
 }
 
-/// For people, to the second: `15m`, `1h30m`, `2m10s`.
+/// Formats a duration for people, to the second: `15m`, `1h30m`, `2m10s`.
 pub fn short(duration: Duration) -> String {
     let seconds = duration.as_secs();
     let parts = [(seconds / 3600, 'h'), (seconds / 60 % 60, 'm'), (seconds % 60, 's')];

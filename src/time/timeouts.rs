@@ -1,6 +1,6 @@
 //! Every time limit of the harness that can decide a verdict.
 //!
-//! A module keeps only its polling intervals, and the times that it simulates, to itself.
+//! Other modules define only their polling intervals and the times that they simulate.
 
 use std::time::Duration;
 
@@ -12,22 +12,27 @@ const fn seconds(count: u64) -> Duration {
 
 /// The deadline of a condition that has no `within`.
 pub const DEFAULT_DEADLINE: Duration = seconds(5 * 60);
-/// How long a condition must last once it is met, so that a size of 3 on the way to 6 does not pass.
+/// How long a condition must last once it is met, so that a size of 3 on the way to 6 does not
+/// pass.
 pub const HOLD: Duration = seconds(30);
-/// The shortest `for the next`. Timers tick in seconds, so nothing could break a shorter hold.
+/// The shortest duration that a step may give after `for the next`. Timers tick in seconds, so
+/// nothing could break a shorter hold.
 pub const SHORTEST_HOLD: Duration = seconds(1);
-/// A failure is put down to a `preStop` hook, which is not simulated, if the hook sleeps longer than this.
+/// The longest sleep of a `preStop` hook that is taken to be harmless. Hooks are not simulated, so
+/// a failure is put down to a hook that sleeps longer.
 pub const SLOW_POD_STOP: Duration = HOLD;
 
 // The scaled clock's allowances, which keep the time that real work takes from failing the subject.
 
 /// The wall time that each deadline gets for the work of the harness and the control plane. A
-/// helper such as etcd, Prometheus or a BMC that is silent for longer leaves the scenario with no verdict.
+/// helper such as etcd, Prometheus or a BMC that is silent for longer leaves the scenario with no
+/// verdict.
 pub const DEADLINE_ALLOWANCE: Duration = seconds(3);
 /// The wall time that each hold gets. It covers the API's timestamps being whole seconds. If the
 /// harness itself stands still for longer, the scenario gets no verdict.
 pub const HOLD_ALLOWANCE: Duration = Duration::from_millis(1500);
-/// The cap on an allowance in scenario time. With more, a deadline would say little of what may pass.
+/// The cap on an allowance, in scenario time. A larger allowance would make deadlines too loose to
+/// mean much.
 pub const LARGEST_ALLOWANCE: Duration = seconds(6 * 60);
 /// The most scenario time that one pass of the bare-metal operator may take, if it also takes more
 /// than [`DEADLINE_ALLOWANCE`] of wall time. A longer pass would make the subject look slow.
@@ -46,7 +51,8 @@ pub const PROGRAM_STOP: Duration = seconds(5);
 /// The extra time that a program in a pod gets to end, since a kubelet notices a deletion late.
 pub const KUBELET_DELAY: Duration = seconds(3);
 
-// The harness and its helpers, in wall time. Missing one of these leaves the scenario with no verdict.
+// The harness and its helpers, in wall time. Missing one of these leaves the scenario with no
+// verdict.
 
 /// How long one scenario may take, unless `--timeout` says otherwise.
 pub const SCENARIO: &str = "5m";

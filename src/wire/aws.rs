@@ -8,6 +8,7 @@ use aws_sigv4::{
 };
 use serde::{Deserialize, Serialize};
 
+/// An AWS service that the mock serves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Service {
     AutoScaling,
@@ -15,7 +16,7 @@ pub enum Service {
 }
 
 impl Service {
-    /// In a signature's scope.
+    /// The service's name in the credential scope of a signature.
     pub fn name(self) -> &'static str {
         match self {
             Self::AutoScaling => "autoscaling",
@@ -23,6 +24,7 @@ impl Service {
         }
     }
 
+    /// The API version, as in a request's `Version` parameter.
     pub fn version(self) -> &'static str {
         match self {
             Self::AutoScaling => "2011-01-01",
@@ -30,7 +32,7 @@ impl Service {
         }
     }
 
-    /// The parameter for an item of a list, counted from 1.
+    /// The name of the query parameter for item `number` of a list, counted from 1.
     pub fn item(self, list: &str, number: usize) -> String {
         match self {
             Self::AutoScaling => format!("{list}.member.{number}"),
@@ -38,6 +40,7 @@ impl Service {
         }
     }
 
+    /// The error code with which the service throttles a client.
     pub fn throttling_code(self) -> &'static str {
         match self {
             Self::AutoScaling => "Throttling",
@@ -46,7 +49,7 @@ impl Service {
     }
 }
 
-/// Where AWS is, and who asks.
+/// The endpoint, region and credentials with which a client calls AWS.
 #[derive(Clone)]
 pub struct Access {
     pub endpoint: String,
@@ -56,7 +59,7 @@ pub struct Access {
     pub session_token: Option<String>,
 }
 
-/// All of a request that its signature covers.
+/// The parts of a request that its signature covers.
 pub struct Signable<'a> {
     pub service: &'a str,
     pub time: SystemTime,
@@ -66,9 +69,11 @@ pub struct Signable<'a> {
     pub body: &'a [u8],
 }
 
+/// The result of signing a request.
 pub struct Signature {
+    /// The signature itself, in hexadecimal.
     pub digest: String,
-    /// To add to the request.
+    /// The headers to add to the request.
     pub headers: Vec<(String, String)>,
 }
 
@@ -81,6 +86,7 @@ pub enum SignatureError {
 }
 
 impl Access {
+    /// Signs a request with Signature Version 4.
     pub fn sign(&self, request: Signable<'_>) -> Result<Signature, SignatureError> {
         let token = self.session_token.clone();
         let identity = aws_credential_types::Credentials::new(
@@ -125,6 +131,7 @@ pub enum Lifecycle {
 }
 
 impl Lifecycle {
+    /// Whether this is one of the `Terminating` states.
     pub fn is_ending(self) -> bool {
         self >= Self::Terminating
     }

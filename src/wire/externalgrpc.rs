@@ -1,6 +1,7 @@
 //! The messages of the cluster autoscaler's external gRPC provider, as far as we use them.
 //!
-//! Only the numbers and types of the fields go over the wire, so messages of one shape are one type.
+//! Only the numbers and types of the fields go over the wire, so messages of one shape are one
+//! type.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +14,9 @@ use crate::k8s::{
     quantity::{QuantityError, Resources},
 };
 
+/// The full name of the gRPC service.
 pub const SERVICE: &str = "clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider";
+/// The [`InstanceError::class`] that means that the cloud is out of capacity or quota.
 pub const OUT_OF_RESOURCES: i32 = 1;
 
 /// A group's id in a request, or the GPU label in a reply.
@@ -23,12 +26,14 @@ pub struct Name {
     pub name: String,
 }
 
+/// A node group's target size.
 #[derive(Clone, PartialEq, Message)]
 pub struct Size {
     #[prost(int32, tag = "1")]
     pub size: i32,
 }
 
+/// A node group and its bounds.
 #[derive(Clone, PartialEq, Message)]
 pub struct Group {
     #[prost(string, tag = "1")]
@@ -41,7 +46,7 @@ pub struct Group {
     pub debug: String,
 }
 
-/// All groups, or the one that a node is in.
+/// A reply that lists all node groups, or the one group that a node is in.
 #[derive(Clone, PartialEq, Message)]
 pub struct Groups {
     #[prost(message, repeated, tag = "1")]
@@ -63,6 +68,7 @@ pub struct Nodes {
     pub group: String,
 }
 
+/// A request to change a node group's target size by `delta`.
 #[derive(Clone, PartialEq, Message)]
 pub struct Resize {
     #[prost(int32, tag = "1")]
@@ -77,6 +83,7 @@ pub struct Instances {
     pub instances: Vec<Instance>,
 }
 
+/// A cloud instance in a node group.
 #[derive(Clone, PartialEq, Message)]
 pub struct Instance {
     #[prost(string, tag = "1")]
@@ -108,11 +115,13 @@ pub struct InstanceError {
     pub code: String,
     #[prost(string, tag = "2")]
     pub message: String,
+    /// The autoscaler's class of the error, such as [`OUT_OF_RESOURCES`].
     #[prost(int32, tag = "3")]
     pub class: i32,
 }
 
-/// The options are opaque to us, and their fields differ by version.
+/// A request for a node group's autoscaling options. The options stay encoded, since we do not read
+/// them and their fields differ by version.
 #[derive(Clone, PartialEq, Message)]
 pub struct OptionsRequest {
     #[prost(string, tag = "1")]
@@ -121,13 +130,14 @@ pub struct OptionsRequest {
     pub defaults: Option<Vec<u8>>,
 }
 
+/// The reply to an [`OptionsRequest`].
 #[derive(Clone, PartialEq, Message)]
 pub struct Options {
     #[prost(bytes = "vec", optional, tag = "1")]
     pub options: Option<Vec<u8>>,
 }
 
-/// The autoscaler reads the first field up to 1.34, and the second in 1.36.
+/// A node group's template node. The autoscaler reads `older` up to 1.34, and `newer` in 1.36.
 #[derive(Clone, PartialEq, Message)]
 pub struct Template {
     #[prost(message, optional, tag = "1")]
@@ -196,6 +206,7 @@ struct Condition {
 }
 
 impl Node {
+    /// Builds a Ready node whose whole capacity is allocatable.
     pub fn ready(name: String, labels: Labels, taints: &[v1::Taint], capacity: &Resources) -> Self {
         let taints = taints.iter().cloned().map(|v1::Taint { key, value, effect, .. }| Taint {
             key,

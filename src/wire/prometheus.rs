@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4";
 
+/// Why a `/metrics` page cannot be parsed.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Malformed {
     #[error("line {0} of the page is not a sample")]
@@ -28,7 +29,8 @@ impl<'a> Sample<'a> {
     }
 }
 
-/// Label values are written as they are, so they must need no escapes.
+/// Appends one sample to `page`. Label values are written as they are, so they must need no
+/// escapes.
 pub fn write(
     page: &mut String,
     name: &str,
@@ -43,13 +45,14 @@ pub fn write(
     _ = writeln!(page, "{name}{labels} {value}{at_ms}");
 }
 
-/// Whether it can name a metric or a label.
+/// Whether `text` can name a metric or a label.
 pub fn is_name(text: &str) -> bool {
     text.starts_with(|c: char| !c.is_ascii_digit())
         && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == ':')
 }
 
-/// All samples or none: on a damaged page, a line that reads well may hold a wrong number.
+/// Parses a whole page. One bad line fails it all, because on a damaged page even a well-formed
+/// line may hold a wrong number.
 pub fn parse(page: &str) -> Result<Vec<Sample<'_>>, Malformed> {
     if !page.is_empty() && !page.ends_with('\n') {
         return Err(Malformed::Cut);
@@ -87,6 +90,7 @@ fn sample(line: &str) -> Option<Sample<'_>> {
     is_sound.then_some(Sample { name, labels, value, timestamp_ms })
 }
 
+/// Returns the index of the first `"` that is not escaped.
 fn closing_quote(text: &str) -> Option<usize> {
     let mut escaped = false;
     text.bytes().position(|byte| {

@@ -28,7 +28,7 @@ pub struct Autoscaler<'a> {
 }
 
 impl Autoscaler<'_> {
-    /// Starts it with no operator, for the provider of the groups so far.
+    /// Starts the autoscaler with no operator, for the provider of the groups made so far.
     pub async fn start(&mut self, settings: &[Setting]) -> StepResult {
         if let [first, second, ..] = Vec::from_iter(self.groups.providers())[..] {
             let (first, second) = (first.groups, second.groups);
@@ -49,7 +49,7 @@ impl Autoscaler<'_> {
         self.await_running().await
     }
 
-    /// Has the operator start it, by making a ClusterAutoscaler with this `spec`.
+    /// Has the operator start the autoscaler, by making a ClusterAutoscaler with this `spec`.
     pub async fn start_through_operator(&mut self, mut spec: Value) -> StepResult {
         let managed = Provider::of_operator();
         if let Some(other) = self.groups.providers().into_iter().find(|it| *it != managed) {
@@ -69,7 +69,7 @@ impl Autoscaler<'_> {
             &Target::new::<ClusterAutoscaler>("", CLUSTER_AUTOSCALER_NAME),
             spec,
         );
-        match self.groups.objects.apply(&manifest).await?.map_err(StepError::of_input) {
+        match self.groups.objects.apply(&manifest).await?.map_err(StepError::from_scenario_write) {
             Err(StepError::Invalid(why)) if own_crd.is_some() => {
                 return Err(Failure::new(
                     StepCheck::SetUp,

@@ -17,7 +17,7 @@ pub enum StepError {
     /// The subject misbehaved.
     #[error("expected {}; seen {}", .0.expected, .0.seen)]
     Failed(Box<Failure>),
-    /// The scenario asks for something that cannot be.
+    /// The scenario is at fault: it asks for something impossible.
     #[error("{0}")]
     Invalid(String),
     /// The harness failed, so there is no verdict on the subject.
@@ -28,8 +28,9 @@ pub enum StepError {
     Irrelevant,
 }
 
-/// Server-side apply answers 500 to a field that the schema lacks, and to a malformed time or quantity.
-const UNREADABLE: [&str; 2] = ["typed patch object", "failed to convert new object"];
+/// Phrases that mark a 500 as the input's fault. Server-side apply answers 500 to a field that the
+/// schema lacks, and to a malformed time or quantity.
+const BAD_INPUT_ERRORS: [&str; 2] = ["typed patch object", "failed to convert new object"];
 
 impl StepError {
     pub fn harness(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
@@ -41,12 +42,15 @@ impl StepError {
         Failure::new(StepCheck::Missing, "that what the step names exists", seen).into()
     }
 
-    /// The error of a write that the scenario spelt out, whose refusal is the scenario's own fault.
-    pub fn of_input(error: KubeError) -> Self {
+    /// Converts the error of a write whose content came from the scenario. If the API server
+    /// refused the content, the scenario is invalid.
+    pub fn from_scenario_write(error: KubeError) -> Self {
         match error.code() {
             _ if matches!(error, KubeError::Foreign(_)) => Self::Invalid(describe(&error)),
             Some(400..500) => Self::Invalid(describe(&error)),
-            Some(500) if UNREADABLE.iter().any(|sign| describe(&error).contains(sign)) => {
+            Some(500)
+                if BAD_INPUT_ERRORS.iter().any(|phrase| describe(&error).contains(phrase)) =>
+            {
                 Self::Invalid(describe(&error))
             }
             _ => error.into(),
@@ -106,6 +110,6 @@ harness_errors!(
     SimulatorError,
     SubjectError,
     EmulatorError,
-    crate::cluster::LedgerError,
+    crate::cluster::SchedulerError,
     crate::cluster::ProgramsError
 );

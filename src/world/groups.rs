@@ -16,12 +16,14 @@ use crate::{
 /// How the autoscaler was started, and so how it learns the groups' bounds.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Management {
+    /// A step started the autoscaler, and the harness advertises the bounds through the provider.
     Direct,
+    /// The operator started the autoscaler, and is told the bounds in objects of its own kinds.
     Operator,
 }
 
-/// What the steps so far have said of node groups.
-pub struct GroupsMade {
+/// What the steps so far have declared about node groups.
+pub struct GroupsState {
     /// The run's `--provider`.
     run_provider: Provider,
     /// The providers on which tables have made groups.
@@ -30,10 +32,11 @@ pub struct GroupsMade {
     bounds: BTreeMap<String, Bounds>,
     /// The names of the machines that the groups began with.
     first_machines: HashSet<String>,
+    /// How the autoscaler was started. `None` until a step starts it.
     pub(super) management: Option<Management>,
 }
 
-impl GroupsMade {
+impl GroupsState {
     pub fn new(run_provider: Provider) -> Self {
         Self {
             run_provider,
@@ -48,7 +51,7 @@ impl GroupsMade {
 /// The handle for node groups.
 pub struct Groups<'a> {
     pub(super) objects: Objects<'a>,
-    pub(super) made: &'a mut GroupsMade,
+    pub(super) made: &'a mut GroupsState,
 }
 
 impl Groups<'_> {
@@ -101,7 +104,7 @@ impl Groups<'_> {
         self.declare_bounds(group, bounds).await
     }
 
-    /// Sets what becomes of the group's new machines.
+    /// Sets how the launch of each new machine in the group turns out.
     pub fn set_launch(&mut self, group: &str, launch: Launch) -> StepResult {
         self.require(group)?;
         self.objects.testbed.simulators.launches.set(group, launch);
@@ -143,7 +146,7 @@ impl Groups<'_> {
         Ok(())
     }
 
-    /// An autoscaler that runs for another provider would never see the groups of this one.
+    /// Refuses groups of any provider but the running autoscaler's, which would never see them.
     fn require_seen_by_autoscaler(&mut self, provider: Provider) -> StepResult {
         let running = match self.made.management {
             None => provider,
@@ -183,7 +186,8 @@ impl Groups<'_> {
         self.publish_bounds(group, bounds).await
     }
 
-    /// With an operator the harness does not advertise the bounds itself, since that is the operator's job.
+    /// Tells the autoscaler a group's bounds. With an operator, the harness only applies the
+    /// operator's object for them, since advertising them is the operator's job.
     async fn publish_bounds(&mut self, group: &str, bounds: Bounds) -> StepResult {
         let provider = self.require(group)?;
         match (self.made.management, provider.operator_bounds) {
@@ -194,9 +198,11 @@ impl Groups<'_> {
                 .get(provider)
                 .advertise_bounds(group, bounds)
                 .await?),
-            (Some(Management::Operator), Some(manifest)) => {
-                self.objects.apply(&manifest(group, bounds)).await?.map_err(StepError::of_input)
-            }
+            (Some(Management::Operator), Some(manifest)) => self
+                .objects
+                .apply(&manifest(group, bounds))
+                .await?
+                .map_err(StepError::from_scenario_write),
             (Some(Management::Operator), None) | (None, _) => Ok(()),
         }
     }

@@ -11,9 +11,10 @@ use crate::{
     world::Testbed,
 };
 
-/// The hosts that no group began with.
+/// The state of the spare hosts, which steps add apart from any group's first nodes.
 #[derive(Default)]
-pub struct Spares {
+pub struct SpareHosts {
+    /// How many have been added, which gives the next one its name.
     count: u32,
     inspection_time: Duration,
 }
@@ -21,7 +22,7 @@ pub struct Spares {
 /// The handle for bare-metal hosts.
 pub struct BareMetal<'a> {
     pub(super) testbed: &'a Testbed,
-    pub(super) spares: &'a mut Spares,
+    pub(super) spares: &'a mut SpareHosts,
 }
 
 impl BareMetal<'_> {
@@ -55,6 +56,7 @@ impl BareMetal<'_> {
         Ok(())
     }
 
+    /// Stores right or wrong BMC credentials for the host.
     pub async fn set_credentials(&mut self, host: &str, are_right: bool) -> StepResult {
         self.require_racked(host)?;
         Ok(self.testbed.simulators.hosts.store_credentials(host, are_right).await?)
@@ -83,6 +85,7 @@ impl BareMetal<'_> {
         Ok(())
     }
 
+    /// Fails unless the host exists and has a simulated server behind it.
     fn require_racked(&self, host: &str) -> StepResult {
         match self.testbed.context.reflectors.hosts.get(MACHINE_NAMESPACE, host) {
             None => Err(StepError::missing(format!("there is no host \"{host}\""))),

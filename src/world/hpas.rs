@@ -38,12 +38,12 @@ impl Hpas<'_> {
             .apply("plimsoll", &target, body)
             .await
             .map(drop)
-            .map_err(StepError::of_input)
+            .map_err(StepError::from_scenario_write)
     }
 }
 
 impl Objects<'_> {
-    /// Refuses an HPA that would scale one of a guest cluster's own workloads.
+    /// Refuses an HPA whose target belongs to a guest cluster, and not to the scenario.
     pub(super) async fn require_own_scale_target(
         &mut self,
         hpa: &Target,
@@ -63,7 +63,7 @@ impl Objects<'_> {
             None => ObjectRef::new(kind, Some(namespace), name),
         };
         let target = self.locate_workload(&scaled).await?;
-        self.testbed.kube().require_ours(&target).await.map_err(StepError::of_input)
+        self.testbed.kube().require_ours(&target).await.map_err(StepError::from_scenario_write)
     }
 
     /// Divides the times in an HPA's `behavior` by the time scale. Any other kind is left as it is.

@@ -14,12 +14,16 @@ use crate::{
 /// A client that says it is the API server, and is not.
 #[derive(Clone, Copy, Debug)]
 pub enum Impostor {
+    /// The client has no certificate.
     NoCertificate,
+    /// The certificate has the front proxy's name, but another authority signed it.
     OtherAuthority,
+    /// The front proxy's authority signed the certificate, but for another name.
     OtherName,
 }
 
-/// Fails unless the pipeline refuses the impostor, and answers the same request of the API server.
+/// Fails unless the pipeline refuses the impostor, and answers the same request when it has the API
+/// server's certificate.
 pub async fn expect_refused(testbed: &Testbed, impostor: Impostor) -> StepResult {
     let proxy = &testbed.context.credentials.front_proxy;
     let identity = match impostor {
@@ -30,7 +34,7 @@ pub async fn expect_refused(testbed: &Testbed, impostor: Impostor) -> StepResult
         Impostor::OtherName => Some(proxy.identity("someone-else")),
     };
     let answer = ask_directly(testbed, identity.transpose().map_err(StepError::harness)?).await?;
-    // A pipeline that answers nobody has refused nobody.
+    // A refusal proves nothing unless the pipeline does answer the genuine client.
     let genuine = proxy.identity(front_proxy::NAME).map_err(StepError::harness)?;
     let seen = match (answer, ask_directly(testbed, Some(genuine)).await?) {
         (Ok(status), _) if ![StatusCode::UNAUTHORIZED, StatusCode::FORBIDDEN].contains(&status) => {
@@ -46,7 +50,8 @@ pub async fn expect_refused(testbed: &Testbed, impostor: Impostor) -> StepResult
     Err(Failure::new(StepCheck::Answer, "401, 403 or a failed handshake", seen).into())
 }
 
-/// `identity` is a certificate and its key. The inner error says why there was no answer.
+/// Requests pod metrics from the pipeline's own port. `identity` is a client certificate and its
+/// key, in PEM. The inner error says why there was no answer.
 async fn ask_directly(
     testbed: &Testbed,
     identity: Option<String>,

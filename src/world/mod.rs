@@ -21,8 +21,8 @@ mod workloads;
 
 use self::{
     autoscaler::Autoscaler,
-    groups::{Groups, GroupsMade},
-    hosts::{BareMetal, Spares},
+    groups::{Groups, GroupsState},
+    hosts::{BareMetal, SpareHosts},
     hpas::Hpas,
     nodes::Nodes,
     objects::Objects,
@@ -41,29 +41,30 @@ pub use self::{
 };
 use crate::{providers::Provider, record::View};
 
+/// The state that the steps of one scenario act on.
 pub struct World {
     pub testbed: Testbed,
     pub driver: Driver,
     pub operator: Operator,
-    groups: GroupsMade,
-    spares: Spares,
+    groups: GroupsState,
+    spares: SpareHosts,
     picks: Picks,
 }
 
 impl World {
-    /// `provider` is the run's `--provider`.
+    /// Makes the world of a scenario with these needs. `provider` is the run's `--provider`.
     pub fn new(testbed: Testbed, needs: &Needs, provider: Provider) -> Self {
         Self {
             driver: Driver::new(&testbed, testbed.components.subject.latency(&needs.roles())),
             operator: Operator::new(&testbed),
-            groups: GroupsMade::new(provider),
-            spares: Spares::default(),
+            groups: GroupsState::new(provider),
+            spares: SpareHosts::default(),
             picks: Picks::default(),
             testbed,
         }
     }
 
-    /// The state of things now.
+    /// The current state of the cluster and its node groups, according to the record.
     pub fn view(&mut self) -> &View {
         self.driver.view()
     }

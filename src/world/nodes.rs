@@ -15,7 +15,7 @@ use crate::{
         node::{NodeExt, taint},
         object::Object,
     },
-    sim::kubelet::Outage,
+    sim::kubelet::KubeletOutage,
     world::objects::Objects,
 };
 
@@ -45,7 +45,8 @@ impl Nodes<'_> {
         Ok(())
     }
 
-    pub fn set_kubelet_outage(&mut self, group: &str, outage: Option<Outage>) -> StepResult {
+    /// Starts an outage of the kubelets of the group's nodes. `None` ends it.
+    pub fn set_kubelet_outage(&mut self, group: &str, outage: Option<KubeletOutage>) -> StepResult {
         self.require_nodes(group)?.iter().for_each(|node| {
             self.objects.testbed.simulators.kubelets.set_outage(node.name(), outage)
         });
@@ -72,12 +73,13 @@ impl Nodes<'_> {
         self.patch_nodes(group, &json!({"metadata": {"annotations": {LOCKED: null}}})).await
     }
 
-    /// Ends when the API server enforces it, which takes up to a second.
+    /// Makes the API server refuse any change to the taints of the group's nodes. Returns when that
+    /// is enforced, which takes up to a second.
     pub async fn lock_taints(&mut self, group: &str) -> StepResult {
         let first = self.require_nodes(group)?.remove(0);
         self.patch_nodes(group, &json!({"metadata": {"annotations": {LOCKED: "true"}}})).await?;
 
-        // The name tells this policy from one that an earlier scenario has left in memory.
+        // A unique name tells this policy from an earlier scenario's, which may still be cached.
         let (kube, name) = (&self.objects.testbed.context.kube, format!("taints-{}", first.id()));
         let is_allowed = format!(
             "!('{LOCKED}' in oldObject.metadata.?annotations.orValue({{}})) \

@@ -14,6 +14,7 @@ use crate::{
     world::{StepError, StepResult, Testbed},
 };
 
+/// The handle for the operator, and for the cluster's platform.
 pub struct Operator {
     kube: Kube,
     components: Arc<Components>,
@@ -47,7 +48,7 @@ impl Operator {
         self.platform
     }
 
-    /// A generic platform can still give way to a particular one, but no other can.
+    /// Sets the cluster's platform. The generic platform can be replaced later, but no other can.
     pub(super) async fn set_platform(&mut self, platform: Platform) -> StepResult {
         match self.platform.replace(platform) {
             Some(earlier) if earlier == platform => Ok(()),
@@ -60,7 +61,7 @@ impl Operator {
         }
     }
 
-    /// Names a platform that only the operator knows of. Its machines are those of any cloud.
+    /// Writes any platform name for the operator to read. The simulated machines stay generic.
     pub async fn name_platform(&mut self, name: &str) -> StepResult {
         self.require_not_started()?;
         self.set_platform(Platform::Generic).await?;

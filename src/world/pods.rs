@@ -20,34 +20,36 @@ use crate::{
 /// Pods as a step names them.
 #[derive(Clone, Debug)]
 pub enum PodChoice {
+    /// All pods of this workload, or this one Pod.
     All(ObjectRef),
-    /// So many that no step has picked before.
-    Some(u32, ObjectRef),
-    /// Those that were picked last.
-    Same,
+    /// This many pods of the workload, from among those that no earlier step has picked.
+    Pick(u32, ObjectRef),
+    /// The pods that were picked last.
+    LastPicked,
 }
 
+/// The pods that a [`PodChoice`] has been resolved to.
 #[derive(Clone)]
-pub struct Chosen {
+pub struct ChosenPods {
     pub pods: PodSet,
-    /// For messages.
+    /// What messages call these pods.
     pub name: String,
-    /// The init containers come last.
+    /// The names of the pods' containers, with the init containers last.
     pub containers: Vec<String>,
-    /// Those of them that are not sidecars.
+    /// The names of the init containers that are not sidecars, and so end at once.
     pub short_lived: Vec<String>,
 }
 
 /// The pods that steps have picked.
 #[derive(Default)]
 pub struct Picks {
-    /// The uids of all of them.
+    /// The uids of all pods that have been picked so far.
     ever: HashSet<String>,
     /// The pods that `that pod` and `those pods` now stand for.
-    last: Option<Chosen>,
+    last: Option<ChosenPods>,
 }
 
-impl Chosen {
+impl ChosenPods {
     pub fn require_container(&self, name: &str) -> StepResult {
         if self.containers.iter().any(|own| own == name) {
             return Ok(());
@@ -67,13 +69,18 @@ pub struct Pods<'a> {
 }
 
 impl Pods<'_> {
-    pub async fn choose(&mut self, choice: &PodChoice) -> Result<Chosen, StepError> {
+    /// Resolves a step's choice to pods, and remembers any that it newly picks.
+    pub async fn choose(&mut self, choice: &PodChoice) -> Result<ChosenPods, StepError> {
         let (count, object) = match choice {
             PodChoice::All(object) => return self.pods_of(object).await,
-            PodChoice::Some(count, object) => (*count as usize, object),
-            PodChoice::Same => {
-                let cure = "no pods have been picked; name some first, as in `1 pod of deployment \"web\"`";
-                return self.picks.last.clone().ok_or_else(|| StepError::Invalid(cure.to_owned()));
+            PodChoice::Pick(count, object) => (*count as usize, object),
+            PodChoice::LastPicked => {
+                let advice = "no pods have been picked; name some first, as in `1 pod of deployment \"web\"`";
+                return self
+                    .picks
+                    .last
+                    .clone()
+                    .ok_or_else(|| StepError::Invalid(advice.to_owned()));
             }
         };
         let all = self.pods_of(object).await?;
@@ -88,7 +95,7 @@ impl Pods<'_> {
         }
         uids.truncate(count);
         self.picks.ever.extend(uids.clone());
-        let chosen = Chosen {
+        let chosen = ChosenPods {
             pods: PodSet::These(uids.into_iter().collect()),
             name: format!("the chosen part of {}", all.name),
             ..all
@@ -96,14 +103,14 @@ impl Pods<'_> {
         Ok(self.picks.last.insert(chosen).clone())
     }
 
-    /// The running ones first, and of them the oldest.
+    /// The uids of the pods in `set`: running pods first, and then by age, oldest first.
     fn uids_in(&mut self, set: &PodSet) -> Vec<String> {
         let mut pods: Vec<_> = self.objects.driver.view().pods_in(set).collect();
         pods.sort_by_key(|pod| (!pod.is_running(), pod.metadata.creation_timestamp.clone()));
         pods.iter().map(|pod| pod.id().to_owned()).collect()
     }
 
-    async fn pods_of(&mut self, object: &ObjectRef) -> Result<Chosen, StepError> {
+    async fn pods_of(&mut self, object: &ObjectRef) -> Result<ChosenPods, StepError> {
         let (target, found) = self.objects.require(object).await?;
         let (pods, spec) = if object.kind == "Pod" {
             let uid = found["metadata"]["uid"].as_str().unwrap_or_default();
@@ -125,7 +132,7 @@ impl Pods<'_> {
             .flatten();
         let name = |container: &Value| Some(container["name"].as_str()?.to_owned());
         let init = spec["initContainers"].as_array().into_iter().flatten();
-        Ok(Chosen {
+        Ok(ChosenPods {
             pods,
             name: format!("{} \"{}\"", object.kind, object.name),
             containers: containers.filter_map(name).collect(),
@@ -136,8 +143,8 @@ impl Pods<'_> {
         })
     }
 
-    /// Each effect begins after its delay. With no container named, a load goes to the first, and
-    /// all else to every one.
+    /// Has the simulated kubelets apply each effect to the chosen pods after its delay. If no
+    /// container is named, a CPU or memory load goes to the first, and any other effect to all.
     pub async fn script(
         &mut self,
         choice: &PodChoice,
@@ -156,7 +163,7 @@ impl Pods<'_> {
         let running =
             self.objects.driver.view().pods_in(&chosen.pods).filter(|pod| pod.is_running());
         let present: Vec<_> = running.map(|pod| pod.id().to_owned()).collect();
-        if matches!(choice, PodChoice::Same) && self.uids_in(&chosen.pods).is_empty() {
+        if matches!(choice, PodChoice::LastPicked) && self.uids_in(&chosen.pods).is_empty() {
             return Err(StepError::missing(format!("{} is gone", chosen.name)));
         }
         let now = self.objects.driver.now();
@@ -175,7 +182,7 @@ impl Pods<'_> {
                 Effect::Restart | Effect::Ready(_) if present.is_empty() => {
                     return Err(StepError::missing(format!("{} has no running pods", chosen.name)));
                 }
-                // These befall the pods that there are, and not those to come.
+                // These effects apply only to the pods that run now, and not to later ones.
                 Effect::Restart | Effect::Ready(_) => {
                     pods = PodSet::These(present.iter().cloned().collect())
                 }
@@ -192,7 +199,8 @@ impl Pods<'_> {
     }
 }
 
-/// A ReplicationController's is a plain map, and a custom resource's may be text.
+/// Reads a workload's `spec.selector`. A ReplicationController's is a plain map, and a custom
+/// resource's may be a string.
 fn selector_of(value: &Value) -> Option<LabelSelector> {
     match value {
         Value::String(text) => selector::parse(text).ok(),

@@ -26,7 +26,8 @@ pub struct TestbedSpec {
     pub earlier_objects: HashSet<String>,
 }
 
-/// Dropping it asks every task to stop. [`Self::stop`] also waits for that.
+/// All that runs in one scenario. Dropping it asks every task to stop, and [`Self::stop`] also
+/// waits for that.
 pub struct Testbed {
     pub cluster: Access,
     pub context: Context,
@@ -35,7 +36,7 @@ pub struct Testbed {
     pub components: Arc<Components>,
     control_plane: Arc<Cluster>,
     _emulator: Option<Emulator>,
-    /// The HPA controller's door to the API server.
+    /// The gateway endpoint through which the HPA controller reaches the API server.
     _hpa_endpoint: Option<Endpoint>,
 }
 

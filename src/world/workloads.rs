@@ -1,4 +1,4 @@
-//! Deployments.
+//! Making, scaling and patching a scenario's Deployments.
 
 use k8s_openapi::api::apps::v1::Deployment;
 use kube::api::Patch;
@@ -10,6 +10,7 @@ use crate::{
     world::objects::Objects,
 };
 
+/// The name, and also the image, of the container in each Deployment that a step makes.
 const CONTAINER: &str = "app";
 
 pub struct DeploymentSpec {
@@ -17,7 +18,7 @@ pub struct DeploymentSpec {
     pub replicas: u32,
     pub cpu: Amount,
     pub memory: Amount,
-    /// A strategic merge patch.
+    /// A strategic merge patch for the pod template's `spec`.
     pub pod_spec: Option<Value>,
 }
 
@@ -37,19 +38,21 @@ impl Workloads<'_> {
         let requests = json!({"cpu": spec.cpu.to_string(), "memory": spec.memory.to_string()});
         let container =
             json!({"name": CONTAINER, "image": CONTAINER, "resources": {"requests": requests}});
-        // Paused until it is patched, so that no pod is made from the unpatched template.
+        // The Deployment is paused until it is patched, so that no pod has the unpatched template.
         let mut deployment = json!({"spec": {
             "paused": spec.pod_spec.is_some(),
             "replicas": spec.replicas,
             "selector": {"matchLabels": labels},
             "template": {"metadata": {"labels": labels}, "spec": {"containers": [container]}},
         }});
-        self.objects.fit(&target, &mut deployment, false);
-        kube.create(&target, deployment).await.map_err(StepError::of_input)?;
+        self.objects.adapt_to_run(&target, &mut deployment, false);
+        kube.create(&target, deployment).await.map_err(StepError::from_scenario_write)?;
         if let Some(pod_spec) = &spec.pod_spec {
             let mut patch = json!({"spec": {"paused": false, "template": {"spec": pod_spec}}});
-            self.objects.fit(&target, &mut patch, true);
-            kube.patch(&target, Patch::Strategic(patch)).await.map_err(StepError::of_input)?;
+            self.objects.adapt_to_run(&target, &mut patch, true);
+            kube.patch(&target, Patch::Strategic(patch))
+                .await
+                .map_err(StepError::from_scenario_write)?;
         }
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! Running a team's async code as a step.
+//! Running a user's async function as a step.
 
 use std::{path::PathBuf, sync::Arc};
 
@@ -10,16 +10,17 @@ use crate::{
     steps::{
         Attachment, Step,
         args::Args,
-        definition::{Built, Form},
+        definition::{BuildResult, Form},
     },
     sys::unwind,
     world::StepError,
 };
 
-/// What a team's function returns.
+/// The result of a user's step function.
 pub type CallResult = Result<(), Box<dyn std::error::Error + Send + Sync>>;
 
-/// All that the function of a [`Step::act`](crate::Step::act) or a [`Step::check`](crate::Step::check) is given.
+/// The input to the function of a [`Step::act`](crate::Step::act) or a
+/// [`Step::check`](crate::Step::check).
 #[non_exhaustive]
 pub struct Call {
     /// The value of each parameter of the expression, in order. A `{string}` has no quotes.
@@ -28,13 +29,13 @@ pub struct Call {
     pub table: Vec<Vec<String>>,
     /// The step's doc string. It is empty if the step takes none.
     pub doc_string: String,
-    /// The path of a kubeconfig with every right in the scenario's cluster.
+    /// The path of a kubeconfig with full access to the scenario's cluster.
     pub kubeconfig: PathBuf,
     /// What has happened in the scenario up to this step.
     pub history: History,
 }
 
-/// A team's function, with its future boxed.
+/// A user's async step function, with its future boxed so that it can be a trait object.
 pub trait OwnCode: Send + Sync {
     fn run<'a>(&'a self, call: &'a Call) -> LocalBoxFuture<'a, CallResult>;
 }
@@ -45,8 +46,14 @@ impl<F: AsyncFn(&Call) -> CallResult + Send + Sync> OwnCode for F {
     }
 }
 
-/// Builds the step that calls `code`. Only in a check is a panic a failure of the subject.
-pub fn step(args: &Args<'_>, values: Vec<String>, form: Form, code: Arc<dyn OwnCode>) -> Built {
+/// Builds the step that calls `code`. A panic in a check fails the scenario. A panic in an action
+/// is an error, which gives no verdict.
+pub fn step(
+    args: &Args<'_>,
+    values: Vec<String>,
+    form: Form,
+    code: Arc<dyn OwnCode>,
+) -> BuildResult {
     let table: Vec<_> = args.rows().iter().map(|row| row.cells.clone()).collect();
     let doc_string = match &args.written.attachment {
         Attachment::DocString { text, .. } => text.clone(),

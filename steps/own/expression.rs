@@ -1,11 +1,11 @@
-//! Cucumber Expressions, as the patterns of a team's own steps.
+//! Cucumber Expressions, as the patterns of user-defined steps.
 
 use cucumber_expressions::SingleExpression;
 
 pub struct Expression {
     /// The regular expression, without anchors.
     pub regex: String,
-    /// For each parameter, whether it is a `{string}`.
+    /// Whether each parameter is a `{string}`.
     is_quoted: Vec<bool>,
 }
 

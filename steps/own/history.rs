@@ -1,4 +1,4 @@
-//! The record, as a team's own code reads it.
+//! The scenario's record, as user-defined steps read it.
 
 use std::{sync::Arc, time::Duration};
 
@@ -15,22 +15,23 @@ use crate::{
 pub struct History {
     entries: Vec<Arc<Entry>>,
     now: Duration,
-    /// The kinds that steps have named, and that are recorded since then.
+    /// The kinds that steps have named. Each is recorded from the first step that names it.
     followed: Vec<GroupKind>,
 }
 
 /// One version of an object.
 #[non_exhaustive]
 pub struct ObjectChange {
-    /// When the object became like this.
+    /// When the object changed to this version.
     pub at: Duration,
     /// The object, as the API server has it.
     pub object: Value,
-    /// Whether the object is gone, so that this is how it last was.
+    /// Whether the object was deleted, in which case `object` is its last state.
     pub is_deleted: bool,
 }
 
-/// The record cannot say. An empty answer in its place would let a misspelt name pass a check.
+/// The error for a group, component or kind that the record has no data on. An empty answer in its
+/// place would let a misspelt name pass a check.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Unrecorded(String);
@@ -78,7 +79,8 @@ impl History {
     /// Every version of every object of a kind, which is written as in a step.
     ///
     /// Nodes, Pods, Deployments, HorizontalPodAutoscalers, Events, MachineSets, Machines and
-    /// BareMetalHosts are always recorded. Any other kind is recorded from the first step that names it.
+    /// BareMetalHosts are always recorded. Any other kind is recorded from the first step that
+    /// names it.
     pub fn changes(&self, kind: &str) -> Result<Vec<ObjectChange>, Unrecorded> {
         fn version<K: serde::Serialize>(update: &Update<K>) -> (Value, bool) {
             (json!(*update.object), update.deleted)

@@ -1,4 +1,4 @@
-//! The public way to add a step.
+//! The public API for user-defined steps.
 
 mod call;
 mod expression;
@@ -20,14 +20,15 @@ use crate::{
     input::manifest::ObjectRef,
     judge::{Reading, State},
     steps::{
-        Attachment, Definition, InputError, Row, Step, Written,
+        Attachment, Definition, InputError, Row, Step, WrittenStep,
         args::Args,
-        definition::{Built, Form, Takes},
+        definition::{BuildResult, Form, Takes},
         facts::Fact,
     },
     world::{Requirement, StepError, WallClockCause, World},
 };
 
+/// The placeholders that a user's pattern may have, unless it is a Cucumber Expression.
 const PLACEHOLDERS: [&str; 4] = ["text", "word", "number", "duration"];
 
 /// A step of your own, for [`main_with`](crate::main_with) or a [`Harness`](crate::Harness).
@@ -35,8 +36,8 @@ const PLACEHOLDERS: [&str; 4] = ["text", "word", "number", "duration"];
 /// Each constructor takes a pattern, an `example` that matches it, the `meaning` that `plimsoll
 /// steps` shows, and a function. There are two languages for the pattern:
 ///
-/// - [`Self::act`] and [`Self::check`] take a Cucumber Expression, with `{int}`, `{float}`, `{word}`,
-///   `{string}`, `{}`, optional text in parentheses, and alternatives divided by a slash.
+/// - [`Self::act`] and [`Self::check`] take a Cucumber Expression, with `{int}`, `{float}`,
+///   `{word}`, `{string}`, `{}`, optional text in parentheses, and alternatives divided by a slash.
 /// - For the others, `{text}` is text in double quotes, `{word}` is one word, and `{number}` and
 ///   `{duration}` are as in the standard steps. All else stands for itself. The function's first
 ///   parameter has the value of each placeholder.
@@ -48,7 +49,7 @@ impl OwnStep {
     /// A step that stands for other steps, each with no keyword. The lines after a step's first
     /// are its table, if they begin with `|`, and else its doc string.
     ///
-    /// It can follow `Then` if all of them can. An error is reported as bad input.
+    /// The step can follow `Then` if all of its parts can. An error is reported as bad input.
     pub fn composed(
         pattern: &str,
         example: &'static str,
@@ -129,8 +130,8 @@ impl OwnStep {
 
     /// A step that runs your async code once, to assert on the record or on anything else.
     ///
-    /// A panic, as of `assert!`, fails the scenario. An error means that the check could not be
-    /// made, so that there is no verdict.
+    /// A panic, such as a failed `assert!`, fails the scenario. An error means that the check could
+    /// not be made, so that there is no verdict.
     pub fn check(
         expression: &str,
         example: &'static str,
@@ -140,18 +141,19 @@ impl OwnStep {
         Self::of_expression(Form::Check, expression, example, meaning, Arc::new(check))
     }
 
-    /// Makes a step of [`Self::act`] or [`Self::check`] demand a table, which is [`Call::table`].
+    /// Makes a step of [`Self::act`] or [`Self::check`] require a table, passed as [`Call::table`].
     pub fn with_table(self) -> Self {
         self.taking(Takes::Table)
     }
 
-    /// Makes a step of [`Self::act`] or [`Self::check`] demand a doc string, which is [`Call::doc_string`].
+    /// Makes a step of [`Self::act`] or [`Self::check`] require a doc string, passed as
+    /// [`Call::doc_string`].
     pub fn with_doc_string(self) -> Self {
         self.taking(Takes::DocString)
     }
 
     fn taking(mut self, takes: Takes) -> Self {
-        // Only the steps of Cucumber Expressions have an optional colon.
+        // The optional colon marks a step of `act` or `check`, since no other step has one.
         if !self.0.has_optional_colon {
             self.0.expansion =
                 Err("only `Step::act` and `Step::check` are given a table or a doc string"
@@ -186,9 +188,9 @@ impl OwnStep {
         pattern: &str,
         example: &'static str,
         meaning: &'static str,
-        build: impl Fn(&mut Args<'_>, Vec<String>) -> Built + Send + Sync + 'static,
+        build: impl Fn(&mut Args<'_>, Vec<String>) -> BuildResult + Send + Sync + 'static,
     ) -> Self {
-        let (escaped, placeholders) = translate(pattern);
+        let (escaped, placeholders) = escape_pattern(pattern);
         let build = move |args: &mut Args<'_>| {
             let values =
                 placeholders.iter().map(|name| value(args, name)).collect::<Result<_, _>>()?;
@@ -203,14 +205,15 @@ impl OwnStep {
     }
 }
 
-/// Nothing shows when another client's writes have been answered, so the clock cannot be stepped.
+/// Notes that the step runs user code. The harness cannot tell when the cluster has reacted to
+/// another client's writes, so the scenario cannot use the stepped clock.
 fn note_own_action(args: &mut Args<'_>) {
     args.needs.require(Requirement::WallClock(WallClockCause::OwnCode));
     args.facts.push(Fact::RunsOwnCode);
 }
 
-/// The pattern as a [`Definition`] has it, and its placeholders.
-fn translate(mut rest: &str) -> (String, Vec<&'static str>) {
+/// Escapes the punctuation in a user's pattern for [`Definition`], and lists its placeholders.
+fn escape_pattern(mut rest: &str) -> (String, Vec<&'static str>) {
     let (mut pattern, mut placeholders) = (String::new(), Vec::new());
     while let Some(next) = rest.chars().next() {
         let placeholder =
@@ -227,6 +230,7 @@ fn translate(mut rest: &str) -> (String, Vec<&'static str>) {
     (pattern, placeholders)
 }
 
+/// Takes the next argument, and returns it as the text that the user's function receives.
 fn value(args: &mut Args<'_>, placeholder: &str) -> Result<String, InputError> {
     Ok(match placeholder {
         "text" => args.text(),
@@ -236,11 +240,12 @@ fn value(args: &mut Args<'_>, placeholder: &str) -> Result<String, InputError> {
     })
 }
 
-fn compose(args: &mut Args<'_>, texts: &[String]) -> Built {
+/// Builds one step that runs the steps in `texts` in order.
+fn compose(args: &mut Args<'_>, texts: &[String]) -> BuildResult {
     let (mut steps, line) = (Vec::new(), args.written.line);
     for whole in texts {
         let (text, rest) = whole.trim().split_once('\n').unwrap_or((whole.trim(), ""));
-        let written = Written {
+        let written = WrittenStep {
             text,
             line,
             attachment: attachment(rest, line),
@@ -268,6 +273,7 @@ fn compose(args: &mut Args<'_>, texts: &[String]) -> Built {
     Ok(Step { is_condition, table_size, ..step? })
 }
 
+/// Reads the lines under one part of a composed step as its table or doc string.
 fn attachment(text: &str, line: usize) -> Attachment {
     let row = |row: &str| Row {
         line,

@@ -1,17 +1,17 @@
-//! The calls that the mock AWS receives, and their failures.
+//! Steps that count the API calls to the mock AWS, or make them fail.
 
 use crate::{
     judge::{Happening, Sighting},
     providers::{
         aws,
-        aws::{CALLS, Call, Extent, Outage},
+        aws::{CALLS, Call, CallOutage, OutageScope},
     },
     record::{Change, CloudCall},
     steps::{
         Definition, InputError, Step,
         args::Args,
-        definition::Built,
-        facts::{Driver, Fact},
+        definition::BuildResult,
+        facts::{Fact, TestedComponent},
         step::Prepare,
     },
     subject::FixedTimer,
@@ -27,7 +27,7 @@ pub fn definitions() -> Vec<Definition> {
              follow the calls. A later failure of the same calls replaces an earlier one",
             |args| {
                 let (extent, calls) = (extent(args)?, call_and_group(args)?);
-                set_outage(args, calls, Some(Outage::new(None, extent)))
+                set_outage(args, calls, Some(CallOutage::new(None, extent)))
             },
         ),
         Definition::action(
@@ -36,7 +36,11 @@ pub fn definitions() -> Vec<Definition> {
             "A rate limit on one call",
             |args| {
                 let (calls, limit) = (call_and_group(args)?, args.number()?);
-                set_outage(args, calls, Some(Outage::new(None, Extent::AbovePerMinute(limit))))
+                set_outage(
+                    args,
+                    calls,
+                    Some(CallOutage::new(None, OutageScope::AbovePerMinute(limit))),
+                )
             },
         ),
         Definition::action(
@@ -45,7 +49,7 @@ pub fn definitions() -> Vec<Definition> {
             "Or `the next 2`. Any error code; the HTTP status follows from it",
             |args| {
                 let (extent, calls, code) = (extent(args)?, call_and_group(args)?, args.word());
-                set_outage(args, calls, Some(Outage::new(Some(code.to_owned()), extent)))
+                set_outage(args, calls, Some(CallOutage::new(Some(code.to_owned()), extent)))
             },
         ),
         Definition::action(
@@ -83,10 +87,12 @@ pub fn definitions() -> Vec<Definition> {
     ]
 }
 
-fn extent(args: &mut Args<'_>) -> Result<Extent, InputError> {
-    Ok(args.optional(Args::number).transpose()?.map_or(Extent::Every, Extent::Next))
+/// Reads `every` or `the next N`.
+fn extent(args: &mut Args<'_>) -> Result<OutageScope, InputError> {
+    Ok(args.optional(Args::number).transpose()?.map_or(OutageScope::Every, OutageScope::Next))
 }
 
+/// Reads the name of an API call that the mock AWS has.
 fn call(args: &mut Args<'_>) -> Result<&'static Call, InputError> {
     let word = args.word();
     args.needs.require(Requirement::Provider(aws::PROVIDER));
@@ -98,7 +104,7 @@ fn call(args: &mut Args<'_>) -> Result<&'static Call, InputError> {
     })
 }
 
-/// A call that can be about a group.
+/// Reads the name of an API call, and refuses a call that cannot name a group.
 pub fn call_for_group(args: &mut Args<'_>) -> Result<&'static Call, InputError> {
     let call = call(args)?;
     require_groups(args, call).map(|()| call)
@@ -114,18 +120,24 @@ fn require_groups(args: &Args<'_>, call: &Call) -> Result<(), InputError> {
     call.names_groups.then_some(()).ok_or_else(error)
 }
 
-type Calls = (&'static Call, Option<String>);
+/// An API call, and the group that a step limits it to. `None` means any group.
+type CallFilter = (&'static Call, Option<String>);
 
-fn call_and_group(args: &mut Args<'_>) -> Result<Calls, InputError> {
+fn call_and_group(args: &mut Args<'_>) -> Result<CallFilter, InputError> {
     let (call, group) = (call(args)?, args.optional(Args::group));
     group.iter().try_for_each(|_| require_groups(args, call))?;
     Ok((call, group))
 }
 
-fn set_outage(args: &mut Args<'_>, (call, group): Calls, outage: Option<Outage>) -> Built {
+/// Builds the step that makes these calls fail, or succeed again if `outage` is `None`.
+fn set_outage(
+    args: &mut Args<'_>,
+    (call, group): CallFilter,
+    outage: Option<CallOutage>,
+) -> BuildResult {
     let fact = if outage.is_some() { Fact::FailsCalls } else { Fact::RestoresCalls };
     args.facts.push(fact(call.name, group.clone()));
-    // An SDK's pauses between its retries are wall time too.
+    // The pauses between an SDK's retries run on the wall clock, as the autoscaler's refresh does.
     args.needs.require(Requirement::FixedTimer(FixedTimer::AwsRefresh));
     Step::new(async move |world| {
         require_aws(world, group.as_deref())?;
@@ -138,9 +150,10 @@ fn set_outage(args: &mut Args<'_>, (call, group): Calls, outage: Option<Outage>)
     })
 }
 
+/// Reads which calls a condition counts. `verb` is `received` or `refused`.
 fn calls(args: &mut Args<'_>, verb: &str) -> Result<impl Prepare<Happening> + use<>, InputError> {
     let (wanted, group) = call_and_group(args)?;
-    args.facts.push(Fact::Expects(Driver::Autoscaler));
+    args.facts.push(Fact::Expects(TestedComponent::Autoscaler));
     let (size, must_fail) = (args.optional(Args::number).transpose()?, verb == "refused");
     if size.is_some() && wanted.name != "SetDesiredCapacity" {
         return Err(args.error("only SetDesiredCapacity has a desired capacity"));
@@ -159,14 +172,18 @@ fn calls(args: &mut Args<'_>, verb: &str) -> Result<impl Prepare<Happening> + us
                 let is_it = group.as_ref().is_none_or(|name| call.groups.contains(name))
                     && size.is_none_or(|size| call.desired_capacity == Some(size))
                     && (!must_fail || call.error.is_some());
-                Some(if is_it { Sighting::Match(tell(call)) } else { Sighting::Near(tell(call)) })
+                Some(if is_it {
+                    Sighting::Match(describe_call(call))
+                } else {
+                    Sighting::Near(describe_call(call))
+                })
             }
             _ => None,
         }))
     })
 }
 
-fn tell(call: &CloudCall) -> String {
+fn describe_call(call: &CloudCall) -> String {
     let parts = [
         (!call.groups.is_empty()).then(|| format!(" for {}", call.groups.join(", "))),
         call.desired_capacity.map(|size| format!(" to {size}")),
@@ -175,11 +192,12 @@ fn tell(call: &CloudCall) -> String {
     parts.into_iter().flatten().fold(call.action.clone(), |text, part| text + &part)
 }
 
-/// An autoscaler of another provider never calls AWS, so a step on those calls would mean nothing.
+/// Fails unless the mock AWS has a group, and has `group` if one is named. An autoscaler on another
+/// provider never calls AWS, so a step about those calls would mean nothing.
 fn require_aws(world: &mut World, group: Option<&str>) -> StepResult {
     if !world.groups().providers().contains(&aws::PROVIDER) {
-        let cure = "no group is in the mock AWS; put `AWS auto scaling groups:` before this step";
-        return Err(StepError::Invalid(cure.to_owned()));
+        let advice = "no group is in the mock AWS; put `AWS auto scaling groups:` before this step";
+        return Err(StepError::Invalid(advice.to_owned()));
     }
     group.map_or(Ok(()), |name| super::aws_instances::change_group(world, name, |_| ()))
 }

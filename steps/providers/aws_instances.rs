@@ -1,4 +1,4 @@
-//! Auto scaling groups and their instances.
+//! Steps for AWS auto scaling groups and their instances.
 
 use std::{ops::RangeInclusive, time::Duration};
 
@@ -8,13 +8,15 @@ use crate::{
         GroupTable, aws,
         aws::{Hook, Transition},
     },
-    steps::{Definition, Step, args::Args, definition::Built, group_tables::create, groups::label},
+    steps::{
+        Definition, Step, args::Args, definition::BuildResult, group_tables::create, groups::label,
+    },
     subject::FixedTimer,
     wire::aws::Lifecycle,
     world::{Requirement, StepError, StepResult, World},
 };
 
-/// What AWS allows.
+/// The timeouts that AWS allows for a lifecycle hook.
 const HOOK_TIMEOUTS: RangeInclusive<Duration> = Duration::from_secs(30)..=Duration::from_secs(7200);
 
 pub fn definitions() -> Vec<Definition> {
@@ -93,31 +95,33 @@ pub fn definitions() -> Vec<Definition> {
     ]
 }
 
+/// Notes that the step needs the AWS provider, and depends on the autoscaler's refresh from AWS.
 fn note_needs(args: &mut Args<'_>) {
     args.needs.require(Requirement::Provider(aws::PROVIDER));
     args.needs.require(Requirement::FixedTimer(FixedTimer::AwsRefresh));
 }
 
+/// Builds a step that applies `change` to a group in the mock AWS.
 fn change(
     args: &mut Args<'_>,
     name: String,
     change: impl Fn(&mut aws::Group) + Send + Sync + 'static,
-) -> Built {
+) -> BuildResult {
     note_needs(args);
     Step::new(async move |world| change_group(world, &name, &change))
 }
 
-fn capacity(args: &mut Args<'_>) -> Built {
+fn capacity(args: &mut Args<'_>) -> BuildResult {
     let (word, number) = (args.optional(Args::word), args.optional(Args::number).transpose()?);
     let (left, name) = (number.or((word == Some("no")).then_some(0)), args.group());
-    let cue = args.optional(call_for_group).transpose()?;
-    change(args, name, move |group| match cue {
+    let trigger_call = args.optional(call_for_group).transpose()?;
+    change(args, name, move |group| match trigger_call {
         Some(call) => group.next_capacity = Some((call.name, left)),
         None => group.capacity = left,
     })
 }
 
-fn hook(args: &mut Args<'_>) -> Built {
+fn hook(args: &mut Args<'_>) -> BuildResult {
     let transition =
         if args.word() == "launch" { Transition::Launch } else { Transition::Termination };
     let (name, abandons, timeout) = (args.group(), args.word() == "abandons", args.duration()?);
@@ -132,7 +136,7 @@ fn hook(args: &mut Args<'_>) -> Built {
     })
 }
 
-fn in_state(args: &mut Args<'_>) -> Built {
+fn in_state(args: &mut Args<'_>) -> BuildResult {
     let (name, count, word) = (args.group(), args.count()?, args.word());
     let wanted: Lifecycle = args.variant(word)?;
     args.needs.require(Requirement::Provider(aws::PROVIDER));
@@ -160,7 +164,8 @@ pub fn change_group<T>(
     account.change_group(name, change).ok_or_else(|| StepError::missing(not_in_aws(name)))
 }
 
-/// The group's oldest instances go, with no request and no drain.
+/// Removes the group's oldest instances with no API call and no drain. With `keeps_nodes`, their
+/// nodes stay behind, unready.
 async fn lose_instances(
     world: &mut World,
     name: &str,

@@ -1,4 +1,4 @@
-//! MachineSets, and the phases, annotations and errors of their Machines.
+//! Steps for MachineSets, and for the phases, annotations and errors of their Machines.
 
 use std::collections::HashMap;
 
@@ -14,7 +14,7 @@ use crate::{
     steps::{
         Definition,
         args::Args,
-        definition::Built,
+        definition::BuildResult,
         facts::Name,
         group_tables::create,
         groups::{label, scaled_group},
@@ -74,14 +74,15 @@ pub fn definitions() -> Vec<Definition> {
     ]
 }
 
-/// The step fails on a group of another provider, where it would count nothing.
+/// Finds a group's MachineSet. A group of another provider is an error, since a count of its
+/// Machines would always be 0.
 fn machine_set<'a>(view: &'a View, group: &str) -> Result<&'a MachineSet, String> {
     view.group(group)?;
     view.machine_set(group)
         .ok_or_else(|| format!("\"{group}\" is no MachineSet, and so has no Machines"))
 }
 
-fn in_phase(args: &mut Args<'_>) -> Built {
+fn in_phase(args: &mut Args<'_>) -> BuildResult {
     let (name, count, word) = (scaled_group(args), args.count()?, args.word());
     let phase: Phase = args.variant(word)?;
     count_machines(args, name, count, &format!("in phase {phase:?}"), move |machine| {
@@ -89,7 +90,7 @@ fn in_phase(args: &mut Args<'_>) -> Built {
     })
 }
 
-fn annotated(args: &mut Args<'_>) -> Built {
+fn annotated(args: &mut Args<'_>) -> BuildResult {
     let (name, count, key) = (scaled_group(args), args.count()?, args.needle()?);
     if key.contains(['=', ':']) {
         return Err(args.error("name the annotation by its key alone, without its value"));
@@ -105,7 +106,7 @@ fn count_machines(
     count: Count,
     which: &str,
     is_counted: impl Fn(&Machine) -> bool + Clone + Send + Sync + 'static,
-) -> Built {
+) -> BuildResult {
     args.needs.require(Requirement::Provider(machine_api::PROVIDER));
     args.counted(&label(&group), count, &format!("machines {which}"), move |view| {
         Ok(view
@@ -115,7 +116,7 @@ fn count_machines(
     })
 }
 
-fn through_phases(args: &mut Args<'_>) -> Built {
+fn through_phases(args: &mut Args<'_>) -> BuildResult {
     let (group, listed) = (scaled_group(args), args.word().to_owned());
     let wanted: Vec<Phase> =
         listed.split(',').map(|word| args.variant(word.trim())).collect::<Result<_, _>>()?;
@@ -130,7 +131,7 @@ fn through_phases(args: &mut Args<'_>) -> Built {
         Ok(Happening::new(what, move |change, _| {
             let Change::Machine(update) = change else { return None };
             let machine = Some(&update.object)
-                .filter(|m| m.set_name() == Some(&group) && !first.contains(m.name()))?;
+                .filter(|m| m.machine_set_name() == Some(&group) && !first.contains(m.name()))?;
             let path = paths.entry(machine.id().to_owned()).or_default();
             let phase = machine.phase().filter(|phase| path.last() != Some(phase))?;
             path.push(phase);

@@ -1,4 +1,4 @@
-//! The steps that only one provider has. All other steps on groups read facts that name no provider.
+//! The steps that only one provider has. All other steps on node groups work with any provider.
 
 use super::Definition;
 mod aws_calls;

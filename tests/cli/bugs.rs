@@ -115,7 +115,7 @@ fn mutated_simulators_show_their_bugs() {
     let built = std::path::Path::new(PLIMSOLL).parent().unwrap();
     let mut cargo = Command::new(env!("CARGO"));
     cargo
-        .args(["build", "--offline", "--example", "mutant", "--target-dir"])
+        .args(["build", "--offline", "--profile", "test", "--example", "mutant", "--target-dir"])
         .arg(built.parent().unwrap());
     output_of(
         cargo

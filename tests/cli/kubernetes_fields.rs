@@ -11,7 +11,9 @@ const FILE: &str = "src/input/kubernetes-fields.json";
 
 fn openapi_definitions() -> Value {
     let up = Up::start("Given 1 second passes", &[]);
-    _ = rustls::crypto::ring::default_provider().install_default();
+    #[expect(deprecated, reason = "post-quantum TLS does nothing for loopback")]
+    let provider = rustls::crypto::ring::default_provider();
+    _ = provider.install_default();
     let document = tokio::runtime::Runtime::new().unwrap().block_on(async {
         let kubeconfig = Kubeconfig::read_from(&up.env["KUBECONFIG"]).unwrap();
         let options = KubeConfigOptions::default();

@@ -5,6 +5,7 @@ mod bugs;
 mod certify;
 mod clients;
 mod clusters;
+mod components;
 mod daily;
 mod emulators;
 mod founding;

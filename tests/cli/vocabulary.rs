@@ -97,3 +97,14 @@ fn a_broken_group_is_named_and_stops_no_other() {
 fn nothing_survives_from_one_scenario_to_the_next() {
     expect_passes(&["reset.feature"], &["--jobs", "1", "--repeat", "2"]);
 }
+
+#[test]
+fn kinds_are_told_apart_by_their_api_groups() {
+    expect_endings("namesakes.feature", &[], 1, |case| &case.failure);
+    let feature = std::fs::read_to_string(repository("tests/features/namesakes.feature")).unwrap();
+    let bare =
+        feature.replace("Then MachineSet.cluster.x-k8s.io \"b\"", "Then MachineSet \"default/b\"");
+    Folder::with("t.feature", &bare)
+        .run(&["lint", "t.feature"])
+        .expect(2, &["write MachineSet.cluster.x-k8s.io"]);
+}

@@ -1,4 +1,4 @@
-//! Carrying out a plan.
+//! Carries out a plan's actions through the cloud provider and the Kubernetes API.
 
 use k8s_openapi::api::core::v1::ObjectReference;
 use kube::Resource;
@@ -9,7 +9,7 @@ use super::{
     digest::{NodeInfo, OUR_CORDON, PodInfo},
     plan::{Action, Growth, Mark, Removal},
     providers::{Provider, ProviderError},
-    series::Series,
+    series::Metrics,
 };
 use crate::{
     builtin::{
@@ -31,28 +31,29 @@ pub enum ActuatorError {
     Api(#[from] KubeError),
 }
 
+/// Performs the planner's actions, and records events and metrics for them.
 pub struct Actuator<'a> {
     pub env: &'a Environment,
     pub settings: &'a Settings,
-    pub series: &'a Series,
+    pub metrics: &'a Metrics,
     pub provider: Provider,
     pub events: Events,
 }
 
 impl Actuator<'_> {
-    /// Events that are about no object in particular go on `status`.
+    /// Performs one action. Events about no particular object go on `status`, the status ConfigMap.
     pub async fn perform(
         &mut self,
         action: &Action,
         status: &ObjectReference,
     ) -> Result<(), ActuatorError> {
-        let series = self.series;
+        let metrics = self.metrics;
         let in_group = |group: &String, result: Result<(), ProviderError>| {
-            let result = result.inspect_err(|_| series.count_error("cloudProviderError"));
+            let result = result.inspect_err(|_| metrics.count_error("cloudProviderError"));
             result.map_err(|source| ActuatorError::Group { group: group.clone(), source })
         };
         let in_cluster = |result: Result<(), KubeError>| {
-            Ok(result.inspect_err(|_| series.count_error("apiCallError"))?)
+            Ok(result.inspect_err(|_| metrics.count_error("apiCallError"))?)
         };
         match action {
             Action::Grow(growth) => in_group(&growth.group, self.grow(growth, status).await),
@@ -79,7 +80,7 @@ impl Actuator<'_> {
         growth: &Growth,
         status: &ObjectReference,
     ) -> Result<(), ProviderError> {
-        let Growth { group, from, to, max, tell } = growth;
+        let Growth { group, from, to, max, pod_event } = growth;
         let mut announce = |notice| self.events.send(status.clone(), notice);
         let change = format!("{to} instead of {from} (max: {max})");
         self.env.log.info(0, format_args!("Scale-up: setting group {group} size to {to}"));
@@ -96,8 +97,8 @@ impl Actuator<'_> {
             "ScaledUpGroup",
             format!("Scale-up: group {group} size set to {change}"),
         ));
-        self.series.count_added(to - from);
-        if let Some((pods, notice)) = tell {
+        self.metrics.count_added(to - from);
+        if let Some((pods, notice)) = pod_event {
             pods.iter().for_each(|pod| self.events.send(pod.object_ref(&()), notice.clone()));
         }
         Ok(())
@@ -116,7 +117,7 @@ impl Actuator<'_> {
             return Err(error);
         }
         for (id, removal) in instances {
-            self.series.count_removed(removal);
+            self.metrics.count_removed(removal);
             self.events.send(
                 status.clone(),
                 match removal {
@@ -138,7 +139,8 @@ impl Actuator<'_> {
         Ok(())
     }
 
-    /// If the node has changed since the snapshot, the next loop decides afresh.
+    /// Sets the node's deletion taint and cordon to match `mark`. A conflict with a newer version
+    /// of the node is not an error: the next loop decides again.
     async fn mark(
         &mut self,
         node: &NodeInfo,
@@ -146,7 +148,7 @@ impl Actuator<'_> {
         status: &ObjectReference,
     ) -> Result<(), KubeError> {
         let since = self.env.actor.clock().timestamp().as_second().to_string();
-        let mut taints = node.machinery.taints.clone();
+        let mut taints = node.shape.taints.clone();
         taints.retain(|taint| ![TO_BE_DELETED, DELETION_CANDIDATE].contains(&taint.key.as_str()));
         taints.extend(match mark {
             Mark::None => None,
@@ -156,8 +158,7 @@ impl Actuator<'_> {
         let mut patch = json!({"spec": {"taints": taints}});
         let cordons =
             matches!(mark, Mark::Leaving { .. }) && self.settings.cordon_node_before_terminating;
-        let changes_cordon =
-            if cordons { !node.machinery.is_cordoned } else { node.has_our_cordon };
+        let changes_cordon = if cordons { !node.shape.is_cordoned } else { node.has_our_cordon };
         if changes_cordon {
             patch["spec"]["unschedulable"] = json!(cordons.then_some(true));
             patch["metadata"]["annotations"] = json!({OUR_CORDON: cordons.then_some("true")});
@@ -168,7 +169,7 @@ impl Actuator<'_> {
             (Mark::Leaving { is_empty }, Ok(_)) => {
                 let (reason, what) =
                     if is_empty { ("ScaleDownEmpty", "empty node") } else { ("ScaleDown", "node") };
-                let message = format!("Scale-down: removing {what} {}", node.machinery.name);
+                let message = format!("Scale-down: removing {what} {}", node.shape.name);
                 self.env.log.info(0, &message);
                 self.events.send(status.clone(), Notice::normal(reason, message));
                 let notice =
@@ -185,10 +186,11 @@ impl Actuator<'_> {
         unless_stale(written)
     }
 
-    /// A refusal is no error: the next loop asks again, until the drain runs out of time.
+    /// Evicts the pod. A refusal by a disruption budget is not an error: the next loop tries again,
+    /// until the drain times out.
     async fn evict(&mut self, pod: &PodInfo) -> Result<(), KubeError> {
         let is_evicted = self.env.kube.evict(pod, Some(self.settings.grace_seconds(pod))).await?;
-        self.series.count_eviction(is_evicted);
+        self.metrics.count_eviction(is_evicted);
         if is_evicted {
             let notice = Notice::normal("ScaleDown", "deleting pod for node scale down");
             self.events.send(pod.object_ref(&()), notice);

@@ -1,4 +1,5 @@
-//! The little that the autoscaler keeps of each pod, node, DaemonSet, disruption budget and quota.
+//! Compact forms of pods, nodes, DaemonSets, disruption budgets and quotas, which hold only the
+//! fields that the autoscaler reads.
 
 use std::{fmt, sync::Arc};
 
@@ -9,7 +10,7 @@ use k8s_openapi::api::{
 };
 use kube::{Resource, ResourceExt, api::ObjectMeta};
 
-use super::fit::{Machinery, Selector, Shape, Shapes};
+use super::fit::{NodeShape, PodShape, Selector, ShapeInterner};
 use crate::k8s::{
     crds::quota::CapacityQuota,
     names::taint::NOT_READY,
@@ -21,63 +22,72 @@ use crate::k8s::{
 };
 
 const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
-const EXPENDABLE_VOLUMES: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes";
+/// The annotation that lists the local volumes whose data a pod can afford to lose.
+const SAFE_TO_EVICT_VOLUMES: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes";
 const DAEMON_EVICTION: &str = "cluster-autoscaler.kubernetes.io/enable-ds-eviction";
 const SCALE_DOWN_DISABLED: &str = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
 pub const SCALE_UP_DELAY: &str = "cluster-autoscaler.kubernetes.io/pod-scale-up-delay";
-/// On a node that we cordoned, so that nobody else's cordon is ever lifted.
+/// The annotation on a node that this autoscaler cordoned, so that it never lifts another's cordon.
 pub const OUR_CORDON: &str = "autoscaler.plimsoll.dev/cordoned";
+/// Kubernetes' default for `terminationGracePeriodSeconds`.
 const DEFAULT_GRACE_SECONDS: i64 = 30;
 
 #[derive(Debug, Resource)]
 #[resource(inherit = Pod)]
 pub struct PodInfo {
     metadata: ObjectMeta,
-    pub shape: Arc<Shape>,
-    pub whereabouts: Whereabouts,
-    pub keeper: Keeper,
-    /// What its annotation says of evicting it, if anything.
+    pub shape: Arc<PodShape>,
+    pub placement: Placement,
+    pub owner: PodOwner,
+    /// The pod's `safe-to-evict` annotation, or `enable-ds-eviction` for a DaemonSet's pod. `None`
+    /// if the annotation is absent or malformed.
     pub may_be_evicted: Option<bool>,
+    /// Whether the pod has a `hostPath` or disk-backed `emptyDir` volume not marked safe to evict.
     pub has_local_storage: bool,
     pub grace_seconds: i64,
-    /// As written.
+    /// The unparsed value of the pod's [`SCALE_UP_DELAY`] annotation.
     pub scale_up_delay: Option<String>,
 }
 
+/// Where a pod stands with the scheduler.
 #[derive(Debug, PartialEq)]
-pub enum Whereabouts {
-    /// Bound to this node, or preempting others on it.
+pub enum Placement {
+    /// The pod is bound to this node, or is nominated for it while it preempts other pods.
     On(String),
-    /// The scheduler has found no node for it.
+    /// The scheduler has found no node for the pod.
     Unschedulable,
-    /// The scheduler is about to try it.
+    /// The default scheduler has not tried the pod yet.
     Untried,
-    /// Finished, gated, or waiting for another scheduler.
+    /// The pod needs no room: it is finished, deleted while pending, gated, or waiting for another
+    /// scheduler.
     Nowhere,
 }
 
-/// Who makes a new pod when this one goes.
+/// What recreates a pod after it is deleted.
 #[derive(Debug, PartialEq)]
-pub enum Keeper {
+pub enum PodOwner {
+    /// The pod has no controller.
     Nobody,
-    /// One of Kubernetes' own controllers, on any node.
+    /// A ReplicaSet, ReplicationController, StatefulSet or Job, which recreates the pod on any
+    /// node.
     Workload,
     CustomController,
-    /// The DaemonSet of this uid, on the same node.
+    /// The DaemonSet with this uid, which recreates the pod on the same node.
     DaemonSet(String),
+    /// The kubelet, which runs the pod as a static pod.
     Kubelet,
 }
 
 impl PodInfo {
-    pub fn new(pod: Pod, shapes: &mut Shapes) -> Self {
-        let keeper = keeper(&pod);
-        let is_daemon_set = matches!(keeper, Keeper::DaemonSet(_));
+    pub fn new(pod: Pod, shapes: &mut ShapeInterner) -> Self {
+        let owner = owner(&pod);
+        let is_daemon_set = matches!(owner, PodOwner::DaemonSet(_));
         let consent = pod.annotation(if is_daemon_set { DAEMON_EVICTION } else { SAFE_TO_EVICT });
         let grace = pod.spec.as_ref().and_then(|spec| spec.termination_grace_period_seconds);
         Self {
-            shape: shapes.share(Shape::of(&pod)),
-            whereabouts: whereabouts(&pod),
-            keeper,
+            shape: shapes.intern(PodShape::of(&pod)),
+            placement: placement(&pod),
+            owner,
             may_be_evicted: consent.and_then(|text| text.parse().ok()),
             has_local_storage: has_local_storage(&pod),
             grace_seconds: grace.unwrap_or(DEFAULT_GRACE_SECONDS),
@@ -86,9 +96,10 @@ impl PodInfo {
         }
     }
 
-    /// It belongs to its node, and goes with it.
+    /// Whether this is a DaemonSet pod or a static pod, which is not moved when its node is
+    /// removed.
     pub fn is_daemon(&self) -> bool {
-        matches!(self.keeper, Keeper::DaemonSet(_) | Keeper::Kubelet)
+        matches!(self.owner, PodOwner::DaemonSet(_) | PodOwner::Kubelet)
     }
 }
 
@@ -98,34 +109,34 @@ impl fmt::Display for PodInfo {
     }
 }
 
-fn whereabouts(pod: &Pod) -> Whereabouts {
+fn placement(pod: &Pod) -> Placement {
     let scheduler = pod.spec.as_ref().and_then(|spec| spec.scheduler_name.as_deref());
     let is_ours = scheduler.is_none_or(|name| name == "default-scheduler");
     match pod.node_name().or(pod.nominated_node()) {
-        _ if pod.is_finished() => Whereabouts::Nowhere,
-        Some(node) => Whereabouts::On(node.to_owned()),
-        None if pod.is_deleting() => Whereabouts::Nowhere,
-        None if pod.is_unschedulable() => Whereabouts::Unschedulable,
-        None if is_ours && pod.condition("PodScheduled").is_none() => Whereabouts::Untried,
-        None => Whereabouts::Nowhere,
+        _ if pod.is_finished() => Placement::Nowhere,
+        Some(node) => Placement::On(node.to_owned()),
+        None if pod.is_deleting() => Placement::Nowhere,
+        None if pod.is_unschedulable() => Placement::Unschedulable,
+        None if is_ours && pod.condition("PodScheduled").is_none() => Placement::Untried,
+        None => Placement::Nowhere,
     }
 }
 
-fn keeper(pod: &Pod) -> Keeper {
+fn owner(pod: &Pod) -> PodOwner {
     let controller = pod.owner_references().iter().find(|owner| owner.controller == Some(true));
     match controller.map(|owner| (owner.kind.as_str(), &owner.uid)) {
-        Some(("DaemonSet", uid)) => Keeper::DaemonSet(uid.clone()),
-        _ if pod.is_daemon() => Keeper::Kubelet,
+        Some(("DaemonSet", uid)) => PodOwner::DaemonSet(uid.clone()),
+        _ if pod.is_daemon() => PodOwner::Kubelet,
         Some(("ReplicaSet" | "ReplicationController" | "StatefulSet" | "Job", _)) => {
-            Keeper::Workload
+            PodOwner::Workload
         }
-        Some(_) => Keeper::CustomController,
-        None => Keeper::Nobody,
+        Some(_) => PodOwner::CustomController,
+        None => PodOwner::Nobody,
     }
 }
 
 fn has_local_storage(pod: &Pod) -> bool {
-    let expendable = pod.annotation(EXPENDABLE_VOLUMES).unwrap_or_default();
+    let expendable = pod.annotation(SAFE_TO_EVICT_VOLUMES).unwrap_or_default();
     let is_local = |volume: &Volume| {
         let on_disk = volume.empty_dir.as_ref().filter(|d| d.medium.as_deref() != Some("Memory"));
         (volume.host_path.is_some() || on_disk.is_some())
@@ -138,19 +149,20 @@ fn has_local_storage(pod: &Pod) -> bool {
 #[resource(inherit = Node)]
 pub struct NodeInfo {
     metadata: ObjectMeta,
-    pub machinery: Arc<Machinery>,
+    pub shape: Arc<NodeShape>,
     pub provider_id: Option<String>,
     pub is_ready: bool,
     pub is_scale_down_disabled: bool,
+    /// Whether the node has the [`OUR_CORDON`] annotation.
     pub has_our_cordon: bool,
 }
 
 impl NodeInfo {
     pub fn new(node: Node) -> Self {
         Self {
-            machinery: Arc::new(Machinery::of(&node)),
+            shape: Arc::new(NodeShape::of(&node)),
             provider_id: node.provider_id().map(str::to_owned),
-            // A new node keeps this taint for a moment after it has said that it is ready.
+            // A new node keeps the not-ready taint for a moment after it has reported Ready.
             is_ready: node.is_ready() && node.taints().iter().all(|taint| taint.key != NOT_READY),
             is_scale_down_disabled: node.annotation(SCALE_DOWN_DISABLED) == Some("true"),
             has_our_cordon: node.annotation(OUR_CORDON).is_some(),
@@ -163,8 +175,8 @@ impl NodeInfo {
 #[resource(inherit = DaemonSet)]
 pub struct DaemonSetInfo {
     metadata: ObjectMeta,
-    /// That of the pod which it would put on a new node.
-    pub shape: Arc<Shape>,
+    /// The shape of the pod that the DaemonSet would put on a new node.
+    pub shape: Arc<PodShape>,
 }
 
 impl DaemonSetInfo {
@@ -173,7 +185,8 @@ impl DaemonSetInfo {
         let (mut metadata, mut spec) =
             (template.metadata.unwrap_or_default(), template.spec.unwrap_or_default());
         metadata.namespace.clone_from(&set.metadata.namespace);
-        // A limit stands for a missing request, but the API server fills that in for pods only.
+        // A missing request defaults to the limit. The API server applies that default to pods but
+        // not to templates, so it is applied here.
         let containers =
             spec.containers.iter_mut().chain(spec.init_containers.iter_mut().flatten());
         for resources in containers.filter_map(|container| container.resources.as_mut()) {
@@ -182,15 +195,17 @@ impl DaemonSetInfo {
                 Some(resources.limits.take().into_iter().flatten().chain(requests).collect());
         }
         let pod = Pod { metadata, spec: Some(spec), status: None };
-        Self { shape: Arc::new(Shape::of(&pod)), metadata: identity(set.metadata) }
+        Self { shape: Arc::new(PodShape::of(&pod)), metadata: identity(set.metadata) }
     }
 }
 
+/// The parts of a PodDisruptionBudget that the autoscaler reads.
 #[derive(Debug, Resource)]
 #[resource(inherit = PodDisruptionBudget)]
 pub struct BudgetInfo {
     metadata: ObjectMeta,
     selector: Selector,
+    /// The number of evictions allowed now, or 0 if the budget's status is missing or out of date.
     pub disruptions_allowed: i32,
 }
 
@@ -204,11 +219,12 @@ impl BudgetInfo {
         }
     }
 
-    pub fn covers(&self, pod: &Shape) -> bool {
+    pub fn covers(&self, pod: &PodShape) -> bool {
         self.ns() == pod.namespace && self.selector.matches(&pod.labels)
     }
 }
 
+/// A CapacityQuota: limits on the total resources of the nodes that its selector matches.
 pub struct QuotaInfo {
     pub name: String,
     pub selector: Selector,
@@ -227,7 +243,7 @@ impl QuotaInfo {
         }
     }
 
-    /// Stands in for quotas that could not be read, and allows no node.
+    /// A quota that allows no new node, used in place of quotas that could not be read.
     pub fn unknown() -> Self {
         let limits = [(Self::NODES, Amount::ZERO)].into_iter().collect();
         Self {

@@ -10,7 +10,7 @@ use clap::{Arg, ArgMatches, Args, Command, CommandFactory, FromArgMatches, Parse
 use super::settings::{Settings, SettingsError, parse, parse_switch};
 use crate::{builtin::Log, time::duration::parse_go};
 
-/// What the built-in autoscaler makes of one of upstream's flags, at some value.
+/// How the built-in autoscaler treats one of upstream's flags at a given value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Support {
     Implemented,
@@ -53,8 +53,8 @@ const NO_EFFECT: &str = "\
     provisioning-request-initial-backoff-time provisioning-request-max-backoff-cache-size \
     provisioning-request-max-backoff-time salvo-scale-up-budget";
 
-/// Switches that change nothing but how objects of these kinds are treated.
-const ABOUT_KINDS: [(&str, &[&str]); 6] = [
+/// Boolean flags that only affect objects of certain kinds, each with those kinds.
+const KIND_SWITCHES: [(&str, &[&str]); 6] = [
     ("capacity-buffer-controller-enabled", &["CapacityBuffer"]),
     ("capacity-buffer-pod-injection-enabled", &["CapacityBuffer"]),
     ("enable-csi-node-aware-scheduling", &["CSINode"]),
@@ -66,8 +66,9 @@ const ABOUT_KINDS: [(&str, &[&str]); 6] = [
     ("ignore-mirror-pods-utilization", &["Pod"]),
 ];
 
-/// The built-in autoscaler looks at every node in every loop. As a program it takes any value of
-/// this flag, because a subject file that extends upstream's passes it as a scaled timer.
+/// A flag that the command line accepts at any value, because a subject file that extends
+/// upstream's passes it as a scaled timer. The built-in autoscaler rechecks every node in every
+/// loop.
 const RECHECK_TIMEOUT: &str = "unremovable-node-recheck-timeout";
 
 /// Flags that change decisions, with upstream's defaults. No other value is implemented.
@@ -114,7 +115,8 @@ const ONLY_AT_DEFAULT: &[(&str, &str)] = &[
 const MISSING_EXPANDERS: [&str; 2] = ["price", "grpc"];
 
 impl Support {
-    /// The error is that of a flag that upstream does not have, or of a malformed value.
+    /// Classifies the flag `--name=value`. Fails if upstream has no such flag, or if the value is
+    /// malformed.
     pub fn of(name: &str, value: &str) -> Result<Self, SettingsError> {
         if let Some(support) = Self::of_other_flag(name, value) {
             return support.map_err(|cure| {
@@ -124,28 +126,34 @@ impl Support {
         if name == "expander" && value.split(',').any(|it| MISSING_EXPANDERS.contains(&it)) {
             return Ok(Self::Missing);
         }
-        // The settings alone are quicker to parse. All the flags give the better advice.
+        // Try the settings first, since they are quicker to parse. On failure, parse with all the
+        // flags, which gives a better error message.
         let args = [format!("--{name}={value}")];
         let parsed = Settings::from_args(&args).map(drop);
         parsed.or_else(|_| Flags::from_args(&args).map(drop)).map(|()| Self::Implemented)
     }
 
+    /// Classifies a flag that is not one of our settings. `None` if no list above has the flag.
     fn of_other_flag(name: &str, value: &str) -> Option<Result<Self, String>> {
         const IGNORED: Support = Support::Ignored { unless_kinds: &[] };
         if NO_EFFECT.split(' ').any(|flag| flag == name) {
             return Some(Ok(IGNORED));
         }
-        if let Some((_, unless_kinds)) = ABOUT_KINDS.into_iter().find(|(flag, _)| *flag == name) {
+        if let Some((_, unless_kinds)) = KIND_SWITCHES.into_iter().find(|(flag, _)| *flag == name) {
             let support = |is_on| if is_on { Self::Ignored { unless_kinds } } else { IGNORED };
             return Some(parse_switch(value).map(support).map_err(str::to_owned));
         }
         let (_, default) = ONLY_AT_DEFAULT.iter().find(|(flag, _)| *flag == name)?;
-        Some(is_same(value, default).map(|is_same| if is_same { IGNORED } else { Self::Missing }))
+        Some(
+            equals_default(value, default)
+                .map(|equals_default| if equals_default { IGNORED } else { Self::Missing }),
+        )
     }
 }
 
-/// Compares a value with a default, whose form tells the flag's type.
-fn is_same(value: &str, default: &str) -> Result<bool, String> {
+/// Whether `value` equals `default`. The form of the default tells whether to compare the two as
+/// booleans, numbers, durations or text.
+fn equals_default(value: &str, default: &str) -> Result<bool, String> {
     let time = |text| -> Result<Duration, _> { parse_go(text).map_err(|error| error.to_string()) };
     if let Ok(default) = default.parse::<bool>() {
         Ok(parse_switch(value)? == default)
@@ -177,6 +185,7 @@ impl Flags {
         parse(args)
     }
 
+    /// Whether the command line has a flag with this long name, implemented or ignored.
     pub fn has(name: &str) -> bool {
         Self::command().get_arguments().any(|flag| flag.get_long() == Some(name))
     }
@@ -201,9 +210,10 @@ struct IgnoredFlags(Vec<&'static str>);
 impl IgnoredFlags {
     fn names() -> impl Iterator<Item = &'static str> {
         let others = ONLY_AT_DEFAULT.iter().map(|(name, _)| *name);
-        NO_EFFECT.split(' ').chain(ABOUT_KINDS.map(|(name, _)| name)).chain(others)
+        NO_EFFECT.split(' ').chain(KIND_SWITCHES.map(|(name, _)| name)).chain(others)
     }
 
+    /// A hidden clap argument for the flag, which rejects values that are not implemented.
     fn argument(name: &'static str) -> Arg {
         let check = move |value: &str| match Support::of_other_flag(name, value).transpose()? {
             Some(Support::Missing) if name != RECHECK_TIMEOUT => {

@@ -1,40 +1,46 @@
-//! A node group, as a provider tells of it.
+//! Node groups and their instances, as a cloud provider reports them.
 
 use std::time::Duration;
 
 use super::{
-    fit::{Machinery, NodeId},
-    settings::parse_share,
+    fit::{NodeId, NodeShape},
+    settings::parse_ratio,
 };
 use crate::time::duration::parse_go;
 
+/// A set of like machines that the autoscaler resizes, such as a MachineSet or an ASG.
 #[derive(Clone, Debug, Default)]
 pub struct Group {
     pub id: String,
     pub min: u32,
     pub max: u32,
+    /// The desired size, which may differ from the number of instances that exist.
     pub target: u32,
     pub instances: Vec<Instance>,
-    /// A new node, as far as the provider can tell.
-    pub advertised: Option<Machinery>,
+    /// The provider's description of a new node. `None` if the provider cannot give one.
+    pub advertised: Option<NodeShape>,
     pub overrides: Overrides,
 }
 
+/// One machine of a node group, which may not have registered as a node yet.
 #[derive(Clone, Debug)]
 pub struct Instance {
+    /// The id by which the provider removes the instance.
     pub id: String,
     pub provider_id: Option<String>,
     pub state: InstanceState,
-    /// For a node that no provider id leads to.
+    /// The node's name, used to find the node when no node has a matching provider id.
     pub node_name: Option<String>,
-    /// The snapshot fills this in.
+    /// The instance's node, if it has registered. `Snapshot::new` fills this in.
     pub node: Option<NodeId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum InstanceState {
+    /// The instance is launching or running.
     Live,
     Deleting,
+    /// The instance has failed, with this error message from the provider.
     Failed(String),
 }
 
@@ -45,14 +51,14 @@ impl Instance {
 }
 
 impl Group {
-    /// Its instances that have a node, and are not on their way out.
+    /// The instances that have a node and are not being deleted, each with its node's id.
     pub fn members(&self) -> impl Iterator<Item = (&Instance, NodeId)> {
         let staying = self.instances.iter().filter(|i| i.state != InstanceState::Deleting);
         staying.filter_map(|instance| Some((instance, instance.node?)))
     }
 }
 
-/// The settings that one group has its own values for.
+/// Per-group values of settings, from annotations or tags. `None` means the global setting applies.
 #[derive(Clone, Debug, Default)]
 pub struct Overrides {
     pub max_node_provision_time: Option<Duration>,
@@ -64,7 +70,8 @@ pub struct Overrides {
 }
 
 impl Overrides {
-    /// `name` is the end of an annotation's or a tag's key. The error says what is wrong.
+    /// Sets one override. `name` is the key of the annotation or tag without its prefix. The error
+    /// is a message for the user.
     pub fn set(&mut self, name: &str, value: &str) -> Result<(), String> {
         let time = || parse_go(value).map(Some).map_err(|error| error.to_string());
         match name {
@@ -72,10 +79,10 @@ impl Overrides {
             "scaledownunneededtime" => self.unneeded_time = time()?,
             "scaledownunreadytime" => self.unready_time = time()?,
             "scaledownutilizationthreshold" => {
-                self.utilization_threshold = Some(parse_share(value)?)
+                self.utilization_threshold = Some(parse_ratio(value)?)
             }
             "scaledowngpuutilizationthreshold" => {
-                self.gpu_utilization_threshold = Some(parse_share(value)?);
+                self.gpu_utilization_threshold = Some(parse_ratio(value)?);
             }
             "ignoredaemonsetsutilization" => {
                 let choice = value.parse().map_err(|_| "write true or false")?;

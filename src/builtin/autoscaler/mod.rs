@@ -1,8 +1,8 @@
-//! The node autoscaler.
+//! The built-in node autoscaler, modelled on the Kubernetes Cluster Autoscaler ("upstream").
 //!
 //! ```text
 //! Watches + Provider ─> Snapshot ─> Planner (no I/O) ─> Plan ─> Actuator ─> provider, nodes, pods
-//!                                                         └─> events, status, series
+//!                                                         └─> events, status, metrics
 //! ```
 
 mod actuator;
@@ -22,7 +22,7 @@ mod watches;
 use std::{convert::Infallible, time::Instant};
 
 use self::{
-    actuator::Actuator, plan::Planner, providers::Provider, series::Series, watches::Watches,
+    actuator::Actuator, plan::Planner, providers::Provider, series::Metrics, watches::Watches,
 };
 pub use self::{
     flags::{Flags, Support},
@@ -32,8 +32,10 @@ pub use self::{
 use super::{Environment, describe, events::Events, exporter::Registry};
 use crate::k8s::client::KubeError;
 
+/// The source of the autoscaler's events, and its field manager in server-side applies.
 const COMPONENT: &str = "cluster-autoscaler";
 
+/// An error that stops the autoscaler from starting.
 #[derive(Debug, thiserror::Error)]
 pub enum AutoscalerError {
     #[error(transparent)]
@@ -45,9 +47,10 @@ pub enum AutoscalerError {
     #[error(transparent)]
     Status(#[from] status::StatusError),
     #[error("could not set up the metrics")]
-    Series(#[from] prometheus::Error),
+    Metrics(#[from] prometheus::Error),
 }
 
+/// Parses `args` as flags, then calls [`run`] with a metrics registry of its own.
 pub async fn run_with_args(
     env: Environment,
     args: Vec<String>,
@@ -57,7 +60,8 @@ pub async fn run_with_args(
     run(env, Flags::from_args(&args)?, default_arch, clouds, Registry::new()).await
 }
 
-/// Runs until dropped. `default_arch` is the value of [`DEFAULT_ARCH_VARIABLE`], which a flag overrules.
+/// Runs the autoscaler until the future is dropped. `default_arch` is the value of
+/// [`DEFAULT_ARCH_VARIABLE`], which `--scale-up-from-zero-default-arch` overrides.
 pub async fn run(
     mut env: Environment,
     flags: Flags,
@@ -73,13 +77,13 @@ pub async fn run(
     env.log.verbosity = settings.verbosity;
     env.log.info(1, format_args!("Plimsoll autoscaler {}", env!("CARGO_PKG_VERSION")));
 
-    let series = Series::new(&registry, &settings)?;
+    let metrics = Metrics::new(&registry, &settings)?;
     let watches = Watches::start(&env).await?;
     let provider = Provider::start(&env, &settings, clouds).await?;
     let mut status = status::Publisher::start(&env, &settings).await?;
     let (events, event_writer) = Events::start(&env, COMPONENT);
     let mut actuator =
-        Actuator { env: &env, settings: &settings, series: &series, provider, events };
+        Actuator { env: &env, settings: &settings, metrics: &metrics, provider, events };
     let mut planner = Planner::new(settings.clone(), env.faults.clone(), env.log.clone());
     planner.inherit_timers(&watches.nodes(), |then| env.actor.clock().since(then));
 
@@ -94,7 +98,7 @@ pub async fn run(
                 Err(error) => {
                     env.log
                         .error(format!("Failed to refresh the node groups: {}", describe(&error)));
-                    series.count_error("cloudProviderError");
+                    metrics.count_error("cloudProviderError");
                     continue;
                 }
             };
@@ -108,7 +112,7 @@ pub async fn run(
                 }
             }
             status.publish(&plan.status).await;
-            series.record(&plan, began.elapsed(), env.actor.clock().timestamp());
+            metrics.record(&plan, began.elapsed(), env.actor.clock().timestamp());
         }
     };
     Ok(tokio::select! {

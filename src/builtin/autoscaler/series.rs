@@ -1,4 +1,4 @@
-//! The autoscaler's Prometheus series, under upstream's names.
+//! The autoscaler's Prometheus metrics, under upstream's names.
 
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ use super::{
     settings::GIB,
 };
 
-pub struct Series {
+pub struct Metrics {
     loops: HistogramVec,
     last_activity: GaugeVec,
     is_safe: GaugeVec,
@@ -26,6 +26,7 @@ pub struct Series {
     memory: GaugeVec,
     unneeded: GaugeVec,
     is_cooling_down: GaugeVec,
+    /// The minimum, maximum and target size of each node group.
     group_sizes: [GaugeVec; 3],
     errors: IntCounterVec,
     added: IntCounterVec,
@@ -33,15 +34,16 @@ pub struct Series {
     removed: IntCounterVec,
     unregistered_removed: IntCounterVec,
     evictions: IntCounterVec,
+    /// The value of `--max-nodes-total`, where 0 means no limit.
     max_nodes_total: u32,
 }
 
 const NO_LABELS: &[&str] = &[];
 
-impl Series {
+impl Metrics {
     pub fn new(registry: &Registry, settings: &Settings) -> prometheus::Result<Self> {
-        fn add<C: Collector + Clone + 'static>(to: &Registry, series: C) -> prometheus::Result<C> {
-            to.register(Box::new(series.clone())).map(|()| series)
+        fn add<C: Collector + Clone + 'static>(to: &Registry, metrics: C) -> prometheus::Result<C> {
+            to.register(Box::new(metrics.clone())).map(|()| metrics)
         }
         let opts = |name: &str, help: &str| Opts::new(name, help).namespace("cluster_autoscaler");
         let gauge =
@@ -93,8 +95,9 @@ impl Series {
         })
     }
 
+    /// Updates the metrics at the end of a loop that made `plan` and lasted for `took`.
     pub fn record(&self, plan: &Plan, took: Duration, now: Timestamp) {
-        let (cluster, groups, figures) = (&plan.status.cluster, &plan.status.groups, &plan.figures);
+        let (cluster, groups, stats) = (&plan.status.cluster, &plan.status.groups, &plan.stats);
         let set = |gauge: &GaugeVec, labels: &[&str], value: f64| {
             gauge.with_label_values(labels).set(value)
         };
@@ -118,14 +121,14 @@ impl Series {
         set(&self.max_nodes, &[], limit.map_or(maxima, |limit| maxima.min(limit.into())));
         set(&self.is_safe, &[], cluster.is_healthy.into());
         set(&self.groups, &["autoscaled"], groups.len() as f64);
-        set(&self.unschedulable, &["unschedulable"], figures.unschedulable_pods as f64);
-        set(&self.cores, &[], figures.cores.as_f64());
-        set(&self.memory, &[], figures.memory.as_f64());
+        set(&self.unschedulable, &["unschedulable"], stats.unschedulable_pods as f64);
+        set(&self.cores, &[], stats.cores.as_f64());
+        set(&self.memory, &[], stats.memory.as_f64());
         set(&self.unneeded, &[], cluster.candidates as f64);
-        set(&self.is_cooling_down, &[], figures.is_cooling_down.into());
+        set(&self.is_cooling_down, &[], stats.is_cooling_down.into());
         set(&self.last_activity, &["main"], now.as_second() as f64);
-        figures.failed_scale_ups.iter().for_each(|why| self.failed.with_label_values(&[why]).inc());
-        // So that it is there before the first scale-up.
+        stats.failed_scale_ups.iter().for_each(|why| self.failed.with_label_values(&[why]).inc());
+        // Adding zero makes the counter appear before the first scale-up.
         self.count_added(0);
         self.loops.with_label_values(&["main"]).observe(took.as_secs_f64());
     }

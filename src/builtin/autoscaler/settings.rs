@@ -11,10 +11,13 @@ use crate::{
 };
 
 pub const GIB: i64 = 1 << 30;
+/// The valid values of `--scale-up-from-zero-default-arch`.
 pub(super) const ARCHITECTURES: [&str; 4] = ["amd64", "arm64", "ppc64le", "s390x"];
-/// Upstream takes `scale-up-from-zero-default-arch` from this variable, which its operator sets.
+/// The environment variable from which upstream takes `scale-up-from-zero-default-arch`. Upstream's
+/// operator sets it.
 pub const DEFAULT_ARCH_VARIABLE: &str = "CAPI_SCALE_ZERO_DEFAULT_ARCH";
 
+/// A one-line message about an unknown flag or a malformed value.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct SettingsError(pub(super) String);
@@ -28,6 +31,7 @@ pub enum Expander {
     Random,
 }
 
+/// Inclusive bounds, written `MIN:MAX` in a flag.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Range {
     pub min: u32,
@@ -60,7 +64,7 @@ fn parse_named_group(text: &str) -> Result<(String, Range), &'static str> {
     Ok((name.to_owned(), range.parse()?))
 }
 
-pub fn parse_share(text: &str) -> Result<f64, &'static str> {
+pub fn parse_ratio(text: &str) -> Result<f64, &'static str> {
     text.parse()
         .ok()
         .filter(|share| (0.0..=1.0).contains(share))
@@ -81,7 +85,8 @@ pub(super) fn parse_switch(text: &str) -> Result<bool, &'static str> {
     }
 }
 
-/// As in Go, a switch is on when it stands alone, and also takes `=true` and `=false`.
+/// Makes a boolean flag behave as in Go: it is true on its own, and also takes `=true` and
+/// `=false`.
 fn switch_as_in_go(flag: Arg) -> Arg {
     if flag.get_value_parser().type_id() != value_parser!(bool).type_id() {
         return flag;
@@ -152,11 +157,11 @@ pub struct Settings {
     /// Groups are similar if they agree in these labels, whatever else differs.
     #[arg(long)]
     pub balancing_label: Vec<String>,
-    #[arg(long, default_value_t = 0.015, value_parser = parse_share)]
+    #[arg(long, default_value_t = 0.015, value_parser = parse_ratio)]
     pub memory_difference_ratio: f64,
-    #[arg(long, default_value_t = 0.05, value_parser = parse_share)]
+    #[arg(long, default_value_t = 0.05, value_parser = parse_ratio)]
     pub max_allocatable_difference_ratio: f64,
-    #[arg(long, default_value_t = 0.05, value_parser = parse_share)]
+    #[arg(long, default_value_t = 0.05, value_parser = parse_ratio)]
     pub max_free_difference_ratio: f64,
 
     #[arg(long, default_value = "15m", value_parser = parse_go)]
@@ -190,9 +195,9 @@ pub struct Settings {
     /// At its start, a soft taint up to this old tells how long its node has been unneeded.
     #[arg(long, default_value = "0", value_parser = parse_go)]
     pub node_deletion_candidate_ttl: Duration,
-    #[arg(long, default_value_t = 0.5, value_parser = parse_share)]
+    #[arg(long, default_value_t = 0.5, value_parser = parse_ratio)]
     pub scale_down_utilization_threshold: f64,
-    #[arg(long, default_value_t = 0.5, value_parser = parse_share)]
+    #[arg(long, default_value_t = 0.5, value_parser = parse_ratio)]
     pub scale_down_gpu_utilization_threshold: f64,
     #[arg(long, default_value_t = false)]
     pub ignore_daemonsets_utilization: bool,
@@ -234,14 +239,14 @@ impl Settings {
         parse(args)
     }
 
-    /// The time that an evicted pod gets to end.
+    /// The grace period for evicting the pod: its own, capped by `--max-graceful-termination-sec`.
     pub(super) fn grace_seconds(&self, pod: &PodInfo) -> i64 {
         let limit = Some(self.max_graceful_termination_sec).filter(|limit| *limit > 0);
         limit.map_or(pod.grace_seconds, |limit| pod.grace_seconds.min(limit.into()))
     }
 }
 
-/// The error is one line, without the usage.
+/// Parses `args` with clap, and shortens an error to one line without the usage text.
 pub(super) fn parse<T: Parser>(args: &[impl AsRef<str>]) -> Result<T, SettingsError> {
     T::try_parse_from(["autoscaler"].into_iter().chain(args.iter().map(AsRef::as_ref))).map_err(
         |error| {

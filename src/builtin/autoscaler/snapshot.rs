@@ -3,24 +3,25 @@
 use std::{collections::HashMap, sync::Arc};
 
 use super::{
-    digest::{BudgetInfo, DaemonSetInfo, NodeInfo, PodInfo, QuotaInfo, Whereabouts},
-    fit::Surroundings,
+    digest::{BudgetInfo, DaemonSetInfo, NodeInfo, Placement, PodInfo, QuotaInfo},
+    fit::ClusterContext,
     group::Group,
 };
 use crate::k8s::object::Object;
 
+/// The input of one planning loop.
 #[derive(Default)]
 pub struct Snapshot {
     pub groups: Vec<Group>,
-    /// A node's place here is its id, in the simulation too.
+    /// All nodes. A node's index is its `NodeId`, both here and in the simulation.
     pub nodes: Vec<NodeWithPods>,
-    /// The pods that want a node.
+    /// The pending pods: those that are unschedulable, or that the scheduler has yet to try.
     pub unplaced: Vec<Arc<PodInfo>>,
     pub daemon_sets: Vec<Arc<DaemonSetInfo>>,
     pub budgets: Vec<Arc<BudgetInfo>>,
     pub quotas: Vec<QuotaInfo>,
-    pub surroundings: Surroundings,
-    /// The priority expander's configuration, as written.
+    pub context: ClusterContext,
+    /// The unparsed configuration of the priority expander. `None` if it is missing or not needed.
     pub priorities: Option<String>,
 }
 
@@ -39,6 +40,7 @@ impl NodeWithPods {
         self.pods.iter().filter(|pod| !pod.is_daemon() && !pod.shape.is_terminating)
     }
 
+    /// Whether a drain would have no pod to evict. Daemon pods and terminating pods do not count.
     pub fn is_empty(&self) -> bool {
         self.movable().next().is_none()
     }
@@ -60,14 +62,14 @@ impl Snapshot {
         let empty = |info: &Arc<NodeInfo>| NodeWithPods { info: info.clone(), pods: Vec::new() };
         let (mut nodes, mut unplaced) = (nodes.iter().map(empty).collect::<Vec<_>>(), Vec::new());
         for pod in pods {
-            match &pod.whereabouts {
-                Whereabouts::On(name) => {
+            match &pod.placement {
+                Placement::On(name) => {
                     if let Some(id) = by_name.get(name.as_str()) {
                         nodes[*id].pods.push(pod);
                     }
                 }
-                Whereabouts::Unschedulable | Whereabouts::Untried => unplaced.push(pod),
-                Whereabouts::Nowhere => {}
+                Placement::Unschedulable | Placement::Untried => unplaced.push(pod),
+                Placement::Nowhere => {}
             }
         }
         Self { groups, nodes, unplaced, ..Self::default() }

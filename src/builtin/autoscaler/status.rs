@@ -24,6 +24,7 @@ pub enum StatusError {
     Yaml(#[from] serde_saphyr::SerializeError),
 }
 
+/// The content of the status ConfigMap, without its timestamps.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Status {
     pub cluster: Section,
@@ -39,14 +40,17 @@ pub struct GroupStatus {
     pub section: Section,
 }
 
+/// The health, scale-up and scale-down status of one node group or of the whole cluster.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Section {
     pub is_healthy: bool,
     pub counts: NodeCounts,
     pub scale_up: ScaleUp,
+    /// The number of unneeded nodes, which are the candidates for scale-down.
     pub candidates: usize,
 }
 
+/// The value of a section's `scaleUp` field.
 #[derive(Clone, Debug, PartialEq)]
 pub enum ScaleUp {
     NoActivity,
@@ -54,12 +58,16 @@ pub enum ScaleUp {
     Backoff { code: &'static str, message: String },
 }
 
+/// Writes the status ConfigMap.
 pub struct Publisher<'a> {
     env: &'a Environment,
     target: Target,
+    /// A reference to the status ConfigMap, for events to be attached to.
     pub config_map: ObjectReference,
+    /// The last status that was written successfully.
     written: Option<Status>,
-    /// By group and aspect: its status, and since when it has had it.
+    /// The current status and `lastTransitionTime` of each aspect (`health`, `scaleUp` or
+    /// `scaleDown`), keyed by group name and aspect. The whole cluster has the empty name.
     transitions: HashMap<(String, String), (Value, String)>,
 }
 
@@ -76,7 +84,7 @@ impl<'a> Publisher<'a> {
         Ok(publisher)
     }
 
-    /// Writes only when something has changed, so that an idle loop writes nothing.
+    /// Writes the status if it has changed, so that an idle loop writes nothing.
     pub async fn publish(&mut self, status: &Status) {
         if self.written.as_ref() != Some(status) {
             let document = self.render(status);

@@ -11,7 +11,7 @@ use kube::ResourceExt;
 use super::{
     Settings,
     digest::{BudgetInfo, DaemonSetInfo, NodeInfo, PodInfo, QuotaInfo},
-    fit::{Shapes, Storage, Surroundings},
+    fit::{ClusterContext, ShapeInterner, Storage},
     group::Group,
     settings::Expander,
     snapshot::Snapshot,
@@ -25,8 +25,10 @@ use crate::{
     },
 };
 
+/// The name of the ConfigMap that configures the priority expander.
 pub const PRIORITIES_NAME: &str = "cluster-autoscaler-priority-expander";
 
+/// The reflectors from which each loop's snapshot is built.
 pub struct Watches {
     kube: Kube,
     log: Log,
@@ -42,7 +44,7 @@ pub struct Watches {
 
 impl Watches {
     pub async fn start(env: &Environment) -> Result<Self, KubeError> {
-        let (kube, mut shapes) = (&env.kube, Shapes::default());
+        let (kube, mut shapes) = (&env.kube, ShapeInterner::default());
         let (nodes, pods, daemon_sets, budgets, namespaces, claims, volumes, classes) = tokio::try_join!(
             Reflector::digesting(kube, NodeInfo::new),
             Reflector::digesting(kube, move |pod| PodInfo::new(pod, &mut shapes)),
@@ -68,12 +70,13 @@ impl Watches {
         })
     }
 
+    /// Combines the watched objects with the provider's `groups` into the planner's input.
     pub async fn snapshot(&self, groups: Vec<Group>, settings: &Settings) -> Snapshot {
         let namespaces = self.namespaces.all();
         let mut snapshot = Snapshot {
             daemon_sets: self.daemon_sets.all(),
             budgets: self.budgets.all(),
-            surroundings: Surroundings {
+            context: ClusterContext {
                 namespaces: namespaces.iter().map(|n| (n.name_any(), n.labels().clone())).collect(),
                 storage: Storage::new(self.claims.all(), self.volumes.all(), self.classes.all()),
             },
@@ -92,7 +95,8 @@ impl Watches {
         self.nodes.all()
     }
 
-    /// Read in each loop, since their CRD may come or go.
+    /// Lists the CapacityQuotas. They are listed in each loop and not watched, because their CRD
+    /// may be installed or removed at any time.
     async fn quotas(&self) -> Vec<QuotaInfo> {
         let [newer, older] = ALL_QUOTAS;
         let listed = match self.kube.get_path::<CapacityQuotaList>(newer).await {
@@ -111,7 +115,8 @@ impl Watches {
         }
     }
 
-    /// Read when needed, since a watch would bring every ConfigMap of the cluster.
+    /// Reads the priority expander's configuration. It is fetched on demand, because a watch would
+    /// cache every ConfigMap of the cluster.
     async fn priorities(&self, namespace: &str) -> Option<String> {
         let target = Target::new::<ConfigMap>(namespace, PRIORITIES_NAME);
         let read = self.kube.get::<ConfigMap>(&target).await;

@@ -23,39 +23,42 @@ use super::{
     Service,
     gauges::Gauge,
     reply::{
-        Fields, Refusal, Reply, absent, passed_on, {self},
+        ErrorResponse, Params, Reply, from_api_error, not_found, {self},
     },
 };
 use crate::k8s::{metrics::MetricsApi, object::Object, quantity::Amount};
 
 const LIST: &str = "MetricValueList";
 
+/// A kind of object that a custom metric can describe.
 #[derive(Clone)]
 struct Kind {
     resource: ApiResource,
     is_namespaced: bool,
 }
 
-/// The kinds that the cluster had when it was last asked.
+/// A cache of the cluster's kinds, from the latest API discovery.
 #[derive(Clone, Default)]
 pub struct Kinds(Arc<Mutex<Vec<Kind>>>);
 
 impl Kind {
-    /// As a path has it: `pods`, `deployments.apps`.
+    /// The kind's name in a request path: `pods`, `deployments.apps`.
     fn path_name(&self) -> String {
         format!("{}.{}", self.resource.plural, self.resource.group).trim_end_matches('.').to_owned()
     }
 
+    /// The metric label that names an object of this kind: `pod`, `deployment`.
     fn label(&self) -> String {
         self.resource.kind.to_lowercase()
     }
 }
 
 impl Service {
-    async fn discover(&self) -> Result<Vec<Kind>, Refusal> {
+    /// Asks the API server for its kinds, and refreshes the cache.
+    async fn discover(&self) -> Result<Vec<Kind>, ErrorResponse> {
         let discovery =
             Discovery::new(self.client.clone()).exclude(&MetricsApi::ALL.map(MetricsApi::group));
-        let discovery = discovery.run_aggregated().await.map_err(passed_on)?;
+        let discovery = discovery.run_aggregated().await.map_err(from_api_error)?;
         let found = discovery.groups().flat_map(|group| group.resources_by_stability());
         let kinds: Vec<_> = found
             .map(|(resource, abilities)| Kind {
@@ -67,7 +70,8 @@ impl Service {
         Ok(kinds)
     }
 
-    async fn kind(&self, path_name: &str) -> Result<Kind, Refusal> {
+    /// Finds a kind by its name in a request path, and runs discovery if the cache lacks it.
+    async fn kind(&self, path_name: &str) -> Result<Kind, ErrorResponse> {
         if path_name == "pods" {
             return Ok(Kind { resource: ApiResource::erase::<Pod>(&()), is_namespaced: true });
         }
@@ -77,24 +81,27 @@ impl Service {
         match known {
             Some(kind) => Ok(kind),
             None => find(&self.discover().await?)
-                .ok_or_else(|| absent(&format!("the resource {path_name}"))),
+                .ok_or_else(|| not_found(&format!("the resource {path_name}"))),
         }
     }
 }
 
 pub fn routes() -> Router<Service> {
     let root = format!("/apis/{}/{{version}}", MetricsApi::Custom.group());
-    Router::new().route(&root, get(describe)).route(&format!("{root}/{{*rest}}"), get(answer))
+    Router::new()
+        .route(&root, get(list_resources))
+        .route(&format!("{root}/{{*rest}}"), get(get_metric))
 }
 
-fn api_version(version: &str) -> Result<String, Refusal> {
+fn api_version(version: &str) -> Result<String, ErrorResponse> {
     let is_served = MetricsApi::Custom.versions().contains(&version);
     is_served
         .then(|| format!("{}/{version}", MetricsApi::Custom.group()))
-        .ok_or_else(|| absent("the version"))
+        .ok_or_else(|| not_found("the version"))
 }
 
-async fn describe(State(service): State<Service>, Path(version): Path<String>) -> Reply {
+/// Serves the API's discovery document, with one resource for each kind and metric.
+async fn list_resources(State(service): State<Service>, Path(version): Path<String>) -> Reply {
     let mut labelled = BTreeSet::new();
     for (metric, gauges) in service.store.lock().custom.all() {
         let labels = gauges.iter().flat_map(|gauge| gauge.labels.keys());
@@ -114,10 +121,11 @@ async fn describe(State(service): State<Service>, Path(version): Path<String>) -
     Ok(reply::resources(&api_version(&version)?, resources.collect()))
 }
 
-async fn answer(
+/// Serves a metric's value for one object, or for all selected objects if the name is `*`.
+async fn get_metric(
     State(service): State<Service>,
     Path((version, rest)): Path<(String, String)>,
-    Query(query): Query<Fields>,
+    Query(query): Query<Params>,
 ) -> Reply {
     let api_version = api_version(&version)?;
     let (namespace, resource, name, metric) = match rest.split('/').collect::<Vec<_>>()[..] {
@@ -126,20 +134,20 @@ async fn answer(
             (Some(namespace), resource, name, metric)
         }
         [resource, name, metric] => (None, resource, name, metric),
-        _ => return Err(absent("the path")),
+        _ => return Err(not_found("the path")),
     };
     let (kind, selector) =
         (service.kind(resource).await?, reply::selector(&query, "metricLabelSelector")?);
     if kind.is_namespaced != namespace.is_some() {
-        return Err(absent("the path"));
+        return Err(not_found("the path"));
     }
     let names = match name {
-        "*" => selected(&service, &kind, namespace, &query).await?,
+        "*" => selected_names(&service, &kind, namespace, &query).await?,
         name => vec![name.to_owned()],
     };
 
     let store = service.store.lock();
-    let unknown = || absent(&format!("the metric {metric} for {resource} {name}"));
+    let unknown = || not_found(&format!("the metric {metric} for {resource} {name}"));
     let gauges = store.custom.matching(metric, &selector).ok_or_else(unknown)?;
     let item = |name: &String| {
         let value = total(&gauges, &kind.label(), namespace, name)?;
@@ -164,23 +172,24 @@ async fn answer(
     Ok(reply::list(&api_version, LIST, items))
 }
 
-async fn selected(
+/// Lists the names of the objects that match the query's `labelSelector`.
+async fn selected_names(
     service: &Service,
     kind: &Kind,
     namespace: Option<&str>,
-    query: &Fields,
-) -> Result<Vec<String>, Refusal> {
+    query: &Params,
+) -> Result<Vec<String>, ErrorResponse> {
     let api: Api<DynamicObject> = match namespace {
         Some(namespace) => Api::namespaced_with(service.client.clone(), namespace, &kind.resource),
         None => Api::all_with(service.client.clone(), &kind.resource),
     };
     let params =
         ListParams { label_selector: query.get("labelSelector").cloned(), ..ListParams::default() };
-    let objects = api.list_metadata(&params).await.map_err(passed_on)?;
+    let objects = api.list_metadata(&params).await.map_err(from_api_error)?;
     Ok(objects.iter().map(|object| object.name().to_owned()).collect())
 }
 
-/// `None` if the object has no series, or one that is not a number.
+/// Sums an object's series. Returns `None` if it has no series, or one that is not a number.
 fn total(gauges: &[&Gauge], label: &str, namespace: Option<&str>, name: &str) -> Option<Amount> {
     let has =
         |gauge: &Gauge, label: &str, value| gauge.labels.get(label).is_some_and(|own| own == value);

@@ -10,7 +10,7 @@ use serde_json::json;
 use super::{
     Service,
     reply::{
-        Fields, Reply, absent, {self},
+        Params, Reply, not_found, {self},
     },
 };
 
@@ -18,21 +18,22 @@ const API_VERSION: &str = "external.metrics.k8s.io/v1beta1";
 const KIND: &str = "ExternalMetricValueList";
 
 pub fn routes() -> Router<Service> {
-    let describe = async |State(service): State<Service>| {
+    let list_resources = async |State(service): State<Service>| {
         let store = service.store.lock();
         let resources =
             store.external.all().map(|(name, _)| reply::resource(name, KIND, true, &["get"]));
         reply::resources(API_VERSION, resources.collect())
     };
     Router::new()
-        .route(&format!("/apis/{API_VERSION}"), get(describe))
-        .route(&format!("/apis/{API_VERSION}/namespaces/{{namespace}}/{{metric}}"), get(answer))
+        .route(&format!("/apis/{API_VERSION}"), get(list_resources))
+        .route(&format!("/apis/{API_VERSION}/namespaces/{{namespace}}/{{metric}}"), get(get_metric))
 }
 
-async fn answer(
+/// Serves the series of a metric that match the query's `labelSelector`.
+async fn get_metric(
     State(service): State<Service>,
     Path((_, metric)): Path<(String, String)>,
-    Query(query): Query<Fields>,
+    Query(query): Query<Params>,
 ) -> Reply {
     let (selector, store) = (reply::selector(&query, "labelSelector")?, service.store.lock());
     let gauges = store.external.matching(&metric, &selector);
@@ -48,6 +49,6 @@ async fn answer(
         });
         items.collect()
     });
-    let items = items.ok_or_else(|| absent(&format!("a value of the metric {metric}")))?;
+    let items = items.ok_or_else(|| not_found(&format!("a value of the metric {metric}")))?;
     Ok(reply::list(API_VERSION, KIND, items))
 }

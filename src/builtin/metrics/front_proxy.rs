@@ -1,4 +1,5 @@
-//! Letting only the API server in. It has authorised whatever it passes on.
+//! Front-proxy authentication, which admits only the API server. The API server has already
+//! authorised each request that it passes on.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -24,9 +25,10 @@ use crate::{
         client::{Kube, KubeError, Target},
         names::front_proxy::{ALLOWED_NAMES, AUTHORITY, CONFIG_MAP, NAMESPACE},
     },
-    sys::http::{ClientCertificate, install_tls},
+    sys::http::{ClientCertificate, local_crypto},
 };
 
+/// The object identifier of X.509's common name attribute.
 const COMMON_NAME: [u64; 4] = [2, 5, 4, 3];
 
 #[derive(Debug, thiserror::Error)]
@@ -44,13 +46,17 @@ pub enum FrontProxyError {
     Tls(#[from] rustls::Error),
 }
 
+/// The client certificates that identify the API server when it proxies a request.
 pub struct FrontProxy {
     authorities: Arc<RootCertStore>,
-    /// With none, any certificate of the authorities will do.
+    /// The allowed common names. If the list is empty, any certificate from the authorities will
+    /// do.
     names: Vec<String>,
 }
 
 impl FrontProxy {
+    /// Reads the authorities and the allowed names from the ConfigMap that the API server
+    /// publishes.
     pub async fn of_cluster(kube: &Kube) -> Result<Self, FrontProxyError> {
         let map = kube.get::<ConfigMap>(&Target::new::<ConfigMap>(NAMESPACE, CONFIG_MAP)).await?;
         Self::new(&map.and_then(|map| map.data).unwrap_or_default())
@@ -68,21 +74,23 @@ impl FrontProxy {
         Ok(Self { authorities: Arc::new(authorities), names })
     }
 
-    /// A client with no certificate gets through the handshake, so that it can be told why not.
+    /// Builds the server's TLS configuration. A client with no certificate gets through the
+    /// handshake, so that an HTTP reply can tell it why it is refused.
     pub fn tls(
         &self,
         certificate: CertificateDer<'static>,
         key: PrivateKeyDer<'static>,
     ) -> Result<Arc<ServerConfig>, FrontProxyError> {
         let verifier =
-            WebPkiClientVerifier::builder_with_provider(self.authorities.clone(), install_tls());
-        let tls = ServerConfig::builder_with_provider(install_tls())
+            WebPkiClientVerifier::builder_with_provider(self.authorities.clone(), local_crypto());
+        let tls = ServerConfig::builder_with_provider(local_crypto())
             .with_safe_default_protocol_versions()?
             .with_client_cert_verifier(verifier.allow_unauthenticated().build()?)
             .with_single_cert(vec![certificate], key)?;
         Ok(Arc::new(tls))
     }
 
+    /// Wraps `routes` so that any client but the API server gets a 401.
     pub fn guard(self, routes: Router) -> Router {
         let proxy = Arc::new(self);
         routes.layer(middleware::from_fn(move |request: Request, next: Next| {

@@ -1,4 +1,4 @@
-//! The latest page of an exporter.
+//! The custom or external metrics from the latest scrape of an exporter.
 
 use std::collections::BTreeMap;
 
@@ -13,19 +13,21 @@ use crate::{
     wire::prometheus::Sample,
 };
 
-/// An HPA counts in thousandths, in 64 bits.
-const LARGEST: f64 = 9e15;
+/// The bound on a gauge's magnitude. An HPA counts in thousandths, in 64 bits.
+const MAX_VALUE: f64 = 9e15;
 
+/// One series of a metric, with its latest value.
 pub struct Gauge {
     pub labels: Labels,
-    /// `None` if it is not a number that an HPA can hold.
+    /// The value, or `None` if it is not a number that an HPA can hold.
     pub value: Option<Amount>,
 }
 
+/// All series of one scraped page, by metric name.
 #[derive(Default)]
 pub struct Gauges {
     by_name: BTreeMap<String, Vec<Gauge>>,
-    /// When they were scraped.
+    /// The time of the scrape, in RFC 3339.
     pub at: String,
 }
 
@@ -33,7 +35,7 @@ impl Gauges {
     pub fn new(samples: &[Sample<'_>], at: Timestamp) -> Self {
         let mut by_name = BTreeMap::<_, Vec<_>>::new();
         for sample in samples {
-            let value = (sample.value.abs() < LARGEST).then(|| {
+            let value = (sample.value.abs() < MAX_VALUE).then(|| {
                 let millis = (sample.value.fract() * 1e3).round();
                 Amount::whole(sample.value as i64) + Amount::from_millis(millis as i64)
             });
@@ -47,7 +49,7 @@ impl Gauges {
         self.by_name.iter().map(|(name, gauges)| (name.as_str(), &gauges[..]))
     }
 
-    /// `None` if there is no such metric.
+    /// Returns the metric's series that match `selector`, or `None` if there is no such metric.
     pub fn matching(&self, name: &str, selector: &LabelSelector) -> Option<Vec<&Gauge>> {
         Some(
             self.by_name

@@ -1,4 +1,5 @@
-//! The metrics pipeline: it scrapes the kubelets and an exporter, and serves the three metrics APIs.
+//! The metrics pipeline, which scrapes the kubelets and an exporter, and serves the three metrics
+//! APIs.
 //!
 //! ```text
 //! kubelets ─┬─ scrape ─┬─ usage  ── resource ────────┬─ front_proxy ── API server
@@ -41,16 +42,19 @@ pub enum MetricsError {
     Serve(#[from] std::io::Error),
 }
 
+/// The settings of the metrics pipeline.
 pub struct Config {
+    /// The listener on which the metrics APIs are served, with `certificate` and `key`.
     pub server: Server,
     pub certificate: CertificateDer<'static>,
     pub key: PrivateKeyDer<'static>,
     /// The authority behind the kubelets' certificates, in DER.
     pub kubelet_authority: Vec<u8>,
     pub kubelet_token: String,
-    /// Where kubelets may be, beside loopback. No other gets the token.
+    /// The one address, apart from loopback, at which kubelets are scraped. No other address is
+    /// sent the token.
     pub kubelet_ip: IpAddr,
-    /// The URL under which the pages of custom and external metrics are.
+    /// The exporter's base URL, under which it serves the pages of custom and external metrics.
     pub exporter: Option<String>,
     pub scrape_interval: Duration,
     /// The time that a rate of CPU spans, once a container has run for that long.
@@ -64,7 +68,7 @@ struct Store {
     external: Gauges,
 }
 
-/// What the routes work with.
+/// The state that the route handlers share.
 #[derive(Clone)]
 struct Service {
     client: kube::Client,
@@ -72,7 +76,7 @@ struct Service {
     kinds: custom::Kinds,
 }
 
-/// Runs until dropped.
+/// Scrapes and serves metrics until the future is dropped.
 pub async fn run(env: Environment, config: Config) -> Result<Infallible, MetricsError> {
     let window = config.rate_window.div_duration_f64(config.scrape_interval).round().max(1.0);
     let usage = Usage::new(window as usize, env.faults.clone());
@@ -86,7 +90,7 @@ pub async fn run(env: Environment, config: Config) -> Result<Infallible, Metrics
     let service =
         Service { client: env.kube.client.clone(), store, kinds: custom::Kinds::default() };
     let routes =
-        proxy.guard(routes.fallback(async || reply::absent("the path")).with_state(service));
+        proxy.guard(routes.fallback(async || reply::not_found("the path")).with_state(service));
     tokio::select! {
         result = config.server.serve(routes, Some(tls)) => Ok(result?),
         never = scraper.run() => Ok(never),

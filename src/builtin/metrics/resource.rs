@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::{
     Service,
     reply::{
-        Fields, Refusal, Reply, absent, passed_on, {self},
+        ErrorResponse, Params, Reply, from_api_error, not_found, {self},
     },
 };
 use crate::k8s::metrics::{API_VERSION, PATH};
@@ -22,19 +22,20 @@ pub fn routes() -> Router<Service> {
         .map(|(name, kind, namespaced)| reply::resource(name, kind, namespaced, &["get", "list"]));
     Router::new()
         .route(PATH, get(async move || reply::resources(API_VERSION, resources.into())))
-        .route(&format!("{PATH}/{{resource}}"), get(answer))
-        .route(&format!("{PATH}/{{resource}}/{{name}}"), get(answer))
-        .route(&format!("{PATH}/namespaces/{{namespace}}/{{resource}}"), get(answer))
-        .route(&format!("{PATH}/namespaces/{{namespace}}/{{resource}}/{{name}}"), get(answer))
+        .route(&format!("{PATH}/{{resource}}"), get(get_metrics))
+        .route(&format!("{PATH}/{{resource}}/{{name}}"), get(get_metrics))
+        .route(&format!("{PATH}/namespaces/{{namespace}}/{{resource}}"), get(get_metrics))
+        .route(&format!("{PATH}/namespaces/{{namespace}}/{{resource}}/{{name}}"), get(get_metrics))
 }
 
-async fn answer(
+/// Serves the metrics of one pod or node, or a list of them.
+async fn get_metrics(
     State(service): State<Service>,
-    Path(path): Path<Fields>,
-    Query(mut query): Query<Fields>,
+    Path(path): Path<Params>,
+    Query(mut query): Query<Params>,
 ) -> Reply {
     let name = path.get("name");
-    // The API server applies the selectors, so they mean just what they mean there.
+    // The API server evaluates the selectors, so they work exactly as they do for pods and nodes.
     let params = ListParams {
         label_selector: query.remove("labelSelector"),
         field_selector: name
@@ -51,25 +52,30 @@ async fn answer(
             ("PodMetrics", service.pods(Api::all(client), &params).await?)
         }
         (Some("nodes"), None) => ("NodeMetrics", service.nodes(Api::all(client), &params).await?),
-        _ => return Err(absent("the resource")),
+        _ => return Err(not_found("the resource")),
     };
     let Some(name) = name else {
         return Ok(reply::list(API_VERSION, &format!("{kind}List"), items));
     };
-    let mut item = items.into_iter().next().ok_or_else(|| absent(&format!("{kind} \"{name}\"")))?;
+    let mut item =
+        items.into_iter().next().ok_or_else(|| not_found(&format!("{kind} \"{name}\"")))?;
     (item["kind"], item["apiVersion"]) = (json!(kind), json!(API_VERSION));
     Ok(Json(item))
 }
 
 impl Service {
-    async fn pods(&self, api: Api<Pod>, params: &ListParams) -> Result<Vec<Value>, Refusal> {
-        let pods = api.list_metadata(params).await.map_err(passed_on)?;
+    async fn pods(&self, api: Api<Pod>, params: &ListParams) -> Result<Vec<Value>, ErrorResponse> {
+        let pods = api.list_metadata(params).await.map_err(from_api_error)?;
         let store = self.store.lock();
         Ok(pods.iter().filter_map(|pod| Some(json!(store.usage.of_pod(&pod.metadata)?))).collect())
     }
 
-    async fn nodes(&self, api: Api<Node>, params: &ListParams) -> Result<Vec<Value>, Refusal> {
-        let nodes = api.list_metadata(params).await.map_err(passed_on)?;
+    async fn nodes(
+        &self,
+        api: Api<Node>,
+        params: &ListParams,
+    ) -> Result<Vec<Value>, ErrorResponse> {
+        let nodes = api.list_metadata(params).await.map_err(from_api_error)?;
         let store = self.store.lock();
         Ok(nodes.iter().filter_map(|node| store.usage.of_node(&node.metadata)).collect())
     }

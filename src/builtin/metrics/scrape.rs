@@ -1,4 +1,4 @@
-//! Fetching every page, again and again.
+//! The loop that scrapes every kubelet and the exporter.
 
 use std::{
     collections::HashSet,
@@ -26,8 +26,8 @@ use crate::{
 };
 
 const LARGEST_PAGE: usize = 64 << 20;
-/// In wall time, however short the interval is.
-const LEAST_PATIENCE: Duration = Duration::from_secs(2);
+/// The shortest timeout of a scrape, in wall time, however short the interval is.
+const MIN_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Debug, thiserror::Error)]
 enum ScrapeError {
@@ -41,11 +41,13 @@ enum ScrapeError {
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Target {
+    /// A kubelet, by the name of its node.
     Kubelet(String),
-    /// One of its pages.
+    /// One of the exporter's pages, by its path.
     Exporter(String),
 }
 
+/// Fetches the metrics pages of all targets, and puts their samples into the store.
 pub struct Scraper<'a> {
     env: &'a Environment,
     nodes: Reflector<Node>,
@@ -63,15 +65,15 @@ impl<'a> Scraper<'a> {
         config: &Config,
         store: Arc<Mutex<Store>>,
     ) -> Result<Self, MetricsError> {
-        let patience = match env.actor.clock().pace() {
+        let timeout = match env.actor.clock().pace() {
             Pace::Stepped => HTTP_REQUEST,
-            Pace::Scaled(scale) => LEAST_PATIENCE.max(config.scrape_interval / scale),
+            Pace::Scaled(scale) => MIN_TIMEOUT.max(config.scrape_interval / scale),
         };
         Ok(Self {
             env,
             nodes: Reflector::start(&env.kube).await?,
             client: local_client_builder(Some(&config.kubelet_authority))?
-                .timeout(patience)
+                .timeout(timeout)
                 .build()?,
             kubelet_token: config.kubelet_token.clone(),
             kubelet_ip: config.kubelet_ip,
@@ -81,13 +83,13 @@ impl<'a> Scraper<'a> {
         })
     }
 
-    /// A target that is slow holds the others up by one interval at most, and is not asked again
-    /// until it has answered.
+    /// Scrapes all targets once per interval, for ever. A slow target holds the others up by one
+    /// interval at most, and is not asked again until it has answered.
     pub async fn run(&self) -> Infallible {
-        let (mut requests, mut awaited) = (FuturesUnordered::new(), HashSet::new());
+        let (mut requests, mut in_flight) = (FuturesUnordered::new(), HashSet::new());
         loop {
             for (target, url) in self.targets() {
-                if awaited.insert(target.clone()) {
+                if in_flight.insert(target.clone()) {
                     requests.push(async move {
                         let page = self.fetch(&target, &url).await;
                         (target, page)
@@ -98,7 +100,7 @@ impl<'a> Scraper<'a> {
             let next_round = clock.now() + self.interval;
             let collect = async {
                 while let Some((target, page)) = requests.next().await {
-                    awaited.remove(&target);
+                    in_flight.remove(&target);
                     pages.push((target, page));
                 }
             };
@@ -107,11 +109,12 @@ impl<'a> Scraper<'a> {
             () = collect => {}
             () = self.env.actor.sleep_until(next_round), if clock.pace() != Pace::Stepped => {}
             }
-            self.take_in(&pages);
+            self.ingest(&pages);
             self.env.actor.sleep_until(next_round).await;
         }
     }
 
+    /// Lists the current targets, each with its URL.
     fn targets(&self) -> Vec<(Target, String)> {
         let kubelets = self.nodes.all().into_iter().filter_map(|node| {
             let url =
@@ -125,9 +128,9 @@ impl<'a> Scraper<'a> {
         kubelets.chain(pages).collect()
     }
 
-    /// All at once, so that a load which has moved between nodes is not seen on both. A scrape that
-    /// failed counts as an empty page, so that nothing old is served.
-    fn take_in(&self, pages: &[(Target, Result<String, ScrapeError>)]) {
+    /// Stores the pages of one round under one lock, so that a load which has moved between nodes
+    /// is not seen on both. A failed scrape counts as an empty page, so that nothing old is served.
+    fn ingest(&self, pages: &[(Target, Result<String, ScrapeError>)]) {
         let (mut store, now) = (self.store.lock(), self.env.actor.clock().timestamp());
         for (target, page) in pages {
             let page = page.as_deref().map_err(|error| describe(error));
@@ -139,7 +142,7 @@ impl<'a> Scraper<'a> {
                 Vec::new()
             });
             match target {
-                Target::Kubelet(node) => store.usage.take_in(node, &samples, now),
+                Target::Kubelet(node) => store.usage.ingest(node, &samples, now),
                 Target::Exporter(page) if page == CUSTOM_PAGE => {
                     store.custom = Gauges::new(&samples, now)
                 }
@@ -165,6 +168,7 @@ impl<'a> Scraper<'a> {
     }
 }
 
+/// Returns the address of the node's kubelet, if it is on loopback or at the `trusted` IP.
 fn kubelet_address(node: &Node, trusted: IpAddr) -> Option<SocketAddr> {
     let status = node.status.as_ref()?;
     let address =

@@ -7,51 +7,61 @@ use crate::{
     k8s::quantity::Amount,
 };
 
-/// A sample that comes this many times again is stale. Counted and not timed, so that a pipeline
-/// which is short of CPU does not blame the kubelet.
-const MOST_REPEATS: u32 = 3;
-/// No machine has more: beyond them, the counter or the gauge is broken.
-const MOST_CORES: f64 = 1e5;
-const MOST_BYTES: f64 = 1e17;
+/// How often a sample may repeat before it is stale. Repeats are counted and not timed, so that a
+/// pipeline which is short of CPU does not blame the kubelet.
+const MAX_REPEATS: u32 = 3;
+/// A CPU usage that no machine reaches. A counter that implies more is broken.
+const MAX_CORES: f64 = 1e5;
+/// A memory usage that no machine reaches. A gauge that shows more is broken.
+const MAX_BYTES: f64 = 1e17;
 
+/// One sample of the counter of CPU seconds, and its Unix time in milliseconds.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Point {
     pub seconds: f64,
     pub at_ms: i64,
 }
 
-/// What one page says of it.
+/// What one scrape says of one container or node.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Scraped {
     pub cpu: Option<Point>,
+    /// The working set, in bytes.
     pub memory: Option<f64>,
+    /// The container's start time, in Unix seconds.
     pub started: Option<f64>,
-    /// The page has one of these twice.
+    /// Whether the page has one of these metrics twice for the same container or node.
     pub is_ambiguous: bool,
 }
 
+/// The mean CPU usage from `from_ms` to `to_ms`, and the latest memory usage.
 #[derive(Debug, PartialEq)]
-pub struct Measure {
+pub struct Measurement {
     pub cpu: Amount,
     pub memory: Amount,
     pub from_ms: i64,
     pub to_ms: i64,
 }
 
+/// The scrape history of one container or node.
 #[derive(Default)]
 pub struct Series {
-    /// Of one run of the container. Both their times and their values rise.
+    /// The CPU samples from the container's current run. Both their times and their values rise.
     points: VecDeque<Point>,
     latest: Scraped,
+    /// How many scrapes in a row have repeated the last CPU sample.
     repeats: u32,
-    /// The counter fell with no restart, so it may as well jump back.
+    /// Whether the counter fell at the last sample with no restart. It may then jump back, so no
+    /// rate is taken across the next sample either.
     has_fallen: bool,
 }
 
 impl Series {
-    /// `window` is counted in scrapes. If it were timed, a late scrape would give an old pod a
-    /// longer window than a new one, and a load that they share would count twice.
-    pub fn take_in(&mut self, scraped: Scraped, window: usize, faults: &Faults) {
+    /// Adds one scrape, and keeps enough samples for a rate over `window` scrapes.
+    ///
+    /// If the window were timed, a late scrape would give an old pod a longer window than a new
+    /// one, and a load that they share would count twice.
+    pub fn ingest(&mut self, scraped: Scraped, window: usize, faults: &Faults) {
         let has_restarted = scraped.started != self.latest.started;
         self.latest = scraped;
         let is_sound = |point: &Point| {
@@ -76,17 +86,18 @@ impl Series {
         }
     }
 
-    /// A container that has ended has no CPU series, and no memory.
+    /// Whether the container has ended, which shows as no CPU series and a memory usage of zero.
     pub fn is_finished(&self) -> bool {
         self.latest.cpu.is_none() && self.latest.memory == Some(0.0) && !self.latest.is_ambiguous
     }
 
-    pub fn measure(&self) -> Option<Measure> {
+    /// Returns the usage, or `None` if the samples are too few, stale or implausible.
+    pub fn measure(&self) -> Option<Measurement> {
         let (from, to) = (self.points.front()?, self.points.back()?);
         let cores = (to.seconds - from.seconds) * 1e3 / to.at_ms.abs_diff(from.at_ms) as f64;
-        let bytes = self.latest.memory.filter(|bytes| (0.0..MOST_BYTES).contains(bytes))?;
-        (self.points.len() > 1 && cores < MOST_CORES && self.repeats <= MOST_REPEATS).then(|| {
-            Measure {
+        let bytes = self.latest.memory.filter(|bytes| (0.0..MAX_BYTES).contains(bytes))?;
+        (self.points.len() > 1 && cores < MAX_CORES && self.repeats <= MAX_REPEATS).then(|| {
+            Measurement {
                 cpu: Amount::from_millis((cores * 1e3).round() as i64),
                 memory: Amount::whole(bytes as i64),
                 from_ms: from.at_ms,
@@ -114,7 +125,7 @@ mod tests {
     fn rates(window: usize, scrapes: impl IntoIterator<Item = Scraped>) -> String {
         let mut series = Series::default();
         let rates = scrapes.into_iter().map(|scraped| {
-            series.take_in(scraped, window, &Faults::default());
+            series.ingest(scraped, window, &Faults::default());
             series.measure().map_or("-".to_owned(), |measure| measure.cpu.to_string())
         });
         rates.collect::<Vec<_>>().join(" ")
@@ -172,11 +183,11 @@ mod tests {
             let mut series = Series::default();
             for (at_ms, seconds, memory) in scrapes {
                 let scraped = Scraped { cpu: Some(Point { seconds, at_ms }), memory: Some(memory), ..Scraped::default() };
-                series.take_in(scraped, 2, &Faults::default());
+                series.ingest(scraped, 2, &Faults::default());
                 if let Some(measure) = series.measure() {
                     prop_assert!(seconds >= 0.0 && memory >= 0.0 && measure.from_ms < measure.to_ms);
-                    prop_assert!((0.0..=MOST_CORES).contains(&measure.cpu.as_f64()));
-                    prop_assert!((0.0..=MOST_BYTES).contains(&measure.memory.as_f64()));
+                    prop_assert!((0.0..=MAX_CORES).contains(&measure.cpu.as_f64()));
+                    prop_assert!((0.0..=MAX_BYTES).contains(&measure.memory.as_f64()));
                 }
             }
         }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::{api::resource::Quantity, apis::meta::v1::ObjectMeta};
 use serde_json::{Value, json};
 
-use super::series::{Measure, Point, Scraped, Series};
+use super::series::{Measurement, Point, Scraped, Series};
 use crate::{
     builtin::{Fault, Faults},
     k8s::{
@@ -22,61 +22,64 @@ const CPU: &str = "container_cpu_usage_seconds_total";
 const MEMORY: &str = "container_memory_working_set_bytes";
 const STARTED: &str = "container_start_time_seconds";
 
-/// What one kubelet has told.
+/// One kubelet's data: a `T` for the node itself, and one for each container of each pod.
 #[derive(Default)]
-struct Node<T> {
+struct NodeData<T> {
     own: T,
     pods: HashMap<Key, BTreeMap<String, T>>,
 }
 
+/// The scrape history of all nodes and containers, from which `metrics.k8s.io` is served.
 pub struct Usage {
-    /// In scrapes.
+    /// The window of a CPU rate, as a number of scrapes.
     window: usize,
     faults: Faults,
-    nodes: HashMap<String, Node<Series>>,
-    /// The node of each pod.
-    homes: HashMap<Key, String>,
+    nodes: HashMap<String, NodeData<Series>>,
+    /// The name of the node on which each pod was last seen.
+    node_of_pod: HashMap<Key, String>,
 }
 
 impl Usage {
     pub fn new(window: usize, faults: Faults) -> Self {
-        Self { window, faults, nodes: HashMap::new(), homes: HashMap::new() }
+        Self { window, faults, nodes: HashMap::new(), node_of_pod: HashMap::new() }
     }
 
-    /// A container that is not on the node's page is forgotten.
-    pub fn take_in(&mut self, node: &str, samples: &[Sample<'_>], now: Timestamp) {
+    /// Adds one scrape of a node. A container that is not on the node's page is forgotten.
+    pub fn ingest(&mut self, node: &str, samples: &[Sample<'_>], now: Timestamp) {
         let (page, mut earlier) = (read(samples, now), self.remove(node));
-        earlier.own.take_in(page.own, self.window, &self.faults);
+        earlier.own.ingest(page.own, self.window, &self.faults);
         let mut pods = HashMap::new();
         for (key, containers) in page.pods {
             let mut known = earlier.pods.remove(&key).unwrap_or_default();
             let containers = containers.into_iter().map(|(name, scraped)| {
                 let mut series = known.remove(&name).unwrap_or_default();
-                series.take_in(scraped, self.window, &self.faults);
+                series.ingest(scraped, self.window, &self.faults);
                 (name, series)
             });
-            self.homes.insert(key.clone(), node.to_owned());
+            self.node_of_pod.insert(key.clone(), node.to_owned());
             pods.insert(key, containers.collect());
         }
-        self.nodes.insert(node.to_owned(), Node { own: earlier.own, pods });
+        self.nodes.insert(node.to_owned(), NodeData { own: earlier.own, pods });
     }
 
+    /// Forgets each node, with its pods, whose name `is_kept` rejects.
     pub fn keep_only(&mut self, is_kept: impl Fn(&str) -> bool) {
         let gone: Vec<_> = self.nodes.keys().filter(|name| !is_kept(name)).cloned().collect();
         gone.iter().for_each(|name| _ = self.remove(name));
     }
 
-    fn remove(&mut self, name: &str) -> Node<Series> {
+    fn remove(&mut self, name: &str) -> NodeData<Series> {
         let node = self.nodes.remove(name).unwrap_or_default();
         for key in node.pods.keys() {
             // A pod of the same name may have started on another node.
-            if self.homes.get(key).is_some_and(|home| home == name) {
-                self.homes.remove(key);
+            if self.node_of_pod.get(key).is_some_and(|home| home == name) {
+                self.node_of_pod.remove(key);
             }
         }
         node
     }
 
+    /// Returns the node's `NodeMetrics`, or `None` if it has no valid measurement.
     pub fn of_node(&self, node: &ObjectMeta) -> Option<Value> {
         let measure = self.nodes.get(node.name.as_ref()?)?.own.measure()?;
         let (timestamp, window) = period(&measure)?;
@@ -86,11 +89,12 @@ impl Usage {
         )
     }
 
-    /// `None` until every running container of the pod is measured: too low a figure would mislead.
+    /// Returns the pod's metrics, or `None` until every running container of the pod is measured:
+    /// too low a figure would mislead.
     pub fn of_pod(&self, pod: &ObjectMeta) -> Option<PodMetrics> {
         let key = Key::new(pod.namespace.as_deref()?, pod.name.as_deref()?);
         let (mut containers, mut measures) = (Vec::new(), Vec::new());
-        for (name, series) in self.nodes.get(self.homes.get(&key)?)?.pods.get(&key)? {
+        for (name, series) in self.nodes.get(self.node_of_pod.get(&key)?)?.pods.get(&key)? {
             let usage = if series.is_finished() {
                 // The HPA drops a pod in which any listed container lacks the resource.
                 let cpu =
@@ -107,14 +111,16 @@ impl Usage {
             };
             containers.push(ContainerMetrics { name: name.clone(), usage });
         }
-        // By it an HPA tells whether a figure reaches back to before the pod was ready.
+        // The window that starts earliest is reported, because an HPA uses it to tell whether a
+        // figure reaches back to before the pod was ready.
         let (timestamp, window) = period(measures.iter().min_by_key(|measure| measure.from_ms)?)?;
         Some(PodMetrics { metadata: identity(pod), timestamp, window, containers })
     }
 }
 
-fn read(samples: &[Sample<'_>], now: Timestamp) -> Node<Scraped> {
-    let mut page = Node::<Scraped>::default();
+/// Groups the samples of a cAdvisor page by container. `now` stands in for a missing timestamp.
+fn read(samples: &[Sample<'_>], now: Timestamp) -> NodeData<Scraped> {
+    let mut page = NodeData::<Scraped>::default();
     for sample in samples.iter().filter(|sample| [CPU, MEMORY, STARTED].contains(&sample.name)) {
         let label = |name| sample.label(name).filter(|value| !value.is_empty());
         let scraped = match ["id", "namespace", "pod", "container"].map(label) {
@@ -138,6 +144,7 @@ fn read(samples: &[Sample<'_>], now: Timestamp) -> Node<Scraped> {
     page
 }
 
+/// Copies only the name, namespace and labels of an object.
 fn identity(object: &ObjectMeta) -> ObjectMeta {
     let ObjectMeta { name, namespace, labels, .. } = object.clone();
     ObjectMeta { name, namespace, labels, ..ObjectMeta::default() }
@@ -148,8 +155,8 @@ fn usage(cpu: Option<Amount>, memory: Amount) -> BTreeMap<String, Quantity> {
     cpu.into_iter().chain([("memory".to_owned(), memory.into())]).collect()
 }
 
-/// Its end and its length.
-fn period(measure: &Measure) -> Option<(String, String)> {
+/// Returns the end and the length of a measurement, as the API's `timestamp` and `window`.
+fn period(measure: &Measurement) -> Option<(String, String)> {
     let (from, to) = (
         Timestamp::from_millisecond(measure.from_ms).ok()?,
         Timestamp::from_millisecond(measure.to_ms).ok()?,
@@ -174,7 +181,7 @@ mod tests {
                 );
             }
         }
-        usage.take_in("node", &parse(&page).unwrap(), Timestamp::UNIX_EPOCH);
+        usage.ingest("node", &parse(&page).unwrap(), Timestamp::UNIX_EPOCH);
         let pod = ObjectMeta {
             name: Some("p".into()),
             namespace: Some("n".into()),
@@ -220,7 +227,7 @@ mod tests {
     fn a_node_that_is_dropped_starts_anew() {
         let mut usage = warm();
         usage.keep_only(|_| false);
-        assert!(usage.homes.is_empty());
+        assert!(usage.node_of_pod.is_empty());
         assert_eq!(scrape(&mut usage, 25, &[("app", "115", "2048")]), None);
     }
 }

@@ -22,6 +22,8 @@ impl Arguments {
     }
 }
 
+/// Translates a ClusterAutoscaler's spec into the autoscaler's command-line flags. `platform` is
+/// the platform type of the cluster's Infrastructure, such as `AWS`.
 pub fn arguments(
     spec: &ClusterAutoscalerSpec,
     platform: Option<&str>,

@@ -23,18 +23,19 @@ use crate::{
 const FINALIZER: &str = "machinetarget.autoscaling.openshift.io";
 
 impl Operator {
+    /// Reconciles one MachineAutoscaler: its finalizer, its status and its target's annotations.
     pub(super) async fn reconcile_bounds(
         &mut self,
         autoscaler: &MachineAutoscaler,
     ) -> Result<(), KubeError> {
         let (kube, target) = (&self.env.kube, &autoscaler.spec.scale_target_ref);
-        let is_held = autoscaler.finalizers().iter().any(|name| name == FINALIZER);
+        let has_finalizer = autoscaler.finalizers().iter().any(|name| name == FINALIZER);
         let last = autoscaler.status.as_ref().and_then(|status| status.last_target_ref.as_ref());
         if let Some(last) = last.filter(|last| *last != target || autoscaler.is_deleting()) {
             self.release(autoscaler, last).await?;
         }
-        if is_held == autoscaler.is_deleting() {
-            return kube.set_finalizer(autoscaler, FINALIZER, !is_held).await.map(drop);
+        if has_finalizer == autoscaler.is_deleting() {
+            return kube.set_finalizer(autoscaler, FINALIZER, !has_finalizer).await.map(drop);
         }
         if autoscaler.is_deleting() {
             return Ok(());
@@ -42,25 +43,26 @@ impl Operator {
         if last != Some(target) {
             kube.merge_status(&Target::of(autoscaler), json!({"lastTargetRef": target})).await?;
         }
-        if let Some(news) = self.annotate(autoscaler).await? {
-            self.events.send(autoscaler.object_ref(&()), news);
+        if let Some(notice) = self.annotate(autoscaler).await? {
+            self.events.send(autoscaler.object_ref(&()), notice);
         }
         Ok(())
     }
 
-    /// Returns what it has done, or what stands in the way.
+    /// Writes the bounds to the target MachineSet. Returns the event to record, if any, which says
+    /// what was updated or what stands in the way.
     async fn annotate(&self, autoscaler: &MachineAutoscaler) -> Result<Option<Notice>, KubeError> {
         let (spec, owner) = (&autoscaler.spec, autoscaler.key().to_string());
         let TargetRef { kind, name, .. } = &spec.scale_target_ref;
-        let refusal = |reason, message: String| Ok(Some(Notice::warning(reason, message)));
+        let warning_event = |reason, message: String| Ok(Some(Notice::warning(reason, message)));
         if let Err(why) = validation::machine_autoscaler(autoscaler) {
-            return refusal(
+            return warning_event(
                 "FailedValidation",
                 format!("MachineAutoscaler validation error: {why}"),
             );
         }
         if kind != "MachineSet" {
-            return refusal(
+            return warning_event(
                 "FailedGetTarget",
                 format!("a {kind} cannot be scaled; name a MachineSet"),
             );
@@ -71,11 +73,11 @@ impl Operator {
             if is_dns_name(name) && self.env.kube.get::<Value>(&target).await?.is_some() {
                 return Ok(None);
             }
-            return refusal("FailedGetTarget", format!("there is no MachineSet \"{name}\""));
+            return warning_event("FailedGetTarget", format!("there is no MachineSet \"{name}\""));
         };
         if let Some(other) = set.annotation(MACHINE_AUTOSCALER).filter(|current| *current != owner)
         {
-            return refusal("FailedSetOwner", format!("{name} is already owned by {other}"));
+            return warning_event("FailedSetOwner", format!("{name} is already owned by {other}"));
         }
 
         let (min, max) = (spec.min_replicas.to_string(), spec.max_replicas.to_string());
@@ -90,6 +92,7 @@ impl Operator {
         Ok(Some(Notice::normal("SuccessfulUpdate", message)))
     }
 
+    /// Removes the bounds and the owner annotation from a MachineSet, if `autoscaler` owns it.
     async fn release(
         &self,
         autoscaler: &MachineAutoscaler,
@@ -108,7 +111,8 @@ impl Operator {
     }
 }
 
-/// The capacity that a set states under OpenShift's old keys alone, under upstream's keys.
+/// Returns upstream's capacity annotations for the values that a MachineSet states only under
+/// OpenShift's old keys.
 fn renamed_capacity(set: &MachineSet) -> Labels {
     let old = |key| set.annotation(key).map(str::to_owned);
     let gpus = old(annotation::LEGACY_GPUS);

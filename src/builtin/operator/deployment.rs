@@ -18,20 +18,22 @@ use crate::{
     },
 };
 
-/// What was last written, and the Deployment's uid and generation after it.
+/// The manifest that was last written, and the Deployment's uid and generation after that write.
 #[derive(PartialEq)]
 pub struct Applied(Value, Value, Value);
 
+/// The state of the rollout of the autoscaler's Deployment.
 pub enum Rollout {
-    /// Or there is nothing to roll out.
+    /// The rollout is complete, or there is nothing to roll out.
     Done,
-    UnderWay,
+    InProgress,
     /// The ClusterAutoscaler is invalid, and whatever runs is left alone.
-    Refused(String),
+    Invalid(String),
 }
 
 impl Operator {
-    /// The garbage collector removes the Deployment of a deleted ClusterAutoscaler.
+    /// Creates or updates the autoscaler's Deployment to match the ClusterAutoscaler. Removing the
+    /// Deployment of a deleted ClusterAutoscaler is left to the garbage collector.
     pub(super) async fn reconcile_deployment(&mut self) -> Result<Rollout, KubeError> {
         let found = self.cluster_autoscalers.get("", CLUSTER_AUTOSCALER_NAME);
         let faults = &self.env.faults;
@@ -44,7 +46,7 @@ impl Operator {
             let message = format!("ClusterAutoscaler validation error: {why}");
             self.events
                 .send(autoscaler.object_ref(&()), Notice::warning("FailedValidation", &message));
-            return Ok(Rollout::Refused(message));
+            return Ok(Rollout::Invalid(message));
         }
         let name = format!("{AUTOSCALER_PROGRAM}-{}", autoscaler.name());
         let current = self.deployments.get(MACHINE_NAMESPACE, &name);
@@ -68,7 +70,7 @@ impl Operator {
                 if self.applied == Some(seen) {
                     return Ok(progress(&current));
                 }
-                // The whole pod spec, so that what others have added goes too.
+                // Replace the whole pod spec, so that fields which others have added are removed.
                 let mut patch = wanted.clone();
                 patch["spec"]["template"]["spec"]["$patch"] = json!("replace");
                 let written = kube.patch(&target, Patch::Strategic(patch)).await?;
@@ -83,7 +85,7 @@ impl Operator {
         let message = format!("{verb} ClusterAutoscaler deployment: {}", target.key);
         self.env.log.info(0, &message);
         self.events.send(autoscaler.object_ref(&()), Notice::normal(reason, message));
-        Ok(Rollout::UnderWay)
+        Ok(Rollout::InProgress)
     }
 }
 
@@ -99,7 +101,7 @@ fn progress(deployment: &Deployment) -> Rollout {
         status.observed_generation == deployment.metadata.generation
             && [status.replicas, status.updated_replicas, status.available_replicas] == [Some(1); 3]
     });
-    if is_done { Rollout::Done } else { Rollout::UnderWay }
+    if is_done { Rollout::Done } else { Rollout::InProgress }
 }
 
 fn manifest(autoscaler: &ClusterAutoscaler, args: Vec<String>) -> Value {

@@ -13,12 +13,13 @@ use crate::{
 };
 
 impl Operator {
+    /// Sets the ClusterOperator's conditions from the result of reconciling the Deployment.
     pub(super) async fn report_health(
         &self,
         rollout: Result<&Rollout, &KubeError>,
     ) -> Result<(), KubeError> {
-        let trouble = match rollout {
-            Ok(Rollout::Refused(why)) => Some(why.clone()),
+        let degraded_message = match rollout {
+            Ok(Rollout::Invalid(why)) => Some(why.clone()),
             Err(error) if !error.is_stale() => Some(describe(error)),
             _ => None,
         };
@@ -42,11 +43,11 @@ impl Operator {
             condition("Available", true, "AsExpected", None),
             condition(
                 "Progressing",
-                matches!(rollout, Ok(Rollout::UnderWay)),
+                matches!(rollout, Ok(Rollout::InProgress)),
                 "SyncingResources",
                 None,
             ),
-            condition("Degraded", trouble.is_some(), "CheckAutoscaler", trouble),
+            condition("Degraded", degraded_message.is_some(), "CheckAutoscaler", degraded_message),
         ];
 
         let (kube, target) =

@@ -35,6 +35,7 @@ pub enum OperatorError {
     Serve(#[from] std::io::Error),
 }
 
+/// The state of the operator's reconcile loop.
 struct Operator {
     env: Environment,
     events: Events,
@@ -44,10 +45,11 @@ struct Operator {
     deployments: Reflector<Deployment>,
     infrastructures: Reflector<Infrastructure>,
     cluster_operators: Reflector<ClusterOperator>,
+    /// The last write of the autoscaler's Deployment, kept so that it is not repeated needlessly.
     applied: Option<deployment::Applied>,
 }
 
-/// Runs until dropped.
+/// Runs the operator, and serves its webhooks if there are any, until the future is dropped.
 pub async fn run(
     env: Environment,
     webhooks: Option<Webhooks>,
@@ -80,6 +82,7 @@ pub async fn run(
 }
 
 impl Operator {
+    /// Reconciles all objects whenever a watched one changes, and retries after an error.
     async fn reconcile(mut self) -> Infallible {
         loop {
             self.env.kube.freshness.catch_up().await;
@@ -98,6 +101,7 @@ impl Operator {
     }
 }
 
+/// Starts a reflector whose changes wake the operator.
 async fn watch<K: Watchable<DynamicType = ()>>(
     env: &Environment,
 ) -> Result<Reflector<K>, KubeError> {

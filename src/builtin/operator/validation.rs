@@ -6,13 +6,14 @@ use crate::{
         crds::autoscaling::{
             CLUSTER_AUTOSCALER_NAME, ClusterAutoscaler, MachineAutoscaler, ResourceRange,
         },
-        node::is_value,
+        node::is_label_value,
         object::Object,
     },
     time::duration::parse_go,
 };
 
-/// The error lists all that is wrong, in the words of OpenShift's operator.
+/// Validates a ClusterAutoscaler. The error lists all that is wrong, in the words of OpenShift's
+/// operator.
 pub fn cluster_autoscaler(autoscaler: &ClusterAutoscaler) -> Result<(), String> {
     let (spec, name, mut errors) = (&autoscaler.spec, autoscaler.name(), Vec::new());
     if name != CLUSTER_AUTOSCALER_NAME {
@@ -56,11 +57,11 @@ pub fn cluster_autoscaler(autoscaler: &ClusterAutoscaler) -> Result<(), String> 
     if errors.is_empty() { Ok(()) } else { Err(errors.join(", ")) }
 }
 
-/// What is allowed, and will not do what its author meant.
+/// Returns warnings about settings that are valid, but will not do what their author meant.
 pub fn warnings(autoscaler: &ClusterAutoscaler) -> Vec<String> {
     let gpus =
         autoscaler.spec.resource_limits.iter().flat_map(|limits| limits.gpus.iter().flatten());
-    let odd = gpus.filter(|gpu| !is_value(&gpu.name)).map(|gpu| {
+    let odd = gpus.filter(|gpu| !is_label_value(&gpu.name)).map(|gpu| {
         format!(
             "the GPU type \"{}\" limits nothing; give the value of the nodes' accelerator label",
             gpu.name
@@ -69,6 +70,7 @@ pub fn warnings(autoscaler: &ClusterAutoscaler) -> Vec<String> {
     odd.collect()
 }
 
+/// Validates a MachineAutoscaler.
 pub fn machine_autoscaler(autoscaler: &MachineAutoscaler) -> Result<(), String> {
     match autoscaler.spec.max_replicas < autoscaler.spec.min_replicas {
         true => Err("max replicas must be greater than or equal to min".to_owned()),

@@ -21,13 +21,15 @@ use crate::{
 
 const GROUP: &str = "autoscaling.openshift.io";
 
+/// The listener and the TLS configuration with which the validating webhooks are served.
 pub struct Webhooks {
     pub server: Server,
     pub tls: Arc<ServerConfig>,
 }
 
 impl Webhooks {
-    /// The cluster is to provide the Service, and the authority behind the certificate.
+    /// Applies the ValidatingWebhookConfiguration. The cluster must provide the Service, and the CA
+    /// bundle for the serving certificate.
     pub(super) async fn register(kube: &Kube) -> Result<(), KubeError> {
         let webhook = |plural: &str| {
             let path = format!("/validate-{plural}");
@@ -67,6 +69,7 @@ impl Webhooks {
     }
 }
 
+/// Answers an AdmissionReview with the verdict of `validate` and the warnings of `warn`.
 fn answer<K: Object + DeserializeOwned>(
     review: &Value,
     validate: fn(&K) -> Result<(), String>,

@@ -41,8 +41,8 @@ pub async fn install(
 ) -> Result<(), DownloadError> {
     let url = url_of(channel, platform, &package.file).map_err(Box::new)?;
 
-    // The name is fixed, so that the next attempt clears what a killed one left. It says whose
-    // the folder is, because `--cache-dir` may hold the user's own folders too.
+    // The staging folder's name is fixed, so that the next attempt clears what a killed one left.
+    // The name has "plimsoll" in it, because `--cache-dir` may hold the user's own folders too.
     let staging = dir.with_file_name(".plimsoll-partial");
     remove_if_present(&staging)?;
     fs::create_dir(&staging)?;
@@ -67,6 +67,7 @@ fn url_of(channel: &str, platform: &str, file: &str) -> Result<Url, ParseChannel
     Ok(format!("{}{platform}/{file}", channel.base_url.as_str()).parse()?)
 }
 
+/// Downloads a package to `archive`, and checks it against the pinned SHA-256.
 async fn fetch(url: &Url, package: &Package, archive: &Path) -> Result<(), DownloadError> {
     crate::sys::stdio::say_on_stderr(format!("Downloading {} (once)", package.file));
     transfer::fetch(url, archive).await?;

@@ -15,9 +15,10 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use reqwest::{Client, StatusCode, header};
 use url::{Host, Url};
 
-const SILENCE_LIMIT: Duration = Duration::from_secs(60);
-/// The pauses between attempts. They begin anew when an attempt gets further than any before it.
-const PAUSES: [Duration; 3] =
+/// How long connecting, or waiting for the next bytes, may take.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
+/// The delays between attempts. They start over when an attempt gets further than any before it.
+const RETRY_DELAYS: [Duration; 3] =
     [Duration::from_millis(500), Duration::from_secs(1), Duration::from_secs(3)];
 
 #[derive(Debug, thiserror::Error)]
@@ -30,7 +31,8 @@ pub enum TransferError {
     Write(#[from] io::Error),
 }
 
-/// The caller must check the file's digest, since its parts may come from several answers.
+/// Copies `url` to the file `to`, and resumes after transient errors. The caller must check the
+/// file's digest, since its parts may come from several responses.
 pub async fn fetch(url: &Url, to: &Path) -> Result<(), TransferError> {
     if url.scheme() == "file"
         && let Ok(path) = url.to_file_path()
@@ -44,16 +46,16 @@ pub async fn fetch(url: &Url, to: &Path) -> Result<(), TransferError> {
     let bar = ProgressBar::new(0)
         .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
         .with_finish(ProgressFinish::AndClear);
-    let (mut pauses, mut furthest) = (PAUSES.iter(), 0);
+    let (mut delays, mut furthest) = (RETRY_DELAYS.iter(), 0);
     loop {
         let error = match fetch_rest(&client, url, &mut file, &bar).await {
-            Err(TransferError::Http(error)) if may_pass(&error) => error,
+            Err(TransferError::Http(error)) if is_transient(&error) => error,
             ended => return ended,
         };
         if bar.position() > furthest {
-            (pauses, furthest) = (PAUSES.iter(), bar.position());
+            (delays, furthest) = (RETRY_DELAYS.iter(), bar.position());
         }
-        tokio::time::sleep(*pauses.next().ok_or(error)?).await;
+        tokio::time::sleep(*delays.next().ok_or(error)?).await;
     }
 }
 
@@ -82,6 +84,7 @@ async fn fetch_rest(
     Ok(())
 }
 
+/// Builds a client that follows the proxy settings, unless `url` is on loopback.
 fn client_for(url: &Url) -> reqwest::Result<Client> {
     crate::sys::http::install_tls();
     let is_loopback = match url.host() {
@@ -90,12 +93,13 @@ fn client_for(url: &Url) -> reqwest::Result<Client> {
         Some(Host::Ipv6(address)) => address.is_loopback(),
         None => false,
     };
-    let builder = Client::builder().connect_timeout(SILENCE_LIMIT).read_timeout(SILENCE_LIMIT);
+    let builder = Client::builder().connect_timeout(IDLE_TIMEOUT).read_timeout(IDLE_TIMEOUT);
     if is_loopback { builder.no_proxy() } else { builder }.build()
 }
 
-/// Whether another attempt could succeed. A server that cannot be reached for a minute stays so.
-fn may_pass(error: &reqwest::Error) -> bool {
+/// Whether another attempt could succeed. A server that could not be reached for a whole minute is
+/// not tried again.
+fn is_transient(error: &reqwest::Error) -> bool {
     match error.status() {
         Some(StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS) => true,
         Some(status) => status.is_server_error(),

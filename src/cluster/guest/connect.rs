@@ -18,13 +18,15 @@ use crate::{
     sys::http::install_tls,
 };
 
-const ANSWER_LIMIT: Duration = Duration::from_secs(8);
+const RESPONSE_TIMEOUT: Duration = Duration::from_secs(8);
 
+/// A client of a cluster that has answered, and the facts that describe the cluster to the user.
 pub struct Connection {
     pub kube: Kube,
     pub version: Option<Version>,
     url: String,
     context: String,
+    /// The API server's full version, such as `v1.33.1`.
     release: String,
 }
 
@@ -50,7 +52,9 @@ impl Connection {
             source: redact(source),
         })?;
         let asked = async {
-            Ok::<_, Cause>(tokio::time::timeout(ANSWER_LIMIT, client.apiserver_version()).await??)
+            Ok::<_, Cause>(
+                tokio::time::timeout(RESPONSE_TIMEOUT, client.apiserver_version()).await??,
+            )
         };
         let release = asked
             .await
@@ -65,7 +69,7 @@ impl Connection {
         })
     }
 
-    /// A scenario may make objects of any kind.
+    /// Fails unless the user may do everything, since a scenario may make objects of any kind.
     pub async fn require_every_right(&self) -> Result<(), GuestError> {
         let any = || Some("*".to_owned());
         let attributes =
@@ -88,7 +92,8 @@ impl Connection {
     }
 }
 
-/// `HTTPS_PROXY` does not count, since it is often set for downloads alone.
+/// Returns the `proxy-url` of the context's cluster, if any. `HTTPS_PROXY` does not count, since it
+/// is often set for downloads alone.
 fn proxy_of(kubeconfig: &Kubeconfig, context: &str) -> Result<Option<Url>, Cause> {
     let named = || {
         let context =
@@ -104,7 +109,8 @@ fn proxy_of(kubeconfig: &Kubeconfig, context: &str) -> Result<Option<Url>, Cause
     }
 }
 
-/// These errors quote the file, or a plugin's output, and so perhaps a token.
+/// Replaces the errors that quote the kubeconfig or a credential plugin's output, since those may
+/// hold a token.
 fn redact(cause: Cause) -> Cause {
     if let Some(KubeconfigError::Parse(error)) = cause.downcast_ref() {
         return format!("line {} is malformed", error.location().map_or(1, |place| place.line()))

@@ -10,18 +10,22 @@ use super::find::Found;
 use crate::k8s::{client::FIELD_MANAGER, names::MACHINE_NAMESPACE, tenancy};
 
 /// How long a live controller has to let go of an object that stands for nothing real.
-const PATIENCE: Duration = Duration::from_secs(5);
-/// No controller has a name in these domains: the first is ours, and RFC 2606 reserves the others.
+const GRACE_PERIOD: Duration = Duration::from_secs(5);
+/// The finalizer domains that no live controller serves. The first is ours, and RFC 2606 reserves
+/// the others.
 const UNSERVED_DOMAINS: [&str; 7] =
     ["plimsoll.dev", "example.com", "example.net", "example.org", "example", "invalid", "test"];
-/// A scenario's own deletion adds these, and the sweep deletes the dependents itself.
-const OF_GARBAGE_COLLECTOR: [&str; 2] = ["foregroundDeletion", "orphan"];
+/// The garbage collector's finalizers, which a scenario's own deletion adds. They can be removed,
+/// because the sweep deletes the dependents itself.
+const GARBAGE_COLLECTOR_FINALIZERS: [&str; 2] = ["foregroundDeletion", "orphan"];
 /// The built-in kinds for which a cloud makes something.
 const BILLED_KINDS: [&str; 4] = ["Service", "Ingress", "PersistentVolume", "PersistentVolumeClaim"];
-/// The groups of the other built-in kinds that scenarios make, beside those with no dot.
-const PLAIN_GROUPS: [&str; 3] =
+/// The built-in API groups with a dot in their name whose objects scenarios make. Every group with
+/// no dot counts as built in too.
+const BUILT_IN_GROUPS: [&str; 3] =
     ["networking.k8s.io", "rbac.authorization.k8s.io", "scheduling.k8s.io"];
 
+/// The policy that decides which finalizers a sweep leaves on an object.
 pub struct Finalizers {
     /// The names of the CRDs that Plimsoll has installed, for itself, a scenario or the subject.
     pub own_crds: Vec<String>,
@@ -30,19 +34,21 @@ pub struct Finalizers {
 impl Finalizers {
     /// The finalizers that stay on an object whose deletion was first asked for `waited` ago.
     pub fn to_keep<'a>(&self, found: &'a Found, waited: Duration) -> Vec<&'a str> {
-        let is_strangers_pod = found.is_core("Pod") && !tenancy::is_ours(&found.meta);
+        let is_foreign_pod = found.is_core("Pod") && !tenancy::is_ours(&found.meta);
         let is_given_up = |name: &str| {
-            waited >= PATIENCE && !self.may_be_real(found) && self.may_be_ours(found, name)
+            waited >= GRACE_PERIOD && !self.may_be_real(found) && self.may_be_ours(found, name)
         };
         let all = found.meta.finalizers.iter().flatten().map(String::as_str);
-        all.filter(|name| is_strangers_pod || !(self.is_ours(name) || is_given_up(name))).collect()
+        all.filter(|name| is_foreign_pod || !(self.is_ours(name) || is_given_up(name))).collect()
     }
 
-    /// By convention, a controller names its finalizer after the API group that it serves.
+    /// Whether a finalizer can be removed at once: it is the garbage collector's, or its domain is
+    /// unserved or the group of one of our CRDs. By convention, a controller names its finalizer
+    /// after the API group that it serves.
     fn is_ours(&self, finalizer: &str) -> bool {
         let domain = finalizer.split('/').next().unwrap_or_default();
         let own_groups = self.own_crds.iter().filter_map(|crd| Some(crd.split_once('.')?.1));
-        OF_GARBAGE_COLLECTOR.contains(&finalizer)
+        GARBAGE_COLLECTOR_FINALIZERS.contains(&finalizer)
             || own_groups.chain(UNSERVED_DOMAINS).any(|parent| {
                 domain
                     .strip_suffix(parent)
@@ -50,7 +56,8 @@ impl Finalizers {
             })
     }
 
-    /// The subject may give its finalizer any name, and so may a scenario.
+    /// Whether the subject or a scenario may have added the finalizer. Either may use any name, so
+    /// this goes by the object and by who wrote the finalizer.
     fn may_be_ours(&self, found: &Found, finalizer: &str) -> bool {
         self.has_own_kind(found)
             || found.is_core("Node")
@@ -59,9 +66,10 @@ impl Finalizers {
             || is_written_by_step(found, finalizer)
     }
 
+    /// Whether the object may stand for something real, such as a cloud's load balancer or disk.
     fn may_be_real(&self, found: &Found) -> bool {
         let (group, kind) = (found.target.resource.group.as_str(), &found.target.resource.kind);
-        let is_built_in = !group.contains('.') || PLAIN_GROUPS.contains(&group);
+        let is_built_in = !group.contains('.') || BUILT_IN_GROUPS.contains(&group);
         if is_built_in { BILLED_KINDS.contains(&kind.as_str()) } else { !self.has_own_kind(found) }
     }
 
@@ -70,6 +78,7 @@ impl Finalizers {
     }
 }
 
+/// Whether the object's managed fields show that a scenario's step wrote the finalizer.
 fn is_written_by_step(found: &Found, finalizer: &str) -> bool {
     let key = format!("v:\"{finalizer}\"");
     let entries = found.meta.managed_fields.iter().flatten();

@@ -1,5 +1,5 @@
-//! Finding what is ours: it has our label, is in our namespace or is of a kind whose CRD is ours.
-//! The pods on a simulated node go with that node, as they would with any other.
+//! Finding our objects: those that have our label, are in our namespace or are of a kind whose CRD
+//! is ours. Other pods on a simulated node are deleted with that node, as with any other node.
 
 use std::{
     collections::HashSet,
@@ -26,19 +26,26 @@ use crate::k8s::{
     tenancy::{HARNESS, LABEL, SUBJECT},
 };
 
-pub const CACHE_LIMIT: Duration = Duration::from_secs(10);
-/// A consistent list waits up to 100 ms for the API server's cache, so many go at once.
-pub const AT_ONCE: usize = 64;
-/// A controller puts these into every namespace, and back if they are deleted.
-const FURNITURE: [(&str, &str); 2] =
+/// How long a list is retried while the API server fills the watch cache of a new kind.
+pub const CACHE_TIMEOUT: Duration = Duration::from_secs(10);
+/// How many requests run at once. The number is high because a consistent list waits up to 100 ms
+/// for the API server's cache.
+pub const MAX_CONCURRENT: usize = 64;
+/// The kinds and names of the objects that a controller puts into every namespace, and puts back if
+/// they are deleted.
+const NAMESPACE_DEFAULTS: [(&str, &str); 2] =
     [("ServiceAccount", "default"), ("ConfigMap", "kube-root-ca.crt")];
 
+/// One list request that can find objects of ours.
 pub struct Query {
     pub resource: ApiResource,
+    /// The namespace to list, or `None` for the whole cluster.
     namespace: Option<&'static str>,
+    /// Whether to list only the objects that have our label.
     by_label: bool,
 }
 
+/// The address and the metadata of a listed object.
 pub struct Found {
     pub target: Target,
     pub meta: ObjectMeta,
@@ -53,7 +60,8 @@ impl Found {
         self.target.resource.kind == kind
     }
 
-    /// Other API groups have a kind `Node` too.
+    /// Whether the object is of this kind in the core API group. Other groups have a kind `Node`
+    /// too.
     pub fn is_core(&self, kind: &str) -> bool {
         self.is(kind) && self.target.resource.group.is_empty()
     }
@@ -66,7 +74,7 @@ pub fn key_of(meta: &ObjectMeta) -> Key {
     )
 }
 
-/// Where things of ours can be.
+/// Returns the list requests that together cover every place where our objects can be.
 pub async fn queries(kube: &Kube) -> Result<Vec<Query>, KubeError> {
     let (crds, namespaces) =
         (ApiResource::erase::<CustomResourceDefinition>(&()), ApiResource::erase::<Namespace>(&()));
@@ -92,7 +100,7 @@ pub async fn queries(kube: &Kube) -> Result<Vec<Query>, KubeError> {
         let is_our_kind = crds
             .iter()
             .any(|crd| key_of(crd).name == format!("{}.{}", resource.plural, resource.group));
-        // The control plane's events come late, and go by themselves.
+        // Events are skipped: the control plane writes them late, and they expire by themselves.
         if has_namespace
             && !is_our_kind
             && abilities.scope == Scope::Namespaced
@@ -109,11 +117,12 @@ pub async fn queries(kube: &Kube) -> Result<Vec<Query>, KubeError> {
     Ok(queries)
 }
 
+/// Runs the queries and returns each object once, except a namespace's default objects.
 pub async fn find(kube: &Kube, queries: &[Query]) -> Result<Vec<Found>, KubeError> {
     let selector = format!("{LABEL} in ({HARNESS},{SUBJECT})");
     let lists = stream::iter(queries).map(async |Query { resource, namespace, by_label }| {
         let listed = list(kube, resource, *namespace, by_label.then_some(&selector)).await;
-        // Somebody's broken kind has taken no object of ours either.
+        // If a third party's kind cannot be listed, it cannot have stored an object of ours either.
         let is_theirs = (*by_label || namespace.is_some())
             && resource.group.contains('.')
             && !resource.group.ends_with(".k8s.io");
@@ -127,18 +136,18 @@ pub async fn find(kube: &Kube, queries: &[Query]) -> Result<Vec<Found>, KubeErro
         Ok::<_, KubeError>(found.collect::<Vec<_>>())
     });
     let (mut found, mut seen): (Vec<_>, _) =
-        (lists.buffer_unordered(AT_ONCE).try_concat().await?, HashSet::new());
+        (lists.buffer_unordered(MAX_CONCURRENT).try_concat().await?, HashSet::new());
     found.retain(|found| {
-        let is_furniture = tenancy::part_of(&found.meta).is_none()
-            && FURNITURE
+        let is_namespace_default = tenancy::part_of(&found.meta).is_none()
+            && NAMESPACE_DEFAULTS
                 .iter()
                 .any(|(kind, name)| found.is(kind) && found.target.key.name == *name);
-        !is_furniture && seen.insert(found.uid().to_owned())
+        !is_namespace_default && seen.insert(found.uid().to_owned())
     });
     Ok(found)
 }
 
-/// Those that are not ours anyway.
+/// Lists the pods on these nodes that are not ours. `find` returns those that are.
 pub async fn pods_on(kube: &Kube, nodes: &HashSet<String>) -> Result<Vec<Found>, KubeError> {
     let lists = stream::iter(nodes).map(async |node| {
         let params = ListParams::default().fields(&format!("spec.nodeName={node}"));
@@ -153,10 +162,10 @@ pub async fn pods_on(kube: &Kube, nodes: &HashSet<String>) -> Result<Vec<Found>,
             })
             .collect::<Vec<_>>())
     });
-    lists.buffer_unordered(AT_ONCE).try_concat().await
+    lists.buffer_unordered(MAX_CONCURRENT).try_concat().await
 }
 
-/// A kind that has just gone has no objects.
+/// Lists the metadata of a kind's objects. A kind that has just been removed gives an empty list.
 pub async fn list(
     kube: &Kube,
     resource: &ApiResource,
@@ -170,10 +179,10 @@ pub async fn list(
     let params =
         ListParams { label_selector: selector.map(str::to_owned), ..ListParams::default() };
     let mut listed = api.list_metadata(&params).await;
-    // The API server asks for patience while it fills the cache of a new kind.
+    // The API server answers 429 while it fills the cache of a new kind.
     let began = Instant::now();
     while matches!(&listed, Err(kube::Error::Api(status)) if status.code == 429)
-        && began.elapsed() < CACHE_LIMIT
+        && began.elapsed() < CACHE_TIMEOUT
     {
         tokio::time::sleep(POLL).await;
         listed = api.list_metadata(&params).await;

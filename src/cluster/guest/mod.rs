@@ -1,4 +1,4 @@
-//! Working in a cluster that has a life of its own: kind, or one that exists.
+//! Working as a guest in a cluster that has objects of its own: a kind cluster, or an existing one.
 //!
 //! Everything that we create is labelled, and a reset deletes by that label. The cluster's own
 //! objects are neither changed nor seen by a scenario.
@@ -22,11 +22,11 @@ use kube::api::DeleteParams;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use self::{claim::Claim, connect::Connection, sweep::Standing};
+use self::{claim::Claim, connect::Connection, sweep::Baseline};
 use super::{
     Access, ClusterError, ClusterSpec, Credentials, WorkDir, bootstrap,
     kind::{Kind, KindConfig},
-    ledger::{Ledger, Scheduler},
+    scheduler::{Scheduler, SchedulerTracker},
 };
 use crate::{
     input::manifest::Manifest,
@@ -89,17 +89,21 @@ pub enum GuestError {
     Api(#[from] KubeError),
 }
 
+/// A kind or existing cluster that this run has claimed and set up.
 pub struct GuestCluster {
     pub access: Access,
+    /// The subject's manifests, labelled as the subject's, to apply again if a scenario changes
+    /// them.
     manifests: Vec<Manifest>,
-    standing: Mutex<Standing>,
+    baseline: Mutex<Baseline>,
     claim: Claim,
+    /// The kind cluster, or `None` if this is an existing cluster.
     kind: Option<Kind>,
     _dir: WorkDir,
 }
 
-/// What it takes to furnish a cluster that we have claimed.
-struct Entry<'a> {
+/// The inputs for setting up a cluster that we have claimed.
+struct Setup<'a> {
     connection: Connection,
     kubeconfig: &'a Path,
     host: Option<IpAddr>,
@@ -107,30 +111,30 @@ struct Entry<'a> {
 }
 
 impl GuestCluster {
+    /// Creates or reuses a kind cluster, and sets it up.
     pub async fn on_kind(
         config: &KindConfig,
-        order: &ClusterSpec<'_>,
+        spec: &ClusterSpec<'_>,
     ) -> Result<Self, ClusterError> {
-        let kind = Kind::reserve(config, order.programs).await?;
-        let entered = async {
-            kind.create(order).await?;
-            order
-                .interrupted
-                .run_until_cancelled(kind.load(&order.images))
+        let kind = Kind::reserve(config, spec.programs).await?;
+        let started = async {
+            kind.create(spec).await?;
+            spec.interrupted
+                .run_until_cancelled(kind.load(&spec.images))
                 .await
                 .ok_or(ClusterError::Interrupted)??;
             let kubeconfig = kind.kubeconfig();
             let (connection, host) = (Connection::open(&kubeconfig).await?, kind.gateway().await?);
             let claim = Claim::take(&connection.kube).await?;
-            let entry = Entry {
+            let setup = Setup {
                 connection,
                 kubeconfig: &kubeconfig,
                 host: can_bind(host).is_ok().then_some(host),
                 kind: Some(&kind),
             };
-            Self::enter(&entry, claim, order).await.map_err(|(error, _)| error)
+            Self::set_up(&setup, claim, spec).await.map_err(|(error, _)| error)
         };
-        match entered.await {
+        match started.await {
             Ok(cluster) => Ok(Self { kind: Some(kind), ..cluster }),
             Err(ClusterError::Interrupted) if kind.is_kept() => Err(ClusterError::Interrupted),
             Err(error) => {
@@ -140,46 +144,48 @@ impl GuestCluster {
         }
     }
 
+    /// Checks that an existing cluster is safe to use, claims it and sets it up.
     pub async fn on_existing(
         kubeconfig: &Path,
         host: Option<IpAddr>,
         allows_foreign: bool,
-        order: &ClusterSpec<'_>,
+        spec: &ClusterSpec<'_>,
     ) -> Result<Self, ClusterError> {
         host.map_or(Ok(()), can_bind)?;
         let connection = Connection::open(kubeconfig).await?;
-        (order.tell)(format!("Using {connection}"));
+        (spec.tell)(format!("Using {connection}"));
         connection.require_every_right().await?;
         survey::refuse_own_machine_api(&connection.kube).await?;
         if !allows_foreign {
-            survey::refuse_occupants(&connection.kube, &order.deployments).await?;
+            survey::refuse_foreign_workloads(&connection.kube, &spec.deployments).await?;
         }
         let claim = Claim::take(&connection.kube).await?;
-        let entry = Entry { connection, kubeconfig, host, kind: None };
-        match Self::enter(&entry, claim, order).await {
+        let setup = Setup { connection, kubeconfig, host, kind: None };
+        match Self::set_up(&setup, claim, spec).await {
             Ok(cluster) => Ok(cluster),
             Err((error, claim)) => {
-                vacate(&entry.connection.kube, &claim).await?;
+                clean_and_release(&setup.connection.kube, &claim).await?;
                 Err(error)
             }
         }
     }
 
-    async fn enter(
-        entry: &Entry<'_>,
+    /// Sets up a claimed cluster. An error comes with the claim, so that the caller can release it.
+    async fn set_up(
+        setup: &Setup<'_>,
         claim: Claim,
-        order: &ClusterSpec<'_>,
+        spec: &ClusterSpec<'_>,
     ) -> Result<Self, (ClusterError, Claim)> {
-        let mut manifests = order.manifests.to_vec();
+        let mut manifests = spec.manifests.to_vec();
         manifests.iter_mut().for_each(|manifest| {
             tenancy::mark(&manifest.object.kind, &mut manifest.body, tenancy::SUBJECT)
         });
-        let furnished = tokio::time::timeout(CLUSTER_START, entry.furnish(&manifests, order));
-        match order.interrupted.run_until_cancelled(furnished).await {
-            Some(Ok(Ok((access, standing, dir)))) => Ok(Self {
+        let finished = tokio::time::timeout(CLUSTER_START, setup.run(&manifests, spec));
+        match spec.interrupted.run_until_cancelled(finished).await {
+            Some(Ok(Ok((access, baseline, dir)))) => Ok(Self {
                 access,
                 manifests,
-                standing: Mutex::new(standing),
+                baseline: Mutex::new(baseline),
                 claim,
                 kind: None,
                 _dir: dir,
@@ -190,67 +196,74 @@ impl GuestCluster {
         }
     }
 
+    /// Deletes a scenario's objects, and installs the baseline again if the scenario changed it.
     pub async fn reset(&self) -> Result<(), ClusterError> {
-        let (kube, standing) = (&self.access.kube, self.standing.lock().clone());
+        let (kube, baseline) = (&self.access.kube, self.baseline.lock().clone());
         let events = async {
             let Some(kind) = &self.kind else { return Ok(()) };
-            Ok(kind.forget_events(kube).await?)
+            Ok(kind.delete_events(kube).await?)
         };
-        let (is_intact, ()) = tokio::try_join!(sweep::all_but(kube, &standing), events)?;
+        let (is_intact, ()) = tokio::try_join!(sweep::all_but(kube, &baseline), events)?;
         kube.freshness.forget_unwatched();
         if !is_intact {
-            let standing = install(kube, &self.manifests).await?;
-            *self.standing.lock() = standing;
+            let baseline = install(kube, &self.manifests).await?;
+            *self.baseline.lock() = baseline;
         }
         Ok(bootstrap::add_control_plane_node(kube, &self.access.residents).await?)
     }
 
-    /// An existing cluster's controllers are not ours to set, so no scenario that needs it runs there.
+    /// Sets the time scale of a kind cluster's HPA controller. This does nothing on an existing
+    /// cluster, whose controllers are not ours to set, so no scenario that needs it runs there.
     pub async fn set_time_scale(&self, time_scale: u32) -> Result<(), ClusterError> {
         let Some(kind) = &self.kind else { return Ok(()) };
         Ok(kind.set_time_scale(&self.access.kube, time_scale).await?)
     }
 
+    /// Restarts a kind cluster's controller-manager. This does nothing on an existing cluster.
     pub async fn restart_controllers(&self) -> Result<(), ClusterError> {
         let Some(kind) = &self.kind else { return Ok(()) };
         kind.restart_controllers(&self.access.kube).await?;
         Ok(await_garbage_collector(&self.access.kube).await?)
     }
 
+    /// Resolves when the cluster has stopped answering.
     pub async fn failure(&self) -> ClusterError {
         self.claim.lost().await.into()
     }
 
-    pub async fn leave(&self) -> Result<(), ClusterError> {
+    /// Releases a kept kind cluster, deletes any other kind cluster, or cleans an existing cluster.
+    pub async fn stop(&self) -> Result<(), ClusterError> {
         match &self.kind {
-            // A kept one that is broken would fail every later run.
+            // A kept cluster that cannot be released is broken and would fail every later run, so
+            // the next arm deletes it.
             Some(kind) if kind.is_kept() && self.claim.release().await.is_ok() => Ok(()),
             Some(kind) => Ok(kind.delete().await?),
-            None => Ok(vacate(&self.access.kube, &self.claim).await?),
+            None => Ok(clean_and_release(&self.access.kube, &self.claim).await?),
         }
     }
 }
 
-impl Entry<'_> {
-    async fn furnish(
+impl Setup<'_> {
+    /// Removes what earlier runs left, and installs all that a cluster holds before a scenario.
+    async fn run(
         &self,
         manifests: &[Manifest],
-        order: &ClusterSpec<'_>,
-    ) -> Result<(Access, Standing, WorkDir), ClusterError> {
+        spec: &ClusterSpec<'_>,
+    ) -> Result<(Access, Baseline, WorkDir), ClusterError> {
         let Connection { kube, version, .. } = &self.connection;
-        // A killed run, or the last on a kept cluster, has left its objects.
+        // A killed run, or the previous run on a kept cluster, may have left its objects.
         sweep::all_but_the_basics(kube).await?;
-        let standing = install(kube, manifests).await?;
+        let baseline = install(kube, manifests).await?;
         if let Some(kind) = self.kind {
-            kind.prepare(kube, order).await?;
+            kind.prepare(kube, spec).await?;
         }
         await_garbage_collector(kube).await?;
 
         let residents = Arc::new(survey::residents(kube).await?);
         let scheduler =
             self.kind.map(|kind| Scheduler::Proxied(kube.client.clone(), kind.scheduler_path()));
-        let ledger = Arc::new(Ledger::start(kube, scheduler).await?);
-        ledger.adopt_counts().await?;
+        let tracker = Arc::new(SchedulerTracker::start(kube, scheduler).await?);
+        tracker.adopt_counts().await?;
         bootstrap::add_control_plane_node(kube, &residents).await?;
         let dir = WorkDir::create()?;
         let access = Access {
@@ -258,19 +271,20 @@ impl Entry<'_> {
             credentials: Arc::new(Credentials::generate(
                 self.host.unwrap_or(Ipv4Addr::LOCALHOST.into()),
             )?),
-            ledger,
+            scheduler: tracker,
             dir: dir.path().to_owned(),
             kubeconfig: std::path::absolute(self.kubeconfig)?,
-            programs: order.programs.clone(),
+            programs: spec.programs.clone(),
             version: *version,
-            is_in_reach: self.host.is_some(),
+            reaches_host: self.host.is_some(),
             residents,
         };
-        Ok((access, standing, dir))
+        Ok((access, baseline, dir))
     }
 }
 
-/// Removes all that any run has left in the cluster. Returns what it is, and how many objects went.
+/// Removes all that any run has left in the cluster. Returns a description of the cluster, and the
+/// number of objects removed.
 pub async fn clean(kubeconfig: &Path) -> Result<(String, usize), ClusterError> {
     let connection = Connection::open(kubeconfig).await?;
     connection.require_every_right().await?;
@@ -280,7 +294,8 @@ pub async fn clean(kubeconfig: &Path) -> Result<(String, usize), ClusterError> {
     Ok((connection.to_string(), removed?))
 }
 
-async fn vacate(kube: &Kube, claim: &Claim) -> Result<(), GuestError> {
+/// Removes all of our objects from an existing cluster, and releases the claim.
+async fn clean_and_release(kube: &Kube, claim: &Claim) -> Result<(), GuestError> {
     let left = |error: &dyn std::error::Error| {
         GuestError::Left(format!("its objects ({})", crate::sys::error::describe(error)))
     };
@@ -294,15 +309,17 @@ async fn vacate(kube: &Kube, claim: &Claim) -> Result<(), GuestError> {
     released.map_err(|error| left(&error))
 }
 
-async fn install(kube: &Kube, manifests: &[Manifest]) -> Result<Standing, ClusterError> {
+/// Installs the standard CRDs, our namespace and the manifests, and returns the new baseline.
+async fn install(kube: &Kube, manifests: &[Manifest]) -> Result<Baseline, ClusterError> {
     bootstrap::install(kube).await?;
     for manifest in manifests {
         bootstrap::install_prerequisite(kube, manifest).await.map_err(ClusterError::Manifest)?;
     }
-    Ok(Standing::take(kube).await?)
+    Ok(Baseline::take(kube).await?)
 }
 
-/// It looks for new kinds every 30 seconds. A deletion in the foreground ends only once it has found ours.
+/// Waits until the garbage collector knows our CRDs. It looks for new kinds every 30 seconds, and
+/// the foreground deletion of a probe object ends only once it has found ours.
 async fn await_garbage_collector(kube: &Kube) -> Result<(), KubeError> {
     let target = Target::new::<ClusterOperator>("", "trial");
     kube.apply("plimsoll", &target, json!({"spec": {}})).await?;
@@ -313,6 +330,7 @@ async fn await_garbage_collector(kube: &Kube) -> Result<(), KubeError> {
     Ok(())
 }
 
+/// Checks that `address` is a specific address of this machine.
 fn can_bind(address: IpAddr) -> Result<(), GuestError> {
     let bound = if address.is_unspecified() {
         Err(std::io::ErrorKind::InvalidInput.into())

@@ -33,10 +33,12 @@ use crate::{
     },
 };
 
-/// Every cluster, or every kind cluster, has workloads in these.
+/// The namespaces in which every cluster, or every kind cluster, has workloads.
 const SYSTEM_NAMESPACES: [&str; 2] = ["kube-system", "local-path-storage"];
-const MOST_NAMED: usize = 5;
+/// The most objects that an error message names.
+const MAX_NAMED: usize = 5;
 
+/// Lists the objects of a kind that are not ours.
 async fn foreign<K: Watchable<DynamicType = ()>>(kube: &Kube) -> Result<Vec<K>, KubeError> {
     let listed = Api::<K>::all(kube.client.clone()).list(&Default::default()).await;
     let listed =
@@ -53,7 +55,8 @@ async fn foreign_metadata(
     Ok(listed)
 }
 
-/// Our simulators would take its MachineSets for theirs, and its controllers ours.
+/// Fails if the cluster has a Machine API of its own. Our simulators would act on its MachineSets,
+/// and its controllers on ours.
 pub async fn refuse_own_machine_api(kube: &Kube) -> Result<(), GuestError> {
     let (crds, namespaces) =
         (ApiResource::erase::<CustomResourceDefinition>(&()), ApiResource::erase::<Namespace>(&()));
@@ -71,7 +74,9 @@ pub async fn refuse_own_machine_api(kube: &Kube) -> Result<(), GuestError> {
     Ok(())
 }
 
-pub async fn refuse_occupants(kube: &Kube, subjects: &[Key]) -> Result<(), GuestError> {
+/// Fails if the cluster has autoscaling of its own, or workloads outside the system namespaces. The
+/// Deployments in `subjects` are the subject's, and are allowed.
+pub async fn refuse_foreign_workloads(kube: &Kube, subjects: &[Key]) -> Result<(), GuestError> {
     let hpas = ApiResource::erase::<HorizontalPodAutoscaler>(&());
     let workloads = [
         ApiResource::erase::<Deployment>(&()),
@@ -86,14 +91,14 @@ pub async fn refuse_occupants(kube: &Kube, subjects: &[Key]) -> Result<(), Guest
     let mut found = Vec::new();
     for resource in [&hpas].into_iter().chain(&workloads) {
         for meta in foreign_metadata(kube, resource).await? {
-            let (key, is_part) = (
+            let (key, has_owning_workload) = (
                 key_of(&meta),
                 meta.owner_references.is_some()
                     && ["Pod", "ReplicaSet", "Job"].contains(&resource.kind.as_str()),
             );
             let is_subjects = resource.kind == "Deployment" && subjects.contains(&key);
             let scales = *resource == hpas || names_an_autoscaler(&key);
-            if !is_part
+            if !has_owning_workload
                 && !is_subjects
                 && (scales || !SYSTEM_NAMESPACES.contains(&key.namespace.as_str()))
             {
@@ -101,28 +106,30 @@ pub async fn refuse_occupants(kube: &Kube, subjects: &[Key]) -> Result<(), Guest
             }
         }
     }
-    // A cloud's own autoscaler runs outside the cluster, and only these show it.
+    // A cloud's own autoscaler runs outside the cluster, so only its status ConfigMap or its CRDs
+    // show it.
     for resource in
         [ApiResource::erase::<ConfigMap>(&()), ApiResource::erase::<CustomResourceDefinition>(&())]
     {
         let theirs = foreign_metadata(kube, &resource).await?;
-        let signs = theirs
+        let autoscaler_objects = theirs
             .iter()
             .map(key_of)
             .filter(|key| key.name == STATUS_CONFIG_MAP || key.name.ends_with(".karpenter.sh"));
-        found.extend(signs.map(|key| format!("{} \"{key}\"", resource.kind)));
+        found.extend(autoscaler_objects.map(|key| format!("{} \"{key}\"", resource.kind)));
     }
-    let more = found.len().saturating_sub(MOST_NAMED);
-    found.truncate(MOST_NAMED);
+    let more = found.len().saturating_sub(MAX_NAMED);
+    found.truncate(MAX_NAMED);
     found.extend((more > 0).then(|| format!("and {more} more")));
     if found.is_empty() { Ok(()) } else { Err(GuestError::Occupied(found.join(", "))) }
 }
 
-/// It would act on our nodes and pods.
+/// Whether the name is that of a node autoscaler, which would act on our nodes and pods.
 fn names_an_autoscaler(key: &Key) -> bool {
     ["cluster-autoscaler", "karpenter"].iter().any(|name| key.name.contains(name))
 }
 
+/// Collects the cluster's own nodes, DaemonSets, metrics APIs and validating webhooks.
 pub async fn residents(kube: &Kube) -> Result<Residents, KubeError> {
     let (nodes, sets, services, webhooks) = tokio::try_join!(
         foreign::<Node>(kube),

@@ -13,7 +13,7 @@ use serde_json::json;
 use super::{
     GuestError, POLL,
     finalizers::Finalizers,
-    find::{AT_ONCE, CACHE_LIMIT, Found, find, key_of, list, pods_on, queries},
+    find::{CACHE_TIMEOUT, Found, MAX_CONCURRENT, find, key_of, list, pods_on, queries},
 };
 use crate::{
     cluster::retire,
@@ -28,13 +28,13 @@ use crate::{
     },
 };
 
-const LIMIT: Duration = Duration::from_secs(90);
+const SWEEP_TIMEOUT: Duration = Duration::from_secs(90);
 
-/// What stays for the whole run: the generation of each object, by uid.
+/// The objects that stay for the whole run, as the generation of each, keyed by uid.
 #[derive(Clone, Default, PartialEq)]
-pub struct Standing(HashMap<String, Option<i64>>);
+pub struct Baseline(HashMap<String, Option<i64>>);
 
-impl Standing {
+impl Baseline {
     pub async fn take(kube: &Kube) -> Result<Self, KubeError> {
         Ok(Self::of(&find(kube, &queries(kube).await?).await?))
     }
@@ -43,7 +43,7 @@ impl Standing {
         Self(found.iter().map(|found| (found.uid().to_owned(), found.meta.generation)).collect())
     }
 
-    /// With what the subject's own workloads make.
+    /// Whether the object is in the baseline, or was made by one of the subject's own workloads.
     fn has(&self, found: &Found) -> bool {
         self.0.contains_key(found.uid())
             || (tenancy::part_of(&found.meta) == Some(SUBJECT)
@@ -52,15 +52,18 @@ impl Standing {
 }
 
 impl Found {
-    /// It really runs, and must have ended before it is forgotten.
+    /// Whether this is a pod that runs a program of the subject. Such a pod really runs, so it must
+    /// have ended before its object is removed.
     fn is_subjects_pod(&self) -> bool {
         self.is("Pod")
             && tenancy::part_of(&self.meta) == Some(SUBJECT)
             && self.meta.owner_references.is_none()
     }
 
-    /// What acts goes first, then what could refuse a deletion, and last what holds other things.
-    fn turn(&self) -> u8 {
+    /// The phase of a sweep in which the object is deleted. The subject's pods go first, since they
+    /// act. Then come webhooks and APIServices, which could refuse a deletion, then most objects,
+    /// then pods, and last the CRDs and namespaces that hold other objects.
+    fn phase(&self) -> u8 {
         match self.target.resource.kind.as_str() {
             _ if self.is_subjects_pod() => 0,
             _ if self.target.resource.group == "admissionregistration.k8s.io" => 1,
@@ -72,23 +75,25 @@ impl Found {
     }
 }
 
-/// Returns whether what should stand still does, unchanged.
-pub async fn all_but(kube: &Kube, standing: &Standing) -> Result<bool, GuestError> {
+/// Deletes all of our objects except the baseline. Returns whether the baseline is still complete
+/// and unchanged.
+pub async fn all_but(kube: &Kube, baseline: &Baseline) -> Result<bool, GuestError> {
     let selector = format!("{}={HARNESS}", tenancy::LABEL);
     let retiring = retire::deployments(kube, async |resource| {
         let mut listed = list(kube, resource, None, Some(&selector)).await?;
-        listed.retain(|meta| !standing.0.contains_key(meta.uid.as_deref().unwrap_or_default()));
+        listed.retain(|meta| !baseline.0.contains_key(meta.uid.as_deref().unwrap_or_default()));
         Ok::<_, KubeError>(listed.iter().map(key_of).collect())
     });
-    tokio::time::timeout(LIMIT, retiring).await.map_err(|_| {
+    tokio::time::timeout(SWEEP_TIMEOUT, retiring).await.map_err(|_| {
         GuestError::Left("its Deployments, since their controller does not answer".to_owned())
     })??;
-    let (_, rest) = sweep(kube, |found| standing.has(found)).await?;
-    let rest = Standing::of(&rest);
-    Ok(standing.0.iter().all(|(uid, generation)| rest.0.get(uid) == Some(generation)))
+    let (_, rest) = sweep(kube, |found| baseline.has(found)).await?;
+    let rest = Baseline::of(&rest);
+    Ok(baseline.0.iter().all(|(uid, generation)| rest.0.get(uid) == Some(generation)))
 }
 
-/// Spares the standard CRDs and our namespace, which are slow to make again.
+/// Deletes all of our objects except the standard CRDs and our namespace, which are slow to make
+/// again.
 pub async fn all_but_the_basics(kube: &Kube) -> Result<(), GuestError> {
     let crds: Vec<_> = standard_crds().iter().map(|crd| crd.name().to_owned()).collect();
     let is_basic = |found: &Found| {
@@ -102,22 +107,25 @@ pub async fn all_but_the_basics(kube: &Kube) -> Result<(), GuestError> {
     sweep(kube, is_basic).await.map(drop)
 }
 
-/// Returns how many objects went.
+/// Deletes all of our objects, and returns how many there were.
 pub async fn everything(kube: &Kube) -> Result<usize, GuestError> {
     Ok(sweep(kube, |_| false).await?.0)
 }
 
-/// Returns how many objects it removed, and those that it spared.
+/// Deletes our objects, except those that `spares` accepts. Returns the number of objects removed,
+/// and the objects spared.
 async fn sweep(
     kube: &Kube,
     spares: impl Fn(&Found) -> bool,
 ) -> Result<(usize, Vec<Found>), GuestError> {
-    let swept = tokio::time::timeout(LIMIT + CACHE_LIMIT, sweep_until_clear(kube, spares)).await;
+    let swept =
+        tokio::time::timeout(SWEEP_TIMEOUT + CACHE_TIMEOUT, sweep_until_clear(kube, spares)).await;
     swept.map_err(|_| {
         GuestError::Left("its objects, since the API server does not answer".to_owned())
     })?
 }
 
+/// Lists and deletes repeatedly until only the spared objects are left.
 async fn sweep_until_clear(
     kube: &Kube,
     spares: impl Fn(&Found) -> bool,
@@ -130,53 +138,55 @@ async fn sweep_until_clear(
         tokio::try_join!(queries(kube), list(kube, &crds, None, Some(tenancy::LABEL)))?;
     let finalizers = Finalizers { own_crds: crds.iter().map(|crd| key_of(crd).name).collect() };
     loop {
-        let (found, strays) = tokio::try_join!(find(kube, &queries), pods_on(kube, &nodes))?;
-        let (spared, mut doomed): (Vec<_>, Vec<_>) = found.into_iter().partition(&spares);
+        let (found, foreign_pods) = tokio::try_join!(find(kube, &queries), pods_on(kube, &nodes))?;
+        let (spared, mut to_delete): (Vec<_>, Vec<_>) = found.into_iter().partition(&spares);
         first_spared.get_or_insert(spared);
         nodes.extend(
-            doomed
+            to_delete
                 .iter()
                 .filter(|found| found.is_core("Node"))
                 .map(|found| found.target.key.name.clone()),
         );
-        doomed.extend(strays);
-        // Until they hear of the deletions, controllers make more of what there was, and pods.
+        to_delete.extend(foreign_pods);
+        // Until they see the deletions, controllers recreate objects of the same kinds, and also
+        // pods and ReplicaSets. Only those kinds need to be listed again.
         queries.retain(|query| {
             ["Pod", "ReplicaSet"].contains(&query.resource.kind.as_str())
-                || doomed.iter().any(|found| found.is(&query.resource.kind))
+                || to_delete.iter().any(|found| found.is(&query.resource.kind))
         });
-        let Some(first) = doomed.iter().min_by_key(|found| found.turn()) else {
+        let Some(first) = to_delete.iter().min_by_key(|found| found.phase()) else {
             return Ok((removed.len(), first_spared.unwrap_or_default()));
         };
-        if began.elapsed() > LIMIT {
+        if began.elapsed() > SWEEP_TIMEOUT {
             let object = first.target.to_string();
             return Err(match first.meta.finalizers.iter().flatten().next().cloned() {
                 Some(finalizer) => GuestError::Held { object, finalizer },
                 None => GuestError::Left(object),
             });
         }
-        // A later turn can follow at once, but for the first and the last.
-        let turns = match first.turn() {
+        // Phases 1 to 3 can follow each other at once. The first phase must be complete before
+        // them, and they must be complete before the last.
+        let phases = match first.phase() {
             0 => 0..=0,
             4 => 4..=4,
             _ => 1..=3,
         };
-        let mut is_news = false;
-        for turn in turns {
-            let due: Vec<_> = doomed.iter().filter(|found| found.turn() == turn).collect();
+        let mut has_new_objects = false;
+        for phase in phases {
+            let due: Vec<_> = to_delete.iter().filter(|found| found.phase() == phase).collect();
             let known = removed.len();
             for found in &due {
                 removed.entry(found.uid().to_owned()).or_insert_with(Instant::now);
             }
-            is_news |= removed.len() > known;
+            has_new_objects |= removed.len() > known;
             let waited = |found: &Found| removed[found.uid()].elapsed();
             stream::iter(due)
                 .map(|found| remove(kube, found, finalizers.to_keep(found, waited(found))))
-                .buffer_unordered(AT_ONCE)
+                .buffer_unordered(MAX_CONCURRENT)
                 .try_collect::<()>()
                 .await?;
         }
-        if !is_news {
+        if !has_new_objects {
             tokio::time::sleep(POLL * 4).await;
         }
     }

@@ -17,20 +17,23 @@ use url::Url;
 
 use super::Cause;
 
-/// How long before a certificate ends the plugin is asked for another.
-const MARGIN: Duration = Duration::from_secs(60);
-/// A plugin may hand out its cached certificate to the very end, so it is not asked at each request.
-const PAUSE: Duration = Duration::from_secs(10);
-/// This close to the end, the pause no longer holds.
-const LAST_MOMENT: Duration = Duration::from_secs(2);
+/// How long before a certificate expires the plugin is asked for another.
+const RENEWAL_MARGIN: Duration = Duration::from_secs(60);
+/// The least time between two calls of the plugin. A plugin may return its cached certificate until
+/// that expires, so it is not asked at each request.
+const MIN_RENEWAL_INTERVAL: Duration = Duration::from_secs(10);
+/// Within this time of the certificate's expiry, the plugin is asked at each request.
+const URGENT_MARGIN: Duration = Duration::from_secs(2);
 
-struct Renewing {
+/// A client that is rebuilt when its client certificate is about to expire.
+struct RenewingClient {
     config: Config,
     proxy: Option<Url>,
     client: Client,
     last_renewal: Option<Instant>,
 }
 
+/// Builds a client that uses `proxy`, if any, and renews a certificate from a credential plugin.
 pub fn client(config: Config, proxy: Option<Url>) -> Result<Client, Cause> {
     let client = build(&config, proxy.as_ref())?;
     // kube renews a plugin's token by itself, but only says when a certificate ends.
@@ -38,7 +41,8 @@ pub fn client(config: Config, proxy: Option<Url>) -> Result<Client, Cause> {
         return Ok(client);
     }
     let namespace = config.default_namespace.clone();
-    let renewing = Arc::new(Mutex::new(Renewing { config, proxy, client, last_renewal: None }));
+    let renewing =
+        Arc::new(Mutex::new(RenewingClient { config, proxy, client, last_renewal: None }));
     let send = service_fn(move |request| {
         let renewing = renewing.clone();
         async move {
@@ -49,13 +53,15 @@ pub fn client(config: Config, proxy: Option<Url>) -> Result<Client, Cause> {
     Ok(Client::new(send, namespace))
 }
 
-impl Renewing {
+impl RenewingClient {
+    /// Returns the current client, after renewing its certificate if that is due.
     async fn client(&mut self) -> Client {
         let ends_within = |time: Duration| {
             self.client.valid_until().is_some_and(|end| end <= Timestamp::now() + time)
         };
-        let is_rested = self.last_renewal.is_none_or(|last| last.elapsed() >= PAUSE);
-        if ends_within(if is_rested { MARGIN } else { LAST_MOMENT }) {
+        let has_waited =
+            self.last_renewal.is_none_or(|last| last.elapsed() >= MIN_RENEWAL_INTERVAL);
+        if ends_within(if has_waited { RENEWAL_MARGIN } else { URGENT_MARGIN }) {
             let (config, proxy) = (self.config.clone(), self.proxy.clone());
             // If the plugin fails, the old certificate may last until the next attempt.
             if let Ok(Ok(client)) =
@@ -69,21 +75,23 @@ impl Renewing {
     }
 }
 
-/// Runs the credential plugin, if there is one.
+/// Builds one client, which runs the credential plugin if there is one.
 fn build(config: &Config, proxy: Option<&Url>) -> Result<Client, Cause> {
     let first = Client::try_from(config.clone())?;
-    // kube asks the plugin for the certificate, and then once more for its end, which may be that
-    // of a newer one. A second client's certificate lasts at least as long as the first was told.
+    // kube calls the plugin once for the certificate and again for its expiry, which may thus be
+    // that of a newer certificate. A second client's certificate lasts at least until the expiry
+    // that the first client was told.
     let end = *first.valid_until();
     match (proxy, end) {
-        (Some(proxy), _) => Ok(through(proxy, config)?.with_valid_until(end)),
+        (Some(proxy), _) => Ok(proxied_client(proxy, config)?.with_valid_until(end)),
         (None, Some(_)) => Ok(Client::try_from(config.clone())?.with_valid_until(end)),
         (None, None) => Ok(first),
     }
 }
 
-/// kube's own support for proxies would refuse every kubeconfig while `NO_PROXY` has an empty entry.
-fn through(proxy: &Url, config: &Config) -> Result<Client, Cause> {
+/// Builds a client that goes through `proxy`. kube's own support for proxies would refuse every
+/// kubeconfig while `NO_PROXY` has an empty entry.
+fn proxied_client(proxy: &Url, config: &Config) -> Result<Client, Cause> {
     // As with kubectl, a SOCKS proxy looks the server's name up.
     let proxy = reqwest::Proxy::all(proxy.as_str().replacen("socks5://", "socks5h://", 1))?;
     let http = reqwest::Client::builder()

@@ -1,4 +1,5 @@
-//! The folder of each kind cluster that Plimsoll has made. It is locked while a run uses the cluster.
+//! The folder of each kind cluster that Plimsoll has made. It is locked while a run uses the
+//! cluster.
 
 use std::{
     fs::{
@@ -10,10 +11,12 @@ use std::{
 };
 
 const PREFIX: &str = "plimsoll-";
-/// It holds the id of the node image, once the cluster is fit to be used again.
+/// The file that marks a cluster as fit to be used again. It holds the id of the node image.
 const KEPT: &str = "kept";
 
+/// The locked folder of one kind cluster, which holds its configuration and its kubeconfig.
 pub struct Home {
+    /// The name of both the cluster and the folder.
     pub name: String,
     dir: PathBuf,
     _lock: File,
@@ -29,7 +32,7 @@ impl Home {
         Ok(Self { name, dir, _lock: lock })
     }
 
-    /// Those that no run is using, each locked as it is taken.
+    /// Yields the folders that no run is using, and locks each as it is yielded.
     pub fn idle(cache: &Path) -> impl Iterator<Item = Self> {
         fs::read_dir(cache.join("kind")).into_iter().flatten().flatten().filter_map(|entry| {
             // The cache may be any folder, and others' kind clusters must never be taken for ours.
@@ -46,6 +49,7 @@ impl Home {
         self.dir.join(name)
     }
 
+    /// Marks the cluster as reusable by later runs with the same node image.
     pub fn keep(&self, image_id: &str) -> io::Result<()> {
         fs::write(self.path(KEPT), image_id)
     }

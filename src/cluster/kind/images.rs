@@ -8,6 +8,7 @@ use super::{
 };
 
 impl Kind {
+    /// Copies images from the local Docker engine into the cluster's node.
     pub async fn load(&self, images: &[&str]) -> Result<(), KindError> {
         for image in images {
             let archive = tempfile::NamedTempFile::new_in(self.home.path(""))?;
@@ -24,6 +25,7 @@ impl Kind {
         Ok(())
     }
 
+    /// Saves `image` as an archive at `path`, for the node's platform alone.
     async fn save_for_node(&self, image: &str, path: &str) -> Result<(), KindError> {
         let format = "{{.Os}}/{{.Architecture}}";
         let platform =

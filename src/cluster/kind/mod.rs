@@ -19,7 +19,7 @@ use self::{home::Home, tool::docker};
 use super::{ClusterError, ClusterSpec, Programs, Version, flags};
 use crate::k8s::client::KubeError;
 
-const ENGINE_LIMIT: Duration = Duration::from_secs(10);
+const ENGINE_TIMEOUT: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_millis(200);
 
 #[derive(Debug, thiserror::Error)]
@@ -44,28 +44,37 @@ pub enum KindError {
     Api(#[from] KubeError),
 }
 
+/// The user's options for a kind cluster.
 #[derive(Clone, Debug)]
 pub struct KindConfig {
+    /// The node image.
     pub image: String,
-    /// Only the default is pulled: a misspelt name would fetch a stranger's image.
+    /// Whether a missing image may be pulled. Only the default image is: a misspelt name would
+    /// fetch a stranger's image.
     pub may_pull: bool,
+    /// Whether to reuse a kept cluster, and to keep the cluster after the run.
     pub keep: bool,
+    /// The cache folder, under which each cluster has a folder of its own.
     pub cache: PathBuf,
 }
 
+/// One kind cluster that this run has reserved. It may not have been created yet.
 pub struct Kind {
     home: Home,
+    /// The path of the `kind` program.
     program: PathBuf,
     config: KindConfig,
     image_id: String,
+    /// Whether the cluster was kept from an earlier run.
     is_reused: bool,
-    /// That of its HPA controller.
+    /// The time scale at which the cluster's HPA controller runs.
     time_scale: Mutex<u32>,
 }
 
 impl KindConfig {
+    /// Checks that Docker answers and has the node image, and pulls the image if that is allowed.
     pub(super) async fn check(&self) -> Result<(), KindError> {
-        match tokio::time::timeout(ENGINE_LIMIT, docker(&["version"])).await {
+        match tokio::time::timeout(ENGINE_TIMEOUT, docker(&["version"])).await {
             Ok(Ok(_)) => {}
             Ok(Err(KindError::Failed { output, .. })) => return Err(KindError::NoDocker(output)),
             Ok(Err(_)) => return Err(KindError::NoDocker("it is not on PATH".to_owned())),
@@ -90,7 +99,7 @@ async fn image_id(image: &str) -> Result<String, KindError> {
 }
 
 impl Kind {
-    /// Takes a kept cluster that still runs, or else a name for a new one.
+    /// Reserves a kept cluster that still runs, or else a name for a new one.
     pub async fn reserve(config: &KindConfig, programs: &Programs) -> Result<Self, KindError> {
         let (image_id, program) =
             (image_id(&config.image).await?, programs.path("kind").to_owned());
@@ -117,13 +126,14 @@ impl Kind {
         })
     }
 
-    pub async fn create(&self, order: &ClusterSpec<'_>) -> Result<(), ClusterError> {
+    /// Creates the reserved cluster, unless it is a reused one.
+    pub async fn create(&self, spec: &ClusterSpec<'_>) -> Result<(), ClusterError> {
         let (name, kubeconfig) = (&self.home.name, self.kubeconfig());
         let verb = if self.is_reused { "Reusing" } else { "Creating" };
         let fate = self.config.keep.then(|| {
             format!(". It stays until `plimsoll clean`; its kubeconfig is {}", kubeconfig.display())
         });
-        (order.tell)(format!(
+        (spec.tell)(format!(
             "{verb} the kind cluster {name} from {}{}",
             self.config.image,
             fate.unwrap_or_default()
@@ -132,7 +142,7 @@ impl Kind {
             return Ok(());
         }
         let interrupted = async {
-            order.interrupted.cancelled().await;
+            spec.interrupted.cancelled().await;
             // A container that the engine is still making would escape the deletion.
             while inspect(&self.node(), "{{.Id}}").await.is_err() {
                 tokio::time::sleep(POLL).await;
@@ -148,6 +158,7 @@ impl Kind {
         Ok(())
     }
 
+    /// Writes kind's configuration, and runs `kind create cluster`.
     async fn run_kind(&self) -> Result<(), KindError> {
         let (image, file) = (&self.config.image, "/kind/version");
         let version =
@@ -213,6 +224,7 @@ impl Kind {
         delete(&self.program, &self.home).await
     }
 
+    /// The name of the cluster's one node, which is also the name of its container.
     fn node(&self) -> String {
         node_of(&self.home)
     }
@@ -227,7 +239,7 @@ async fn inspect(container: &str, format: &str) -> Result<String, KindError> {
 }
 
 async fn delete(program: &Path, home: &Home) -> Result<(), KindError> {
-    // With none named, kind would edit the user's kubeconfig.
+    // Without `--kubeconfig`, kind would edit the user's own kubeconfig.
     let kubeconfig = home.path("kubeconfig");
     let args =
         ["delete", "cluster", "--name", &home.name, "--kubeconfig", &kubeconfig.to_string_lossy()];
@@ -238,7 +250,7 @@ async fn delete(program: &Path, home: &Home) -> Result<(), KindError> {
 }
 
 /// Deletes each cluster that no run is using, kept ones too, and returns their names. `find_kind`
-/// is asked only if there is one.
+/// is called only if there is such a cluster.
 pub async fn clean<E: From<KindError>>(
     cache: &Path,
     find_kind: impl AsyncFn() -> Result<Programs, E>,

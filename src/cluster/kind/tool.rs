@@ -12,9 +12,10 @@ use tokio::process::Command;
 use super::KindError;
 use crate::sys::process::Process;
 
-const LAST_WORDS: usize = 12;
+/// The most lines of a failed program's standard error that an error quotes.
+const MAX_ERROR_LINES: usize = 12;
 
-/// Returns its standard output. Dropping the future kills it.
+/// Runs a program, and returns its standard output. Dropping the future kills the program.
 pub async fn run(program: &Path, args: &[&str]) -> Result<String, KindError> {
     let (output, errors) = (tempfile::tempfile()?, tempfile::tempfile()?);
     let mut command = Command::new(program);
@@ -34,11 +35,11 @@ pub async fn run(program: &Path, args: &[&str]) -> Result<String, KindError> {
     let first = lines
         .iter()
         .position(|line| line.starts_with("ERROR"))
-        .unwrap_or(lines.len().saturating_sub(LAST_WORDS));
+        .unwrap_or(lines.len().saturating_sub(MAX_ERROR_LINES));
     let name = program.file_name().unwrap_or(OsStr::new("")).display();
     Err(KindError::Failed {
         command: format!("{name} {}", args[..args.len().min(2)].join(" ")),
-        output: lines[first..].iter().take(LAST_WORDS).copied().collect::<Vec<_>>().join("\n"),
+        output: lines[first..].iter().take(MAX_ERROR_LINES).copied().collect::<Vec<_>>().join("\n"),
     })
 }
 

@@ -28,24 +28,29 @@ use crate::{
 };
 
 const POLL: Duration = Duration::from_millis(100);
-const STAMP: &str = "plimsoll.dev/restart";
+/// The annotation that gets a random value at each edit of a static pod. The edit thus restarts the
+/// pod, and the mirror pod shows when it has taken effect.
+const RESTART_ANNOTATION: &str = "plimsoll.dev/restart";
 const SCHEDULER: &str = "kube-scheduler";
 const CONTROLLER_MANAGER: &str = "kube-controller-manager";
 
 impl Kind {
-    pub async fn prepare(&self, kube: &Kube, order: &ClusterSpec<'_>) -> Result<(), KindError> {
-        // On the container network alone, so that the API server can fetch its metrics.
+    /// Sets the flags of the scheduler and the controller-manager, clears the DaemonSets'
+    /// resources, and waits until the cluster has settled.
+    pub async fn prepare(&self, kube: &Kube, spec: &ClusterSpec<'_>) -> Result<(), KindError> {
+        // The scheduler listens on all of the node's addresses, so that the API server can fetch
+        // its metrics. That exposes it to the container network alone.
         let scheduler =
-            [&flags::UNHINDERED[..], &flags::OPEN_METRICS, &["--bind-address=0.0.0.0"]].concat();
+            [&flags::UNTHROTTLED[..], &flags::OPEN_METRICS, &["--bind-address=0.0.0.0"]].concat();
         let scheduler: Vec<_> = scheduler.into_iter().map(String::from).collect();
-        let controllers = controller_flags(order.time_scale);
-        let has_new_kinds = !self.is_reused || !order.manifests.is_empty();
+        let controllers = controller_flags(spec.time_scale);
+        let has_new_kinds = !self.is_reused || !spec.manifests.is_empty();
         tokio::try_join!(
-            self.tune(kube, SCHEDULER, &scheduler, false),
-            self.tune(kube, CONTROLLER_MANAGER, &controllers, has_new_kinds),
-            free_daemons(kube),
+            self.set_flags(kube, SCHEDULER, &scheduler, false),
+            self.set_flags(kube, CONTROLLER_MANAGER, &controllers, has_new_kinds),
+            clear_daemon_resources(kube),
         )?;
-        *self.time_scale.lock() = order.time_scale;
+        *self.time_scale.lock() = spec.time_scale;
         await_own_pods(kube).await?;
         while matches!(
             kube.get_path::<Value>(&format!("{}/metrics", self.scheduler_path())).await,
@@ -56,25 +61,26 @@ impl Kind {
         Ok(())
     }
 
-    /// The path of the API server that leads to the scheduler's pages.
+    /// The API server's proxy path to the scheduler's metrics and health pages.
     pub fn scheduler_path(&self) -> String {
         format!("/api/v1/namespaces/kube-system/pods/https:{SCHEDULER}-{}:10259/proxy", self.node())
     }
 
     pub async fn set_time_scale(&self, kube: &Kube, time_scale: u32) -> Result<(), KindError> {
         if *self.time_scale.lock() != time_scale {
-            self.tune(kube, CONTROLLER_MANAGER, &controller_flags(time_scale), false).await?;
+            self.set_flags(kube, CONTROLLER_MANAGER, &controller_flags(time_scale), false).await?;
             *self.time_scale.lock() = time_scale;
         }
         Ok(())
     }
 
     pub async fn restart_controllers(&self, kube: &Kube) -> Result<(), KindError> {
-        self.tune(kube, CONTROLLER_MANAGER, &[], true).await
+        self.set_flags(kube, CONTROLLER_MANAGER, &[], true).await
     }
 
-    /// Each scenario would have to list them.
-    pub async fn forget_events(&self, kube: &Kube) -> Result<(), KubeError> {
+    /// Deletes the events in the namespaces that scenarios use, since each later scenario would
+    /// otherwise have to list them.
+    pub async fn delete_events(&self, kube: &Kube) -> Result<(), KubeError> {
         let deletions =
             [WORKLOAD_NAMESPACE, MACHINE_NAMESPACE, "kube-system"].map(async |namespace| {
                 let events = Api::<Event>::namespaced(kube.client.clone(), namespace);
@@ -86,8 +92,9 @@ impl Kind {
             .map_err(|error| KubeError::new("delete the events".to_owned(), error))
     }
 
-    /// Returns when the program runs with these flags.
-    async fn tune(
+    /// Sets flags in a program's static pod, and waits until the program runs with them. The
+    /// program is restarted if a flag changes, or if `must_restart` is set.
+    async fn set_flags(
         &self,
         kube: &Kube,
         program: &str,
@@ -109,19 +116,20 @@ impl Kind {
             command
                 .retain(|own| flags.iter().all(|flag| name(flag) != own.as_str().and_then(name)));
             command.extend(flags.iter().map(|flag| json!(flag)));
-            pod["metadata"]["annotations"][STAMP] = json!(hex::encode(rand::random::<[u8; 4]>()));
-            // Moved into place, so that the kubelet never reads half of it.
+            pod["metadata"]["annotations"][RESTART_ANNOTATION] =
+                json!(hex::encode(rand::random::<[u8; 4]>()));
+            // The file is moved into place, so that the kubelet never reads half of it.
             let script = r#"printf %s "$1" >/etc/kubernetes/"$2" && mv /etc/kubernetes/"$2" "$3""#;
             docker(&["exec", &node, "sh", "-c", script, "sh", &pod.to_string(), program, &file])
                 .await?;
         }
         let (target, stamp) = (
             Target::new::<Pod>("kube-system", &format!("{program}-{node}")),
-            &pod["metadata"]["annotations"][STAMP],
+            &pod["metadata"]["annotations"][RESTART_ANNOTATION],
         );
         loop {
             let mirror: Value = kube.get(&target).await?.unwrap_or_default();
-            if mirror["metadata"]["annotations"][STAMP] == *stamp
+            if mirror["metadata"]["annotations"][RESTART_ANNOTATION] == *stamp
                 && mirror["status"]["containerStatuses"][0]["state"]["running"].is_object()
             {
                 return Ok(());
@@ -132,11 +140,12 @@ impl Kind {
 }
 
 fn controller_flags(time_scale: u32) -> Vec<String> {
-    flags::UNHINDERED.map(String::from).into_iter().chain(flags::hpa_timers(time_scale)).collect()
+    flags::UNTHROTTLED.map(String::from).into_iter().chain(flags::hpa_timers(time_scale)).collect()
 }
 
-/// With no requests, the pods of its DaemonSets leave a simulated node just as large as on a local cluster.
-async fn free_daemons(kube: &Kube) -> Result<(), KindError> {
+/// Clears the requests and limits of the cluster's DaemonSets, so that their pods leave a simulated
+/// node as much room as it has on a local cluster.
+async fn clear_daemon_resources(kube: &Kube) -> Result<(), KindError> {
     let sets = Api::<DaemonSet>::all(kube.client.clone()).list(&Default::default()).await;
     for set in sets.map_err(|error| KubeError::new("list the DaemonSets".to_owned(), error))? {
         let containers =
@@ -151,7 +160,8 @@ async fn free_daemons(kube: &Kube) -> Result<(), KindError> {
     Ok(())
 }
 
-/// Its DNS and storage wait for its network. If a simulated node came first, they would land there.
+/// Waits until the cluster's own nodes are ready and its own pods are scheduled. Its DNS and
+/// storage pods wait for its network, and would land on a simulated node if one came first.
 async fn await_own_pods(kube: &Kube) -> Result<(), KubeError> {
     let (nodes, pods, all) = (
         Api::<Node>::all(kube.client.clone()),

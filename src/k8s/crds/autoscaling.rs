@@ -4,13 +4,15 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// The one ClusterAutoscaler that an operator heeds.
+/// The name of the only ClusterAutoscaler that an operator acts on.
 pub const CLUSTER_AUTOSCALER_NAME: &str = "default";
 
-/// As in OpenShift, even a time of zero needs its unit.
+/// The pattern of a duration. As in OpenShift, even zero needs its unit.
 const DURATION: &str = r"^([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+$";
-/// As in OpenShift, the schema lets a negative time through, and the operator refuses it.
+/// The pattern of a duration that may be negative. As in OpenShift, the schema accepts a negative
+/// one, and the operator refuses it.
 const SIGNED_DURATION: &str = r"^-?([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+$";
+/// The upper bound of the integer fields.
 const LARGEST: i32 = i32::MAX;
 
 #[derive(CustomResource, Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]

@@ -140,7 +140,8 @@ impl Machine {
         self.status.as_ref()?.error_message.as_deref()
     }
 
-    pub fn set_name(&self) -> Option<&str> {
+    /// The name of the MachineSet that owns this Machine.
+    pub fn machine_set_name(&self) -> Option<&str> {
         crate::k8s::object::Object::owner_named(self, "MachineSet")
     }
 }

@@ -5,7 +5,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// With the value `disabled`, this annotation spares a host its inspection.
+/// The annotation that turns a host's inspection off when its value is `disabled`.
 pub const INSPECT: &str = "inspect.metal3.io";
 
 #[derive(CustomResource, Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -114,6 +114,7 @@ pub enum ErrorType {
     PowerManagement,
 }
 
+/// The device that a BMC tells its host to boot from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum BootDevice {
     Network,
@@ -162,7 +163,7 @@ impl BareMetalHost {
         self.status.as_ref().map_or(0, |status| status.error_count)
     }
 
-    /// Whether its spec asks for a system to be installed.
+    /// Whether the host's spec asks for an operating system to be installed.
     pub fn wants_system(&self) -> bool {
         self.spec.image.is_some()
             || self.spec.custom_deploy.as_ref().is_some_and(|deploy| !deploy.method.is_empty())
@@ -173,7 +174,7 @@ impl BareMetalHost {
             || crate::k8s::object::Object::annotation(self, INSPECT) == Some("disabled")
     }
 
-    /// Whether a Machine may claim it.
+    /// Whether a Machine may claim this host.
     pub fn is_free(&self) -> bool {
         self.state() == Some(HostState::Available)
             && self.spec.consumer_ref.is_none()

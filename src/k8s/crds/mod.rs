@@ -25,6 +25,7 @@ static PASSIVE_FIELDS: LazyLock<Value> = LazyLock::new(|| {
     serde_saphyr::from_str(include_str!("passive-fields.yaml")).expect("the bundled file is YAML")
 });
 
+/// The CRDs that Plimsoll installs in every cluster, with their passive fields.
 pub fn standard_crds() -> Vec<CustomResourceDefinition> {
     let crds = [
         machine::MachineSet::crd(),

@@ -8,7 +8,8 @@ use k8s_openapi::apimachinery::pkg::{
 };
 use serde::Deserialize;
 
-/// The CRD of autoscaler 1.36 serves only the second of these. Later ones serve both.
+/// The paths that list all CapacityQuotas, newer API version first. The CRD of autoscaler 1.36
+/// serves only the second, and later ones serve both.
 pub const ALL_QUOTAS: [&str; 2] = [
     "/apis/autoscaling.x-k8s.io/v1beta1/capacityquotas",
     "/apis/autoscaling.x-k8s.io/v1alpha1/capacityquotas",
@@ -27,7 +28,7 @@ pub struct CapacityQuota {
 
 #[derive(Deserialize)]
 pub struct CapacityQuotaSpec {
-    /// Of nodes. With none, the quota covers them all.
+    /// Selects the nodes that the quota covers. An empty selector covers all nodes.
     #[serde(default)]
     pub selector: LabelSelector,
     pub limits: Limits,

@@ -1,4 +1,4 @@
-//! The real fields that would change a verdict, and that no simulator heeds or writes.
+//! Fields of the real CRDs that would change a verdict, but that no simulator acts on or writes.
 
 use serde_json::Value;
 
@@ -12,7 +12,7 @@ const HOST_ANNOTATIONS: [&str; 4] = [
     "reboot.metal3.io",
 ];
 
-/// The first field of this object or patch that would make a real cluster behave otherwise.
+/// The first field of this object or patch that a real cluster acts on and the simulators ignore.
 pub fn unsimulated_field(kind: &str, body: &Value) -> Option<String> {
     let spec = &body["spec"];
     match kind {
@@ -58,6 +58,7 @@ fn host_annotation(annotations: &Value) -> Option<String> {
     Some(format!("annotation {key}"))
 }
 
+/// The name of the first field that is flagged as set.
 fn first<const N: usize>(fields: [(&str, bool); N]) -> Option<String> {
     fields.into_iter().find(|(_, is_set)| *is_set).map(|(field, _)| field.to_owned())
 }
@@ -72,6 +73,7 @@ pub fn unreported_field(kind: &str, pattern: &Value) -> Option<String> {
     passive_part(&pattern["status"], &PASSIVE_FIELDS[kind]["status"], "status")
 }
 
+/// The path of the first field in `pattern` that `passive` lists as a passive field or value.
 fn passive_part(pattern: &Value, passive: &Value, path: &str) -> Option<String> {
     pattern.as_object()?.iter().find_map(|(name, value)| {
         let (passive, path) = (passive.get(name)?, format!("{path}.{name}"));

@@ -19,7 +19,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use self::{
     store::{Store, Stored},
-    watch::{Decoder, Event, Page, Sighting, Watcher},
+    watch::{Decoded, Decoder, Event, Page, Watcher},
 };
 use super::{
     client::{Kube, KubeError},
@@ -34,8 +34,9 @@ impl<K: Resource + Clone + Debug + DeserializeOwned + Send + Sync + 'static> Wat
 /// One change to one object.
 #[derive(Debug)]
 pub struct Update<K: ?Sized> {
+    /// The object before the change, or `None` if the listener sees it for the first time.
     pub before: Option<Arc<K>>,
-    /// The object now, or as it last was.
+    /// The object after the change, or its last state if it was deleted.
     pub object: Arc<K>,
     pub deleted: bool,
 }
@@ -64,36 +65,39 @@ impl<K: Watchable<DynamicType = ()>> Reflector<K> {
         Self::digesting(kube, std::convert::identity).await
     }
 
-    /// An object counts as absent while `keeps` refuses it.
+    /// Watches only the objects that `keeps` accepts. Any other object counts as absent.
     pub async fn filtered(
         kube: &Kube,
         keeps: impl Fn(&K) -> bool + Send + Sync + 'static,
     ) -> Result<Self, KubeError> {
         let (resource, digest) = (ApiResource::erase::<K>(&()), Box::new(std::convert::identity));
-        Self::begin(kube, resource, Typed { digest, keeps: Box::new(keeps) }).await
+        Self::begin(kube, resource, TypedDecoder { digest, keeps: Box::new(keeps) }).await
     }
 }
 
 impl<K: Watchable> Reflector<K> {
     /// Watches a kind that is known only at run time.
     pub async fn of_resource(kube: &Kube, resource: ApiResource) -> Result<Self, KubeError> {
-        Self::begin(kube, resource, Typed::keeping_all(Box::new(std::convert::identity))).await
+        Self::begin(kube, resource, TypedDecoder::keeping_all(Box::new(std::convert::identity)))
+            .await
     }
 }
 
 impl<K: Resource + Send + Sync + 'static> Reflector<K> {
-    /// Keeps only what `digest` makes of each object, which must retain its [`identity`].
+    /// Stores what `digest` makes of each object, in place of the whole object. The result must
+    /// retain the object's [`identity`].
     pub async fn digesting<S: Watchable<DynamicType = ()>>(
         kube: &Kube,
         digest: impl FnMut(S) -> K + Send + 'static,
     ) -> Result<Self, KubeError> {
-        Self::begin(kube, ApiResource::erase::<S>(&()), Typed::keeping_all(Box::new(digest))).await
+        Self::begin(kube, ApiResource::erase::<S>(&()), TypedDecoder::keeping_all(Box::new(digest)))
+            .await
     }
 
     async fn begin<S: Watchable>(
         kube: &Kube,
         resource: ApiResource,
-        decoder: Typed<S, K>,
+        decoder: TypedDecoder<S, K>,
     ) -> Result<Self, KubeError> {
         let (store, watch) = Watcher::start(kube, resource, Box::new(decoder)).await?;
         Ok(Self { store, watch: Arc::new(watch), kind: PhantomData })
@@ -130,38 +134,38 @@ fn downcast<K: Send + Sync + 'static>(object: &Arc<dyn Stored>) -> Arc<K> {
 }
 
 /// Decodes objects as `S`, and stores them as `K`.
-struct Typed<S, K> {
+struct TypedDecoder<S, K> {
     digest: Box<dyn FnMut(S) -> K + Send>,
     keeps: Box<dyn Fn(&S) -> bool + Send>,
 }
 
-impl<S: 'static, K: Stored> Typed<S, K> {
+impl<S: 'static, K: Stored> TypedDecoder<S, K> {
     fn keeping_all(digest: Box<dyn FnMut(S) -> K + Send>) -> Self {
         Self { digest, keeps: Box::new(|_| true) }
     }
 
-    fn sight(&mut self, object: S) -> Sighting {
-        Sighting { is_kept: (self.keeps)(&object), object: Arc::new((self.digest)(object)) }
+    fn filter_and_digest(&mut self, object: S) -> Decoded {
+        Decoded { is_kept: (self.keeps)(&object), object: Arc::new((self.digest)(object)) }
     }
 }
 
-impl<S: Watchable, K: Stored> Decoder for Typed<S, K> {
+impl<S: Watchable, K: Stored> Decoder for TypedDecoder<S, K> {
     fn page(&mut self, json: &str) -> serde_json::Result<Page> {
         let list: ObjectList<S> = serde_json::from_str(json)?;
         let mut objects = Vec::new();
         for object in list.items {
-            objects.push(self.sight(object));
+            objects.push(self.filter_and_digest(object));
         }
         Ok(Page { metadata: list.metadata, objects })
     }
 
-    fn event(&mut self, json: &str) -> serde_json::Result<Event<Sighting>> {
+    fn event(&mut self, json: &str) -> serde_json::Result<Event<Decoded>> {
         let Event { change, object } = serde_json::from_str(json)?;
-        Ok(Event { change, object: self.sight(object) })
+        Ok(Event { change, object: self.filter_and_digest(object) })
     }
 }
 
-/// The metadata that tells an object, and this version of it, from all others.
+/// Keeps only the metadata that identifies an object and its version.
 pub fn identity(metadata: ObjectMeta) -> ObjectMeta {
     let ObjectMeta { name, namespace, uid, resource_version, .. } = metadata;
     ObjectMeta { name, namespace, uid, resource_version, ..ObjectMeta::default() }

@@ -20,17 +20,17 @@ use crate::k8s::{
 
 /// Wall time between attempts to list again after a watch broke.
 const RELIST_PAUSE: Duration = Duration::from_millis(100);
-/// Lists come in pages, so that a large cluster is never in memory undigested.
+/// The objects in one page of a list. With pages, a large cluster is never in memory whole.
 const PAGE_SIZE: u32 = 500;
 
 /// Turns the API server's JSON into the objects that a store holds.
 pub trait Decoder: Send {
     fn page(&mut self, json: &str) -> serde_json::Result<Page>;
-    fn event(&mut self, json: &str) -> serde_json::Result<Event<Sighting>>;
+    fn event(&mut self, json: &str) -> serde_json::Result<Event<Decoded>>;
 }
 
-/// An object as a list or a watch gave it.
-pub struct Sighting {
+/// An object decoded from a list or a watch event.
+pub struct Decoded {
     pub object: Arc<dyn Stored>,
     /// Whether the reflector's filter admits the object.
     pub is_kept: bool,
@@ -39,7 +39,7 @@ pub struct Sighting {
 /// One page of a list.
 pub struct Page {
     pub metadata: ListMeta,
-    pub objects: Vec<Sighting>,
+    pub objects: Vec<Decoded>,
 }
 
 /// One line of a watch. kube's `WatchEvent` would compile a second decoder for each kind.
@@ -65,6 +65,7 @@ struct ErrorEvent {
     object: Box<Status>,
 }
 
+/// The list-and-watch loop behind one reflector.
 pub struct Watcher {
     kube: Kube,
     resource: ApiResource,
@@ -95,6 +96,7 @@ impl Watcher {
         self.decoder.page(&json).map_err(kube::Error::SerdeError)
     }
 
+    /// Replaces the store's content with a fresh list, and registers a watch at the list's version.
     async fn list(&mut self) -> Result<(u64, Progress), KubeError> {
         let (mut listed, mut params) = (Objects::new(), ListParams::default().limit(PAGE_SIZE));
         let version = loop {
@@ -120,7 +122,8 @@ impl Watcher {
                 "the watch on {} broke, and lists again: {error}",
                 self.resource.plural
             );
-            // Until a list succeeds the old position stands, so nobody takes this reflector for fresh.
+            // The old position stays registered until a list succeeds, so that the reflector does
+            // not count as fresh in between.
             (version, progress) = loop {
                 tokio::time::sleep(RELIST_PAUSE).await;
                 if let Ok(listed) = self.list().await {
@@ -130,7 +133,8 @@ impl Watcher {
         }
     }
 
-    /// Returns when the server ends the watch, as it does every few minutes.
+    /// Applies watch events to the store until the server ends the watch, as it does every few
+    /// minutes.
     async fn follow(&mut self, version: &mut u64, progress: &Progress) -> Result<(), kube::Error> {
         let params = WatchParams::default().disable_bookmarks();
         let request = self.request().watch(&params, &version.to_string());
@@ -146,10 +150,10 @@ impl Watcher {
                 }
                 line => line.map_err(kube::Error::ReadEvents)?,
             };
-            let Event { change, object: Sighting { object, is_kept } } =
+            let Event { change, object: Decoded { object, is_kept } } =
                 match self.decoder.event(&line) {
                     Err(cut) if cut.is_eof() => break,
-                    event => event.map_err(|error| refusal_or(&line, error))?,
+                    event => event.map_err(|error| api_error_or(&line, error))?,
                 };
             let deleted = change == EventType::Deleted || !is_kept;
             *version = object.version();
@@ -165,7 +169,7 @@ impl Watcher {
 }
 
 /// The API server's own error, if the line that could not be decoded holds one.
-fn refusal_or(line: &str, error: serde_json::Error) -> kube::Error {
+fn api_error_or(line: &str, error: serde_json::Error) -> kube::Error {
     match serde_json::from_str::<ErrorEvent>(line) {
         Ok(event) if event.object.is_failure() => kube::Error::Api(event.object),
         _ => kube::Error::SerdeError(error),

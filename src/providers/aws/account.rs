@@ -11,8 +11,8 @@ use crate::{
     providers::{
         GroupSpec, Provider,
         aws::{
-            Group, Outage, columns,
-            fleet::{Fleet, Serials},
+            CallOutage, Group, columns,
+            fleet::{Fleet, IdAllocator},
             group::GroupConfig,
         },
     },
@@ -21,16 +21,17 @@ use crate::{
     time::{Clock, Waker},
 };
 
+/// The state of one simulated cloud account.
 pub struct Account {
     /// The provider that the groups are reported under.
     provider: Provider,
     pub(super) clock: Clock,
     pub(super) record: Record,
     pub groups: BTreeMap<String, Group>,
-    /// The outages, keyed by the name of the call and, if only one group's calls fail, by that group.
-    pub(super) outages: HashMap<(&'static str, Option<String>), Outage>,
+    /// The outages, keyed by the call's name and, if only one group's calls fail, by that group.
+    pub(super) outages: HashMap<(&'static str, Option<String>), CallOutage>,
     pub(super) launches: Launches,
-    pub(super) serials: Serials,
+    pub(super) id_allocator: IdAllocator,
 }
 
 impl Account {
@@ -42,7 +43,7 @@ impl Account {
             groups: BTreeMap::new(),
             outages: HashMap::new(),
             launches: Launches::default(),
-            serials: Serials::default(),
+            id_allocator: IdAllocator::default(),
         }
     }
 
@@ -66,7 +67,7 @@ impl SharedAccount {
         let actor = context.clock.actor("the simulated cloud");
         let account = Account {
             launches: simulators.launches.clone(),
-            serials: Serials::beside(context.reflectors.foreign.clone()),
+            id_allocator: IdAllocator::avoiding(context.reflectors.foreign.clone()),
             ..Account::new(provider, &context.clock, &context.record)
         };
         let account = Self { state: Arc::new(Mutex::new(account)), waker: actor.waker() };
@@ -79,7 +80,7 @@ impl SharedAccount {
         self.change(|account| account.create(columns::group_config(spec)));
     }
 
-    /// Returns `None` if there is no such group.
+    /// Changes one group, as [`Self::change`] does. Returns `None` if there is no such group.
     pub fn change_group<T>(&self, name: &str, change: impl FnOnce(&mut Group) -> T) -> Option<T> {
         self.change(|account| account.groups.get_mut(name).map(change))
     }

@@ -12,6 +12,7 @@ use crate::{
     },
 };
 
+/// The columns that only a table of auto scaling groups takes.
 pub const ALL: [Column; 2] = [
     Column { name: "launch", check: |cell| variant::<Blueprint>(cell).map(drop) },
     Column { name: "tags", check: |cell| parse_tags(cell).map(drop) },
@@ -21,12 +22,12 @@ pub fn group_config(spec: &GroupSpec) -> GroupConfig {
     let cell = |column| spec.own_cells.get(column);
     let blueprint = cell("launch").and_then(|cell| variant(cell).ok()).unwrap_or_default();
     let tags =
-        cell("tags").and_then(|cell| parse_tags(cell).ok()).unwrap_or_else(|| usual_tags(spec));
+        cell("tags").and_then(|cell| parse_tags(cell).ok()).unwrap_or_else(|| default_tags(spec));
     let GroupSpec { name, size, min, max, hardware, labels, taints, .. } = spec.clone();
     GroupConfig { name, min, max, desired: size, tags, blueprint, hardware, labels, taints }
 }
 
-/// Unlike a label, a tag may hold any text.
+/// Parses comma-separated `key=value` tags. Unlike a label, a tag may hold any text.
 fn parse_tags(text: &str) -> Result<Labels, String> {
     check_keys_differ(text)?;
     let tags = text.split(',').map(|tag| match tag.trim().split_once('=') {
@@ -36,8 +37,9 @@ fn parse_tags(text: &str) -> Result<Labels, String> {
     tags.collect()
 }
 
-/// The tags that mark the group for discovery and describe its nodes, which need not match their instance type.
-fn usual_tags(spec: &GroupSpec) -> Labels {
+/// The default tags, which mark the group for discovery and describe its nodes. The nodes need not
+/// match their instance type.
+fn default_tags(spec: &GroupSpec) -> Labels {
     let mut tags = labels([(tag::ENABLED, "true")]);
     for (name, amount) in spec.hardware.capacity().iter() {
         tags.insert(format!("{}{name}", tag::TEMPLATE_RESOURCE), amount.to_string());

@@ -16,9 +16,12 @@ use crate::{
     wire::aws::Lifecycle,
 };
 
+/// How long an instance takes to shut down.
 const TERMINATION_TIME: Duration = Duration::from_secs(45);
-/// For the states on either side of a hook's wait.
-const PASSING_TIME: Duration = Duration::from_secs(5);
+/// The time in `Pending:Proceed` after a launch hook, or in `Terminating` before a termination
+/// hook.
+const HOOK_TRANSITION_TIME: Duration = Duration::from_secs(5);
+/// The wait before a failed launch is tried again.
 const RETRY_TIME: Duration = Duration::from_secs(60);
 
 /// The simulator that gives each group of an account its instances, and their nodes.
@@ -29,17 +32,19 @@ pub struct Fleet {
 
 /// Numbers the instances of an account.
 #[derive(Default)]
-pub struct Serials {
+pub struct IdAllocator {
     last: u32,
     foreign: ForeignObjects,
 }
 
-impl Serials {
-    pub fn beside(foreign: ForeignObjects) -> Self {
+impl IdAllocator {
+    /// Makes an allocator that skips the names of an existing cluster's own nodes.
+    pub fn avoiding(foreign: ForeignObjects) -> Self {
         Self { last: 0, foreign }
     }
 
-    /// The next instance's id, and its node's name. Real nodes on EC2 have names of the same form.
+    /// Returns the next instance's id and its node's name. A name that a real node has is skipped,
+    /// since real nodes on EC2 have names of the same form.
     fn issue(&mut self) -> (String, String) {
         loop {
             self.last += 1;
@@ -52,6 +57,7 @@ impl Serials {
     }
 }
 
+/// A node to register or remove, once the account's lock is released.
 enum NodeChange {
     Joins { instance: Instance, provider_id: String, group: Box<GroupConfig> },
     Leaves { instance: Instance, group: String },
@@ -68,7 +74,7 @@ impl Simulator for Fleet {
                     .instances
                     .clone()
                     .into_iter()
-                    .filter_map(|instance| age(group, instance, alarm)),
+                    .filter_map(|instance| advance_instance(group, instance, alarm)),
             );
             // A new state has a timer of its own, and an abandoned instance needs a successor.
             if group.instances.iter().map(|instance| instance.state).ne(before) {
@@ -105,19 +111,20 @@ impl Simulator for Fleet {
 impl Account {
     fn resize(&mut self, alarm: &mut Alarm) {
         for (name, group) in &mut self.groups {
-            resize(group, self.launches.of(name), &mut self.serials, alarm);
+            resize(group, self.launches.of(name), &mut self.id_allocator, alarm);
         }
     }
 
-    /// Launches at once what was to follow this call, so that the caller's next one finds it.
-    pub(super) fn follow_call(&mut self, action: &str, groups: &[String]) {
+    /// Applies the `next_capacity` of each named group that was waiting for this call. Instances
+    /// launch at once, so that the caller's next call finds them.
+    pub(super) fn apply_next_capacity(&mut self, action: &str, groups: &[String]) {
         for (name, group) in self.groups.iter_mut().filter(|(name, _)| groups.contains(name)) {
             if let Some((_, capacity)) = group.next_capacity.take_if(|(call, _)| *call == action) {
                 (group.capacity, group.retry_at) = (capacity, None);
                 resize(
                     group,
                     self.launches.of(name),
-                    &mut self.serials,
+                    &mut self.id_allocator,
                     &mut Alarm::new(&self.clock),
                 );
             }
@@ -125,10 +132,11 @@ impl Account {
     }
 }
 
-fn resize(group: &mut Group, launch: Launch, serials: &mut Serials, alarm: &mut Alarm) {
+/// Terminates or launches instances until the group has its desired size, or a launch fails.
+fn resize(group: &mut Group, launch: Launch, id_allocator: &mut IdAllocator, alarm: &mut Alarm) {
     let live: Vec<_> = group.live().map(|instance| instance.id.clone()).collect();
     let desired = group.config.desired as usize;
-    // Oldest first, as AWS's default policy does among like instances.
+    // The oldest instances go first, as under AWS's default policy among like instances.
     for id in live.iter().take(live.len().saturating_sub(desired)) {
         group.terminate(id, Cause::Size);
     }
@@ -141,7 +149,7 @@ fn resize(group: &mut Group, launch: Launch, serials: &mut Serials, alarm: &mut 
             return fail_launch(group, alarm);
         }
         group.capacity = group.capacity.map(|left| left - 1);
-        let (id, node) = serials.issue();
+        let (id, node) = id_allocator.issue();
         group.log(
             Some(&id),
             format!("Launching a new EC2 instance: {id}"),
@@ -175,8 +183,12 @@ fn fail_launch(group: &mut Group, alarm: &mut Alarm) {
     alarm.is_due(*group.retry_at.insert(alarm.now() + RETRY_TIME));
 }
 
-/// Moves one instance a state on, if its time has come.
-fn age(group: &mut Group, instance: Instance, alarm: &mut Alarm) -> Option<NodeChange> {
+/// Moves one instance to its next state, if that is due. Returns any change to its node.
+fn advance_instance(
+    group: &mut Group,
+    instance: Instance,
+    alarm: &mut Alarm,
+) -> Option<NodeChange> {
     use Lifecycle::{
         InService, Pending, PendingProceed, PendingWait, Terminating, TerminatingProceed,
         TerminatingWait,
@@ -200,7 +212,7 @@ fn age(group: &mut Group, instance: Instance, alarm: &mut Alarm) -> Option<NodeC
         (PendingWait | TerminatingWait, Some(hook)) if alarm.is_due(since + hook.timeout) => {
             group.complete_action(&instance.id, hook.abandons);
         }
-        (PendingProceed, _) if alarm.is_due(since + PASSING_TIME) => {
+        (PendingProceed, _) if alarm.is_due(since + HOOK_TRANSITION_TIME) => {
             group.enter(&instance.id, InService)
         }
         (InService, _)
@@ -215,7 +227,7 @@ fn age(group: &mut Group, instance: Instance, alarm: &mut Alarm) -> Option<NodeC
                 group: Box::new(group.config.clone()),
             });
         }
-        (Terminating, Some(_)) if alarm.is_due(since + PASSING_TIME) => {
+        (Terminating, Some(_)) if alarm.is_due(since + HOOK_TRANSITION_TIME) => {
             group.enter(&instance.id, TerminatingWait)
         }
         (Terminating, None) | (TerminatingProceed, _) if alarm.is_due(since + TERMINATION_TIME) => {

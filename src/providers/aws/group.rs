@@ -18,6 +18,7 @@ use crate::{
     wire::aws::Lifecycle,
 };
 
+/// The settings of an auto scaling group.
 #[derive(Clone, Debug, Default)]
 pub struct GroupConfig {
     pub name: String,
@@ -27,7 +28,7 @@ pub struct GroupConfig {
     pub tags: Labels,
     pub blueprint: Blueprint,
     pub hardware: Hardware,
-    /// What the instances' kubelets are started with.
+    /// The labels and the taints that the instances' kubelets are started with.
     pub labels: Labels,
     pub taints: Vec<Taint>,
 }
@@ -36,49 +37,57 @@ pub struct GroupConfig {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Blueprint {
+    /// A launch template.
     #[default]
     Template,
+    /// A launch configuration.
     Configuration,
     /// A mixed instances policy that names a type.
     #[serde(rename = "mixed types")]
     MixedTypes,
-    /// One that names only CPUs, memory and GPUs.
+    /// A mixed instances policy that names only CPUs, memory and GPUs.
     Requirements,
 }
 
+/// The lifecycle transition at which a hook holds an instance.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Transition {
     Launch,
     Termination,
 }
 
+/// A lifecycle hook of a group.
 #[derive(Clone, Copy)]
 pub struct Hook {
     pub transition: Transition,
     pub timeout: Duration,
-    /// What the timeout does to a new instance.
+    /// Whether the default result is ABANDON, so that a timeout terminates a new instance.
     pub abandons: bool,
 }
 
+/// An auto scaling group, with its instances and its history.
 pub struct Group {
     pub config: GroupConfig,
-    /// Its place in the account, from which the ids of its resources are made.
+    /// The group's position in the account, from 1. The ids of its resources are made from it.
     pub number: usize,
     pub created: Timestamp,
     pub instances: Vec<Instance>,
-    /// Newest last.
+    /// The group's scaling activities, newest last.
     pub activities: Vec<Activity>,
     pub hooks: Vec<Hook>,
     /// The states that no instance may leave.
     pub held: BTreeSet<Lifecycle>,
     /// How many more instances can be launched, if there is a limit.
     pub capacity: Option<u32>,
-    /// The capacity that it gets right after the next such call for it.
+    /// The name of an API call, and the `capacity` that takes effect right after the next
+    /// successful such call for this group.
     pub next_capacity: Option<(&'static str, Option<u32>)>,
     /// When to try again, if the last launch failed.
     pub retry_at: Option<Moment>,
+    /// When the latest activity began, which is when the cooldown starts.
     pub last_activity: Option<Moment>,
-    /// The loosest bounds that it has had. A client may not have heard of later ones.
+    /// The lowest minimum and highest maximum that the group has had. A client may not have heard
+    /// of later, tighter bounds.
     widest: (u32, u32),
     clock: Clock,
     record: Record,
@@ -87,21 +96,26 @@ pub struct Group {
     published: Option<(u32, Vec<GroupMachine>)>,
 }
 
+/// An EC2 instance in a group.
 #[derive(Clone)]
 pub struct Instance {
     pub id: String,
+    /// The name of the instance's node.
     pub node: String,
     pub launch: Launch,
     pub launched: Moment,
     pub state: Lifecycle,
-    /// When it entered its state, or the last heartbeat for its hook.
+    /// When the instance entered its state, or when its hook last got a heartbeat.
     pub since: Moment,
+    /// Whether the instance's node has registered.
     pub has_joined: bool,
 }
 
+/// A scaling activity, as DescribeScalingActivities lists it.
 #[derive(Clone)]
 pub struct Activity {
     pub number: usize,
+    /// The id of the instance concerned. `None` for a launch that failed.
     pub instance: Option<String>,
     pub description: String,
     pub cause: Cause,
@@ -111,12 +125,15 @@ pub struct Activity {
     pub message: Option<String>,
 }
 
+/// Why a scaling activity began.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Cause {
     /// The desired and the actual size differed.
     Size,
+    /// A client asked for the instance to be terminated.
     Request,
     HealthCheck,
+    /// The launch hook ended with ABANDON.
     Abandoned,
 }
 
@@ -181,7 +198,7 @@ impl Group {
         format!("aws:///{}/{}", self.config.hardware.aws_zone(), instance.id)
     }
 
-    /// Those that count towards its size, oldest first.
+    /// The instances that count towards the group's size, oldest first.
     pub fn live(&self) -> impl Iterator<Item = &Instance> {
         self.instances.iter().filter(|instance| !instance.state.is_ending())
     }
@@ -207,7 +224,7 @@ impl Group {
         Ok(())
     }
 
-    /// As in AWS, the desired size moves into the new bounds.
+    /// Sets the minimum and maximum size. As in AWS, the desired size moves into the new bounds.
     pub fn set_bounds(&mut self, min: u32, max: u32) {
         self.widest = (self.widest.0.min(min), self.widest.1.max(max));
         let config = &mut self.config;
@@ -249,6 +266,7 @@ impl Group {
         }
     }
 
+    /// Puts an instance in `state`, and restarts its timer.
     pub fn enter(&mut self, id: &str, state: Lifecycle) {
         for instance in self.instances.iter_mut().filter(|instance| instance.id == id) {
             (instance.state, instance.since) = (state, self.clock.now());
@@ -258,11 +276,13 @@ impl Group {
         }
     }
 
+    /// Removes an instance whose termination is complete.
     pub fn forget(&mut self, id: &str) {
         self.instances.retain(|instance| instance.id != id);
         self.end_activity(id, "Successful");
     }
 
+    /// Adds a scaling activity that starts now.
     pub fn log(
         &mut self,
         instance: Option<&str>,

@@ -21,7 +21,7 @@ use self::protocol::Request;
 pub use self::{
     calls::{CALLS, Call},
     group::{Cause, Group, Hook, Transition},
-    outage::{Extent, Outage},
+    outage::{CallOutage, OutageScope},
 };
 use crate::{
     k8s::{names::tag, object::labels},
@@ -36,7 +36,7 @@ use crate::{
 };
 
 const REGION: &str = "us-east-1";
-/// Both the id and the secret. It opens nothing but a mock.
+/// The mock's access key id, and also its secret key. It gives access to nothing else.
 const KEY: &str = "plimsoll";
 
 pub const PROVIDER: Provider = Provider(&Descriptor {
@@ -85,7 +85,7 @@ impl NodeProvider for Aws {
         self.account.change_group(group, |group| group.set_bounds(min, max));
     }
 
-    /// An autoscaler reads the bounds that AWS enforces.
+    /// Does nothing, because an autoscaler reads the bounds that AWS enforces.
     fn advertise_bounds<'a>(&'a self, _: &'a str, _: Bounds) -> Work<'a> {
         Box::pin(async { Ok(()) })
     }
@@ -133,7 +133,7 @@ impl Aws {
 
     /// Replaces a call's outage, or with `None` ends it. With no `group`, the outages of that call
     /// for single groups end too.
-    pub fn set_outage(&self, call: &Call, group: Option<String>, outage: Option<Outage>) {
+    pub fn set_outage(&self, call: &Call, group: Option<String>, outage: Option<CallOutage>) {
         self.account.change(|Account { outages, .. }| {
             outages
                 .retain(|(name, own), _| *name != call.name || (group.is_some() && *own != group));
@@ -147,7 +147,7 @@ impl Aws {
             let (status, xml) = aws.answer(&head, &body);
             (status, [(header::CONTENT_TYPE, "text/xml")], xml)
         };
-        // A group with EKS's labels makes upstream ask there for more.
+        // Upstream's autoscaler asks the EKS API about any group that has EKS's labels.
         let eks = async || {
             let kind = [("x-amzn-errortype", "ResourceNotFoundException")];
             (StatusCode::NOT_FOUND, kind, r#"{"message": "No node group found."}"#)
@@ -167,10 +167,10 @@ impl Aws {
                     action: request.action().to_owned(),
                     groups: groups.clone(),
                     desired_capacity: request.optional("DesiredCapacity").ok().flatten(),
-                    error: outcome.as_ref().err().map(|refusal| refusal.code.clone()),
+                    error: outcome.as_ref().err().map(|error_response| error_response.code.clone()),
                 }));
                 if outcome.is_ok() {
-                    account.follow_call(request.action(), &groups);
+                    account.apply_next_capacity(request.action(), &groups);
                 }
                 outcome
             })

@@ -2,38 +2,43 @@
 
 use std::{collections::VecDeque, time::Duration};
 
-use super::protocol::Refusal;
+use super::protocol::ErrorResponse;
 use crate::{time::Moment, wire::aws::Service};
 
 const MINUTE: Duration = Duration::from_secs(60);
 
+/// A failure that a scenario injects into one API call.
 #[derive(Clone)]
-pub struct Outage {
-    /// Throttling, if there is none.
+pub struct CallOutage {
+    /// The error code to return. `None` stands for the service's throttling error.
     code: Option<String>,
-    extent: Extent,
-    /// When the calls of the last minute that got through came.
+    extent: OutageScope,
+    /// The times of the calls that got through in the last minute.
     admitted: VecDeque<Moment>,
 }
 
+/// Which calls an outage fails.
 #[derive(Clone, Copy)]
-pub enum Extent {
+pub enum OutageScope {
     Every,
+    /// This many more calls fail.
     Next(u32),
+    /// Calls fail once this many have got through in the last minute.
     AbovePerMinute(u32),
 }
 
-impl Outage {
-    pub fn new(code: Option<String>, extent: Extent) -> Self {
+impl CallOutage {
+    pub fn new(code: Option<String>, extent: OutageScope) -> Self {
         Self { code, extent, admitted: VecDeque::new() }
     }
 
-    pub(super) fn admit(&mut self, service: Service, now: Moment) -> Result<(), Refusal> {
+    /// Counts one call, and returns the error if the outage fails it.
+    pub(super) fn admit(&mut self, service: Service, now: Moment) -> Result<(), ErrorResponse> {
         match &mut self.extent {
-            Extent::Every => {}
-            Extent::Next(0) => return Ok(()),
-            Extent::Next(left) => *left -= 1,
-            Extent::AbovePerMinute(limit) => {
+            OutageScope::Every => {}
+            OutageScope::Next(0) => return Ok(()),
+            OutageScope::Next(left) => *left -= 1,
+            OutageScope::AbovePerMinute(limit) => {
                 self.admitted.retain(|then| now < *then + MINUTE);
                 if self.admitted.len() < *limit as usize {
                     self.admitted.push_back(now);
@@ -42,8 +47,8 @@ impl Outage {
             }
         }
         Err(match &self.code {
-            Some(code) => Refusal::new(code, "The request could not be carried out."),
-            None => Refusal::new(service.throttling_code(), "Rate exceeded"),
+            Some(code) => ErrorResponse::new(code, "The request could not be carried out."),
+            None => ErrorResponse::new(service.throttling_code(), "Rate exceeded"),
         })
     }
 }
@@ -52,16 +57,16 @@ impl Outage {
 mod tests {
     use super::*;
 
-    fn admitted(extent: Extent) -> [bool; 5] {
-        let mut outage = Outage::new(None, extent);
+    fn admitted(extent: OutageScope) -> [bool; 5] {
+        let mut outage = CallOutage::new(None, extent);
         [0, 10, 59, 60, 61]
             .map(|second| outage.admit(Service::Ec2, Duration::from_secs(second)).is_ok())
     }
 
     #[test]
     fn an_outage_is_for_good_or_counted_or_a_rate() {
-        assert_eq!(admitted(Extent::Every), [false; 5]);
-        assert_eq!(admitted(Extent::Next(2)), [false, false, true, true, true]);
-        assert_eq!(admitted(Extent::AbovePerMinute(2)), [true, true, false, true, false]);
+        assert_eq!(admitted(OutageScope::Every), [false; 5]);
+        assert_eq!(admitted(OutageScope::Next(2)), [false, false, true, true, true]);
+        assert_eq!(admitted(OutageScope::AbovePerMinute(2)), [true, true, false, true, false]);
     }
 }

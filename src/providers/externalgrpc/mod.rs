@@ -66,7 +66,7 @@ impl NodeProvider for ExternalGrpc {
         self.account.change_group(group, |group| group.set_bounds(min, max));
     }
 
-    /// The method `NodeGroups` answers with the bounds that are enforced.
+    /// Does nothing, because the method `NodeGroups` answers with the bounds that are enforced.
     fn advertise_bounds<'a>(&'a self, _: &'a str, _: Bounds) -> Work<'a> {
         Box::pin(async { Ok(()) })
     }

@@ -44,17 +44,19 @@ pub fn routes(account: SharedAccount) -> Router {
             "NodeGroupNodes" => call.answer(instances).await,
             "NodeGroupTemplateNodeInfo" => call.answer(template).await,
             "NodeGroupGetOptions" => call.answer(options).await,
-            // Prices too, which the protocol leaves optional.
+            // This includes the pricing methods, which the protocol leaves optional.
             _ => Status::unimplemented(format!("there is no method {path}")).into_http(),
         }
     })
 }
 
+/// A gRPC request that is not yet decoded, with the account that it acts on.
 struct Incoming {
     account: SharedAccount,
     request: Request,
 }
 
+/// Adapts a function on the account to tonic's `UnaryService`.
 struct Method<I, O>(SharedAccount, fn(&mut Account, I) -> Outcome<O>);
 
 impl Incoming {
@@ -106,7 +108,7 @@ fn summary(group: &Group) -> wire::Group {
     }
 }
 
-/// How the ids of a group's instances that could not be launched begin.
+/// The prefix of the placeholder ids of a group's instances that could not be launched.
 fn failed_prefix(group: &Group) -> String {
     format!("failed:///{}/", group.config.name)
 }
@@ -157,7 +159,7 @@ fn delete(account: &mut Account, request: Nodes) -> Outcome<()> {
             None if !id.starts_with(&failed_prefix(group)) => {
                 return Err(Status::not_found(format!("{id} is not in {}", request.group)));
             }
-            // It may have been launched after all, since it was listed.
+            // The failed instance may have been launched after all, since the client listed it.
             None if group.live().count() >= group.config.desired as usize => {}
             None => group.set_desired(i64::from(group.config.desired) - 1)?,
         }

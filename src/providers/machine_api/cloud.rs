@@ -9,6 +9,7 @@ use crate::{
     time::Alarm,
 };
 
+/// How long a cloud takes to terminate a Machine's instance.
 pub const TERMINATION_TIME: Duration = Duration::from_secs(45);
 
 pub fn provision(machine: &Machine, instance: &mut MachineServer, alarm: &mut Alarm) -> Provision {

@@ -18,36 +18,39 @@ pub(super) const FINALIZER: &str = "machine.machine.openshift.io";
 pub(super) struct MachineServer {
     pub hardware: Hardware,
     pub launch: Launch,
-    /// When it was asked for, or when its host was claimed.
+    /// When the instance was requested, or when the bare-metal host was claimed.
     pub began: Option<Moment>,
-    /// When its host was last powered on, with a system to boot.
+    /// When the provisioned bare-metal host was last powered on. `None` while it is off.
     pub booting_since: Option<Moment>,
+    /// Whether the server's node has registered.
     pub has_joined: bool,
-    /// Its node is unready because its host is off.
+    /// Whether the node has been made unready because its host lost power.
     pub is_down: bool,
+    /// When the release of the server began, after any drain.
     pub ending_since: Option<Moment>,
 }
 
 /// An actuator's answer to a request for an instance.
 pub(super) enum Provision {
     UnderWay,
-    /// It cannot begin yet, for this reason.
+    /// Provisioning cannot begin yet, for this reason.
     Blocked(&'static str),
-    /// It never can.
+    /// Provisioning can never succeed, for this reason.
     Invalid(String),
     Done {
         provider_id: String,
     },
 }
 
+/// The MachineSet and Machine controllers, as one control loop.
 pub(super) struct Controller {
     pub context: Context,
     pub kubelets: Kubelets,
     pub launches: Launches,
     pub hosts: Hosts,
-    /// By the Machine's uid.
+    /// The server behind each Machine, keyed by the Machine's uid.
     pub instances: HashMap<String, MachineServer>,
-    pub seniority: sets::Seniority,
+    pub creation_order: sets::CreationOrder,
     pub host_cache: host_cache::HostCache,
 }
 
@@ -66,7 +69,7 @@ pub fn start(context: &Context, kubelets: &Kubelets, launches: &Launches, hosts:
         launches: launches.clone(),
         hosts: hosts.clone(),
         instances: HashMap::new(),
-        seniority: sets::Seniority::default(),
+        creation_order: sets::CreationOrder::default(),
         host_cache: host_cache::HostCache::default(),
     };
     context.simulate("machine controllers", actor, controller);
@@ -75,12 +78,12 @@ pub fn start(context: &Context, kubelets: &Kubelets, launches: &Launches, hosts:
 impl Simulator for Controller {
     async fn pass(&mut self, alarm: &mut Alarm) -> Result<(), SimulatorError> {
         let machines = self.context.reflectors.machines.all();
-        self.seniority.note(&machines);
+        self.creation_order.note(&machines);
         for set in
             self.context.reflectors.machine_sets.all().iter().filter(|set| !set.is_deleting())
         {
             unless_stale(
-                sets::reconcile(&self.context, set, &machines, &self.seniority)
+                sets::reconcile(&self.context, set, &machines, &self.creation_order)
                     .await
                     .map_err(SimulatorError::from),
             )?;

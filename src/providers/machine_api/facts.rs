@@ -13,10 +13,11 @@ use crate::{
         object::Object,
         reflector::Update,
     },
-    providers::aws::PROVIDER,
+    providers::machine_api::PROVIDER,
     record::{Bounds, BoundsOrigin, Change, GroupFact, GroupMachine},
 };
 
+/// Returns the changes to groups that follow from one change to a Machine API object.
 pub fn translate(change: &Change) -> Vec<Change> {
     let facts = match change {
         Change::MachineSet(update) => of_machine_set(update),
@@ -34,7 +35,8 @@ pub fn translate(change: &Change) -> Vec<Change> {
     by_group.map(change).collect()
 }
 
-/// Steps name only the MachineSets in the usual namespace, so any other has its namespace in its name.
+/// The name of a MachineSet's group in the record. Steps name only the MachineSets in the usual
+/// namespace, so any other is prefixed with its namespace.
 fn group_name(namespace: &str, set: &str) -> String {
     if namespace == MACHINE_NAMESPACE { set.to_owned() } else { format!("{namespace}/{set}") }
 }
@@ -173,6 +175,7 @@ mod tests {
         let mut view = View::default();
         record.entries().iter().for_each(|entry| _ = view.apply(entry));
         assert_eq!(Vec::from_iter(view.groups().map(|group| group.name)), ["a"]);
+        assert_eq!(view.group("a").unwrap().provider, "machine-api");
         assert_eq!(
             Vec::from_iter(view.group("a").unwrap().machines().map(|it| it.name.as_str())),
             ["own"]

@@ -7,12 +7,13 @@ use crate::{
     time::{Alarm, Moment},
 };
 
-/// Each state of the hosts that is seen now or is yet to be, with the moment at which it began.
+/// Snapshots of the hosts, each with the moment at which it was taken. The controller sees the
+/// first, and the later ones are still held back by the lag.
 #[derive(Default)]
 pub struct HostCache(VecDeque<(Moment, Vec<Arc<BareMetalHost>>)>);
 
 impl HostCache {
-    /// `hosts` are as they truly are now.
+    /// Adds the true, current `hosts` as a snapshot, and moves on to the latest that is `lag` old.
     pub fn update(&mut self, hosts: Vec<Arc<BareMetalHost>>, lag: Duration, alarm: &mut Alarm) {
         let is_same = |(_, last): &(_, Vec<_>)| {
             last.iter().map(Arc::as_ptr).eq(hosts.iter().map(Arc::as_ptr))

@@ -56,13 +56,13 @@ impl Controller {
             }
             Some(Err(error @ HardwareError::UnknownSize(_))) => {
                 let (kind, name) = machine
-                    .set_name()
+                    .machine_set_name()
                     .map_or(("Machine", machine.name()), |set| ("MachineSet", set));
                 self.context.record.abort(Abort::Invalid(format!("{kind} \"{name}\": {error}")));
                 return Ok(());
             }
         };
-        let launch = self.launches.of(machine.set_name().unwrap_or_default());
+        let launch = self.launches.of(machine.machine_set_name().unwrap_or_default());
         let new = MachineServer {
             hardware,
             launch,
@@ -114,9 +114,10 @@ impl Controller {
         Ok(())
     }
 
-    /// `None` if the Machine's set is gone, so that the Machine is about to be collected.
+    /// Works out the Machine's hardware. Returns `None` if the Machine's set is gone, in which case
+    /// the Machine is about to be garbage-collected.
     fn hardware_of(&self, machine: &Machine) -> Option<Result<Hardware, HardwareError>> {
-        let set = match machine.set_name() {
+        let set = match machine.machine_set_name() {
             Some(name) => Some(self.context.reflectors.machine_sets.get(machine.ns(), name)?),
             None => None,
         };
@@ -124,7 +125,8 @@ impl Controller {
         Some(Hardware::from_provider_spec(&machine.spec.provider_spec.value, annotations))
     }
 
-    /// A node needs power: it joins when its host has booted, and is unready while that is off.
+    /// Reconciles a provisioned Machine, whose node joins once the server has booted. On bare
+    /// metal, the node is unready while its host is off.
     async fn run(&mut self, machine: &Machine, alarm: &mut Alarm) -> Result<(), SimulatorError> {
         let Some(instance) = self.instances.get_mut(machine.id()) else { return Ok(()) };
         let time_to_join = instance.launch.time_to_join();
@@ -154,7 +156,7 @@ impl Controller {
         }
     }
 
-    /// Registers the node once its server is up, and then links it.
+    /// Registers the node once its server is up, and then sets the Machine's `nodeRef`.
     async fn join(&mut self, machine: &Machine, is_up: bool) -> Result<(), SimulatorError> {
         let (Some(instance), Some(provider_id), Some(Phase::Provisioned)) =
             (self.instances.get_mut(machine.id()), &machine.spec.provider_id, machine.phase())
@@ -185,6 +187,7 @@ impl Controller {
         }
     }
 
+    /// Drains a deleted Machine's node, releases its server, and then removes its finalizer.
     async fn remove(&mut self, machine: &Machine, alarm: &mut Alarm) -> Result<(), SimulatorError> {
         if let Some(instance) = self.instances.get_mut(machine.id()) {
             let must_drain = machine.annotation(annotation::SKIP_DRAIN).is_none();
@@ -217,6 +220,7 @@ impl Controller {
     }
 }
 
+/// The status of a Machine that has failed for good.
 fn failure(message: &str) -> Value {
     json!({"phase": Phase::Failed, "errorReason": "InvalidConfiguration", "errorMessage": message})
 }

@@ -21,9 +21,11 @@ use crate::{
     time::Alarm,
 };
 
+/// The image that a claimed host is given. Nothing downloads it.
 const IMAGE: &str = "http://images.invalid/node.qcow2";
 
-/// `seen` may not yet show the latest claims.
+/// Claims a host for the Machine, and reports how far its provisioning has got. `seen` is the
+/// controller's cache of hosts, which may not yet show the latest claims.
 pub async fn provision(
     context: &Context,
     hosts: &Hosts,
@@ -70,7 +72,8 @@ pub async fn provision(
     Ok(Provision::UnderWay)
 }
 
-/// A choice is noted on its Machine before the claim is made, and stands while the host looks free.
+/// Picks a free host for the Machine. A choice is noted in an annotation on the Machine before the
+/// claim is made, and stands while the host looks free.
 fn choose<'a>(
     context: &Context,
     seen: &'a [Arc<BareMetalHost>],
@@ -89,17 +92,18 @@ fn choose<'a>(
     let seekers = machines.iter().filter(|it| it.phase() == Some(Phase::Provisioning));
     let chosen: HashSet<_> = seekers.filter_map(|it| it.annotation(annotation::HOST)).collect();
     // The real actuator picks at random. Taking a set's own hosts first keeps the spares spare.
-    let own = Hosts::own_prefix(machine.set_name().unwrap_or_default());
+    let own = Hosts::name_prefix_for_set(machine.machine_set_name().unwrap_or_default());
     let others = free().filter(|host| !chosen.contains(host.key().to_string().as_str()));
     earlier.or(others.min_by_key(|host| !host.name().starts_with(&own)))
 }
 
-/// Whether the Machine's host has power. `None` if the Machine has lost it.
+/// Whether the Machine's host is powered on. `None` if the Machine has no provisioned host any
+/// more.
 pub fn power(context: &Context, machine: &Machine) -> Option<bool> {
     host_of(context, machine).filter(|host| has_system(host)).map(|host| host.is_powered_on())
 }
 
-/// Returns whether the Machine has no host any more.
+/// Takes one step towards giving the Machine's host back. Returns whether it has no host any more.
 pub async fn release(context: &Context, machine: &Machine) -> Result<bool, KubeError> {
     let Some(host) = host_of(context, machine) else { return Ok(true) };
     let is_in_use = match host.state() {
@@ -116,6 +120,7 @@ pub async fn release(context: &Context, machine: &Machine) -> Result<bool, KubeE
     Ok(false)
 }
 
+/// Whether the host has an operating system on its disk.
 fn has_system(host: &BareMetalHost) -> bool {
     matches!(host.state(), Some(HostState::Provisioned | HostState::ExternallyProvisioned))
 }
@@ -129,7 +134,8 @@ fn is_claimed_by(host: &BareMetalHost, machine: &Machine) -> bool {
     host.ns() == machine.ns() && host.consumer() == Some(machine.name())
 }
 
-/// Its operators are those of a selector's text form, in any letter case.
+/// Reads a provider spec's `hostSelector` as a label selector. Its operators are those of a
+/// selector's text form, such as `in` and `!=`, in any letter case.
 fn host_selector(spec: &Value) -> Result<LabelSelector, String> {
     let invalid = |error: &dyn std::error::Error| format!("hostSelector: {error}");
     let selector: Option<LabelSelector> =

@@ -1,4 +1,5 @@
-//! OpenShift's Machine API: a group is a MachineSet, whose Machines run in a cloud or on bare metal.
+//! OpenShift's Machine API. A group is a MachineSet, whose Machines are in a cloud or on bare
+//! metal.
 
 mod cloud;
 mod controller;
@@ -60,7 +61,7 @@ impl NodeProvider for MachineApi {
         Box::pin(async {
             let hosts = if spec.hardware.platform == Platform::BareMetal { spec.size } else { 0 };
             for index in 0..hosts {
-                let name = format!("{}{index}", Hosts::own_prefix(&spec.name));
+                let name = format!("{}{index}", Hosts::name_prefix_for_set(&spec.name));
                 self.hosts.add(&name, NewHost::default()).await?;
             }
             Ok(hosts > 0)
@@ -74,7 +75,7 @@ impl NodeProvider for MachineApi {
         })
     }
 
-    /// The Machine API takes any size, so only the judge holds an autoscaler to the bounds.
+    /// Does nothing. The Machine API takes any size, so only the judge checks the bounds.
     fn enforce_bounds(&self, _: &str, _: Bounds) {}
 
     fn advertise_bounds<'a>(&'a self, group: &'a str, (min, max): Bounds) -> Work<'a> {

@@ -16,7 +16,8 @@ use crate::{
     sim::Hardware,
 };
 
-/// A Machine's name is its set's and six more characters, and must fit in a label's value.
+/// The longest name of a MachineSet. A Machine's name is its set's name and six more characters,
+/// and must fit in a label's value.
 const LONGEST_NAME: usize = 57;
 
 pub fn check_name(name: &str) -> Result<(), String> {

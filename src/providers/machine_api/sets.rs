@@ -23,9 +23,10 @@ use crate::{
 
 /// The order in which Machines have appeared, by uid. Their timestamps are too coarse to tell.
 #[derive(Default)]
-pub struct Seniority(HashMap<String, i64>);
+pub struct CreationOrder(HashMap<String, i64>);
 
-impl Seniority {
+impl CreationOrder {
+    /// Gives the next numbers to the Machines that have not been seen before.
     pub fn note(&mut self, machines: &[Arc<Machine>]) {
         for machine in machines {
             let next = self.0.len() as i64;
@@ -38,11 +39,12 @@ impl Seniority {
     }
 }
 
+/// Creates or deletes Machines until the set has its size, and updates the set's status.
 pub async fn reconcile(
     context: &Context,
     set: &MachineSet,
     machines: &[Arc<Machine>],
-    seniority: &Seniority,
+    creation_order: &CreationOrder,
 ) -> Result<(), KubeError> {
     let kube = &context.kube;
     let own: Vec<_> = machines.iter().filter(|m| m.is_owned_by(set) && !m.is_deleting()).collect();
@@ -70,7 +72,7 @@ pub async fn reconcile(
         .await?;
     }
     if own.len() > wanted {
-        shrink(kube, set, seniority).await?;
+        shrink(kube, set, creation_order).await?;
     }
 
     let nodes =
@@ -91,21 +93,27 @@ pub async fn reconcile(
     Ok(())
 }
 
-/// Reads the Machines afresh: an autoscaler marks its choice just before it lowers the size, and
-/// our reflector of the Machines may be behind that of the sets.
-async fn shrink(kube: &Kube, set: &MachineSet, seniority: &Seniority) -> Result<(), KubeError> {
+/// Deletes the set's surplus Machines. It lists them afresh, because an autoscaler marks its choice
+/// just before it lowers the size, and our reflector of the Machines may lag that of the sets.
+async fn shrink(
+    kube: &Kube,
+    set: &MachineSet,
+    creation_order: &CreationOrder,
+) -> Result<(), KubeError> {
     let listed: ObjectList<Machine> =
         kube.get_path(&Machine::url_path(&(), Some(set.ns()))).await?;
     let mut own: Vec<_> =
         listed.iter().filter(|m| m.is_owned_by(set) && !m.is_deleting()).collect();
-    own.sort_by_key(|machine| reluctance_to_delete(machine, set, seniority));
+    own.sort_by_key(|machine| deletion_rank(machine, set, creation_order));
     for machine in own.iter().take(own.len().saturating_sub(set.spec.replicas as usize)) {
         kube.delete(&Target::of(*machine), &DeleteParams::default()).await?;
     }
     Ok(())
 }
 
-fn reluctance_to_delete(machine: &Machine, set: &MachineSet, seniority: &Seniority) -> (u8, i64) {
+/// The sort key for scaling down, lowest first: Machines marked for deletion, then those with an
+/// error, then the rest. The set's delete policy orders each of those classes.
+fn deletion_rank(machine: &Machine, set: &MachineSet, creation_order: &CreationOrder) -> (u8, i64) {
     let is_marked = annotation::DELETE_MACHINE.iter().any(|key| machine.annotation(key).is_some());
     let kind = match (is_marked, machine.error_message()) {
         (true, _) => 0,
@@ -114,8 +122,8 @@ fn reluctance_to_delete(machine: &Machine, set: &MachineSet, seniority: &Seniori
     };
     let place = match set.spec.delete_policy.unwrap_or_default() {
         DeletePolicy::Random => machine.node_name().is_some().into(),
-        DeletePolicy::Newest => -seniority.of(machine),
-        DeletePolicy::Oldest => seniority.of(machine),
+        DeletePolicy::Newest => -creation_order.of(machine),
+        DeletePolicy::Oldest => creation_order.of(machine),
     };
     (kind, place)
 }

@@ -1,4 +1,4 @@
-//! Finding the credentials in a program's environment, arguments, files and manifests, by their names.
+//! Finding credentials by name in a program's environment, arguments, files and manifests.
 
 use std::sync::LazyLock;
 
@@ -12,15 +12,15 @@ use super::Secrets;
 const SECRET_WORDS: &str = "password|passwd|passphrase|secret|token|credential|authorization\
     |(api|access|private|license|signing|encryption)key|[a-z0-9]_key(s|_data)?($|_)\
     |(^|_)((db|pg|my|user|admin)?pass|pw|pwd|pin|pat|o?auth|creds?|bearer|jwt|cookie|dsn)[0-9]*($|_)";
-/// A name with one of these says something about a credential, or is the key of a label.
+/// The endings that mark a name as harmless: it describes a credential, or is the key of a label.
 const HARMLESS_WORDS: &str = "_(file|path|dir|name|namespace|ref|type|mode|method|provider|enabled\
     |ttl|timeout|interval|duration|seconds|audience|endpoint)$\
     |(topology|label|taint|tag|annotation|selector)_keys?$";
 
 /// A setting in YAML, JSON, INI, TOML, a shell script, a flag or a URL's query, up to its value.
 const ASSIGNMENT: &str = r#"([A-Za-z][\w.-]*)["']?[ \t]*[:=][ \t]*"#;
-/// A password that its place gives away: in a URL, in Go's form of a database's address, in a line
-/// of `.pgpass`, and after a word or within a tag such as `password`.
+/// A password that is known by its position: in a URL, in a Go database address, in a line of
+/// `.pgpass`, and after a word or within a tag such as `password`.
 const PLACED_PASSWORD: &str = r"(?ix)
     ://[^/\s:@]*:([^/\s]+)@
     | ^[^/\s:@]+:(\S+)@(?:tcp|unix)\(
@@ -61,7 +61,7 @@ impl Secrets {
         }
     }
 
-    /// Reads both `--token=value` and `--token value`.
+    /// Adds the credentials in a command line. It reads both `--token=value` and `--token value`.
     pub fn add_arguments<'a>(&mut self, words: impl IntoIterator<Item = &'a str>) {
         let mut flag = "";
         for word in words {
@@ -106,7 +106,8 @@ impl Secrets {
                 items.iter().for_each(|item| self.add_field(name, item));
             }
             Value::Object(fields) => {
-                // All under a name such as `credentials` is secret, but for what names a Secret.
+                // Everything under a name such as `credentials` is secret, unless it only refers to
+                // a Secret by name.
                 let parent = Some(name).filter(|it| {
                     is_sensitive(it)
                         && !fields.contains_key("name")
@@ -123,6 +124,8 @@ impl Secrets {
         }
     }
 
+    /// Adds the credentials that lines of the text assign to secret names, or hold in known
+    /// positions.
     fn add_settings_in(&mut self, text: &str) {
         let [.., Some(assignment), Some(placed)] = &*PATTERNS else { return };
         for line in text.lines() {

@@ -10,15 +10,19 @@ use regex::Regex;
 
 use super::{Change, Record};
 
+/// The text that replaces a credential.
 pub const HIDDEN: &str = "[hidden]";
-/// A shorter value is as likely to be an ordinary word.
+/// The shortest value that is hidden wherever it occurs. A shorter one may well be an ordinary
+/// word.
 const SHORTEST: usize = 6;
-/// A value with a secret name is hidden down to this length, where it is a whole word.
+/// The shortest value with a secret name that is hidden, and then only as a whole word.
 const SHORTEST_WORD: usize = 4;
+/// The pattern of the names that introduce a credential in free text.
 const SENSITIVE: &str = "(?:password|passwd|secret|token|(?:api|access|private|secret)[_-]?key)";
 
-/// What shows itself to be a credential. In each, the first group stays.
-static TELLTALES: LazyLock<Vec<Regex>> = LazyLock::new(|| {
+/// The patterns of credentials that can be recognised by their form. In each, the first capture
+/// group stays visible.
+static CREDENTIAL_PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     let patterns = [
         r"(?s)()-----BEGIN [A-Z ]*PRIVATE KEY-----.*?-----END [A-Z ]*PRIVATE KEY-----".to_owned(),
         r"(Bearer |Basic )[A-Za-z0-9._~+/=-]{12,}".to_owned(),
@@ -36,7 +40,8 @@ static TELLTALES: LazyLock<Vec<Regex>> = LazyLock::new(|| {
 pub struct Secrets(BTreeSet<String>);
 
 impl Secrets {
-    /// Adds a value line by line, because a log breaks a key up, and in the forms that it may take.
+    /// Adds a value to hide, with its base64, JSON and URL encodings. Each line is added
+    /// separately, because a log breaks a multi-line key up.
     pub fn add(&mut self, value: &[u8]) {
         let (text, encoded) = (String::from_utf8_lossy(value), BASE64_STANDARD.encode(value));
         let encoded = Some(encoded.as_str()).filter(|_| value.len() >= SHORTEST);
@@ -65,14 +70,14 @@ impl Secrets {
         data.for_each(|(_, value)| self.add(&value.0));
     }
 
-    /// Hides the known values, and whatever shows itself to be a credential.
+    /// Hides the known values, and anything that has the form of a credential.
     pub fn hide_in(&self, text: &mut String) {
-        let found = TELLTALES.iter().flat_map(|telltale| telltale.captures_iter(text));
-        let told = found.filter_map(|found| {
+        let found = CREDENTIAL_PATTERNS.iter().flat_map(|regex| regex.captures_iter(text));
+        let by_form = found.filter_map(|found| {
             let end = found.name("end").map_or(found.get_match().end(), |end| end.start());
             Some(found.get(1)?.end()..end)
         });
-        let places = told.chain(self.places_in(text)).collect();
+        let places = by_form.chain(self.places_in(text)).collect();
         hide_places(text, places);
     }
 
@@ -82,6 +87,7 @@ impl Secrets {
         hide_places(text, places);
     }
 
+    /// The byte ranges of the known values in the text.
     fn places_in<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Range<usize>> {
         let found = self.0.iter().flat_map(|secret| text.match_indices(secret.as_str()));
         found.map(|(start, secret)| start..start + secret.len()).filter(|place| {
@@ -92,7 +98,8 @@ impl Secrets {
     }
 }
 
-/// All places are found before any is replaced, or hiding one could leave a part of another.
+/// Replaces each byte range with [`HIDDEN`]. Callers find all ranges first, since hiding one value
+/// could otherwise leave a part of an overlapping one visible.
 fn hide_places(text: &mut String, mut places: Vec<Range<usize>>) {
     if places.is_empty() {
         return;
@@ -109,6 +116,7 @@ fn hide_places(text: &mut String, mut places: Vec<Range<usize>>) {
 }
 
 impl Record {
+    /// Marks a value as one that no report may show.
     pub fn conceal(&self, value: &str) {
         self.0.secrets.lock().add(value.as_bytes());
     }
@@ -117,7 +125,8 @@ impl Record {
         self.0.secrets.lock().0.extend(secrets.0);
     }
 
-    /// Call this before an object or a patch is sent: the API server's refusal may quote it.
+    /// Marks the values in a Secret, or in a patch of one, for hiding. Call this before sending it,
+    /// since the API server's refusal may quote it.
     pub fn conceal_in(&self, kind: &str, body: &serde_json::Value) {
         if kind == "Secret" {
             self.0.secrets.lock().add_secret(body);
@@ -128,9 +137,10 @@ impl Record {
         self.0.secrets.lock().add_data_of(secret);
     }
 
+    /// All the values that this scenario's reports must hide.
     pub fn secrets(&self) -> Secrets {
         let mut secrets = self.0.secrets.lock().clone();
-        // A step that names a Secret brings in those of an existing cluster too.
+        // A step that names a Secret starts a watch that records an existing cluster's Secrets too.
         for entry in self.entries() {
             if let Change::Object { kind, update } = &entry.change
                 && kind.kind == "Secret"

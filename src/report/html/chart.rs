@@ -4,26 +4,31 @@ use maud::{Markup, html};
 
 use super::time;
 use crate::{
-    record::{Lane, Mark, Timeline},
-    report::results::{Attempt, Planned, StepStatus},
+    record::{EventMark, Lane, Timeline},
+    report::results::{Attempt, PlannedScenario, StepStatus},
 };
 
 const WIDTH: i32 = 1100;
+/// The left edge of the plot. The rows' labels stand to the left of it.
 const LEFT: i32 = 240;
-/// Each row's last value stands to the right of this.
+/// The right edge of the plot. Each row's last value stands to the right of it.
 const RIGHT: i32 = 960;
+/// The height of a row of steps, states or events.
 const ROW: i32 = 22;
+/// The height of a row that plots a count.
 const COUNT_ROW: i32 = 38;
-/// Of one character, roughly.
-const LETTER: i32 = 7;
-/// A longer label is wrapped. Labels are in a monospaced font, so this many always fit.
+/// The approximate width of one character.
+const CHAR_WIDTH: i32 = 7;
+/// The most characters in one line of a label. The font is monospaced, so this many always fit.
 const LABEL_COLUMNS: usize = 32;
+/// The height of each further line of a wrapped label.
 const LABEL_LINE: i32 = 14;
+/// The round gaps between ticks that the time axis chooses from.
 const TICK_SECONDS: [f64; 11] =
     [1.0, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 600.0, 1800.0, 3600.0, 21600.0];
 const MOST_TICKS: f64 = 10.0;
 
-/// From 0 to the scenario's end, in seconds.
+/// The time axis, which runs from 0 to the scenario's end. It holds that end, in seconds.
 #[derive(Clone, Copy)]
 struct Axis(f64);
 
@@ -54,17 +59,19 @@ struct Row<'a> {
     label: &'a str,
     height: i32,
     body: Markup,
+    /// The row's final value, which is printed to the right of the plot.
     last: String,
 }
 
 impl Row<'_> {
-    /// A label of several lines may need more room than the body.
+    /// The height of the row with its label, since a wrapped label may need more room than the
+    /// body.
     fn outer_height(&self) -> i32 {
         self.height.max(ROW + LABEL_LINE * (wrapped(self.label).len() as i32 - 1))
     }
 }
 
-pub fn draw(planned: &Planned, attempt: &Attempt) -> Markup {
+pub fn draw(planned: &PlannedScenario, attempt: &Attempt) -> Markup {
     let (axis, timeline) =
         (Axis(attempt.scenario_seconds.unwrap_or_default().max(1.0)), &attempt.timeline);
     let mut rows = vec![steps(axis, planned, attempt)];
@@ -125,12 +132,12 @@ fn shortened(text: &str, most: usize) -> String {
     text.char_indices().nth(most).map_or(text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
 }
 
-/// Steps that would overlap share a mark.
-fn steps(axis: Axis, planned: &Planned, attempt: &Attempt) -> Row<'static> {
+/// Draws the row that marks when each step began. Steps that would overlap share a mark.
+fn steps(axis: Axis, planned: &PlannedScenario, attempt: &Attempt) -> Row<'static> {
     let mut marks: Vec<(i32, usize, usize)> = Vec::new();
     for (index, began) in attempt.steps.iter().enumerate().take(planned.steps.len()) {
         match marks.last_mut() {
-            Some((x, _, last)) if axis.x(began.at) - *x < 6 * LETTER => *last = index,
+            Some((x, _, last)) if axis.x(began.at) - *x < 6 * CHAR_WIDTH => *last = index,
             _ => marks.push((axis.x(began.at), index, index)),
         }
     }
@@ -146,7 +153,8 @@ fn steps(axis: Axis, planned: &Planned, attempt: &Attempt) -> Row<'static> {
     Row { label: "Steps", height: ROW, body, last: String::new() }
 }
 
-/// The counts of one thing, such as a group's size and its nodes, share their scale.
+/// Draws the row of one count. Counts of the same thing, such as a group's size and its nodes,
+/// share their scale.
 fn count<'a>(axis: Axis, lane: &'a Lane<u64>, all: &[Lane<u64>]) -> Row<'a> {
     let alike =
         all.iter().filter(|other| other.label.split(':').next() == lane.label.split(':').next());
@@ -171,7 +179,7 @@ fn count<'a>(axis: Axis, lane: &'a Lane<u64>, all: &[Lane<u64>]) -> Row<'a> {
 fn states(axis: Axis, lane: &Lane<String>) -> Row<'_> {
     let body = html! {
         @for (state, at, x, width) in axis.spans(lane).filter(|(state, ..)| *state != Timeline::GONE) {
-            rect.(tone(state)) x=(x) y="2" width=(width.max(5)) height=(ROW - 4) { title { (state) " from " (time(at)) } }
+            rect.(css_class(state)) x=(x) y="2" width=(width.max(5)) height=(ROW - 4) { title { (state) " from " (time(at)) } }
             @if fits(state, width) { text.inside x=(x + 4) y=(ROW - 7) { (state) } }
         }
     };
@@ -179,15 +187,16 @@ fn states(axis: Axis, lane: &Lane<String>) -> Row<'_> {
     Row { label: &lane.label, height: ROW, body, last }
 }
 
-/// A lone event has its message on the side with more room.
-fn events<'a>(axis: Axis, reason: &'a str, all: &[Mark]) -> Row<'a> {
+/// Draws the row of the events with one reason. A lone event has its message on the side with more
+/// room.
+fn events<'a>(axis: Axis, reason: &'a str, all: &[EventMark]) -> Row<'a> {
     let own: Vec<_> = all.iter().filter(|event| event.reason == reason).collect();
     let body = html! {
         @if let [only] = own[..] {
             @let (x, is_late) = (axis.x(only.at), only.at > axis.0 / 2.0);
             @let room = if is_late { x - LEFT } else { RIGHT - x };
             text.dim.end[is_late] x=(if is_late { x - 12 } else { x + 12 }) y=(ROW - 7) {
-                (shortened(&only.message, (room / LETTER) as usize))
+                (shortened(&only.message, (room / CHAR_WIDTH) as usize))
             }
         }
         @for event in own {
@@ -200,10 +209,11 @@ fn events<'a>(axis: Axis, reason: &'a str, all: &[Mark]) -> Row<'a> {
 }
 
 fn fits(text: &str, width: i32) -> bool {
-    (text.len() as i64 + 1) * i64::from(LETTER) <= width.into()
+    (text.len() as i64 + 1) * i64::from(CHAR_WIDTH) <= width.into()
 }
 
-fn tone(state: &str) -> &'static str {
+/// The CSS class that colours a machine's or a host's state.
+fn css_class(state: &str) -> &'static str {
     let state = state.to_lowercase();
     let has = |words: &[&str]| words.iter().any(|word| state.contains(word));
     match state.as_str() {

@@ -1,4 +1,4 @@
-//! `report.html`: one file that needs no other, and reads without its script too.
+//! `report.html`: one self-contained file, which is readable without JavaScript too.
 
 mod chart;
 
@@ -10,13 +10,14 @@ use ring::digest::{SHA256, digest};
 
 use super::{
     VerdictKind,
-    results::{Attempt, Case, Planned, Results, StepStatus},
+    results::{Attempt, Case, PlannedScenario, Results, StepStatus},
 };
 use crate::{record::Timeline, time::duration::short};
 
 const STYLE: &str = include_str!("report.css");
 const SCRIPT: &str = include_str!("filter.js");
-/// With more failures than this, the list is of more use than their details.
+/// The most failures that are shown expanded. With more, the list is of more use than their
+/// details.
 const MOST_OPEN: usize = 3;
 
 pub fn render(results: &Results) -> String {
@@ -50,7 +51,7 @@ pub fn render(results: &Results) -> String {
                 nav {
                     button aria-pressed="true" data-verdict="" { (cases.len()) " in all" }
                     @for (kind, count) in summary.0.iter().filter(|(_, count)| **count > 0) {
-                        button.(tone(*kind)) aria-pressed="false" data-verdict=(kind.word()) { (count) " " (kind.word()) }
+                        button.(css_class(*kind)) aria-pressed="false" data-verdict=(kind.word()) { (count) " " (kind.word()) }
                     }
                     input type="search" aria-label="Search" placeholder="Search names, tags, steps and messages";
                     output {}
@@ -65,7 +66,8 @@ pub fn render(results: &Results) -> String {
     page.into_string()
 }
 
-fn tone(verdict: VerdictKind) -> &'static str {
+/// The CSS class that colours a verdict.
+fn css_class(verdict: VerdictKind) -> &'static str {
     match verdict {
         VerdictKind::Passed => "good",
         _ if verdict.is_bad() => "bad",
@@ -81,7 +83,7 @@ fn scenario(Case { planned, last, earlier }: &Case<'_>, is_open: bool) -> Markup
     html! {
         details.scenario data-verdict=(last.verdict.word()) open[is_open] {
             summary {
-                b.verdict.(tone(last.verdict)) { (last.verdict.word()) }
+                b.verdict.(css_class(last.verdict)) { (last.verdict.word()) }
                 span.name { span.dim { (planned.feature) ": " } (planned.name) }
                 span.dim { (times(last)) }
             }
@@ -95,6 +97,7 @@ fn scenario(Case { planned, last, earlier }: &Case<'_>, is_open: bool) -> Markup
     }
 }
 
+/// An attempt's scenario time, wall time and time scale, as text.
 fn times(attempt: &Attempt) -> String {
     let scale = attempt.time_scale.map(|scale| format!(" at {scale}x")).unwrap_or_default();
     let times = attempt
@@ -103,9 +106,9 @@ fn times(attempt: &Attempt) -> String {
     times.unwrap_or_default()
 }
 
-fn attempt(planned: &Planned, attempt: &Attempt) -> Markup {
+fn attempt(planned: &PlannedScenario, attempt: &Attempt) -> Markup {
     html! {
-        @if !attempt.headline.is_empty() { p.why.(tone(attempt.verdict)) { (attempt.headline) } }
+        @if !attempt.headline.is_empty() { p.why.(css_class(attempt.verdict)) { (attempt.headline) } }
         @if attempt.scenario_seconds.is_some() { (chart::draw(planned, attempt)) }
         div.columns { (steps(planned, attempt)) (events(&attempt.timeline)) }
         @if attempt.details.trim_end() != attempt.headline { pre { (attempt.details) } }
@@ -117,7 +120,7 @@ fn attempt(planned: &Planned, attempt: &Attempt) -> Markup {
     }
 }
 
-fn steps(planned: &Planned, attempt: &Attempt) -> Markup {
+fn steps(planned: &PlannedScenario, attempt: &Attempt) -> Markup {
     html! {
         table.steps {
             caption { "Steps" }

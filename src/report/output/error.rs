@@ -11,6 +11,7 @@ use super::Format;
 pub enum OutputError {
     #[error("could not write {}; make room, or name another place with --out or --junit", path.display())]
     Write { path: PathBuf, source: io::Error },
+    /// The path holds a file that Plimsoll did not write.
     #[error(
         "{} is no {format} of Plimsoll's, and would be overwritten; move it, or name another place with {}",
         path.display(),
@@ -24,6 +25,7 @@ pub enum OutputError {
         path.display()
     )]
     InUse { path: PathBuf, option: &'static str },
+    /// `--junit` names a path that has another use, which `role` describes.
     #[error("{} is {role}, and would be overwritten; name another file with --junit", path.display())]
     JunitClash { path: PathBuf, role: &'static str },
 }

@@ -92,7 +92,8 @@ pub fn discard(out: &Path, results: &Results) -> Result<(), OutputError> {
     Ok(())
 }
 
-/// The attempt's folder, if it is there. A link, or a name with a slash, would lead out of `out`.
+/// The attempt's folder, if it exists. A link or a name with a slash is ignored, since it could
+/// lead outside `out`.
 fn folder_of(out: &Path, attempt: &Attempt) -> Option<PathBuf> {
     let name = attempt.folder.as_ref()?;
     let is_plain = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
@@ -100,7 +101,8 @@ fn folder_of(out: &Path, attempt: &Attempt) -> Option<PathBuf> {
     (is_plain && folder.symlink_metadata().is_ok_and(|it| it.is_dir())).then_some(folder)
 }
 
-/// A name that is taken gets a number, because whatever has it now is not this run's.
+/// Creates an attempt's folder, and notes its name in the attempt. A name that is taken gets a
+/// number, so that no existing folder is written into.
 fn create_folder(out: &Path, name: &str, attempt: &mut Attempt) -> Result<PathBuf, OutputError> {
     let parent = out.join(attempt.evidence_parent());
     at(&parent, |path| fs::create_dir_all(path))?;

@@ -1,4 +1,4 @@
-//! One report's place on the disk: what may be done to it, and the lock that keeps it one run's.
+//! One report file on disk: whether it may be replaced, and the lock that reserves it for one run.
 //!
 //! The locks are the kernel's, so a run that is killed leaves none behind.
 
@@ -16,13 +16,16 @@ use super::{Format, OutputError, error::at};
 /// Linux follows no more links than this in one path.
 const MOST_LINKS: u8 = 40;
 
+/// What is already at a report's path.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Occupant {
     /// No file, or an empty one such as `mktemp` makes.
     Nothing,
+    /// A report that Plimsoll wrote in this format.
     Ours,
     /// A pipe or a device such as `/dev/null`, which is written to and never removed.
     Stream,
+    /// Anything else, which must not be overwritten.
     Foreign,
 }
 
@@ -32,7 +35,7 @@ pub struct ReportFile {
 }
 
 impl ReportFile {
-    /// A file that cannot be read is not shown to be ours.
+    /// Finds out what is at the path. A file that cannot be read counts as foreign.
     fn occupant(&self) -> Occupant {
         match fs::metadata(&self.path) {
             _ if self.is_descriptor() => Occupant::Stream,
@@ -49,12 +52,14 @@ impl ReportFile {
         }
     }
 
-    /// The shell may have pointed standard output at a log, which must not be emptied or removed.
+    /// Whether the path names an open descriptor, such as `/dev/stdout`. The shell may have pointed
+    /// that at a log, which must not be emptied or removed.
     fn is_descriptor(&self) -> bool {
         ["/dev/stdout", "/dev/stderr", "/dev/fd"].iter().any(|it| self.path.starts_with(it))
     }
 
-    /// What has been written to a stream cannot be replaced.
+    /// Whether the path is a pipe, a device or a descriptor, where what is written cannot be
+    /// replaced.
     pub fn is_stream(&self) -> bool {
         self.occupant() == Occupant::Stream
     }
@@ -100,8 +105,8 @@ impl ReportFile {
         self.fill(&self.create()?, content.as_ref())
     }
 
-    /// Replaces the content of the open file. It leaves no part of a report, which a reader could
-    /// take for the whole.
+    /// Replaces the content of the open file. If the write fails, the file is removed, so that no
+    /// reader takes a part of a report for the whole.
     pub fn fill(&self, mut file: &File, content: &[u8]) -> Result<(), OutputError> {
         at(&self.path, |path| {
             let is_regular = file.metadata()?.is_file() && !self.is_descriptor();

@@ -23,7 +23,8 @@ const RESULTS_HEAD: &str = r#"\A\{"format":"plimsoll\.dev/results/"#;
 const CONFORMANCE_HEAD: &str = r"\AapiVersion: plimsoll\.dev/\w+\nkind: ConformanceReport\n";
 const HTML_HEAD: &str =
     r#"\A<!DOCTYPE html><html lang="en"><head>(<meta [^>]*>)+<title>Plimsoll: \d+ passed"#;
-/// JUnit has no field for its producer, so the attributes, their order and the layout stand in.
+/// The pattern of our JUnit reports. JUnit has no field for its producer, so they are recognised by
+/// their attributes, the order of those, and the layout.
 const JUNIT_HEAD: &str = concat!(
     r#"\A<\?xml version="1\.0" encoding="UTF-8"\?>\n"#,
     r#"<testsuites tests="\d+" failures="\d+" errors="\d+" time="\d+\.\d{3}">\n"#,
@@ -64,7 +65,7 @@ impl Format {
         }
     }
 
-    /// The option that moves the file.
+    /// The command-line option that sets where the file goes.
     pub(super) fn option(self) -> &'static str {
         if self == Self::Junit { "--junit or --out" } else { "--out" }
     }
@@ -97,7 +98,8 @@ impl fmt::Display for Format {
     }
 }
 
-/// Cucumber itself gives each step a `match` with its definition's place, and Plimsoll gives none.
+/// Whether Plimsoll wrote this `cucumber.json`. Cucumber itself gives each step a `match` with its
+/// definition's place, and Plimsoll gives none.
 fn is_our_cucumber(file: impl Read) -> bool {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
@@ -128,7 +130,7 @@ fn is_our_cucumber(file: impl Read) -> bool {
     serde_json::from_reader::<_, Vec<Feature>>(file).is_ok_and(|all| all.iter().all(is_ours))
 }
 
-/// Each line of that log begins with the role that wrote it.
+/// Whether this is the log of `plimsoll up`, in which each line begins with the role that wrote it.
 fn is_subject_log(file: impl BufRead) -> bool {
     let is_role = |word: &str| Role::ALL.iter().any(|role| role.key() == word);
     file.lines().all(|line| {

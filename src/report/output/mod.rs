@@ -1,8 +1,8 @@
-//! The folder that a run leaves.
+//! The `--out` folder, where a run writes its reports and evidence.
 //!
 //! Three rules hold here. Plimsoll replaces or removes only what it can show that it wrote. An
-//! earlier run's reports go first, even if this run is then refused, because CI would take them
-//! for this run's. And one run at a time has the folder and the JUnit file.
+//! earlier run's reports are removed first, even if this run is then refused, because CI would take
+//! them for this run's. And only one run at a time may use the folder and the JUnit file.
 
 mod error;
 mod evidence;
@@ -26,11 +26,12 @@ use super::{
 };
 use crate::record::Evidence;
 
+/// The places that one command writes its reports to, and its locks on them.
 pub struct Output {
     folder: PathBuf,
     pub junit: PathBuf,
     folder_lock: OnceCell<File>,
-    /// It stays open, and so locked, from its first version to the end of the run.
+    /// The JUnit file, which stays open, and so locked, from its first write to the end of the run.
     open_junit: RefCell<Option<File>>,
 }
 
@@ -55,7 +56,8 @@ impl Output {
         ReportFile { path: self.path(format), format }
     }
 
-    /// A folder that is not there yet is left uncreated, so that a refused run makes none.
+    /// Locks the folder if it exists. A missing one is not created, so that a refused run leaves
+    /// none.
     fn lock_folder(&self) -> Result<(), OutputError> {
         if self.folder_lock.get().is_some() || !self.folder.exists() {
             return Ok(());
@@ -74,7 +76,8 @@ impl Output {
 
     /// Locks the folder, and removes the earlier reports that `merge` can make again.
     pub fn discard_reports(&self) -> Result<(), OutputError> {
-        // If another run has only one of the two places, the other must still be cleared.
+        // If another run has locked only the folder or only the JUnit file, the other is still
+        // cleared.
         let (locked, junit) = (self.lock_folder(), self.discard_junit());
         locked?;
         let usual = self.folder.join(Format::Junit.file_name());
@@ -97,7 +100,8 @@ impl Output {
         self.file(Format::Results).discard()
     }
 
-    /// Only another certification removes the last one.
+    /// Removes an earlier `conformance.yaml`. Only `certify` does this, so other runs leave the
+    /// file.
     pub fn discard_conformance(&self) -> Result<(), OutputError> {
         self.lock_folder()?;
         self.file(Format::Conformance).discard()
@@ -132,18 +136,20 @@ impl Output {
             .try_for_each(|format| self.file(format).check())
     }
 
+    /// Fails if `conformance.yaml` would overwrite a file that Plimsoll did not write.
     pub fn check_conformance(&self) -> Result<(), OutputError> {
         self.file(Format::Conformance).check()
     }
 
-    /// Makes the folder this run's, with nothing of an earlier run left in it.
+    /// Creates and locks the folder, and removes an earlier run's reports, results and evidence.
     pub fn take(&self) -> Result<(), OutputError> {
         at(&self.folder, |path| fs::create_dir_all(path))?;
         self.discard_reports()?;
         self.discard_results()
     }
 
-    /// JUnit is written now as well, so that a run that is killed leaves one that says so.
+    /// Starts the results file. It also writes a first JUnit report, so that a killed run leaves
+    /// one that shows its scenarios as not run.
     pub fn begin(&self, results: &Results) -> Result<Journal, OutputError> {
         if !self.file(Format::Junit).is_stream() {
             self.write_junit(results)?;
@@ -152,7 +158,7 @@ impl Output {
         self.note(Journal::begin(file, results))
     }
 
-    /// Names the results file in the error of a write to it.
+    /// Adds the path of the results file to the error of a write to that file.
     pub fn note<T>(&self, written: io::Result<T>) -> Result<T, OutputError> {
         at(&self.path(Format::Results), |_| written)
     }
@@ -177,7 +183,7 @@ impl Output {
         report.fill(open.insert(file), &at(&self.junit, |_| junit::render(results))?)
     }
 
-    /// The log of `plimsoll up`. It has a lock of its own, so a run may share the folder.
+    /// Creates the log of `plimsoll up`. The log has its own lock, so a run may share the folder.
     pub fn create_subject_log(&self) -> Result<File, OutputError> {
         self.file(Format::SubjectLog).create()
     }

@@ -18,16 +18,18 @@ use crate::input::text::FileError;
 pub const FILE_NAME: &str = "results.jsonl";
 const FORMAT: &str = "plimsoll.dev/results/v1";
 
+/// The first line of the file.
 #[derive(Serialize, Deserialize)]
 struct Head<P> {
     format: String,
     plan: P,
 }
 
+/// Any line after the first.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 enum Line<A, E> {
-    /// `scenario` is an index into the plan.
+    /// One finished attempt. `scenario` is an index into the plan's scenarios.
     Attempt {
         scenario: usize,
         result: A,
@@ -39,7 +41,7 @@ enum Line<A, E> {
 pub struct Journal(File);
 
 impl Journal {
-    /// With all that the results hold so far.
+    /// Starts the file, and writes all that `results` holds so far.
     pub fn begin(file: File, results: &Results) -> io::Result<Self> {
         let mut journal = Self(file);
         journal.write(&Head { format: FORMAT.to_owned(), plan: &results.plan })?;
@@ -58,7 +60,8 @@ impl Journal {
         self.write(&Line::<(), _>::End(end))
     }
 
-    /// On a full disk, half a line would spoil the next one that there is room for.
+    /// Appends one line. A failed write is undone, since on a full disk half a line would spoil the
+    /// next one that fits.
     fn write(&mut self, value: &impl Serialize) -> io::Result<()> {
         let start = self.0.stream_position()?;
         self.0.write_all((serde_json::to_string(value)? + "\n").as_bytes()).inspect_err(|_| {
@@ -75,6 +78,7 @@ impl Results {
         Self::parse(&bytes).map_err(|(line, message)| problem(Some(line), message))
     }
 
+    /// Parses a results file. The error is a line number and a message.
     fn parse(bytes: &[u8]) -> Result<Self, (usize, String)> {
         let damaged = |line, why: &dyn std::fmt::Display| {
             (
@@ -129,7 +133,7 @@ mod tests {
     use super::*;
     use crate::report::VerdictKind;
 
-    /// As the first release wrote it. Never edit it.
+    /// A results file as the first release wrote it. Never edit that file.
     const STORED: &[u8] = include_bytes!("../../../tests/stored/results-v1.jsonl");
 
     #[test]

@@ -5,7 +5,8 @@ use std::{collections::BTreeMap, path::PathBuf};
 use super::{Attempt, End, Plan, Results};
 use crate::{input::text::FileError, suite::Shard};
 
-/// The scenarios of a shard that is missing have not run. `first` is one of the `parts`.
+/// Merges the shards' results into one run's. The scenarios of a missing shard count as not run.
+/// `first_part` is one of the `parts`.
 pub fn merge(
     first_part @ (_, first): &(PathBuf, Results),
     parts: &[(PathBuf, Results)],
@@ -13,7 +14,8 @@ pub fn merge(
     let mut shards = BTreeMap::new();
     for (path, part) in parts {
         let problem = |message| FileError { file: path.display().to_string(), line: None, message };
-        // A part with no digest of its subject agrees with two that do not agree with each other.
+        // A part with no subject digest matches any other, so each part is also compared with one
+        // that has a digest.
         let digested = parts.iter().find(|(_, other)| other.plan.subject_digest.is_some());
         for (other_path, other) in [Some(first_part), digested].into_iter().flatten() {
             if let Some(what) = difference(&other.plan, &part.plan) {
@@ -56,13 +58,14 @@ pub fn merge(
     Ok(Results { end: Some(end), ..merged })
 }
 
-/// Their checkouts may be in different folders.
+/// Names the first difference that shows two plans to be of different runs. Feature paths are
+/// ignored, since the shards' checkouts may be in different folders.
 fn difference(a: &Plan, b: &Plan) -> Option<&'static str> {
     fn essence(plan: &Plan) -> impl Iterator<Item = impl PartialEq> {
         plan.scenarios.iter().map(|it| (&it.feature, &it.name, &it.tags, &it.steps, it.shard))
     }
     let digests = a.subject_digest.as_ref().zip(b.subject_digest.as_ref());
-    // Where digests say what the subject is, its file may have any path.
+    // If both plans have a subject digest, the path of the subject file does not matter.
     let options = |plan: &Plan| {
         let mut options = plan.options.clone();
         let subject = options.iter().position(|word| word == "--subject");

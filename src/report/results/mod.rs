@@ -16,12 +16,14 @@ pub use self::{
 use super::{Summary, VerdictKind};
 use crate::{record::Timeline, suite::Shard};
 
+/// The content of a results file.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Results {
     pub plan: Plan,
-    /// For each scenario of the plan. The last one gives its verdict.
+    /// The attempts at each scenario, in the plan's order. A scenario's last attempt gives its
+    /// verdict.
     pub attempts: Vec<Vec<Attempt>>,
-    /// `None` while the run goes on, or if it was killed.
+    /// How the run ended. It is `None` while the run goes on, or if the run was killed.
     pub end: Option<End>,
 }
 
@@ -29,49 +31,54 @@ pub struct Results {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Plan {
-    /// Its version.
+    /// The version of Plimsoll that made the run.
     pub plimsoll: String,
-    /// In RFC 3339.
+    /// When the run began, in RFC 3339.
     pub began: String,
-    /// What the user calls the run that the shards belong to.
+    /// The `--run-id`: the user's name for the run that the shards belong to.
     pub run_id: Option<String>,
-    /// `run`, `prove` or `certify`.
+    /// The subcommand: `run`, `prove` or `certify`.
     pub command: String,
+    /// Where the features came from, in words such as `the bundled suite`.
     pub origin: String,
+    /// Whether the features are those embedded in the binary.
     pub is_bundled: bool,
-    /// The subject's own account of itself.
+    /// The `implementation` that the subject file states. It is `None` for the built-in components.
     pub implementation: Option<String>,
     /// The digest of the subject's files and programs, by which `merge` compares shards.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub subject_digest: Option<String>,
-    /// The options that bear on verdicts.
+    /// The command-line options that can affect verdicts.
     pub options: Vec<String>,
     pub shard: Shard,
-    /// Those of the other shards too.
-    pub scenarios: Vec<Planned>,
+    /// All the run's scenarios, including those of the other shards.
+    pub scenarios: Vec<PlannedScenario>,
     /// The earlier failures that this `--rerun-failed` leaves out, and that the next one must run.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub still_failing: Vec<Planned>,
+    pub still_failing: Vec<PlannedScenario>,
 }
 
+/// One scenario in a [`Plan`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Planned {
+pub struct PlannedScenario {
     pub feature: String,
     pub scenario: String,
-    /// The scenario's, and what tells this run of it from another.
+    /// The scenario's name, with any suffix that tells its runs apart, such as `[run 2]`.
     pub name: String,
     pub file: String,
     pub line: usize,
     pub tags: Vec<String>,
     pub steps: Vec<StepText>,
+    /// The number of the shard that runs the scenario, counted from 1.
     pub shard: usize,
 }
 
+/// A step as its feature file has it, with credentials hidden.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct StepText {
-    /// With its keyword.
+    /// The step's text, including its keyword.
     pub text: String,
     pub line: usize,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -80,44 +87,47 @@ pub struct StepText {
     pub doc_string: Option<String>,
 }
 
+/// The result of running a scenario once. `certify` may run a failed scenario a second time.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Attempt {
     pub verdict: VerdictKind,
-    /// Why, in one line …
+    /// The reason for the verdict, in one line.
     pub headline: String,
-    /// … and at length.
+    /// The reason for the verdict, in full.
     pub details: String,
-    /// For a failure, the identity of the check that failed.
+    /// The stable identity of the check that failed, if the attempt is a failure.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub check: Option<String>,
-    /// The index of the step at which it went wrong.
+    /// The index of the step at which the attempt went wrong.
     pub step: Option<usize>,
     pub wall_seconds: f64,
     pub scenario_seconds: Option<f64>,
-    /// `None` on the stepped clock.
+    /// The scenario seconds in one wall second, or `None` on the stepped clock.
     pub time_scale: Option<u32>,
+    /// The cluster's version of Kubernetes, if it is known.
     pub kubernetes: Option<String>,
-    /// Of the steps that began.
+    /// The times of the steps that began.
     pub steps: Vec<StepTime>,
     pub timeline: Timeline,
-    /// The name of its folder under [`Self::evidence_parent`].
+    /// The name of the attempt's evidence folder under [`Self::evidence_parent`].
     pub folder: Option<String>,
     /// The CRC-32 of each file that was written to that folder, by name.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub files: BTreeMap<String, u32>,
-    /// The command that runs it again.
+    /// The shell command that runs the scenario again.
     pub repeat: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct StepTime {
-    /// In scenario seconds.
+    /// When the step began, in scenario seconds.
     pub at: f64,
     pub wall_seconds: f64,
 }
 
+/// The last line of a results file, which is written when the run ends.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct End {
@@ -129,7 +139,7 @@ pub struct End {
 /// A scenario with its verdict.
 #[derive(Clone, Copy)]
 pub struct Case<'a> {
-    pub planned: &'a Planned,
+    pub planned: &'a PlannedScenario,
     pub last: &'a Attempt,
     pub earlier: &'a [Attempt],
 }
@@ -138,7 +148,7 @@ pub struct Case<'a> {
 pub enum StepStatus {
     Passed,
     Failed,
-    /// It did not begin, or did not end.
+    /// The step did not begin, or did not end.
     Skipped,
 }
 
@@ -149,7 +159,7 @@ impl Results {
         Self { attempts: vec![Vec::new(); plan.scenarios.len()], plan, end: None }
     }
 
-    /// Those of this shard.
+    /// This shard's scenarios, each with its attempts.
     pub fn cases(&self) -> impl Iterator<Item = Case<'_>> {
         let all = self.plan.scenarios.iter().zip(&self.attempts);
         all.filter(|(planned, _)| planned.shard == self.plan.shard.index).map(
@@ -175,6 +185,7 @@ impl Results {
         Summary::of(self.cases().map(|case| case.last.verdict))
     }
 
+    /// The errors that happened outside any scenario.
     pub fn troubles(&self) -> &[String] {
         self.end.as_ref().map_or(&[], |end| &end.troubles)
     }
@@ -193,8 +204,8 @@ impl Attempt {
         matches!(self.verdict, VerdictKind::Passed | VerdictKind::Inconclusive)
     }
 
-    /// This attempt, judged together with the earlier ones. A pass does not take a failure back,
-    /// because a subject that fails only now and then would certify.
+    /// This attempt, judged together with the earlier ones. A pass after a failure is inconclusive,
+    /// because otherwise a subject that fails only now and then would certify.
     pub fn after(self, earlier: &[Self]) -> Self {
         let failure = earlier.iter().find(|attempt| attempt.verdict == VerdictKind::Failed);
         let Some(failure) = failure.filter(|_| self.verdict == VerdictKind::Passed) else {
@@ -217,7 +228,7 @@ impl Attempt {
 
     pub fn status_of(&self, step: usize) -> StepStatus {
         match self.step {
-            // An absence is blamed while a later step runs.
+            // A step that asserts an absence can fail while a later step runs.
             Some(blamed)
                 if step == blamed
                     && step < self.steps.len()
@@ -233,8 +244,8 @@ impl Attempt {
 }
 
 impl Case<'_> {
-    /// All that there is to say, of earlier attempts too.
-    pub fn account(&self) -> String {
+    /// The last attempt's details and repeat command, followed by the details of earlier attempts.
+    pub fn full_details(&self) -> String {
         let mut parts = vec![self.last.details.trim_end().to_owned()];
         parts.extend(self.last.repeat.iter().map(|command| format!("repeat:   {command}")));
         parts.extend(self.earlier.iter().map(|attempt| {

@@ -1,4 +1,5 @@
-//! What a real cluster would have done in a scenario, and the harness does not simulate.
+//! Finding gaps: what a real cluster would have done in a scenario, and the harness does not
+//! simulate.
 
 use std::sync::Arc;
 
@@ -26,7 +27,8 @@ use crate::{
     time::timeouts::SLOW_POD_STOP,
 };
 
-/// Why the scenario's verdict says nothing of the subject. `failed` is the step that has failed.
+/// Describes a gap that makes the verdict meaningless, if there is one. `failed` is the step that
+/// has failed, or `None` after a pass.
 pub fn find(entries: &[Arc<Entry>], view: &View, failed: Option<&Step>) -> Option<String> {
     let waiting = || view.pods_ever.values().map(Arc::as_ref).filter(|it| it.node_name().is_none());
     // This pod fits no node, so even "the group does not grow" would hold for the wrong reason.
@@ -61,7 +63,7 @@ pub fn find(entries: &[Arc<Entry>], view: &View, failed: Option<&Step>) -> Optio
         .or_else(|| host_without_server(failed, view))
 }
 
-/// A pod that waits for a claim which no step has made.
+/// Describes a pod that waits for a PersistentVolumeClaim which no step has made, if any.
 pub fn missing_claim(view: &View) -> Option<String> {
     let is_missing = |pod: &&Pod| {
         scheduler_says(pod, "persistentvolumeclaim \"") && scheduler_says(pod, "\" not found")
@@ -76,6 +78,7 @@ fn scheduler_says(pod: &Pod, text: &str) -> bool {
     refusal.is_some_and(|message| message.contains(text))
 }
 
+/// The keys of the objects that a step names.
 fn objects(step: &Step) -> impl Iterator<Item = Key> {
     step.facts.iter().filter_map(|fact| match fact {
         Fact::Names(Name::Object(object)) => Some(object.presumed_key()),
@@ -90,6 +93,7 @@ fn asks_for_disk(pod: &Pod) -> bool {
     requests.any(|request| request.0.parse() != Ok(Amount::ZERO))
 }
 
+/// Describes a volume of the pod that a real cluster would have provisioned or bound.
 fn unbound_claim(pod: &Pod, view: &View) -> Option<String> {
     let would_be_bound = |volume: &&Volume| {
         let Some(source) = &volume.persistent_volume_claim else {
@@ -116,6 +120,7 @@ fn unbound_claim(pod: &Pod, view: &View) -> Option<String> {
     ))
 }
 
+/// Describes the pod's wait for another scheduler or for a ResourceClaim, if it has one.
 fn other_scheduling(pod: &Pod) -> Option<String> {
     let (spec, name) = (pod.spec.as_ref()?, pod.name());
     match spec.scheduler_name.as_deref().filter(|it| *it != "default-scheduler") {
@@ -127,6 +132,7 @@ fn other_scheduling(pod: &Pod) -> Option<String> {
     }
 }
 
+/// Describes a deleted pod whose `preStop` hook would have delayed it in a real cluster.
 fn slow_stop(entries: &[Arc<Entry>]) -> Option<String> {
     changes(entries).find_map(|change| {
         let Change::Pod(update) = change else { return None };
@@ -144,6 +150,7 @@ fn slow_stop(entries: &[Arc<Entry>]) -> Option<String> {
     })
 }
 
+/// How long the container's `preStop` hook sleeps, by a `sleep` action or a `sleep` command.
 fn pre_stop_seconds(container: &Container) -> Option<i64> {
     let hook = container.lifecycle.as_ref()?.pre_stop.as_ref()?;
     hook.sleep.as_ref().map(|sleep| sleep.seconds).or_else(|| {
@@ -152,6 +159,7 @@ fn pre_stop_seconds(container: &Container) -> Option<i64> {
     })
 }
 
+/// Describes a step's wait for a Job or a Pod to finish, which simulated pods never do.
 fn awaited_end(Draft { kind, body, purpose }: &Draft) -> Option<String> {
     let status = &body["status"];
     let awaits_end = match kind.as_str() {
@@ -165,6 +173,7 @@ fn awaited_end(Draft { kind, body, purpose }: &Draft) -> Option<String> {
         .then(|| format!("it waits for a {kind} to end, and simulated pods never finish"))
 }
 
+/// Describes a host that the failed step depends on, and whose BMC is not a simulated one.
 fn host_without_server(failed: &Step, view: &View) -> Option<String> {
     let foreign = AddressError::Foreign.to_string();
     let is_awaited = |key: &Key| {

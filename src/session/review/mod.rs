@@ -1,7 +1,7 @@
 //! Deciding, once the steps are over, whether their verdict is really about the subject.
 //!
-//! A pass may rest on a misspelt name. A failure may come from one, or from something that the
-//! harness does not simulate.
+//! A pass may rest on a slip, which is a mistake in the scenario such as a misspelt name. A failure
+//! may come from a slip, or from a gap, which is something that the harness does not simulate.
 
 mod gaps;
 mod names;
@@ -21,14 +21,15 @@ use crate::{
     world::World,
 };
 
+/// The reason of the event that a workload's controller records when it is refused a pod.
 const FAILED_CREATE: &str = "FailedCreate";
 
 /// Corrects the verdict, if the record shows that it is not about the subject.
 pub fn review(scenario: &Scenario, world: &mut World, mut outcome: Outcome) -> Outcome {
-    let has_vendor = world.testbed.components.subject.has_programs();
+    let has_programs = world.testbed.components.subject.has_programs();
     let (has_begun, entries) =
         (!world.driver.progress.starts.is_empty(), world.driver.entries().to_vec());
-    let run = Run { scenario, entries: &entries, view: world.view(), has_vendor };
+    let run = FinishedRun { scenario, entries: &entries, view: world.view(), has_programs };
     let other = match (&mut outcome.verdict, outcome.step) {
         (Verdict::Passed, _) => run.instead_of_pass(),
         (Verdict::Failed(failure), Some(step)) if has_begun => {
@@ -46,26 +47,27 @@ pub fn review(scenario: &Scenario, world: &mut World, mut outcome: Outcome) -> O
 }
 
 /// A scenario that has ended.
-struct Run<'a> {
+struct FinishedRun<'a> {
     scenario: &'a Scenario,
     entries: &'a [Arc<Entry>],
     view: &'a View,
-    has_vendor: bool,
+    /// Whether the subject has programs of its own.
+    has_programs: bool,
 }
 
-/// The true verdict, and the step that it is about.
+/// The step to blame and the verdict that replaces the steps' own. `None` if theirs stands.
 type Correction = Option<(Option<usize>, Verdict)>;
 
 fn invalid((step, why): (usize, String)) -> (Option<usize>, Verdict) {
     (Some(step), Verdict::Invalid(why))
 }
 
-impl Run<'_> {
+impl FinishedRun<'_> {
     fn instead_of_pass(&self) -> Correction {
         let Self { scenario, entries, view, .. } = *self;
         let misspelt = || {
             scenario.steps.iter().enumerate().find_map(|(step, placed)| {
-                Some((step, names::behind_pass(&placed.step.facts, scenario, entries)?))
+                Some((step, names::slip_behind_pass(&placed.step.facts, scenario, entries)?))
             })
         };
         let gap = || Some((None, Verdict::Skipped(gaps::find(entries, view, None)?)));
@@ -73,18 +75,24 @@ impl Run<'_> {
     }
 
     fn instead_of_failure(&self, failure: &Failure, step: usize) -> Correction {
-        let Self { scenario, entries, view, has_vendor } = *self;
+        let Self { scenario, entries, view, has_programs } = *self;
         let (failed, is_set_up) =
             (&scenario.steps.get(step)?.step, failure.kind() == FailureKind::SetUp);
         let misspelt = || {
             Some((
                 step,
-                names::behind_failure(&failed.facts, scenario, entries, is_set_up, has_vendor)?,
+                names::slip_behind_failure(
+                    &failed.facts,
+                    scenario,
+                    entries,
+                    is_set_up,
+                    has_programs,
+                )?,
             ))
         };
         let gap = || Some((None, Verdict::Skipped(gaps::find(entries, view, Some(failed))?)));
         let misspelt = || misspelt().or_else(|| Some((step, gaps::missing_claim(view)?)));
-        // With nothing under test at work, only the scenario can have left a step short.
+        // If no part of the subject has started yet, a failed set-up is the scenario's own mistake.
         let unmet = || {
             (is_set_up && !has_had_a_subject(scenario, step, view)).then(|| {
                 invalid((step, format!("{}; check the steps above this one", failure.seen)))
@@ -98,13 +106,14 @@ impl Run<'_> {
     }
 }
 
+/// Whether any part of the subject was started up to and including the step `last`.
 fn has_had_a_subject(scenario: &Scenario, last: usize, view: &View) -> bool {
     let mut steps = scenario.steps.iter().take(last + 1);
     view.autoscaler_has_run || steps.any(|placed| !placed.step.needs.roles().is_empty())
 }
 
-/// A workload whose pods the API server refuses has none pending, so "the group does not grow"
-/// would hold whatever the autoscaler is like.
+/// Finds a step whose workload was refused all pods, and says why. Such a workload has no pending
+/// pods, so "the group does not grow" would hold for any autoscaler.
 fn refused_pods(
     scenario: &Scenario,
     entries: &[Arc<Entry>],
@@ -144,12 +153,16 @@ fn refusal<'a>(
     let why = changes(entries).take_while(|_| is_workload).find_map(|change| match change {
         Change::Event(event) if event.reason.as_deref() == Some(FAILED_CREATE) => {
             let about = &event.involved_object;
-            let is_it = about.kind.as_ref() == Some(kind) && about.name.as_ref() == Some(&key.name);
+            let is_it = about.kind.as_ref() == Some(kind)
+                && about.namespace.as_ref() == Some(&key.namespace)
+                && about.name.as_ref() == Some(&key.name);
             event.message.as_ref().filter(|_| is_it)
         }
         _ => None,
     });
-    why.filter(|_| !pods.any(|pod| pod.owner_named(kind) == Some(&key.name)))
+    why.filter(|_| {
+        !pods.any(|pod| pod.ns() == key.namespace && pod.owner_named(kind) == Some(&key.name))
+    })
 }
 
 fn changes(entries: &[Arc<Entry>]) -> impl Iterator<Item = &Change> {

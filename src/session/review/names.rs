@@ -31,14 +31,16 @@ use crate::{
     time::duration,
 };
 
-/// A shorter key is part of a longer one by chance.
+/// The shortest key that counts as a part of a longer one. A shorter key may match by chance.
 const SHORTEST_PART: usize = 6;
 
-/// Why a step that held with a name absent would have held whatever happened.
-pub fn behind_pass(facts: &[Fact], scenario: &Scenario, entries: &Entries) -> Option<String> {
+/// Describes a misspelt name in a step that expects something to be absent, if there is one. Such a
+/// step would have passed whatever happened.
+pub fn slip_behind_pass(facts: &[Fact], scenario: &Scenario, entries: &Entries) -> Option<String> {
     facts.iter().find_map(|fact| match fact {
         Fact::Denies(Name::Object(object)) => {
-            // A scenario that names both of two namesakes, with their namespaces, knows of both.
+            // A scenario that names two objects of one name with their namespaces has not confused
+            // them.
             let is_told_apart = |twin: &Key| {
                 object.namespace.is_some() && scenario.facts().any(|(_, fact)| names(fact, twin))
             };
@@ -49,20 +51,21 @@ pub fn behind_pass(facts: &[Fact], scenario: &Scenario, entries: &Entries) -> Op
     })
 }
 
-/// Why a step has failed by the scenario's fault. A vendor's program may be meant to make any object.
-pub fn behind_failure(
+/// Describes a wrong name that explains a step's failure, if there is one. With `has_programs`, an
+/// object that no step made is no mistake, since the subject may be meant to make it.
+pub fn slip_behind_failure(
     facts: &[Fact],
     scenario: &Scenario,
     entries: &Entries,
     is_set_up: bool,
-    has_vendor: bool,
+    has_programs: bool,
 ) -> Option<String> {
-    // A profile's names are the specification, so there a near miss is the subject's.
+    // A profile's names are the specification, so there a near miss is the subject's mistake.
     let is_of_profile = scenario.tagged("profile").next().is_some();
     facts.iter().find_map(|fact| match fact {
         Fact::Names(Name::Group(name)) if is_set_up => {
             let groups = groups(entries);
-            let cure = near_miss(name, &groups).map_or("make it first".into(), |it| write(it));
+            let cure = near_miss(name, &groups).map_or("make it first".into(), |it| suggest(it));
             (!groups.contains(name.as_str()))
                 .then(|| format!("the scenario has made no node group \"{name}\"; {cure}"))
         }
@@ -77,7 +80,7 @@ pub fn behind_failure(
                         .any(|it| it == (kind.clone(), key.clone()))
             };
             object_slip(object, entries, |_| object.namespace.is_some()).or_else(|| {
-                (is_unmade() && !has_vendor)
+                (is_unmade() && !has_programs)
                     .then(|| format!("the scenario has made no {kind} \"{key}\"; make it first"))
             })
         }
@@ -86,7 +89,8 @@ pub fn behind_failure(
     })
 }
 
-/// A name that upstream uses is spelt right, so a subject that spells it otherwise is at fault.
+/// Whether upstream uses this name. If so it is spelt right, and a subject that differs is at
+/// fault.
 fn is_upstreams(name: &Name) -> bool {
     let is_annotation = |key: &String| upstream_annotations().any(|known| known == key);
     match name {
@@ -101,10 +105,11 @@ fn is_upstreams(name: &Name) -> bool {
     }
 }
 
-fn write(name: &str) -> String {
+fn suggest(name: &str) -> String {
     format!("write \"{name}\"")
 }
 
+/// Describes the mistake, if `name` never appears in the record but a similar name does.
 fn slip(name: &Name, entries: &Entries) -> Option<String> {
     let (what, written, meant) = match name {
         Name::Group(_) | Name::Object(_) => return None,
@@ -162,7 +167,8 @@ fn slip(name: &Name, entries: &Entries) -> Option<String> {
     ))
 }
 
-/// A key is often written without its prefix, and one of upstream's names only in part.
+/// The key among `known` that `key` was probably meant to be. A key is often written without its
+/// prefix, and one of upstream's names only in part.
 fn key_meant(
     key: &str,
     known: BTreeSet<&str>,
@@ -180,6 +186,7 @@ fn key_meant(
     meant.filter(|_| !known.contains(key)).map(|meant| (*meant).to_owned())
 }
 
+/// The autoscaler's argument that `argument` was probably meant to be, unless it matches one.
 fn argument_meant(argument: &str, entries: &Entries) -> Option<String> {
     let (flag, value) = argument.split_once('=').map_or((argument, None), |(a, b)| (a, Some(b)));
     let lists = changes(entries).filter_map(|change| match change {
@@ -209,7 +216,7 @@ fn argument_meant(argument: &str, entries: &Entries) -> Option<String> {
     meant
 }
 
-/// The first key on the path that no document has had, and the key beside it that it nearly is.
+/// The first key on `path` that no document has had, and the key that was probably meant.
 fn field_meant<'a>(
     path: &'a [String],
     documents: &[Value],
@@ -226,7 +233,7 @@ fn field_meant<'a>(
         if let Some(meant) = key_meant(key, keys, upstream_annotations()) {
             return Some((key, meant));
         }
-        // A path written with dots is one key to YAML, and a key at the top may belong further down.
+        // A path written with dots is one key to YAML, and a top-level key may belong further down.
         let is_absent = !maps.iter().any(|map| map.contains_key(key));
         let first = key.split_once('.').map(|(first, _)| first);
         if let Some(first) =
@@ -246,8 +253,9 @@ fn field_meant<'a>(
     None
 }
 
+/// Every version of `document` in the record, as JSON.
 fn documents(document: &Document, entries: &Entries) -> Vec<Value> {
-    // The lint has checked these kinds' fields, but for the keys of their labels and annotations.
+    // The lint has checked these kinds' fields, except the keys of labels and annotations.
     let keys = |object: &kube::api::ObjectMeta| json!({"metadata": {"labels": object.labels, "annotations": object.annotations}});
     let read = |change: &Change| match (document, change) {
         (Document::OfKind(wanted), Change::Object { kind, update })
@@ -273,7 +281,8 @@ fn documents(document: &Document, entries: &Entries) -> Vec<Value> {
     changes(entries).filter_map(read).collect()
 }
 
-/// An object of the same kind whose name or namespace is what the step probably means.
+/// Describes the mistake, if the object never existed but one of its kind has a similar name, or
+/// the same name in another namespace.
 fn object_slip(
     object: &ObjectRef,
     entries: &Entries,
@@ -297,14 +306,16 @@ fn object_slip(
     let written = if meant.namespace.is_empty() { wanted.name } else { wanted.to_string() };
     Some(format!(
         "there has never been a {kind} \"{written}\" in this scenario; {}",
-        write(&meant.to_string())
+        suggest(&meant.to_string())
     ))
 }
 
+/// Whether the fact refers to the object with this key.
 fn names(fact: &Fact, key: &Key) -> bool {
     matches!(fact, Fact::Makes(it) | Fact::Awaits(it) | Fact::Names(Name::Object(it)) if it.presumed_key() == *key)
 }
 
+/// The kind and the key of the object that a change is about.
 fn object_of(change: &Change) -> Option<(String, Key)> {
     let (kind, key) = match change {
         Change::Deployment(update) => ("Deployment", update.object.key()),
@@ -346,6 +357,7 @@ fn machines(entries: &Entries) -> impl Iterator<Item = &crate::k8s::crds::machin
     })
 }
 
+/// The autoscaler's log lines.
 fn log(entries: &Entries) -> impl Iterator<Item = &LogLine> {
     changes(entries).filter_map(|change| match change {
         Change::Log(line) if line.component.role == Role::Autoscaler => Some(line),

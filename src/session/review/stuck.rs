@@ -11,7 +11,7 @@ use crate::{
 
 const MOST_LINES: usize = 8;
 
-/// Has one line for each reason, which names the first object that it holds for.
+/// Returns one line for each reason for waiting, which names the first object with that reason.
 pub fn explain(view: &View) -> Vec<String> {
     let pending = view.pods().filter(|pod| pod.is_active() && pod.phase() == "Pending");
     let pods = pending.map(|pod| ("pod", pod.name(), format!("Pending: {}", why_pending(pod))));

@@ -6,15 +6,16 @@ use regex::Regex;
 
 use crate::input::spelling::nearly_contains;
 
-/// The signs that a text was meant as a regular expression.
-const REGEX_SIGNS: [&str; 10] = [".*", ".+", "]+", "]*", "\\d", "\\w", "\\s", "|", "^", "$"];
+/// Fragments which suggest that a text was meant as a regular expression.
+const REGEX_MARKERS: [&str; 10] = [".*", ".+", "]+", "]*", "\\d", "\\w", "\\s", "|", "^", "$"];
 
 /// Why no line contains `text`, if one nearly does.
 pub fn text_slip(text: &str, lines: &BTreeSet<&str>) -> Option<String> {
     if lines.iter().any(|line| line.contains(text)) {
         return None;
     }
-    let as_regex = REGEX_SIGNS.iter().any(|sign| text.contains(sign)).then(|| text.to_owned());
+    let as_regex =
+        REGEX_MARKERS.iter().any(|marker| text.contains(marker)).then(|| text.to_owned());
     let as_glob = text.contains('*').then(|| regex::escape(text).replace("\\*", ".*"));
     let readings = compiled(as_regex.into_iter().chain(as_glob));
     let is_near =
@@ -49,7 +50,7 @@ pub fn pattern_slip(pattern: &str, lines: &BTreeSet<&str>) -> Option<String> {
     })
 }
 
-/// An expression that matches the empty text would match any line.
+/// Compiles the valid patterns, except those that match the empty text and so any line.
 fn compiled(patterns: impl IntoIterator<Item = String>) -> Vec<Regex> {
     let regexes = patterns.into_iter().filter_map(|pattern| Regex::new(&pattern).ok());
     regexes.filter(|regex| !regex.is_match("")).collect()

@@ -10,6 +10,7 @@ use url::{Host, Url};
 
 const IPMI_PORT: u16 = 623;
 
+/// The protocol of a BMC, which the scheme of its address selects.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Protocol {
     #[default]
@@ -19,12 +20,13 @@ pub enum Protocol {
     Ipmi,
 }
 
+/// A parsed `spec.bmc.address` of a BareMetalHost.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Address {
     pub protocol: Protocol,
     pub has_tls: bool,
     pub socket: SocketAddr,
-    /// Of the system, for Redfish.
+    /// The URL path of the Redfish ComputerSystem. IPMI does not use it.
     pub path: String,
 }
 
@@ -41,7 +43,8 @@ pub enum AddressError {
 impl FromStr for Address {
     type Err = AddressError;
 
-    /// Refuses any host but loopback: a manifest copied from a real cluster names real servers.
+    /// Parses an address, and refuses any host but loopback, because a manifest copied from a real
+    /// cluster names real servers.
     fn from_str(text: &str) -> Result<Self, AddressError> {
         let default_scheme = if text.contains("://") { "" } else { "ipmi://" };
         let url = Url::parse(&format!("{default_scheme}{text}"))?;

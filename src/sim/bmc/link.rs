@@ -1,5 +1,5 @@
-//! The cable to one BMC. It gives each host an address of its own on any backend, with TLS or on
-//! IPv6, and it can be cut.
+//! A proxy that stands for the network link to one BMC. It gives each host an address of its own on
+//! any backend, with TLS or on IPv6, and a scenario can cut it.
 
 use std::{
     collections::VecDeque,
@@ -15,67 +15,75 @@ use socket2::{Domain, Socket, Type};
 use tokio::net::{TcpListener, TcpStream, UdpSocket};
 use tokio_rustls::TlsAcceptor;
 
-/// Each IPMI session comes from a port of its own, and UDP never says that one is over.
-const MOST_PEERS: usize = 4;
+/// How many UDP clients a link remembers. A limit is needed because each IPMI session comes from a
+/// port of its own, and UDP never says that a session is over.
+const MAX_PEERS: usize = 4;
 const LARGEST_DATAGRAM: usize = 2048;
 
+/// The kind of traffic that a link forwards.
 #[derive(Clone)]
-pub enum Carriage {
+pub enum Transport {
     /// TLS towards the client, and plain TCP towards the BMC.
     Tls(Arc<ServerConfig>),
     Udp,
 }
 
+/// A reserved port, from which traffic can be forwarded to one BMC.
 pub struct Link {
+    /// The address that clients connect to.
     pub address: SocketAddr,
+    /// The address of the BMC itself.
     target: SocketAddr,
-    carriage: Carriage,
-    /// Keeps the port while the link is cut, and has the kernel refuse all who come.
+    transport: Transport,
+    /// A socket that keeps the port while the link is cut, and makes the kernel refuse clients.
     _reservation: Socket,
 }
 
 impl Link {
-    pub fn reserve(ip: IpAddr, target: SocketAddr, carriage: Carriage) -> io::Result<Self> {
+    /// Reserves a port on `ip`. The link is down until [`Self::forward`] is called.
+    pub fn reserve(ip: IpAddr, target: SocketAddr, transport: Transport) -> io::Result<Self> {
         let any_port = SocketAddr::new(ip, 0);
-        let reservation = carriage.socket(any_port)?;
-        // Bound first, or the kernel might hand out a port that another link shares in this way.
+        let reservation = transport.socket(any_port)?;
+        // Bind before setting SO_REUSEADDR, or the kernel might hand out a port that another link
+        // has reserved with that option.
         reservation.bind(&any_port.into())?;
         reservation.set_reuse_address(true)?;
         let own = reservation.local_addr()?;
-        if let Carriage::Udp = carriage {
+        if let Transport::Udp = transport {
             reservation.connect(&own)?;
         }
         let address = own.as_socket().ok_or(io::ErrorKind::AddrNotAvailable)?;
-        Ok(Self { address, target, carriage, _reservation: reservation })
+        Ok(Self { address, target, transport, _reservation: reservation })
     }
 
-    /// The link is up from this call until the future is dropped. That ends if the BMC is gone.
-    pub fn carry(&self) -> io::Result<impl Future<Output = io::Result<Infallible>> + use<>> {
-        let (socket, target) = (self.carriage.socket(self.address)?, self.target);
+    /// Brings the link up, from this call until the returned future is dropped. The future ends
+    /// with an error if the BMC is gone.
+    pub fn forward(&self) -> io::Result<impl Future<Output = io::Result<Infallible>> + use<>> {
+        let (socket, target) = (self.transport.socket(self.address)?, self.target);
         socket.set_reuse_address(true)?;
         socket.set_nonblocking(true)?;
         socket.bind(&self.address.into())?;
-        Ok(match &self.carriage {
-            Carriage::Tls(tls) => {
+        Ok(match &self.transport {
+            Transport::Tls(tls) => {
                 socket.listen(128)?;
                 let listener = TcpListener::from_std(socket.into())?;
-                carry_streams(listener, tls.clone().into(), target).left_future()
+                forward_streams(listener, tls.clone().into(), target).left_future()
             }
-            Carriage::Udp => {
-                carry_datagrams(UdpSocket::from_std(socket.into())?, target).right_future()
+            Transport::Udp => {
+                forward_datagrams(UdpSocket::from_std(socket.into())?, target).right_future()
             }
         })
     }
 }
 
-impl Carriage {
+impl Transport {
     fn socket(&self, address: SocketAddr) -> io::Result<Socket> {
         let kind = if let Self::Udp = self { Type::DGRAM } else { Type::STREAM };
         Socket::new(Domain::for_address(address), kind, None)
     }
 }
 
-async fn carry_streams(
+async fn forward_streams(
     listener: TcpListener,
     tls: TlsAcceptor,
     target: SocketAddr,
@@ -97,7 +105,7 @@ async fn carry_streams(
     }
 }
 
-async fn carry_datagrams(socket: UdpSocket, target: SocketAddr) -> io::Result<Infallible> {
+async fn forward_datagrams(socket: UdpSocket, target: SocketAddr) -> io::Result<Infallible> {
     let mut peers = VecDeque::<(SocketAddr, UdpSocket)>::new();
     let mut request = [0; LARGEST_DATAGRAM];
     loop {
@@ -117,10 +125,11 @@ async fn carry_datagrams(socket: UdpSocket, target: SocketAddr) -> io::Result<In
         onward.connect(target).await?;
         onward.send(&request[..length]).await?;
         peers.push_front((peer, onward));
-        peers.truncate(MOST_PEERS);
+        peers.truncate(MAX_PEERS);
     }
 }
 
+/// Waits for the BMC's next reply to any peer, and returns it with that peer's address.
 async fn next_reply(
     peers: &VecDeque<(SocketAddr, UdpSocket)>,
 ) -> io::Result<(Vec<u8>, SocketAddr)> {

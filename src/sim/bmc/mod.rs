@@ -19,7 +19,7 @@ pub use self::{
     address::{Address, AddressError, Protocol},
     client::{BmcError, Client, Connector},
     emulator::{Emulator, EmulatorError},
-    rack::{Rack, Wiring},
+    rack::{BmcConnection, Rack},
 };
 
 /// What serves the hosts' BMCs.
@@ -34,10 +34,11 @@ pub enum Backend {
     Vbmc,
 }
 
+/// Which BMC backend a run uses, and where that backend runs.
 #[derive(Clone, Debug, Default)]
 pub struct BmcConfig {
     pub backend: Backend,
-    /// The image to run the emulator from. Without one it is a program on `PATH`.
+    /// The image to run the emulator from. Without one, the emulator is a program on `PATH`.
     pub image: Option<String>,
 }
 
@@ -66,6 +67,7 @@ impl BmcConfig {
     }
 }
 
+/// The credentials of a BMC.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Login {
     pub username: String,
@@ -73,13 +75,13 @@ pub struct Login {
 }
 
 impl Login {
-    /// IPMI takes 16 characters.
+    /// Makes credentials with a random password of 16 characters, a length that IPMI accepts.
     pub fn random() -> Self {
         Self { username: "admin".to_owned(), password: hex::encode(rand::random::<[u8; 8]>()) }
     }
 }
 
-/// Each server's id for Redfish, by its place in the rack.
+/// The URL path of the Redfish ComputerSystem for the server in this slot of the rack.
 fn system_path(slot: u32) -> String {
     format!("/redfish/v1/Systems/{}", system_id(slot))
 }

@@ -14,45 +14,50 @@ use tokio_util::sync::CancellationToken;
 use super::{
     Address, Emulator, Login, Protocol,
     emulator::Services,
-    link::{Carriage, Link},
+    link::{Link, Transport},
     simulated::Simulated,
     system_path,
 };
 use crate::sim::{Context, SimulatorError};
 
-/// Our own BMC fetches nothing.
-const NOWHERE: &str = "http://images.invalid/agent.iso";
+/// The virtual media URL for the built-in BMC, which never downloads the image.
+const PLACEHOLDER_IMAGE: &str = "http://images.invalid/agent.iso";
 
 /// How a host's BMC is reached.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Wiring {
+pub struct BmcConnection {
     pub protocol: Protocol,
     pub is_ipv6: bool,
 }
 
+/// The simulated servers of one scenario, with the links to their BMCs.
 #[derive(Clone)]
 pub struct Rack {
+    /// The credentials that all the rack's BMCs accept.
     pub login: Login,
-    /// What a virtual CD drive is given, as the BMC can reach it.
+    /// The URL of the image to insert in a virtual CD drive, as the BMC can reach it.
     pub agent_image: String,
     context: Context,
     source: Source,
-    /// By the host's name.
+    /// The link to each BMC, keyed by host name.
     cables: Arc<Mutex<HashMap<String, Cable>>>,
-    /// Held by whoever is talking to a BMC, so that no link is cut in mid-sentence.
+    /// A lock that is held while talking to BMCs, so that no link is cut during a request.
     pub in_use: Arc<tokio::sync::Mutex<()>>,
 }
 
+/// The backend that serves the rack's BMCs.
 #[derive(Clone)]
 enum Source {
     Simulated(Simulated),
     Emulator(Services),
 }
 
+/// One host's link, with the BMC address that the host was given.
 struct Cable {
     link: Link,
     address: Address,
-    /// Cuts it, and tells when that is done.
+    /// A token that cuts the link, and a receiver that resolves once it is cut. `None` while the
+    /// link is down.
     live: Option<(CancellationToken, oneshot::Receiver<()>)>,
 }
 
@@ -68,7 +73,7 @@ impl Rack {
                 let login = Login::random();
                 let (simulated, service) = Simulated::start(&login).await?;
                 context.spawn("BMC", service);
-                (login, NOWHERE.to_owned(), Source::Simulated(simulated))
+                (login, PLACEHOLDER_IMAGE.to_owned(), Source::Simulated(simulated))
             }
         };
         Ok(Self {
@@ -81,29 +86,34 @@ impl Rack {
         })
     }
 
-    /// Returns the server's slot, and its BMC's address in the protocol that it really speaks.
-    pub async fn add(&self, host: &str, wiring: Wiring) -> Result<(u32, Address), SimulatorError> {
+    /// Adds a server. Returns its slot, and its BMC's address in the protocol that it really
+    /// speaks.
+    pub async fn add(
+        &self,
+        host: &str,
+        connection: BmcConnection,
+    ) -> Result<(u32, Address), SimulatorError> {
         let slot = self.cables.lock().len() as u32;
         let (protocol, target) = match &self.source {
-            Source::Emulator(services) => services.of(slot, wiring.protocol)?,
-            Source::Simulated(bmc) if wiring.protocol == Protocol::Ipmi => {
+            Source::Emulator(services) => services.of(slot, connection.protocol)?,
+            Source::Simulated(bmc) if connection.protocol == Protocol::Ipmi => {
                 let (target, service) = bmc.add_ipmi_system().await?;
                 self.context.spawn("BMC", service);
-                (wiring.protocol, target)
+                (connection.protocol, target)
             }
-            Source::Simulated(bmc) => (wiring.protocol, bmc.add_redfish_system(slot)),
+            Source::Simulated(bmc) => (connection.protocol, bmc.add_redfish_system(slot)),
         };
         let has_tls = protocol != Protocol::Ipmi;
-        let carriage = if has_tls {
-            Carriage::Tls(self.context.credentials.tls.clone())
+        let transport = if has_tls {
+            Transport::Tls(self.context.credentials.tls.clone())
         } else {
-            Carriage::Udp
+            Transport::Udp
         };
-        let link = if wiring.is_ipv6 {
-            Link::reserve(Ipv6Addr::LOCALHOST.into(), target, carriage)
+        let link = if connection.is_ipv6 {
+            Link::reserve(Ipv6Addr::LOCALHOST.into(), target, transport)
                 .map_err(SimulatorError::NoIpv6)?
         } else {
-            Link::reserve(IpAddr::from(Ipv4Addr::LOCALHOST), target, carriage)?
+            Link::reserve(IpAddr::from(Ipv4Addr::LOCALHOST), target, transport)?
         };
         let address = Address { protocol, has_tls, socket: link.address, path: system_path(slot) };
         self.cables
@@ -117,11 +127,12 @@ impl Rack {
         self.cables.lock().contains_key(host)
     }
 
+    /// Whether `socket` belongs to one of the rack's links, be it up or down.
     pub fn serves(&self, socket: SocketAddr) -> bool {
         self.cables.lock().values().any(|cable| cable.address.socket == socket)
     }
 
-    /// Whether it is the address that a host was given, and its link is whole.
+    /// Whether `address` is exactly the one that some host was given, and that host's link is up.
     pub fn must_answer(&self, address: &str) -> bool {
         self.cables
             .lock()
@@ -129,15 +140,16 @@ impl Rack {
             .any(|cable| cable.live.is_some() && cable.address.to_string() == address)
     }
 
+    /// Brings the host's link up, if it is down.
     pub fn connect(&self, host: &str) -> io::Result<()> {
         let mut cables = self.cables.lock();
         let Some(cable) = cables.get_mut(host).filter(|cable| cable.live.is_none()) else {
             return Ok(());
         };
         let (cut, (ended, end)) = (CancellationToken::new(), oneshot::channel());
-        let carried = cut.clone().run_until_cancelled_owned(cable.link.carry()?);
+        let forwarding = cut.clone().run_until_cancelled_owned(cable.link.forward()?);
         self.context.spawn("BMC", async move {
-            let result = carried.await.transpose();
+            let result = forwarding.await.transpose();
             drop(ended);
             result
         });
@@ -145,9 +157,9 @@ impl Rack {
         Ok(())
     }
 
-    /// Returns when no request gets through any more.
+    /// Cuts the host's link, and waits until no request can get through.
     pub async fn disconnect(&self, host: &str) {
-        let _silence = self.in_use.lock().await;
+        let _in_use = self.in_use.lock().await;
         let live = self.cables.lock().get_mut(host).and_then(|cable| cable.live.take());
         if let Some((cut, end)) = live {
             cut.cancel();

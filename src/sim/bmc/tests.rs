@@ -6,7 +6,7 @@ use reqwest::Method;
 use serde_json::Value;
 
 use super::{
-    link::{Carriage, Link},
+    link::{Link, Transport},
     simulated::Simulated,
     *,
 };
@@ -19,17 +19,17 @@ async fn service(login: &Login) -> Simulated {
 }
 
 async fn wire(bmc: &Simulated, slot: u32, protocol: Protocol, ip: IpAddr) -> (Link, Address) {
-    let (target, carriage) = if protocol == Protocol::Ipmi {
+    let (target, transport) = if protocol == Protocol::Ipmi {
         let (target, serving) = bmc.add_ipmi_system().await.unwrap();
         tokio::spawn(serving);
-        (target, Carriage::Udp)
+        (target, Transport::Udp)
     } else {
         (
             bmc.add_redfish_system(slot),
-            Carriage::Tls(Credentials::generate([127, 0, 0, 1].into()).unwrap().tls),
+            Transport::Tls(Credentials::generate([127, 0, 0, 1].into()).unwrap().tls),
         )
     };
-    let link = Link::reserve(ip, target, carriage).unwrap();
+    let link = Link::reserve(ip, target, transport).unwrap();
     let has_tls = protocol != Protocol::Ipmi;
     let address = Address { protocol, has_tls, socket: link.address, path: system_path(slot) };
     (link, address.to_string().parse().unwrap())
@@ -46,8 +46,8 @@ async fn each_protocol_switches_and_boots_one_server_on_either_loopback() {
         let bmc = service(&login).await;
         let (first_link, first) = wire(&bmc, 0, protocol, Ipv6Addr::LOCALHOST.into()).await;
         let (second_link, second) = wire(&bmc, 1, protocol, Ipv4Addr::LOCALHOST.into()).await;
-        tokio::spawn(first_link.carry().unwrap());
-        tokio::spawn(second_link.carry().unwrap());
+        tokio::spawn(first_link.forward().unwrap());
+        tokio::spawn(second_link.forward().unwrap());
 
         let client = Connector::new(None).unwrap().connect(&first, &login, false).await.unwrap();
         assert_eq!(client.boot_device().await.unwrap(), BootDevice::Disk);
@@ -67,13 +67,13 @@ async fn wrong_credentials_differ_from_a_cut_link() {
             wire(&service(&login).await, 0, protocol, Ipv4Addr::LOCALHOST.into()).await;
         for _ in 0..2 {
             assert!(matches!(power(&address, &login).await, Err(BmcError::Unreachable(_))));
-            let carrying = tokio::spawn(link.carry().unwrap());
+            let forwarding = tokio::spawn(link.forward().unwrap());
             assert!(power(&address, &login).await.is_ok());
             for wrong in [Login::random(), Login { username: "root".into(), ..login.clone() }] {
                 assert!(matches!(power(&address, &wrong).await, Err(BmcError::Unauthorized)));
             }
-            carrying.abort();
-            _ = carrying.await;
+            forwarding.abort();
+            _ = forwarding.await;
         }
     }
 }
@@ -83,7 +83,7 @@ async fn an_empty_drive_does_not_boot() {
     let login = Login::random();
     let (link, address) =
         wire(&service(&login).await, 0, Protocol::VirtualMedia, Ipv4Addr::LOCALHOST.into()).await;
-    tokio::spawn(link.carry().unwrap());
+    tokio::spawn(link.forward().unwrap());
     let connector = Connector::new(None).unwrap();
     assert!(connector.connect(&address, &login, true).await.unwrap().is_on().await.is_err());
 

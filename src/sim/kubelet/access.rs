@@ -10,16 +10,17 @@ use kube::{Api, Client};
 
 use crate::{sim::Context, sys::error::describe};
 
-/// The status and the text of the answer.
-type Refusal = (StatusCode, String);
+/// The HTTP status and body with which a request is denied.
+type Denial = (StatusCode, String);
 
-/// A program beside the harness has the harness's token, and a pod has that of its service account.
-/// With no `node`, the caller asks for the metrics of all nodes.
-pub async fn to_metrics(
+/// Checks that the caller may read the metrics of `node`, or of all nodes if that is `None`. A
+/// program that runs beside the harness has the harness's token, and a pod has its service
+/// account's.
+pub async fn authorize_metrics(
     Context { kube, credentials, .. }: &Context,
     headers: &HeaderMap,
     node: Option<&str>,
-) -> Result<(), Refusal> {
+) -> Result<(), Denial> {
     let unknown = || (StatusCode::UNAUTHORIZED, "Unauthorized".to_owned());
     let unasked = |error: kube::Error| (StatusCode::INTERNAL_SERVER_ERROR, describe(&error));
     let token = headers

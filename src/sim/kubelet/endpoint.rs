@@ -22,24 +22,27 @@ use crate::{sys::http::Server, wire::prometheus::CONTENT_TYPE};
 
 const CADVISOR: &str = "/metrics/cadvisor";
 
-/// What becomes of a request for usage.
+/// The way in which a kubelet fails requests for its metrics.
 #[derive(Clone, Copy, Debug)]
-pub enum Outage {
+pub enum KubeletOutage {
     /// The connection breaks.
     Unreachable,
+    /// The reply has status 500.
     Errors,
     /// The page breaks off within a number, and something else follows.
     Malformed,
+    /// No reply ever comes.
     Hang,
 }
 
+/// One node's HTTPS server, with its current outage.
 pub struct Endpoint {
     pub server: AbortHandle,
-    outage: Option<Outage>,
+    outage: Option<KubeletOutage>,
 }
 
 impl Kubelets {
-    /// Serves one page of cAdvisor for all nodes, but for those with an outage.
+    /// Serves one cAdvisor page that covers all nodes except those with an outage.
     pub async fn serve_all(&self) -> io::Result<SocketAddr> {
         let endpoints = self.endpoints.clone();
         let page = self.page(None, move |meters, now_ms| {
@@ -50,12 +53,13 @@ impl Kubelets {
         Ok(self.listen(Ipv4Addr::LOCALHOST.into(), Router::new().route(CADVISOR, page)).await?.0)
     }
 
-    pub fn set_outage(&self, node: &str, outage: Option<Outage>) {
+    pub fn set_outage(&self, node: &str, outage: Option<KubeletOutage>) {
         if let Some(endpoint) = self.endpoints.lock().get_mut(node) {
             endpoint.outage = outage;
         }
     }
 
+    /// Starts the node's HTTPS server, and returns its address.
     pub(super) async fn serve(&self, node: &str) -> io::Result<SocketAddr> {
         let page = |write: fn(&Meters, &str, i64) -> String| {
             let name = node.to_owned();
@@ -81,6 +85,8 @@ impl Kubelets {
         Ok((address, self.context.spawn("kubelet", server.serve(routes, Some(tls)))))
     }
 
+    /// Makes the handler of a metrics page that `write` renders. With no `node`, the page is for
+    /// all nodes and no outage breaks it.
     fn page(
         &self,
         node: Option<String>,
@@ -90,29 +96,31 @@ impl Kubelets {
             (self.meters.clone(), self.endpoints.clone(), self.context.clock.clone());
         let context = self.context.clone();
         get(async move |headers: HeaderMap| {
-            if let Err(refusal) = access::to_metrics(&context, &headers, node.as_deref()).await {
-                return refusal.into_response();
+            if let Err(denial) =
+                access::authorize_metrics(&context, &headers, node.as_deref()).await
+            {
+                return denial.into_response();
             }
             let outage = node.and_then(|node| endpoints.lock().get(&node)?.outage);
-            // The time is read under the lock, so that it is never before the meters' own.
+            // The time is read under the lock, so that it is never before the meters' last update.
             let page = write(&meters.lock(), clock.timestamp().as_millisecond());
             answer(page, outage).await
         })
     }
 }
 
-async fn answer(mut page: String, outage: Option<Outage>) -> Response {
+async fn answer(mut page: String, outage: Option<KubeletOutage>) -> Response {
     let body = match outage {
         None => page.into(),
-        Some(Outage::Unreachable) => {
+        Some(KubeletOutage::Unreachable) => {
             Body::from_stream(stream::iter([Err::<String, _>(io::Error::other("outage"))]))
         }
-        Some(Outage::Errors) => return StatusCode::INTERNAL_SERVER_ERROR.into_response(),
-        Some(Outage::Malformed) => {
+        Some(KubeletOutage::Errors) => return StatusCode::INTERNAL_SERVER_ERROR.into_response(),
+        Some(KubeletOutage::Malformed) => {
             page.truncate(page.trim_end().len().saturating_sub(1));
             (page + "\n<html>{").into()
         }
-        Some(Outage::Hang) => std::future::pending().await,
+        Some(KubeletOutage::Hang) => std::future::pending().await,
     };
     ([(header::CONTENT_TYPE, CONTENT_TYPE)], body).into_response()
 }

@@ -1,4 +1,4 @@
-//! The logs of containers. Only the autoscaler's runs anything, so no other has one.
+//! The logs of containers. Only the autoscaler's container runs a program, so the rest have none.
 
 use std::{collections::HashMap, convert::Infallible};
 
@@ -11,6 +11,7 @@ use crate::{
     time::Moment,
 };
 
+/// Returns a container's log, and honours the query parameters `tailLines` and `follow`.
 pub fn of(container: &str, record: &Record, query: &HashMap<String, String>) -> Body {
     if container != AUTOSCALER_PROGRAM {
         return Body::empty();

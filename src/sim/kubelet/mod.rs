@@ -19,27 +19,29 @@ use k8s_openapi::api::core::v1::Pod;
 use parking_lot::Mutex;
 
 pub use self::{
-    endpoint::Outage,
+    endpoint::KubeletOutage,
     nodes::NodeConfig,
     script::{Effect, Load, Rule},
 };
 use super::Context;
 use crate::time::Waker;
 
-/// Really runs the few pods that stand for a program.
+/// A stand-in for the container runtime, which really runs the few pods that stand for a program.
 pub trait Runtime: Send + Sync {
-    /// Told of all running pods, oldest first, whenever they may have changed.
+    /// Receives all running pods, oldest first, whenever they may have changed.
     fn run(&self, pods: &[Arc<Pod>]);
 }
 
+/// A handle to the simulated kubelets of all nodes.
 #[derive(Clone)]
 pub struct Kubelets {
     context: Context,
     script: Arc<Mutex<script::Script>>,
     meters: Arc<Mutex<usage::Meters>>,
-    /// Each node's HTTPS server.
+    /// Each node's HTTPS server, keyed by node name.
     endpoints: Arc<Mutex<HashMap<String, endpoint::Endpoint>>>,
-    /// The reference is weak because the runtime holds the kubelets too.
+    /// The runtime to tell of running pods. The reference is weak because it holds the kubelets
+    /// too.
     runtime: Arc<OnceLock<Weak<dyn Runtime>>>,
     waker: Waker,
 }

@@ -24,8 +24,10 @@ use crate::{
     sim::{Hardware, Launch, SimulatorError},
 };
 
+/// How long a group's first nodes claim to have been ready when they register.
 const EXISTING_NODE_AGE: Duration = Duration::from_secs(3600);
 
+/// The description of a node that is to be registered.
 pub struct NodeConfig<'a> {
     pub name: &'a str,
     pub provider_id: &'a str,
@@ -75,7 +77,7 @@ impl Kubelets {
         Ok(())
     }
 
-    /// The node's machine is gone.
+    /// Stops the node's endpoint and deletes its Node, because its machine is gone.
     pub async fn remove(&self, name: &str) -> Result<(), KubeError> {
         if let Some(endpoint) = self.endpoints.lock().remove(name) {
             endpoint.server.abort();
@@ -87,23 +89,26 @@ impl Kubelets {
         unless_stale(self.context.kube.delete(&Target::of(&node), &params).await)
     }
 
-    /// A real node may have the name of a simulated one that has gone, or that never joined.
+    /// Fetches the Node, unless it belongs to an existing cluster and not to the harness. A real
+    /// node may have the name of a simulated one that has gone, or that never joined.
     async fn own_node(&self, name: &str) -> Result<Option<Node>, KubeError> {
         let kube = &self.context.kube;
         let node = kube.get::<Node>(&Target::new::<Node>("", name)).await?;
         Ok(node.filter(|node| !kube.is_guest || tenancy::is_ours(&node.metadata)))
     }
 
+    /// Sets the node's Ready condition, and adds or removes its not-ready taints.
     pub async fn set_ready(&self, name: &str, ready: bool) -> Result<(), KubeError> {
         let kube = &self.context.kube;
         let Some(node) = self.own_node(name).await?.filter(|node| node.is_ready() != ready) else {
             return Ok(());
         };
-        // The status first: a real cluster's controller would undo taints that it does not bear out.
+        // The status is written first, because a real cluster's node-lifecycle controller would
+        // undo taints that do not match it.
         let status = json!({"conditions": conditions(ready, self.context.clock.timestamp())});
         let patch = json!({"metadata": {"uid": node.metadata.uid}, "status": status});
         unless_stale(kube.merge_subresource("status", &Target::of(&node), patch).await)?;
-        // Taints are one list, which the subject writes too.
+        // The taints are one list, which the subject writes too, so a conflict is retried.
         while let Some(node) = self.own_node(name).await? {
             let mut taints = node.taints().to_vec();
             taints.retain(|taint| taint.key != names::taint::NOT_READY);

@@ -1,11 +1,11 @@
-//! A kubelet's two pages of usage.
+//! A kubelet's two pages of usage metrics, as Prometheus text.
 
 use std::collections::BTreeMap;
 
 use super::usage::{Meters, Reading};
 use crate::{k8s::object::Object, wire::prometheus};
 
-/// The lines of each metric, which the format wants together.
+/// The lines of a page, keyed by metric name, because the format wants a metric's lines together.
 #[derive(Default)]
 struct Page(BTreeMap<String, String>);
 
@@ -17,6 +17,7 @@ impl Page {
         prometheus::write(lines, name, labels, value, at_ms);
     }
 
+    /// Adds the CPU and memory series of one reading. `of` is the prefix of their names.
     fn add_usage(&mut self, of: &str, labels: &[(&str, &str)], reading: Reading) {
         let at_ms = Some(reading.at_ms);
         if let Some(seconds) = reading.cpu_seconds {
@@ -34,14 +35,14 @@ impl Page {
     }
 }
 
-/// `/metrics/resource`, which leaves finished containers out.
+/// Renders `/metrics/resource`, which leaves finished containers out.
 pub fn resource(meters: &Meters, node: &str, now_ms: i64) -> String {
     let mut page = Page::default();
     page.add_usage("node", &[], meters.read_node(node, now_ms));
-    for metered in meters.pods_on(node) {
-        let of_pod = [("namespace", metered.pod.ns()), ("pod", metered.pod.name())];
-        page.add_usage("pod", &of_pod, metered.total.read(now_ms));
-        for container in metered.containers.iter().filter(|container| !container.is_finished) {
+    for pod_usage in meters.pods_on(node) {
+        let of_pod = [("namespace", pod_usage.pod.ns()), ("pod", pod_usage.pod.name())];
+        page.add_usage("pod", &of_pod, pod_usage.total.read(now_ms));
+        for container in pod_usage.containers.iter().filter(|container| !container.is_finished) {
             let Some(reading) = container.report(now_ms) else { continue };
             let labels = [("container", container.name.as_str()), of_pod[0], of_pod[1]];
             page.add_usage("container", &labels, reading);
@@ -52,8 +53,8 @@ pub fn resource(meters: &Meters, node: &str, now_ms: i64) -> String {
     page.into_text()
 }
 
-/// `/metrics/cadvisor`, which has the cgroups of the machine and of each pod under the same names
-/// as the containers'. The label `node` is one that Prometheus usually adds.
+/// Renders `/metrics/cadvisor`, which reports the cgroups of the machine and of each pod under the
+/// same metric names as the containers. The label `node` is one that Prometheus usually adds.
 pub fn cadvisor<'a>(
     meters: &Meters,
     nodes: impl IntoIterator<Item = &'a str>,
@@ -63,15 +64,15 @@ pub fn cadvisor<'a>(
     for node in nodes {
         let root = [("container", ""), ("id", "/"), ("namespace", ""), ("node", node), ("pod", "")];
         page.add_usage("container", &root, meters.read_node(node, now_ms));
-        for metered in meters.pods_on(node) {
-            let (pod, cgroup) = (&metered.pod, format!("/kubepods/pod{}", metered.pod.id()));
+        for pod_usage in meters.pods_on(node) {
+            let (pod, cgroup) = (&pod_usage.pod, format!("/kubepods/pod{}", pod_usage.pod.id()));
             let rest = [("namespace", pod.ns()), ("node", node), ("pod", pod.name())];
             page.add_usage(
                 "container",
                 &[&[("container", ""), ("id", &cgroup)], &rest[..]].concat(),
-                metered.total.read(now_ms),
+                pod_usage.total.read(now_ms),
             );
-            for container in &metered.containers {
+            for container in &pod_usage.containers {
                 let Some(reading) = container.report(now_ms) else { continue };
                 let id = format!("{cgroup}/{}", container.name);
                 let labels =

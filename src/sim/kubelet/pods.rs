@@ -32,29 +32,40 @@ use crate::{
 const INIT_CONTAINER_TIME: Duration = Duration::from_secs(1);
 const WRITES_AT_ONCE: usize = 16;
 
+/// What the kubelets remember of one pod between passes.
 #[derive(Default)]
-struct Life {
-    /// Its place in the order in which pods started, and when it did.
+struct PodState {
+    /// The pod's place in the order in which pods started, and when it started.
     started: Option<(usize, Moment)>,
+    /// The stage that was last written to the pod's status.
     reported: Option<Stage>,
-    /// Since when its node has had a NoExecute taint.
+    /// Since when the pod's node has had a NoExecute taint that will evict the pod.
     tainted: Option<Moment>,
 }
 
+/// The write that a pod needs in this pass.
 enum Action {
+    /// Writes the pod's status.
     Report(Stage),
+    /// Deletes the pod with its usual grace period.
     Evict,
+    /// Deletes the pod with no grace period.
     Remove,
-    /// Our reflector of the nodes may only be late.
+    /// Removes the pod if the API server confirms that its node is gone. Our reflector of the nodes
+    /// may only be late.
     RemoveIfNodeIsGone,
 }
 
+/// The control loop that does the kubelets' work for every bound pod.
 pub struct PodWorker {
     kubelets: Kubelets,
-    lives: HashMap<String, Life>,
+    /// The state of each bound pod, keyed by uid.
+    pod_states: HashMap<String, PodState>,
+    /// The number of pods that have started so far.
     starts: usize,
+    /// The names of all nodes that the reflector has ever shown.
     nodes_ever: HashSet<String>,
-    /// As it was when the pass began.
+    /// A copy of the script, as it was when the pass began.
     script: Script,
 }
 
@@ -63,7 +74,7 @@ impl Simulator for PodWorker {
         let context = self.kubelets.context.clone();
         self.script = self.kubelets.script.lock().clone();
         let mut pods = context.reflectors.pods.all();
-        let mut earlier = std::mem::take(&mut self.lives);
+        let mut earlier = std::mem::take(&mut self.pod_states);
         let mut actions = Vec::new();
         let is_scenarios =
             |pod: &Pod| !context.kube.is_guest || tenancy::is_of_scenario(&pod.metadata);
@@ -71,22 +82,22 @@ impl Simulator for PodWorker {
             .extend(context.reflectors.nodes.all().iter().map(|node| node.name().to_owned()));
         for pod in &pods {
             let Some(node) = pod.node_name() else { continue };
-            let mut life = earlier.remove(pod.id()).unwrap_or_default();
+            let mut state = earlier.remove(pod.id()).unwrap_or_default();
             let action = match context.reflectors.nodes.get("", node) {
-                Some(node) if is_scenarios(pod) => self.next_action(pod, &node, &mut life, alarm),
-                Some(_) => self.turn_away(pod),
+                Some(node) if is_scenarios(pod) => self.next_action(pod, &node, &mut state, alarm),
+                Some(_) => self.handle_foreign_pod(pod),
                 None if is_scenarios(pod) || self.nodes_ever.contains(node) => {
                     Some(Action::RemoveIfNodeIsGone)
                 }
                 None => None,
             };
             actions.extend(action.map(|action| (pod.clone(), action)));
-            self.lives.insert(pod.id().to_owned(), life);
+            self.pod_states.insert(pod.id().to_owned(), state);
         }
 
-        // The cluster's own pods use nothing here.
+        // Only the scenario's running pods are metered. An existing cluster's own pods use nothing.
         pods.retain(|pod| pod.is_running() && is_scenarios(pod));
-        pods.sort_by_key(|pod| self.lives.get(pod.id()).and_then(|life| life.started));
+        pods.sort_by_key(|pod| self.pod_states.get(pod.id()).and_then(|state| state.started));
         self.kubelets.meters.lock().update(
             &pods,
             &self.script,
@@ -107,16 +118,17 @@ impl PodWorker {
     pub fn new(kubelets: Kubelets) -> Self {
         Self {
             kubelets,
-            lives: HashMap::new(),
+            pod_states: HashMap::new(),
             starts: 0,
             nodes_ever: HashSet::new(),
             script: Script::default(),
         }
     }
 
-    /// A pod of the cluster's own is never started: once ready, it would get traffic and let a
-    /// rollout retire a real replica. It stays Pending until its node goes.
-    fn turn_away(&self, pod: &Pod) -> Option<Action> {
+    /// Handles a pod of an existing cluster that has landed on a simulated node. Such a pod is
+    /// never started: once ready, it would get traffic and let a rollout retire a real replica. It
+    /// stays Pending until its node goes.
+    fn handle_foreign_pod(&self, pod: &Pod) -> Option<Action> {
         if pod.is_deleting() {
             return removal(pod);
         }
@@ -137,25 +149,25 @@ impl PodWorker {
         &mut self,
         pod: &Pod,
         node: &Node,
-        life: &mut Life,
+        state: &mut PodState,
         alarm: &mut Alarm,
     ) -> Option<Action> {
         if pod.is_deleting() {
             return removal(pod);
         }
-        let patience = patience(pod, node);
-        life.tainted = patience.map(|_| life.tainted.unwrap_or(alarm.now()));
-        if life
+        let toleration_time = toleration_time(pod, node);
+        state.tainted = toleration_time.map(|_| state.tainted.unwrap_or(alarm.now()));
+        if state
             .tainted
-            .zip(patience)
-            .is_some_and(|(since, patience)| alarm.is_due(since + patience))
+            .zip(toleration_time)
+            .is_some_and(|(since, toleration_time)| alarm.is_due(since + toleration_time))
         {
             return Some(Action::Evict);
         }
-        if pod.is_finished() || (life.started.is_none() && !node.is_ready()) {
+        if pod.is_finished() || (state.started.is_none() && !node.is_ready()) {
             return None;
         }
-        let (_, started) = *life.started.get_or_insert_with(|| {
+        let (_, started) = *state.started.get_or_insert_with(|| {
             self.starts += 1;
             (self.starts, alarm.now())
         });
@@ -165,10 +177,11 @@ impl PodWorker {
         let since = started + INIT_CONTAINER_TIME * pod.init_containers().len() as u32;
         let stage =
             unfinished.map_or_else(|| self.running(pod, node, since, alarm), Stage::Initialising);
-        (life.reported.replace(stage) != Some(stage)).then_some(Action::Report(stage))
+        (state.reported.replace(stage) != Some(stage)).then_some(Action::Report(stage))
     }
 
-    /// A readiness probe passes as soon as its initial delay is over.
+    /// The stage of a pod whose init containers finished at `since`. A readiness probe passes as
+    /// soon as its initial delay is over.
     fn running(&self, pod: &Pod, node: &Node, since: Moment, alarm: &mut Alarm) -> Stage {
         let (mut ready, mut restarts) = (node.is_ready() && self.script.is_ready(pod), 0);
         for container in
@@ -232,13 +245,14 @@ impl PodWorker {
     }
 }
 
-/// With no grace left, only a finalizer keeps a pod that is being deleted.
+/// The action for a pod that is being deleted. There is none once its grace period is zero, because
+/// only a finalizer keeps it then.
 fn removal(pod: &Pod) -> Option<Action> {
     (pod.metadata.deletion_grace_period_seconds != Some(0)).then_some(Action::Remove)
 }
 
-/// How long the pod puts up with its node's NoExecute taints; `None` is for ever.
-fn patience(pod: &Pod, node: &Node) -> Option<Duration> {
+/// How long the pod tolerates its node's NoExecute taints. `None` means for ever.
+fn toleration_time(pod: &Pod, node: &Node) -> Option<Duration> {
     let taints = node.taints().iter().filter(|taint| taint.effect == "NoExecute");
     let limits =
         taints.filter_map(|taint| match pod.tolerations().iter().find(|t| tolerates(t, taint)) {

@@ -1,4 +1,4 @@
-//! What a scenario has said of its pods.
+//! The rules by which a scenario sets its pods' load, readiness and restarts.
 
 use std::time::Duration;
 
@@ -13,15 +13,18 @@ use crate::{
     time::Moment,
 };
 
+/// An amount of CPU or memory that a set of pods uses.
 #[derive(Clone, Copy, Debug)]
 pub enum Load {
+    /// Each pod uses this amount.
     Each(Amount),
-    /// Shared among the ready pods.
+    /// The ready pods share this amount equally.
     Total(Amount),
 }
 
 impl Load {
-    /// `None` for a pod that takes no part. `ready` counts those that do.
+    /// The amount that `pod` uses, when `ready` pods share the load. Returns `None` for an unready
+    /// pod under a total load.
     pub fn on(self, pod: &Pod, ready: usize) -> Option<Amount> {
         match self {
             Self::Each(amount) => Some(amount),
@@ -34,10 +37,11 @@ impl Load {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Samples {
+    /// The samples are correct.
     #[default]
     Sound,
     Missing,
-    /// The last sound sample comes again and again, with its old time.
+    /// The last correct sample is repeated, with its old timestamp.
     Stale,
     #[serde(rename = "NaN")]
     NotANumber,
@@ -46,23 +50,26 @@ pub enum Samples {
     Falling,
 }
 
+/// What a rule does to the containers that it covers.
 #[derive(Clone, Copy, Debug)]
 pub enum Effect {
     Cpu(Load),
     Memory(Load),
-    /// For this long after each start of the container.
+    /// The container uses this much CPU for this long after each of its starts.
     StartUpCpu(Amount, Duration),
     Samples(Samples),
     Ready(bool),
     Restart,
 }
 
+/// An effect on the containers of some pods.
 #[derive(Clone, Debug)]
 pub struct Rule {
     pub pods: PodSet,
-    /// `None` for all of them.
+    /// The name of the container that the rule covers. `None` covers all containers.
     pub container: Option<String>,
     pub effect: Effect,
+    /// The moment at which the rule takes effect.
     pub from: Moment,
 }
 
@@ -72,11 +79,13 @@ impl Rule {
     }
 }
 
-/// Of the rules that are due, a later one overrides an earlier one.
+/// The scenario's rules, in the order given. Among those that are due, a later rule overrides an
+/// earlier one.
 #[derive(Clone, Default)]
 pub struct Script(pub Vec<Rule>);
 
 impl Script {
+    /// Whether the rules let the pod be ready, as they do by default.
     pub fn is_ready(&self, pod: &Pod) -> bool {
         let mut verdicts = self.0.iter().filter_map(|rule| match rule.effect {
             Effect::Ready(ready) if rule.pods.contains(pod) => Some(ready),
@@ -85,7 +94,7 @@ impl Script {
         verdicts.next_back().unwrap_or(true)
     }
 
-    /// When the container was restarted, each time.
+    /// The moment of each restart of the container.
     pub fn restarts(&self, pod: &Pod, container: &str) -> impl Iterator<Item = Moment> {
         let restarts = self.0.iter().filter(|rule| matches!(rule.effect, Effect::Restart));
         restarts.filter(move |rule| rule.covers(pod, container)).map(|rule| rule.from)

@@ -10,13 +10,14 @@ use serde_json::{Value, json};
 use super::script::Script;
 use crate::k8s::pod::{PodExt, is_sidecar};
 
+/// How far a pod has got in starting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
     /// The init container of this index is running.
     Initialising(usize),
     Running {
         ready: bool,
-        /// Of all its containers.
+        /// The total number of restarts of the pod's containers.
         restarts: usize,
     },
 }

@@ -14,16 +14,21 @@ use crate::{
     time::{Alarm, Moment},
 };
 
-/// No real container has used nothing, and some pipelines drop one that says so.
+/// The value at which a CPU counter starts. No real container has used no CPU at all, and some
+/// metrics pipelines drop a container that reports zero.
 const START_UP_CPU_SECONDS: f64 = 1e-6;
+/// The memory that a container uses when no rule sets it, and the least that a node uses.
 const IDLE_MEMORY: Amount = Amount::whole(1 << 20);
-/// In cores. prometheus-adapter truncates to millicores, so 0.992 must not come out a hair below.
+/// A tiny amount, in cores, that is added to each CPU rate. prometheus-adapter truncates to
+/// millicores, so a rate of 0.992 must not come out slightly lower.
 const ROUNDING_MARGIN: f64 = 1e-10;
 
+/// One sample of a cgroup's usage.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Reading {
-    /// A finished container has no CPU series.
+    /// The CPU counter. `None` for a finished container, which has no CPU series.
     pub cpu_seconds: Option<f64>,
+    /// The memory working set.
     pub bytes: f64,
     pub at_ms: i64,
 }
@@ -31,14 +36,16 @@ pub struct Reading {
 /// The usage of one cgroup.
 #[derive(Clone, Copy)]
 pub struct Meter {
+    /// The CPU seconds used up to `at_ms`.
     seconds: f64,
     at_ms: i64,
+    /// The rate of CPU use since `at_ms`.
     cores: Amount,
     memory: Amount,
 }
 
 impl Meter {
-    /// Idle, and going on from where `earlier` has got to.
+    /// Makes an idle meter whose CPU counter continues from `earlier`, if there is one.
     fn after(earlier: Option<&Self>, at_ms: i64) -> Self {
         let seconds = earlier.map_or(START_UP_CPU_SECONDS, |earlier| earlier.seconds_at(at_ms));
         Self { seconds, at_ms, cores: Amount::ZERO, memory: Amount::ZERO }
@@ -61,20 +68,22 @@ impl Meter {
     }
 }
 
+/// The usage of one container, and how the kubelet reports it.
 pub struct Container {
     pub name: String,
+    /// Whether this is an init container that has completed.
     pub is_finished: bool,
     pub started_ms: i64,
     started: Moment,
     restarts: usize,
     meter: Meter,
     samples: Samples,
-    /// From when the samples came to be as they are.
+    /// The true reading at the moment when `samples` last changed. Stale samples repeat it.
     last_sound: Reading,
 }
 
 impl Container {
-    /// What the kubelet says, which may not be true.
+    /// The reading that the kubelet reports, which a rule may have made wrong or missing.
     pub fn report(&self, at_ms: i64) -> Option<Reading> {
         let true_one = self.meter.read(at_ms);
         let reading = match self.samples {
@@ -89,7 +98,8 @@ impl Container {
                 at_ms,
             },
             Samples::Falling => {
-                // From below every earlier sample, or the first would still be a rise.
+                // The counter falls from below every earlier sample, or its first sample would
+                // still be a rise.
                 let divisor = 2.0 + (at_ms - self.last_sound.at_ms) as f64 / 1e3;
                 Reading { cpu_seconds: Some(START_UP_CPU_SECONDS / divisor), ..true_one }
             }
@@ -98,31 +108,33 @@ impl Container {
     }
 }
 
-pub struct Metered {
+/// The usage of one running pod and of its containers.
+pub struct PodUsage {
     pub pod: Arc<Pod>,
     pub total: Meter,
     pub containers: Vec<Container>,
 }
 
+/// The usage of all running pods and of their nodes.
 #[derive(Default)]
 pub struct Meters {
-    /// By uid.
-    pods: BTreeMap<String, Metered>,
+    /// The running pods, keyed by uid.
+    pods: BTreeMap<String, PodUsage>,
     nodes: BTreeMap<String, Meter>,
 }
 
 impl Meters {
-    pub fn pods_on<'a>(&'a self, node: &'a str) -> impl Iterator<Item = &'a Metered> {
-        self.pods.values().filter(move |metered| metered.pod.node_name() == Some(node))
+    pub fn pods_on<'a>(&'a self, node: &'a str) -> impl Iterator<Item = &'a PodUsage> {
+        self.pods.values().filter(move |pod_usage| pod_usage.pod.node_name() == Some(node))
     }
 
-    /// A node uses what its pods use.
+    /// Reads a node's usage, which is the sum of its pods' usage.
     pub fn read_node(&self, node: &str, at_ms: i64) -> Reading {
         let meter = self.nodes.get(node).copied().unwrap_or(Meter::after(None, at_ms));
         Meter { memory: meter.memory.max(IDLE_MEMORY), ..meter }.read(at_ms)
     }
 
-    /// Closes the counters at their old rates, and goes on at those that now apply.
+    /// Brings the counters up to `at_ms` at their old rates, then sets the rates that now apply.
     pub fn update(&mut self, running: &[Arc<Pod>], script: &Script, alarm: &mut Alarm, at_ms: i64) {
         let rules: Vec<_> = script
             .0
@@ -158,7 +170,7 @@ impl Meters {
                     last_sound: meter.read(at_ms),
                 };
                 let own = rules.iter().filter(|(rule, _)| rule.covers(pod, name));
-                container.follow(pod, own.map(|(rule, ready)| (rule.effect, *ready)), alarm);
+                container.apply_effects(pod, own.map(|(rule, ready)| (rule.effect, *ready)), alarm);
                 let unchanged = before.filter(|before| before.samples == container.samples);
                 container.last_sound =
                     unchanged.map_or(container.meter.read(at_ms), |before| before.last_sound);
@@ -169,14 +181,15 @@ impl Meters {
             containers.iter().for_each(|container| total.add(&container.meter));
             let node = pod.node_name().unwrap_or_default().to_owned();
             self.nodes.entry(node).or_insert(Meter::after(None, at_ms)).add(&total);
-            self.pods.insert(pod.id().to_owned(), Metered { pod: pod.clone(), total, containers });
+            self.pods.insert(pod.id().to_owned(), PodUsage { pod: pod.clone(), total, containers });
         }
     }
 }
 
 impl Container {
-    /// Each effect comes with the number of ready pods that its rule covers.
-    fn follow(
+    /// Applies the effects of the rules that cover this container, in order. Each effect comes with
+    /// the number of ready pods that its rule covers.
+    fn apply_effects(
         &mut self,
         pod: &Pod,
         effects: impl Iterator<Item = (Effect, usize)>,

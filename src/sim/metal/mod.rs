@@ -1,8 +1,9 @@
-//! Bare-metal hosts: racking them, what a scenario has in store for them, and their operator.
+//! Simulated bare-metal hosts: adding them, the timings and failures that a scenario gives them,
+//! and their operator.
 
+mod bmc_session;
 mod operator;
 mod states;
-mod visit;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -12,7 +13,7 @@ use serde_json::json;
 
 use super::{
     Context, SimulatorError,
-    bmc::{Connector, Emulator, Login, Rack, Wiring, mac_address},
+    bmc::{BmcConnection, Connector, Emulator, Login, Rack, mac_address},
 };
 use crate::{
     k8s::{
@@ -25,31 +26,35 @@ use crate::{
 
 const FINALIZER: &str = "baremetalhost.metal3.io";
 
-/// A host as it is delivered.
+/// The settings of a host that a scenario adds.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct NewHost {
-    pub wiring: Wiring,
+    /// The protocol and the IP version by which its BMC is reached.
+    pub connection: BmcConnection,
     pub is_unreachable: bool,
     pub has_wrong_credentials: bool,
     pub inspection_time: Duration,
 }
 
-/// How a host's work will go.
+/// How long a host's inspection and imaging take, and whether its provisioning fails.
 #[derive(Clone, Copy, Default)]
-struct Fate {
+struct HostBehaviour {
     inspection_time: Duration,
+    /// How long the host stays in the state `provisioning`, while its image is written.
     imaging_time: Duration,
     fails_provisioning: bool,
 }
 
+/// A handle to the scenario's bare-metal hosts.
 #[derive(Clone)]
 pub struct Hosts {
+    /// The simulated servers and their BMCs, which the BareMetalHost objects describe.
     pub rack: Rack,
     context: Context,
     connector: Connector,
-    /// By the host's name.
-    fates: Arc<Mutex<HashMap<String, Fate>>>,
-    /// How late the Machine controller sees their changes.
+    /// Each host's behaviour, keyed by host name.
+    behaviours: Arc<Mutex<HashMap<String, HostBehaviour>>>,
+    /// How late the Machine controller sees changes to the hosts.
     lag: Arc<Mutex<Duration>>,
 }
 
@@ -62,7 +67,7 @@ impl Hosts {
             rack: Rack::start(context, emulator).await?,
             context: context.clone(),
             connector: Connector::new(Some(&context.credentials.authority_der))?,
-            fates: Arc::default(),
+            behaviours: Arc::default(),
             lag: Arc::default(),
         };
         let actor = context.clock.actor("the bare-metal operator");
@@ -72,15 +77,15 @@ impl Hosts {
         Ok(hosts)
     }
 
-    /// How the names of the hosts of a MachineSet's first nodes begin.
-    pub fn own_prefix(set: &str) -> String {
+    /// The name prefix of the hosts behind the nodes that a MachineSet begins the scenario with.
+    pub fn name_prefix_for_set(set: &str) -> String {
         format!("{set}-host-")
     }
 
     /// Racks a server, and registers it with its BMC's address and credentials.
     pub async fn add(&self, name: &str, new: NewHost) -> Result<(), SimulatorError> {
-        let (slot, address) = self.rack.add(name, new.wiring).await?;
-        // Asked now, because its operator may never get to ask.
+        let (slot, address) = self.rack.add(name, new.connection).await?;
+        // The power state is recorded now, because the operator may never reach this BMC.
         let client = self.connector.connect(&address, &self.rack.login, false).await?;
         self.context
             .record
@@ -89,7 +94,7 @@ impl Hosts {
         if new.is_unreachable {
             self.rack.disconnect(name).await;
         }
-        self.change_fate(name, |fate| fate.inspection_time = new.inspection_time);
+        self.change_behaviour(name, |behaviour| behaviour.inspection_time = new.inspection_time);
         self.store_credentials(name, !new.has_wrong_credentials).await?;
         // The operator must find the Secret when it finds the host.
         self.context.kube.freshness.catch_up().await;
@@ -110,6 +115,7 @@ impl Hosts {
         Ok(())
     }
 
+    /// Writes the host's BMC Secret, with either the right password or a wrong one.
     pub async fn store_credentials(&self, host: &str, are_right: bool) -> Result<(), KubeError> {
         let Login { username, password } =
             if are_right { self.rack.login.clone() } else { Login::random() };
@@ -119,7 +125,7 @@ impl Hosts {
     }
 
     pub fn set_fails_provisioning(&self, host: &str, fails: bool) {
-        self.change_fate(host, |fate| fate.fails_provisioning = fails);
+        self.change_behaviour(host, |behaviour| behaviour.fails_provisioning = fails);
     }
 
     pub fn set_lag(&self, lag: Duration) {
@@ -131,15 +137,15 @@ impl Hosts {
     }
 
     pub fn set_imaging_time(&self, host: &str, time: Duration) {
-        self.change_fate(host, |fate| fate.imaging_time = time);
+        self.change_behaviour(host, |behaviour| behaviour.imaging_time = time);
     }
 
-    fn fate(&self, host: &str) -> Fate {
-        self.fates.lock().get(host).copied().unwrap_or_default()
+    fn behaviour(&self, host: &str) -> HostBehaviour {
+        self.behaviours.lock().get(host).copied().unwrap_or_default()
     }
 
-    fn change_fate(&self, host: &str, change: impl FnOnce(&mut Fate)) {
-        change(self.fates.lock().entry(host.to_owned()).or_default());
+    fn change_behaviour(&self, host: &str, change: impl FnOnce(&mut HostBehaviour)) {
+        change(self.behaviours.lock().entry(host.to_owned()).or_default());
     }
 }
 

@@ -9,8 +9,9 @@ use futures::future::join_all;
 use serde_json::json;
 
 use super::{
-    FINALIZER, Hosts, states,
-    visit::{HostError, Visit},
+    FINALIZER, Hosts,
+    bmc_session::{BmcSession, HostError},
+    states,
 };
 use crate::{
     k8s::{
@@ -26,52 +27,64 @@ use crate::{
     },
 };
 
+/// How often the operator reads the power state of a host that needs nothing else.
 const POWER_POLL: Duration = Duration::from_secs(60);
-/// On a scaled clock a pass may take this much wall time, and this much of the scenario's. A longer
-/// one would make the subject look slow.
 
+/// The simulated Metal3 bare-metal operator.
 pub struct Operator {
     hosts: Hosts,
-    /// By the host's uid.
-    memories: HashMap<String, Memory>,
+    /// The progress of each host, keyed by uid.
+    progress_by_uid: HashMap<String, HostProgress>,
 }
 
+/// What the operator remembers of one host between passes.
 #[derive(Default)]
-struct Memory {
-    /// The versions of the spec and of the Secret that were last acted on.
+struct HostProgress {
+    /// The host's generation and its Secret's resource version, as they were last acted on.
     inputs: (Option<i64>, Option<String>),
     /// When the work of the present state began, if it has.
     began: Option<Moment>,
     /// When to ask the BMC again: a poll, or a retry after an error.
-    next_visit: Moment,
+    next_contact: Moment,
 }
 
 impl Simulator for Operator {
     async fn pass(&mut self, alarm: &mut Alarm) -> Result<(), SimulatorError> {
-        let (all, mut memories) =
-            (self.hosts.context.reflectors.hosts.all(), std::mem::take(&mut self.memories));
-        // Side by side, because a real BMC takes its time.
-        let turns = all.iter().map(|host| {
-            let memory = memories.remove(host.id()).unwrap_or_default();
-            Turn { hosts: &self.hosts, host, memory, alarm: alarm.clone(), status: None }.take()
+        let (all, mut progress_by_uid) =
+            (self.hosts.context.reflectors.hosts.all(), std::mem::take(&mut self.progress_by_uid));
+        // The hosts are reconciled concurrently, because a real BMC is slow.
+        let reconciliations = all.iter().map(|host| {
+            let progress = progress_by_uid.remove(host.id()).unwrap_or_default();
+            Reconciliation {
+                hosts: &self.hosts,
+                host,
+                progress,
+                alarm: alarm.clone(),
+                status: None,
+            }
+            .run()
         });
         let (in_use, began) = (self.hosts.rack.in_use.lock().await, Instant::now());
-        let turns = join_all(turns.collect::<Vec<_>>()).await;
+        let reconciliations = join_all(reconciliations.collect::<Vec<_>>()).await;
         drop(in_use);
         let Context { clock, kube, .. } = &self.hosts.context;
         if clock.during(began.elapsed().saturating_sub(DEADLINE_ALLOWANCE)) > SLOWEST_BMC_PASS {
             return Err(SimulatorError::SlowBmc(began.elapsed()));
         }
-        // In the order of their names, so that the same host is claimed whichever BMC was faster.
-        for turn in turns {
-            let turn = turn?;
-            if let Some(status) = turn.status {
-                unless_stale(kube.merge_status(&Target::of(turn.host), json!(status)).await)?;
+        // Statuses are written in the order of the hosts' names, so that the same host is claimed
+        // whichever BMC was faster.
+        for reconciliation in reconciliations {
+            let reconciliation = reconciliation?;
+            if let Some(status) = reconciliation.status {
+                unless_stale(
+                    kube.merge_status(&Target::of(reconciliation.host), json!(status)).await,
+                )?;
             }
-            if let Some(moment) = turn.alarm.next() {
+            if let Some(moment) = reconciliation.alarm.next() {
                 alarm.is_due(moment);
             }
-            self.memories.insert(turn.host.id().to_owned(), turn.memory);
+            self.progress_by_uid
+                .insert(reconciliation.host.id().to_owned(), reconciliation.progress);
         }
         Ok(())
     }
@@ -79,22 +92,22 @@ impl Simulator for Operator {
 
 impl Operator {
     pub fn new(hosts: Hosts) -> Self {
-        Self { hosts, memories: HashMap::new() }
+        Self { hosts, progress_by_uid: HashMap::new() }
     }
 }
 
-/// One host's part of a pass.
-struct Turn<'a> {
+/// The reconciliation of one host in one pass.
+struct Reconciliation<'a> {
     hosts: &'a Hosts,
     host: &'a BareMetalHost,
-    memory: Memory,
+    progress: HostProgress,
     alarm: Alarm,
-    /// To be written.
+    /// The new status to write, if it has changed.
     status: Option<HostStatus>,
 }
 
-impl Turn<'_> {
-    async fn take(mut self) -> Result<Self, SimulatorError> {
+impl Reconciliation<'_> {
+    async fn run(mut self) -> Result<Self, SimulatorError> {
         let (kube, host) = (&self.hosts.context.kube, self.host);
         let is_held = host.metadata.finalizers.iter().flatten().any(|name| name == FINALIZER);
         match (host.is_deleting(), is_held) {
@@ -107,7 +120,7 @@ impl Turn<'_> {
                 let mut status = host.status.clone().unwrap_or_default();
                 self.advance(&mut status).await?;
                 if status.provisioning.state != host.state() {
-                    self.memory.began = None;
+                    self.progress.began = None;
                 }
                 status.operational_status = match (status.error_type, status.provisioning.state) {
                     (Some(_), _) => "error",
@@ -121,6 +134,7 @@ impl Turn<'_> {
         Ok(self)
     }
 
+    /// Moves the host one step through its states, and updates `status` with the result.
     async fn advance(&mut self, status: &mut HostStatus) -> Result<(), SimulatorError> {
         let (host, now) = (self.host, self.alarm.now());
         let secrets = &self.hosts.context.reflectors.secrets;
@@ -130,13 +144,13 @@ impl Turn<'_> {
             host.metadata.generation,
             secret.and_then(|secret| secret.metadata.resource_version.clone()),
         );
-        if std::mem::replace(&mut self.memory.inputs, inputs) != self.memory.inputs {
-            self.memory.next_visit = now;
+        if std::mem::replace(&mut self.progress.inputs, inputs) != self.progress.inputs {
+            self.progress.next_contact = now;
         }
-        if host.error().is_some() && !self.alarm.is_due(self.memory.next_visit) {
+        if host.error().is_some() && !self.alarm.is_due(self.progress.next_contact) {
             return Ok(());
         }
-        if let Some(state) = states::diversion(host) {
+        if let Some(state) = states::forced_transition(host) {
             // A host that is deleted gets all its tries, whatever failed before.
             if host.is_deleting() {
                 status.error_count = 0;
@@ -148,35 +162,36 @@ impl Turn<'_> {
             return Ok(());
         };
 
-        let course = states::course(host, &self.hosts.fate(host.name()));
-        let is_due = match course {
+        let timed_transition = states::timed_transition(host, &self.hosts.behaviour(host.name()));
+        let is_due = match timed_transition {
             Some((time, _)) => {
-                self.memory.began.is_none_or(|began| self.alarm.is_due(began + time))
+                self.progress.began.is_none_or(|began| self.alarm.is_due(began + time))
             }
             None => host.is_powered_on() != host.spec.online,
         };
-        if !is_due && !self.alarm.is_due(self.memory.next_visit) {
+        if !is_due && !self.alarm.is_due(self.progress.next_contact) {
             return Ok(());
         }
         let was_locked_out = host.error() == Some(ErrorType::Registration);
         let must_answer =
             host.spec.bmc.as_ref().is_some_and(|bmc| self.hosts.rack.must_answer(&bmc.address));
         let result = if was_locked_out {
-            // Its spec may have changed meanwhile, so the work goes on only in the next pass.
-            self.knock().await
+            // The host's spec may have changed while its BMC refused the login, so the work goes on
+            // only in the next pass.
+            self.check_login().await
         } else {
-            self.visit(state, course, status).await
+            self.do_work(state, timed_transition, status).await
         };
         let pause = match result {
             Ok(()) => {
-                // A failure stays on show while its traces are wiped.
+                // A provisioning error stays in the status while the host is deprovisioned.
                 let is_wiping = status.provisioning.state == Some(HostState::Deprovisioning)
                     && status.error_type == Some(ErrorType::Provisioning);
                 if !is_wiping {
                     (status.error_type, status.error_message, status.error_count) =
                         Default::default();
                 }
-                match (is_wiping, course) {
+                match (is_wiping, timed_transition) {
                     (true, Some((time, _))) => time,
                     _ => POWER_POLL,
                 }
@@ -188,50 +203,53 @@ impl Turn<'_> {
                 return Err(error.into());
             }
             Err(error) => {
-                let kind = if error.is_of_registration() {
+                let kind = if error.is_registration_error() {
                     ErrorType::Registration
                 } else {
                     states::error_in(state)
                 };
                 (status.error_type, status.error_message) = (Some(kind), describe(&error));
                 status.error_count += 1;
-                states::pause_after(status.error_count)
+                states::backoff(status.error_count)
             }
         };
-        self.memory.next_visit = now + pause;
-        self.alarm.is_due(self.memory.next_visit);
+        self.progress.next_contact = now + pause;
+        self.alarm.is_due(self.progress.next_contact);
         Ok(())
     }
 
-    async fn knock(&self) -> Result<(), HostError> {
-        Visit::open(self.hosts, self.host).await?.close().await;
+    /// Checks that the BMC accepts the host's address and credentials.
+    async fn check_login(&self) -> Result<(), HostError> {
+        BmcSession::open(self.hosts, self.host).await?.close().await;
         Ok(())
     }
 
-    async fn visit(
+    /// Does the work of `state` through the BMC. In a steady state, that is to match the power to
+    /// `spec.online`.
+    async fn do_work(
         &mut self,
         state: HostState,
-        course: Option<(Duration, HostState)>,
+        timed_transition: Option<(Duration, HostState)>,
         status: &mut HostStatus,
     ) -> Result<(), HostError> {
-        let mut visit = Visit::open(self.hosts, self.host).await?;
+        let mut session = BmcSession::open(self.hosts, self.host).await?;
         let work = async {
-            let Some((time, next)) = course else {
-                return visit.switch(self.host.spec.online).await;
+            let Some((time, next)) = timed_transition else {
+                return session.switch(self.host.spec.online).await;
             };
-            if self.memory.began.is_none() {
-                visit.begin(state).await?;
+            if self.progress.began.is_none() {
+                session.begin(state).await?;
             }
-            let began = *self.memory.began.get_or_insert(self.alarm.now());
+            let began = *self.progress.began.get_or_insert(self.alarm.now());
             if self.alarm.is_due(began + time) {
-                visit.finish(state).await?;
+                session.finish(state).await?;
                 status.provisioning.state = Some(next);
             }
             Ok(())
         };
         let result = work.await;
-        status.powered_on = visit.is_on;
-        visit.close().await;
+        status.powered_on = session.is_on;
+        session.close().await;
         result
     }
 }

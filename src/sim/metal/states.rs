@@ -2,19 +2,21 @@
 
 use std::time::Duration;
 
-use super::Fate;
+use super::HostBehaviour;
 use crate::k8s::{
     crds::metal::{BareMetalHost, ErrorType, HostState, HostState::*},
     object::Object,
 };
 
 const DEPROVISIONING_TIME: Duration = Duration::from_secs(60);
-const MOST_DOUBLINGS: u32 = 9;
-/// After more failures than this, a host is deleted with its server as it is.
+/// The most times that the back-off after a failure doubles.
+const MAX_DOUBLINGS: u32 = 9;
+/// The number of failures beyond which a deleted host is let go without cleaning up its server.
 const FAILURES_BEFORE_ABANDONING: u32 = 3;
 
-/// The state that the spec or an error calls for, whatever the work of the present one has come to.
-pub fn diversion(host: &BareMetalHost) -> Option<HostState> {
+/// The state that the spec, a deletion or an error sends the host to at once, whether or not the
+/// work of its present state is done. `None` if there is no such state.
+pub fn forced_transition(host: &BareMetalHost) -> Option<HostState> {
     let (spec, state) = (&host.spec, host.state());
     let wanted = match state {
         Some(Deprovisioning | PoweringOffBeforeDelete) if host.is_deleting() => {
@@ -36,15 +38,19 @@ pub fn diversion(host: &BareMetalHost) -> Option<HostState> {
     (state != Some(wanted)).then_some(wanted)
 }
 
-/// How long the work of its state takes, and the state after that. A steady state has no end.
-pub fn course(host: &BareMetalHost, fate: &Fate) -> Option<(Duration, HostState)> {
+/// How long the work of the host's state takes, and the state that follows. `None` in a steady
+/// state.
+pub fn timed_transition(
+    host: &BareMetalHost,
+    behaviour: &HostBehaviour,
+) -> Option<(Duration, HostState)> {
     Some(match host.state()? {
         Registering if host.spec.externally_provisioned => (Duration::ZERO, ExternallyProvisioned),
         Registering | Inspecting if host.skips_inspection() => (Duration::ZERO, Preparing),
         Registering => (Duration::ZERO, Inspecting),
-        Inspecting => (fate.inspection_time, Preparing),
+        Inspecting => (behaviour.inspection_time, Preparing),
         Preparing => (Duration::ZERO, Available),
-        Provisioning => (fate.imaging_time, Provisioned),
+        Provisioning => (behaviour.imaging_time, Provisioned),
         Deprovisioning if host.is_deleting() => (DEPROVISIONING_TIME, PoweringOffBeforeDelete),
         Deprovisioning => (DEPROVISIONING_TIME, Available),
         PoweringOffBeforeDelete => (Duration::ZERO, Deleting),
@@ -52,7 +58,7 @@ pub fn course(host: &BareMetalHost, fate: &Fate) -> Option<(Duration, HostState)
     })
 }
 
-/// What a failure in this state is called, unless the address or the credentials are at fault.
+/// The error type of a failure in this state, unless the address or the credentials are at fault.
 pub fn error_in(state: HostState) -> ErrorType {
     match state {
         Registering => ErrorType::Registration,
@@ -62,9 +68,10 @@ pub fn error_in(state: HostState) -> ErrorType {
     }
 }
 
-/// 2 minutes after the first failure. The real operator takes up to half off, at random.
-pub fn pause_after(failures: u32) -> Duration {
-    Duration::from_secs(60 << failures.min(MOST_DOUBLINGS))
+/// The wait before a retry: 2 minutes after the first failure, doubling with each further one. The
+/// real operator takes up to half off, at random.
+pub fn backoff(failures: u32) -> Duration {
+    Duration::from_secs(60 << failures.min(MAX_DOUBLINGS))
 }
 
 #[cfg(test)]
@@ -90,7 +97,8 @@ mod tests {
     fn a_deleted_host_is_wiped_and_switched_off_first() {
         let mut path = vec![Provisioned];
         while let Some(next) = path.last().map(|state| deleted(*state, 0)).and_then(|host| {
-            diversion(&host).or(course(&host, &Fate::default()).map(|(_, next)| next))
+            forced_transition(&host)
+                .or(timed_transition(&host, &HostBehaviour::default()).map(|(_, next)| next))
         }) {
             path.push(next);
         }
@@ -99,31 +107,37 @@ mod tests {
 
     #[test]
     fn a_deleted_host_is_abandoned_at_its_fourth_failure() {
-        assert_eq!(diversion(&deleted(Deprovisioning, 3)), None);
-        assert_eq!(diversion(&deleted(Deprovisioning, 4)), Some(Deleting));
+        assert_eq!(forced_transition(&deleted(Deprovisioning, 3)), None);
+        assert_eq!(forced_transition(&deleted(Deprovisioning, 4)), Some(Deleting));
     }
 
     #[test]
     fn wrong_credentials_pause_provisioning_and_other_errors_undo_it() {
         let failed =
             |error| host(Provisioning, json!({"image": {"url": "u"}}), json!({"errorType": error}));
-        assert_eq!(diversion(&failed(ErrorType::Registration)), None);
-        assert_eq!(diversion(&failed(ErrorType::Provisioning)), Some(Deprovisioning));
+        assert_eq!(forced_transition(&failed(ErrorType::Registration)), None);
+        assert_eq!(forced_transition(&failed(ErrorType::Provisioning)), Some(Deprovisioning));
     }
 
     #[test]
     fn a_custom_deployment_stands_for_an_image_and_inspection_can_be_off() {
         let deployed = json!({"customDeploy": {"method": "install_coreos"}});
-        assert_eq!(diversion(&host(Available, deployed.clone(), json!({}))), Some(Provisioning));
-        assert_eq!(diversion(&host(Provisioned, deployed, json!({}))), None);
+        assert_eq!(
+            forced_transition(&host(Available, deployed.clone(), json!({}))),
+            Some(Provisioning)
+        );
+        assert_eq!(forced_transition(&host(Provisioned, deployed, json!({}))), None);
         let uninspected = host(Registering, json!({"inspectionMode": "disabled"}), json!({}));
-        assert_eq!(course(&uninspected, &Fate::default()), Some((Duration::ZERO, Preparing)));
+        assert_eq!(
+            timed_transition(&uninspected, &HostBehaviour::default()),
+            Some((Duration::ZERO, Preparing))
+        );
     }
 
     #[test]
     fn the_pause_doubles_up_to_a_limit() {
         assert_eq!(
-            [1, 2, 9, 99].map(|failures| pause_after(failures).as_secs() / 60),
+            [1, 2, 9, 99].map(|failures| backoff(failures).as_secs() / 60),
             [2, 4, 512, 512]
         );
     }

@@ -13,21 +13,26 @@ use crate::{
     subject::SubjectError,
 };
 
+/// The folder in which a pod finds its service account's token and CA certificate.
 const ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 pub struct Addresses {
+    /// The content of the program's kubeconfig file.
     pub kubeconfig: String,
-    /// Where it is to listen.
+    /// The address that the program is to listen on.
     pub bind: IpAddr,
     /// Where the simulated kubelets are.
     pub host: IpAddr,
     pub providers: ClientSettings,
+    /// The address of the simulated exporter of custom and external metrics.
     pub exporter: SocketAddr,
     pub prometheus: Option<SocketAddr>,
+    /// The API server's IP address as the program sees it, for `NO_PROXY`.
     pub api: IpAddr,
 }
 
 impl Addresses {
+    /// The addresses for a process or a container on the harness's own machine.
     pub fn beside_harness(
         site: &Site,
         gateway: &Endpoint,
@@ -45,7 +50,8 @@ impl Addresses {
         }
     }
 
-    /// The same, for a pod. It goes to the API server directly, as its service account.
+    /// Converts the addresses for a pod, which calls the API server directly as its service
+    /// account.
     pub async fn seen_from_cluster(
         self,
         Site { context, providers, .. }: &Site,

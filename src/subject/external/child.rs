@@ -19,7 +19,7 @@ pub enum Child {
 }
 
 impl Child {
-    /// Standard output and standard error come through one pipe.
+    /// Starts the program. The returned pipe carries both its standard output and standard error.
     pub async fn start(
         site: &Site,
         program: &Program,
@@ -51,7 +51,7 @@ impl Child {
         }
     }
 
-    /// Resolves to how it ended.
+    /// Waits for the program to end, and describes how it did.
     pub async fn exited(&self) -> String {
         match self {
             Self::Process(process) => process.exited().await,
@@ -60,7 +60,7 @@ impl Child {
         }
     }
 
-    /// A pod cannot be held still.
+    /// Suspends or resumes the program. This does nothing to a pod, which cannot be suspended.
     pub async fn set_frozen(&self, frozen: bool) {
         match self {
             Self::Process(process) => {
@@ -71,7 +71,7 @@ impl Child {
         }
     }
 
-    /// Asks it to end. Returns whether it did within `grace`.
+    /// Asks the program to end. Returns whether it did within `grace`.
     pub async fn terminate(&self, grace: Duration) -> Result<bool, SubjectError> {
         match self {
             Self::Process(process) => Ok(process.terminate(grace).await),

@@ -1,4 +1,4 @@
-//! A program in a container, on this machine's network and as this user, just as a process would be.
+//! A program in a container, which has this machine's network and this user, as a process would.
 
 use std::{os::unix::fs::MetadataExt, time::Duration};
 
@@ -28,10 +28,11 @@ use crate::{
     sys::{containers, containers::EngineError},
 };
 
-/// Dropping it removes the container.
+/// A program's container, which is removed when this is dropped.
 pub struct Container {
     engine: Docker,
     container: ContainerAsync<GenericImage>,
+    /// Resolves to a description of how the container ended.
     end: Shared<BoxFuture<'static, String>>,
     _reader: AbortOnDropHandle<()>,
 }
@@ -62,7 +63,7 @@ impl Container {
             .env
             .iter()
             .fold(request, |request, (name, value)| request.with_env_var(name, value));
-        // In a task of its own: cut short, it would leave a container that nobody knows of.
+        // The start has its own task, because cancelling it would leave an untracked container.
         let container = tokio::spawn(request.start())
             .await
             .map_err(std::io::Error::from)?
@@ -91,11 +92,13 @@ impl Container {
         self.end.clone().await
     }
 
-    /// The engine refuses only for a container that has ended, which is noticed elsewhere.
+    /// Pauses or resumes the container. Errors are ignored: the engine refuses only for a container
+    /// that has ended, which is noticed elsewhere.
     pub async fn set_frozen(&self, frozen: bool) {
         _ = if frozen { self.container.pause().await } else { self.container.unpause().await };
     }
 
+    /// Sends SIGTERM. Returns whether the container ended within `grace`.
     pub async fn terminate(&self, grace: Duration) -> bool {
         let signal = KillContainerOptionsBuilder::new().signal("SIGTERM").build();
         _ = self.engine.kill_container(self.container.id(), Some(signal)).await;

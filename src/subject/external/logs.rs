@@ -11,13 +11,14 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::record::{Change, ComponentId, LogLine, Record};
 
-/// For one run of a program. Upstream at verbosity 4 writes about a hundredth of this in a scenario.
+/// The most output that one run of a program may write. Upstream at verbosity 4 writes about a
+/// hundredth of this in a scenario.
 const MOST_BYTES: usize = 64 << 20;
 const MOST_LINES: usize = 250_000;
-/// A longer line is kept as several.
+/// The length in bytes at which a line is split.
 const LONGEST_LINE: u64 = 1 << 20;
 
-/// Makes a stream look like a process's output. It ends at the first `None`.
+/// Copies a stream into a pipe, so that it reads like a process's output, up to the first `None`.
 pub fn pipe<B: AsRef<[u8]> + Send + 'static>(
     chunks: impl Stream<Item = Option<B>> + Send + 'static,
 ) -> std::io::Result<(AbortOnDropHandle<()>, Receiver)> {
@@ -30,7 +31,7 @@ pub fn pipe<B: AsRef<[u8]> + Send + 'static>(
     Ok((AbortOnDropHandle::new(pump), output))
 }
 
-/// Returns at the end of the output. The error says that there was too much of it.
+/// Adds each line of `output` to the record until the output ends. Fails if there is too much.
 pub async fn capture(
     output: Receiver,
     component: &ComponentId,
@@ -38,8 +39,8 @@ pub async fn capture(
 ) -> Result<(), String> {
     let (mut output, mut line, mut bytes) = (BufReader::new(output), Vec::new(), 0);
     for _ in 0..MOST_LINES {
-        // A line that is in the buffer already is read without a wait. Without this a flood would
-        // keep its thread to the end, and the scenario's timers could stand still meanwhile.
+        // Reading a buffered line never yields. Without this call a flood of lines would hog the
+        // thread, and could stall the scenario's timers.
         tokio::task::coop::consume_budget().await;
         line.clear();
         match (&mut output).take(LONGEST_LINE).read_until(b'\n', &mut line).await {

@@ -1,5 +1,5 @@
-//! Recognising a sound program that cannot work on this cluster. Its scenario gets no verdict,
-//! because the pair is at fault and not the program.
+//! Recognising a working program that is incompatible with this cluster. Its scenario gets no
+//! verdict, because the combination is at fault and not the program.
 
 use std::{collections::BTreeMap, sync::LazyLock};
 
@@ -13,15 +13,16 @@ use crate::{
     time::Moment,
 };
 
-/// A client that asks once is only finding out what the cluster has.
-const INSISTENT: usize = 2;
+/// How often a program must ask for a missing API to count as needing it. A single request may be
+/// only discovery.
+const MIN_REQUESTS: usize = 2;
 
 /// What client-go logs each time that an informer's API is not served.
 static UNSERVED: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(r"failed to list \*?([^:]+): the server could not find the requested resource").ok()
 });
-/// What upstream's autoscaler, up to 1.32, logs as it gives up a loop. Later ones have the same
-/// complaint in a warning, and go on.
+/// What upstream's autoscaler, up to 1.32, logs when it abandons a loop because a node's provider
+/// ID is not AWS's. Later versions log the same as a warning, and go on.
 static FOREIGN_ID: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let failure = "Failed to (?:get node infos for groups|update node registry)";
     Regex::new(&format!(r"{failure}: .*expected format aws:///\S+ got (\S+)")).ok()
@@ -43,10 +44,10 @@ pub enum Mismatch {
 }
 
 /// Why a program has not become ready, if the cluster lacks an API that it waits for. A pod's
-/// requests do not pass the gateway, so only its log since `birth` can show that.
-pub fn unserved_api(site: &Site, sandbox: &Sandbox, mut birth: Cursor) -> Option<Mismatch> {
+/// requests do not pass the gateway, so only its log from `start_cursor` on can show that.
+pub fn unserved_api(site: &Site, sandbox: &Sandbox, mut start_cursor: Cursor) -> Option<Mismatch> {
     let mut logged = BTreeMap::<String, usize>::new();
-    while let Some(api) = next_capture(&mut birth, &sandbox.component, &UNSERVED) {
+    while let Some(api) = next_capture(&mut start_cursor, &sandbox.component, &UNSERVED) {
         *logged.entry(api).or_default() += 1;
     }
     let (api, _) = sandbox
@@ -55,7 +56,7 @@ pub fn unserved_api(site: &Site, sandbox: &Sandbox, mut birth: Cursor) -> Option
         .unserved()
         .into_iter()
         .chain(logged)
-        .find(|(_, times)| *times >= INSISTENT)?;
+        .find(|(_, times)| *times >= MIN_REQUESTS)?;
     Some(Mismatch::Unserved {
         component: sandbox.component.clone(),
         api,

@@ -34,10 +34,12 @@ use crate::{
     },
 };
 
+/// The wall time between one heartbeat and the probe for the next.
 const HEARTBEAT_PAUSE: Duration = Duration::from_secs(1);
-const LAST_WORDS: Duration = Duration::from_millis(250);
+/// How long a program's output is still read after it has exited.
+const LOG_DRAIN_TIME: Duration = Duration::from_millis(250);
 
-/// Where the programs of one scenario run.
+/// The cluster, gateway, simulators and providers that one scenario's components run against.
 #[derive(Clone)]
 pub struct Site {
     pub context: Context,
@@ -53,13 +55,14 @@ impl Site {
     }
 }
 
-/// What a step or a pod adds to the subject file's words.
+/// What a step or a pod adds to the subject file's definition when it starts a program.
 #[derive(Clone, Default)]
 pub struct Request {
+    /// The provider to run for. Only the program that scales node groups has one.
     pub provider: Option<Provider>,
-    /// Where it is to serve its admission webhooks, if it is to.
+    /// The port for the program's admission webhooks. `None` leaves the webhooks off.
     pub webhook_port: Option<u16>,
-    /// The metrics APIs that it is to serve in this scenario.
+    /// The metrics APIs that the program is to serve in this scenario.
     pub metrics_apis: BTreeSet<MetricsApi>,
     pub args: Vec<String>,
     pub env: Labels,
@@ -72,16 +75,18 @@ enum Stage {
     Gone,
 }
 
-/// One run of a program. All that goes wrong with it is reported to the record.
+/// Supervises one run of a program, and reports any failure of it to the record.
 #[derive(Clone)]
 pub struct Supervisor(Arc<Shared>);
 
+/// The state that a supervisor's handles share with its task.
 struct Shared {
     stage: watch::Sender<Stage>,
     stopping: CancellationToken,
-    /// What is asked for, and what has come about.
+    /// Whether the program has been asked to freeze.
+    freeze_requested: watch::Sender<bool>,
+    /// Whether the freeze has taken effect.
     is_frozen: watch::Sender<bool>,
-    stands_still: watch::Sender<bool>,
 }
 
 impl PartialEq for Supervisor {
@@ -92,7 +97,7 @@ impl PartialEq for Supervisor {
 
 /// Why a run of a program has ended before it was asked to.
 enum ProgramError {
-    /// The program is at fault. The text completes a sentence about it.
+    /// The program is at fault. The text completes a sentence that begins with its name.
     Crash(Crash, String),
     Harness(SubjectError),
     Mismatch(Mismatch),
@@ -117,8 +122,8 @@ impl Supervisor {
             stage: watch::Sender::new(Stage::Starting),
             stopping: CancellationToken::new(),
 
-            stands_still: watch::Sender::new(false),
             is_frozen: watch::Sender::new(false),
+            freeze_requested: watch::Sender::new(false),
         }));
         let (this, site, tasks) = (supervisor.clone(), site.clone(), &site.context.tasks);
         tasks.spawn(async move {
@@ -134,9 +139,9 @@ impl Supervisor {
                     sandbox.args
                 );
                 if is_manual {
-                    this.leave_to_user(&site, &sandbox).await
+                    this.run_manually(&site, &sandbox).await
                 } else {
-                    this.live(&site, &component.program, &sandbox).await
+                    this.run_program(&site, &component.program, &sandbox).await
                 }
             };
             match life.await {
@@ -154,7 +159,8 @@ impl Supervisor {
         supervisor
     }
 
-    /// Waits until it is ready, or, once it has been told to stop, until it is gone.
+    /// Waits until the program is ready or gone. If it has been told to stop, waits until it is
+    /// gone.
     pub async fn steady(&self) {
         self.reaches(|stage| stage != Stage::Starting).await;
         if self.0.stopping.is_cancelled() {
@@ -162,46 +168,47 @@ impl Supervisor {
         }
     }
 
-    /// One that was ready must first show that it still is alive, since its silence until now may
-    /// have passed for good behaviour.
+    /// Tells the program to stop. If it was ready, it must first give one more heartbeat, since a
+    /// hung program could have passed a scenario that expects nothing to happen.
     pub fn stop(&self) {
         self.0.stopping.cancel();
         self.set_frozen(false);
     }
 
+    /// Suspends the program until the guard is dropped, unless it is starting or stopping.
     pub async fn freeze(&self) -> Frozen {
         let frozen = Frozen(self.clone());
         self.set_frozen(true);
         let (mut asked, mut actual) =
-            (self.0.is_frozen.subscribe(), self.0.stands_still.subscribe());
+            (self.0.freeze_requested.subscribe(), self.0.is_frozen.subscribe());
         tokio::select! {
-            _ = actual.wait_for(|stands_still| *stands_still) => {}
-            _ = asked.wait_for(|is_frozen| !is_frozen) => {}
+            _ = actual.wait_for(|is_frozen| *is_frozen) => {}
+            _ = asked.wait_for(|freeze_requested| !freeze_requested) => {}
             () = self.reaches(|stage| stage == Stage::Gone) => {}
         }
         frozen
     }
 
     fn set_frozen(&self, frozen: bool) {
-        // One that is starting or stopping is on a deadline.
+        // A program that is starting or stopping has a deadline to meet, so it is never frozen.
         let is_steady = *self.0.stage.borrow() == Stage::Ready && !self.0.stopping.is_cancelled();
         self.0
-            .is_frozen
+            .freeze_requested
             .send_if_modified(|own| std::mem::replace(own, frozen && is_steady) != *own);
     }
 
-    /// With no child, there is nothing to hold.
-    async fn obey_freezes(&self, child: Option<&Child>) -> Infallible {
-        let mut asked = self.0.is_frozen.subscribe();
+    /// Freezes and thaws the child as requested. With no child, it only acknowledges each request.
+    async fn apply_freezes(&self, child: Option<&Child>) -> Infallible {
+        let mut asked = self.0.freeze_requested.subscribe();
         loop {
             let frozen = *asked.borrow_and_update();
-            if frozen != *self.0.stands_still.borrow() {
-                // Nobody may take it for still while it thaws.
-                self.0.stands_still.send_replace(false);
+            if frozen != *self.0.is_frozen.borrow() {
+                // Cleared first, so that no caller takes the program for frozen while it thaws.
+                self.0.is_frozen.send_replace(false);
                 if let Some(child) = child {
                     child.set_frozen(frozen).await;
                 }
-                self.0.stands_still.send_replace(frozen);
+                self.0.is_frozen.send_replace(frozen);
             }
             _ = asked.changed().await;
         }
@@ -211,9 +218,10 @@ impl Supervisor {
         _ = self.0.stage.subscribe().wait_for(|stage| wanted(*stage)).await;
     }
 
-    async fn leave_to_user(&self, site: &Site, sandbox: &Sandbox) -> Result<(), ProgramError> {
+    /// Tells the user the command that starts the program, and waits for the order to stop.
+    async fn run_manually(&self, site: &Site, sandbox: &Sandbox) -> Result<(), ProgramError> {
         if sandbox.serves_metrics() {
-            aggregation::announce(
+            aggregation::create_api_services(
                 &site.context,
                 &sandbox.component,
                 site.context.expose(sandbox.port.number).await?,
@@ -227,11 +235,12 @@ impl Supervisor {
             sandbox.shell_command()
         )));
         self.0.stage.send_replace(Stage::Ready);
-        self.0.stopping.run_until_cancelled(self.obey_freezes(None)).await;
+        self.0.stopping.run_until_cancelled(self.apply_freezes(None)).await;
         Ok(())
     }
 
-    async fn live(
+    /// Starts the program, probes it until it is told to stop, and then terminates it.
+    async fn run_program(
         &self,
         site: &Site,
         program: &Program,
@@ -241,17 +250,18 @@ impl Supervisor {
         let prober = Prober::new(site, sandbox, child.pod())?;
 
         let crash = async {
-            // Its last words usually say why, so they are read first; but not for ever, since
-            // something that it started may hold the pipe open.
-            let last_words = async {
+            // The last log lines usually explain an exit, so they are read first. The wait is
+            // limited, since a child of the program may hold the pipe open.
+            let log_drained = async {
                 child.exited().await;
-                tokio::time::sleep(LAST_WORDS).await;
+                tokio::time::sleep(LOG_DRAIN_TIME).await;
             };
             tokio::select! {
                 read = logs::capture(output, &sandbox.component, &site.context.record) => read.map_err(|how| ProgramError::Crash(Crash::FloodedLog, how))?,
-                () = last_words => {}
+                () = log_drained => {}
             }
-            // A process may close its output. Any other log that ends has been cut, and silence would pass for proof.
+            // A process may close its own output. If the log of a running container or pod ends,
+            // the connection broke, and the missing lines could make a step pass.
             if !matches!(child, Child::Process(_))
                 && tokio::time::timeout(PROGRAM_SILENCE, child.exited()).await.is_err()
             {
@@ -265,13 +275,13 @@ impl Supervisor {
         tokio::pin!(crash);
         tokio::select! {
             biased;
-            // It comes first, so that it is reading the record before the first line is captured.
+            // This branch comes first, so that it follows the record before any line is captured.
             mismatch = mismatch::foreign_node(site, &sandbox.component) => return Err(ProgramError::Mismatch(mismatch)),
             crashed = &mut crash => return crashed,
             watched = self.watch(site, program, sandbox, &prober) => watched?,
-            never = self.obey_freezes(Some(&child)) => match never {},
+            never = self.apply_freezes(Some(&child)) => match never {},
         }
-        // Its output is still read, or a full pipe could keep it from ending.
+        // The output is still read, or a full pipe could keep the program from ending.
         let (has_ended, _) =
             tokio::join!(child.terminate(PROGRAM_STOP), tokio::time::timeout(PROGRAM_STOP, crash));
         if has_ended? {
@@ -284,7 +294,8 @@ impl Supervisor {
         }
     }
 
-    /// Returns when it has been told to stop, and the program has shown since then that it is alive.
+    /// Waits for readiness and then for heartbeats. Returns once the program has been told to stop,
+    /// and has given a heartbeat since, or was still starting.
     async fn watch(
         &self,
         site: &Site,
@@ -294,7 +305,7 @@ impl Supervisor {
     ) -> Result<(), ProgramError> {
         let limit = program.start_timeout.map_or(PROGRAM_START, |span| span.0);
         let start = async {
-            prober.first(program.ready.as_ref()).await;
+            prober.await_ready(program.ready.as_ref()).await;
             if sandbox.serves_metrics() {
                 aggregation::register(
                     &site.context,
@@ -304,7 +315,7 @@ impl Supervisor {
                 )
                 .await?;
             }
-            prober.contact().await;
+            prober.await_api_request().await;
             Ok::<_, ProgramError>(())
         };
         let Some(started) =
@@ -325,19 +336,19 @@ impl Supervisor {
         let limit = PROGRAM_SILENCE
             + Duration::from_secs(60) / site.time_scale()
             + program.latency.map_or(Duration::ZERO, |span| span.0);
-        let (mut frozen, mut silence) = (self.0.is_frozen.subscribe(), Duration::ZERO);
+        let (mut frozen, mut silence) = (self.0.freeze_requested.subscribe(), Duration::ZERO);
         loop {
             _ = frozen.wait_for(|frozen| !frozen).await;
             let (is_last, began) = (self.0.stopping.is_cancelled(), std::time::Instant::now());
             tokio::select! {
-                () = prober.next(program.heartbeat.as_ref()) => silence = Duration::ZERO,
-                // The time in which we hold it still is not held against it.
+                () = prober.await_heartbeat(program.heartbeat.as_ref()) => silence = Duration::ZERO,
+                // The time that the program spends frozen does not count as silence.
                 _ = frozen.changed() => {
                     silence += began.elapsed();
                     continue;
                 }
                 () = tokio::time::sleep(limit.saturating_sub(silence)) => {
-                    let lacking = prober.lacking(program.heartbeat.as_ref());
+                    let lacking = prober.describe_failure(program.heartbeat.as_ref());
                     return Err(ProgramError::Crash(Crash::Hung, format!("hangs: {lacking} for {}", short(limit))));
                 }
             }
@@ -349,7 +360,7 @@ impl Supervisor {
     }
 }
 
-/// The program runs again when this is dropped.
+/// A guard that keeps a program frozen until it is dropped.
 pub struct Frozen(Supervisor);
 
 impl Drop for Frozen {

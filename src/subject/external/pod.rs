@@ -1,6 +1,7 @@
 //! A program in the cluster: a pod like those of its Deployment, with the scenario's arguments.
 //!
-//! The Deployment itself is never changed. The pod has its service account, so its rights are tested too.
+//! The Deployment itself is never changed. The pod uses the Deployment's service account, so the
+//! program's RBAC rules are tested too.
 
 use std::{net::IpAddr, time::Duration};
 
@@ -24,12 +25,13 @@ use crate::{
         object::Key,
         tenancy,
     },
-    subject::{SubjectError, shipping::template_of},
+    subject::{SubjectError, shipping::pod_template_of},
     time::timeouts::{KUBELET_DELAY, POD_START},
 };
 
 const POLL: Duration = Duration::from_millis(100);
-const HOPELESS: [&str; 6] = [
+/// The reasons for a waiting container that are taken to mean that it will never start.
+const FATAL_REASONS: [&str; 6] = [
     "ErrImagePull",
     "ImagePullBackOff",
     "ErrImageNeverPull",
@@ -38,7 +40,7 @@ const HOPELESS: [&str; 6] = [
     "CreateContainerError",
 ];
 
-/// What is left of it goes with the next reset.
+/// A program's pod. The cluster's next reset removes whatever is left of it.
 pub struct DeployedPod {
     pub ip: IpAddr,
     kube: Kube,
@@ -54,10 +56,11 @@ impl DeployedPod {
         image: Option<&str>,
         sandbox: &Sandbox,
     ) -> Result<(Self, Receiver), SubjectError> {
-        // With a freshness of its own: no reflector is to wait for this pod.
+        // This client tracks its writes separately, so that no reflector is expected to see this
+        // pod.
         let kube = Kube::guest(site.context.kube.client.clone());
         let name = format!("{}-{}", deployment.name, hex::encode(rand::random::<[u8; 3]>()));
-        let manifest = manifest(template_of(&kube, deployment).await?, &name, image, sandbox);
+        let manifest = manifest(pod_template_of(&kube, deployment).await?, &name, image, sandbox);
         let container =
             manifest["spec"]["containers"][0]["name"].as_str().unwrap_or_default().to_owned();
         let target = Target::new::<Pod>(&deployment.namespace, &name);
@@ -89,7 +92,8 @@ impl DeployedPod {
         Ok((Self { ip, kube, target, container, _reader: reader }, output))
     }
 
-    /// Through the API server. `None` if the pod does not answer.
+    /// Sends a GET through the API server's pod proxy, and returns the status and the body. `None`
+    /// if the pod does not answer.
     pub async fn get(&self, url: &url::Url) -> Option<(u16, String)> {
         let (Key { namespace, name }, rest) = (&self.target.key, &url[url::Position::BeforePath..]);
         let path = format!(
@@ -106,6 +110,7 @@ impl DeployedPod {
         }
     }
 
+    /// Waits for the program to end, and describes how it did.
     pub async fn exited(&self) -> String {
         loop {
             match self.kube.get::<Value>(&self.target).await {
@@ -121,8 +126,10 @@ impl DeployedPod {
         }
     }
 
+    /// Deletes the pod. Returns whether the program ended within `grace`, plus the kubelet's delay.
     pub async fn terminate(&self, grace: Duration) -> Result<bool, SubjectError> {
-        // Longer than we wait, so that a kill by the kubelet does not pass for an end.
+        // The grace period is longer than our wait, so that the kubelet's SIGKILL is not taken for
+        // a clean exit.
         let params =
             DeleteParams::default().grace_period((grace + KUBELET_DELAY * 2).as_secs() as u32);
         unless_stale(self.kube.delete(&self.target, &params).await)?;
@@ -149,23 +156,24 @@ async fn await_start(
         if let Some(ip) = ip.filter(|_| state["running"].is_object()) {
             return Ok(ip);
         } else if state["terminated"].is_object() {
-            // Its log will say why.
+            // The caller goes on to read the log, which will say why the container ended.
             return Ok(ip.unwrap_or(std::net::Ipv4Addr::UNSPECIFIED.into()));
         }
         let conditions = status["conditions"].as_array().into_iter().flatten();
-        let is_hopeless = |why: &&Value| {
+        let is_fatal = |why: &&Value| {
             why["reason"]
                 .as_str()
-                .is_some_and(|reason| reason == "Unschedulable" || HOPELESS.contains(&reason))
+                .is_some_and(|reason| reason == "Unschedulable" || FATAL_REASONS.contains(&reason))
         };
-        if let Some(why) = conditions.chain([&state["waiting"]]).find(is_hopeless) {
+        if let Some(why) = conditions.chain([&state["waiting"]]).find(is_fatal) {
             return Err(SubjectError::Pod(why["message"].as_str().unwrap_or_default().to_owned()));
         }
         tokio::time::sleep(POLL).await;
     }
 }
 
-/// The program is the first container. The API server has checked the template's shape.
+/// Makes the pod from a Deployment's template, whose first container is taken to be the program.
+/// The API server has already checked the template's shape.
 fn manifest(mut pod: Value, secret: &str, image: Option<&str>, sandbox: &Sandbox) -> Value {
     let add = |list: &mut Value, more: Vec<Value>| {
         *list = [list.as_array().cloned().unwrap_or_default(), more].concat().into()
@@ -202,7 +210,8 @@ fn manifest(mut pod: Value, secret: &str, image: Option<&str>, sandbox: &Sandbox
             .collect(),
     );
     add(&mut container["volumeMounts"], vec![json!({"name": "plimsoll", "mountPath": MOUNT})]);
-    // They name ports that our arguments move, and the subject file's signs stand in for them.
+    // The template's probes name ports that our arguments change. The subject file's probes replace
+    // them.
     for probe in ["livenessProbe", "readinessProbe", "startupProbe"] {
         container[probe] = Value::Null;
     }

@@ -1,4 +1,4 @@
-//! Waiting for a program's signs of life.
+//! Probing a program for readiness and for heartbeats.
 
 use std::{
     net::{Ipv4Addr, SocketAddr},
@@ -27,19 +27,21 @@ use crate::{
 };
 
 const POLL: Duration = Duration::from_millis(50);
+/// The size in bytes at which a probe stops reading a response.
 const LARGEST_PAGE: usize = 16 << 20;
 
-/// With no sign named, a metrics pipeline shows life by answering, and any other program by
-/// making requests of the API server.
+/// Runs one program's probes. If the subject file names no probe, a metrics pipeline must answer
+/// requests, and any other program must make requests of the API server.
 pub struct Prober<'a> {
     site: &'a Site,
 
     sandbox: &'a Sandbox,
-    /// It is asked through the API server, and its own requests do not pass the gateway.
+    /// The program's pod, if it runs in the cluster. A pod is probed through the API server's
+    /// proxy, and its own requests do not pass the gateway.
     pod: Option<&'a DeployedPod>,
     client: reqwest::Client,
-    /// Where the record was when the program started.
-    birth: Cursor,
+    /// The position in the record at which the program started.
+    start_cursor: Cursor,
 }
 
 impl<'a> Prober<'a> {
@@ -50,14 +52,14 @@ impl<'a> Prober<'a> {
         pod: Option<&'a DeployedPod>,
     ) -> reqwest::Result<Self> {
         let client = local_client(Some(&site.context.credentials.authority_der))?;
-        Ok(Self { site, sandbox, pod, client, birth: Cursor::at_end(&site.context.record) })
+        Ok(Self { site, sandbox, pod, client, start_cursor: Cursor::at_end(&site.context.record) })
     }
 
     fn port(&self) -> u16 {
         self.sandbox.port.number
     }
 
-    /// Where the cluster reaches its port.
+    /// The address at which the cluster reaches the program's port.
     pub async fn address(&self) -> std::io::Result<SocketAddr> {
         match self.pod {
             Some(pod) => Ok((pod.ip, self.port()).into()),
@@ -72,25 +74,26 @@ impl<'a> Prober<'a> {
         }
     }
 
-    /// The sign has appeared since the program started.
-    pub async fn first(&self, probe: Option<&Probe>) {
+    /// Waits until the probe has succeeded once since the program started.
+    pub async fn await_ready(&self, probe: Option<&Probe>) {
         match probe {
-            Some(Probe::Log(pattern)) => self.log_line(self.birth.clone(), pattern).await,
+            Some(Probe::Log(pattern)) => self.log_line(self.start_cursor.clone(), pattern).await,
             Some(Probe::Http { url, matches }) => {
                 _ = self.page(&self.sandbox.fill(url), matches.as_ref(), None).await
             }
-            // The API server is slow to forgive a pipeline that it once found absent.
+            // The API server is slow to retry an APIService that it once found unreachable.
             None if self.sandbox.serves_metrics() => {
                 while !self.is_listening().await {
                     tokio::time::sleep(POLL).await;
                 }
             }
-            None => self.contact().await,
+            None => self.await_api_request().await,
         }
     }
 
-    /// The sign appears anew. What a page matches must change, as a loop counter does.
-    pub async fn next(&self, probe: Option<&Probe>) {
+    /// Waits until the probe succeeds again. If an HTTP probe has `matches`, the matched text must
+    /// change, as a loop counter does.
+    pub async fn await_heartbeat(&self, probe: Option<&Probe>) {
         match probe {
             Some(Probe::Log(pattern)) => {
                 self.log_line(Cursor::at_end(&self.site.context.record), pattern).await
@@ -117,16 +120,18 @@ impl<'a> Prober<'a> {
         }
     }
 
-    /// A program that has never asked the API server anything can have decided nothing.
-    pub async fn contact(&self) {
-        // A pipeline has shown as much by answering through the API server.
+    /// Waits for the program's first answered API request, without which it can have decided
+    /// nothing. A pod's requests cannot be seen, so a pod is not waited for.
+    pub async fn await_api_request(&self) {
+        // A metrics pipeline has already shown that it works, by answering through the API server.
         if !self.sandbox.serves_metrics() && self.pod.is_none() {
             self.traffic().answered_more_than(0).await;
         }
     }
 
+    /// The API that the program keeps asking for and the cluster does not serve, if there is one.
     pub fn unserved_api(&self) -> Option<Mismatch> {
-        mismatch::unserved_api(self.site, self.sandbox, self.birth.clone())
+        mismatch::unserved_api(self.site, self.sandbox, self.start_cursor.clone())
     }
 
     pub fn why_not_ready(&self, probe: Option<&Probe>, limit: Duration) -> String {
@@ -139,12 +144,13 @@ impl<'a> Prober<'a> {
         }
         format!(
             "hangs at its start: {} in {}; check `ready`, or raise `startTimeout`",
-            self.lacking(probe),
+            self.describe_failure(probe),
             short(limit)
         )
     }
 
-    pub fn lacking(&self, probe: Option<&Probe>) -> String {
+    /// Describes how the probe has failed, for an error message.
+    pub fn describe_failure(&self, probe: Option<&Probe>) -> String {
         match probe {
             Some(Probe::Log(pattern)) => format!("no log line matched /{pattern}/"),
             Some(Probe::Http { url, matches: Some(pattern) }) => {
@@ -164,6 +170,7 @@ impl<'a> Prober<'a> {
         &self.sandbox.endpoint.traffic
     }
 
+    /// Waits for a line of the program's log, from `cursor` on, that matches `pattern`.
     async fn log_line(&self, mut cursor: Cursor, pattern: &Regex) {
         let mut growth = self.site.context.record.growth();
         loop {
@@ -191,7 +198,8 @@ impl<'a> Prober<'a> {
         }
     }
 
-    /// One subject file fits the builds of a program from before and after its move to HTTPS.
+    /// Fetches a probe's page, over HTTPS if the server refuses HTTP. So one subject file fits a
+    /// program's builds from before and after its move to HTTPS.
     async fn read(&self, url: &str) -> Option<String> {
         let mut url: Url = url.parse().ok()?;
         let mut answer = self.get(&url).await?;
@@ -202,13 +210,13 @@ impl<'a> Prober<'a> {
         }
         match answer {
             (200..=399, page) => Some(page),
-            // A program that asks who we are is up, though it shows nothing.
+            // A program that demands authentication is up, though its page cannot be read.
             (401, _) => Some(String::new()),
             _ => None,
         }
     }
 
-    /// The status and the text of the answer.
+    /// Sends a GET, and returns the status and the body. `None` if there is no answer.
     async fn get(&self, url: &Url) -> Option<(u16, String)> {
         if let Some(pod) = self.pod {
             return pod.get(url).await;

@@ -23,19 +23,21 @@ use crate::{
 };
 
 const SCRAPE_INTERVAL: Duration = Duration::from_secs(15);
+/// Prometheus's `--query.lookback-delta`, before it is divided by the time scale.
 const LOOKBACK: Duration = Duration::from_secs(5 * 60);
 const HEARTBEAT_PAUSE: Duration = Duration::from_secs(1);
 const POLL: Duration = Duration::from_millis(100);
 
 pub struct Prometheus {
     port: Port,
+    /// The task that aborts the scenario if Prometheus dies or stops answering.
     monitor: AbortHandle,
     _process: Process,
     _dir: TempDir,
 }
 
 impl Prometheus {
-    /// Returns once it has scraped its three targets.
+    /// Starts Prometheus, and returns once it has scraped its three targets.
     pub async fn start(site: &Site) -> Result<Self, SubjectError> {
         let (dir, port, credentials) =
             (tempfile::tempdir_in(&site.cluster.dir)?, Port::reserve()?, &site.context.credentials);

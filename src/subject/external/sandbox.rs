@@ -1,6 +1,7 @@
 //! All that a program is given: a folder, a port, arguments and a clean environment.
 //!
-//! Of the user's environment it gets `PATH` at most, so no cloud credentials and no kubeconfig.
+//! A program inherits at most `PATH` from the user's environment, so it gets no cloud credentials
+//! and no kubeconfig.
 
 use std::{borrow::Cow, collections::BTreeSet, fs, io, os::fd::OwnedFd, path::Path};
 
@@ -22,26 +23,27 @@ use crate::{
     sys::process::{Port, Process},
 };
 
-/// Where a container or a pod has the folder.
+/// The path at which the program's folder is mounted in a container or a pod.
 pub const MOUNT: &str = "/run/plimsoll";
 const KUBECONFIG: &str = "kubeconfig";
 const CA_CERT: &str = "ca.crt";
 const TLS_CERT: &str = "tls.crt";
 const TLS_KEY: &str = "tls.key";
 
+/// The folder, port, command line and environment that are prepared for one run of a program.
 pub struct Sandbox {
     pub component: ComponentId,
     /// The port that is kept for the program to listen on.
     pub port: Port,
-    /// The program's door to the API server.
+    /// The gateway endpoint through which the program reaches the API server.
     pub endpoint: Endpoint,
     /// The metrics APIs that the program serves in this scenario.
     pub metrics_apis: BTreeSet<MetricsApi>,
-    /// Empty if the image knows it.
+    /// The executable and its first arguments. It is empty if the image's own command is used.
     pub command: Vec<String>,
     pub args: Vec<String>,
     pub env: Labels,
-    /// What is in the folder, by name.
+    /// The contents of the files in the program's folder, keyed by file name.
     pub files: Labels,
     addresses: Addresses,
     webhook_port: Option<u16>,
@@ -153,6 +155,7 @@ impl Sandbox {
         env
     }
 
+    /// Replaces the template's variables with this program's values.
     pub fn fill(&self, template: &Template) -> String {
         template.fill(|variable| match variable {
             Variable::Kubeconfig => self.path(KUBECONFIG),
@@ -177,7 +180,8 @@ impl Sandbox {
         })
     }
 
-    /// Standard output and standard error come through one pipe, in their true order.
+    /// Starts the program as a process. Its standard output and standard error share the returned
+    /// pipe, which keeps their order.
     pub fn spawn(&self) -> io::Result<(Process, Receiver)> {
         let (executable, args) = self.command.split_first().ok_or(io::ErrorKind::NotFound)?;
         let (reader, writer) = io::pipe()?;
@@ -193,7 +197,7 @@ impl Sandbox {
         Ok((Process::spawn(command)?, Receiver::from_owned_fd(OwnedFd::from(reader))?))
     }
 
-    /// What [`Self::spawn`] would do, for a shell.
+    /// A shell command that does what [`Self::spawn`] would do.
     pub fn shell_command(&self) -> String {
         let quoted = |word: &String| shlex::try_quote(word).map_or(word.clone(), Cow::into_owned);
         let env: Vec<_> = self
@@ -206,7 +210,7 @@ impl Sandbox {
         format!("cd {} && env -i PATH=\"$PATH\" {}", quoted(&self.path("")), words.join(" "))
     }
 
-    /// As the program sees it.
+    /// The path of a file in the program's folder, as the program sees it.
     fn path(&self, name: &str) -> String {
         if self.is_process { self.dir() } else { Path::new(MOUNT) }.join(name).display().to_string()
     }

@@ -1,4 +1,4 @@
-//! A program that is being measured, and so is not asked for signs of life.
+//! A program that a benchmark measures, and that is therefore run with no probes.
 
 use tokio_util::task::AbortOnDropHandle;
 
@@ -9,6 +9,7 @@ use crate::{
     sys::{http::local_client, process::Process},
 };
 
+/// How many log lines are quoted when the program exits.
 const LOG_LINES: usize = 5;
 
 pub struct Unwatched {
@@ -42,18 +43,21 @@ impl Unwatched {
         self.process.pid()
     }
 
-    /// Its `/metrics` page, if it serves one on its port.
+    /// The program's `/metrics` page, if it serves one on its port.
     pub async fn metrics(&self) -> Option<String> {
         let url = format!("http://127.0.0.1:{}/metrics", self.sandbox.port.number);
         self.client.get(url).send().await.ok()?.text().await.ok()
     }
 
-    /// Resolves to how it ended.
+    /// Waits for the program to end, and describes how it did, with its last log lines.
     pub async fn ended(&self) -> String {
         let status = self.process.exited().await;
-        tokio::time::sleep(super::LAST_WORDS).await;
-        let lines =
-            self.record.last_news(LOG_LINES).into_iter().map(|(_, line)| format!("\n  {line}"));
+        tokio::time::sleep(super::LOG_DRAIN_TIME).await;
+        let lines = self
+            .record
+            .last_distinct_log_lines(LOG_LINES)
+            .into_iter()
+            .map(|(_, line)| format!("\n  {line}"));
         format!("exited by itself ({status}){}", lines.collect::<String>())
     }
 }

@@ -1,4 +1,4 @@
-//! Steps in an order that checks nothing, and scenarios that lack what they seem to test.
+//! Finding steps in an order that checks nothing, and scenarios that lack what they seem to test.
 
 use std::collections::HashMap;
 
@@ -9,7 +9,7 @@ use crate::{
     record::Role,
     steps::{
         CEILING_NEVER_PASSED,
-        facts::{Driver, Fact, Name, Prerequisite},
+        facts::{Fact, Name, Prerequisite, TestedComponent},
     },
     suite::Scenario,
     time::timeouts::DEFAULT_DEADLINE,
@@ -22,23 +22,24 @@ const NO_AUTOSCALER: &str = "no-autoscaler";
 pub fn check(scenario: &Scenario, notes: &mut Notes<'_>) {
     check_end(scenario, notes);
     check_zero_counts(scenario, notes);
-    check_idle_steps(scenario, notes);
-    check_ceilings(scenario, notes);
-    check_drivers(scenario, notes);
+    check_no_op_steps(scenario, notes);
+    check_awaited_sizes(scenario, notes);
+    check_tested_components(scenario, notes);
     check_provider(scenario, notes);
     if let Some(why) = scenario.needs.never_met() {
         notes.warn(scenario.line, format!("this scenario is always skipped: {why}"));
     }
 }
 
-/// The scenario ends with its last step, so nothing would see what a last action brings about.
+/// Reports actions after the last condition. The scenario ends with its last step, so nothing would
+/// see their effect.
 fn check_end(scenario: &Scenario, notes: &mut Notes<'_>) {
     let (mut unchecked, mut is_own, mut is_wait) = (None, false, false);
     for (line, fact) in scenario.facts() {
         match fact {
             Fact::Watches => return,
             Fact::Checks => (unchecked, is_wait) = (None, false),
-            // A team's own code may check something itself, or tidy up.
+            // User code may check something itself, or clean up.
             Fact::RunsOwnCode => is_own = true,
             Fact::Waits => is_wait = true,
             Fact::Acts if std::mem::take(&mut is_own) => {}
@@ -49,20 +50,21 @@ fn check_end(scenario: &Scenario, notes: &mut Notes<'_>) {
             _ => {}
         }
     }
-    let cure = "add a `Then` step below it";
+    let advice = "add a `Then` step below it";
     match unchecked {
         Some((line, true)) => notes.warn(
             line,
-            format!("from this step on, only crashes and invariants are checked; {cure}"),
+            format!("from this step on, only crashes and invariants are checked; {advice}"),
         ),
         Some((line, false)) => {
-            notes.error(line, format!("nothing is checked after this step; {cure}"))
+            notes.error(line, format!("nothing is checked after this step; {advice}"))
         }
         None => {}
     }
 }
 
-/// A count of 0 is about the time so far, and an absence is about the whole scenario.
+/// Warns if time passes after a count of 0. Such a count covers only the time so far, whereas an
+/// absence covers the whole scenario.
 fn check_zero_counts(scenario: &Scenario, notes: &mut Notes<'_>) {
     let (mut last_zero, mut has_waited) = (None, false);
     for (line, fact) in scenario.facts() {
@@ -77,7 +79,9 @@ fn check_zero_counts(scenario: &Scenario, notes: &mut Notes<'_>) {
     }
 }
 
-fn check_idle_steps(scenario: &Scenario, notes: &mut Notes<'_>) {
+/// Reports steps that would do nothing: restoring calls that were never made to fail, or
+/// configuring spare hosts when no later step makes any.
+fn check_no_op_steps(scenario: &Scenario, notes: &mut Notes<'_>) {
     let (mut failing, mut prepared) = (Vec::new(), None);
     for (line, fact) in scenario.facts() {
         match fact {
@@ -99,8 +103,9 @@ fn check_idle_steps(scenario: &Scenario, notes: &mut Notes<'_>) {
     }
 }
 
-/// A group has the size that its table gave it until time passes or a step changes something.
-fn check_ceilings(scenario: &Scenario, notes: &mut Notes<'_>) {
+/// Reports a wait for a size that the group already has. A group keeps the size from its table
+/// until time passes or a step changes something.
+fn check_awaited_sizes(scenario: &Scenario, notes: &mut Notes<'_>) {
     let mut sizes = HashMap::new();
     for (line, fact) in scenario.facts() {
         match fact {
@@ -126,7 +131,8 @@ fn check_ceilings(scenario: &Scenario, notes: &mut Notes<'_>) {
     }
 }
 
-fn check_drivers(scenario: &Scenario, notes: &mut Notes<'_>) {
+/// Warns if a step checks the work of an autoscaler, an HPA or a webhook that the scenario lacks.
+fn check_tested_components(scenario: &Scenario, notes: &mut Notes<'_>) {
     let has = |wanted: fn(&Fact) -> bool| scenario.facts().any(|(_, fact)| wanted(fact));
     if has(|fact| matches!(fact, Fact::RunsOwnCode)) {
         return;
@@ -140,37 +146,40 @@ fn check_drivers(scenario: &Scenario, notes: &mut Notes<'_>) {
             || facts[start..].iter().any(|fact| {
                 matches!(
                     fact,
-                    Fact::Expects(Driver::Autoscaler) | Fact::Requires(Prerequisite::Autoscaler)
+                    Fact::Expects(TestedComponent::Autoscaler)
+                        | Fact::Requires(Prerequisite::Autoscaler)
                 )
             })
     });
-    for (driver, is_there, doubt) in [
+    for (component, is_there, warning) in [
         (
-            Driver::Autoscaler,
+            TestedComponent::Autoscaler,
             is_meant || is_tested,
             "this scenario starts no autoscaler before this step, so it tests none; add `Given the \
              autoscaler is running`, or the tag @no-autoscaler",
         ),
         (
-            Driver::Hpa,
+            TestedComponent::Hpa,
             is_meant || needs.has(&Requirement::HpaController) || needs.starts(Role::Operator),
             "this scenario has no HPA, so this step tests none; add one, or the tag @no-autoscaler",
         ),
         (
-            Driver::Webhooks,
+            TestedComponent::Webhooks,
             needs.has(&Requirement::Webhooks),
             "no webhook is asked in this scenario; add `Given the operator is running with its \
              webhooks`",
         ),
     ] {
-        let expects = |(_, fact): &(_, &Fact)| matches!(fact, Fact::Expects(it) if *it == driver);
+        let expects =
+            |(_, fact): &(_, &Fact)| matches!(fact, Fact::Expects(it) if *it == component);
         if let Some((line, _)) = scenario.facts().find(expects).filter(|_| !is_there) {
-            notes.warn(line, doubt);
+            notes.warn(line, warning);
         }
     }
 }
 
-/// An autoscaler that starts before any group gets the run's provider, whatever comes later.
+/// Warns if a specific provider's groups are made after the autoscaler starts. An autoscaler that
+/// starts before any group gets the run's provider, whatever comes later.
 fn check_provider(scenario: &Scenario, notes: &mut Notes<'_>) {
     let mut has_started = false;
     for (line, fact) in scenario.facts() {
@@ -179,11 +188,11 @@ fn check_provider(scenario: &Scenario, notes: &mut Notes<'_>) {
             Fact::MakesGroup { table: GroupTable { provider: Some(provider), .. }, .. }
                 if has_started && *provider != Provider::default() =>
             {
-                let doubt = format!(
+                let warning = format!(
                     "the autoscaler has started before these groups, so it knows of them \
                              only under --provider {provider}; move this step above it"
                 );
-                return notes.warn(line, doubt);
+                return notes.warn(line, warning);
             }
             Fact::MakesGroup { .. } => return,
             _ => {}

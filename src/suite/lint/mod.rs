@@ -1,7 +1,7 @@
-//! Slips that only a whole scenario shows, or that depend on the subject.
+//! The lint: mistakes that show only in a whole scenario, or that depend on the subject.
 //!
-//! `lint` and every command that runs scenarios apply the same checks. What cannot be meant is an
-//! error, and what is merely unlikely is a warning.
+//! `plimsoll lint` and every command that runs scenarios apply the same checks. A certain mistake
+//! is an error, and a likely one is a warning.
 
 mod flow;
 mod names;
@@ -25,7 +25,7 @@ pub struct Findings {
     pub warnings: Vec<FileError>,
 }
 
-/// Takes the findings of one scenario.
+/// Adds the errors and warnings of one scenario to the findings, under its file's name.
 struct Notes<'a> {
     file: &'a str,
     findings: &'a mut Findings,
@@ -41,6 +41,7 @@ impl Notes<'_> {
     }
 }
 
+/// Runs every check on each scenario. The findings are sorted and free of duplicates.
 pub fn check(scenarios: &[Scenario], subject: &Subject) -> Findings {
     let (mut findings, mut objects) = (Findings::default(), objects::Checker::default());
     for scenario in scenarios {
@@ -73,7 +74,7 @@ fn old_versions(scenario: &Scenario, notes: &mut Notes<'_>) {
     }
 }
 
-/// The files that add nothing to a run.
+/// Reports each feature file from which no scenario was read.
 pub fn empty_files(sources: &[Source], scenarios: &[Scenario]) -> Vec<FileError> {
     let used: std::collections::HashSet<_> = scenarios.iter().map(|it| &it.file).collect();
     let empty = sources.iter().filter(|source| !used.contains(&source.name));

@@ -1,4 +1,4 @@
-//! Names that no step of the scenario has made.
+//! Finding references to node groups and objects that no step of the scenario has made.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -26,16 +26,21 @@ use crate::{
 const HOST: &str = "BareMetalHost";
 const MACHINE_SET: &str = "MachineSet";
 const MACHINE_AUTOSCALER: &str = "MachineAutoscaler";
+/// The most known names that an error message lists.
 const NAMES_SHOWN: usize = 8;
 
 /// What the steps so far have made.
 #[derive(Default)]
 struct Made {
-    /// The provider of each group, pasted ones too. It is `None` where `--provider` decides.
+    /// The provider of each node group, including those made by manifests. It is `None` where
+    /// `--provider` decides.
     groups: BTreeMap<String, Option<Provider>>,
+    /// The objects' namespaces and names, keyed by kind.
     objects: BTreeMap<String, BTreeSet<Key>>,
+    /// The number of spare hosts.
     spares: u32,
     is_on_bare_metal: bool,
+    /// Whether each MachineSet gets a MachineAutoscaler of the same name.
     has_machine_autoscalers: bool,
     has_autoscaler: bool,
 }
@@ -43,25 +48,28 @@ struct Made {
 pub fn check(scenario: &Scenario, subject: &Subject, notes: &mut Notes<'_>) {
     let mut made = Made::default();
     subject.manifests.iter().for_each(|manifest| made.add(&manifest.object));
-    let is_open = subject.external_roles().any(|role| scenario.needs.starts(role));
+    let others_may_create = subject.external_roles().any(|role| scenario.needs.starts(role));
     let mut absent = Vec::new();
     for placed in &scenario.steps {
         for fact in &placed.step.facts {
             let problem = match fact {
                 Fact::RunsOwnCode => return,
-                Fact::Names(Name::Group(name)) => made.lack_of_group(name, placed),
-                Fact::Names(Name::Object(object)) => made.lack_of(object, false),
+                Fact::Names(Name::Group(name)) => made.missing_group(name, placed),
+                Fact::Names(Name::Object(object)) => made.missing_object(object, false),
                 // An existing cluster may have the workload already.
-                Fact::Awaits(object) => {
-                    made.lack_of(object, is_open || WORKLOAD_KINDS.contains(&object.kind.as_str()))
-                }
-                Fact::Requires(prerequisite) => made.lack_of_any(*prerequisite),
+                Fact::Awaits(object) => made.missing_object(
+                    object,
+                    others_may_create || WORKLOAD_KINDS.contains(&object.kind.as_str()),
+                ),
+                Fact::Requires(prerequisite) => made.missing_prerequisite(*prerequisite),
                 Fact::Denies(Name::Object(object)) => {
                     absent.push((placed.line, object));
                     None
                 }
                 Fact::Names(name) | Fact::Denies(name) => {
-                    doubt(name).into_iter().for_each(|doubt| notes.warn(placed.line, doubt));
+                    misspelling_warning(name)
+                        .into_iter()
+                        .for_each(|warning| notes.warn(placed.line, warning));
                     None
                 }
                 _ => None,
@@ -80,15 +88,18 @@ pub fn check(scenario: &Scenario, subject: &Subject, notes: &mut Notes<'_>) {
     }
     for (line, object) in absent {
         // It is fair to check that an operator makes none of its own kinds unasked.
-        let is_open = is_open
+        let others_may_create = others_may_create
             || matches!(object.kind.as_str(), MACHINE_AUTOSCALER | "ClusterAutoscaler")
                 && scenario.needs.starts(Role::Operator);
-        made.lack_of(object, is_open).into_iter().for_each(|problem| notes.error(line, problem));
+        made.missing_object(object, others_may_create)
+            .into_iter()
+            .for_each(|problem| notes.error(line, problem));
     }
 }
 
-/// A vendor may spell its own names so, and then the record decides.
-fn doubt(name: &Name) -> Option<String> {
+/// Returns a warning if a name is a near miss of an upstream name. It is no error, because a vendor
+/// may use that spelling. The review after the run checks the name against the record.
+fn misspelling_warning(name: &Name) -> Option<String> {
     let (written, meant) = match name {
         Name::EventReason(reason) => (reason, near_miss(reason, known_reasons())?),
         Name::Taint(key) => (key, near_miss(key, UPSTREAM_TAINTS)?),
@@ -99,6 +110,7 @@ fn doubt(name: &Name) -> Option<String> {
 }
 
 impl Made {
+    /// Adds whatever the fact says that its step makes.
     fn note(&mut self, fact: &Fact) {
         match fact {
             Fact::MakesGroup { name, size, table } => {
@@ -108,7 +120,10 @@ impl Made {
                     self.add_to_machine_api(kind, name);
                 }
                 for index in (0..*size).take(if self.is_on_bare_metal { usize::MAX } else { 0 }) {
-                    self.add_to_machine_api(HOST, &format!("{}{index}", Hosts::own_prefix(name)));
+                    self.add_to_machine_api(
+                        HOST,
+                        &format!("{}{index}", Hosts::name_prefix_for_set(name)),
+                    );
                 }
             }
             Fact::MakesSpareHosts(count) => {
@@ -143,10 +158,12 @@ impl Made {
         self.objects.get(kind).into_iter().chain(sets).flatten()
     }
 
-    fn lack_of_group(&self, name: &str, placed: &PlacedStep) -> Option<String> {
+    /// Returns an error if no step has made the group, or if the step is for another provider's
+    /// groups.
+    fn missing_group(&self, name: &str, placed: &PlacedStep) -> Option<String> {
         let Some(own) = self.groups.get(name) else {
-            let cure = one_of(name, self.groups.keys().map(String::as_str));
-            return Some(format!("no earlier step makes the node group \"{name}\"; {cure}"));
+            let advice = advice_for(name, self.groups.keys().map(String::as_str));
+            return Some(format!("no earlier step makes the node group \"{name}\"; {advice}"));
         };
         let (own, needed) = (own.as_ref()?, placed.step.needs.providers());
         let other = needed.first().filter(|_| !needed.contains(own))?;
@@ -156,8 +173,9 @@ impl Made {
         ))
     }
 
-    /// With `is_open`, something else may make the object, so only a near miss is refused.
-    fn lack_of(&self, object: &ObjectRef, is_open: bool) -> Option<String> {
+    /// Returns an error if the step names an object that no step has made. If `others_may_create`,
+    /// a name that is far from all known ones is accepted.
+    fn missing_object(&self, object: &ObjectRef, others_may_create: bool) -> Option<String> {
         let (kind, key) = (object.kind.as_str(), object.presumed_key());
         let is_scenarios = object.is_made_by_steps();
         let is_malformed = |part: &str| {
@@ -167,9 +185,9 @@ impl Made {
             return Some(format!("this names no {kind}; write \"name\" or \"namespace/name\""));
         } else if self.of_kind(kind).any(|own| *own == key) {
             return None;
-        } else if let Some(namesake) = self.namesake_with_name(object) {
+        } else if let Some(namesake) = self.kind_in_other_api_group(object) {
             return Some(format!("no step makes the {kind} \"{}\"; write {namesake}", key.name));
-        } else if let Some(problem) = self.owner_with_name(kind, &key.name) {
+        } else if let Some(problem) = self.named_after_owner(kind, &key.name) {
             return Some(problem);
         } else if kind == "Namespace" {
             let own = self.of_kind(kind).map(|own| own.name.as_str());
@@ -181,20 +199,21 @@ impl Made {
         }
         let twin = self.of_kind(kind).find(|own| own.name == key.name);
         let names = self.of_kind(kind).map(|own| own.name.as_str());
-        let is_slip = twin.is_some_and(|twin| {
+        let is_wrong_namespace = twin.is_some_and(|twin| {
             is_scenarios
                 || WORKLOAD_KINDS.contains(&kind) && is_near_miss(&key.namespace, &twin.namespace)
         });
-        let is_refused =
-            is_slip || is_scenarios && (!is_open || near_miss(&key.name, names.clone()).is_some());
-        let cure =
-            twin.map_or_else(|| one_of(&key.name, names), |twin| format!("write \"{twin}\""));
-        is_refused.then(|| format!("no earlier step makes the {kind} \"{key}\"; {cure}"))
+        let is_refused = is_wrong_namespace
+            || is_scenarios
+                && (!others_may_create || near_miss(&key.name, names.clone()).is_some());
+        let advice =
+            twin.map_or_else(|| advice_for(&key.name, names), |twin| format!("write \"{twin}\""));
+        is_refused.then(|| format!("no earlier step makes the {kind} \"{key}\"; {advice}"))
     }
 
     /// The kind under which the scenario has made an object of this name, if that kind has the same
     /// bare name and is of another API group.
-    fn namesake_with_name(&self, object: &ObjectRef) -> Option<&str> {
+    fn kind_in_other_api_group(&self, object: &ObjectRef) -> Option<&str> {
         let mut kinds = self.objects.iter().filter(|(kind, _)| {
             **kind != object.kind && kind.split('.').next() == Some(object.bare_kind())
         });
@@ -203,8 +222,9 @@ impl Made {
             .map(|(kind, _)| kind.as_str())
     }
 
-    /// A controller gives what it makes the name of its owner and a suffix.
-    fn owner_with_name(&self, kind: &str, name: &str) -> Option<String> {
+    /// Returns an error if `name` belongs to the object's owner, such as a Deployment's name given
+    /// for a Pod. A controller adds a suffix to the name of what it makes.
+    fn named_after_owner(&self, kind: &str, name: &str) -> Option<String> {
         let owner = match kind {
             "Pod" | "ReplicaSet" => "Deployment",
             "Machine" | "Node" => MACHINE_SET,
@@ -215,7 +235,8 @@ impl Made {
         })
     }
 
-    fn lack_of_any(&self, prerequisite: Prerequisite) -> Option<String> {
+    /// Returns an error if no step so far has provided the prerequisite.
+    fn missing_prerequisite(&self, prerequisite: Prerequisite) -> Option<String> {
         let (is_there, what) = match prerequisite {
             Prerequisite::Group => (!self.groups.is_empty(), "makes a node group"),
             Prerequisite::Host => (self.of_kind(HOST).next().is_some(), "makes a host"),
@@ -225,7 +246,9 @@ impl Made {
     }
 }
 
-fn one_of<'a>(written: &str, known: impl Iterator<Item = &'a str> + Clone) -> String {
+/// The advice for an unknown name: the known name that it narrowly misses, or else to make it
+/// first.
+fn advice_for<'a>(written: &str, known: impl Iterator<Item = &'a str> + Clone) -> String {
     match (near_miss(written, known.clone()), Vec::from_iter(known.take(NAMES_SHOWN))) {
         (Some(meant), _) => format!("write \"{meant}\""),
         (None, names) if names.is_empty() => "make it first".to_owned(),

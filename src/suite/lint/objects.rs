@@ -1,4 +1,4 @@
-//! Unknown fields, and values of the wrong type, in the YAML of steps.
+//! Finding unknown fields, and values of the wrong type, in the YAML of steps.
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -13,8 +13,9 @@ use crate::{
 #[derive(Default)]
 pub struct Checker {
     schemas: Schemas,
-    /// Many scenarios may share a step with large manifests, which is checked once.
-    sound: HashSet<(*const Step, Vec<String>)>,
+    /// The steps that have passed, each with the custom kinds that were exempt. Many scenarios may
+    /// share a step with large manifests, which is then checked only once.
+    passed: HashSet<(*const Step, Vec<String>)>,
 }
 
 impl Checker {
@@ -28,13 +29,13 @@ impl Checker {
             .collect();
         for placed in scenario.steps.iter().filter(|placed| !placed.step.drafts.is_empty()) {
             let key = (Arc::as_ptr(&placed.step), own_kinds.clone());
-            if self.sound.contains(&key) {
+            if self.passed.contains(&key) {
                 continue;
             }
             let drafts = placed.step.drafts.iter().filter(|it| !own_kinds.contains(&it.kind));
-            let faults: Vec<_> = drafts.flat_map(|draft| self.schemas.check(draft)).collect();
-            self.sound.extend(faults.is_empty().then_some(key));
-            faults.into_iter().for_each(|fault| notes.error(placed.line, fault));
+            let errors: Vec<_> = drafts.flat_map(|draft| self.schemas.check(draft)).collect();
+            self.passed.extend(errors.is_empty().then_some(key));
+            errors.into_iter().for_each(|error| notes.error(placed.line, error));
         }
     }
 }

@@ -1,4 +1,5 @@
-//! Names within YAML that narrowly miss a name that the scenario gives, or that upstream reads.
+//! Finding names in YAML that are near misses of a name that the scenario defines, or that the
+//! upstream autoscaler reads.
 //!
 //! A pod with a misspelt selector fits no node, and an HPA with a misspelt metric never acts. A
 //! name that is far from all others may be meant to be missing, so it is left alone.
@@ -18,6 +19,7 @@ use crate::{
     suite::Scenario,
 };
 
+/// The well-known node labels, which a scenario may select by without defining them.
 const NODE_LABELS: [&str; 6] =
     [label::HOSTNAME, label::OS, label::ARCH, label::ZONE, label::REGION, label::INSTANCE_TYPE];
 const WORKER: &str = "node-role.kubernetes.io/worker";
@@ -25,21 +27,27 @@ const WORKER: &str = "node-role.kubernetes.io/worker";
 /// The set of names that a name belongs to.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Scope<'a> {
-    /// Labels and taints share their keys here.
+    /// The keys of labels and taints, which this check treats as one set.
     Key,
+    /// The values of the label or taint with this key.
     ValueOf(&'a str),
     Annotation,
     Metric,
     Scheduler,
+    /// The names of the objects of this kind.
     Kind(&'a str),
 }
 
 type Name<'a> = (Scope<'a>, &'a str);
 
+/// What a walk over a scenario's YAML has collected.
 #[derive(Default)]
 struct Found<'a> {
+    /// The names that the YAML defines, in labels and taints.
     given: Vec<Name<'a>>,
+    /// The names that the YAML refers to.
     used: Vec<Name<'a>>,
+    /// Warnings about memory quantities that seem to have the wrong unit.
     odd_amounts: Vec<String>,
 }
 
@@ -48,7 +56,7 @@ pub fn check(scenario: &Scenario, notes: &mut Notes<'_>) {
     for (line, draft) in scenario.drafts().filter(|(_, it)| it.purpose != Purpose::Pattern) {
         found.walk(&draft.body);
         used.extend(found.used.drain(..).map(|name| (line, name)));
-        found.odd_amounts.drain(..).for_each(|doubt| notes.warn(line, doubt));
+        found.odd_amounts.drain(..).for_each(|warning| notes.warn(line, warning));
     }
     for (line, fact) in scenario.facts() {
         if let Fact::Selects(key, value) = fact {
@@ -64,12 +72,13 @@ pub fn check(scenario: &Scenario, notes: &mut Notes<'_>) {
             let problem = format!("nothing in this scenario is named \"{written}\"");
             notes.error(line, format!("{problem}; write \"{meant}\""));
         } else if written == WORKER && !known[&Scope::Key].contains(WORKER) {
-            let cure = "add it to a group's `labels`";
-            notes.warn(line, format!("no node has the label {WORKER} by itself; {cure}"));
+            let advice = "add it to a group's `labels`";
+            notes.warn(line, format!("no node has the label {WORKER} by itself; {advice}"));
         }
     }
 }
 
+/// Groups by scope the given `names`, the well-known names, and those that the steps define.
 fn known_names<'a>(
     scenario: &'a Scenario,
     mut names: Vec<Name<'a>>,
@@ -84,7 +93,7 @@ fn known_names<'a>(
             Fact::MakesGroup { name, .. } => names.push((Scope::Kind("MachineSet"), name)),
             Fact::Makes(object) => {
                 names.push((Scope::Kind(&object.kind), &object.name));
-                // The step that makes a deployment labels its pods so.
+                // The step that makes a Deployment labels its pods `app=NAME`.
                 if object.kind == "Deployment" {
                     names.extend(pair("app", Some(&object.name)));
                 }
@@ -129,12 +138,14 @@ impl<'a> Found<'a> {
     }
 }
 
-/// Real manifests do ask for `128m` of memory, and Kubernetes takes it, so this is no error.
+/// Returns a warning if a memory quantity seems to have the wrong unit. It is no error, because
+/// real manifests do ask for `128m` of memory and Kubernetes accepts that.
 fn odd_memory(amount: &Value) -> Option<String> {
     let text = amount.as_str().map_or_else(|| amount.to_string(), str::to_owned);
     text.parse::<Amount>().ok().and(amount_of("memory", &text).err())
 }
 
+/// The names in one label or taint: its key, and its value if it has one.
 fn pair<'a>(key: &'a str, value: Option<&'a str>) -> impl Iterator<Item = Name<'a>> {
     [(Scope::Key, key)].into_iter().chain(value.map(|value| (Scope::ValueOf(key), value)))
 }

@@ -1,4 +1,4 @@
-//! Settings and timers that are nobody's, have a malformed value, are given twice, or are ignored.
+//! Finding autoscaler settings and timers that are unknown, malformed, repeated or ignored.
 
 use std::collections::HashSet;
 
@@ -10,8 +10,9 @@ use crate::{
     world::Requirement,
 };
 
-/// Upstream's flags that add a value each time. Any other flag keeps only its last value.
-const LISTS: [&str; 9] = [
+/// Upstream's flags that may be repeated, and add a value each time. Any other flag keeps only its
+/// last value.
+const REPEATABLE_FLAGS: [&str; 9] = [
     "balancing-ignore-label",
     "balancing-label",
     "gpu-total",
@@ -40,20 +41,24 @@ pub fn check(scenario: &Scenario, subject: &Subject, notes: &mut Notes<'_>) {
                 notes.warn(line, note);
             }
             // Each part of a composed step has its step's line, and may start the autoscaler anew.
-            if given.insert(name) || LISTS.contains(&name.as_str()) || line == placed.line {
+            if given.insert(name)
+                || REPEATABLE_FLAGS.contains(&name.as_str())
+                || line == placed.line
+            {
                 continue;
             }
             if Subject::default().check_setting(setting).is_ok() {
                 let problem = "is there twice, and only its last value would count; remove one";
                 notes.error(line, format!("the setting {name} {problem}"));
             } else {
-                let doubt = "is there twice; remove one, unless the subject takes it as a list";
-                notes.warn(line, format!("the setting {name} {doubt}"));
+                let warning = "is there twice; remove one, unless the subject takes it as a list";
+                notes.warn(line, format!("the setting {name} {warning}"));
             }
         }
     }
 }
 
+/// Returns a warning if the setting would, or might, have no effect in this scenario.
 fn note_if_ignored(setting: &Setting, scenario: &Scenario, subject: &Subject) -> Option<String> {
     let (name, needs) = (&setting.name, &scenario.needs);
     if setting.is_discovery() && needs.has(&Requirement::RunProvider) {
@@ -64,7 +69,7 @@ fn note_if_ignored(setting: &Setting, scenario: &Scenario, subject: &Subject) ->
     }
     let provider = needs.provider(Provider::default());
     let treatment = subject.treatment(setting, provider, |kind| needs.makes_kind(kind));
-    let why = match setting.is_plumbing() {
+    let why = match setting.is_connection_flag() {
         true => "the scenario's groups and the run's options decide it",
         false => "it changes no decision here",
     };

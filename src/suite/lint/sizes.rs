@@ -1,6 +1,6 @@
-//! Machines and MachineSets that would need a node at once, and do not tell its size.
+//! Finding Machines and MachineSets that need a node at once, but do not say what size it is.
 //!
-//! The simulator finds the others when they come to need a node.
+//! Any other object of unknown size is reported by the simulator, when it first needs a node.
 
 use std::collections::HashSet;
 
@@ -41,13 +41,14 @@ pub fn check(scenario: &Scenario, notes: &mut Notes<'_>) {
     }
 }
 
+/// Why no hardware can be derived for a Machine, or for a MachineSet that has replicas.
 fn hardware_error(kind: &str, body: &Value) -> Option<HardwareError> {
     let machine = match kind {
         "Machine" => &body["spec"],
         "MachineSet" if body["spec"]["replicas"] != 0 => &body["spec"]["template"]["spec"],
         _ => return None,
     };
-    // The check against the schema names annotations that are not text.
+    // Annotations that are not strings are reported by the schema check, so they are skipped here.
     let annotations: Option<Labels> =
         serde_json::from_value(body["metadata"]["annotations"].clone()).ok()?;
     let provider_spec = &machine["providerSpec"]["value"];

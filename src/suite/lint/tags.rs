@@ -1,4 +1,5 @@
-//! Misspelt tags. One can keep a failing scenario from running, or a fault from being tried.
+//! Finding misspelt tags, which can keep a failing scenario from running, or a fault from being
+//! tried.
 
 use super::Notes;
 use crate::{
@@ -7,7 +8,8 @@ use crate::{
     suite::Scenario,
 };
 
-/// The tags that Plimsoll reads. `timer` and `id` are left out, since plain words resemble them.
+/// The tag prefixes that are checked for misspellings. Plimsoll also reads `timer` and `id`, but
+/// ordinary words resemble those.
 const PREFIXES: [&str; 4] = ["requires", "catches", "since-kubernetes", "profile"];
 
 pub fn check(scenario: &Scenario, subject: &Subject, notes: &mut Notes<'_>) {
@@ -21,17 +23,17 @@ pub fn check(scenario: &Scenario, subject: &Subject, notes: &mut Notes<'_>) {
             *known != prefix && strsim::osa_distance(&prefix.to_lowercase(), known) <= 2
         };
         let meant_prefix = PREFIXES.into_iter().find(is_like);
-        let mended = format!("{}:{value}", meant_prefix.unwrap_or(prefix));
+        let corrected = format!("{}:{value}", meant_prefix.unwrap_or(prefix));
         let could_be_ours = tag.starts_with(['r', 'R', 'c', 'C']);
         let meant = could_be_ours.then(|| {
-            let whole = known_tags(subject).find(|known| *known == mended);
-            whole.or_else(|| near_miss(&mended, known_tags(subject)))
+            let whole = known_tags(subject).find(|known| *known == corrected);
+            whole.or_else(|| near_miss(&corrected, known_tags(subject)))
         });
         if let Some(meant) = meant.flatten() {
             notes.error(scenario.line, format!("the tag @{tag} is misspelt; write @{meant}"));
         } else if prefix == "requires" && (value.is_empty() || value.contains(',')) {
-            let cure = "give each capability a tag of its own, as in @requires:gpus";
-            notes.error(scenario.line, format!("the tag @{tag} names no capability; {cure}"));
+            let advice = "give each capability a tag of its own, as in @requires:gpus";
+            notes.error(scenario.line, format!("the tag @{tag} names no capability; {advice}"));
         } else if prefix == "requires" {
             notes.warn(
                 scenario.line,
@@ -41,8 +43,9 @@ pub fn check(scenario: &Scenario, subject: &Subject, notes: &mut Notes<'_>) {
                 ),
             );
         } else if let Some(meant) = meant_prefix.filter(|_| !value.is_empty()) {
-            let doubt = format!("the tag @{tag} has no effect; for one that has, write @{meant}:");
-            notes.warn(scenario.line, doubt);
+            let warning =
+                format!("the tag @{tag} has no effect; for one that has, write @{meant}:");
+            notes.warn(scenario.line, warning);
         }
     }
 }

@@ -21,7 +21,9 @@ fn findings_of(sources: &[Source], vocabulary: &Vocabulary) -> String {
     errors.chain(found.warnings.iter().map(|it| format!("warning {it}\n"))).collect()
 }
 
-/// Each case is a scenario whose first step is on line 3, and what its first finding must hold.
+/// Checks the lint on each case: the steps of a scenario, which begin on line 3, and text that its
+/// first finding must contain. `…` separates parts of that text, and an empty text means no
+/// finding.
 fn expect(cases: &[(&[&str], &str)]) {
     let vocabulary = Vocabulary::standard().unwrap();
     let wrong = cases.iter().filter_map(|(steps, expected)| {

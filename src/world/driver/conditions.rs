@@ -12,7 +12,7 @@ use crate::{
 };
 
 impl Driver {
-    /// The state must be reached within `limit`, and then hold for a while.
+    /// Expects the state to be reached within `limit`, and then to hold for a while.
     pub async fn expect_reached(&mut self, state: &State, limit: Duration) -> StepResult {
         self.expect_state(state, &|start, replay| {
             StateMonitor::reached(state, limit, start, replay)
@@ -21,7 +21,7 @@ impl Driver {
         .and_then(|late| self.note_if_late(late))
     }
 
-    /// The state must hold now, and at every moment of `duration`.
+    /// Expects the state to hold now, and at every moment of `duration`.
     pub async fn expect_held(&mut self, state: &State, duration: Duration) -> StepResult {
         self.expect_state(state, &|start, replay| {
             StateMonitor::held(state, duration, start, replay)
@@ -37,7 +37,7 @@ impl Driver {
         self.settle().await
     }
 
-    /// The happening must have occurred as often as `count` says, within `limit`.
+    /// Expects the happening to have occurred as often as `count` says, within `limit`.
     pub async fn expect_happened(
         &mut self,
         happening: Happening,
@@ -51,13 +51,13 @@ impl Driver {
         self.note_if_late(late)
     }
 
-    /// The happening must not have occurred, and must not for `duration`. After that it may.
+    /// Expects the happening not to have occurred, and not to occur for `duration`. Later it may.
     pub async fn expect_not_yet(&mut self, happening: Happening, duration: Duration) -> StepResult {
         let mut monitor = HappeningMonitor::absent(happening, duration, self.now(), self.allowance);
         self.await_verdict(&mut monitor).await.map(drop)
     }
 
-    /// The happening must not have occurred, and must not until the scenario ends.
+    /// Expects the happening not to have occurred, and not to occur until the scenario ends.
     pub fn expect_never(&mut self, happening: Happening) -> StepResult {
         self.absences.forbid(
             happening,
@@ -69,7 +69,7 @@ impl Driver {
         Ok(self.absences.check(&self.entries)?)
     }
 
-    /// Has the absences watched for as long after an action as after their own steps.
+    /// Restarts the time for which each absence is watched, so that it also follows an action.
     pub fn prolong_absences(&mut self) {
         self.absences.prolong(self.now());
     }
@@ -78,7 +78,8 @@ impl Driver {
         Start { began, settled: self.now(), allowance: self.allowance }
     }
 
-    /// Returns how long after its stated deadline the state was reached.
+    /// Runs a state's monitor to its verdict. Returns how long after its deadline the state was
+    /// reached.
     async fn expect_state<'a>(
         &mut self,
         state: &State,
@@ -110,7 +111,8 @@ impl Driver {
         self.settle().await
     }
 
-    /// Returns how long after its stated deadline the condition was met.
+    /// Lets time pass until the monitor has a verdict. Returns how long after its stated deadline
+    /// the condition was met.
     async fn await_verdict(&mut self, monitor: &mut dyn Monitor) -> Result<Duration, StepError> {
         let mut complete_until = None;
         self.entries();
@@ -123,8 +125,8 @@ impl Driver {
         }
     }
 
-    /// A pass that needed the allowance says so. A deadline only starts once the world is quiet,
-    /// so a slow cluster can push it beyond any allowance, and then there is no verdict.
+    /// Adds a remark if a pass needed the allowance. A deadline only starts once the world is
+    /// quiet, so a slow cluster can push it beyond any allowance, and then there is no verdict.
     fn note_if_late(&mut self, late: Duration) -> StepResult {
         if late > LARGEST_ALLOWANCE {
             return Err(StepError::harness(format!(

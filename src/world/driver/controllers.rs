@@ -57,11 +57,11 @@ pub fn outstanding(
     }
 
     if context.kube.is_guest
-        && let Some(node) = reflectors.nodes.all().iter().find(|node| !has_due_taints(node))
+        && let Some(node) = reflectors.nodes.all().iter().find(|node| !has_expected_taints(node))
     {
         return Some(behind("Node", node.name()));
     }
-    // After its first answer, its controller goes by the wall clock.
+    // Only an HPA's first status is awaited. After that its controller runs on the wall clock.
     let hpas = reflectors.hpas.all();
     if let Some(hpa) = hpas.iter().find(|own| own.name() != hpa::PROBE && !hpa::is_answered(own)) {
         return Some(behind("HPA", hpa.name()));
@@ -77,12 +77,14 @@ pub fn outstanding(
     graph.garbage().map(|name| format!("the garbage collector has yet to deal with \"{name}\""))
 }
 
-/// A real cluster's controller keeps these two in step with the node.
-fn has_due_taints(node: &Node) -> bool {
+/// Whether the node's `unschedulable` and `not-ready` taints agree with its state. A real cluster's
+/// node lifecycle controller keeps them in step.
+fn has_expected_taints(node: &Node) -> bool {
     let has = |key| node.taints().iter().any(|own| own.key == key && own.effect == "NoSchedule");
     has(taint::UNSCHEDULABLE) == node.is_cordoned() && !(has(taint::NOT_READY) && node.is_ready())
 }
 
+/// Whether the ReplicaSet's status reflects its latest spec and its pods.
 fn is_replica_set_current(set: &ReplicaSet, pods: &[Arc<Pod>]) -> bool {
     let (Some(spec), Some(status)) = (&set.spec, &set.status) else { return false };
     let own: Vec<_> = pods.iter().filter(|pod| pod.is_owned_by(set) && pod.is_active()).collect();
@@ -96,8 +98,8 @@ fn is_replica_set_current(set: &ReplicaSet, pods: &[Arc<Pod>]) -> bool {
                 == own.iter().filter(|pod| pod.is_ready()).count()
 }
 
-/// The controller writes the status last, so a status that sums up the ReplicaSets shows that the
-/// rollout has taken its next step.
+/// Whether the Deployment's status sums up its ReplicaSets. The controller writes the status last,
+/// so this shows that the rollout has taken its next step.
 fn is_deployment_current(
     deployment: &Deployment,
     sets: &[Arc<ReplicaSet>],
@@ -120,6 +122,7 @@ fn is_deployment_current(
             && (is_staffed || spec.paused == Some(true) || pods.iter().any(is_leaving))
 }
 
+/// Whether the budget's status reflects its latest spec and counts its healthy pods.
 fn is_budget_current(budget: &PodDisruptionBudget, pods: &[Arc<Pod>]) -> bool {
     let (Some(spec), Some(status)) = (&budget.spec, &budget.status) else { return false };
     let is_covered = |pod: &&Arc<Pod>| {
@@ -134,13 +137,17 @@ fn is_budget_current(budget: &PodDisruptionBudget, pods: &[Arc<Pod>]) -> bool {
 /// The watched objects, and who owns whom.
 #[derive(Default)]
 struct OwnerGraph {
-    /// Others' objects have owners that we do not see.
+    /// Whether this is a guest cluster. Its own objects are skipped, since we may not see their
+    /// owners.
     is_guest: bool,
+    /// The watched kinds. A missing owner counts as deleted only if its kind is among them.
     kinds: HashSet<GroupKind>,
+    /// The objects, keyed by uid.
     members: HashMap<String, Member>,
 }
 
 struct Member {
+    /// Whether the object belongs to the scenario.
     is_ours: bool,
     name: String,
     is_deleting: bool,
@@ -160,6 +167,7 @@ impl OwnerGraph {
         );
     }
 
+    /// The name of an object that the garbage collector has yet to delete or finalise, if any.
     fn garbage(&self) -> Option<&str> {
         let is_finalising = |member: &Member, name| {
             member.is_deleting && member.finalizers.iter().any(|f| f == name)

@@ -1,7 +1,7 @@
 //! Showing that the control plane was at work while a scaled clock ran on.
 //!
-//! A program that hangs does nothing, and that can pass for the calm that a hold asks for, or for
-//! a subject that is too slow. A stepped clock needs none of this, since it waits for all work.
+//! A hung control plane changes nothing. That could pass a step that expects no change, or make the
+//! subject look too slow. A stepped clock needs no heartbeats, since it waits for all work.
 
 use std::time::Duration;
 
@@ -32,7 +32,7 @@ pub struct Heartbeats {
 }
 
 impl Heartbeats {
-    /// A probe that gets no answer aborts the scenario.
+    /// Starts the probes. One that gets no answer aborts the scenario.
     pub fn start(context: &Context, cluster: &Access) -> Self {
         let is_over = CancellationToken::new();
         let probes =
@@ -58,10 +58,10 @@ struct Probes {
 impl Probes {
     /// Ends when each probe has had an answer after the steps were over, or one has had none.
     async fn run(self) -> Result<(), HarnessError> {
-        let ledger = &self.cluster.ledger;
+        let tracker = &self.cluster.scheduler;
         let result = tokio::try_join!(
             self.repeat(|| self.ask_api_server()),
-            self.repeat(|| answered("the scheduler", DEADLINE_ALLOWANCE, ledger.ping())),
+            self.repeat(|| answered("the scheduler", DEADLINE_ALLOWANCE, tracker.ping())),
             self.repeat(|| self.ask_hpa_controller())
         );
         result
@@ -89,7 +89,7 @@ impl Probes {
         answered("the API server or etcd", DEADLINE_ALLOWANCE, read).await
     }
 
-    /// An HPA at rest shows nothing of its controller, so the controller is given a new one.
+    /// Probes the HPA controller with a new HPA, since a steady HPA shows no activity.
     async fn ask_hpa_controller(&self) -> Result<(), HarnessError> {
         let Context { kube, clock, reflectors, .. } = &self.context;
         // Until a scenario has an HPA the controller may be restarted, and no verdict rests on it.
@@ -106,6 +106,7 @@ impl Probes {
     }
 }
 
+/// Fails unless `request` to the control plane's `program` succeeds within `limit`.
 async fn answered<T, E: std::error::Error + Send + Sync + 'static>(
     program: &str,
     limit: Duration,

@@ -1,14 +1,14 @@
 //! Moving a scenario's clock, and feeding its record to the judge.
 //!
-//! The driver knows no topic. It waits for quiet, lets time pass, and asks the judge's monitors
-//! until they have a verdict.
+//! The driver knows nothing of particular steps. It waits until no work is in flight, lets time
+//! pass, and asks the judge's monitors until they have a verdict.
 
 mod conditions;
 mod controllers;
 mod heartbeats;
 mod polling;
-mod pulse;
 mod quiescence;
+mod stalls;
 
 use std::{
     sync::Arc,
@@ -18,7 +18,9 @@ use std::{
 use kube::api::{ApiResource, DynamicObject};
 use tokio::sync::watch;
 
-use self::{heartbeats::Heartbeats, polling::Pollers, pulse::Pulse, quiescence::Quiescence};
+use self::{
+    heartbeats::Heartbeats, polling::Pollers, quiescence::Quiescence, stalls::StallDetector,
+};
 use crate::{
     cluster::Access,
     judge::{Absences, Allowance, Entries, Invariants, Replay},
@@ -30,18 +32,22 @@ use crate::{
     world::{StepError, StepResult, Testbed},
 };
 
+/// Moves one scenario's clock, and checks its record against conditions and invariants.
 pub struct Driver {
     context: Context,
     components: Arc<Components>,
     quiescence: Quiescence,
     pollers: Pollers,
-    pulse: Pulse,
+    stall_detector: StallDetector,
     heartbeats: Option<Heartbeats>,
     /// A copy of the record's entries, which the judge reads without a lock.
     entries: Vec<Arc<Entry>>,
+    /// The view of the cluster that is built from `entries`.
     replay: Replay,
+    /// Signals each time that the record grows.
     growth: watch::Receiver<()>,
     allowance: Allowance,
+    /// The happenings that steps have forbidden until the scenario ends.
     absences: Absences,
     invariants: Invariants,
     pub progress: StepProgress,
@@ -56,12 +62,13 @@ pub struct StepProgress {
     pub pattern: Arc<str>,
     /// When each step so far began, in scenario time and in wall time.
     pub starts: Vec<(Moment, Instant)>,
-    /// What a reader of a pass should know, each with the index of its step.
+    /// Caveats to report with a pass, each with the index of its step.
     pub remarks: Vec<(usize, String)>,
 }
 
 impl Driver {
-    /// `latency` is the longest reaction time among the programs that the scenario starts.
+    /// Makes the driver of a testbed. `latency` is the longest reaction time among the programs
+    /// that the scenario starts.
     pub fn new(Testbed { context, cluster, components, .. }: &Testbed, latency: Duration) -> Self {
         let allowance = Allowance::new(context.clock.pace(), latency);
         Self {
@@ -69,7 +76,7 @@ impl Driver {
             components: components.clone(),
             quiescence: Quiescence::new(context, cluster),
             pollers: Pollers::default(),
-            pulse: Pulse::start(context),
+            stall_detector: StallDetector::start(context),
             heartbeats: None,
             entries: Vec::new(),
             replay: Replay::default(),
@@ -91,7 +98,7 @@ impl Driver {
         &self.entries
     }
 
-    /// The state of things now.
+    /// The current state of the cluster and its node groups, according to the record.
     pub fn view(&mut self) -> &View {
         self.context.record.update_copy(&mut self.entries);
         self.replay.catch_up(&self.entries);
@@ -110,7 +117,8 @@ impl Driver {
             return Ok(());
         }
         let reflector = Reflector::<DynamicObject>::of_resource(kube, resource.clone()).await;
-        let (reflector, is_guest) = (reflector.map_err(StepError::of_input)?, kube.is_guest);
+        let (reflector, is_guest) =
+            (reflector.map_err(StepError::from_scenario_write)?, kube.is_guest);
         self.quiescence.followed.insert(kind.clone(), reflector.clone());
         self.context.record.follow(&reflector, move |mut update| {
             if is_guest {
@@ -131,17 +139,19 @@ impl Driver {
         self.quiescence.settle().await
     }
 
-    /// Holds the autoscaler still for a step that changes the world, so that it sees the whole change
-    /// at once. Nothing from here to [`Self::end_action`] is held against the subject.
+    /// Pauses the autoscaler for a step that changes the world, so that it sees the whole change at
+    /// once. Nothing from here to [`Self::end_action`] counts against the subject's invariants.
     pub async fn begin_action(&mut self) -> Result<Paused, StepError> {
         let paused = self.components.pause_autoscaler().await;
-        // A scan that has begun ends first.
+        // If the autoscaler is in the middle of a loop, that loop ends first.
         self.settle().await?;
         self.context.record.update_copy(&mut self.entries);
         self.invariants.check(&self.entries)?;
         Ok(paused)
     }
 
+    /// Waits for a step's change to settle, excuses it from the invariants, and resumes the
+    /// autoscaler.
     pub async fn end_action(&mut self, _paused: Paused) -> StepResult {
         self.settle().await?;
         self.context.record.update_copy(&mut self.entries);
@@ -155,7 +165,7 @@ impl Driver {
         self.advance_to(self.now() + duration).await
     }
 
-    /// Lets the subject react to what happened at `since`, which takes no time on the stepped clock.
+    /// Lets the subject react to what happened at `since`. On the stepped clock this takes no time.
     pub async fn allow_reaction(&mut self, since: Moment) -> StepResult {
         self.advance_to(since + self.allowance.hold).await
     }
@@ -191,7 +201,7 @@ impl Driver {
         Ok(complete)
     }
 
-    /// Ends a scenario whose steps have all held, once its absences have been watched for long enough.
+    /// Ends a scenario whose steps have all held, once its absences have been watched long enough.
     pub async fn conclude(&mut self) -> StepResult {
         self.advance_to(self.absences.watch_until()).await?;
         let ran_a_program = self.components.conclude().await;
@@ -211,8 +221,9 @@ impl Driver {
         self.heartbeats = is_scaled.then(|| Heartbeats::start(&self.context, cluster));
     }
 
-    /// Fails if the control plane was not at work throughout, so that a pass, or with `has_failed` a
-    /// failure, may be its doing and not the subject's.
+    /// Fails if the control plane did not keep working throughout, since the verdict may then be
+    /// its doing and not the subject's. If `has_failed`, the work that is outstanding must also
+    /// finish.
     pub async fn confirm_verdict(&mut self, has_failed: bool) -> StepResult {
         let Some(heartbeats) = self.heartbeats.take() else { return Ok(()) };
         heartbeats.finish().await?;
@@ -225,8 +236,8 @@ impl Driver {
         }
     }
 
-    /// How long the harness once stood still, if that was long enough to spoil a verdict.
+    /// The harness's longest stall, if that was long enough to spoil a verdict.
     pub fn longest_stall(&self) -> Option<Duration> {
-        self.pulse.longest_stall()
+        self.stall_detector.longest_stall()
     }
 }

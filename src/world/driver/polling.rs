@@ -9,7 +9,7 @@ use crate::{
     time::Waker,
 };
 
-/// This is how often the HPA controller asks the metrics APIs.
+/// The polling interval, which is the one at which the HPA controller asks the metrics APIs.
 const INTERVAL: Duration = Duration::from_secs(15);
 
 /// The tasks that poll the metrics APIs, keyed by request path.
@@ -17,7 +17,7 @@ const INTERVAL: Duration = Duration::from_secs(15);
 pub struct Pollers(BTreeMap<String, Waker>);
 
 impl Pollers {
-    /// Has the path asked for at once, and at intervals from now on. Each reply goes into the record.
+    /// Requests `path` at once, and at intervals from now on. Each reply goes into the record.
     pub fn poll(&mut self, context: &Context, path: &str) {
         if let Some(poller) = self.0.get(path) {
             return poller.wake();

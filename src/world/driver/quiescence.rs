@@ -10,7 +10,7 @@ use kube::api::DynamicObject;
 
 use super::controllers;
 use crate::{
-    cluster::{Access, Ledger},
+    cluster::{Access, SchedulerTracker},
     k8s::{kinds::GroupKind, reflector::Reflector},
     sim::Context,
     time::{
@@ -21,23 +21,24 @@ use crate::{
     world::{StepError, StepResult},
 };
 
-/// The scheduler's queues can only be polled.
+/// How often the scheduler's queues are polled. They cannot be watched.
 const SCHEDULER_POLL: Duration = Duration::from_millis(3);
 const BACKLOG_POLL: Duration = Duration::from_millis(20);
 /// A wait that is longer than this is worth a line in the harness's log.
 const LONG_WAIT: Duration = Duration::from_millis(500);
 
-/// Work that has not ended yet, in words.
+/// Work that has not ended yet, with a description of it for messages.
 enum Outstanding {
-    /// A write or an actor will signal its end.
+    /// Work whose end a write or an actor will signal.
     Work(String),
-    /// The scheduler has it, so its end must be polled for.
+    /// Work of the scheduler, whose end must be polled for.
     Scheduling(String),
 }
 
+/// Detects when the watches, the actors, the controllers and the scheduler are all at rest.
 pub struct Quiescence {
     context: Context,
-    scheduler: Arc<Ledger>,
+    scheduler: Arc<SchedulerTracker>,
     /// The watches on the kinds that steps have named, whose garbage must be collected too.
     pub followed: BTreeMap<GroupKind, Reflector<DynamicObject>>,
     /// The count of writes and deliveries at which the world was last found quiet.
@@ -48,7 +49,7 @@ impl Quiescence {
     pub fn new(context: &Context, cluster: &Access) -> Self {
         Self {
             context: context.clone(),
-            scheduler: cluster.ledger.clone(),
+            scheduler: cluster.scheduler.clone(),
             followed: BTreeMap::new(),
             quiet_at: None,
         }
@@ -56,13 +57,13 @@ impl Quiescence {
 
     /// Waits until nothing is in flight. A stepped clock stands still meanwhile.
     pub async fn settle(&mut self) -> StepResult {
-        let (mut activity, mut parkings) =
-            (self.context.kube.freshness.activity(), self.context.clock.parkings());
+        let (mut activity, mut idle_signals) =
+            (self.context.kube.freshness.activity(), self.context.clock.idle_signals());
         let (began, mut last_activity, mut last_awaited) =
             (Instant::now(), (0, Instant::now()), String::new());
         loop {
             let count = *activity.borrow_and_update();
-            parkings.borrow_and_update();
+            idle_signals.borrow_and_update();
             if count != last_activity.0 {
                 last_activity = (count, Instant::now());
             }
@@ -94,14 +95,15 @@ impl Quiescence {
             last_awaited = what;
             tokio::select! {
                 _ = activity.changed() => {}
-                _ = parkings.changed() => {}
+                _ = idle_signals.changed() => {}
                 () = tokio::time::sleep(patience) => {}
             }
         }
     }
 
-    /// Waits for the work that is undone now. If it stays so, the subject was not the one to miss
-    /// a deadline. Later work does not count, since a subject may cause no end of it.
+    /// Waits for the work that is outstanding now. If that never finishes, a missed deadline was
+    /// not the subject's fault. Later work does not count, since a subject may cause it without
+    /// end.
     pub async fn await_backlog(&self) -> StepResult {
         let (began, mut undone) = (Instant::now(), self.backlog().await?);
         while let Some(what) = undone.first() {
@@ -118,6 +120,7 @@ impl Quiescence {
         Ok(())
     }
 
+    /// Describes the outstanding work of the harness, the controllers and the scheduler.
     async fn backlog(&self) -> Result<Vec<String>, StepError> {
         let scheduling = self.scheduler.outstanding(false).await?;
         let all =
@@ -140,7 +143,8 @@ impl Quiescence {
 
     /// What the harness and the built-in components still have to do, if anything.
     fn own_work(&self) -> Option<String> {
-        // The watches are checked first, because a delivered change has made its actors busy by then.
+        // The watches are checked first, because a delivered change has made its actors busy by
+        // then.
         let lagging = self.context.kube.freshness.lagging();
         lagging
             .map(|kind| format!("a watch on {kind} is behind"))

@@ -27,7 +27,8 @@ use crate::{
 /// The requirements of a step or of a whole scenario, and how many machines it begins with.
 #[derive(Clone, Debug, Default)]
 pub struct Needs {
-    /// A set, in the order in which the scenario first states each member.
+    /// The requirements, in the order in which the scenario first states each. Only settings
+    /// repeat.
     requirements: Vec<Requirement>,
     /// The number of bare-metal hosts that the scenario asks for outright.
     pub spare_hosts: u32,
@@ -37,7 +38,8 @@ pub struct Needs {
 
 impl Needs {
     pub fn require(&mut self, requirement: Requirement) {
-        // A table may be long, and the lint must see a setting that it repeats.
+        // Settings skip the search for duplicates: a table may be long, and the lint must see
+        // repeats.
         if matches!(requirement, Requirement::Setting { .. }) || !self.has(&requirement) {
             self.requirements.push(requirement);
         }
@@ -124,7 +126,7 @@ impl Needs {
         self.wall_clock_causes().next().is_some()
     }
 
-    /// The greatest number of seconds that divides every time in the `behavior` of its HPAs.
+    /// The greatest number of seconds that divides every time in the scenario's HPA `behavior`s.
     pub fn hpa_time_unit(&self) -> TimeUnit {
         self.requirements.iter().fold(TimeUnit::default(), |unit, requirement| match requirement {
             Requirement::HpaTimes(other) => unit.with(*other),

@@ -21,7 +21,7 @@ use crate::{
 };
 
 impl Needs {
-    /// Adds what it takes to make, change or ask about objects of this kind.
+    /// Adds the requirements for making, changing or asking about objects of this kind.
     pub fn include_kind(&mut self, kind: &str) {
         if let Some(provider) = Provider::of_kind(kind) {
             self.require(Requirement::Provider(provider));
@@ -47,7 +47,7 @@ impl Needs {
         self.require(Requirement::Role(Role::Metrics));
     }
 
-    /// Adds what an HPA with this `spec` takes.
+    /// Adds the requirements of an HPA with this `spec`.
     pub fn include_hpa(&mut self, spec: &Value) {
         self.include_hpa_controller();
         self.require(Requirement::HpaTimes(TimeUnit::of(spec)));
@@ -55,7 +55,7 @@ impl Needs {
         self.require_if(hpa::is_alpha(spec), Requirement::AlphaHpa);
     }
 
-    /// Adds what the pod specs in an object, a patch or a bare pod spec take.
+    /// Adds the requirements of the pod specs in an object, a patch or a bare pod spec.
     pub fn include_pods_of(&mut self, body: &Value) {
         for container in containers_in(body) {
             let asks_for_gpus = |list| !container["resources"][list][GPU_RESOURCE].is_null();
@@ -67,7 +67,7 @@ impl Needs {
         }
     }
 
-    /// Adds what a ClusterAutoscaler with this `spec` takes.
+    /// Adds the requirements of a ClusterAutoscaler with this `spec`.
     pub fn include_cluster_autoscaler(&mut self, spec: &Value) {
         self.require(Requirement::Role(Role::Operator));
         self.require(Requirement::Role(Role::Autoscaler));

@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// The settings that limit the whole cluster, and so would count its real nodes.
-const TOTALS: [&str; 4] =
+const CLUSTER_WIDE_LIMITS: [&str; 4] =
     ["max-nodes-total", "cores-total", "memory-total", "max-total-unready-percentage"];
 
 /// What a run can give a scenario.
@@ -26,7 +26,7 @@ pub struct Offer<'a> {
     pub bmc: Backend,
     /// The time scale that the scenario would get on the scaled clock.
     pub time_scale: u32,
-    /// Until a cluster has started, it is taken to offer everything.
+    /// What the cluster offers. `None` before a cluster has started, which counts as everything.
     pub cluster: Option<&'a ClusterOffer>,
 }
 
@@ -56,7 +56,8 @@ impl Needs {
     }
 }
 
-/// Among reasons of one sort, the foremost is the one that the scenario states first.
+/// Picks the reason whose variant comes first in [`Unmet`]. Among reasons of one variant, it picks
+/// the one that the scenario states first.
 fn foremost(unmet: Vec<Unmet>) -> Option<Unmet> {
     unmet.into_iter().reduce(|best, next| {
         if next < best && discriminant(&next) != discriminant(&best) { next } else { best }
@@ -83,7 +84,8 @@ struct Comparison<'a> {
 }
 
 impl Comparison<'_> {
-    /// This match has no wildcard, so a new requirement does not compile until it has a rule.
+    /// Notes why the requirement is unmet, if it is. The match has no wildcard, so a new
+    /// requirement does not compile until it has a rule.
     fn check(&mut self, requirement: &Requirement) {
         let Offer { subject, bmc, time_scale, cluster, .. } = *self.offer;
         let cluster_lacks = |has: fn(&ClusterOffer) -> bool| cluster.is_some_and(|it| !has(it));
@@ -110,7 +112,7 @@ impl Comparison<'_> {
                 self.check_total(setting);
             }
             Requirement::ImpliedSetting(setting) => {
-                // A vendor's operator has its own way to tell its autoscaler of a ClusterAutoscaler.
+                // A vendor's operator passes a ClusterAutoscaler to its autoscaler in its own way.
                 if !subject.is_external(Role::Operator) {
                     self.check_setting(setting);
                 }
@@ -163,7 +165,8 @@ impl Comparison<'_> {
             Requirement::AbsentController | Requirement::UnsimulatedField { .. } => {
                 self.unmet.extend(never_met(requirement))
             }
-            // Every run can meet these. They decide how the world is set up, or qualify a rule above.
+            // Every run can meet these. They decide how the world is set up, or qualify a rule
+            // above.
             Requirement::Role(Role::Operator)
             | Requirement::RunProvider
             | Requirement::BareMetal
@@ -193,7 +196,7 @@ impl Comparison<'_> {
         self.note_if(is_taken, Unmet::TakenMetricsApi(api));
     }
 
-    /// For something in the cluster that calls one of the harness's servers.
+    /// Checks that the cluster can reach the harness's servers on this machine.
     fn check_reach(&mut self) {
         self.note_if(self.offer.cluster.is_some_and(|it| !it.reaches_host), Unmet::HostOutOfReach);
     }
@@ -202,11 +205,11 @@ impl Comparison<'_> {
         let (subject, Setting { name, value }) = (self.offer.subject, setting.clone());
         match subject.treatment(setting, self.provider, |kind| self.needs.makes_kind(kind)) {
             Treatment::Ignored => {}
-            Treatment::Lacking if subject.is_external(Role::Autoscaler) => {
+            Treatment::Unsupported if subject.is_external(Role::Autoscaler) => {
                 self.unmet.push(Unmet::Setting { name })
             }
-            Treatment::Lacking => self.unmet.push(Unmet::BuiltInSetting { name, value }),
-            Treatment::Heeded => {
+            Treatment::Unsupported => self.unmet.push(Unmet::BuiltInSetting { name, value }),
+            Treatment::Applied => {
                 let owner = Provider::find(|it| it.settings.contains(&name.as_str()));
                 if let Some(provider) = owner.filter(|owner| *owner != self.provider) {
                     self.unmet.push(Unmet::SettingOfOtherProvider { name: name.clone(), provider });
@@ -218,13 +221,16 @@ impl Comparison<'_> {
         }
     }
 
+    /// Checks that the subject can shorten this timer, if the clock is sped up.
     fn check_timer(&mut self, name: &str) {
         let is_too_slow = self.offer.time_scale > 1 && !self.offer.subject.can_shorten(name);
         self.note_if(is_too_slow, Unmet::Timer(name.to_owned()));
     }
 
+    /// Checks that the setting is no cluster-wide limit that would count real nodes.
     fn check_total(&mut self, Setting { name, .. }: &Setting) {
-        if TOTALS.contains(&name.as_str()) && self.offer.cluster.is_some_and(|it| it.has_real_nodes)
+        if CLUSTER_WIDE_LIMITS.contains(&name.as_str())
+            && self.offer.cluster.is_some_and(|it| it.has_real_nodes)
         {
             self.unmet.push(Unmet::RealNodes { setting: name.clone() });
         }

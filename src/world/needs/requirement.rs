@@ -27,7 +27,7 @@ pub enum Requirement {
     DefaultTimer(String),
     /// The autoscaler is not held up by this wait, which no flag shortens.
     FixedTimer(FixedTimer),
-    /// The pipeline scrapes each kubelet on its own, because a step spoils only some kubelets' pages.
+    /// The pipeline scrapes each kubelet separately, because a step breaks only some kubelets.
     ScrapePerKubelet,
 
     /// Groups are made on whichever provider `--provider` names.
@@ -43,7 +43,7 @@ pub enum Requirement {
     Kubernetes(Version),
     /// The scenario runs pods.
     Pods,
-    /// The scenario spells out an object of this kind, which may make an idle setting matter.
+    /// The scenario spells out an object of this kind, which may make an ignored setting matter.
     ObjectOf(String),
     /// The control plane marks an evicted pod, so that a step can tell eviction from deletion.
     MarkedEvictions,
@@ -57,9 +57,9 @@ pub enum Requirement {
     HpaTimes(TimeUnit),
     /// The control plane has the HPA's alpha features turned on.
     AlphaHpa,
-    /// A controller runs that no cluster of ours has, so the scenario's objects would lie idle.
+    /// The scenario's objects need a controller that none of our clusters runs. This is never met.
     AbsentController,
-    /// A simulator heeds or writes this real field, which none does.
+    /// The scenario uses a real field that no simulator reads or writes. This is never met.
     UnsimulatedField { line: usize, kind: String, field: String },
 
     /// The clock runs along with wall time, and is not stepped.
@@ -69,7 +69,7 @@ pub enum Requirement {
 /// Why a scenario cannot run on the stepped clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum WallClockCause {
-    /// The HPA controller times its loop and its windows by the wall.
+    /// The HPA controller times its loop and its windows by the wall clock.
     HpaController,
     /// Nothing shows when the controller of a DaemonSet, a ReplicationController, a StatefulSet or
     /// a Job has finished its work.
@@ -78,10 +78,10 @@ pub enum WallClockCause {
     NamespaceController,
     /// The control plane writes its events some time after the changes that they tell of.
     ControlPlaneEvents,
-    /// A workload's controller counts `minReadySeconds` by the wall.
+    /// A workload's controller counts `minReadySeconds` by the wall clock.
     MinReadySeconds,
-    /// A scrape of a kubelet that hangs times out by the wall.
+    /// A scrape of a kubelet that hangs times out by the wall clock.
     HangingScrape,
-    /// A team's own step may write through a client that the harness does not see.
+    /// A user-defined step may write through a client that the harness does not see.
     OwnCode,
 }

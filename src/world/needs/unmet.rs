@@ -5,7 +5,7 @@ use std::fmt;
 use crate::{cluster::Version, k8s::metrics::MetricsApi, providers::Provider, subject::FixedTimer};
 
 /// Why a scenario cannot run. If there are several reasons, the user is told the one that comes
-/// first here.
+/// first here. The `Display` implementation below explains each variant.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Unmet {
     Capability(String),

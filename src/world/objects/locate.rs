@@ -1,4 +1,4 @@
-//! Finding the address of an object that a step names by its kind.
+//! Resolving an object that a step names by its kind to an API resource, through discovery.
 
 use k8s_openapi::api::apps::v1::Deployment;
 use kube::{
@@ -18,11 +18,11 @@ use crate::{
     world::StepError,
 };
 
-/// From this version on, the API server lists all kinds in one answer.
+/// The first Kubernetes version on which aggregated discovery lists all kinds in one answer.
 const AGGREGATED_DISCOVERY: Version = Version(30);
 
 impl Objects<'_> {
-    /// Finds the object's address, and from now on records all objects of its kind.
+    /// Resolves the object to its API resource and key, and from now on records all of its kind.
     pub async fn locate(&mut self, object: &ObjectRef) -> Result<Target, StepError> {
         let discovery = Discovery::new(self.testbed.kube().client.clone())
             .exclude(&MetricsApi::ALL.map(MetricsApi::group));
@@ -55,17 +55,18 @@ impl Objects<'_> {
         self.locate(object).await
     }
 
-    /// Returns the object's address and its content. The step fails if the object is not there.
+    /// Returns the object's [`Target`] and its content. The step fails if the object is not there.
     pub async fn require(&mut self, object: &ObjectRef) -> Result<(Target, Value), StepError> {
         let target = self.locate_workload(object).await?;
-        self.testbed.kube().require_ours(&target).await.map_err(StepError::of_input)?;
+        self.testbed.kube().require_ours(&target).await.map_err(StepError::from_scenario_write)?;
         let found = self.testbed.kube().get(&target).await?;
         let found = found.ok_or_else(|| StepError::missing(format!("there is no {target}")))?;
         Ok((target, found))
     }
 }
 
-/// Picks the kind that a step means from those of its name, each with whether it has namespaces.
+/// Picks the kind that a step means among `namesakes`, the kinds of that name in all API groups.
+/// Each is paired with whether it is namespaced.
 fn choose_kind(
     object: &ObjectRef,
     mut namesakes: Vec<(ApiResource, bool)>,

@@ -6,7 +6,7 @@ mod references;
 use kube::api::DeleteParams;
 use serde_json::Value;
 
-use super::{StepError, StepResult, World};
+use super::{StepError, StepResult};
 use crate::{
     cluster,
     input::manifest::{CRD, Manifest, ObjectRef},
@@ -26,8 +26,9 @@ pub struct Objects<'a> {
 }
 
 impl Objects<'_> {
-    /// Fits what a scenario has spelt out to its clock and its cluster.
-    pub(super) fn fit(&mut self, target: &Target, body: &mut Value, is_patch: bool) {
+    /// Adapts an object or a patch from a scenario to this run: notes its secrets for redaction,
+    /// scales an HPA's times, and keeps it apart from a guest cluster's own nodes and pods.
+    pub(super) fn adapt_to_run(&mut self, target: &Target, body: &mut Value, is_patch: bool) {
         let kind = target.kind().to_string();
         self.testbed.context.record.conceal_in(&target.resource.kind, body);
         self.scale_hpa_times(target, body, is_patch);
@@ -37,7 +38,7 @@ impl Objects<'_> {
         self.testbed.cluster.residents.confine(&kind, body, is_patch);
     }
 
-    /// The inner error is the API server's answer to the manifest itself.
+    /// Applies a manifest. The inner error is the API server's answer to the manifest itself.
     pub async fn apply(&mut self, manifest: &Manifest) -> Result<Result<(), KubeError>, StepError> {
         let (target, manifest) = self.prepare(manifest).await?;
         Ok(cluster::apply(&self.testbed.context.kube, &target, &manifest).await)
@@ -52,6 +53,7 @@ impl Objects<'_> {
         Ok(self.testbed.context.kube.dry_run("plimsoll", &target, manifest.body).await)
     }
 
+    /// Resolves and adapts a manifest, and starts the operator if the manifest is meant for it.
     async fn prepare(&mut self, manifest: &Manifest) -> Result<(Target, Manifest), StepError> {
         let target = manifest
             .target(&self.testbed.context.kube)
@@ -63,7 +65,7 @@ impl Objects<'_> {
         self.driver.follow_kind(&target.resource).await?;
         self.require_own_scale_target(&target, &manifest.body).await?;
         let mut manifest = manifest.clone();
-        self.fit(&target, &mut manifest.body, false);
+        self.adapt_to_run(&target, &mut manifest.body, false);
         Ok((target, manifest))
     }
 
@@ -81,7 +83,7 @@ impl Objects<'_> {
         }
         for manifest in manifests {
             self.check_references(manifest).await?;
-            self.apply(manifest).await?.map_err(StepError::of_input)?;
+            self.apply(manifest).await?.map_err(StepError::from_scenario_write)?;
         }
         if has_crd {
             self.testbed.restart_controllers().await?;
@@ -91,16 +93,21 @@ impl Objects<'_> {
 
     pub async fn patch(&mut self, object: &ObjectRef, mut patch: Value) -> StepResult {
         let target = self.locate(object).await?;
-        self.testbed.context.kube.require_ours(&target).await.map_err(StepError::of_input)?;
+        self.testbed
+            .context
+            .kube
+            .require_ours(&target)
+            .await
+            .map_err(StepError::from_scenario_write)?;
         self.require_own_scale_target(&target, &patch).await?;
-        self.fit(&target, &mut patch, true);
+        self.adapt_to_run(&target, &mut patch, true);
         self.testbed
             .context
             .kube
             .merge(&target, patch)
             .await
             .map(drop)
-            .map_err(|error| of_existing(&target, error))
+            .map_err(|error| missing_or_input_error(&target, error))
     }
 
     /// Applies one merge patch to each of the objects.
@@ -112,32 +119,43 @@ impl Objects<'_> {
         for target in targets {
             let mut patch = patch.clone();
             self.testbed.cluster.residents.confine(&target.kind().to_string(), &mut patch, true);
-            self.testbed.context.kube.merge(&target, patch).await.map_err(StepError::of_input)?;
+            self.testbed
+                .context
+                .kube
+                .merge(&target, patch)
+                .await
+                .map_err(StepError::from_scenario_write)?;
         }
         Ok(())
     }
 
     pub async fn delete(&mut self, object: &ObjectRef, params: &DeleteParams) -> StepResult {
         let target = self.locate(object).await?;
-        self.testbed.context.kube.require_ours(&target).await.map_err(StepError::of_input)?;
+        self.testbed
+            .context
+            .kube
+            .require_ours(&target)
+            .await
+            .map_err(StepError::from_scenario_write)?;
         self.testbed
             .context
             .kube
             .delete(&target, params)
             .await
-            .map_err(|error| of_existing(&target, error))
+            .map_err(|error| missing_or_input_error(&target, error))
     }
 }
 
-/// The platform that a MachineSet's provider spec is for, if that is not just any cloud.
+/// The platform that a MachineSet's provider spec is for, unless that is the generic one.
 fn platform_of(manifest: &Manifest) -> Option<Platform> {
     let provider_spec = manifest.body.pointer("/spec/template/spec/providerSpec/value")?;
     Some(Platform::of_provider_spec(provider_spec)).filter(|it| *it != Platform::Generic)
 }
 
-fn of_existing(target: &Target, error: KubeError) -> StepError {
+/// Converts the error of a write to an object that should exist. A 404 fails the step.
+fn missing_or_input_error(target: &Target, error: KubeError) -> StepError {
     match error.code() {
         Some(404) => StepError::missing(format!("there is no {target}")),
-        _ => StepError::of_input(error),
+        _ => StepError::from_scenario_write(error),
     }
 }

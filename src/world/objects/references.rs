@@ -1,5 +1,6 @@
-//! What an object depends on. One that is copied from another cluster may name an owner or a node
-//! that is only there. It would vanish at once, and a scenario could pass without it.
+//! Checking a manifest's references. An object that is copied from another cluster may name an
+//! owner or a node that exists only there. It would be deleted at once, and a scenario could pass
+//! without it.
 
 use k8s_openapi::api::core::v1::Node;
 use serde_json::Value;
@@ -41,6 +42,7 @@ impl Objects<'_> {
     }
 }
 
+/// A manifest with no body that names the owner in one of `dependant`'s owner references.
 fn owner_of(dependant: &Manifest, reference: &Value) -> Manifest {
     let [api_version, kind, name] = ["apiVersion", "kind", "name"]
         .map(|field| reference[field].as_str().unwrap_or_default().to_owned());

@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use k8s_openapi::api::core::v1::PodAffinityTerm;
 
-use super::{Machinery, Obstacle, Selector, Shape, Surroundings, Verdict, require};
+use super::{ClusterContext, FilterFailure, FitResult, NodeShape, PodShape, Selector, require};
 
-/// Some pods, and the label whose values are the domains that they are near or apart in.
+/// A `PodAffinityTerm`: the pods that it selects, and the node label that defines its domains.
 #[derive(Debug, PartialEq)]
 pub struct Term {
     pods: Selector,
@@ -16,7 +16,8 @@ pub struct Term {
 }
 
 impl Term {
-    /// The API server has already folded `matchLabelKeys` into a pod's selector.
+    /// Converts a term of a pod in `own_namespace`. `matchLabelKeys` is not read, because the API
+    /// server has already folded it into the selector.
     pub fn new(term: &PodAffinityTerm, own_namespace: &str) -> Self {
         let mut namespaces = term.namespaces.clone().unwrap_or_default();
         if namespaces.is_empty() && term.namespace_selector.is_none() {
@@ -30,9 +31,9 @@ impl Term {
         }
     }
 
-    fn matches(&self, pod: &Shape, surroundings: &Surroundings) -> bool {
+    fn matches(&self, pod: &PodShape, context: &ClusterContext) -> bool {
         let selects_namespace = |selector: &Selector| {
-            let labels = surroundings.namespaces.get(&pod.namespace);
+            let labels = context.namespaces.get(&pod.namespace);
             labels.map_or(selector.is_empty(), |labels| selector.matches(labels))
         };
         (self.namespaces.contains(&pod.namespace)
@@ -41,67 +42,79 @@ impl Term {
     }
 }
 
-/// For each topology key, some of its values.
+/// A set of topology domains, stored as label values by topology key.
 #[derive(Default)]
 struct Domains(HashMap<String, HashSet<String>>);
 
 impl Domains {
-    fn add<'a>(&mut self, key: &str, nodes: impl Iterator<Item = &'a Machinery>) {
+    fn add<'a>(&mut self, key: &str, nodes: impl Iterator<Item = &'a NodeShape>) {
         for value in nodes.filter_map(|node| node.labels.get(key)) {
             self.0.entry(key.to_owned()).or_default().insert(value.clone());
         }
     }
 
-    fn holds(&self, key: &str, node: &Machinery) -> bool {
+    /// Whether the node is in one of the domains of the topology key `key`.
+    fn holds(&self, key: &str, node: &NodeShape) -> bool {
         self.0.get(key).zip(node.labels.get(key)).is_some_and(|(all, value)| all.contains(value))
     }
 
-    fn holds_any(&self, node: &Machinery) -> bool {
+    fn holds_any(&self, node: &NodeShape) -> bool {
         self.0.keys().any(|key| self.holds(key, node))
     }
 }
 
-/// Where the pods are that one pod seeks, shuns, or is shunned by.
+/// The topology domains that affinity and anti-affinity require or forbid for one pod.
 #[derive(Default)]
-pub struct Neighbours {
-    sought: Domains,
-    shunned: Domains,
-    shunning: Domains,
+pub struct AffinityDomains {
+    /// The domains with a pod that matches all of this pod's affinity terms.
+    affinity: Domains,
+    /// The domains with a pod that matches one of this pod's anti-affinity terms.
+    anti_affinity: Domains,
+    /// The domains with a pod whose own anti-affinity matches this pod.
+    existing_anti_affinity: Domains,
 }
 
-impl Neighbours {
-    /// Takes in that each of `nodes` has a pod like `other`.
+impl AffinityDomains {
+    /// Records that each of `nodes` runs a pod of the shape `other`.
     pub fn note<'a>(
         &mut self,
-        pod: &Shape,
-        other: &Shape,
-        nodes: impl Iterator<Item = &'a Machinery> + Clone,
-        surroundings: &Surroundings,
+        pod: &PodShape,
+        other: &PodShape,
+        nodes: impl Iterator<Item = &'a NodeShape> + Clone,
+        context: &ClusterContext,
     ) {
-        // One and the same pod must satisfy every term.
-        if pod.affinity.iter().all(|term| term.matches(other, surroundings)) {
-            pod.affinity.iter().for_each(|term| self.sought.add(&term.topology_key, nodes.clone()));
+        // An existing pod only counts if it matches all of the affinity terms by itself.
+        if pod.affinity.iter().all(|term| term.matches(other, context)) {
+            pod.affinity
+                .iter()
+                .for_each(|term| self.affinity.add(&term.topology_key, nodes.clone()));
         }
-        for term in pod.anti_affinity.iter().filter(|term| term.matches(other, surroundings)) {
-            self.shunned.add(&term.topology_key, nodes.clone());
+        for term in pod.anti_affinity.iter().filter(|term| term.matches(other, context)) {
+            self.anti_affinity.add(&term.topology_key, nodes.clone());
         }
-        for term in other.anti_affinity.iter().filter(|term| term.matches(pod, surroundings)) {
-            self.shunning.add(&term.topology_key, nodes.clone());
+        for term in other.anti_affinity.iter().filter(|term| term.matches(pod, context)) {
+            self.existing_anti_affinity.add(&term.topology_key, nodes.clone());
         }
     }
 
-    pub fn admit(&self, pod: &Shape, node: &Machinery, surroundings: &Surroundings) -> Verdict {
+    pub fn check_fit(
+        &self,
+        pod: &PodShape,
+        node: &NodeShape,
+        context: &ClusterContext,
+    ) -> FitResult {
         let terms = || pod.affinity.iter();
-        // The first of some pods that seek each other may go anywhere.
+        // If no pod matches yet, a pod that matches its own terms may go to any node with the
+        // topology labels. Otherwise pods with affinity to each other could never start.
         let is_first = || {
-            self.sought.0.is_empty()
+            self.affinity.0.is_empty()
                 && terms().all(|term| {
-                    node.labels.contains_key(&term.topology_key) && term.matches(pod, surroundings)
+                    node.labels.contains_key(&term.topology_key) && term.matches(pod, context)
                 })
         };
-        let is_near = terms().all(|term| self.sought.holds(&term.topology_key, node));
-        require(is_near || is_first(), Obstacle::PodAffinity)?;
-        require(!self.shunned.holds_any(node), Obstacle::PodAntiAffinity)?;
-        require(!self.shunning.holds_any(node), Obstacle::OthersAntiAffinity)
+        let is_near = terms().all(|term| self.affinity.holds(&term.topology_key, node));
+        require(is_near || is_first(), FilterFailure::PodAffinity)?;
+        require(!self.anti_affinity.holds_any(node), FilterFailure::PodAntiAffinity)?;
+        require(!self.existing_anti_affinity.holds_any(node), FilterFailure::OthersAntiAffinity)
     }
 }

@@ -1,7 +1,7 @@
-//! Whether a pod fits on a node, as the scheduler's filters decide it.
+//! Decides whether a pod fits on a node, as the scheduler's filters do.
 //!
-//! A [`Shape`] is all that the scheduler reads of a pod. A [`Simulation`] holds nodes, real and
-//! imagined, and places pods on them.
+//! A [`PodShape`] is all that the scheduler reads of a pod, and a [`NodeShape`] is the same for a
+//! node. A [`Simulation`] holds existing and hypothetical nodes, and places pods on them.
 
 mod affinity;
 mod node;
@@ -19,25 +19,25 @@ mod volumes;
 use std::{collections::HashMap, fmt};
 
 pub use self::{
-    node::{Machinery, SimulatedNode},
+    node::{NodeShape, SimulatedNode},
     selector::Selector,
-    shape::{Shape, Shapes},
+    shape::{PodShape, ShapeInterner},
     simulation::{NodeId, Simulation},
     volumes::Storage,
 };
 use crate::k8s::object::Labels;
 
-/// What pods refer to, apart from nodes and other pods.
+/// The objects other than nodes and pods that the filters read: namespaces and storage.
 #[derive(Default)]
-pub struct Surroundings {
+pub struct ClusterContext {
     /// The labels of each namespace.
     pub namespaces: HashMap<String, Labels>,
     pub storage: Storage,
 }
 
-/// Why a pod does not fit. It prints in the scheduler's words.
+/// Why a pod does not fit on a node. `Display` gives the scheduler's own message.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Obstacle {
+pub enum FilterFailure {
     Cordon,
     Taint { key: String, value: String },
     NodeAffinity,
@@ -55,7 +55,7 @@ pub enum Obstacle {
     OthersAntiAffinity,
 }
 
-impl fmt::Display for Obstacle {
+impl fmt::Display for FilterFailure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Cordon => "node(s) were unschedulable",
@@ -84,9 +84,9 @@ impl fmt::Display for Obstacle {
     }
 }
 
-/// `Ok` if the pod fits.
-pub type Verdict = Result<(), Obstacle>;
+/// The result of the filters for one pod and one node: `Ok` if the pod fits.
+pub type FitResult = Result<(), FilterFailure>;
 
-fn require(condition: bool, otherwise: Obstacle) -> Verdict {
+fn require(condition: bool, otherwise: FilterFailure) -> FitResult {
     if condition { Ok(()) } else { Err(otherwise) }
 }

@@ -1,11 +1,11 @@
-//! The filters that look at one node alone.
+//! The filters that need only one node: cordon, taints, node affinity, host ports and resources.
 
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::{Node, Taint};
 use kube::ResourceExt;
 
-use super::{Obstacle, Shape, Verdict, require};
+use super::{FilterFailure, FitResult, PodShape, require};
 use crate::k8s::{
     names::taint::UNSCHEDULABLE,
     node::{NodeExt, taint},
@@ -16,7 +16,7 @@ use crate::k8s::{
 
 /// All that the scheduler reads of a node.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Machinery {
+pub struct NodeShape {
     pub name: String,
     pub labels: Labels,
     pub taints: Vec<Taint>,
@@ -25,7 +25,7 @@ pub struct Machinery {
     pub allocatable: Resources,
 }
 
-impl Machinery {
+impl NodeShape {
     pub fn of(node: &Node) -> Self {
         let status = node.status.as_ref();
         let allocatable = Resources::from_api(status.and_then(|s| s.allocatable.as_ref()));
@@ -47,53 +47,53 @@ impl Machinery {
 /// A node with pods on it.
 #[derive(Clone, Debug)]
 pub struct SimulatedNode {
-    pub machinery: Arc<Machinery>,
-    pods: Vec<Arc<Shape>>,
+    pub shape: Arc<NodeShape>,
+    pods: Vec<Arc<PodShape>>,
     requested: Resources,
 }
 
 impl SimulatedNode {
-    pub fn new(machinery: Arc<Machinery>, pods: impl IntoIterator<Item = Arc<Shape>>) -> Self {
-        let mut node = Self { machinery, pods: Vec::new(), requested: Resources::default() };
+    pub fn new(shape: Arc<NodeShape>, pods: impl IntoIterator<Item = Arc<PodShape>>) -> Self {
+        let mut node = Self { shape, pods: Vec::new(), requested: Resources::default() };
         pods.into_iter().for_each(|pod| node.push(pod));
         node
     }
 
-    /// In the order in which they were placed.
-    pub fn pods(&self) -> &[Arc<Shape>] {
+    /// The node's pods, in the order in which they were placed.
+    pub fn pods(&self) -> &[Arc<PodShape>] {
         &self.pods
     }
 
     pub fn free(&self, resource: &str) -> Amount {
-        self.machinery.allocatable.get(resource) - self.requested.get(resource)
+        self.shape.allocatable.get(resource) - self.requested.get(resource)
     }
 
-    pub(super) fn push(&mut self, pod: Arc<Shape>) {
+    pub(super) fn push(&mut self, pod: Arc<PodShape>) {
         self.requested.add(&pod.requests);
         self.pods.push(pod);
     }
 
-    pub(super) fn pop(&mut self) -> Option<Arc<Shape>> {
+    pub(super) fn pop(&mut self) -> Option<Arc<PodShape>> {
         self.pods.pop().inspect(|pod| self.requested.subtract(&pod.requests))
     }
 
-    pub(super) fn admit(&self, pod: &Shape) -> Verdict {
-        let node = &self.machinery;
+    pub(super) fn check_fit(&self, pod: &PodShape) -> FitResult {
+        let node = &self.shape;
         let ignores_cordon = || pod.tolerates(&taint(UNSCHEDULABLE, "", "NoSchedule"));
-        require(!node.is_cordoned || ignores_cordon(), Obstacle::Cordon)?;
+        require(!node.is_cordoned || ignores_cordon(), FilterFailure::Cordon)?;
         if let Some(Taint { key, value, .. }) = pod.untolerated(node) {
             let (key, value) = (key.clone(), value.clone().unwrap_or_default());
-            return Err(Obstacle::Taint { key, value });
+            return Err(FilterFailure::Taint { key, value });
         }
-        require(pod.selects(node), Obstacle::NodeAffinity)?;
+        require(pod.selects(node), FilterFailure::NodeAffinity)?;
 
         let taken = || self.pods.iter().flat_map(|other| &other.ports);
         let clashes = pod.ports.iter().any(|port| taken().any(|other| port.clashes_with(other)));
-        require(!clashes, Obstacle::Ports)?;
+        require(!clashes, FilterFailure::Ports)?;
 
         let mut wanted = pod.requests.iter().filter(|(_, amount)| *amount > Amount::ZERO);
         match wanted.find(|(name, amount)| *amount > self.free(name)) {
-            Some((name, _)) => Err(Obstacle::Resource(name.to_owned())),
+            Some((name, _)) => Err(FilterFailure::Resource(name.to_owned())),
             None => Ok(()),
         }
     }

@@ -1,20 +1,21 @@
-//! Finding the next node with enough CPU and memory, without looking at the full ones.
+//! An index that finds the next node with enough free CPU and memory, without visiting full nodes.
 
-use super::{Shape, SimulatedNode};
+use super::{PodShape, SimulatedNode};
 use crate::k8s::quantity::Amount;
 
-/// CPU and memory.
+/// Amounts of CPU and memory, in the order of `RESOURCES`.
 type Room = [Amount; 2];
 const RESOURCES: [&str; 2] = ["cpu", "memory"];
+/// The room of a node that takes no pods. It is negative, so even a pod with no requests fails.
 const CLOSED: Room = [Amount::whole(-1); 2];
 
-/// A binary tree in an array. The leaves are the nodes, and each branch holds the most that is
-/// free below it.
+/// A segment tree in an array, with its root at index 1. Each leaf holds one node's free CPU and
+/// memory, and each branch holds the maximum of each among the leaves below it.
 #[derive(Default)]
 pub struct RoomIndex(Vec<Room>);
 
 impl RoomIndex {
-    /// `None` is a node that takes no pods.
+    /// Updates the free room of the node at `index`. Pass `None` for a node that takes no pods.
     pub fn set(&mut self, index: usize, node: Option<&SimulatedNode>) {
         let open = node.filter(|node| node.free("pods") > Amount::ZERO);
         // An overcommitted node still takes a pod that asks for nothing.
@@ -26,16 +27,17 @@ impl RoomIndex {
         self.0[place] = room;
         while place > 1 {
             place /= 2;
-            self.sum_up(place);
+            self.update_branch(place);
         }
     }
 
     /// The first node at or after `from` that may have room for the pod.
-    pub fn next(&self, from: usize, pod: &Shape) -> Option<usize> {
+    pub fn next(&self, from: usize, pod: &PodShape) -> Option<usize> {
         let wanted = RESOURCES.map(|name| pod.requests.get(name));
         self.search(1, 0..self.leaves(), from, wanted)
     }
 
+    /// Searches the subtree at `place`, which covers the nodes in `span`.
     fn search(
         &self,
         place: usize,
@@ -62,10 +64,11 @@ impl RoomIndex {
         let (old, leaves) = (self.0.split_off(self.leaves()), nodes.next_power_of_two());
         self.0 = vec![CLOSED; 2 * leaves];
         self.0[leaves..][..old.len()].copy_from_slice(&old);
-        (1..leaves).rev().for_each(|place| self.sum_up(place));
+        (1..leaves).rev().for_each(|place| self.update_branch(place));
     }
 
-    fn sum_up(&mut self, place: usize) {
+    /// Recomputes a branch as the maximum of its two children.
+    fn update_branch(&mut self, place: usize) {
         let (left, right) = (self.0[2 * place], self.0[2 * place + 1]);
         self.0[place] = [left[0].max(right[0]), left[1].max(right[1])];
     }

@@ -9,24 +9,26 @@ use k8s_openapi::{
 
 use crate::k8s::object::Labels;
 
-/// Rules about labels, all of which must hold. With none, it selects everything.
+/// A label selector, whose rules must all hold. A selector with no rules selects everything.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Selector(Vec<Rule>);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct Rule {
     key: String,
-    test: Test,
+    operator: Operator,
 }
 
+/// A selector operator with its operands.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-enum Test {
+enum Operator {
     In(Vec<String>),
     NotIn(Vec<String>),
     Exists,
     DoesNotExist,
     Above(i64),
     Below(i64),
+    /// Matches nothing. It stands for an absent selector or a malformed rule.
     Never,
 }
 
@@ -34,37 +36,37 @@ impl Rule {
     fn new(key: &str, operator: &str, values: Option<&Vec<String>>) -> Self {
         let values = values.cloned().unwrap_or_default();
         let bound = values.first().and_then(|value| value.parse().ok());
-        let test = match (operator, bound) {
-            ("In", _) => Test::In(values),
-            ("NotIn", _) => Test::NotIn(values),
-            ("Exists", _) => Test::Exists,
-            ("DoesNotExist", _) => Test::DoesNotExist,
-            ("Gt", Some(bound)) => Test::Above(bound),
-            ("Lt", Some(bound)) => Test::Below(bound),
-            _ => Test::Never,
+        let operator = match (operator, bound) {
+            ("In", _) => Operator::In(values),
+            ("NotIn", _) => Operator::NotIn(values),
+            ("Exists", _) => Operator::Exists,
+            ("DoesNotExist", _) => Operator::DoesNotExist,
+            ("Gt", Some(bound)) => Operator::Above(bound),
+            ("Lt", Some(bound)) => Operator::Below(bound),
+            _ => Operator::Never,
         };
-        Self { key: key.to_owned(), test }
+        Self { key: key.to_owned(), operator }
     }
 
     fn admits(&self, value: Option<&String>) -> bool {
         let number = || value?.parse::<i64>().ok();
-        match &self.test {
-            Test::In(values) => value.is_some_and(|value| values.contains(value)),
-            Test::NotIn(values) => value.is_none_or(|value| !values.contains(value)),
-            Test::Exists => value.is_some(),
-            Test::DoesNotExist => value.is_none(),
-            Test::Above(bound) => number().is_some_and(|number| number > *bound),
-            Test::Below(bound) => number().is_some_and(|number| number < *bound),
-            Test::Never => false,
+        match &self.operator {
+            Operator::In(values) => value.is_some_and(|value| values.contains(value)),
+            Operator::NotIn(values) => value.is_none_or(|value| !values.contains(value)),
+            Operator::Exists => value.is_some(),
+            Operator::DoesNotExist => value.is_none(),
+            Operator::Above(bound) => number().is_some_and(|number| number > *bound),
+            Operator::Below(bound) => number().is_some_and(|number| number < *bound),
+            Operator::Never => false,
         }
     }
 }
 
 impl Selector {
-    /// An absent selector selects nothing.
+    /// Converts a label selector. An absent selector selects nothing.
     pub fn new(selector: Option<&LabelSelector>) -> Self {
         let Some(selector) = selector else {
-            return Self(vec![Rule { key: String::new(), test: Test::Never }]);
+            return Self(vec![Rule { key: String::new(), operator: Operator::Never }]);
         };
         let expressions = selector.match_expressions.iter().flatten();
         let rules = expressions.map(|e| Rule::new(&e.key, &e.operator, e.values.as_ref()));
@@ -76,10 +78,11 @@ impl Selector {
         Self(requirements.map(|r| Rule::new(&r.key, &r.operator, r.values.as_ref())).collect())
     }
 
+    /// Adds a `key=value` rule for each pair.
     pub fn and_equal<'a>(mut self, pairs: impl Iterator<Item = (&'a String, &'a String)>) -> Self {
         let rule = |(key, value): (&String, &String)| Rule {
             key: key.clone(),
-            test: Test::In(vec![value.clone()]),
+            operator: Operator::In(vec![value.clone()]),
         };
         self.0.extend(pairs.map(rule));
         self
@@ -94,14 +97,14 @@ impl Selector {
     }
 }
 
-/// Terms of which one must hold.
+/// A required node affinity. A node must match at least one of its terms.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct NodeSelector(Vec<NodeTerm>);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct NodeTerm {
     labels: Selector,
-    /// The name is the only field that a term can ask about.
+    /// The term's `matchFields`. The node's name is the only field that they can test.
     name: Selector,
 }
 

@@ -10,7 +10,7 @@ use k8s_openapi::api::core::v1::{Pod, PodSpec, Taint, Toleration};
 use kube::ResourceExt;
 
 use super::{
-    Machinery,
+    NodeShape,
     affinity::Term,
     selector::{NodeSelector, Selector},
     spread::Constraint,
@@ -22,9 +22,10 @@ use crate::k8s::{
     requests::requests,
 };
 
-/// Replicas share one shape, so they are stored once and judged together.
+/// The fields of a pod that affect scheduling. Replicas have equal shapes, so a shape is stored
+/// once and its pods are checked together.
 #[derive(Debug, Default, PartialEq)]
-pub struct Shape {
+pub struct PodShape {
     pub namespace: String,
     pub labels: Labels,
     pub priority: i32,
@@ -32,25 +33,27 @@ pub struct Shape {
     pub is_terminating: bool,
     pub requests: Resources,
     tolerations: Vec<Toleration>,
+    /// The pod's `nodeSelector`.
     node_labels: Selector,
     node_affinity: Option<NodeSelector>,
     pub(super) ports: Vec<HostPort>,
     pub(super) affinity: Vec<Term>,
     pub(super) anti_affinity: Vec<Term>,
     pub(super) spread: Vec<Constraint>,
+    /// The names of the pod's PersistentVolumeClaims, including those of ephemeral volumes.
     pub(super) claims: Vec<String>,
 }
 
-impl Eq for Shape {}
+impl Eq for PodShape {}
 
-impl Hash for Shape {
+impl Hash for PodShape {
     fn hash<H: Hasher>(&self, state: &mut H) {
         (&self.namespace, &self.labels, &self.requests, &self.node_affinity, &self.claims)
             .hash(state);
     }
 }
 
-impl Shape {
+impl PodShape {
     pub fn of(pod: &Pod) -> Self {
         let Some(spec) = &pod.spec else { return Self::default() };
         let (namespace, affinity) = (pod.ns(), spec.affinity.as_ref());
@@ -85,7 +88,8 @@ impl Shape {
         }
     }
 
-    pub fn selects(&self, node: &Machinery) -> bool {
+    /// Whether the node matches the pod's `nodeSelector` and required node affinity.
+    pub fn selects(&self, node: &NodeShape) -> bool {
         self.node_labels.matches(&node.labels)
             && self.node_affinity.as_ref().is_none_or(|own| own.matches(&node.name, &node.labels))
     }
@@ -94,12 +98,13 @@ impl Shape {
         self.tolerations.iter().any(|toleration| tolerates(toleration, taint))
     }
 
-    pub fn untolerated<'a>(&self, node: &'a Machinery) -> Option<&'a Taint> {
+    /// The first taint that keeps the pod off the node, if there is one.
+    pub fn untolerated<'a>(&self, node: &'a NodeShape) -> Option<&'a Taint> {
         let binding = |taint: &&Taint| taint.effect != "PreferNoSchedule";
         node.taints.iter().filter(binding).find(|taint| !self.tolerates(taint))
     }
 
-    /// Whether a pod that is placed elsewhere can make room for this one.
+    /// Whether placing another pod can make this one fit, through affinity or topology spread.
     pub fn depends_on_other_pods(&self) -> bool {
         !self.affinity.is_empty() || !self.spread.is_empty()
     }
@@ -109,7 +114,7 @@ impl Shape {
 pub struct HostPort {
     number: i32,
     protocol: String,
-    /// `None` is every address.
+    /// The host IP. `None` means every address.
     address: Option<String>,
 }
 
@@ -124,7 +129,8 @@ fn host_ports(spec: &PodSpec) -> Vec<HostPort> {
     let sidecars = spec.init_containers.iter().flatten().filter(|init| is_sidecar(init));
     let ports = sidecars.chain(&spec.containers).flat_map(|c| c.ports.iter().flatten());
     let on_host = ports.filter_map(|port| {
-        // A template leaves the host port to a default that only pods get.
+        // With `hostNetwork`, the host port defaults to the container port. The API server applies
+        // that default to pods but not to templates.
         let implied = (spec.host_network == Some(true)).then_some(port.container_port);
         Some(HostPort {
             number: port.host_port.filter(|number| *number > 0).or(implied)?,
@@ -143,15 +149,16 @@ fn claims(pod: &str, spec: &PodSpec) -> Vec<String> {
     claims.collect()
 }
 
-/// Gives equal shapes one address.
+/// Interns pod shapes, so that equal shapes share one `Arc` and can be compared by address.
 #[derive(Default)]
-pub struct Shapes {
-    known: HashSet<Arc<Shape>>,
+pub struct ShapeInterner {
+    known: HashSet<Arc<PodShape>>,
+    /// The size of `known` at which shapes that no pod uses are next dropped.
     sweep_at: usize,
 }
 
-impl Shapes {
-    pub fn share(&mut self, shape: Shape) -> Arc<Shape> {
+impl ShapeInterner {
+    pub fn intern(&mut self, shape: PodShape) -> Arc<PodShape> {
         if let Some(known) = self.known.get(&shape) {
             return known.clone();
         }

@@ -1,69 +1,81 @@
-//! A cluster in which pods can be placed and nodes added or removed, and all of it taken back.
+//! A simulated cluster in which pods are placed and nodes are added or removed, with undo.
 
 use std::{collections::HashMap, sync::Arc};
 
 use super::{
-    Machinery, Shape, SimulatedNode, Surroundings, Verdict, affinity::Neighbours, room::RoomIndex,
-    spread::Spread, volumes::Reach,
+    ClusterContext, FitResult, NodeShape, PodShape, SimulatedNode, affinity::AffinityDomains,
+    room::RoomIndex, spread::Spread, volumes::ClaimTopology,
 };
 
-/// Nodes are numbered from 0 in the order in which they were added.
+/// A node's index. Nodes are numbered from 0 in the order in which they were added.
 pub type NodeId = usize;
 
+/// Nodes and their pods, on which the planner tries out scale-ups and scale-downs.
 pub struct Simulation<'a> {
-    surroundings: &'a Surroundings,
-    nodes: Vec<(SimulatedNode, Standing)>,
+    context: &'a ClusterContext,
+    nodes: Vec<(SimulatedNode, NodeState)>,
     room: RoomIndex,
-    /// The pods that shun others are kept apart, since every pod has to heed them.
-    shunning: Residents,
-    tolerant: Residents,
+    /// The pods with required anti-affinity. They are kept separately, because every new pod must
+    /// be checked against them.
+    with_anti_affinity: PodsByShape,
+    /// All other pods, which only matter to a pod with affinity, anti-affinity or spread rules.
+    without_anti_affinity: PodsByShape,
+    /// The undo log, oldest change first.
     journal: Vec<Change>,
-    /// Kept for as long as pods of one shape are asked about.
-    focus: Option<Focus<'a>>,
+    /// The state for the pod shape last checked, reused while pods of that shape follow.
+    prefilter: Option<PreFilterState<'a>>,
 }
 
+/// Whether a node takes part in the simulation.
 #[derive(Clone, Copy, PartialEq)]
-enum Standing {
+enum NodeState {
+    /// The node accepts pods.
     Open,
-    /// It takes no pods, but those that it has still count.
+    /// The node accepts no new pods, but its pods still count for affinity and spread.
     Closed,
+    /// Neither the node nor its pods count.
     Removed,
 }
 
-/// By the shape's address: the shape, and the node of each of its pods.
-type Residents = HashMap<usize, (Arc<Shape>, Vec<NodeId>)>;
+/// Each pod shape with the node of each of its pods, keyed by the shape's address.
+type PodsByShape = HashMap<usize, (Arc<PodShape>, Vec<NodeId>)>;
 
+/// An entry of the undo log.
 enum Change {
+    /// A node was added at the end.
     Added,
+    /// A pod was placed on this node.
     Placed(NodeId),
-    Stood(NodeId, Standing),
+    /// This node's state was changed from the given one.
+    StateChanged(NodeId, NodeState),
 }
 
-/// What the rest of the cluster means for pods of one shape.
-struct Focus<'a> {
-    pod: Arc<Shape>,
-    volumes: Vec<Reach<'a>>,
-    neighbours: Neighbours,
+/// The cluster-wide facts needed to filter nodes for one pod shape, computed once as in the
+/// scheduler's PreFilter phase.
+struct PreFilterState<'a> {
+    pod: Arc<PodShape>,
+    volumes: Vec<ClaimTopology<'a>>,
+    affinity: AffinityDomains,
     spread: Spread,
-    /// Where the last of them went. The nodes before it are unlikely to take the next.
+    /// The node that took the last pod of this shape. Earlier nodes are unlikely to take the next.
     last: NodeId,
 }
 
 impl<'a> Simulation<'a> {
-    pub fn new(surroundings: &'a Surroundings) -> Self {
+    pub fn new(context: &'a ClusterContext) -> Self {
         Self {
-            surroundings,
+            context,
             nodes: Vec::new(),
             room: RoomIndex::default(),
-            shunning: Residents::new(),
-            tolerant: Residents::new(),
+            with_anti_affinity: PodsByShape::new(),
+            without_anti_affinity: PodsByShape::new(),
             journal: Vec::new(),
-            focus: None,
+            prefilter: None,
         }
     }
 
     /// The id that the next node will get.
-    pub fn end(&self) -> NodeId {
+    pub fn next_id(&self) -> NodeId {
         self.nodes.len()
     }
 
@@ -72,88 +84,91 @@ impl<'a> Simulation<'a> {
     }
 
     pub fn add(&mut self, node: SimulatedNode) -> NodeId {
-        let (id, pods) = (self.end(), node.pods().to_vec());
-        if let Some(focus) = &mut self.focus {
-            focus.spread.note_nodes(&focus.pod, [&*node.machinery].into_iter());
+        let (id, pods) = (self.next_id(), node.pods().to_vec());
+        if let Some(prefilter) = &mut self.prefilter {
+            prefilter.spread.note_nodes(&prefilter.pod, [&*node.shape].into_iter());
         }
-        self.nodes.push((node, Standing::Open));
+        self.nodes.push((node, NodeState::Open));
         self.journal.push(Change::Added);
         self.index(id);
-        pods.iter().for_each(|pod| self.note_resident(pod, id));
+        pods.iter().for_each(|pod| self.note_pod(pod, id));
         id
     }
 
+    /// Stops the node from accepting new pods.
     pub fn close(&mut self, id: NodeId) {
-        self.stand(id, Standing::Closed);
+        self.set_state(id, NodeState::Closed);
     }
 
-    /// Its pods go with it.
+    /// Takes the node and its pods out of the simulation. The node keeps its id.
     pub fn remove(&mut self, id: NodeId) {
-        self.stand(id, Standing::Removed);
-        self.focus = None;
+        self.set_state(id, NodeState::Removed);
+        self.prefilter = None;
     }
 
-    /// The scheduler's verdict, whether or not the node is open.
-    pub fn admit(&mut self, pod: &Arc<Shape>, id: NodeId) -> Verdict {
-        let focus = self.take_focus(pod);
-        let verdict = focus.admit(self.node(id), self.surroundings);
-        self.focus = Some(focus);
+    /// Runs the scheduler's filters for the pod on one node, even if the node is closed.
+    pub fn check_fit(&mut self, pod: &Arc<PodShape>, id: NodeId) -> FitResult {
+        let prefilter = self.take_prefilter(pod);
+        let verdict = prefilter.check_fit(self.node(id), self.context);
+        self.prefilter = Some(prefilter);
         verdict
     }
 
-    /// Places the pod on an open node that it fits, from `first` on.
-    pub fn place(&mut self, pod: &Arc<Shape>, first: NodeId) -> Option<NodeId> {
-        let mut focus = self.take_focus(pod);
+    /// Places the pod on an open node that it fits and whose id is at least `first`. Returns that
+    /// node, or `None` if there is none.
+    pub fn place(&mut self, pod: &Arc<PodShape>, first: NodeId) -> Option<NodeId> {
+        let mut prefilter = self.take_prefilter(pod);
         let find = |from, before| {
             let roomy = std::iter::successors(self.room.next(from, pod), |previous| {
                 self.room.next(previous + 1, pod)
             });
-            let fits = |id: &NodeId| focus.admit(self.node(*id), self.surroundings).is_ok();
+            let fits = |id: &NodeId| prefilter.check_fit(self.node(*id), self.context).is_ok();
             roomy.take_while(|id| *id < before).find(fits)
         };
-        let resume = focus.last.max(first);
-        let found = find(resume, self.end()).or_else(|| find(first, resume));
-        focus.last = found.unwrap_or(resume);
-        self.focus = Some(focus);
-        found.inspect(|id| self.force(pod, *id))
+        let resume = prefilter.last.max(first);
+        let found = find(resume, self.next_id()).or_else(|| find(first, resume));
+        prefilter.last = found.unwrap_or(resume);
+        self.prefilter = Some(prefilter);
+        found.inspect(|id| self.force_place(pod, *id))
     }
 
-    /// Places the pod without asking.
-    pub fn force(&mut self, pod: &Arc<Shape>, id: NodeId) {
+    /// Places the pod on the node without running the filters.
+    pub fn force_place(&mut self, pod: &Arc<PodShape>, id: NodeId) {
         self.nodes[id].0.push(pod.clone());
         self.journal.push(Change::Placed(id));
         self.index(id);
-        self.note_resident(pod, id);
+        self.note_pod(pod, id);
     }
 
-    /// Runs `trial`, and takes its changes back unless it succeeds.
+    /// Runs `trial`, and undoes its changes if it fails.
     pub fn attempt<T, E>(&mut self, trial: impl FnOnce(&mut Self) -> Result<T, E>) -> Result<T, E> {
         let start = self.journal.len();
         trial(self).inspect_err(|_| self.rewind(start))
     }
 
-    /// Runs `trial`, and takes its changes back.
-    pub fn imagine<T>(&mut self, trial: impl FnOnce(&mut Self) -> T) -> T {
+    /// Runs `trial`, and always undoes its changes.
+    pub fn dry_run<T>(&mut self, trial: impl FnOnce(&mut Self) -> T) -> T {
         let start = self.journal.len();
         let result = trial(self);
         self.rewind(start);
         result
     }
 
+    /// Undoes every change from position `start` of the journal on.
     fn rewind(&mut self, start: usize) {
-        self.focus = None;
+        self.prefilter = None;
         for change in self.journal.split_off(start).into_iter().rev() {
             match change {
                 Change::Added => {
-                    while self.unplace(self.end() - 1) {}
+                    while self.unplace(self.next_id() - 1) {}
                     self.nodes.pop();
-                    self.index(self.end());
+                    self.index(self.next_id());
                 }
                 Change::Placed(id) => {
                     self.unplace(id);
                     self.index(id);
                 }
-                Change::Stood(id, before) => {
+                Change::StateChanged(id, before) => {
                     self.nodes[id].1 = before;
                     self.index(id);
                 }
@@ -161,78 +176,86 @@ impl<'a> Simulation<'a> {
         }
     }
 
-    /// Takes the node's newest pod off it, if it has one.
+    /// Takes the node's newest pod off it. Returns whether the node had a pod.
     fn unplace(&mut self, id: NodeId) -> bool {
         let pod = self.nodes[id].0.pop();
         pod.map(|pod| self.nodes_with(&pod).pop()).is_some()
     }
 
-    fn stand(&mut self, id: NodeId, standing: Standing) {
-        let before = std::mem::replace(&mut self.nodes[id].1, standing);
-        self.journal.push(Change::Stood(id, before));
+    fn set_state(&mut self, id: NodeId, state: NodeState) {
+        let before = std::mem::replace(&mut self.nodes[id].1, state);
+        self.journal.push(Change::StateChanged(id, before));
         self.index(id);
     }
 
+    /// Updates the node's entry in the room index.
     fn index(&mut self, id: NodeId) {
-        let open = self.nodes.get(id).filter(|(_, standing)| *standing == Standing::Open);
+        let open = self.nodes.get(id).filter(|(_, state)| *state == NodeState::Open);
         self.room.set(id, open.map(|(node, _)| node));
     }
 
-    fn nodes_with(&mut self, pod: &Arc<Shape>) -> &mut Vec<NodeId> {
-        let residents =
-            if pod.anti_affinity.is_empty() { &mut self.tolerant } else { &mut self.shunning };
-        &mut residents.entry(Arc::as_ptr(pod).addr()).or_insert_with(|| (pod.clone(), Vec::new())).1
+    /// The node of each placed pod that has this shape.
+    fn nodes_with(&mut self, pod: &Arc<PodShape>) -> &mut Vec<NodeId> {
+        let pods = if pod.anti_affinity.is_empty() {
+            &mut self.without_anti_affinity
+        } else {
+            &mut self.with_anti_affinity
+        };
+        &mut pods.entry(Arc::as_ptr(pod).addr()).or_insert_with(|| (pod.clone(), Vec::new())).1
     }
 
-    fn note_resident(&mut self, pod: &Arc<Shape>, id: NodeId) {
+    fn note_pod(&mut self, pod: &Arc<PodShape>, id: NodeId) {
         self.nodes_with(pod).push(id);
-        if let Some(focus) = &mut self.focus {
-            focus.note(pod, [&*self.nodes[id].0.machinery].into_iter(), self.surroundings);
+        if let Some(prefilter) = &mut self.prefilter {
+            prefilter.note(pod, [&*self.nodes[id].0.shape].into_iter(), self.context);
         }
     }
 
-    fn take_focus(&mut self, pod: &Arc<Shape>) -> Focus<'a> {
-        let kept = self.focus.take().filter(|focus| Arc::ptr_eq(&focus.pod, pod));
-        kept.unwrap_or_else(|| self.survey(pod))
+    /// Takes the cached state if it is for this pod's shape, and otherwise computes it.
+    fn take_prefilter(&mut self, pod: &Arc<PodShape>) -> PreFilterState<'a> {
+        let kept = self.prefilter.take().filter(|prefilter| Arc::ptr_eq(&prefilter.pod, pod));
+        kept.unwrap_or_else(|| self.compute_prefilter(pod))
     }
 
-    fn survey(&self, pod: &Arc<Shape>) -> Focus<'a> {
-        let mut focus = Focus {
+    fn compute_prefilter(&self, pod: &Arc<PodShape>) -> PreFilterState<'a> {
+        let mut prefilter = PreFilterState {
             pod: pod.clone(),
-            volumes: self.surroundings.storage.reaches(pod),
-            neighbours: Neighbours::default(),
+            volumes: self.context.storage.claim_topologies(pod),
+            affinity: AffinityDomains::default(),
             spread: Spread::new(pod),
             last: 0,
         };
         let present = |id: NodeId| {
-            let (node, standing) = &self.nodes[id];
-            (*standing != Standing::Removed).then_some(&*node.machinery)
+            let (node, state) = &self.nodes[id];
+            (*state != NodeState::Removed).then_some(&*node.shape)
         };
-        focus.spread.note_nodes(pod, (0..self.end()).filter_map(present));
+        prefilter.spread.note_nodes(pod, (0..self.next_id()).filter_map(present));
         let heeds_all = pod.depends_on_other_pods() || !pod.anti_affinity.is_empty();
-        let tolerant = heeds_all.then(|| self.tolerant.values()).into_iter().flatten();
-        for (other, nodes) in self.shunning.values().chain(tolerant) {
-            focus.note(other, nodes.iter().copied().filter_map(present), self.surroundings);
+        let without_anti_affinity =
+            heeds_all.then(|| self.without_anti_affinity.values()).into_iter().flatten();
+        for (other, nodes) in self.with_anti_affinity.values().chain(without_anti_affinity) {
+            prefilter.note(other, nodes.iter().copied().filter_map(present), self.context);
         }
-        focus
+        prefilter
     }
 }
 
-impl Focus<'_> {
+impl PreFilterState<'_> {
+    /// Records that each of `nodes` runs a pod of the shape `other`.
     fn note<'n>(
         &mut self,
-        other: &Shape,
-        nodes: impl Iterator<Item = &'n Machinery> + Clone,
-        surroundings: &Surroundings,
+        other: &PodShape,
+        nodes: impl Iterator<Item = &'n NodeShape> + Clone,
+        context: &ClusterContext,
     ) {
-        self.neighbours.note(&self.pod, other, nodes.clone(), surroundings);
+        self.affinity.note(&self.pod, other, nodes.clone(), context);
         self.spread.note_pods(&self.pod, other, nodes);
     }
 
-    fn admit(&self, node: &SimulatedNode, surroundings: &Surroundings) -> Verdict {
-        node.admit(&self.pod)?;
-        self.volumes.iter().try_for_each(|volume| volume.admit(&node.machinery))?;
-        self.spread.admit(&self.pod, &node.machinery)?;
-        self.neighbours.admit(&self.pod, &node.machinery, surroundings)
+    fn check_fit(&self, node: &SimulatedNode, context: &ClusterContext) -> FitResult {
+        node.check_fit(&self.pod)?;
+        self.volumes.iter().try_for_each(|volume| volume.check_fit(&node.shape))?;
+        self.spread.check_fit(&self.pod, &node.shape)?;
+        self.affinity.check_fit(&self.pod, &node.shape, context)
     }
 }

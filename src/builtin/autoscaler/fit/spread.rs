@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 
 use k8s_openapi::api::core::v1::TopologySpreadConstraint;
 
-use super::{Machinery, Obstacle, Selector, Shape, Verdict, require};
+use super::{FilterFailure, FitResult, NodeShape, PodShape, Selector, require};
 use crate::k8s::object::Labels;
 
+/// A `TopologySpreadConstraint` with `whenUnsatisfiable: DoNotSchedule`.
 #[derive(Debug, PartialEq)]
 pub struct Constraint {
     pods: Selector,
@@ -18,7 +19,8 @@ pub struct Constraint {
 }
 
 impl Constraint {
-    /// `None` for a mere preference.
+    /// Converts a constraint of a pod with `own_labels`. Returns `None` for `ScheduleAnyway`, which
+    /// filters out no node.
     pub fn new(rule: &TopologySpreadConstraint, own_labels: &Labels) -> Option<Self> {
         let keys = rule.match_label_keys.iter().flatten();
         let shared = keys.filter_map(|key| own_labels.get_key_value(key));
@@ -33,15 +35,16 @@ impl Constraint {
     }
 
     /// The node's domain, if the node takes part in `pod`'s spread.
-    fn domain<'a>(&self, pod: &Shape, node: &'a Machinery) -> Option<&'a String> {
+    fn domain<'a>(&self, pod: &PodShape, node: &'a NodeShape) -> Option<&'a String> {
         let takes_part = pod.spread.iter().all(|any| node.labels.contains_key(&any.topology_key))
             && (!self.honours_affinity || pod.selects(node))
             && (!self.honours_taints || pod.untolerated(node).is_none());
         node.labels.get(&self.topology_key).filter(|_| takes_part)
     }
 
-    /// The scheduler counts no pod for an empty selector.
-    fn counts(&self, pod: &Shape, other: &Shape) -> bool {
+    /// Whether `other` counts towards `pod`'s spread. As in the scheduler, an empty selector counts
+    /// no pod.
+    fn counts(&self, pod: &PodShape, other: &PodShape) -> bool {
         other.namespace == pod.namespace
             && !other.is_terminating
             && !self.pods.is_empty()
@@ -49,13 +52,14 @@ impl Constraint {
     }
 }
 
-/// How the pods are spread, for each of one pod's constraints.
+/// The number of matching pods in each domain, for each spread constraint of one pod.
 pub struct Spread(Vec<Tally>);
 
+/// The number of matching pods in each domain of one constraint.
 #[derive(Default)]
 struct Tally {
     by_domain: HashMap<String, usize>,
-    /// How many domains have each number of pods, so that the least is at hand.
+    /// How many domains have each number of pods, so that the minimum is quick to find.
     by_count: BTreeMap<usize, usize>,
 }
 
@@ -75,6 +79,7 @@ impl Tally {
         *self.by_count.entry(after).or_default() += 1;
     }
 
+    /// The fewest pods in any domain, or 0 if there are fewer domains than `min_domains`.
     fn least(&self, min_domains: usize) -> usize {
         let least = self.by_count.keys().next().filter(|_| self.by_domain.len() >= min_domains);
         least.copied().unwrap_or(0)
@@ -82,26 +87,27 @@ impl Tally {
 }
 
 impl Spread {
-    pub fn new(pod: &Shape) -> Self {
+    pub fn new(pod: &PodShape) -> Self {
         Self(pod.spread.iter().map(|_| Tally::default()).collect())
     }
 
+    /// Records the domains of `nodes`, so that a domain without pods counts too.
     pub fn note_nodes<'a>(
         &mut self,
-        pod: &Shape,
-        nodes: impl Iterator<Item = &'a Machinery> + Clone,
+        pod: &PodShape,
+        nodes: impl Iterator<Item = &'a NodeShape> + Clone,
     ) {
         for (rule, tally) in pod.spread.iter().zip(&mut self.0) {
             nodes.clone().filter_map(|node| rule.domain(pod, node)).for_each(|d| tally.add(d, 0));
         }
     }
 
-    /// Takes in that each of `nodes` has a pod like `other`.
+    /// Records that each of `nodes` runs a pod of the shape `other`.
     pub fn note_pods<'a>(
         &mut self,
-        pod: &Shape,
-        other: &Shape,
-        nodes: impl Iterator<Item = &'a Machinery> + Clone,
+        pod: &PodShape,
+        other: &PodShape,
+        nodes: impl Iterator<Item = &'a NodeShape> + Clone,
     ) {
         let rules = pod.spread.iter().zip(&mut self.0);
         for (rule, tally) in rules.filter(|(rule, _)| rule.counts(pod, other)) {
@@ -109,13 +115,13 @@ impl Spread {
         }
     }
 
-    pub fn admit(&self, pod: &Shape, node: &Machinery) -> Verdict {
+    pub fn check_fit(&self, pod: &PodShape, node: &NodeShape) -> FitResult {
         for (rule, tally) in pod.spread.iter().zip(&self.0) {
-            let domain = node.labels.get(&rule.topology_key).ok_or(Obstacle::SpreadLabel)?;
+            let domain = node.labels.get(&rule.topology_key).ok_or(FilterFailure::SpreadLabel)?;
             let here = tally.by_domain.get(domain).copied().unwrap_or(0);
             let itself = usize::from(rule.pods.matches(&pod.labels));
             let most = tally.least(rule.min_domains) + rule.max_skew;
-            require(here + itself <= most, Obstacle::Spread)?;
+            require(here + itself <= most, FilterFailure::Spread)?;
         }
         Ok(())
     }

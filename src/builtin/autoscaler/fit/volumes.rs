@@ -1,5 +1,6 @@
-//! The nodes that a pod's volumes can reach.
+//! The volume filters: which nodes a pod's PersistentVolumeClaims allow it to run on.
 
+use crate::k8s::object::selects;
 use std::{collections::HashMap, sync::Arc};
 
 use k8s_openapi::api::{
@@ -8,7 +9,7 @@ use k8s_openapi::api::{
 };
 use kube::ResourceExt;
 
-use super::{Machinery, Obstacle, Shape, Verdict, require, selector::NodeSelector};
+use super::{FilterFailure, FitResult, NodeShape, PodShape, require, selector::NodeSelector};
 use crate::k8s::{
     names::label::{BETA_REGION, BETA_ZONE, REGION, ZONE},
     object::{Key, Object},
@@ -17,10 +18,11 @@ use crate::k8s::{
 
 const BIND_COMPLETED: &str = "pv.kubernetes.io/bind-completed";
 const NO_PROVISIONER: &str = "kubernetes.io/no-provisioner";
-/// Each label that ties a volume to a place, and the node's label that stands in for it.
-const PLACES: [(&str, &str); 4] =
+/// Each zone or region label of a volume, with the label to read on a node that lacks that one.
+const TOPOLOGY_LABELS: [(&str, &str); 4] =
     [(ZONE, ZONE), (REGION, REGION), (BETA_ZONE, ZONE), (BETA_REGION, REGION)];
 
+/// The cluster's PersistentVolumeClaims, PersistentVolumes and StorageClasses.
 #[derive(Default)]
 pub struct Storage {
     claims: HashMap<Key, Arc<PersistentVolumeClaim>>,
@@ -29,15 +31,18 @@ pub struct Storage {
 }
 
 /// Where one claim lets its pod run.
-pub enum Reach<'a> {
-    Nowhere(Obstacle),
+pub enum ClaimTopology<'a> {
+    /// The claim is missing, or is unbound and does not wait for its pod, so no node will do.
+    Nowhere(FilterFailure),
     Bound {
         volume: &'a PersistentVolume,
         affinity: Option<NodeSelector>,
     },
-    /// It will be bound once its pod has a node: to one of the spare volumes, or to a new one.
+    /// The claim will be bound once its pod has a node (`WaitForFirstConsumer`), to an available
+    /// volume or to a newly provisioned one.
     Waiting {
-        spares: Vec<Option<NodeSelector>>,
+        /// The node affinity of each available volume that suits the claim. `None` allows any node.
+        available: Vec<Option<NodeSelector>>,
         class: &'a StorageClass,
     },
 }
@@ -54,44 +59,48 @@ impl Storage {
         Self { claims: by_key(claims), volumes: by_key(volumes), classes: by_key(classes) }
     }
 
-    pub(super) fn reaches(&self, pod: &Shape) -> Vec<Reach<'_>> {
-        let reach = |name: &String| match self.claims.get(&Key::new(&pod.namespace, name)) {
-            Some(claim) if !claim.is_deleting() => {
-                self.reach(claim).unwrap_or(Reach::Nowhere(Obstacle::UnboundClaim))
-            }
-            _ => Reach::Nowhere(Obstacle::MissingClaim(name.clone())),
+    pub(super) fn claim_topologies(&self, pod: &PodShape) -> Vec<ClaimTopology<'_>> {
+        let claim_topology = |name: &String| match self.claims.get(&Key::new(&pod.namespace, name))
+        {
+            Some(claim) if !claim.is_deleting() => self
+                .claim_topology(claim)
+                .unwrap_or(ClaimTopology::Nowhere(FilterFailure::UnboundClaim)),
+            _ => ClaimTopology::Nowhere(FilterFailure::MissingClaim(name.clone())),
         };
-        pod.claims.iter().map(reach).collect()
+        pod.claims.iter().map(claim_topology).collect()
     }
 
-    fn reach(&self, claim: &PersistentVolumeClaim) -> Option<Reach<'_>> {
+    /// Where the claim lets its pod run. `None` if it is unbound and does not wait for its pod.
+    fn claim_topology(&self, claim: &PersistentVolumeClaim) -> Option<ClaimTopology<'_>> {
         let spec = claim.spec.as_ref()?;
         if let Some(name) = spec.volume_name.as_deref().filter(|name| !name.is_empty()) {
             claim.annotation(BIND_COMPLETED)?;
             let volume = self.volumes.get(&Key::new("", name))?;
-            return Some(Reach::Bound { volume, affinity: affinity(volume) });
+            return Some(ClaimTopology::Bound { volume, affinity: affinity(volume) });
         }
         let class = self.classes.get(&Key::new("", spec.storage_class_name.as_deref()?))?;
-        let spares = self.volumes.values().filter(|volume| is_spare_for(volume, claim));
-        (class.volume_binding_mode.as_deref() == Some("WaitForFirstConsumer"))
-            .then(|| Reach::Waiting { spares: spares.map(|v| affinity(v)).collect(), class })
+        let available = self.volumes.values().filter(|volume| is_available_for(volume, claim));
+        (class.volume_binding_mode.as_deref() == Some("WaitForFirstConsumer")).then(|| {
+            ClaimTopology::Waiting { available: available.map(|v| affinity(v)).collect(), class }
+        })
     }
 }
 
-impl Reach<'_> {
-    pub fn admit(&self, node: &Machinery) -> Verdict {
+impl ClaimTopology<'_> {
+    pub fn check_fit(&self, node: &NodeShape) -> FitResult {
         let allows = |affinity: &Option<NodeSelector>| {
             affinity.as_ref().is_none_or(|own| own.matches(&node.name, &node.labels))
         };
         match self {
-            Self::Nowhere(obstacle) => Err(obstacle.clone()),
+            Self::Nowhere(failure) => Err(failure.clone()),
             Self::Bound { volume, affinity } => {
-                require(allows(affinity), Obstacle::VolumeAffinity)?;
-                require(shares_zone(volume, node), Obstacle::VolumeZone)
+                require(allows(affinity), FilterFailure::VolumeAffinity)?;
+                require(shares_zone(volume, node), FilterFailure::VolumeZone)
             }
-            Self::Waiting { spares, class } => {
-                require(spares.iter().any(allows) || provisions(class, node), Obstacle::NoVolume)
-            }
+            Self::Waiting { available, class } => require(
+                available.iter().any(allows) || provisions(class, node),
+                FilterFailure::NoVolume,
+            ),
         }
     }
 }
@@ -100,17 +109,20 @@ fn affinity(volume: &PersistentVolume) -> Option<NodeSelector> {
     volume.spec.as_ref()?.node_affinity.as_ref()?.required.as_ref().map(NodeSelector::new)
 }
 
-/// A node that names no place at all can use any volume.
-fn shares_zone(volume: &PersistentVolume, node: &Machinery) -> bool {
+/// Whether the node is in the volume's zone and region. A node with no zone or region label can use
+/// any volume.
+fn shares_zone(volume: &PersistentVolume, node: &NodeShape) -> bool {
     let agrees = |(key, stand_in): &(&str, &str)| {
         let own = node.labels.get(*key).or(node.labels.get(*stand_in));
         let is_own = |place| own.is_some_and(|own| own == place);
         volume.labels().get(*key).is_none_or(|places| places.split("__").any(is_own))
     };
-    PLACES.iter().all(|(key, _)| !node.labels.contains_key(*key)) || PLACES.iter().all(agrees)
+    TOPOLOGY_LABELS.iter().all(|(key, _)| !node.labels.contains_key(*key))
+        || TOPOLOGY_LABELS.iter().all(agrees)
 }
 
-fn provisions(class: &StorageClass, node: &Machinery) -> bool {
+/// Whether the class can provision a new volume for this node.
+fn provisions(class: &StorageClass, node: &NodeShape) -> bool {
     let allows = |term: &TopologySelectorTerm| {
         let mut rules = term.match_label_expressions.iter().flatten();
         rules.all(|rule| node.labels.get(&rule.key).is_some_and(|own| rule.values.contains(own)))
@@ -119,13 +131,38 @@ fn provisions(class: &StorageClass, node: &Machinery) -> bool {
     class.provisioner != NO_PROVISIONER && (terms.is_empty() || terms.iter().any(allows))
 }
 
-fn is_spare_for(volume: &PersistentVolume, claim: &PersistentVolumeClaim) -> bool {
+/// Whether the volume is unclaimed, and has the class, labels, modes and size that the claim needs.
+fn is_available_for(volume: &PersistentVolume, claim: &PersistentVolumeClaim) -> bool {
     let (Some(offer), Some(wish)) = (&volume.spec, &claim.spec) else { return false };
     let size = |list| Resources::from_api(list).get("storage");
     let offers_mode = |mode| offer.access_modes.iter().flatten().any(|own| own == mode);
+    let is_block = |mode: &Option<String>| mode.as_deref() == Some("Block");
+    let labels = volume.metadata.labels.clone().unwrap_or_default();
     offer.claim_ref.is_none()
+        && wish.selector.as_ref().is_none_or(|selector| selects(selector, &labels))
+        && is_block(&offer.volume_mode) == is_block(&wish.volume_mode)
         && offer.storage_class_name == wish.storage_class_name
         && wish.access_modes.iter().flatten().all(offers_mode)
         && size(offer.capacity.as_ref())
             >= size(wish.resources.as_ref().and_then(|resources| resources.requests.as_ref()))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    #[test]
+    fn a_volume_must_have_the_labels_and_the_mode_that_the_claim_asks_for() {
+        let volume =
+            from_value(json!({"metadata": {"labels": {"disk": "ssd"}}, "spec": {}})).unwrap();
+        let is_bound =
+            |spec| is_available_for(&volume, &from_value(json!({"spec": spec})).unwrap());
+        assert!(is_bound(
+            json!({"selector": {"matchLabels": {"disk": "ssd"}}, "volumeMode": "Filesystem"})
+        ));
+        assert!(!is_bound(json!({"selector": {"matchLabels": {"disk": "hdd"}}})));
+        assert!(!is_bound(json!({"volumeMode": "Block"})));
+    }
 }

@@ -1,4 +1,4 @@
-//! What a plan is made of.
+//! The actions that a plan consists of.
 
 use std::sync::Arc;
 
@@ -9,10 +9,11 @@ use crate::builtin::{
     events::Notice,
 };
 
+/// One step of a plan, for the actuator to perform.
 #[derive(Debug)]
 pub enum Action {
     Grow(Growth),
-    /// Gives up on capacity for which no instance ever came.
+    /// Lowers the group's target, to give up on capacity for which no instance ever came.
     LowerTarget {
         group: String,
         to: u32,
@@ -22,28 +23,31 @@ pub enum Action {
         group: String,
         instances: Vec<(String, Removal)>,
     },
-    /// Calls an instance's removal off.
+    /// Cancels the removal of an instance.
     Keep {
         group: String,
         instance: String,
     },
+    /// Sets or clears a node's deletion taint.
     Mark(Arc<NodeInfo>, Mark),
     Evict(Arc<PodInfo>),
-    /// An event about an object, or else about the status ConfigMap.
+    /// Emits an event about the object, or about the status ConfigMap if there is no object.
     Announce(Option<Box<ObjectReference>>, Notice),
 }
 
+/// An increase of one group's target size.
 #[derive(Debug)]
 pub struct Growth {
     pub group: String,
     pub from: u32,
     pub to: u32,
     pub max: u32,
-    /// The pods to tell once the provider has agreed. Only the last part of a scale-up has them.
-    pub tell: Option<(Vec<Arc<PodInfo>>, Notice)>,
+    /// The pods that triggered the scale-up, and the event that they get once the provider has
+    /// agreed. When a scale-up is split among groups, only the last part has this.
+    pub pod_event: Option<(Vec<Arc<PodInfo>>, Notice)>,
 }
 
-/// Why an instance goes, and the name of its node.
+/// Why an instance is removed, with the name of its node if it has one.
 #[derive(Debug, PartialEq)]
 pub enum Removal {
     Unregistered,
@@ -56,6 +60,10 @@ pub enum Removal {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Mark {
     None,
+    /// The soft taint, `DeletionCandidateOfClusterAutoscaler`.
     Unneeded,
-    Leaving { is_empty: bool },
+    /// The hard taint, `ToBeDeletedByClusterAutoscaler`. `is_empty` selects the event's wording.
+    Leaving {
+        is_empty: bool,
+    },
 }

@@ -1,6 +1,7 @@
-//! How long things have been there.
+//! The ages of nodes, pods and unregistered instances, counted from the loop that first saw them.
 //!
-//! The API server's timestamps will not do: they are wall time, and ours may be a scenario's.
+//! The API server's timestamps cannot be used: they are wall time, and the autoscaler may be
+//! running on a scenario's clock.
 
 use std::{collections::HashMap, time::Duration};
 
@@ -10,12 +11,13 @@ use crate::{builtin::autoscaler::snapshot::Snapshot, k8s::object::Object, time::
 #[derive(Default)]
 pub struct Ages {
     now: Moment,
-    /// By id: the first loop that saw it, and the last.
+    /// The times of the first and the last loop that saw each object, keyed by uid or instance id.
     seen: HashMap<String, (Moment, Moment)>,
 }
 
 impl Ages {
-    /// Notes all whose age can matter, and forgets the rest.
+    /// Records the nodes, unregistered instances, pending pods and system pods of the snapshot, and
+    /// forgets every other object.
     pub fn begin_loop(&mut self, snapshot: &Snapshot, now: Moment) {
         self.now = now;
         let instances = snapshot.groups.iter().flat_map(|group| &group.instances);
@@ -36,6 +38,7 @@ impl Ages {
         self.seen.get(id).map_or(self.now, |(first, _)| *first)
     }
 
+    /// The age of the object with this uid or instance id. It is zero for an unknown object.
     pub fn of(&self, id: &str) -> Duration {
         self.now - self.first_seen(id)
     }

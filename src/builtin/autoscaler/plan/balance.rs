@@ -1,4 +1,4 @@
-//! Which groups are alike, and how a scale-up is shared among them.
+//! Decides which node groups are similar, and splits a scale-up among them.
 
 use std::{cmp::Reverse, collections::BinaryHeap};
 
@@ -10,6 +10,7 @@ use crate::{
     k8s::{names::label, quantity::Resources},
 };
 
+/// The labels that may differ between similar groups on every provider.
 const ALWAYS_IGNORED: [&str; 7] = [
     label::HOSTNAME,
     label::ZONE,
@@ -20,7 +21,7 @@ const ALWAYS_IGNORED: [&str; 7] = [
     "kops.k8s.io/instancegroup",
 ];
 
-/// What sets two templates apart, if anything does.
+/// Why two template nodes are not similar, or `None` if they are.
 pub fn difference(
     settings: &Settings,
     faults: &Faults,
@@ -28,9 +29,9 @@ pub fn difference(
     b: &SimulatedNode,
 ) -> Option<&'static str> {
     let free = |node: &SimulatedNode| -> Resources {
-        node.machinery.allocatable.iter().map(|(name, _)| (name, node.free(name))).collect()
+        node.shape.allocatable.iter().map(|(name, _)| (name, node.free(name))).collect()
     };
-    let (free_a, free_b, a, b) = (free(a), free(b), &a.machinery, &b.machinery);
+    let (free_a, free_b, a, b) = (free(a), free(b), &a.shape, &b.shape);
     if !settings.balancing_label.is_empty() {
         let agrees = |key| a.labels.get(key).is_some_and(|value| b.labels.get(key) == Some(value));
         return (!settings.balancing_label.iter().all(agrees)).then_some("labels do not match");
@@ -61,7 +62,7 @@ fn is_ignored(settings: &Settings, key: &str) -> bool {
         || settings.cloud_provider.per_group_labels().contains(&key)
 }
 
-/// Ratios are of the larger amount.
+/// Whether each resource differs by at most `ratio(name)` times the larger of its two amounts.
 fn within(a: &Resources, b: &Resources, ratio: impl Fn(&str) -> f64) -> bool {
     a.iter().chain(b.iter()).all(|(name, _)| {
         let (a, b) = (a.get(name), b.get(name));
@@ -69,8 +70,8 @@ fn within(a: &Resources, b: &Resources, ratio: impl Fn(&str) -> f64) -> bool {
     })
 }
 
-/// The groups' new sizes. Each node goes to the smallest group that has room, and for which
-/// `claim` takes it.
+/// Splits `nodes` new nodes among the groups, and returns their new sizes. Each node goes to the
+/// smallest group that is below its maximum and for whose index `claim` returns true.
 pub fn share(groups: &[&Group], nodes: usize, mut claim: impl FnMut(usize) -> bool) -> Vec<u32> {
     let mut sizes: Vec<_> = groups.iter().map(|group| group.target).collect();
     let mut open: BinaryHeap<_> = sizes.iter().copied().zip(0..).map(Reverse).collect();

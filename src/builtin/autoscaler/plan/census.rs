@@ -1,4 +1,4 @@
-//! Sorting a group's instances by how far they have come, and judging health by that.
+//! Counts each group's instances by state, and judges the health of groups and of the cluster.
 
 use std::{collections::HashSet, time::Duration};
 
@@ -22,6 +22,7 @@ const STARTUP_TAINT_PREFIXES: [&str; 2] = [
     "ignore-taint.cluster-autoscaler.kubernetes.io/",
 ];
 
+/// The number of nodes in each state, as the status ConfigMap reports them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct NodeCounts {
     pub ready: usize,
@@ -29,6 +30,7 @@ pub struct NodeCounts {
     pub starting: usize,
     pub deleting: usize,
     pub unregistered: usize,
+    /// Instances that have had no node for longer than the provision time.
     pub long_unregistered: usize,
 }
 
@@ -38,27 +40,29 @@ impl NodeCounts {
     }
 }
 
+/// One group's instances, classified by their progress towards being a ready node.
 #[derive(Default)]
 pub struct Census {
     ready: usize,
     unready: usize,
-    /// Registered, and expected to become ready. In order.
+    /// The nodes that have registered and are expected to become ready, sorted by id.
     pub starting: Vec<NodeId>,
     pub deleting: Vec<NodeId>,
     /// Instances that have no node yet.
     pub unregistered: usize,
     /// Instances that have had no node for longer than the provision time.
     pub overdue: Vec<String>,
-    /// Instances that could not be launched, and why.
+    /// The id and error message of each instance that could not be launched.
     pub failed: Vec<(String, String)>,
-    /// The part of the target for which there is not even an instance.
+    /// The number of instances by which the group falls short of its target.
     pub missing: usize,
-    /// That part will not come, yet the minimum may keep the target up.
+    /// Whether the wait for the missing instances has timed out. The group's minimum size can keep
+    /// the target up even then.
     is_missing_for_good: bool,
 }
 
 impl Census {
-    /// The nodes on their way, on which pending pods can count.
+    /// The number of nodes on their way, which pending pods can count on.
     pub fn upcoming(&self) -> usize {
         let awaited = if self.is_missing_for_good { 0 } else { self.missing };
         awaited + self.unregistered + self.starting.len()
@@ -118,13 +122,13 @@ impl Planner {
         group.overrides.max_node_provision_time.unwrap_or(self.settings.max_node_provision_time)
     }
 
-    /// Ready, rid of its start-up taints, and with the GPUs that its label promises.
+    /// Whether the node is Ready, has no startup taint, and has the GPUs that its label promises.
     pub(super) fn is_working(&self, node: &NodeInfo) -> bool {
-        let machinery = &node.machinery;
+        let shape = &node.shape;
         let awaits_gpus =
-            machinery.labels.contains_key(self.settings.cloud_provider.accelerator_label())
-                && machinery.allocatable.get(GPU_RESOURCE) == Amount::ZERO;
-        let has_startup_taint = machinery.taints.iter().any(|t| self.is_startup_taint(&t.key));
+            shape.labels.contains_key(self.settings.cloud_provider.accelerator_label())
+                && shape.allocatable.get(GPU_RESOURCE) == Amount::ZERO;
+        let has_startup_taint = shape.taints.iter().any(|t| self.is_startup_taint(&t.key));
         node.is_ready && !awaits_gpus && !has_startup_taint
     }
 
@@ -133,8 +137,9 @@ impl Planner {
             || self.settings.startup_taint.iter().any(|listed| listed == key)
     }
 
-    /// A young node that is not even Ready is only on its way if a scale-up that is still under
-    /// way brought it. Any other is broken, and pods must not wait for it.
+    /// Whether a node that is not working yet is expected to start. It must be young. If it is not
+    /// even Ready, it must also come from a scale-up that is still in progress; any other such node
+    /// is broken, and pods must not wait for it.
     fn is_starting(&self, group: &Group, node: &NodeInfo) -> bool {
         let growing_since = self.provisioning.get(&group.id).and_then(|p| p.growing_since());
         let is_awaited = growing_since.is_some_and(|since| self.ages.first_seen(node.id()) > since);
@@ -142,7 +147,7 @@ impl Planner {
             && (node.is_ready || is_awaited || self.faults.has(Fault::UnreadyNodesCountAsUpcoming))
     }
 
-    /// All groups together, and the nodes outside them.
+    /// Counts the nodes of all groups, and the nodes that are in no group.
     pub(super) fn count_cluster(&self, round: &Round<'_>) -> NodeCounts {
         let mut total = NodeCounts::default();
         for counts in round.groups.iter().map(|view| view.census.counts()) {
@@ -153,13 +158,14 @@ impl Planner {
             total.unregistered += counts.unregistered;
             total.long_unregistered += counts.long_unregistered;
         }
-        for id in outsiders(round.snapshot) {
+        for id in ungrouped_nodes(round.snapshot) {
             let is_working = self.is_working(&round.snapshot.nodes[id].info);
             *(if is_working { &mut total.ready } else { &mut total.unready }) += 1;
         }
         total
     }
 
+    /// Whether the number of unready nodes is within the allowed count or the allowed percentage.
     pub(super) fn is_healthy(&self, unready: usize, total: usize) -> bool {
         unready <= self.settings.ok_total_unready_count
             || unready as f64 <= total as f64 * self.settings.max_total_unready_percentage / 100.0
@@ -171,7 +177,7 @@ impl Planner {
 }
 
 /// The nodes that are in no group.
-pub fn outsiders(snapshot: &Snapshot) -> impl Iterator<Item = NodeId> {
+pub fn ungrouped_nodes(snapshot: &Snapshot) -> impl Iterator<Item = NodeId> {
     let instances = snapshot.groups.iter().flat_map(|group| &group.instances);
     let grouped: HashSet<_> = instances.filter_map(|instance| instance.node).collect();
     (0..snapshot.nodes.len()).filter(move |id| !grouped.contains(id))

@@ -1,18 +1,18 @@
-//! Removing a node: taint it, evict its pods, wait for them to end, delete its instance.
+//! Removes a node: taints it, evicts its pods, waits for them to end, and deletes its instance.
 //!
-//! A drain is checked afresh in every loop, and called off when its node is needed again. Nothing
-//! of it outlives the process but the taint, and the next process lifts that.
+//! A drain is checked again in every loop, and cancelled if its node is needed again. Only the
+//! taint and the cordon survive a restart of the autoscaler, and the new process removes them.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use super::{
     Action, Mark, Planner, Removal, Round,
-    removal::{Budgets, Hindrance},
+    removal::{Budgets, UnremovableReason},
 };
 use crate::{
     builtin::{
         autoscaler::{
-            digest::{Keeper, PodInfo},
+            digest::{PodInfo, PodOwner},
             fit::NodeId,
             snapshot::NodeWithPods,
         },
@@ -22,25 +22,31 @@ use crate::{
     time::Moment,
 };
 
-/// How long past its grace period a pod that will not end may hold its node.
-const HEADROOM: Duration = Duration::from_secs(30);
+/// How long after its grace period a pod that is still terminating may delay its node's removal.
+const TERMINATION_HEADROOM: Duration = Duration::from_secs(30);
 
+/// The progress of one node's removal.
 pub struct Drain {
+    /// When the node got the `ToBeDeleted` taint.
     tainted: Moment,
+    /// Whether the node had no pods to evict when the drain began.
     was_empty: bool,
+    /// The evictions, once they have begun after `--node-delete-delay-after-taint`.
     evictions: Option<Evictions>,
 }
 
 struct Evictions {
     began: Moment,
-    /// By uid, when each pod was first seen ending. A pod that comes later tolerates the taint,
-    /// and would come back as often as it was evicted.
+    /// The pods to evict, keyed by uid, with the time at which each was first seen terminating.
+    /// Pods that arrive later are left out: they tolerate the taint, and would come back after
+    /// every eviction.
     pods: HashMap<String, Option<Moment>>,
 }
 
 impl Planner {
+    /// Starts to drain as many of the `due` nodes as the limits on parallelism allow.
     pub(super) fn begin_drains(&mut self, round: &mut Round<'_>, due: Vec<&NodeWithPods>) {
-        let (settings, drains) = (&self.settings, &mut self.shrinking.drains);
+        let (settings, drains) = (&self.settings, &mut self.scale_down_state.drains);
         let mut occupied = drains.values().filter(|drain| !drain.was_empty).count();
         for node in due {
             let is_empty = node.is_empty();
@@ -51,15 +57,17 @@ impl Planner {
                 let drain = Drain { tainted: round.now, was_empty: is_empty, evictions: None };
                 drains.insert(node.info.id().to_owned(), drain);
                 round.actions.push(Action::Mark(node.info.clone(), Mark::Leaving { is_empty }));
-                self.shrinking.last_removal = Some(round.now);
+                self.scale_down_state.last_removal = Some(round.now);
             }
         }
     }
 
+    /// Advances, finishes or cancels each drain that is in progress.
     pub(super) fn follow_drains(&mut self, round: &mut Round<'_>) {
-        let mut earlier = std::mem::take(&mut self.shrinking.drains);
+        let mut earlier = std::mem::take(&mut self.scale_down_state.drains);
         for group in 0..round.groups.len() {
-            // Whoever is deleting these, their pods will take what room they find.
+            // These nodes are already being deleted, by whatever cause, so their pods will take up
+            // room on other nodes.
             for id in round.groups[group].census.deleting.clone() {
                 let pods = self.pods_to_move(round, id);
                 round.simulation.remove(id);
@@ -69,6 +77,8 @@ impl Planner {
         }
     }
 
+    /// Follows the drains of one group, taking each from `earlier`. A node that has the
+    /// `ToBeDeleted` taint but no drain is released.
     fn follow_group(
         &mut self,
         round: &mut Round<'_>,
@@ -79,12 +89,13 @@ impl Planner {
             (round.snapshot, round.groups[index].group, Vec::new());
         for (instance, id) in group.members() {
             let node = &snapshot.nodes[id];
-            if !node.info.machinery.has_taint(TO_BE_DELETED) {
+            if !node.info.shape.has_taint(TO_BE_DELETED) {
                 continue;
             }
             if let Some(mut drain) = earlier.remove(node.info.id()) {
                 match self.advance(round, index, id, &mut drain) {
-                    // A group that lacks instances would only lower its target, and keep this one.
+                    // Wait while the group is short of instances: it would only lower its target,
+                    // and keep this instance.
                     Ok(true)
                         if !round.groups[index].is_resized
                             && round.groups[index].census.missing == 0 =>
@@ -93,7 +104,7 @@ impl Planner {
                         continue;
                     }
                     Ok(_) => {
-                        self.shrinking.drains.insert(node.info.id().to_owned(), drain);
+                        self.scale_down_state.drains.insert(node.info.id().to_owned(), drain);
                         continue;
                     }
                     Err(why) => {
@@ -103,7 +114,7 @@ impl Planner {
                             &*node.info,
                             Notice::warning("ScaleDownFailed", message),
                         );
-                        self.shrinking.last_failure = Some(round.now);
+                        self.scale_down_state.last_failure = Some(round.now);
                     }
                 }
             }
@@ -115,25 +126,26 @@ impl Planner {
             round.actions.push(Action::Mark(node.info.clone(), Mark::None));
         }
         if !instances.is_empty() {
-            self.shrinking.last_removal = Some(round.now);
+            self.scale_down_state.last_removal = Some(round.now);
             round.groups[index].is_resized = true;
             round.actions.push(Action::Remove { group: group.id.clone(), instances });
         }
     }
 
-    /// Returns whether the node can go now.
+    /// Checks that the node is still removable, and plans the evictions that are due. Returns
+    /// whether its instance can be deleted now.
     fn advance<'a>(
         &self,
         round: &mut Round<'a>,
         group: usize,
         id: NodeId,
         drain: &mut Drain,
-    ) -> Result<bool, Hindrance<'a>> {
+    ) -> Result<bool, UnremovableReason<'a>> {
         let (node, now) = (&round.snapshot.nodes[id], round.now);
         if drain.evictions.is_none() {
             Budgets::new(&round.snapshot.budgets).check(node.movable())?;
         }
-        self.vacate(round, group, id)?;
+        self.simulate_removal(round, group, id)?;
         if now < drain.tainted + self.settings.node_delete_delay_after_taint {
             return Ok(false);
         }
@@ -157,25 +169,28 @@ impl Planner {
             return Ok(!is_any_ending);
         }
         if now > evictions.began + self.settings.max_pod_eviction_time {
-            return Err(Hindrance::Timeout);
+            return Err(UnremovableReason::Timeout);
         }
         round.actions.extend(running);
         Ok(false)
     }
 
+    /// How long to wait for an evicted pod to terminate.
     fn time_to_end(&self, pod: &PodInfo) -> Duration {
         let seconds = self.settings.grace_seconds(pod).clamp(0, u32::MAX.into());
-        Duration::from_secs(seconds.unsigned_abs()) + HEADROOM
+        Duration::from_secs(seconds.unsigned_abs()) + TERMINATION_HEADROOM
     }
 
-    /// DaemonSet pods serve the others to the last, and nobody waits for them.
+    /// Evicts the node's DaemonSet pods where the settings or their annotations ask for it, and
+    /// returns the reason for the removal. They go last because other pods rely on them, and the
+    /// drain does not wait for them.
     fn finish(&self, round: &mut Round<'_>, node: &NodeWithPods, drain: &Drain) -> Removal {
         let by_default = match drain.was_empty {
             true => self.settings.daemonset_eviction_for_empty_nodes,
             false => self.settings.daemonset_eviction_for_occupied_nodes,
         };
         let is_evicted = |pod: &&Arc<PodInfo>| {
-            matches!(pod.keeper, Keeper::DaemonSet(_)) && pod.may_be_evicted.unwrap_or(by_default)
+            matches!(pod.owner, PodOwner::DaemonSet(_)) && pod.may_be_evicted.unwrap_or(by_default)
         };
         round.actions.extend(node.pods.iter().filter(is_evicted).cloned().map(Action::Evict));
         let name = node.name().to_owned();

@@ -1,22 +1,23 @@
-//! How many new nodes some pods need.
+//! Estimates by bin packing how many new nodes the pending pods need.
 
 use std::{cmp::Ordering, sync::Arc};
 
 use super::{pending::Batch, templates::Template};
 use crate::builtin::autoscaler::{
     digest::PodInfo,
-    fit::{Shape, Simulation},
+    fit::{PodShape, Simulation},
 };
 
 pub struct Estimate {
     pub nodes: usize,
-    /// The pods that those nodes help.
+    /// The pods that can be scheduled once those nodes exist.
     pub pods: Vec<Arc<PodInfo>>,
-    /// The unused shares of CPU and of memory, added.
+    /// The unused fraction of the new nodes' CPU plus that of their memory, from 0 to 2.
     pub waste: f64,
 }
 
-/// First-fit decreasing, onto at most `limit` copies of `template`.
+/// Packs the pods onto at most `limit` copies of `template`, by first-fit decreasing. The
+/// simulation is left unchanged.
 pub fn pack(
     simulation: &mut Simulation<'_>,
     mut batches: Vec<&Batch>,
@@ -24,19 +25,20 @@ pub fn pack(
     limit: usize,
 ) -> Estimate {
     batches.sort_by(|a, b| packing_order(&a.shape, &b.shape, template));
-    let (first_new, mut pods) = (simulation.end(), Vec::new());
-    let nodes = simulation.imagine(|simulation| {
+    let (first_new, mut pods) = (simulation.next_id(), Vec::new());
+    let nodes = simulation.dry_run(|simulation| {
         for Batch { shape, pods: batch } in batches {
-            // A pod on a new node can open an old one to the next pod of its spread.
+            // With spread or affinity, a pod on a new node can make an existing node fit the next
+            // pod, so the existing nodes are tried too.
             let first = if shape.depends_on_other_pods() { 0 } else { first_new };
             let mut place = || {
-                let may_add = simulation.end() - first_new < limit;
+                let may_add = simulation.next_id() - first_new < limit;
                 simulation.place(shape, first).is_some()
                     || (may_add && place_on_new_node(simulation, shape, template))
             };
             pods.extend(batch.iter().take_while(|_| place()).cloned());
         }
-        simulation.end() - first_new
+        simulation.next_id() - first_new
     });
     let used: f64 = pods.iter().map(|pod| size(&pod.shape, template)).sum();
     Estimate { nodes, pods, waste: 2.0 - used / nodes.max(1) as f64 }
@@ -44,23 +46,24 @@ pub fn pack(
 
 fn place_on_new_node(
     simulation: &mut Simulation<'_>,
-    pod: &Arc<Shape>,
+    pod: &Arc<PodShape>,
     template: &Template,
 ) -> bool {
     let placed = simulation.attempt(|simulation| {
-        let id = simulation.add(template.node(simulation.end()));
+        let id = simulation.add(template.node(simulation.next_id()));
         simulation.place(pod, id).ok_or(())
     });
     placed.is_ok()
 }
 
-/// The scheduler takes the more important pods first; among equals, large ones pack best first.
-pub fn packing_order(a: &Shape, b: &Shape, template: &Template) -> Ordering {
+/// Orders pods by descending priority, as the scheduler does, and then largest first, which packs
+/// best.
+pub fn packing_order(a: &PodShape, b: &PodShape, template: &Template) -> Ordering {
     b.priority.cmp(&a.priority).then_with(|| size(b, template).total_cmp(&size(a, template)))
 }
 
-/// Its shares of a node's CPU and memory, added.
-fn size(pod: &Shape, template: &Template) -> f64 {
-    let share = |name| pod.requests.get(name).share_of(template.machinery.allocatable.get(name));
+/// The fraction of the template's CPU that the pod requests, plus the fraction of its memory.
+fn size(pod: &PodShape, template: &Template) -> f64 {
+    let share = |name| pod.requests.get(name).share_of(template.shape.allocatable.get(name));
     share("cpu") + share("memory")
 }

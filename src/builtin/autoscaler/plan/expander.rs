@@ -1,29 +1,30 @@
-//! Choosing among the groups that could help.
+//! The expanders, which choose among the node groups that could help the pending pods.
 
 use std::collections::BTreeMap;
 
 use rand::RngExt;
 use regex::RegexSet;
 
-use super::{Planner, Round, scale_up::Offer};
+use super::{Planner, Round, scale_up::ExpansionOption};
 use crate::builtin::{
     Fault,
     autoscaler::{settings::Expander, watches::PRIORITIES_NAME},
     events::Notice,
 };
 
-/// Sums of shares that differ by less are equal but for rounding.
-const TIE: f64 = 1e-9;
+/// Scores that differ by no more than this are a tie, which allows for floating-point rounding.
+const SCORE_TOLERANCE: f64 = 1e-9;
 
 impl Planner {
-    /// Each expander keeps the offers that it likes best. Of those that are left, the first wins.
+    /// Picks one option. Each expander in turn keeps the options that it scores highest, and the
+    /// first of those that remain wins.
     pub(super) fn choose<'a>(
         &mut self,
         round: &mut Round<'_>,
-        mut offers: Vec<Offer<'a>>,
-    ) -> Option<Offer<'a>> {
+        mut options: Vec<ExpansionOption<'a>>,
+    ) -> Option<ExpansionOption<'a>> {
         for expander in self.settings.expander.clone() {
-            let priorities = (expander == Expander::Priority && !offers.is_empty())
+            let priorities = (expander == Expander::Priority && !options.is_empty())
                 .then(|| self.priorities(round))
                 .flatten();
             if self.faults.has(Fault::NoPrioritiesNoOptions)
@@ -31,26 +32,30 @@ impl Planner {
             {
                 return None;
             }
-            let score = |offer: &Offer<'_>| match expander {
-                Expander::LeastWaste => -offer.estimate.waste,
-                Expander::LeastNodes => -(offer.estimate.nodes as f64),
-                Expander::MostPods => offer.estimate.pods.len() as f64,
-                Expander::Random => self.dice.random(),
+            let score = |option: &ExpansionOption<'_>| match expander {
+                Expander::LeastWaste => -option.estimate.waste,
+                Expander::LeastNodes => -(option.estimate.nodes as f64),
+                Expander::MostPods => option.estimate.pods.len() as f64,
+                Expander::Random => self.rng.random(),
                 Expander::Priority => {
                     let rank =
-                        priorities.as_ref().and_then(|all| all.of(&offer.groups[0].group.id));
+                        priorities.as_ref().and_then(|all| all.of(&option.groups[0].group.id));
                     rank.map_or(f64::MIN, f64::from)
                 }
             };
-            let scores: Vec<f64> = offers.iter().map(score).collect();
+            let scores: Vec<f64> = options.iter().map(score).collect();
             let best = scores.iter().copied().fold(f64::MIN, f64::max);
-            let kept = offers.into_iter().zip(scores).filter(|(_, score)| best - score <= TIE);
-            offers = kept.map(|(offer, _)| offer).collect();
+            let kept = options
+                .into_iter()
+                .zip(scores)
+                .filter(|(_, score)| best - score <= SCORE_TOLERANCE);
+            options = kept.map(|(option, _)| option).collect();
         }
-        offers.into_iter().next()
+        options.into_iter().next()
     }
 
-    /// Without a usable configuration, no group is preferred.
+    /// Parses the priority expander's ConfigMap. If it is missing or invalid, this warns and
+    /// returns `None`, and no group is preferred.
     fn priorities(&self, round: &mut Round<'_>) -> Option<Priorities> {
         let text =
             round.snapshot.priorities.as_deref().ok_or("it or its key `priorities` is missing");
@@ -66,6 +71,7 @@ impl Planner {
     }
 }
 
+/// The priority expander's configuration: patterns of group ids, keyed by priority.
 struct Priorities(BTreeMap<i32, RegexSet>);
 
 impl Priorities {
@@ -85,6 +91,7 @@ impl Priorities {
         written.into_iter().map(compile).collect::<Result<_, _>>().map(Self)
     }
 
+    /// The highest priority that has a pattern which matches the group's id.
     fn of(&self, group: &str) -> Option<i32> {
         self.0
             .iter()

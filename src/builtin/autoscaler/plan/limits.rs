@@ -4,32 +4,35 @@ use super::GroupView;
 use crate::{
     builtin::autoscaler::{
         Settings,
-        fit::Machinery,
+        fit::NodeShape,
         settings::{GIB, Range},
         snapshot::Snapshot,
     },
     k8s::{names::GPU_RESOURCE, quantity::Amount},
 };
 
+/// How much may still be added to the cluster or removed from it, within the cluster-wide limits.
 pub struct Limits {
-    /// How many more nodes there may be.
+    /// How many more nodes `--max-nodes-total` allows.
     pub nodes_left: usize,
     resources: Vec<Limit>,
 }
 
+/// The room between one resource's total and its minimum and maximum.
 struct Limit {
     /// `cpu`, `memory`, or a type of GPU.
     name: String,
-    /// For GPUs, the label that gives their type.
+    /// The node label that gives the GPU type. `None` for CPU and memory.
     type_label: Option<&'static str>,
-    /// What may still be added, with all that exists or is asked for counted.
+    /// The amount that may still be added. Both existing and requested nodes count as used.
     headroom: Amount,
-    /// What may still be removed, with only the nodes that are there to stay counted.
+    /// The amount that may still be removed. Only existing nodes that are not being removed count.
     surplus: Amount,
 }
 
 impl Limit {
-    fn share_of(&self, node: &Machinery) -> Amount {
+    /// How much of this resource the node has.
+    fn share_of(&self, node: &NodeShape) -> Amount {
         match self.type_label {
             None => node.capacity.get(&self.name).rounded_up_to(Amount::whole(1)),
             Some(key) if node.labels.get(key) == Some(&self.name) => {
@@ -59,57 +62,64 @@ impl Limits {
         let nodes_left = Some(settings.max_nodes_total as usize).filter(|most| *most > 0);
         let mut limits = Self { nodes_left: nodes_left.unwrap_or(usize::MAX), resources };
 
-        for node in snapshot.nodes.iter().map(|node| &node.info.machinery) {
+        for node in snapshot.nodes.iter().map(|node| &node.info.shape) {
             limits.add(node, 1);
             limits.resources.iter_mut().for_each(|r| r.surplus = r.surplus + r.share_of(node));
         }
-        let unknown = Machinery::default();
+        let unknown = NodeShape::default();
         for GroupView { group, census, template, .. } in groups {
             let nodeless = (group.target as usize).saturating_sub(group.members().count());
-            let template = template.as_ref().map_or(&unknown, |template| &template.machinery);
+            let template = template.as_ref().map_or(&unknown, |template| &template.shape);
             limits.add(template, nodeless);
-            // A new node shows its GPUs only once their driver is there.
+            // A new node reports its GPUs only once their driver runs, so count the template's
+            // until then.
             for (_, id) in group.members() {
-                let node = &snapshot.nodes[id].info.machinery;
+                let node = &snapshot.nodes[id].info.shape;
                 for limit in
                     limits.resources.iter_mut().filter(|r| r.share_of(node) == Amount::ZERO)
                 {
                     limit.headroom = limit.headroom - limit.share_of(template);
                 }
             }
-            census.deleting.iter().for_each(|id| limits.take(&snapshot.nodes[*id].info.machinery));
+            census
+                .deleting
+                .iter()
+                .for_each(|id| limits.note_removal(&snapshot.nodes[*id].info.shape));
         }
         limits
     }
 
-    /// How many such nodes may be added.
-    pub fn room_for(&self, node: &Machinery) -> usize {
+    /// How many nodes like `node` may be added.
+    pub fn room_for(&self, node: &NodeShape) -> usize {
         let rooms = self.resources.iter().map(|limit| limit.headroom.holds(limit.share_of(node)));
         rooms.fold(self.nodes_left, usize::min)
     }
 
-    /// The resources of which one such node would be too much.
-    pub fn exceeded_by(&self, node: &Machinery) -> Option<String> {
+    /// The names of the resources whose maximum one more node like `node` would exceed, if any.
+    pub fn exceeded_by(&self, node: &NodeShape) -> Option<String> {
         self.names(|limit| limit.headroom.holds(limit.share_of(node)) == 0)
     }
 
-    /// The resources of which too little would be left without the node.
-    pub fn needed_for(&self, node: &Machinery) -> Option<String> {
+    /// The names of the resources that would fall below their minimum without `node`, if any.
+    pub fn needed_for(&self, node: &NodeShape) -> Option<String> {
         self.names(|limit| limit.surplus.holds(limit.share_of(node)) == 0)
     }
 
-    pub fn add(&mut self, node: &Machinery, count: usize) {
+    /// Counts `count` nodes like `node` against the maximums.
+    pub fn add(&mut self, node: &NodeShape, count: usize) {
         self.nodes_left = self.nodes_left.saturating_sub(count);
         self.resources
             .iter_mut()
             .for_each(|r| r.headroom = r.headroom - r.share_of(node).times(count));
     }
 
-    /// Its share is not free for others until it is gone.
-    pub fn take(&mut self, node: &Machinery) {
+    /// Counts the node's removal against the minimums. The headroom does not grow until the node is
+    /// really gone.
+    pub fn note_removal(&mut self, node: &NodeShape) {
         self.resources.iter_mut().for_each(|r| r.surplus = r.surplus - r.share_of(node));
     }
 
+    /// The names of the chosen limits, joined by commas. `None` if none is chosen.
     fn names(&self, chosen: impl Fn(&&Limit) -> bool) -> Option<String> {
         let names: Vec<_> = self.resources.iter().filter(chosen).map(|r| r.name.as_str()).collect();
         (!names.is_empty()).then(|| names.join(", "))

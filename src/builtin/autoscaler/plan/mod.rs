@@ -1,6 +1,7 @@
-//! The autoscaler's decisions: from a snapshot, a time and what it remembers, to a plan. No I/O.
+//! The autoscaler's decisions. The planner turns a snapshot, the time and its state from earlier
+//! loops into a plan, with no I/O.
 //!
-//! [`Planner::plan`] names the stages of a loop, and each has a file.
+//! [`Planner::plan`] calls the stages of a loop in order, and each stage has its own file.
 
 mod action;
 mod ages;
@@ -32,7 +33,7 @@ use rand::{SeedableRng, rngs::StdRng};
 pub use self::{
     action::{Action, Growth, Mark, Removal},
     census::NodeCounts,
-    report::Figures,
+    report::LoopStats,
 };
 use self::{
     ages::Ages,
@@ -41,8 +42,8 @@ use self::{
     provisioning::Provisioning,
     quotas::Quotas,
     removal::Budgets,
-    scale_down::Shrinking,
-    templates::{Remembered, Template},
+    scale_down::ScaleDownState,
+    templates::{CachedSample, Template},
 };
 use super::{
     Settings,
@@ -58,50 +59,57 @@ use crate::{
     time::Moment,
 };
 
+/// The outcome of one loop: the actions to perform in order, and the status and metrics to publish.
 pub struct Plan {
     pub actions: Vec<Action>,
     pub status: Status,
-    pub figures: Figures,
+    pub stats: LoopStats,
 }
 
+/// Makes one plan in each loop, and holds the state that lasts from loop to loop.
 pub struct Planner {
     settings: Settings,
     faults: Faults,
     log: Log,
     ages: Ages,
-    /// Both by group.
+    /// The state of each group's scale-ups, keyed by group id.
     provisioning: HashMap<String, Provisioning>,
-    models: HashMap<String, Remembered>,
-    shrinking: Shrinking,
-    /// The reasons of those since the last plan.
+    /// The working node last sampled from each group, keyed by group id.
+    samples: HashMap<String, CachedSample>,
+    scale_down_state: ScaleDownState,
+    /// The error code of each scale-up that has failed since the last plan.
     failed_scale_ups: Vec<&'static str>,
-    /// For the random expander. Its seed is fixed, so that a scenario repeats.
-    dice: StdRng,
+    /// The generator for the random expander. Its seed is fixed, so that a scenario is repeatable.
+    rng: StdRng,
 }
 
-/// What one loop knows and has decided so far.
+/// The working state of one loop: what it knows, and what it has decided so far.
 struct Round<'a> {
     snapshot: &'a Snapshot,
     now: Moment,
     groups: Vec<GroupView<'a>>,
-    /// The cluster as it will be.
+    /// The cluster as it will be after the decisions made so far.
     simulation: Simulation<'a>,
     limits: Limits,
     quotas: Quotas<'a>,
     budgets: Budgets<'a>,
-    /// Pods have only just become unschedulable, and more may follow.
+    /// Whether all pods that need a scale-up are new in this loop. More may follow, so this loop
+    /// neither scales up for them nor starts a drain.
     is_amid_burst: bool,
     actions: Vec<Action>,
 }
 
+/// A node group, with what the current loop has worked out about it.
 struct GroupView<'a> {
     group: &'a Group,
     census: Census,
+    /// The group's next node. `None` if neither a node nor the provider describes it.
     template: Option<Arc<Template>>,
-    /// A loop resizes each group at most once, so that every decision rests on a true size.
+    /// Whether this loop has resized the group. A loop does so at most once, so that every decision
+    /// is based on the group's true size.
     is_resized: bool,
-    /// How many more of its nodes may go.
-    spare: usize,
+    /// How many more nodes can be removed before the group reaches its minimum size.
+    removable_nodes: usize,
 }
 
 impl Planner {
@@ -112,10 +120,10 @@ impl Planner {
             log,
             ages: Ages::default(),
             provisioning: HashMap::new(),
-            models: HashMap::new(),
-            shrinking: Shrinking::default(),
+            samples: HashMap::new(),
+            scale_down_state: ScaleDownState::default(),
             failed_scale_ups: Vec::new(),
-            dice: StdRng::seed_from_u64(0),
+            rng: StdRng::seed_from_u64(0),
         }
     }
 
@@ -136,8 +144,8 @@ impl Planner {
         self.follow_drains(&mut round);
         self.scale_down(&mut round, is_healthy);
 
-        let (status, figures) = (self.status(&round, counts, is_healthy), self.figures(&round));
-        Plan { actions: round.actions, status, figures }
+        let (status, stats) = (self.status(&round, counts, is_healthy), self.stats(&round));
+        Plan { actions: round.actions, status, stats }
     }
 
     /// Tells the planner that one of its actions could not be carried out.
@@ -150,22 +158,22 @@ impl Planner {
             Action::Remove { instances, .. }
                 if instances.iter().any(|(_, removal)| *removal != Removal::Unregistered) =>
             {
-                self.shrinking.last_failure = Some(now);
+                self.scale_down_state.last_failure = Some(now);
             }
             Action::Remove { group, .. } | Action::LowerTarget { group, .. } => {
                 let until = now + self.settings.initial_node_group_backoff_duration;
                 self.provisioning.entry(group.clone()).or_default().pause_clean_up(until);
             }
-            Action::Mark(_, Mark::Leaving { .. }) => self.shrinking.last_failure = Some(now),
+            Action::Mark(_, Mark::Leaving { .. }) => self.scale_down_state.last_failure = Some(now),
             _ => {}
         }
     }
 
     fn begin<'a>(&mut self, snapshot: &'a Snapshot, now: Moment) -> Round<'a> {
         self.ages.begin_loop(snapshot, now);
-        // A later group of the same name is another group.
+        // Forget groups that are gone, so that a new group with the same name starts afresh.
         let ids: HashSet<_> = snapshot.groups.iter().map(|group| &group.id).collect();
-        self.models.retain(|id, _| ids.contains(id));
+        self.samples.retain(|id, _| ids.contains(id));
         self.provisioning.retain(|id, _| ids.contains(id));
 
         let groups = snapshot.groups.iter().map(|group| GroupView {
@@ -173,7 +181,7 @@ impl Planner {
             census: self.take_census(snapshot, group, now),
             template: self.template(snapshot, group).map(Arc::new),
             is_resized: false,
-            spare: (group.target as usize)
+            removable_nodes: (group.target as usize)
                 .min(group.members().count())
                 .saturating_sub(group.min as usize),
         });
@@ -191,35 +199,39 @@ impl Planner {
         }
     }
 
+    /// Builds the simulation of the cluster's current nodes and pods.
     fn simulate<'a>(&self, snapshot: &'a Snapshot, groups: &[GroupView<'_>]) -> Simulation<'a> {
-        let mut simulation = Simulation::new(&snapshot.surroundings);
+        let mut simulation = Simulation::new(&snapshot.context);
         for node in &snapshot.nodes {
             let pods = node.pods.iter().filter(|pod| !self.is_expendable(pod));
             let shapes = pods.map(|pod| pod.shape.clone());
-            let id = simulation.add(SimulatedNode::new(node.info.machinery.clone(), shapes));
-            if !self.is_working(&node.info) || node.info.machinery.has_taint(TO_BE_DELETED) {
+            let id = simulation.add(SimulatedNode::new(node.info.shape.clone(), shapes));
+            if !self.is_working(&node.info) || node.info.shape.has_taint(TO_BE_DELETED) {
                 simulation.close(id);
             }
         }
         for census in groups.iter().map(|view| &view.census) {
             census.deleting.iter().for_each(|node| simulation.close(*node));
-            // A template stands in for each of these.
+            // Starting nodes count as upcoming, so `place_pending` adds template nodes for them.
             census.starting.iter().for_each(|node| simulation.remove(*node));
         }
         simulation
     }
 
-    /// Such a pod causes no scale-up and keeps no node. Others preempt it, so it takes no room.
+    /// Whether the pod's priority is below the cutoff. Such a pod causes no scale-up and blocks no
+    /// scale-down. The simulation leaves it out, since other pods preempt it.
     fn is_expendable(&self, pod: &PodInfo) -> bool {
         pod.shape.priority < self.settings.expendable_pods_priority_cutoff
     }
 }
 
 impl Round<'_> {
+    /// Plans an event on the status ConfigMap.
     fn announce(&mut self, notice: Notice) {
         self.actions.push(Action::Announce(None, notice));
     }
 
+    /// Plans an event on `object`.
     fn announce_about(&mut self, object: &impl kube::Resource<DynamicType = ()>, notice: Notice) {
         self.actions.push(Action::Announce(Some(Box::new(object.object_ref(&()))), notice));
     }

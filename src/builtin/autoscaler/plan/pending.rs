@@ -1,25 +1,26 @@
-//! Giving pending pods the room that is free or on its way.
+//! Places pending pods on existing and upcoming nodes, to find the pods that need a scale-up.
 
 use std::{cell::LazyCell, collections::HashMap, sync::Arc, time::Duration};
 
 use super::{Planner, Round, estimate};
 use crate::{
     builtin::autoscaler::{
-        digest::{PodInfo, SCALE_UP_DELAY, Whereabouts},
-        fit::Shape,
+        digest::{Placement, PodInfo, SCALE_UP_DELAY},
+        fit::PodShape,
     },
     k8s::object::Object,
     time::duration::parse_go,
 };
 
-/// Pods that are alike to the scheduler.
+/// Pending pods that have the same shape, and so are equivalent to the scheduler.
 pub struct Batch {
-    pub shape: Arc<Shape>,
+    pub shape: Arc<PodShape>,
     pub pods: Vec<Arc<PodInfo>>,
 }
 
 impl Planner {
-    /// Returns the pods that are left, and have waited long enough to cause a scale-up.
+    /// Places pending pods in the simulation, on existing and upcoming nodes. Returns the pods that
+    /// fit nowhere and have waited long enough to cause a scale-up.
     pub(super) fn place_pending(&self, round: &mut Round<'_>) -> Vec<Batch> {
         let unplaced = round.snapshot.unplaced.iter();
         let mut batches =
@@ -30,10 +31,11 @@ impl Planner {
             let (Some(template), upcoming @ 1..) = (&view.template, view.census.upcoming()) else {
                 continue;
             };
-            // In the order of the estimate that asked for these nodes, or they might not suffice.
+            // Pack in the order of the estimate that asked for these nodes, or they might not
+            // suffice.
             batches.sort_by(|a, b| estimate::packing_order(&a.shape, &b.shape, template));
             for _ in 0..upcoming.min(pods) {
-                round.simulation.add(template.node(round.simulation.end()));
+                round.simulation.add(template.node(round.simulation.next_id()));
             }
         }
         batches.sort_by_key(|batch| std::cmp::Reverse(batch.shape.priority));
@@ -42,15 +44,17 @@ impl Planner {
             existing.iter().flat_map(|node| &node.pods).any(|pod| self.is_expendable(pod))
         });
         for Batch { shape, pods } in &mut batches {
-            // The simulation leaves expendable pods out, but their room is no use to this one.
+            // The simulation shows the room of expendable pods as free. A pod that never preempts
+            // cannot use that room, so it is only tried on upcoming nodes.
             let first = if shape.never_preempts && *has_expendables { existing.len() } else { 0 };
             let fitting =
                 pods.iter().take_while(|_| round.simulation.place(shape, first).is_some()).count();
             placed += pods.drain(..fitting).count();
             pods.retain(|pod| self.has_waited(pod));
         }
-        // No running pod is to be moved to a node that is not there yet.
-        (round.snapshot.nodes.len()..round.simulation.end())
+        // Close the upcoming nodes, so that scale-down moves no running pod to a node that does not
+        // exist yet.
+        (round.snapshot.nodes.len()..round.simulation.next_id())
             .for_each(|id| round.simulation.close(id));
 
         if placed > 0 {
@@ -63,7 +67,7 @@ impl Planner {
         if batches.is_empty() {
             self.log.info(1, "No unschedulable pods");
         } else if left.all(|pod| self.ages.of(pod.id()).is_zero()) {
-            // The rest of a burst is probably on its way.
+            // These pods are probably the start of a burst, so wait one loop for the rest.
             self.log.info(1, "Unschedulable pods are very new, waiting one iteration for more");
             round.is_amid_burst = true;
             batches.clear();
@@ -71,7 +75,8 @@ impl Planner {
         batches
     }
 
-    /// A pod's annotation can lengthen the delay, but not shorten it.
+    /// Whether the pod is unschedulable and older than the scale-up delay. A pod's annotation can
+    /// lengthen the delay, but not shorten it.
     fn has_waited(&self, pod: &PodInfo) -> bool {
         let own = pod.scale_up_delay.as_deref().map_or(Ok(Duration::ZERO), parse_go);
         let own = own.unwrap_or_else(|why| {
@@ -79,7 +84,7 @@ impl Planner {
                 .error(format_args!("Pod {pod}: ignoring its annotation {SCALE_UP_DELAY}: {why}"));
             Duration::ZERO
         });
-        pod.whereabouts == Whereabouts::Unschedulable
+        pod.placement == Placement::Unschedulable
             && self.ages.of(pod.id()) >= own.max(self.settings.new_pod_scale_up_delay)
     }
 }

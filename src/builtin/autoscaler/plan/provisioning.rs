@@ -1,4 +1,4 @@
-//! Following a scale-up until its nodes are there, and giving up on it when they are not.
+//! Tracks each scale-up until its nodes arrive, and backs off and cleans up when they do not.
 
 use std::time::Duration;
 
@@ -8,21 +8,27 @@ use crate::{
     time::{Moment, duration},
 };
 
+/// The state of one group's scale-ups, which lasts from loop to loop.
 #[derive(Default)]
 pub struct Provisioning {
+    /// The scale-up in progress, if there is one.
     request: Option<Request>,
+    /// The last backoff. It is kept after it ends, so that the next one can be longer.
     backoff: Option<Backoff>,
     /// Since when the group has had fewer instances than its target.
     short_since: Option<Moment>,
+    /// When the group was last scaled up.
     pub last_growth: Option<Moment>,
-    /// For when the provider refuses the last.
+    /// The previous value of `last_growth`, restored if the provider refuses the last scale-up.
     growth_before: Option<Moment>,
-    /// The instances that had failed before the request, and so say nothing of it.
+    /// The ids of the instances that had failed before the request, and so do not count against it.
     old_failures: Vec<String>,
-    /// Until then lost instances are left alone, because the provider would not remove them.
+    /// The time before which no clean-up is tried, because the provider failed the last one. A
+    /// clean-up removes failed and overdue instances, or lowers the target.
     clean_up_after: Moment,
 }
 
+/// When a scale-up in progress was first requested, and when it was last increased.
 #[derive(Clone, Copy)]
 struct Request {
     first: Moment,
@@ -51,15 +57,18 @@ impl Provisioning {
         self.clean_up_after = until;
     }
 
-    /// The instances that the group lacks have been awaited for long enough.
-    pub fn has_given_up(&self, patience: Duration, now: Moment) -> bool {
-        self.request.is_none() && self.short_since.is_some_and(|since| now >= since + patience)
+    /// Whether no scale-up is in progress, and the group has been short of instances for at least
+    /// `provision_time`.
+    pub fn has_given_up(&self, provision_time: Duration, now: Moment) -> bool {
+        self.request.is_none()
+            && self.short_since.is_some_and(|since| now >= since + provision_time)
     }
 
     fn note_request(&mut self, now: Moment) {
         self.request = Some(Request { first: self.growing_since().unwrap_or(now), latest: now });
     }
 
+    /// When the scale-up in progress began, if there is one.
     pub fn growing_since(&self) -> Option<Moment> {
         self.request.map(|request| request.first)
     }
@@ -80,6 +89,7 @@ impl Provisioning {
 }
 
 impl Planner {
+    /// Checks each group's scale-up, and cleans up the capacity that never became a node.
     pub(super) fn follow_provisioning(&mut self, round: &mut Round<'_>) {
         for view in &mut round.groups {
             self.adopt_request(view, round.now);
@@ -98,8 +108,8 @@ impl Planner {
         }
     }
 
-    /// A group that is short of nodes when first seen is in the midst of an earlier process's
-    /// scale-up.
+    /// Takes over the scale-up of an earlier autoscaler process. A group that is short of nodes
+    /// when it is first seen is taken to be in the middle of one.
     fn adopt_request(&mut self, view: &GroupView<'_>, now: Moment) {
         let is_growing = view.census.upcoming() > 0 || !view.census.failed.is_empty();
         if is_growing && !self.provisioning.contains_key(&view.group.id) {
@@ -107,6 +117,8 @@ impl Planner {
         }
     }
 
+    /// Ends the group's scale-up if it has succeeded, failed or timed out. Returns the warning
+    /// event for a failure or a timeout.
     fn follow_request(&mut self, view: &GroupView<'_>, now: Moment) -> Option<Notice> {
         let (id, census, limit) = (&view.group.id, &view.census, self.provision_time(view.group));
         let provisioning = self.provisioning.entry(id.clone()).or_default();
@@ -141,7 +153,8 @@ impl Planner {
         }
     }
 
-    /// Each failure doubles the pause, until the group has gone long without one.
+    /// Ends the group's scale-up as failed, and suspends further ones. Each failure doubles the
+    /// backoff up to its maximum, until the reset timeout passes without a failure.
     pub(super) fn back_off(&mut self, group: &str, code: &'static str, message: &str, now: Moment) {
         self.failed_scale_ups.push(code);
         let settings = &self.settings;
@@ -162,6 +175,8 @@ impl Planner {
         ));
     }
 
+    /// Plans the removal of failed and overdue instances, as far as the group's minimum size
+    /// allows.
     fn remove_lost_instances(&self, view: &GroupView<'_>) -> Option<Action> {
         let (group, census) = (view.group, &view.census);
         let lost: Vec<_> = census.failed.iter().map(|(id, _)| id).chain(&census.overdue).collect();
@@ -186,6 +201,7 @@ impl Planner {
         Some(Action::Remove { group: group.id.clone(), instances })
     }
 
+    /// Plans to lower the target by the instances that never came, once the wait has timed out.
     fn lower_target(&self, view: &GroupView<'_>, now: Moment) -> Option<Action> {
         let group = view.group;
         let (from, to) = (group.target, (group.target - view.census.missing as u32).max(group.min));

@@ -1,8 +1,8 @@
-//! CapacityQuotas: limits on what the nodes with certain labels may have together.
+//! CapacityQuotas, which limit the total resources of the nodes that have certain labels.
 
 use super::GroupView;
 use crate::{
-    builtin::autoscaler::{digest::QuotaInfo, fit::Machinery, snapshot::Snapshot},
+    builtin::autoscaler::{digest::QuotaInfo, fit::NodeShape, snapshot::Snapshot},
     k8s::quantity::{Amount, Resources},
 };
 
@@ -10,40 +10,42 @@ use crate::{
 #[derive(Clone)]
 pub struct Quotas<'a>(Vec<(&'a QuotaInfo, Resources)>);
 
-fn share_of(node: &Machinery, resource: &str) -> Amount {
+/// How much of a quota's resource the node uses.
+fn share_of(node: &NodeShape, resource: &str) -> Amount {
     if resource == QuotaInfo::NODES { Amount::whole(1) } else { node.capacity.get(resource) }
 }
 
 impl<'a> Quotas<'a> {
-    /// All that exists or is asked for counts.
+    /// Works out what is left of each quota. Both existing and requested nodes count as used.
     pub fn new(snapshot: &'a Snapshot, groups: &[GroupView<'_>]) -> Self {
         let mut quotas = Self(snapshot.quotas.iter().map(|it| (it, it.limits.clone())).collect());
-        snapshot.nodes.iter().for_each(|node| quotas.add(&node.info.machinery, 1));
+        snapshot.nodes.iter().for_each(|node| quotas.add(&node.info.shape, 1));
         for GroupView { group, template, .. } in groups {
             let nodeless = (group.target as usize).saturating_sub(group.members().count());
-            template.iter().for_each(|template| quotas.add(&template.machinery, nodeless));
+            template.iter().for_each(|template| quotas.add(&template.shape, nodeless));
         }
         quotas
     }
 
-    /// How many such nodes may be added.
-    pub fn room_for(&self, node: &Machinery) -> usize {
+    /// How many nodes like `node` may be added.
+    pub fn room_for(&self, node: &NodeShape) -> usize {
         self.rooms(node).map(|(_, room)| room).min().unwrap_or(usize::MAX)
     }
 
-    /// A quota for which one such node would be too much.
-    pub fn exceeded_by(&self, node: &Machinery) -> Option<&'a str> {
+    /// The name of a quota that one more node like `node` would exceed, if any.
+    pub fn exceeded_by(&self, node: &NodeShape) -> Option<&'a str> {
         self.rooms(node).find(|(_, room)| *room == 0).map(|(name, _)| name)
     }
 
-    /// Adds one such node, if there is room.
-    pub fn claim(&mut self, node: &Machinery) -> bool {
+    /// Counts one node like `node` against the quotas if they have room, and returns whether they
+    /// did.
+    pub fn claim(&mut self, node: &NodeShape) -> bool {
         let has_room = self.room_for(node) > 0;
         self.add(node, has_room.into());
         has_room
     }
 
-    pub fn add(&mut self, node: &Machinery, count: usize) {
+    pub fn add(&mut self, node: &NodeShape, count: usize) {
         for (quota, left) in self.0.iter_mut().filter(|(it, _)| it.selector.matches(&node.labels)) {
             for (name, _) in quota.limits.iter() {
                 left.set(name, left.get(name) - share_of(node, name).times(count));
@@ -51,7 +53,9 @@ impl<'a> Quotas<'a> {
         }
     }
 
-    fn rooms(&self, node: &Machinery) -> impl Iterator<Item = (&'a str, usize)> {
+    /// The name of each quota that selects `node`, with the number of such nodes that it has room
+    /// for.
+    fn rooms(&self, node: &NodeShape) -> impl Iterator<Item = (&'a str, usize)> {
         let own = self.0.iter().filter(|(quota, _)| quota.selector.matches(&node.labels));
         own.map(|(quota, left)| {
             let rooms =
@@ -66,9 +70,9 @@ mod tests {
     use super::*;
     use crate::k8s::object::labels;
 
-    fn node(team: &str, cpu: i64) -> Machinery {
+    fn node(team: &str, cpu: i64) -> NodeShape {
         let capacity = [("cpu", Amount::whole(cpu))].into_iter().collect();
-        Machinery { labels: labels([("team", team)]), capacity, ..Machinery::default() }
+        NodeShape { labels: labels([("team", team)]), capacity, ..NodeShape::default() }
     }
 
     #[test]

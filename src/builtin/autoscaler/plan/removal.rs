@@ -1,21 +1,21 @@
-//! Whether the cluster can do without a node.
+//! Decides whether a node can be removed.
 
 use std::{collections::HashMap, sync::Arc};
 
 use super::{Planner, Round};
 use crate::{
     builtin::autoscaler::{
-        digest::{BudgetInfo, Keeper, PodInfo},
-        fit::{NodeId, Shape, SimulatedNode},
+        digest::{BudgetInfo, PodInfo, PodOwner},
+        fit::{NodeId, PodShape, SimulatedNode},
         group::Group,
         snapshot::NodeWithPods,
     },
     k8s::{names::GPU_RESOURCE, object::Object, quantity::Amount},
 };
 
-/// Why a node must stay.
+/// Why a node cannot be removed.
 #[derive(Debug, thiserror::Error)]
-pub enum Hindrance<'a> {
+pub enum UnremovableReason<'a> {
     #[error("node group min size reached")]
     GroupMinimum,
     #[error("minimal limit exceeded for [{0}]")]
@@ -37,8 +37,9 @@ pub enum Hindrance<'a> {
 /// What is left of each disruption budget after the removals accepted so far.
 pub struct Budgets<'a> {
     all: &'a [Arc<BudgetInfo>],
+    /// The disruptions still allowed, in the order of `all`.
     left: Vec<i32>,
-    /// By the shape's address.
+    /// A cache of the indices of the budgets that cover each pod shape, keyed by its address.
     covering: HashMap<usize, Vec<usize>>,
 }
 
@@ -48,19 +49,20 @@ impl<'a> Budgets<'a> {
         Self { all, left, covering: HashMap::new() }
     }
 
-    fn covering(&mut self, pod: &Arc<Shape>) -> Vec<usize> {
+    fn covering(&mut self, pod: &Arc<PodShape>) -> Vec<usize> {
         let find = || (0..self.all.len()).filter(|index| self.all[*index].covers(pod)).collect();
         self.covering.entry(Arc::as_ptr(pod).addr()).or_insert_with(find).clone()
     }
 
-    /// One disruption is enough for several pods, since a drain can evict them one by one.
+    /// Fails if a budget that covers one of `pods` has no disruption left. One disruption is enough
+    /// for several pods, since a drain can evict them one by one.
     pub fn check<'p>(
         &mut self,
         mut pods: impl Iterator<Item = &'p Arc<PodInfo>>,
-    ) -> Result<(), Hindrance<'p>> {
+    ) -> Result<(), UnremovableReason<'p>> {
         let held =
             pods.find(|pod| self.covering(&pod.shape).iter().any(|index| self.left[*index] < 1));
-        held.map_or(Ok(()), |pod| Err(Hindrance::Pod(pod, "has no disruption budget left")))
+        held.map_or(Ok(()), |pod| Err(UnremovableReason::Pod(pod, "has no disruption budget left")))
     }
 
     fn spend(&mut self, pod: &PodInfo) {
@@ -68,48 +70,51 @@ impl<'a> Budgets<'a> {
     }
 }
 
+/// Whether the pod is in `kube-system` and is neither a DaemonSet pod nor a static pod.
 pub fn is_system_pod(pod: &PodInfo) -> bool {
     !pod.is_daemon() && pod.shape.namespace == "kube-system"
 }
 
 impl Planner {
-    /// Takes the node out of the simulation and moves its pods, or says why it must stay.
-    /// The disruption budgets are the caller's to check.
-    pub(super) fn vacate<'a>(
+    /// Takes the node out of the simulation and moves its pods, or says why it cannot be removed.
+    /// The caller must check the disruption budgets. `group` is an index into `round.groups`.
+    pub(super) fn simulate_removal<'a>(
         &self,
         round: &mut Round<'a>,
         group: usize,
         id: NodeId,
-    ) -> Result<(), Hindrance<'a>> {
+    ) -> Result<(), UnremovableReason<'a>> {
         let node = &round.snapshot.nodes[id];
-        if round.groups[group].spare == 0 {
-            return Err(Hindrance::GroupMinimum);
+        if round.groups[group].removable_nodes == 0 {
+            return Err(UnremovableReason::GroupMinimum);
         }
-        if let Some(names) = round.limits.needed_for(&node.info.machinery) {
-            return Err(Hindrance::ClusterMinimum(names));
+        if let Some(names) = round.limits.needed_for(&node.info.shape) {
+            return Err(UnremovableReason::ClusterMinimum(names));
         }
         if node.info.is_scale_down_disabled {
-            return Err(Hindrance::Disabled);
+            return Err(UnremovableReason::Disabled);
         }
         for pod in node.movable().filter(|pod| !self.is_expendable(pod)) {
-            if let Some(why) = self.objection(pod, &mut round.budgets) {
-                return Err(Hindrance::Pod(pod, why));
+            if let Some(why) = self.blocking_reason(pod, &mut round.budgets) {
+                return Err(UnremovableReason::Pod(pod, why));
             }
         }
         let pods = self.pods_to_move(round, id);
         round.simulation.attempt(|simulation| {
             simulation.remove(id);
-            pods.iter()
-                .try_for_each(|pod| simulation.place(pod, 0).map(drop).ok_or(Hindrance::NoRoom))
+            pods.iter().try_for_each(|pod| {
+                simulation.place(pod, 0).map(drop).ok_or(UnremovableReason::NoRoom)
+            })
         })?;
-        round.groups[group].spare -= 1;
-        round.limits.take(&node.info.machinery);
+        round.groups[group].removable_nodes -= 1;
+        round.limits.note_removal(&node.info.shape);
         node.movable().for_each(|pod| round.budgets.spend(pod));
         Ok(())
     }
 
-    /// Its own, and those that the simulation has brought to it; the largest first.
-    pub(super) fn pods_to_move(&self, round: &Round<'_>, id: NodeId) -> Vec<Arc<Shape>> {
+    /// The pods that need a new node if this one is removed: its own movable pods, and those that
+    /// the simulation has placed on it. The largest CPU request comes first.
+    pub(super) fn pods_to_move(&self, round: &Round<'_>, id: NodeId) -> Vec<Arc<PodShape>> {
         let (node, counts) =
             (&round.snapshot.nodes[id], |pod: &&Arc<PodInfo>| !self.is_expendable(pod));
         let brought = &round.simulation.node(id).pods()[node.pods.iter().filter(counts).count()..];
@@ -119,7 +124,8 @@ impl Planner {
         pods
     }
 
-    fn objection(&self, pod: &PodInfo, budgets: &mut Budgets<'_>) -> Option<&'static str> {
+    /// Why the pod blocks the removal of its node, if it does.
+    fn blocking_reason(&self, pod: &PodInfo, budgets: &mut Budgets<'_>) -> Option<&'static str> {
         let settings = &self.settings;
         let mut is_guarded_system_pod = || {
             settings.skip_nodes_with_system_pods
@@ -127,11 +133,11 @@ impl Planner {
                 && self.ages.of(pod.id()) < settings.system_pod_timeout
                 && budgets.covering(&pod.shape).is_empty()
         };
-        match (pod.may_be_evicted, &pod.keeper) {
+        match (pod.may_be_evicted, &pod.owner) {
             (Some(true), _) => None,
             (Some(false), _) => Some("is not safe to evict"),
-            (_, Keeper::Nobody) => Some("is not replicated"),
-            (_, Keeper::CustomController) if settings.skip_nodes_with_custom_controller_pods => {
+            (_, PodOwner::Nobody) => Some("is not replicated"),
+            (_, PodOwner::CustomController) if settings.skip_nodes_with_custom_controller_pods => {
                 Some("has a custom controller")
             }
             _ if is_guarded_system_pod() => Some("is a system pod with no disruption budget"),
@@ -142,15 +148,16 @@ impl Planner {
         }
     }
 
-    /// A node with GPUs is judged by them alone, and any other by the fuller of CPU and memory.
+    /// Fails unless the node's utilization is below the scale-down threshold. A node with GPUs is
+    /// judged by its GPUs alone, and any other by the higher of its CPU and memory utilization.
     pub(super) fn check_utilization(
         &self,
         group: &Group,
         node: &NodeWithPods,
         simulated: &SimulatedNode,
-    ) -> Result<(), Hindrance<'static>> {
+    ) -> Result<(), UnremovableReason<'static>> {
         let (settings, own, allocatable) =
-            (&self.settings, &group.overrides, &node.info.machinery.allocatable);
+            (&self.settings, &group.overrides, &node.info.shape.allocatable);
         let (resources, threshold): (&[_], _) = if allocatable.get(GPU_RESOURCE) > Amount::ZERO {
             let default = settings.scale_down_gpu_utilization_threshold;
             (&[GPU_RESOURCE], own.gpu_utilization_threshold.unwrap_or(default))
@@ -162,7 +169,7 @@ impl Planner {
             own.ignore_daemonsets_utilization.unwrap_or(settings.ignore_daemonsets_utilization);
         let is_ignored = |pod: &&Arc<PodInfo>| {
             ignores_daemons
-                && matches!(pod.keeper, Keeper::DaemonSet(_))
+                && matches!(pod.owner, PodOwner::DaemonSet(_))
                 && !self.is_expendable(pod)
         };
         for name in resources {
@@ -171,7 +178,7 @@ impl Planner {
             let usable = allocatable.get(name) - ignored.sum();
             let share = (usable - simulated.free(name)).share_of(usable);
             if share >= threshold {
-                return Err(Hindrance::Busy(name, share * 100.0));
+                return Err(UnremovableReason::Busy(name, share * 100.0));
             }
         }
         Ok(())

@@ -3,19 +3,22 @@
 use super::{GroupView, NodeCounts, Planner, Round};
 use crate::{
     builtin::autoscaler::{
-        digest::Whereabouts,
+        digest::Placement,
         group::Group,
         status::{GroupStatus, ScaleUp, Section, Status},
     },
     k8s::{names::taint::TO_BE_DELETED, object::Object, quantity::Amount},
 };
 
-pub struct Figures {
+/// The values from one loop that the metrics need and the status does not have.
+pub struct LoopStats {
     pub unschedulable_pods: usize,
+    /// The CPU capacity of the nodes that do not have the `ToBeDeleted` taint.
     pub cores: Amount,
+    /// The memory capacity of the same nodes.
     pub memory: Amount,
     pub is_cooling_down: bool,
-    /// The reasons of those since the last plan.
+    /// The error code of each scale-up that has failed since the last plan.
     pub failed_scale_ups: Vec<&'static str>,
 }
 
@@ -25,7 +28,7 @@ impl Planner {
             round.groups.iter().map(|view| self.group_status(round, view)).collect();
         let is_growing = groups.iter().any(|group| group.section.scale_up == ScaleUp::InProgress);
         let scale_up = if is_growing { ScaleUp::InProgress } else { ScaleUp::NoActivity };
-        let candidates = self.shrinking.unneeded_since.len();
+        let candidates = self.scale_down_state.unneeded_since.len();
         Status { cluster: Section { is_healthy, counts, scale_up, candidates }, groups }
     }
 
@@ -39,19 +42,21 @@ impl Planner {
                 .provisioning
                 .get(id)
                 .map_or(ScaleUp::NoActivity, |p| p.status(round.now)),
-            candidates: uids.filter(|uid| self.shrinking.unneeded_since.contains_key(*uid)).count(),
+            candidates: uids
+                .filter(|uid| self.scale_down_state.unneeded_since.contains_key(*uid))
+                .count(),
         };
         GroupStatus { name: id.clone(), min: *min, max: *max, target: *target, section }
     }
 
-    pub(super) fn figures(&mut self, round: &Round<'_>) -> Figures {
-        let nodes = round.snapshot.nodes.iter().map(|node| &node.info.machinery);
+    pub(super) fn stats(&mut self, round: &Round<'_>) -> LoopStats {
+        let nodes = round.snapshot.nodes.iter().map(|node| &node.info.shape);
         let staying = nodes.filter(|node| !node.has_taint(TO_BE_DELETED));
         let total = |name| staying.clone().map(|node| node.capacity.get(name)).sum();
         let unplaced = round.snapshot.unplaced.iter();
-        Figures {
+        LoopStats {
             unschedulable_pods: unplaced
-                .filter(|p| p.whereabouts == Whereabouts::Unschedulable)
+                .filter(|p| p.placement == Placement::Unschedulable)
                 .count(),
             cores: total("cpu"),
             memory: total("memory"),

@@ -1,4 +1,4 @@
-//! Finding the nodes that are unneeded, and choosing those whose time has come.
+//! Finds the unneeded nodes, and picks those that have been unneeded long enough to be removed.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -8,7 +8,7 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::{Action, Mark, Planner, Round, census::outsiders, drain::Drain};
+use super::{Action, Mark, Planner, Round, census::ungrouped_nodes, drain::Drain};
 use crate::{
     builtin::{
         Fault,
@@ -21,21 +21,25 @@ use crate::{
     time::Moment,
 };
 
+/// The scale-down state that lasts from loop to loop. Its maps and its set are keyed by node uid.
 #[derive(Default)]
-pub struct Shrinking {
+pub struct ScaleDownState {
+    /// When a scale-down last failed.
     pub last_failure: Option<Moment>,
+    /// When a drain last began or finished.
     pub last_removal: Option<Moment>,
-    /// These three are by the node's uid.
+    /// When this process first found each unneeded node to be unneeded.
     pub unneeded_since: HashMap<String, Moment>,
-    /// How long an earlier process had found it unneeded.
+    /// How long each node had already been unneeded at startup, according to its soft taint.
     inherited: HashMap<String, Duration>,
     pub drains: HashMap<String, Drain>,
-    /// The nodes that we may have tainted.
+    /// The nodes that this process may have tainted.
     marked: HashSet<String>,
 }
 
 impl Planner {
-    /// Takes over the timers that an earlier process has left in its soft taints.
+    /// Resumes the unneeded timers of an earlier autoscaler process, from the timestamps in its
+    /// soft taints. `age_of` gives the time that has passed since a timestamp.
     pub fn inherit_timers(
         &mut self,
         nodes: &[Arc<NodeInfo>],
@@ -45,29 +49,30 @@ impl Planner {
             return;
         }
         let timer = |node: &Arc<NodeInfo>| {
-            let taint =
-                node.machinery.taints.iter().find(|taint| taint.key == DELETION_CANDIDATE)?;
+            let taint = node.shape.taints.iter().find(|taint| taint.key == DELETION_CANDIDATE)?;
             let age = age_of(Timestamp::from_second(taint.value.as_ref()?.parse().ok()?).ok()?)?;
             (age < self.settings.node_deletion_candidate_ttl).then(|| (node.id().to_owned(), age))
         };
-        self.shrinking.inherited = nodes.iter().filter_map(timer).collect();
+        self.scale_down_state.inherited = nodes.iter().filter_map(timer).collect();
     }
 
     pub(super) fn scale_down(&mut self, round: &mut Round<'_>, is_healthy: bool) {
-        let earlier = std::mem::take(&mut self.shrinking.unneeded_since);
+        let earlier = std::mem::take(&mut self.scale_down_state.unneeded_since);
         if is_healthy && self.settings.scale_down_enabled {
             let due = self.find_unneeded(round, &earlier);
             if !round.is_amid_burst && !self.is_cooling_down(round.now) {
                 self.begin_drains(round, due);
             }
         }
-        let Shrinking { inherited, unneeded_since, .. } = &mut self.shrinking;
+        let ScaleDownState { inherited, unneeded_since, .. } = &mut self.scale_down_state;
         inherited.retain(|uid, _| unneeded_since.contains_key(uid));
         self.mark_unneeded(round);
-        self.release_outsiders(round);
+        self.release_ungrouped_nodes(round);
     }
 
-    /// Simulates the removal of all of them together. Returns those that have waited long enough.
+    /// Simulates the removal of all underused nodes together, and records which are unneeded.
+    /// Returns those that have been unneeded long enough. `earlier` is the last loop's
+    /// `unneeded_since`.
     fn find_unneeded<'a>(
         &mut self,
         round: &mut Round<'a>,
@@ -76,7 +81,8 @@ impl Planner {
         let (snapshot, now) = (round.snapshot, round.now);
         let since = |node: &NodeWithPods| earlier.get(node.info.id()).copied().unwrap_or(now);
         let mut candidates = self.underused(round);
-        // Empty nodes first, since removing them disturbs nobody; then those whose timer runs.
+        // Try empty nodes first, since removing them disturbs no pod, and then the nodes that have
+        // been unneeded longest.
         candidates.sort_by_cached_key(|(_, id)| {
             (!snapshot.nodes[*id].is_empty(), since(&snapshot.nodes[*id]))
         });
@@ -85,15 +91,15 @@ impl Planner {
         for (group, id) in candidates {
             let (node, name) = (&snapshot.nodes[id], snapshot.nodes[id].name());
             let verdict = round.budgets.check(node.movable());
-            if let Err(why) = verdict.and_then(|()| self.vacate(round, group, id)) {
+            if let Err(why) = verdict.and_then(|()| self.simulate_removal(round, group, id)) {
                 self.log.info(4, format_args!("Node {name} unremovable: {why}"));
                 continue;
             }
             self.log.info(4, format_args!("Node {name} may be removed"));
-            self.shrinking.unneeded_since.insert(node.info.id().to_owned(), since(node));
-            let inherited = self.shrinking.inherited.get(node.info.id()).copied();
+            self.scale_down_state.unneeded_since.insert(node.info.id().to_owned(), since(node));
+            let inherited = self.scale_down_state.inherited.get(node.info.id()).copied();
             if now + inherited.unwrap_or_default()
-                >= since(node) + self.patience(round.groups[group].group, node)
+                >= since(node) + self.required_unneeded_time(round.groups[group].group, node)
             {
                 due.push(node);
             }
@@ -101,13 +107,13 @@ impl Planner {
         due
     }
 
-    /// With the index of each one's group.
+    /// The nodes below the utilization threshold, each with the index of its group.
     fn underused(&self, round: &Round<'_>) -> Vec<(usize, NodeId)> {
         let mut underused = Vec::new();
         for (index, view) in round.groups.iter().enumerate() {
             for (_, id) in view.group.members() {
                 let node = &round.snapshot.nodes[id];
-                if node.info.machinery.has_taint(TO_BE_DELETED)
+                if node.info.shape.has_taint(TO_BE_DELETED)
                     || view.census.starting.binary_search(&id).is_ok()
                 {
                     continue;
@@ -123,7 +129,8 @@ impl Planner {
         underused
     }
 
-    fn patience(&self, group: &Group, node: &NodeWithPods) -> Duration {
+    /// How long the node must be unneeded before it is removed.
+    fn required_unneeded_time(&self, group: &Group, node: &NodeWithPods) -> Duration {
         if self.is_working(&node.info) {
             group.overrides.unneeded_time.unwrap_or(self.settings.scale_down_unneeded_time)
         } else {
@@ -131,19 +138,26 @@ impl Planner {
         }
     }
 
+    /// Whether a recent scale-up, removal or failure still delays scale-down.
     pub(super) fn is_cooling_down(&self, now: Moment) -> bool {
         let within =
             |last: Option<Moment>, delay: Duration| last.is_some_and(|last| now < last + delay);
         let last_scale_up = self.provisioning.values().filter_map(|group| group.last_growth).max();
         within(last_scale_up, self.settings.scale_down_delay_after_add)
-            || within(self.shrinking.last_removal, self.settings.scale_down_delay_after_delete)
-            || within(self.shrinking.last_failure, self.settings.scale_down_delay_after_failure)
+            || within(
+                self.scale_down_state.last_removal,
+                self.settings.scale_down_delay_after_delete,
+            )
+            || within(
+                self.scale_down_state.last_failure,
+                self.settings.scale_down_delay_after_failure,
+            )
     }
 
-    /// The soft taint steers new pods away from the unneeded nodes, and from no others.
+    /// Puts the soft taint on unneeded nodes, to steer new pods away, and takes it off all others.
     fn mark_unneeded(&self, round: &mut Round<'_>) {
         if self.faults.has(Fault::SoftTaintOutlivesCandidates)
-            && self.shrinking.unneeded_since.is_empty()
+            && self.scale_down_state.unneeded_since.is_empty()
         {
             return;
         }
@@ -151,19 +165,19 @@ impl Planner {
         let mut allowance = self.settings.max_bulk_soft_taint_count;
         for (_, id) in snapshot.groups.iter().flat_map(Group::members) {
             let node = &snapshot.nodes[id].info;
-            if node.machinery.has_taint(TO_BE_DELETED)
-                || self.shrinking.drains.contains_key(node.id())
+            if node.shape.has_taint(TO_BE_DELETED)
+                || self.scale_down_state.drains.contains_key(node.id())
             {
                 continue;
             }
-            let is_unneeded = self.shrinking.unneeded_since.contains_key(node.id());
-            match (is_unneeded, node.machinery.has_taint(DELETION_CANDIDATE)) {
+            let is_unneeded = self.scale_down_state.unneeded_since.contains_key(node.id());
+            match (is_unneeded, node.shape.has_taint(DELETION_CANDIDATE)) {
                 (true, false) if allowance > 0 => {
                     allowance -= 1;
                     round.actions.push(Action::Mark(node.clone(), Mark::Unneeded));
                 }
                 (false, true) => round.actions.push(Action::Mark(node.clone(), Mark::None)),
-                // Somebody has lifted the hard taint, and so ended its drain.
+                // Someone else removed the hard taint and so ended the drain. Lift our cordon too.
                 _ if node.has_our_cordon => {
                     round.actions.push(Action::Mark(node.clone(), Mark::None))
                 }
@@ -172,17 +186,18 @@ impl Planner {
         }
     }
 
-    /// A node whose group is no longer ours keeps nothing of ours. Other taints there may be another
+    /// Removes this autoscaler's taints and cordon from nodes that are no longer in any of its
+    /// groups. Deletion taints on other ungrouped nodes stay, since they may be another
     /// autoscaler's.
-    fn release_outsiders(&mut self, round: &mut Round<'_>) {
-        let Shrinking { marked, unneeded_since, drains, .. } = &mut self.shrinking;
+    fn release_ungrouped_nodes(&mut self, round: &mut Round<'_>) {
+        let ScaleDownState { marked, unneeded_since, drains, .. } = &mut self.scale_down_state;
         let earlier = std::mem::replace(
             marked,
             unneeded_since.keys().chain(drains.keys()).cloned().collect(),
         );
-        for node in outsiders(round.snapshot).map(|id| &round.snapshot.nodes[id].info) {
+        for node in ungrouped_nodes(round.snapshot).map(|id| &round.snapshot.nodes[id].info) {
             let is_tainted =
-                [TO_BE_DELETED, DELETION_CANDIDATE].iter().any(|key| node.machinery.has_taint(key));
+                [TO_BE_DELETED, DELETION_CANDIDATE].iter().any(|key| node.shape.has_taint(key));
             if node.has_our_cordon || (is_tainted && earlier.contains(node.id())) {
                 self.log.info(
                     1,

@@ -1,4 +1,4 @@
-//! Growing groups for the pods that fit nowhere.
+//! Scales up node groups for the pending pods that fit on no node.
 
 use std::sync::Arc;
 
@@ -12,32 +12,34 @@ use super::{
 };
 use crate::builtin::{
     Fault,
-    autoscaler::{fit::Verdict, group::Group},
+    autoscaler::{fit::FitResult, group::Group},
     events::Notice,
 };
 
 /// A group that may grow.
 #[derive(Clone)]
 pub struct Candidate<'a> {
-    /// Its place among the round's groups.
+    /// The group's index in `Round::groups`.
     index: usize,
     pub group: &'a Group,
     template: Arc<Template>,
-    /// For each batch, whether one of its pods fits on a new node.
-    pub verdicts: Arc<[Verdict]>,
+    /// Whether a pod of each waiting batch fits on a new node, in the order of the batches.
+    pub verdicts: Arc<[FitResult]>,
 }
 
-/// A way to help some of the pods.
-pub struct Offer<'a> {
-    /// The group that was estimated, then the similar ones that share the nodes.
+/// A possible scale-up that would help some of the pods, for the expanders to choose from.
+pub struct ExpansionOption<'a> {
+    /// The group that the estimate is for, then the similar groups that share the new nodes.
     pub groups: Vec<Candidate<'a>>,
     pub estimate: Estimate,
 }
 
-/// A group as a candidate, or why it is none.
+/// A group that may grow, or the reason why it may not.
 pub type Screened<'a> = Result<Candidate<'a>, String>;
 
 impl Planner {
+    /// Plans the best scale-up for the `waiting` pods, and explains to those that no group can
+    /// help.
     pub(super) fn scale_up(&mut self, round: &mut Round<'_>, waiting: &[Batch]) {
         if waiting.is_empty() {
             return;
@@ -51,20 +53,21 @@ impl Planner {
                 return;
             }
             round.announce(Notice::warning("MaxNodesTotalReached", message));
-            waiting
-                .iter()
-                .for_each(|batch| round.refuse(batch, "max total nodes in cluster reached"));
+            waiting.iter().for_each(|batch| {
+                round.announce_no_scale_up(batch, "max total nodes in cluster reached")
+            });
             return;
         }
 
         let screened: Vec<_> =
             (0..round.groups.len()).map(|index| self.screen(round, index, waiting)).collect();
-        round.refuse_hopeless(waiting, &screened);
+        round.announce_unhelped_pods(waiting, &screened);
         let candidates: Vec<_> = screened.into_iter().flatten().collect();
-        let offers =
-            candidates.iter().filter_map(|own| self.offer(round, own, &candidates, waiting));
-        let offers = offers.collect();
-        let Some(best) = self.choose(round, offers) else {
+        let options = candidates
+            .iter()
+            .filter_map(|own| self.expansion_option(round, own, &candidates, waiting));
+        let options = options.collect();
+        let Some(best) = self.choose(round, options) else {
             self.log.info(1, "No expansion options");
             return;
         };
@@ -73,7 +76,7 @@ impl Planner {
         let mut quotas = round.quotas.clone();
         let claim = |index: usize| {
             self.faults.has(Fault::BalancingIgnoresQuotas)
-                || quotas.claim(&best.groups[index].template.machinery)
+                || quotas.claim(&best.groups[index].template.shape)
         };
         let sizes = best.groups.iter().zip(balance::share(&groups, best.estimate.nodes, claim));
         let growing: Vec<_> =
@@ -85,11 +88,11 @@ impl Planner {
         if let Some(Action::Grow(last)) = round.actions.last_mut() {
             let notice =
                 Notice::normal("TriggeredScaleUp", format!("pod triggered scale-up: {summary}"));
-            last.tell = Some((best.estimate.pods, notice));
+            last.pod_event = Some((best.estimate.pods, notice));
         }
     }
 
-    /// Grows the groups that are below their minimum, if that is asked for.
+    /// Grows the groups that are below their minimum, if `--enforce-node-group-min-size` is set.
     pub(super) fn restore_minimums(&mut self, round: &mut Round<'_>) {
         for index in 0..round.groups.len() {
             let GroupView { group, is_resized, .. } = round.groups[index];
@@ -97,7 +100,7 @@ impl Planner {
                 && group.target < group.min
                 && !is_resized
                 && let Ok(candidate) = self.screen(round, index, &[])
-                && let node = &candidate.template.machinery
+                && let node = &candidate.template.shape
                 && let room @ 1.. = round.limits.room_for(node).min(round.quotas.room_for(node))
             {
                 let to = group.target + room.min((group.min - group.target) as usize) as u32;
@@ -119,17 +122,18 @@ impl Planner {
         let provisioning = self.provisioning.entry(group.id.clone()).or_default();
         provisioning.note_growth(&round.groups[*index].census, round.now);
         round.groups[*index].is_resized = true;
-        round.limits.add(&template.machinery, (to - group.target) as usize);
-        round.quotas.add(&template.machinery, (to - group.target) as usize);
+        round.limits.add(&template.shape, (to - group.target) as usize);
+        round.quotas.add(&template.shape, (to - group.target) as usize);
         round.actions.push(Action::Grow(Growth {
             group: group.id.clone(),
             from: group.target,
             to,
             max: group.max,
-            tell: None,
+            pod_event: None,
         }));
     }
 
+    /// Checks whether the group at `index` may grow, and if so which batches fit on its new nodes.
     fn screen<'a>(&self, round: &mut Round<'a>, index: usize, waiting: &[Batch]) -> Screened<'a> {
         let view = &round.groups[index];
         let (group, id) = (view.group, &view.group.id);
@@ -157,32 +161,34 @@ impl Planner {
             self.log.error(format_args!("No node info for: {id}"));
             return Err("not ready for scale-up".to_owned());
         };
-        if let Some(names) = round.limits.exceeded_by(&template.machinery) {
+        if let Some(names) = round.limits.exceeded_by(&template.shape) {
             self.log.info(
                 4,
                 format_args!("Skipping node group {id}; maximal limit exceeded for [{names}]"),
             );
             return Err(format!("max cluster {names} limit reached"));
         }
-        if let Some(quota) = round.quotas.exceeded_by(&template.machinery) {
+        if let Some(quota) = round.quotas.exceeded_by(&template.shape) {
             self.log.info(4, format_args!("Skipping node group {id}; it would exceed {quota}"));
             return Err(format!("exceeded quota: {quota}"));
         }
-        let verdicts = round.simulation.imagine(|simulation| {
-            let node = simulation.add(template.node(simulation.end()));
-            waiting.iter().map(|batch| simulation.admit(&batch.shape, node)).collect()
+        let verdicts = round.simulation.dry_run(|simulation| {
+            let node = simulation.add(template.node(simulation.next_id()));
+            waiting.iter().map(|batch| simulation.check_fit(&batch.shape, node)).collect()
         });
         Ok(Candidate { index, group, template, verdicts })
     }
 
-    fn offer<'a>(
+    /// Estimates a scale-up of `own`, shared with the similar groups among `all` if balancing is
+    /// on. Returns `None` if it would add no node.
+    fn expansion_option<'a>(
         &self,
         round: &mut Round<'_>,
         own: &Candidate<'a>,
         all: &[Candidate<'a>],
         waiting: &[Batch],
-    ) -> Option<Offer<'a>> {
-        self.log_obstacles(own, waiting);
+    ) -> Option<ExpansionOption<'a>> {
+        self.log_filter_failures(own, waiting);
         let fitting = waiting.iter().zip(&*own.verdicts).filter(|(_, verdict)| verdict.is_ok());
         let fitting: Vec<_> = fitting.map(|(batch, _)| batch).collect();
         if fitting.is_empty() {
@@ -195,26 +201,24 @@ impl Planner {
         let similar = others.filter(|other| self.can_share(own, other));
         let groups: Vec<_> = [own].into_iter().chain(similar).cloned().collect();
         let headroom = |c: &Candidate<'_>| {
-            round
-                .quotas
-                .room_for(&c.template.machinery)
-                .min((c.group.max - c.group.target) as usize)
+            round.quotas.room_for(&c.template.shape).min((c.group.max - c.group.target) as usize)
         };
         let headroom = groups.iter().map(headroom).sum();
         let at_once = Some(self.settings.max_nodes_per_scaleup as usize).filter(|most| *most > 0);
-        let rooms = groups.iter().map(|c| round.limits.room_for(&c.template.machinery));
+        let rooms = groups.iter().map(|c| round.limits.room_for(&c.template.shape));
         let limit = rooms.chain(at_once).fold(headroom, usize::min);
 
         let estimate = estimate::pack(&mut round.simulation, fitting, &own.template, limit);
-        (estimate.nodes > 0).then_some(Offer { groups, estimate })
+        (estimate.nodes > 0).then_some(ExpansionOption { groups, estimate })
     }
 
-    /// The two are alike, and every pod that fits the first fits the second.
+    /// Whether a scale-up of `own` may be split with `other`: their templates are similar, and
+    /// every pod that fits the first also fits the second.
     fn can_share(&self, own: &Candidate<'_>, other: &Candidate<'_>) -> bool {
         let (a, b) = (&own.template, &other.template);
         if let Some(why) = balance::difference(&self.settings, &self.faults, &a.node(0), &b.node(0))
         {
-            let (a, b) = (&a.machinery.name, &b.machinery.name);
+            let (a, b) = (&a.shape.name, &b.shape.name);
             self.log.info(3, format_args!("nodes {a} and {b} are not similar, {why}"));
             return false;
         }

@@ -12,7 +12,7 @@ pub enum CloudProvider {
     /// OpenShift's Machine API.
     #[value(name = "clusterapi")]
     MachineApi,
-    /// The same, as OpenShift's fork names it. It takes no discovery for the Machine API.
+    /// The Machine API, as OpenShift's fork names it. It ignores --node-group-auto-discovery.
     #[value(name = "openshift")]
     OpenShift,
     Aws,
@@ -38,9 +38,11 @@ impl CloudProvider {
     }
 }
 
-/// Where the providers that do not use the Kubernetes API find their groups.
+/// The endpoints and credentials of the providers that do not use the Kubernetes API.
 pub struct Clouds {
     pub(super) aws: Option<Access>,
+    /// The `externalgrpc` provider's address. The harness passes it in `GRPC_ADDRESS`, and a program
+    /// that runs on its own takes it from `--cloud-config` alone.
     pub(super) grpc_address: Option<String>,
 }
 
@@ -53,7 +55,7 @@ pub struct CloudConfigError {
 }
 
 impl Clouds {
-    /// `variable` looks a name up in the autoscaler's environment.
+    /// Reads the endpoints and credentials from environment variables, which `variable` looks up.
     pub fn from_environment(variable: impl Fn(&str) -> Option<String>) -> Self {
         let aws = || {
             Some(Access {
@@ -67,7 +69,8 @@ impl Clouds {
         Self { aws: aws(), grpc_address: variable("GRPC_ADDRESS") }
     }
 
-    /// Takes the gRPC provider's address from the file at `path`, as upstream does. No other
+    /// Replaces the gRPC provider's address with the one in the file at `path`, as upstream has no
+    /// other. No other
     /// provider reads that file.
     pub fn with_cloud_config(
         self,

@@ -7,6 +7,7 @@ use crate::{builtin::autoscaler::providers::CloudProvider, k8s::object::Labels};
 /// The label in which upstream looks for a MachineSet's cluster.
 const CLUSTER_NAME: &str = "machine.openshift.io/cluster-name";
 
+/// One value of `--node-group-auto-discovery`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Discovery {
     /// The auto scaling groups that have all of these tags, written as `KEY[=VALUE],…`.
@@ -21,16 +22,16 @@ impl FromStr for Discovery {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        const CURE: &str = "write asg:tag=KEY[=VALUE],… or clusterapi:KEY=VALUE,…";
-        match text.split_once(':').ok_or(CURE)? {
+        const HINT: &str = "write asg:tag=KEY[=VALUE],… or clusterapi:KEY=VALUE,…";
+        match text.split_once(':').ok_or(HINT)? {
             ("asg", rest) => {
                 let tags = rest.strip_prefix("tag=").filter(|tags| !tags.is_empty());
-                Ok(Self::Tags(tags.ok_or(CURE)?.to_owned()))
+                Ok(Self::Tags(tags.ok_or(HINT)?.to_owned()))
             }
             ("clusterapi", rest) => {
                 let (mut namespace, mut labels) = (None, Labels::new());
                 for pair in rest.split(',').filter(|pair| !pair.is_empty()) {
-                    match pair.split_once('=').ok_or(CURE)? {
+                    match pair.split_once('=').ok_or(HINT)? {
                         ("namespace", name) => namespace = Some(name.to_owned()),
                         ("clusterName", name) => {
                             _ = labels.insert(CLUSTER_NAME.into(), name.into())
@@ -41,13 +42,13 @@ impl FromStr for Discovery {
                 Ok(Self::MachineSets { namespace, labels })
             }
             ("label" | "magnum" | "mig", _) => Ok(Self::OtherCloud),
-            _ => Err(CURE),
+            _ => Err(HINT),
         }
     }
 }
 
 impl Discovery {
-    /// The provider that heeds it.
+    /// The provider that uses this value. `None` for a cloud that is not implemented.
     pub fn provider(&self) -> Option<CloudProvider> {
         match self {
             Self::Tags(_) => Some(CloudProvider::Aws),
@@ -56,7 +57,7 @@ impl Discovery {
         }
     }
 
-    /// Whether the provider that `--cloud-provider` calls `name` heeds it.
+    /// Whether this value applies to the provider that `--cloud-provider` calls `name`.
     pub fn is_for(&self, name: &str) -> bool {
         self.provider().is_some_and(|own| clap::ValueEnum::from_str(name, false) == Ok(own))
     }

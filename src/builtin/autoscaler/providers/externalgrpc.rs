@@ -15,7 +15,7 @@ use crate::{
     builtin::{
         Environment, Log,
         autoscaler::{
-            fit::Machinery,
+            fit::NodeShape,
             group::{Group, Instance, InstanceState},
         },
     },
@@ -26,7 +26,7 @@ use crate::{
 pub struct ExternalGrpc {
     client: Grpc<Channel>,
     log: Log,
-    /// Each group's target as last known: the protocol has changes, and no sizes.
+    /// The last known target size of each group. The protocol resizes by a delta, not to a size.
     targets: HashMap<String, u32>,
 }
 
@@ -83,7 +83,8 @@ impl ExternalGrpc {
             .await?)
     }
 
-    async fn template(&mut self, group: Name) -> Result<Option<Machinery>, String> {
+    /// Asks for the group's template node. Returns `None` if the server offers no usable one.
+    async fn template(&mut self, group: Name) -> Result<Option<NodeShape>, String> {
         let template: wire::Template = match self.call("NodeGroupTemplateNodeInfo", group).await {
             Err(status) if status.code() == Code::Unimplemented => return Ok(None),
             result => result.map_err(|status| status.to_string())?,

@@ -1,4 +1,4 @@
-//! MachineSets as node groups.
+//! The provider for OpenShift's Machine API, where each MachineSet is a node group.
 
 use std::{collections::HashMap, fmt::Display, sync::Arc};
 
@@ -11,7 +11,7 @@ use crate::{
         Environment, Fault, Faults, Log,
         autoscaler::{
             Discovery, Settings,
-            fit::Machinery,
+            fit::NodeShape,
             group::{Group, Instance, InstanceState, Overrides},
         },
     },
@@ -34,7 +34,8 @@ pub struct MachineApi {
     faults: Faults,
     sets: Reflector<MachineSet>,
     machines: Reflector<Machine>,
-    /// With none, every MachineSet that has bounds is ours.
+    /// The filters that select MachineSets. If there are none, every MachineSet with size bounds is
+    /// a node group.
     discoveries: Vec<Discovery>,
     default_arch: Option<String>,
 }
@@ -83,7 +84,8 @@ impl MachineApi {
         self.discoveries.is_empty() || self.discoveries.iter().any(selects)
     }
 
-    /// `None` for a set without bounds, which is not ours to scale.
+    /// Reads a MachineSet as a node group. Returns `None` for a set without the minimum and maximum
+    /// size annotations, which is not autoscaled.
     fn group(&self, set: &MachineSet, machines: &[&Machine]) -> Result<Option<Group>, String> {
         let bounds =
             (read(set, annotation::MIN_SIZE, count)?, read(set, annotation::MAX_SIZE, count)?);
@@ -127,7 +129,8 @@ impl MachineApi {
         Ok(())
     }
 
-    /// A MachineSet that shrinks deletes its marked Machines first.
+    /// Marks the Machines for deletion, then lowers the replicas. A MachineSet that shrinks deletes
+    /// its marked Machines first.
     pub async fn remove(&self, group: &str, instances: &[&str]) -> Result<(), ProviderError> {
         let (set, now) = (self.set(group)?, self.clock.timestamp().to_string());
         let all = self.machines.all();
@@ -148,6 +151,7 @@ impl MachineApi {
         self.set_size(group, set.spec.replicas.saturating_sub(instances.len() as u32)).await
     }
 
+    /// Removes the deletion annotations that `remove` put on a Machine.
     pub async fn keep(&self, group: &str, instance: &str) -> Result<(), ProviderError> {
         let set = self.set(group)?;
         if self.machines.get(set.ns(), instance).is_some_and(|machine| has_our_marks(&machine)) {
@@ -156,6 +160,7 @@ impl MachineApi {
         Ok(())
     }
 
+    /// Sets both of a Machine's deletion annotations to `value`, or removes them if it is `None`.
     async fn mark(
         &self,
         set: &MachineSet,
@@ -168,27 +173,31 @@ impl MachineApi {
         self.kube.merge(&target, json!({"metadata": {"annotations": marks}})).await.map(drop)
     }
 
+    /// Finds the MachineSet whose group id is `group`.
     fn set(&self, group: &str) -> Result<Arc<MachineSet>, ProviderError> {
         let found = self.sets.all().into_iter().find(|set| id(set) == group);
         found.ok_or_else(|| ProviderError::Gone(group.to_owned()))
     }
 }
 
+/// The id of the MachineSet's node group.
 fn id(set: &MachineSet) -> String {
     format!("MachineSet/{}", set.key())
 }
 
-/// An autoscaler sets both annotations. One alone is a person's wish, and stays.
+/// Whether an autoscaler marked the Machine for deletion. An autoscaler sets both annotations, so a
+/// single one was set by a person and is left alone.
 fn has_our_marks(machine: &Machine) -> bool {
     annotation::DELETE_MACHINE.iter().all(|key| machine.annotation(key).is_some())
 }
 
+/// Whether the set has more Machines than replicas, not counting those already being deleted.
 fn is_shrinking(set: &MachineSet, machines: &[&Machine]) -> bool {
     machines.iter().filter(|machine| !machine.is_deleting()).count() > set.spec.replicas as usize
 }
 
 fn instances(set: &MachineSet, machines: &[&Machine]) -> Vec<Instance> {
-    // While the set has too many, its marked Machines are as good as deleted.
+    // While the set has too many Machines, the marked ones are about to be deleted.
     let is_shrinking = is_shrinking(set, machines);
     let instance = |machine: &&Machine| {
         let state = match machine.phase() {
@@ -209,11 +218,13 @@ fn instances(set: &MachineSet, machines: &[&Machine]) -> Vec<Instance> {
     machines.iter().map(instance).collect()
 }
 
+/// Describes a new node from the set's capacity annotations and its Machine template. Returns
+/// `None` if the annotations do not give both CPU and memory.
 fn template(
     set: &MachineSet,
     default_arch: Option<&str>,
     faults: &Faults,
-) -> Result<Option<Machinery>, String> {
+) -> Result<Option<NodeShape>, String> {
     let amount = |key| read(set, key, str::parse::<Amount>);
     let legacy_memory = read(set, annotation::LEGACY_MEMORY_MIB, count)?
         .map(|mib| Amount::whole(i64::from(mib) << 20));
@@ -248,6 +259,7 @@ fn count(text: &str) -> Result<u32, String> {
     text.parse().map_err(|_| format!("\"{text}\" is not a count; write a whole number"))
 }
 
+/// Parses the set's annotation `key`. Returns `None` if the set does not have it.
 fn read<T, E: Display>(
     set: &MachineSet,
     key: &str,

@@ -1,4 +1,4 @@
-//! Where node groups come from.
+//! The cloud providers, through which the autoscaler lists and resizes node groups.
 
 mod aws;
 mod choice;
@@ -12,7 +12,7 @@ pub use self::{
     choice::{CloudProvider, Clouds},
     discovery::Discovery,
 };
-use super::{Settings, fit::Machinery, group::Group};
+use super::{Settings, fit::NodeShape, group::Group};
 use crate::{
     builtin::Environment,
     k8s::{
@@ -34,10 +34,12 @@ pub enum ProviderError {
     Grpc(#[from] tonic::Status),
     #[error("{0}")]
     Configuration(&'static str),
+    /// The node group with this id no longer exists.
     #[error("{0} is gone")]
     Gone(String),
 }
 
+/// The client of the cloud provider that `--cloud-provider` selects.
 pub enum Provider {
     MachineApi(machine_api::MachineApi),
     Aws(Box<aws::Aws>),
@@ -61,7 +63,8 @@ impl Provider {
         })
     }
 
-    /// A group that cannot be read is logged and left out, so that the others still scale.
+    /// Lists the node groups. A group that cannot be read is logged and left out, so that the
+    /// others still scale.
     pub async fn groups(&mut self) -> Result<Vec<Group>, ProviderError> {
         match self {
             Self::MachineApi(provider) => Ok(provider.groups()),
@@ -78,7 +81,7 @@ impl Provider {
         }
     }
 
-    /// Removes these very instances, and lowers the group's target by as many.
+    /// Removes exactly these instances, and lowers the group's target by their number.
     pub async fn remove(&mut self, group: &str, instances: &[&str]) -> Result<(), ProviderError> {
         match self {
             Self::MachineApi(provider) => provider.remove(group, instances).await,
@@ -96,12 +99,13 @@ impl Provider {
     }
 }
 
-/// A node that does not exist yet. Without its CPU and memory there is nothing to plan with.
+/// Builds the shape of a group's future node, with defaults for the pod capacity and the platform
+/// labels. Returns `None` if the CPU or the memory is unknown, since planning needs both.
 fn advertised(
     mut capacity: Resources,
     own_labels: Labels,
     taints: Vec<Taint>,
-) -> Option<Machinery> {
+) -> Option<NodeShape> {
     if capacity.get("pods") == Amount::ZERO {
         capacity.set("pods", Amount::whole(MAX_PODS));
     }
@@ -109,11 +113,11 @@ fn advertised(
     let mut labels = labels(label::PLATFORM);
     labels.extend(own_labels);
     let is_known = ["cpu", "memory"].iter().all(|name| capacity.get(name) > Amount::ZERO);
-    is_known.then(|| Machinery {
+    is_known.then(|| NodeShape {
         labels,
         taints,
         allocatable: capacity.clone(),
         capacity,
-        ..Machinery::default()
+        ..NodeShape::default()
     })
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Group, Outcome, Refusal, Request, documents::COOLDOWN, named_group};
+use super::{ErrorResponse, Group, Outcome, Request, documents::COOLDOWN, named_group};
 use crate::{
     providers::aws::{account::Account, group::Cause},
     wire::aws::Lifecycle,
@@ -14,7 +14,7 @@ pub fn set_desired_capacity(account: &mut Account, request: &Request) -> Outcome
     if request.optional("HonorCooldown")? == Some(true)
         && group.last_activity.is_some_and(|then| now < then + COOLDOWN)
     {
-        return Err(Refusal::new(
+        return Err(ErrorResponse::new(
             "ScalingActivityInProgress",
             "The group is in its cooldown period.",
         ));
@@ -31,7 +31,7 @@ pub fn terminate_instance(account: &mut Account, request: &Request) -> Outcome {
         .values_mut()
         .find(|group| group.instances.iter().any(|instance| instance.id == id));
     let group = group.ok_or_else(|| {
-        Refusal::invalid(format!(
+        ErrorResponse::invalid(format!(
             "Instance Id not found - No managed instance found for instance ID: {id}"
         ))
     })?;
@@ -48,7 +48,11 @@ pub fn complete_lifecycle_action(account: &mut Account, request: &Request) -> Ou
     let abandons = match request.required::<String>("LifecycleActionResult")?.as_str() {
         "CONTINUE" => false,
         "ABANDON" => true,
-        _ => return Err(Refusal::invalid("LifecycleActionResult must be CONTINUE or ABANDON")),
+        _ => {
+            return Err(ErrorResponse::invalid(
+                "LifecycleActionResult must be CONTINUE or ABANDON",
+            ));
+        }
     };
     let group = named_group(account, request)?;
     let (id, _) = waiting_instance(group, request)?;
@@ -63,14 +67,19 @@ pub fn record_heartbeat(account: &mut Account, request: &Request) -> Outcome {
     Ok(json!({}))
 }
 
-fn waiting_instance(group: &Group, request: &Request) -> Result<(String, Lifecycle), Refusal> {
+/// The id and state of the instance that the request names, if the named hook is holding it.
+fn waiting_instance(
+    group: &Group,
+    request: &Request,
+) -> Result<(String, Lifecycle), ErrorResponse> {
     let (hook, id): (String, String) =
         (request.required("LifecycleHookName")?, request.required("InstanceId")?);
     let state =
         group.hooks.iter().find(|known| known.name() == hook).map(|hook| hook.waiting_state());
     let state =
         state.filter(|state| group.instances.iter().any(|own| own.id == id && own.state == *state));
-    let idle =
-        || Refusal::invalid(format!("No active Lifecycle Action found with instance ID {id}"));
+    let idle = || {
+        ErrorResponse::invalid(format!("No active Lifecycle Action found with instance ID {id}"))
+    };
     Ok((id.clone(), state.ok_or_else(idle)?))
 }

@@ -7,14 +7,16 @@ use serde_json::json;
 use super::{Group, Outcome, Request, is_listed, named_group};
 use crate::providers::aws::{account::Account, group::Blueprint, protocol::Filter};
 
-const MOST_NAMES: usize = 50;
-const USUAL_PAGE: usize = 50;
-const LARGEST_PAGE: usize = 100;
+/// The most names or ids that a request may list.
+const MAX_NAMES: usize = 50;
+const DEFAULT_PAGE_SIZE: usize = 50;
+const MAX_PAGE_SIZE: usize = 100;
 
-/// It takes as many names as a page has room for.
+/// Answers DescribeAutoScalingGroups. A request for a page of more than 50 may list that many
+/// names.
 pub fn groups(account: &mut Account, request: &Request) -> Outcome {
-    let size = request.page_size(USUAL_PAGE, 1..=LARGEST_PAGE)?;
-    let names = request.list_of_at_most("AutoScalingGroupNames", size.max(MOST_NAMES))?;
+    let size = request.page_size(DEFAULT_PAGE_SIZE, 1..=MAX_PAGE_SIZE)?;
+    let names = request.list_of_at_most("AutoScalingGroupNames", size.max(MAX_NAMES))?;
     let filters = request
         .filters(|name| name.starts_with("tag:") || ["tag-key", "tag-value"].contains(&name))?;
     let passes = |group: &Group, filter: &Filter<'_>| {
@@ -39,7 +41,7 @@ pub fn groups(account: &mut Account, request: &Request) -> Outcome {
 }
 
 pub fn instances(account: &mut Account, request: &Request) -> Outcome {
-    let ids = request.list_of_at_most("InstanceIds", MOST_NAMES)?;
+    let ids = request.list_of_at_most("InstanceIds", MAX_NAMES)?;
     let all = account
         .groups
         .values()
@@ -48,26 +50,30 @@ pub fn instances(account: &mut Account, request: &Request) -> Outcome {
         all.filter(|(_, instance)| is_listed(&ids, &instance.id)).map(|(group, instance)| {
             let mut document = group.describe_instance(instance);
             document["AutoScalingGroupName"] = json!(group.config.name);
-            // This call alone has it in capitals.
+            // Only this call spells the health status in capitals.
             document["HealthStatus"] = json!("HEALTHY");
             document
         });
-    request.page("AutoScalingInstances", request.page_size(USUAL_PAGE, 1..=USUAL_PAGE)?, described)
+    request.page(
+        "AutoScalingInstances",
+        request.page_size(DEFAULT_PAGE_SIZE, 1..=DEFAULT_PAGE_SIZE)?,
+        described,
+    )
 }
 
 pub fn launch_configurations(account: &mut Account, request: &Request) -> Outcome {
-    let names = request.list_of_at_most("LaunchConfigurationNames", MOST_NAMES)?;
+    let names = request.list_of_at_most("LaunchConfigurationNames", MAX_NAMES)?;
     let groups = account.groups.values().filter(|group| {
         group.config.blueprint == Blueprint::Configuration
             && is_listed(&names, &group.configuration_name())
     });
-    let size = request.page_size(USUAL_PAGE, 1..=LARGEST_PAGE)?;
+    let size = request.page_size(DEFAULT_PAGE_SIZE, 1..=MAX_PAGE_SIZE)?;
     request.page("LaunchConfigurations", size, groups.map(Group::describe_configuration))
 }
 
 pub fn activities(account: &mut Account, request: &Request) -> Outcome {
     request.filters(|_| false)?;
-    let ids = request.list_of_at_most("ActivityIds", MOST_NAMES)?;
+    let ids = request.list_of_at_most("ActivityIds", MAX_NAMES)?;
     let groups = match request.text("AutoScalingGroupName") {
         Some(_) => vec![&*named_group(account, request)?],
         None => account.groups.values().collect(),
@@ -78,7 +84,7 @@ pub fn activities(account: &mut Account, request: &Request) -> Outcome {
         .collect();
     all.retain(|(group, activity)| is_listed(&ids, &group.activity_id(activity)));
     all.sort_by_key(|(_, activity)| Reverse((activity.started, activity.number)));
-    let size = request.page_size(LARGEST_PAGE, 1..=LARGEST_PAGE)?;
+    let size = request.page_size(MAX_PAGE_SIZE, 1..=MAX_PAGE_SIZE)?;
     request.page(
         "Activities",
         size,
@@ -103,14 +109,12 @@ pub fn tags(account: &mut Account, request: &Request) -> Outcome {
         };
         filters.iter().all(passes)
     });
-    request.page("Tags", request.page_size(USUAL_PAGE, 1..=LARGEST_PAGE)?, tags)
+    request.page("Tags", request.page_size(DEFAULT_PAGE_SIZE, 1..=MAX_PAGE_SIZE)?, tags)
 }
 
 pub fn hooks(account: &mut Account, request: &Request) -> Outcome {
-    let (group, names) = (
-        named_group(account, request)?,
-        request.list_of_at_most("LifecycleHookNames", MOST_NAMES)?,
-    );
+    let (group, names) =
+        (named_group(account, request)?, request.list_of_at_most("LifecycleHookNames", MAX_NAMES)?);
     let hooks = group.hooks.iter().filter(|hook| is_listed(&names, hook.name()));
     Ok(json!({"LifecycleHooks": hooks.map(|hook| group.describe_hook(*hook)).collect::<Vec<_>>()}))
 }

@@ -14,10 +14,13 @@ use crate::{
     sim::ec2_types,
 };
 
+/// The id of the mock's AWS account.
 pub const ACCOUNT: &str = "123456789012";
 pub const COOLDOWN: Duration = Duration::from_secs(300);
+/// The cap on a lifecycle hook's `GlobalTimeout`.
 const LONGEST_WAIT_SECONDS: u64 = 48 * 3600;
 
+/// Formats a time as AWS does, with milliseconds.
 pub fn stamp(time: Timestamp) -> String {
     format!("{time:.3}")
 }
@@ -164,6 +167,7 @@ impl Group {
         json!({"LaunchTemplateId": self.template_id(), "LaunchTemplateName": self.template_name(), "Version": version})
     }
 
+    /// The field name and value of a mixed instances policy whose only override is `choice`.
     fn mixed_policy(&self, choice: Value) -> (&'static str, Value) {
         let policy = json!({
             "LaunchTemplate": {"LaunchTemplateSpecification": self.template_reference("$Latest"), "Overrides": [choice]},
@@ -178,7 +182,7 @@ impl Group {
         ("MixedInstancesPolicy", policy)
     }
 
-    /// At least what its nodes have.
+    /// The `InstanceRequirements` that ask for at least what the group's nodes have.
     fn requirements(&self) -> Value {
         let hardware = &self.config.hardware;
         let gpus = hardware.gpus.as_f64() as u64;
@@ -196,6 +200,7 @@ impl Group {
         format!("arn:aws:autoscaling:{region}:{ACCOUNT}:{kind}:{}:{kind}Name/{name}", self.uuid(0))
     }
 
+    /// A repeatable UUID for the group (`part` 0) or for one of its activities.
     fn uuid(&self, part: usize) -> String {
         format!("{:08x}-0000-4000-8000-{part:012x}", self.number)
     }

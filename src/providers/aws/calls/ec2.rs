@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    Outcome, Refusal, Request,
+    ErrorResponse, Outcome, Request,
     documents::{ACCOUNT, stamp},
     is_listed,
 };
@@ -19,12 +19,12 @@ pub fn image_id(architecture: &str) -> &'static str {
     if architecture == ARM { "ami-00000000000000002" } else { "ami-00000000000000001" }
 }
 
-/// Each template has one version.
+/// Answers DescribeLaunchTemplateVersions. Each template has one version.
 pub fn launch_template_versions(account: &mut Account, request: &Request) -> Outcome {
     let mut groups =
         account.groups.values().filter(|group| group.config.blueprint != Blueprint::Configuration);
     let missing = |code, name| {
-        Refusal::new(code, format!("The specified launch template, {name}, does not exist."))
+        ErrorResponse::new(code, format!("The specified launch template, {name}, does not exist."))
     };
     let group = match (request.text("LaunchTemplateName"), request.text("LaunchTemplateId")) {
         (Some(name), None) => groups
@@ -35,7 +35,7 @@ pub fn launch_template_versions(account: &mut Account, request: &Request) -> Out
             .ok_or_else(|| missing("InvalidLaunchTemplateId.NotFound", id))?,
         (None, None) => return Err(request.missing("LaunchTemplateName or LaunchTemplateId")),
         _ => {
-            return Err(Refusal::new(
+            return Err(ErrorResponse::new(
                 "InvalidParameterCombination",
                 "Give the template's name or its id, not both.",
             ));
@@ -46,9 +46,9 @@ pub fn launch_template_versions(account: &mut Account, request: &Request) -> Out
         versions.iter().find(|version| !["1", "$Latest", "$Default"].contains(version))
     {
         let message = format!("Launch template version {version} does not exist.");
-        return Err(Refusal::new("InvalidLaunchTemplateId.VersionNotFound", message));
+        return Err(ErrorResponse::new("InvalidLaunchTemplateId.VersionNotFound", message));
     }
-    // A mixed instances policy has the last word on the type.
+    // Under a mixed instances policy, the policy chooses the type and the template names none.
     let instance_type = (group.config.blueprint == Blueprint::Template)
         .then(|| group.config.hardware.aws_instance_type());
     let version = json!({
@@ -71,7 +71,7 @@ pub fn images(_: &mut Account, request: &Request) -> Outcome {
     request.filters(|_| false)?;
     let ids = request.list("ImageId");
     if let Some(id) = ids.iter().find(|id| ![X86, ARM].map(image_id).contains(id)) {
-        return Err(Refusal::new(
+        return Err(ErrorResponse::new(
             "InvalidAMIID.NotFound",
             format!("The image id '[{id}]' does not exist"),
         ));
@@ -116,11 +116,11 @@ pub fn instance_types(_: &mut Account, request: &Request) -> Outcome {
     if !unknown.is_empty() {
         let message =
             format!("The following supplied instance types do not exist: [{}]", unknown.join(", "));
-        return Err(Refusal::new("InvalidInstanceType", message));
+        return Err(ErrorResponse::new("InvalidInstanceType", message));
     }
     let filters = request.filters(|name| name == "instance-type")?;
     if filters.iter().any(|filter| filter.values.len() > 200) {
-        return Err(Refusal::new(
+        return Err(ErrorResponse::new(
             "FilterLimitExceeded",
             "The maximum number of filter values is 200",
         ));
@@ -132,7 +132,8 @@ pub fn instance_types(_: &mut Account, request: &Request) -> Outcome {
     request.page("instanceTypeSet", request.page_size(100, 5..=100)?, types.map(describe_type))
 }
 
-/// A requirement that the catalogue cannot judge is refused, so that it is never silently ignored.
+/// Answers GetInstanceTypesFromInstanceRequirements. A requirement that the catalogue cannot
+/// evaluate is refused, so that it is never silently ignored.
 pub fn types_for_requirements(_: &mut Account, request: &Request) -> Outcome {
     const PREFIX: &str = "InstanceRequirements.";
     const JUDGED: [&str; 7] = [
@@ -147,7 +148,7 @@ pub fn types_for_requirements(_: &mut Account, request: &Request) -> Outcome {
     if let Some(name) =
         request.below(PREFIX).find(|name| !JUDGED.iter().any(|known| name.starts_with(known)))
     {
-        return Err(Refusal::new(
+        return Err(ErrorResponse::new(
             "UnsupportedOperation",
             format!("The mock does not judge {PREFIX}{name}."),
         ));
@@ -166,7 +167,7 @@ pub fn types_for_requirements(_: &mut Account, request: &Request) -> Outcome {
         } else {
             request.optional(&min)?.unwrap_or(0)
         };
-        Ok::<_, Refusal>(min..=request.optional(&max)?.unwrap_or(u32::MAX))
+        Ok::<_, ErrorResponse>(min..=request.optional(&max)?.unwrap_or(u32::MAX))
     };
     let (cpus, memory, gpus) =
         (range("VCpuCount", true)?, range("MemoryMiB", true)?, range("AcceleratorCount", false)?);
@@ -212,7 +213,7 @@ fn describe_type(known: &InstanceType) -> Value {
     })
 }
 
-/// In a pattern, `*` stands for any text.
+/// Whether `name` matches any of the patterns, in which `*` stands for any text.
 fn matches_any(patterns: &[&str], name: &str) -> bool {
     patterns.iter().any(|pattern| {
         let Some((start, rest)) = pattern.split_once('*') else { return *pattern == name };

@@ -9,7 +9,7 @@ mod tests;
 
 use super::{
     group::Group,
-    protocol::{Outcome, Refusal, Request},
+    protocol::{ErrorResponse, Outcome, Request},
 };
 use crate::{
     providers::aws::account::Account,
@@ -19,6 +19,7 @@ use crate::{
     },
 };
 
+/// One API action of the mock, with its handler.
 pub struct Call {
     pub name: &'static str,
     /// Whether a request can be about particular groups.
@@ -36,6 +37,7 @@ const fn call(
 }
 
 impl Call {
+    /// Marks the call as one whose requests cannot name a group.
     const fn of_no_group(self) -> Self {
         Self { names_groups: false, ..self }
     }
@@ -59,15 +61,19 @@ pub const CALLS: [Call; 14] = [
         .of_no_group(),
 ];
 
+/// Runs the handler of the request's action, unless an outage or `DryRun` stops it.
 pub fn perform(account: &mut Account, request: &Request) -> Outcome {
     let (action, version) =
         (request.action(), request.text("Version").unwrap_or("NO_VERSION_SPECIFIED"));
     if action.is_empty() {
-        return Err(Refusal::new("MissingAction", "The request must contain the parameter Action"));
+        return Err(ErrorResponse::new(
+            "MissingAction",
+            "The request must contain the parameter Action",
+        ));
     }
     let call = CALLS.iter().find(|call| call.name == action && call.service.version() == version);
     let unknown = || {
-        Refusal::new(
+        ErrorResponse::new(
             "InvalidAction",
             format!("Could not find operation {action} for version {version}"),
         )
@@ -79,7 +85,7 @@ pub fn perform(account: &mut Account, request: &Request) -> Outcome {
         }
     }
     if call.service == Ec2 && request.optional("DryRun")? == Some(true) {
-        return Err(Refusal::new(
+        return Err(ErrorResponse::new(
             "DryRunOperation",
             "Request would have succeeded, but DryRun flag is set.",
         ));
@@ -87,7 +93,8 @@ pub fn perform(account: &mut Account, request: &Request) -> Outcome {
     (call.answer)(account, request)
 }
 
-/// The groups that a request names, or whose instances (past ones too), template or configuration it names.
+/// The groups that a request names, or whose instances (past ones too), template or configuration
+/// it names.
 pub fn groups_named(account: &Account, request: &Request) -> Vec<String> {
     let lists = ["AutoScalingGroupNames", "InstanceIds", "LaunchConfigurationNames"];
     let single = ["AutoScalingGroupName", "InstanceId", "LaunchTemplateName", "LaunchTemplateId"];
@@ -108,17 +115,20 @@ pub fn groups_named(account: &Account, request: &Request) -> Vec<String> {
     account.groups.values().filter(is_named).map(|group| group.config.name.clone()).collect()
 }
 
-fn named_group<'a>(account: &'a mut Account, request: &Request) -> Result<&'a mut Group, Refusal> {
+fn named_group<'a>(
+    account: &'a mut Account,
+    request: &Request,
+) -> Result<&'a mut Group, ErrorResponse> {
     let name: String = request.required("AutoScalingGroupName")?;
     let missing = || {
-        Refusal::invalid(format!(
+        ErrorResponse::invalid(format!(
             "AutoScalingGroup name not found - AutoScalingGroup '{name}' not found"
         ))
     };
     account.groups.get_mut(&name).ok_or_else(missing)
 }
 
-/// An empty list names everything.
+/// Whether a request's `list` selects `name`. An empty list selects everything.
 fn is_listed(list: &[&str], name: &str) -> bool {
     list.is_empty() || list.contains(&name)
 }

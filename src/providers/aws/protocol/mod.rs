@@ -6,7 +6,7 @@ mod request;
 mod signature;
 
 pub use self::{
-    reply::{Outcome, Refusal, reply},
+    reply::{ErrorResponse, Outcome, reply},
     request::{Filter, Request},
     signature::verify,
 };

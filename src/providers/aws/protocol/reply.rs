@@ -6,15 +6,17 @@ use serde_json::{Value, json};
 
 use crate::{providers::aws::group::GroupError, wire::aws::Service};
 
-pub type Outcome = Result<Value, Refusal>;
+/// The result of a call, as JSON that [`reply`] turns into XML.
+pub type Outcome = Result<Value, ErrorResponse>;
 
+/// An error response, with AWS's error code.
 #[derive(Debug, PartialEq)]
-pub struct Refusal {
+pub struct ErrorResponse {
     pub code: String,
     pub message: String,
 }
 
-impl Refusal {
+impl ErrorResponse {
     pub fn new(code: &str, message: impl Into<String>) -> Self {
         Self { code: code.to_owned(), message: message.into() }
     }
@@ -45,21 +47,22 @@ impl Refusal {
     }
 }
 
-impl From<GroupError> for Refusal {
+impl From<GroupError> for ErrorResponse {
     fn from(error: GroupError) -> Self {
         Self::invalid(error.to_string())
     }
 }
 
+/// Encodes an outcome as the HTTP status and XML body that `service` would send.
 pub fn reply(service: Service, action: &str, outcome: Outcome) -> (StatusCode, String) {
     let id = hex::encode(rand::random::<[u8; 16]>());
-    let status = outcome.as_ref().map_or_else(Refusal::status, |_| StatusCode::OK);
+    let status = outcome.as_ref().map_or_else(ErrorResponse::status, |_| StatusCode::OK);
     let (root, body) = match (service, outcome) {
         (Service::AutoScaling, Ok(result)) => (
             format!("{action}Response"),
             json!({format!("{action}Result"): result, "ResponseMetadata": {"RequestId": id}}),
         ),
-        (Service::AutoScaling, Err(Refusal { code, message })) => {
+        (Service::AutoScaling, Err(ErrorResponse { code, message })) => {
             let party = if status.is_server_error() { "Receiver" } else { "Sender" };
             let error = json!({"Type": party, "Code": code, "Message": message});
             ("ErrorResponse".to_owned(), json!({"Error": error, "RequestId": id}))
@@ -68,7 +71,7 @@ pub fn reply(service: Service, action: &str, outcome: Outcome) -> (StatusCode, S
             result["requestId"] = json!(id);
             (format!("{action}Response"), result)
         }
-        (Service::Ec2, Err(Refusal { code, message })) => {
+        (Service::Ec2, Err(ErrorResponse { code, message })) => {
             let body =
                 json!({"Errors": {"Error": {"Code": code, "Message": message}}, "RequestID": id});
             return (status, format!("<Response>{}</Response>", xml(&body, "")));
@@ -79,6 +82,7 @@ pub fn reply(service: Service, action: &str, outcome: Outcome) -> (StatusCode, S
     (status, format!("<{root} xmlns=\"{namespace}\">{}</{root}>", xml(&body, item)))
 }
 
+/// Converts JSON to XML, leaving out null fields. `item` is the element name of a list's entries.
 fn xml(value: &Value, item: &str) -> String {
     let element = |name: &str, value| format!("<{name}>{}</{name}>", xml(value, item));
     match value {

@@ -5,9 +5,10 @@ use std::{collections::BTreeMap, ops::RangeInclusive, str::FromStr};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use serde_json::{Value, json};
 
-use super::{Outcome, Refusal};
+use super::{ErrorResponse, Outcome};
 use crate::wire::aws::Service;
 
+/// The parameters of one request, from its query string and its body.
 pub struct Request {
     pub service: Service,
     parameters: BTreeMap<String, String>,
@@ -19,7 +20,7 @@ pub struct Filter<'a> {
 }
 
 impl Request {
-    /// One endpoint serves both services, and the version tells them apart.
+    /// Parses a request. One endpoint serves both services, and `Version` tells them apart.
     pub fn parse(query: &str, body: &[u8]) -> Self {
         let pairs = form_urlencoded::parse(query.as_bytes()).chain(form_urlencoded::parse(body));
         let parameters: BTreeMap<_, _> =
@@ -37,40 +38,41 @@ impl Request {
         self.parameters.get(name).map(String::as_str)
     }
 
-    /// The names of the parameters below `prefix`.
+    /// The names of the parameters that begin with `prefix`, with the prefix removed.
     pub fn below<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = &'a str> {
         self.parameters.keys().filter_map(move |name| name.strip_prefix(prefix))
     }
 
-    pub fn optional<T: FromStr>(&self, name: &str) -> Result<Option<T>, Refusal> {
+    pub fn optional<T: FromStr>(&self, name: &str) -> Result<Option<T>, ErrorResponse> {
         let parse = |text: &str| {
             text.parse().map_err(|_| self.bad_value(format!("Invalid value '{text}' for {name}")))
         };
         self.text(name).map(parse).transpose()
     }
 
-    pub fn required<T: FromStr>(&self, name: &str) -> Result<T, Refusal> {
+    pub fn required<T: FromStr>(&self, name: &str) -> Result<T, ErrorResponse> {
         self.optional(name)?.ok_or_else(|| self.missing(name))
     }
 
-    pub fn missing(&self, name: &str) -> Refusal {
+    pub fn missing(&self, name: &str) -> ErrorResponse {
         let code =
             if self.service == Service::Ec2 { "MissingParameter" } else { "ValidationError" };
-        Refusal::new(code, format!("The request must contain the parameter {name}"))
+        ErrorResponse::new(code, format!("The request must contain the parameter {name}"))
     }
 
-    pub fn bad_value(&self, message: String) -> Refusal {
-        Refusal::new(
+    pub fn bad_value(&self, message: String) -> ErrorResponse {
+        ErrorResponse::new(
             if self.service == Service::Ec2 { "InvalidParameterValue" } else { "ValidationError" },
             message,
         )
     }
 
+    /// The values of a list parameter, in the order of their numbers.
     pub fn list(&self, name: &str) -> Vec<&str> {
         (1..).map_while(|number| self.text(&self.service.item(name, number))).collect()
     }
 
-    pub fn list_of_at_most(&self, name: &str, limit: usize) -> Result<Vec<&str>, Refusal> {
+    pub fn list_of_at_most(&self, name: &str, limit: usize) -> Result<Vec<&str>, ErrorResponse> {
         Some(self.list(name)).filter(|list| list.len() <= limit).ok_or_else(|| {
             self.bad_value(format!(
                 "The number of {name} that may be passed in is limited to {limit}"
@@ -78,8 +80,11 @@ impl Request {
         })
     }
 
-    /// A filter whose name `is_known` refuses is an error.
-    pub fn filters(&self, is_known: impl Fn(&str) -> bool) -> Result<Vec<Filter<'_>>, Refusal> {
+    /// Reads the request's filters. Fails if `is_known` rejects the name of one.
+    pub fn filters(
+        &self,
+        is_known: impl Fn(&str) -> bool,
+    ) -> Result<Vec<Filter<'_>>, ErrorResponse> {
         let (list, values) =
             if self.service == Service::Ec2 { ("Filter", "Value") } else { ("Filters", "Values") };
         let filters = (1..).map_while(|number| {
@@ -100,7 +105,7 @@ impl Request {
         &self,
         default: usize,
         allowed: RangeInclusive<usize>,
-    ) -> Result<usize, Refusal> {
+    ) -> Result<usize, ErrorResponse> {
         let name = if self.service == Service::Ec2 { "MaxResults" } else { "MaxRecords" };
         Some(self.optional(name)?.unwrap_or(default))
             .filter(|size| allowed.contains(size))
@@ -113,7 +118,8 @@ impl Request {
             })
     }
 
-    /// A token is opaque, and good for its own action alone.
+    /// Returns the requested page of `items` under the field `list`, with the next page's token. A
+    /// token is opaque, and valid only for the action that issued it.
     pub fn page(&self, list: &str, size: usize, items: impl Iterator<Item = Value>) -> Outcome {
         let (field, code) = match self.service {
             Service::AutoScaling => ("NextToken", "InvalidNextToken"),
@@ -124,7 +130,8 @@ impl Request {
             text.strip_prefix(self.action())?.parse::<u32>().ok()
         };
         let start = self.text("NextToken").map_or(Some(0), read);
-        let start = start.ok_or_else(|| Refusal::new(code, "The token is invalid."))? as usize;
+        let start =
+            start.ok_or_else(|| ErrorResponse::new(code, "The token is invalid."))? as usize;
         let mut rest = items.skip(start);
         let page: Vec<_> = rest.by_ref().take(size).collect();
         let token = rest

@@ -1,11 +1,11 @@
-//! Checking a request's signature, by making it again.
+//! Checking a request's Signature Version 4, by signing the request again.
 //!
-//! Its time is not checked, since a stepped clock runs ahead of the wall.
+//! The request's time is not checked, since a stepped clock runs ahead of the wall clock.
 
 use axum::http::request::Parts;
 use jiff::{civil::DateTime, tz::TimeZone};
 
-use super::Refusal;
+use super::ErrorResponse;
 use crate::wire::aws::{Access, Service, Signable};
 
 pub fn verify(
@@ -13,17 +13,21 @@ pub fn verify(
     service: Service,
     head: &Parts,
     body: &[u8],
-) -> Result<(), Refusal> {
+) -> Result<(), ErrorResponse> {
     // EC2 does not say what was wrong.
-    let refusal = |code, message: &str| {
-        Refusal::new(if service == Service::Ec2 { "AuthFailure" } else { code }, message)
+    let error_response = |code, message: &str| {
+        ErrorResponse::new(if service == Service::Ec2 { "AuthFailure" } else { code }, message)
     };
     let header = |name: &str| head.headers.get(name)?.to_str().ok();
     let authorization = header("authorization").ok_or_else(|| {
-        refusal("MissingAuthenticationToken", "Request is missing Authentication Token")
+        error_response("MissingAuthenticationToken", "Request is missing Authentication Token")
     })?;
-    let incomplete =
-        || refusal("IncompleteSignature", "The Authorization or X-Amz-Date header is malformed.");
+    let incomplete = || {
+        error_response(
+            "IncompleteSignature",
+            "The Authorization or X-Amz-Date header is malformed.",
+        )
+    };
     let field = |name: &str| {
         let mut fields = authorization.strip_prefix("AWS4-HMAC-SHA256 ")?.split(',');
         fields.find_map(|field| field.trim().strip_prefix(name)?.strip_prefix('='))
@@ -34,14 +38,14 @@ pub fn verify(
         return Err(incomplete());
     };
     if key_id != account.key_id {
-        return Err(refusal(
+        return Err(error_response(
             "InvalidClientTokenId",
             "The security token included in the request is invalid.",
         ));
     } else if scoped_service != service.name() {
         let message =
             format!("Credential should be scoped to correct service: '{}'.", service.name());
-        return Err(refusal("SignatureDoesNotMatch", &message));
+        return Err(error_response("SignatureDoesNotMatch", &message));
     }
     let time =
         header("x-amz-date").and_then(|text| DateTime::strptime("%Y%m%dT%H%M%SZ", text).ok());
@@ -68,7 +72,7 @@ pub fn verify(
     if field("Signature") != Some(&expected.digest) {
         let message =
             "The request signature we calculated does not match the signature you provided.";
-        return Err(refusal("SignatureDoesNotMatch", message));
+        return Err(error_response("SignatureDoesNotMatch", message));
     }
     Ok(())
 }

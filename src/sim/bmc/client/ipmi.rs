@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::{BmcError, Login};
 use crate::{k8s::crds::metal::BootDevice, sim::bmc::chassis, time::timeouts::IPMI_REQUEST};
 
+/// An open IPMI session with one BMC.
 pub struct Ipmi(ipmi::Client);
 
 impl From<Error> for BmcError {
@@ -60,6 +61,7 @@ impl Ipmi {
         _ = self.0.close_session().await;
     }
 
+    /// Sends a raw chassis command, and returns the data of the reply.
     async fn send(&self, command: u8, data: &[u8]) -> Result<Vec<u8>, Error> {
         let reply = self.0.send_raw(chassis::FUNCTION, command, data).await?;
         match reply.completion_code {

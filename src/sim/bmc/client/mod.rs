@@ -11,7 +11,7 @@ use crate::{
     k8s::crds::metal::BootDevice, sys::http::local_client_builder, time::timeouts::HTTP_REQUEST,
 };
 
-/// A BMC takes a request at once, and switches a little later.
+/// How often to poll the power state. A BMC accepts a power request at once, but switches later.
 const POWER_POLL: Duration = Duration::from_millis(20);
 
 type Cause = Box<dyn std::error::Error + Send + Sync>;
@@ -24,19 +24,22 @@ pub enum BmcError {
     Unreachable(#[source] Cause),
     #[error("the BMC refused the request: {0}")]
     Refused(String),
-    /// No step makes a BMC do this, so it says nothing of the scenario.
+    /// The BMC misbehaved. No step can cause that, so this error says nothing about the scenario.
     #[error("the BMC is broken")]
     Broken(#[source] Cause),
 }
 
-/// Makes connections, and keeps those of Redfish open.
+/// Makes BMC clients, and keeps their Redfish HTTP connections open for reuse.
 #[derive(Clone)]
 pub struct Connector {
+    /// The HTTP client that verifies the BMC's certificate.
     verifying: reqwest::Client,
+    /// The HTTP client that accepts any certificate.
     trusting: reqwest::Client,
 }
 
 impl Connector {
+    /// Makes a connector that trusts the CA certificate `authority`, if one is given.
     pub fn new(authority: Option<&[u8]>) -> reqwest::Result<Self> {
         let builder =
             || Ok::<_, reqwest::Error>(local_client_builder(authority)?.timeout(HTTP_REQUEST));
@@ -60,6 +63,7 @@ impl Connector {
     }
 }
 
+/// A client for one server's BMC, over Redfish or IPMI.
 pub struct Client(Driver);
 
 enum Driver {
@@ -75,7 +79,8 @@ impl Client {
         }
     }
 
-    /// Returns when the BMC reports the new state: it may drop a request that comes before that.
+    /// Powers the server on or off, and waits until the BMC reports the new state. A BMC may drop a
+    /// request that comes before then.
     pub async fn switch(&self, on: bool) -> Result<(), BmcError> {
         match &self.0 {
             Driver::Redfish(driver) => driver.request_power(on).await?,
@@ -113,7 +118,7 @@ impl Client {
         }
     }
 
-    /// A BMC has few sessions to give.
+    /// Closes the IPMI session, if there is one, because a BMC allows only a few at a time.
     pub async fn close(self) {
         if let Driver::Ipmi(driver) = self.0 {
             driver.close().await;

@@ -6,9 +6,12 @@ use serde_json::{Value, json};
 use super::{Address, BmcError, Login};
 use crate::k8s::crds::metal::BootDevice;
 
+/// A Redfish client for one ComputerSystem.
 pub struct Redfish {
     http: reqwest::Client,
+    /// The scheme, address and port of the service.
     origin: String,
+    /// The URL path of the ComputerSystem.
     system: String,
     login: Login,
 }
@@ -42,7 +45,8 @@ impl Redfish {
         self.act(&self.get(&self.system).await?, "ComputerSystem.Reset", request).await
     }
 
-    /// An empty drive leaves the server to boot from its disk.
+    /// Returns the device that the server would boot from. If that is set to the CD and the drive
+    /// is empty, the server boots from its disk.
     pub async fn boot_device(&self) -> Result<BootDevice, BmcError> {
         let system = self.get(&self.system).await?;
         Ok(match text(&system, "/Boot/BootSourceOverrideTarget")? {
@@ -82,6 +86,7 @@ impl Redfish {
         Err(BmcError::Refused("it has no virtual CD drive".to_owned()))
     }
 
+    /// Posts `request` to one of the Redfish actions that `resource` lists.
     async fn act(&self, resource: &Value, action: &str, request: Value) -> Result<(), BmcError> {
         let target = text(resource, &format!("/Actions/#{action}/target"))?;
         self.send(Method::POST, target, Some(request)).await.map(drop)
@@ -116,6 +121,7 @@ impl Redfish {
     }
 }
 
+/// Returns the string at a JSON pointer in `resource`.
 fn text<'a>(resource: &'a Value, pointer: &str) -> Result<&'a str, BmcError> {
     let found = resource.pointer(pointer).and_then(Value::as_str);
     found.ok_or_else(|| BmcError::Refused(format!("its reply has no {pointer}")))

@@ -21,15 +21,20 @@ use crate::{
     time::timeouts::HELPER_START,
 };
 
+/// The container's first process. It runs the emulator only while the harness holds a TCP
+/// connection to it, so the container ends even if the harness is killed.
 const LIFELINE: &str = include_str!("../../../../fixtures/bmc/lifeline.py");
 const LIFELINE_PORT: u16 = 8100;
 const HTTP_PORT: u16 = 8000;
+/// The emulator's working directory in the container.
 const FOLDER: &str = "/tmp";
 
+/// Checks that the image is present, and removes containers that earlier runs left behind.
 pub async fn check(recipe: &Recipe, image: &str) -> Result<(), EmulatorError> {
     match containers::inspect(image).await {
         Ok(_) => {
-            // A run that is killed between making a container and starting it leaves it, with no lifeline.
+            // A run that is killed between creating a container and starting it leaves the
+            // container behind, with no lifeline to end it.
             _ = containers::sweep().await;
             Ok(())
         }
@@ -57,7 +62,8 @@ pub async fn start(
         .iter()
         .fold(containers::image(image), |image, port| image.with_exposed_port(*port));
 
-    // Isolated, so that the emulator's `sitecustomize` does not run in the lifeline too.
+    // `-I` isolates Python, so that the emulator's `sitecustomize` does not run in the lifeline
+    // too.
     let (port, sink) = (LIFELINE_PORT.to_string(), output.clone());
     let command = [&["-I", "lifeline.py", &port, recipe.program], recipe.args].concat();
     let request = containers::owned(image.with_entrypoint("python3"))
@@ -83,7 +89,7 @@ pub async fn start(
         .fold(request, |request, (name, value)| request.with_env_var(name, value));
     let container = request.start().await?;
 
-    let ended = || output.blame(recipe.program, "ended as its container started".to_owned());
+    let ended = || output.to_error(recipe.program, "ended as its container started".to_owned());
     let ports = container.ports().await.map_err(|_| ended())?;
     let outside = |port| {
         let number = ports.map_to_host_port_ipv4(port).ok_or_else(ended)?;
@@ -94,24 +100,27 @@ pub async fn start(
         [socket] if !recipe.speaks_ipmi => Services::Redfish { socket, systems: spec.hosts },
         _ => Services::Ipmi(sockets),
     };
-    let lifeline =
-        Arc::new(grasp(outside(ContainerPort::Tcp(LIFELINE_PORT))?).await.ok_or_else(ended)?);
+    let lifeline = Arc::new(
+        connect_lifeline(outside(ContainerPort::Tcp(LIFELINE_PORT))?).await.ok_or_else(ended)?,
+    );
     let watched = lifeline.clone();
     let end = async move {
         _ = watched.peek(&mut [0]).await;
         "ended, and its container with it".to_owned()
     };
-    // The container is dropped first: the lifeline would have it removed too, but not wait for that.
+    // The container is dropped first. Closing the lifeline would remove it too, but would not wait
+    // for the removal.
     Ok(Running {
         services,
         own_port: HTTP_PORT,
         end: end.boxed(),
-        home: Box::new((container, lifeline)),
+        resources: Box::new((container, lifeline)),
     })
 }
 
-/// The engine accepts connections while the container runs, even before anything in it listens.
-async fn grasp(lifeline: SocketAddr) -> Option<TcpStream> {
+/// Connects to the lifeline, and retries until it sends its greeting. The container engine accepts
+/// connections while the container runs, even before anything in it listens.
+async fn connect_lifeline(lifeline: SocketAddr) -> Option<TcpStream> {
     let began = Instant::now();
     while began.elapsed() < HELPER_START {
         let mut stream = TcpStream::connect(lifeline).await.ok()?;

@@ -23,12 +23,13 @@ use super::{Address, BmcConfig, BmcError, Connector, Login, Protocol, system_pat
 use crate::{sys::error::describe, time::timeouts::HELPER_START};
 
 const START_POLL: Duration = Duration::from_millis(50);
-const LAST_WORDS: usize = 8;
+/// How many of an emulator's last output lines are kept for error messages.
+const OUTPUT_TAIL_LINES: usize = 8;
 
 #[derive(Debug, thiserror::Error)]
 pub enum EmulatorError {
-    #[error("{program} is not on PATH; {cure}, or run it from an image with --bmc-image")]
-    NoProgram { program: &'static str, cure: &'static str },
+    #[error("{program} is not on PATH; {install_hint}, or run it from an image with --bmc-image")]
+    NoProgram { program: &'static str, install_hint: &'static str },
     #[error("--bmc-image needs Docker")]
     Engine(#[source] crate::sys::containers::EngineError),
     #[error(
@@ -56,7 +57,8 @@ pub enum Services {
 }
 
 impl Services {
-    /// The protocol that a server really speaks, and where.
+    /// Returns the protocol that the BMC in `slot` really speaks, which may not be the `wanted`
+    /// one, and its address.
     pub fn of(&self, slot: u32, wanted: Protocol) -> Result<(Protocol, SocketAddr), EmulatorError> {
         let found = match self {
             Self::Redfish { socket, systems } => {
@@ -71,28 +73,33 @@ impl Services {
     }
 }
 
-/// Dropping it removes its process or container. That must happen within the runtime.
+/// A running sushy-tools or virtualbmc. Dropping it removes its process or container, which must
+/// happen within the Tokio runtime.
 pub struct Emulator {
     pub(super) services: Services,
     pub(super) login: Login,
+    /// The URL of the image to insert as virtual media.
     pub(super) agent_image: String,
     program: &'static str,
+    /// The number of servers that it emulates.
     hosts: u32,
-    /// How it ended.
+    /// Resolves when the emulator ends, to a phrase that says how it ended.
     end: Shared<BoxFuture<'static, String>>,
     output: Output,
-    _home: Box<dyn Send + Sync>,
+    /// The process or container, and whatever else must live as long as the emulator.
+    _resources: Box<dyn Send + Sync>,
 }
 
-/// What a process or a container gives of itself.
+/// An emulator that has just been started, as a process or in a container.
 struct Running {
     services: Services,
-    /// The port of its HTTP server, as it sees it.
+    /// The port of the emulator's HTTP server as the emulator sees it, inside any container.
     own_port: u16,
     end: BoxFuture<'static, String>,
-    home: Box<dyn Send + Sync>,
+    resources: Box<dyn Send + Sync>,
 }
 
+/// The last lines that an emulator has written.
 #[derive(Clone, Default)]
 struct Output(Arc<Mutex<VecDeque<String>>>);
 
@@ -100,17 +107,18 @@ impl Output {
     fn add(&self, text: &str) {
         let mut lines = self.0.lock();
         lines.extend(text.lines().map(str::to_owned));
-        let surplus = lines.len().saturating_sub(LAST_WORDS);
+        let surplus = lines.len().saturating_sub(OUTPUT_TAIL_LINES);
         lines.drain(..surplus);
     }
 
-    fn blame(&self, program: &'static str, how: String) -> EmulatorError {
+    /// Makes the error that says `how` the program failed, with its last output.
+    fn to_error(&self, program: &'static str, how: String) -> EmulatorError {
         EmulatorError::Failed { program, how, output: self.0.lock().make_contiguous().join("\n") }
     }
 }
 
 impl BmcConfig {
-    /// Fails if an emulator could not be started.
+    /// Checks that the emulator's program or image is present, if the backend needs one.
     pub async fn check(&self) -> Result<(), EmulatorError> {
         match (Recipe::of(self.backend), &self.image) {
             (None, _) => Ok(()),
@@ -119,7 +127,8 @@ impl BmcConfig {
         }
     }
 
-    /// Must not be cancelled, or a container that was made and not yet started would stay.
+    /// Starts an emulator for `hosts` servers. Returns `None` for the built-in backend, or for no
+    /// hosts. Do not cancel the future: a container that was created but not started would stay.
     pub async fn launch(
         &self,
         hosts: u32,
@@ -135,19 +144,20 @@ impl BmcConfig {
         Ok(Some(Emulator {
             services: running.services,
             login: spec.login,
-            // sushy really fetches the image, and this is all that it is sure to reach.
+            // sushy really downloads the image, and its own service root is the only URL that it is
+            // sure to reach.
             agent_image: format!("http://127.0.0.1:{}/redfish/v1/", running.own_port),
             program: recipe.program,
             hosts,
             end: running.end.shared(),
             output,
-            _home: running.home,
+            _resources: running.resources,
         }))
     }
 }
 
 impl Emulator {
-    /// Returns when each of its BMCs answers.
+    /// Waits until each of the emulator's BMCs answers.
     pub async fn ready(&self) -> Result<(), EmulatorError> {
         let (connector, began) = (Connector::new(None)?, Instant::now());
         let answers = async {
@@ -158,7 +168,7 @@ impl Emulator {
                     if began.elapsed() > HELPER_START {
                         let how =
                             format!("is not ready after {HELPER_START:?}: {}", describe(&error));
-                        return Err(self.output.blame(self.program, how));
+                        return Err(self.output.to_error(self.program, how));
                     }
                     tokio::time::sleep(START_POLL).await;
                 }
@@ -171,10 +181,10 @@ impl Emulator {
         }
     }
 
-    /// Resolves only if it ends.
+    /// Returns a future that resolves, always to an error, only if the emulator ends.
     pub fn failure(&self) -> impl Future<Output = Result<(), EmulatorError>> + use<> {
         let (program, output) = (self.program, self.output.clone());
-        self.end.clone().map(move |how| Err(output.blame(program, how)))
+        self.end.clone().map(move |how| Err(output.to_error(program, how)))
     }
 
     async fn probe(&self, connector: &Connector, address: &Address) -> Result<(), BmcError> {
@@ -185,8 +195,10 @@ impl Emulator {
             Ok(())
         };
         // A container's published port swallows the datagrams that come too early.
-        let patience =
+        let time_limit =
             if address.protocol == Protocol::Ipmi { START_POLL * 10 } else { HELPER_START };
-        tokio::time::timeout(patience, asked).await.map_err(|late| BmcError::Broken(late.into()))?
+        tokio::time::timeout(time_limit, asked)
+            .await
+            .map_err(|late| BmcError::Broken(late.into()))?
     }
 }

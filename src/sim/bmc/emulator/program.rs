@@ -19,19 +19,22 @@ use crate::{
     sys::process::{Port, Process},
 };
 
+/// Checks that the emulator's program is on `PATH`.
 pub fn check(recipe: &Recipe) -> Result<(), EmulatorError> {
     let path = env::var_os("PATH").unwrap_or_default();
     let is_there = env::split_paths(&path).any(|folder| folder.join(recipe.program).is_file());
-    is_there
-        .then_some(())
-        .ok_or(EmulatorError::NoProgram { program: recipe.program, cure: recipe.cure })
+    is_there.then_some(()).ok_or(EmulatorError::NoProgram {
+        program: recipe.program,
+        install_hint: recipe.install_hint,
+    })
 }
 
 pub fn start(spec: &EmulatorSpec, output: &Output) -> io::Result<Running> {
     let (recipe, folder, port) = (spec.recipe, WorkDir::create()?, Port::reserve()?);
     fs::write(folder.path().join(recipe.script.0), recipe.script.1)?;
     let (ip, services) = if recipe.speaks_ipmi {
-        // No UDP port can be kept free for it, so it gets one of loopback's addresses to itself.
+        // A UDP port cannot be reserved for the emulator, so it gets a random loopback address to
+        // itself.
         let ip = Ipv4Addr::new(127, rand::random_range(1..255), rand::random(), rand::random());
         (ip, Services::Ipmi(spec.ipmi_ports().map(|port| (ip, port).into()).collect()))
     } else {
@@ -68,6 +71,6 @@ pub fn start(spec: &EmulatorSpec, output: &Output) -> io::Result<Running> {
         services,
         own_port: port.number,
         end: end.boxed(),
-        home: Box::new((process, port, folder)),
+        resources: Box::new((process, port, folder)),
     })
 }

@@ -6,15 +6,17 @@ use crate::sim::bmc::{Backend, Login, system_id};
 
 pub const FIRST_IPMI_PORT: u16 = 6230;
 
+/// How to install, configure and start one kind of emulator.
 pub struct Recipe {
     pub program: &'static str,
     pub args: &'static [&'static str],
-    /// The name and the text of the Python that sets it up, in its working folder.
+    /// The file name and the text of the Python script that configures the emulator. The script is
+    /// written to the emulator's working directory.
     pub script: (&'static str, &'static str),
     pub speaks_ipmi: bool,
-    /// How to install it.
-    pub cure: &'static str,
-    /// Its stage in `fixtures/bmc/Dockerfile`.
+    /// The advice on installing the program, for the error that says it is missing.
+    pub install_hint: &'static str,
+    /// The emulator's build stage in `fixtures/bmc/Dockerfile`.
     pub target: &'static str,
 }
 
@@ -23,7 +25,7 @@ const SUSHY: Recipe = Recipe {
     args: &["--config", "sushy.conf"],
     script: ("sushy.conf", include_str!("../../../../fixtures/bmc/sushy.py")),
     speaks_ipmi: false,
-    cure: "install it with `pip install sushy-tools`",
+    install_hint: "install it with `pip install sushy-tools`",
     target: "sushy",
 };
 
@@ -32,11 +34,12 @@ const VBMC: Recipe = Recipe {
     args: &["--foreground"],
     script: ("sitecustomize.py", include_str!("../../../../fixtures/bmc/vbmc.py")),
     speaks_ipmi: true,
-    cure: "install your system's python3-libvirt, and then `pip install virtualbmc`",
+    install_hint: "install your system's python3-libvirt, and then `pip install virtualbmc`",
     target: "vbmc",
 };
 
 impl Recipe {
+    /// Returns the backend's recipe, or `None` for the built-in backend.
     pub fn of(backend: Backend) -> Option<&'static Self> {
         match backend {
             Backend::Builtin => None,
@@ -49,6 +52,7 @@ impl Recipe {
 /// What one scenario needs of an emulator.
 pub struct EmulatorSpec {
     pub recipe: &'static Recipe,
+    /// The number of servers to emulate.
     pub hosts: u32,
     pub time_scale: u32,
     pub login: Login,
@@ -59,7 +63,8 @@ impl EmulatorSpec {
         (FIRST_IPMI_PORT..=u16::MAX).take(self.hosts as usize)
     }
 
-    /// What the scripts read. `port` is sushy's HTTP port, or vbmcd's control port.
+    /// The environment variables that the configuration scripts read. `port` is sushy's HTTP port,
+    /// or vbmcd's control port.
     pub fn environment(&self, folder: &str, ip: IpAddr, port: u16) -> [(&'static str, String); 11] {
         let systems: Vec<_> = (0..self.hosts).map(system_id).collect();
         [

@@ -18,12 +18,13 @@ use crate::{k8s::crds::metal::BootDevice, sys::http::Server};
 #[derive(Default)]
 struct System {
     is_on: bool,
-    /// Overrides the disk.
+    /// The boot override. Without one, the server boots from its disk.
     boot_device: Option<BootDevice>,
     /// The image in the virtual CD drive.
     medium: Option<String>,
 }
 
+/// The built-in BMC backend of one scenario.
 #[derive(Clone)]
 pub struct Simulated {
     login: Login,
@@ -31,7 +32,7 @@ pub struct Simulated {
     redfish_address: SocketAddr,
 }
 
-/// A service runs for as long as this is polled.
+/// A future that runs a service for as long as it is polled.
 pub trait Serving: Future<Output = io::Result<Infallible>> + Send + 'static {}
 impl<F: Future<Output = io::Result<Infallible>> + Send + 'static> Serving for F {}
 

@@ -1,4 +1,4 @@
-//! Random nodes and pods, from so few names and sizes that their rules often meet.
+//! Random nodes and pods, drawn from so few names and sizes that their rules often interact.
 
 use rand::{RngExt, rngs::StdRng};
 use serde_json::{Value, json};
@@ -14,7 +14,8 @@ pub fn pick<T: Clone>(dice: &mut StdRng, choices: &[T]) -> T {
     choices[dice.random_range(0..choices.len())].clone()
 }
 
-/// Null, which the API reads as absent, but for `percent` of the time.
+/// Calls `make` `percent` percent of the time. Otherwise returns null, which the API reads as
+/// absent.
 fn maybe(dice: &mut StdRng, percent: u32, make: impl FnOnce(&mut StdRng) -> Value) -> Value {
     if dice.random_ratio(percent, 100) { make(dice) } else { Value::Null }
 }
@@ -168,7 +169,7 @@ fn node_term(dice: &mut StdRng, _: usize) -> Value {
     json!({"matchExpressions": maybe(dice, 85, |dice| one_or_two(dice, rule)), "matchFields": maybe(dice, 15, by_name)})
 }
 
-/// A selector, and maybe keys whose values the pod's own labels add to it.
+/// A random `labelSelector`, sometimes with `matchLabelKeys`.
 fn some_pods(dice: &mut StdRng) -> Value {
     let selector = maybe(dice, 95, |dice| match dice.random_range(0..8) {
         0 => json!({}),

@@ -15,12 +15,12 @@ fn typed<K: DeserializeOwned>(object: Value) -> K {
     serde_json::from_value(object).unwrap()
 }
 
-fn shape(pod: Value) -> Arc<Shape> {
-    Arc::new(Shape::of(&typed(pod)))
+fn shape(pod: Value) -> Arc<PodShape> {
+    Arc::new(PodShape::of(&typed(pod)))
 }
 
 fn simulated(node: Value) -> SimulatedNode {
-    SimulatedNode::new(Arc::new(Machinery::of(&typed(node))), [])
+    SimulatedNode::new(Arc::new(NodeShape::of(&typed(node))), [])
 }
 
 fn cpu(amount: &str) -> Value {
@@ -50,17 +50,17 @@ fn an_init_container_counts_beside_earlier_sidecars_only() {
 
 #[test]
 fn a_node_fills_to_exactly_its_allocatable() {
-    let surroundings = Surroundings::default();
-    let mut simulation = Simulation::new(&surroundings);
+    let context = ClusterContext::default();
+    let mut simulation = Simulation::new(&context);
     let (node, asking) =
         (simulation.add(in_zone("a")), |n| shape(json!({"spec": {"containers": [cpu(n)]}})));
     assert_eq!(simulation.place(&asking("3"), 0), Some(node));
     assert_eq!(
-        simulation.admit(&asking("1001m"), node).unwrap_err().to_string(),
+        simulation.check_fit(&asking("1001m"), node).unwrap_err().to_string(),
         "Insufficient cpu"
     );
     assert_eq!(simulation.place(&asking("1"), 0), Some(node));
-    assert_eq!(simulation.admit(&asking("0"), node).unwrap_err().to_string(), "Too many pods");
+    assert_eq!(simulation.check_fit(&asking("0"), node).unwrap_err().to_string(), "Too many pods");
 }
 
 #[test]
@@ -83,15 +83,15 @@ fn a_claim_that_waits_for_its_pod_reaches_where_a_volume_is_or_can_be_made() {
             vec![Arc::new(typed(spare))],
             vec![Arc::new(typed(class))],
         );
-        let surroundings = Surroundings { storage, ..Surroundings::default() };
+        let context = ClusterContext { storage, ..ClusterContext::default() };
         let volume = json!({"name": "v", "persistentVolumeClaim": {"claimName": "data"}});
         let (mut simulation, pod) = (
-            Simulation::new(&surroundings),
+            Simulation::new(&context),
             shape(json!({"spec": {"containers": [], "volumes": [volume]}})),
         );
         ["a", "b", "c"].map(|zone| {
             let node = simulation.add(in_zone(zone));
-            simulation.admit(&pod, node).is_ok()
+            simulation.check_fit(&pod, node).is_ok()
         })
     };
     assert_eq!(zones("disk.example.com", "2Gi"), [true, true, false]);
@@ -102,14 +102,15 @@ fn a_claim_that_waits_for_its_pod_reaches_where_a_volume_is_or_can_be_made() {
 proptest! {
     #![proptest_config(crate::seeded())]
 
-    /// The scheduler judges a cluster that is built afresh; this ties the shortcuts to that.
+    /// The comparison with the real scheduler only uses fresh simulations. This test shows that one
+    /// with caches and undone changes gives the same answers.
     #[test]
     fn a_simulation_with_a_history_judges_as_a_fresh_one(seed: u64) {
-        let (dice, surroundings) = (&mut StdRng::seed_from_u64(seed), Surroundings::default());
+        let (dice, context) = (&mut StdRng::seed_from_u64(seed), ClusterContext::default());
         let shapes: Vec<_> = (0..3).map(|_| shape(generate::pod(dice, "p"))).collect();
-        let (mut simulation, mut removed) = (Simulation::new(&surroundings), Vec::new());
+        let (mut simulation, mut removed) = (Simulation::new(&context), Vec::new());
         for step in 0..30 {
-            let (pod, end) = (&shapes[step / 5 % 3], simulation.end());
+            let (pod, end) = (&shapes[step / 5 % 3], simulation.next_id());
             let node = simulated(generate::node(dice, end));
             match generate::pick(dice, &[0, 0, 1, 2, 3, 3, 3, 3]) {
                 0 => _ = simulation.add(node),
@@ -117,17 +118,17 @@ proptest! {
                     removed.push(step % end);
                     simulation.remove(step % end);
                 }
-                2 => simulation.imagine(|simulation| {
+                2 => simulation.dry_run(|simulation| {
                     let id = simulation.add(node);
-                    simulation.force(pod, id);
+                    simulation.force_place(pod, id);
                     simulation.remove(0);
                     simulation.place(&shapes[0], 0);
                 }),
                 _ => {
                     let present: Vec<_> = (0..end).filter(|id| !removed.contains(id)).collect();
-                    let mut fresh = Simulation::new(&surroundings);
+                    let mut fresh = Simulation::new(&context);
                     present.iter().for_each(|id| _ = fresh.add(simulation.node(*id).clone()));
-                    let fitting = present.iter().enumerate().filter(|(own, _)| fresh.admit(pod, *own).is_ok());
+                    let fitting = present.iter().enumerate().filter(|(own, _)| fresh.check_fit(pod, *own).is_ok());
                     let fitting: Vec<_> = fitting.map(|(_, id)| *id).collect();
                     let placed = simulation.place(pod, 0);
                     prop_assert!(placed.map_or(fitting.is_empty(), |id| fitting.contains(&id)), "{placed:?} {fitting:?}");

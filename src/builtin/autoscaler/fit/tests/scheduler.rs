@@ -1,4 +1,4 @@
-//! Our verdicts against those of the real kube-scheduler.
+//! Compares the simulation's verdicts with those of the real kube-scheduler.
 //!
 //! A case is one pod and one node in a generated cluster. `FIT_CASES` and `FIT_SEED` vary the run.
 
@@ -49,14 +49,14 @@ impl Oracle {
         self.0.access.kube.get(&Target::of(pod)).await.unwrap().unwrap()
     }
 
-    /// Until the scheduler has taken in every change, and tried every pod.
+    /// Waits until the scheduler has seen every change and tried every pod.
     async fn settle(&self) {
         self.0.access.kube.freshness.catch_up().await;
-        self.0.access.ledger.settle().await.unwrap();
+        self.0.access.scheduler.settle().await.unwrap();
     }
 
-    /// Makes what all clusters share.
-    async fn furnish(&self) -> Surroundings {
+    /// Creates the RuntimeClass, namespaces and volumes that all generated clusters share.
+    async fn furnish(&self) -> ClusterContext {
         let overhead = json!({"podFixed": {"cpu": "750m"}});
         let class = json!({"metadata": {"name": generate::RUNTIME_CLASS}, "handler": "h", "overhead": overhead});
         self.create::<RuntimeClass>(class).await;
@@ -79,7 +79,7 @@ impl Oracle {
             }
         }
 
-        // The scheduler has seen them all once it places a pod on the last claim.
+        // Once the scheduler places a pod that uses the last claim, it has seen all the claims.
         let last = claims.last().unwrap();
         let mut spec = json!({"containers": [{"name": "c", "image": "c"}], "tolerations": [{"operator": "Exists"}]});
         spec["volumes"] =
@@ -97,13 +97,13 @@ impl Oracle {
             .delete(&Target::new::<Node>("", CONTROL_PLANE_NODE), &DeleteParams::default())
             .await
             .unwrap();
-        // The ledger only counts while some pod waits.
+        // The ledger only tracks the scheduler's progress while some pod is pending.
         spec["nodeSelector"] = json!({"no-such": "node"});
         self.create::<Pod>(
             json!({"metadata": {"name": "waiting", "namespace": last.ns()}, "spec": spec}),
         )
         .await;
-        Surroundings { namespaces, storage: Storage::new(claims, volumes, Vec::new()) }
+        ClusterContext { namespaces, storage: Storage::new(claims, volumes, Vec::new()) }
     }
 
     async fn populate(
@@ -114,7 +114,7 @@ impl Oracle {
         let (mut nodes, mut pods) = (Vec::<Node>::new(), Vec::new());
         for index in 0..dice.random_range(2..=5) {
             nodes.push(self.create(generate::node(dice, index)).await);
-            simulation.add(SimulatedNode::new(Arc::new(Machinery::of(&nodes[index])), []));
+            simulation.add(SimulatedNode::new(Arc::new(NodeShape::of(&nodes[index])), []));
         }
         for index in (0..dice.random_range(1..=7)).rev() {
             let (mut pod, node) = (
@@ -123,18 +123,19 @@ impl Oracle {
             );
             pod["spec"]["nodeName"] = json!(nodes[node].name());
             let mut pod: Pod = self.create(pod).await;
-            // Not the last: the ledger counts no update, so another pod must follow it.
+            // The last pod is never made terminating: the ledger does not count updates, so the
+            // creation of another pod must follow.
             if index > 0 && dice.random_ratio(1, 6) {
                 self.delete(&pod, 600).await;
                 pod = self.read(&pod).await;
             }
-            simulation.force(&Arc::new(Shape::of(&pod)), node);
+            simulation.force_place(&Arc::new(PodShape::of(&pod)), node);
             pods.push(pod);
         }
         (nodes, pods)
     }
 
-    /// The pod as the scheduler has left it.
+    /// Creates the pod, lets the scheduler try it, and deletes it. Returns the pod as scheduled.
     async fn try_pod(&self, pod: Value) -> Pod {
         self.settle().await;
         let pod = self.create(pod).await;
@@ -179,18 +180,18 @@ async fn our_verdicts_are_the_schedulers() {
         (number("FIT_CASES", 400), &mut StdRng::seed_from_u64(number("FIT_SEED", 1) as u64));
     let programs = Programs::find(&ProgramSource::default(), Wanted::CONTROL_PLANE).await.unwrap();
     let oracle = Oracle(LocalCluster::start(&programs, &[], None).await.unwrap());
-    let surroundings = oracle.furnish().await;
+    let context = oracle.furnish().await;
 
     let (mut kinds, mut disagreements) = (BTreeMap::<String, usize>::new(), Vec::new());
     for _ in 0..cases.div_ceil(CASES_PER_CLUSTER) {
-        let mut simulation = Simulation::new(&surroundings);
+        let mut simulation = Simulation::new(&context);
         let (nodes, residents) = oracle.populate(dice, &mut simulation).await;
         for case in 0..CASES_PER_CLUSTER {
             let (mut pod, node) =
                 (generate::pod(dice, &format!("case-{case}")), dice.random_range(0..nodes.len()));
             pod["spec"]["containers"][0]["resources"]["limits"][generate::pin(node)] = json!("1");
             let pod = oracle.try_pod(pod).await;
-            let ours = simulation.admit(&Arc::new(Shape::of(&pod)), node);
+            let ours = simulation.check_fit(&Arc::new(PodShape::of(&pod)), node);
             assert_ne!(
                 pod.node_name().is_some(),
                 pod.is_unschedulable(),
@@ -215,6 +216,6 @@ async fn our_verdicts_are_the_schedulers() {
     oracle.0.stop().await;
     println!("{} disagreements; our verdicts: {kinds:?}", disagreements.len());
     assert!(disagreements.is_empty(), "{}", disagreements[0]);
-    // A fit, and every obstacle but that of a claim which waits for its pod.
+    // The 15 kinds are a fit and every `FilterFailure` but `NoVolume`.
     assert_eq!(kinds.len(), 15, "the cases miss a kind of verdict");
 }

@@ -1,4 +1,4 @@
-//! The time of a loop without its I/O: from the watches' objects to a plan.
+//! Measures the time of a loop without its I/O, from the watched objects to a plan.
 
 use std::time::{Duration, Instant};
 
@@ -10,7 +10,8 @@ const GROUPS: usize = 4;
 const REPLICAS: usize = 30;
 const RUNS: u64 = 9;
 
-/// Deployments of 30 replicas, on nodes that 30 pods fill. Digested in parts, to keep it small.
+/// Returns the time and the plan of the median loop. The cluster has Deployments of 30 replicas, on
+/// nodes that 30 pods fill. Pods are converted one Deployment at a time, to save memory.
 fn median_loop(nodes: usize, running: usize, pending: usize) -> (Duration, Plan) {
     let mut cluster = Cluster::new(&["--balance-similar-node-groups", "--max-nodes-per-scaleup=0"]);
     (0..GROUPS).for_each(|group| cluster.group(&group.to_string(), nodes as u32, 8, "32Gi"));
@@ -28,7 +29,7 @@ fn median_loop(nodes: usize, running: usize, pending: usize) -> (Duration, Plan)
         cluster.pods.clear();
     }
 
-    // The first loop only makes the pods' acquaintance.
+    // The first loop is left out of the result: all pods are new to it, so it does not scale up.
     let runs = (0..=RUNS).map(|run| {
         let began = Instant::now();
         let snapshot = Snapshot::new(cluster.groups.clone(), &infos, pods.clone());

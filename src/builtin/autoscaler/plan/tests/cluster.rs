@@ -1,4 +1,4 @@
-//! A cluster in which little happens unless a test makes it.
+//! An in-memory cluster for the planner's tests, which changes only when a test changes it.
 
 use std::{sync::Arc, time::Duration};
 
@@ -9,7 +9,7 @@ use super::super::*;
 use crate::{
     builtin::autoscaler::{
         digest::{BudgetInfo, NodeInfo},
-        fit::{Machinery, Shapes},
+        fit::{NodeShape, ShapeInterner},
         group::{Instance, InstanceState},
     },
     k8s::{names::taint::DELETION_CANDIDATE, object::Object},
@@ -44,11 +44,11 @@ impl Cluster {
         );
     }
 
-    /// An empty group.
+    /// Adds an empty group.
     pub fn group(&mut self, id: &str, max: u32, cpu: u32, memory: &str) {
         let capacity = json!({"cpu": cpu.to_string(), "memory": memory, "pods": "110"});
         let node = json!({"status": {"capacity": capacity, "allocatable": capacity}});
-        let advertised = Some(Machinery::of(&typed(&node)));
+        let advertised = Some(NodeShape::of(&typed(&node)));
         self.groups.push(Group { id: id.into(), max, advertised, ..Group::default() });
     }
 
@@ -68,7 +68,7 @@ impl Cluster {
         }));
     }
 
-    /// A replica of the app "web".
+    /// Adds a replica of the app "web", which is pending if `node` is `None`.
     pub fn pod(&mut self, millicores: u32, node: Option<&str>) -> &mut Value {
         let name = format!("pod-{}", self.pods_made);
         self.pods_made += 1;
@@ -88,9 +88,9 @@ impl Cluster {
         self.budgets.push(Arc::new(BudgetInfo::new(typed(&budget))));
     }
 
-    /// What the watches would hold.
+    /// The nodes and pods in the form in which the watches would hold them.
     pub fn digest(&self) -> (Vec<Arc<NodeInfo>>, Vec<Arc<PodInfo>>) {
-        let mut shapes = Shapes::default();
+        let mut shapes = ShapeInterner::default();
         let nodes = self.nodes.iter().map(|node| Arc::new(NodeInfo::new(typed(node))));
         let pods = self.pods.iter().map(|pod| Arc::new(PodInfo::new(typed(pod), &mut shapes)));
         (nodes.collect(), pods.collect())
@@ -105,12 +105,14 @@ impl Cluster {
         self.planner.plan(&snapshot, Duration::from_secs(second))
     }
 
-    /// Plans, carries all of it out but the evictions, and returns it in words without its events.
+    /// Plans at `second`, and applies every action but the evictions. Returns a short description
+    /// of each action other than events.
     pub fn at(&mut self, second: u64) -> Vec<String> {
         self.plan(second).actions.iter().filter_map(|action| self.perform(action)).collect()
     }
 
-    /// What it does about pods that it has seen once before.
+    /// Runs two loops and returns the actions of the second. The first must do nothing, since the
+    /// planner waits one loop for new pods.
     pub fn decide(&mut self) -> Vec<String> {
         assert_eq!(self.at(0), [""; 0]);
         self.at(10)

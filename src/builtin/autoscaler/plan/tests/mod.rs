@@ -9,7 +9,7 @@ use super::*;
 use crate::{
     builtin::{
         Fault,
-        autoscaler::{group::InstanceState, series::Series},
+        autoscaler::{group::InstanceState, series::Metrics},
         exporter,
     },
     k8s::{
@@ -20,7 +20,7 @@ use crate::{
 
 const NOTHING: [&str; 0] = [];
 
-/// One group "a", with these nodes of 4 CPU.
+/// A cluster with one group, "a", which has these nodes of 4 CPUs each.
 fn cluster(args: &[&str], nodes: &[&str]) -> Cluster {
     let mut cluster = Cluster::new(args);
     cluster.group("a", 9, 4, "16Gi");
@@ -28,7 +28,7 @@ fn cluster(args: &[&str], nodes: &[&str]) -> Cluster {
     cluster
 }
 
-/// Node "x" has just been tainted, and its one pod fits on "y".
+/// A cluster whose node "x" has just been tainted for removal. Its one pod fits on "y".
 fn draining() -> Cluster {
     let mut cluster =
         cluster(&["--scale-down-unneeded-time=0", "--max-bulk-soft-taint-count=0"], &["x", "y"]);
@@ -289,7 +289,7 @@ fn an_old_failure_is_not_blamed_on_a_new_scale_up() {
     cluster.groups[0].instances[0].state = InstanceState::Failed("no capacity".into());
     cluster.pod(3000, None);
     assert_eq!([cluster.at(0), cluster.at(300)].concat(), ["grow a to 2"]);
-    assert!(cluster.plan(310).figures.failed_scale_ups.is_empty());
+    assert!(cluster.plan(310).stats.failed_scale_ups.is_empty());
 }
 
 #[test]
@@ -297,8 +297,8 @@ fn the_series_have_upstreams_names() {
     let mut cluster = cluster(&["--max-nodes-total=5", "--cores-total=0:64"], &["x", "y"]);
     cluster.pod(9000, None);
     let registry = exporter::Registry::new();
-    let series = Series::new(&registry, &cluster.planner.settings).unwrap();
-    series.record(
+    let metrics = Metrics::new(&registry, &cluster.planner.settings).unwrap();
+    metrics.record(
         &cluster.plan(0),
         std::time::Duration::from_millis(250),
         jiff::Timestamp::UNIX_EPOCH,

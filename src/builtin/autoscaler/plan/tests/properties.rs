@@ -1,4 +1,4 @@
-//! What no plan may do, whatever the cluster and whenever the autoscaler restarts.
+//! Property tests of the rules that every plan must keep, in any cluster and across restarts.
 
 use proptest::prelude::*;
 use serde_json::{Value, json};
@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{super::*, cluster::Cluster};
 use crate::k8s::object::Object;
 
-/// Their disruption budgets allow nothing, one pod, and any number.
+/// Three apps, whose disruption budgets allow no eviction, one eviction, and any number.
 const APPS: [&str; 3] = ["frozen", "careful", "web"];
 const PARALLEL: usize = 3;
 const PARALLEL_DRAINS: usize = 2;
@@ -20,7 +20,7 @@ enum Event {
         millicores: u32,
         app: usize,
     },
-    /// Every pod whose number this divides ends.
+    /// Ends every pod whose index is a multiple of this number.
     Lull(usize),
 }
 
@@ -33,7 +33,7 @@ fn event() -> impl Strategy<Value = Event> {
     ]
 }
 
-/// Nodes, cores and GiB: each node here has 4Gi for each core.
+/// The minimum and maximum of nodes, cores and GiB. Each node here has 4 GiB for each core.
 #[derive(Debug)]
 struct Bounds([(u32, u32); 3]);
 

@@ -1,6 +1,7 @@
-//! Signed calls in AWS's query protocol, with paging, and pauses when AWS pushes back.
+//! A client for AWS's query protocol, with signing, paging, and backoff on throttling and server
+//! errors.
 //!
-//! It uses the SDK's signer alone: the SDK's crate for EC2 would add minutes to every build.
+//! Only the SDK's signer is used, because its crate for EC2 would add minutes to every build.
 
 use std::{
     collections::HashMap,
@@ -19,9 +20,11 @@ use crate::{
 
 const CONTENT_TYPE: (&str, &str) =
     ("content-type", "application/x-www-form-urlencoded; charset=utf-8");
+/// The first backoff after a retryable error. It doubles with each further one.
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
-/// A longer pause would hold up the rest of the loop, so the call fails instead.
+/// The longest backoff that a call sleeps through. A longer one would hold up the rest of the loop,
+/// so the call fails instead.
 const LONGEST_WAIT: Duration = Duration::from_secs(4);
 
 #[derive(Debug, thiserror::Error)]
@@ -30,14 +33,17 @@ pub enum AwsError {
     Transport(#[from] reqwest::Error),
     #[error("could not sign the request")]
     Signature(#[from] SignatureError),
+    /// AWS answered with an error. `is_retryable` is set for throttling and server errors.
     #[error("{code}: {message}")]
-    Refused { code: String, message: String, is_passing: bool },
+    Refused { code: String, message: String, is_retryable: bool },
+    /// The call was not sent, because this API action is in backoff.
     #[error("{0} is paused, because AWS has pushed back")]
     Paused(&'static str),
     #[error("could not read AWS's reply")]
     Reply(#[from] quick_xml::DeError),
 }
 
+/// One API call: its action and its form parameters.
 #[derive(Clone)]
 pub struct Query {
     service: Service,
@@ -70,7 +76,8 @@ pub struct Client {
     access: Access,
     actor: Actor,
     log: Log,
-    /// The length and the end of each action's last pause, until it succeeds.
+    /// The length and the end of the last backoff, keyed by API action. An entry is removed once a
+    /// call ends in anything but a retryable error.
     pauses: HashMap<&'static str, (Duration, Moment)>,
 }
 
@@ -85,6 +92,7 @@ impl Client {
         })
     }
 
+    /// Returns the items of all pages of the reply.
     pub async fn all<T: DeserializeOwned>(&mut self, query: Query) -> Result<Vec<T>, AwsError> {
         let (mut items, mut next) = (Vec::new(), query.clone());
         loop {
@@ -101,6 +109,7 @@ impl Client {
         Ok(Page::parse(query.service, &self.call(query).await?)?)
     }
 
+    /// Sends the query and returns the body of the reply. Retries while the backoff is short.
     pub async fn call(&mut self, query: &Query) -> Result<String, AwsError> {
         loop {
             let last = self.pauses.get(query.action).copied();
@@ -110,7 +119,7 @@ impl Client {
                 None => {}
             }
             let result = self.send(query).await;
-            let Err(error @ AwsError::Refused { is_passing: true, .. }) = &result else {
+            let Err(error @ AwsError::Refused { is_retryable: true, .. }) = &result else {
                 self.pauses.remove(query.action);
                 return result;
             };
@@ -151,7 +160,7 @@ impl Client {
         }
         let (code, message) =
             ErrorReply::parse(&body).unwrap_or_else(|| (status.to_string(), body));
-        let is_passing = status.is_server_error() || code == query.service.throttling_code();
-        Err(AwsError::Refused { code, message, is_passing })
+        let is_retryable = status.is_server_error() || code == query.service.throttling_code();
+        Err(AwsError::Refused { code, message, is_retryable })
     }
 }

@@ -1,4 +1,4 @@
-//! Auto scaling groups as node groups.
+//! The provider for AWS, where each auto scaling group is a node group.
 
 mod client;
 mod replies;
@@ -28,29 +28,33 @@ use crate::{
     wire::aws::{Access, Service::AutoScaling},
 };
 
-/// Stands for an instance that AWS could not launch, so that it can be removed like any other.
+/// The id prefix of a placeholder for an instance that AWS could not launch. The planner removes a
+/// placeholder like any other instance.
 const PLACEHOLDER: &str = "i-placeholder";
-/// Of a page, and so of the names in one request.
-const MOST_GROUPS: usize = 100;
+/// The page size of `DescribeAutoScalingGroups`, and so the most names sent in one request.
+const MAX_GROUPS: usize = 100;
 
 pub struct Aws {
     client: Client,
+    /// One query for each tag filter given in `--node-group-auto-discovery`.
     discoveries: Vec<Query>,
-    /// The groups that are named in the settings, with the bounds given there.
+    /// The groups named by `--nodes`, with the bounds given there.
     named: Vec<(String, Range)>,
     templates: Templates,
     clock: Clock,
     log: Log,
     faults: Faults,
-    /// By group.
-    failures: HashMap<String, Failures>,
+    /// The failed launches of each group, keyed by group name.
+    failures: HashMap<String, FailedLaunches>,
 }
 
-/// By the ids of their activities.
+/// The ids of the scaling activities in which one group failed to launch an instance.
 #[derive(Default)]
-struct Failures {
+struct FailedLaunches {
+    /// The most recent failure seen.
     latest: Option<String>,
-    /// A failure from before our last request says nothing of that request.
+    /// The most recent failure at the time of the last resize, which says nothing about that
+    /// resize.
     outdated: Option<String>,
 }
 
@@ -144,7 +148,8 @@ impl Aws {
         let (placeholders, real): (Vec<&str>, Vec<&str>) =
             instances.iter().partition(|id| id.starts_with(PLACEHOLDER));
         if !placeholders.is_empty() {
-            // A launch may have succeeded since the scan, and AWS would end an instance of its own choice.
+            // Read the group again: if a launch has succeeded since the scan, lowering the size too
+            // far would make AWS terminate an instance of its own choice.
             let now = self.describe(&[group.to_owned()]).await?.pop();
             let now = now.ok_or_else(|| ProviderError::Gone(group.to_owned()))?;
             let mut unlaunched = missing(&now).len().min(placeholders.len());
@@ -165,10 +170,11 @@ impl Aws {
         Ok(())
     }
 
+    /// Fetches the auto scaling groups with these names.
     async fn describe(&mut self, names: &[String]) -> Result<Vec<AutoScalingGroup>, AwsError> {
         let mut groups = Vec::new();
         let most =
-            if self.faults.has(Fault::GroupNamesNotBatched) { usize::MAX } else { MOST_GROUPS };
+            if self.faults.has(Fault::GroupNamesNotBatched) { usize::MAX } else { MAX_GROUPS };
         for batch in names.chunks(most) {
             groups.extend(
                 self.client.all(all_groups().with_list("AutoScalingGroupNames", batch)).await?,
@@ -190,6 +196,8 @@ impl Aws {
         overrides
     }
 
+    /// Returns a failed placeholder for each instance that the group lacks, if the group's latest
+    /// launch failed after the last resize.
     async fn failed_launches(
         &mut self,
         group: &AutoScalingGroup,
@@ -217,10 +225,10 @@ impl Aws {
 }
 
 fn all_groups() -> Query {
-    Query::new(AutoScaling, "DescribeAutoScalingGroups").with("MaxRecords", MOST_GROUPS)
+    Query::new(AutoScaling, "DescribeAutoScalingGroups").with("MaxRecords", MAX_GROUPS)
 }
 
-/// `tags` is `KEY[=VALUE],…`.
+/// The query for the groups that have all of `tags`, which is written `KEY[=VALUE],…`.
 fn discovery(tags: &str) -> Query {
     tags.split(',').zip(1..).fold(all_groups(), |query, (tag, number)| {
         let (name, value) = tag
@@ -231,7 +239,7 @@ fn discovery(tags: &str) -> Query {
     })
 }
 
-/// The places in the group that no instance fills.
+/// The indices, below the desired capacity, of the slots that no live instance fills.
 fn missing(group: &AutoScalingGroup) -> std::ops::Range<usize> {
     instances(group).iter().filter(|instance| instance.state == InstanceState::Live).count()
         ..group.desired_capacity as usize

@@ -5,6 +5,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 
 use crate::wire::aws::Service;
 
+/// An XML list, whose elements are `<member>` in Auto Scaling and `<item>` in EC2.
 #[derive(Deserialize)]
 #[serde(bound = "T: Deserialize<'de>")]
 pub struct Members<T> {
@@ -12,6 +13,7 @@ pub struct Members<T> {
     pub member: Vec<T>,
 }
 
+/// One page of the reply to any of the `Describe…` calls.
 #[derive(Deserialize)]
 #[serde(bound = "T: Deserialize<'de>")]
 pub struct Page<T> {
@@ -46,7 +48,7 @@ impl<T: DeserializeOwned> Page<T> {
     }
 }
 
-/// EC2 wraps its error once more than Auto Scaling does.
+/// The body of an error response. EC2 nests the error one level deeper than Auto Scaling does.
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub struct ErrorReply {
@@ -57,7 +59,7 @@ pub struct ErrorReply {
 }
 
 impl ErrorReply {
-    /// The code and the message.
+    /// Returns the error's code and message, or `None` if `xml` is not an AWS error.
     pub fn parse(xml: &str) -> Option<(String, String)> {
         let mut reply: Self = from_str(xml).ok()?;
         while let Some(inner) = reply.error {
@@ -99,6 +101,7 @@ pub struct Tag {
     pub value: String,
 }
 
+/// AWS's `LaunchTemplateSpecification`. No version means `$Default`.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub struct TemplateReference {
@@ -112,6 +115,7 @@ pub struct MixedPolicy {
     pub launch_template: MixedTemplate,
 }
 
+/// The `LaunchTemplate` of a mixed instances policy.
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub struct MixedTemplate {
@@ -119,6 +123,7 @@ pub struct MixedTemplate {
     pub overrides: Option<Members<Choice>>,
 }
 
+/// AWS's `LaunchTemplateOverrides`: an instance type, or the requirements that a type must meet.
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub struct Choice {
@@ -136,12 +141,14 @@ pub struct Requirements {
     pub accelerator_count: Range,
 }
 
+/// A range in `InstanceRequirements`, of which only the minimum is read.
 #[derive(Default, Deserialize)]
 pub struct Range {
     #[serde(rename = "Min", default)]
     pub min: u32,
 }
 
+/// A scaling activity, such as an attempt to launch an instance.
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub struct Activity {

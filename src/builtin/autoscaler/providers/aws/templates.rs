@@ -1,4 +1,4 @@
-//! What a group's next node will be like: its instance type, overruled by its tags.
+//! Template nodes for auto scaling groups, built from the instance type and overridden by tags.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -15,7 +15,7 @@ use super::{
 use crate::{
     builtin::{
         Fault, Faults,
-        autoscaler::{fit::Machinery, providers::advertised},
+        autoscaler::{fit::NodeShape, providers::advertised},
     },
     k8s::{
         names::{GPU_RESOURCE, label, tag},
@@ -27,38 +27,48 @@ use crate::{
     wire::aws::Service::{AutoScaling, Ec2},
 };
 
-const MOST_CONFIGURATIONS: usize = 50;
-const MOST_TYPES: usize = 100;
-/// `$Latest` may come to mean another version.
-const MEMORY: Duration = Duration::from_secs(20 * 60);
+/// The most launch configurations named in one request.
+const MAX_CONFIGURATIONS: usize = 50;
+/// The most instance types named in one request.
+const MAX_TYPES: usize = 100;
+/// How long a source's instance type is cached. It must expire, because `$Latest` can come to mean
+/// another version of a launch template.
+const CACHE_TTL: Duration = Duration::from_secs(20 * 60);
 
 /// Where a group's instance type is named.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Source {
-    Itself(String),
+    /// The group's mixed instances policy names this instance type directly.
+    Direct(String),
+    /// The launch configuration with this name.
     Configuration(String),
+    /// A version of a launch template.
     Template(TemplateReference),
 }
 
+/// A cache of each group's instance type, and of each type's resources.
 #[derive(Default)]
 pub struct Templates {
-    /// `None` for what AWS was asked about, and does not know.
+    /// The instance type that each source names. `None` if AWS was asked and gave none.
     names: BTreeMap<Source, Option<String>>,
+    /// The description of each instance type, by name. `None` if AWS does not know the type.
     types: BTreeMap<String, Option<InstanceType>>,
     /// The sources that have been read since `renewed`.
     fresh: BTreeSet<Source>,
+    /// When `fresh` was last cleared.
     renewed: Moment,
 }
 
 impl Templates {
-    /// What cannot be read now stays as it was, and is asked for again.
+    /// Fetches what is missing or expired for `groups`, and returns the errors. An entry that
+    /// cannot be read keeps its old value, and is requested again on the next refresh.
     pub async fn refresh(
         &mut self,
         client: &mut Client,
         groups: &[AutoScalingGroup],
         now: Moment,
     ) -> Vec<AwsError> {
-        if now >= self.renewed + MEMORY {
+        if now >= self.renewed + CACHE_TTL {
             (self.fresh, self.renewed) = (BTreeSet::new(), now);
         }
         let due: BTreeSet<_> = groups
@@ -69,14 +79,14 @@ impl Templates {
         let (mut errors, mut configurations) = (Vec::new(), Vec::new());
         for source in due {
             match &source {
-                Source::Itself(name) => self.learn(source.clone(), Some(name.clone())),
+                Source::Direct(name) => self.learn(source.clone(), Some(name.clone())),
                 Source::Configuration(name) => configurations.push(name.clone()),
                 Source::Template(template) => {
                     errors.extend(self.read_template(client, template).await.err())
                 }
             }
         }
-        for batch in configurations.chunks(MOST_CONFIGURATIONS) {
+        for batch in configurations.chunks(MAX_CONFIGURATIONS) {
             errors.extend(self.read_configurations(client, batch).await.err());
         }
         let unknown: BTreeSet<_> = self
@@ -86,14 +96,14 @@ impl Templates {
             .filter(|name| !self.types.contains_key(*name))
             .cloned()
             .collect();
-        for batch in Vec::from_iter(unknown).chunks(MOST_TYPES) {
+        for batch in Vec::from_iter(unknown).chunks(MAX_TYPES) {
             errors.extend(self.read_types(client, batch).await.err());
         }
         errors
     }
 
-    /// The error says why a node cannot be foreseen.
-    pub fn of(&self, group: &AutoScalingGroup, faults: &Faults) -> Result<Machinery, String> {
+    /// Describes a new node of the group. The error says why that is not possible.
+    pub fn of(&self, group: &AutoScalingGroup, faults: &Faults) -> Result<NodeShape, String> {
         let name = source(group).and_then(|source| self.names.get(&source)?.as_ref());
         let (mut capacity, mut own, mut taints) = (Resources::default(), Labels::new(), Vec::new());
         if let Some(zone) = group.availability_zones.member.first() {
@@ -122,7 +132,7 @@ impl Templates {
                 own.extend(labels([(label::ARCH, "arm64"), (label::BETA_ARCH, "arm64")]));
             }
         } else if let Some(least) =
-            first_choice(group).and_then(|choice| choice.instance_requirements.as_ref())
+            first_override(group).and_then(|choice| choice.instance_requirements.as_ref())
         {
             capacity =
                 resources(least.v_cpu_count.min, least.memory_mib.min, least.accelerator_count.min);
@@ -191,7 +201,8 @@ impl Templates {
         Ok(())
     }
 
-    /// By a filter, because one unknown name in a list would fail the whole call.
+    /// Fetches instance types. It uses a filter, because one unknown name in a list of names would
+    /// fail the whole call.
     async fn read_types(&mut self, client: &mut Client, names: &[String]) -> Result<(), AwsError> {
         let query = Query::new(Ec2, "DescribeInstanceTypes").with("Filter.1.Name", "instance-type");
         let found: Vec<InstanceType> = client.all(query.with_list("Filter.1.Value", names)).await?;
@@ -202,14 +213,14 @@ impl Templates {
     }
 }
 
-/// Of several types, the first stands for all.
-fn first_choice(group: &AutoScalingGroup) -> Option<&Choice> {
+/// The first override of the group's mixed instances policy, which stands for all of its types.
+fn first_override(group: &AutoScalingGroup) -> Option<&Choice> {
     group.mixed_instances_policy.as_ref()?.launch_template.overrides.as_ref()?.member.first()
 }
 
 fn source(group: &AutoScalingGroup) -> Option<Source> {
-    if let Some(choice) = first_choice(group) {
-        return choice.instance_type.clone().map(Source::Itself);
+    if let Some(choice) = first_override(group) {
+        return choice.instance_type.clone().map(Source::Direct);
     }
     let mixed = group
         .mixed_instances_policy

@@ -11,16 +11,18 @@ use std::{collections::VecDeque, convert::Infallible, io};
 use tokio::net::UdpSocket;
 
 use self::{
-    commands::{Message, Standing},
-    packet::{Packet, Payload},
+    commands::{AuthState, Message},
+    packet::{Packet, PayloadType},
     session::Session,
 };
 use super::System;
 use crate::sim::bmc::Login;
 
-/// The oldest makes room, since a client that is refused never says goodbye.
-const MOST_SESSIONS: usize = 32;
+/// The most sessions that are kept. The oldest is dropped to make room, because a client that is
+/// refused never closes its session.
+const MAX_SESSIONS: usize = 32;
 
+/// The state of one server's BMC.
 struct Controller {
     login: Login,
     system: System,
@@ -43,23 +45,23 @@ impl Controller {
         Self { login, system: System::default(), sessions: VecDeque::new() }
     }
 
+    /// Handles one datagram. Returns the reply, or `None` if the datagram is to be ignored.
     fn answer(&mut self, datagram: &[u8]) -> Option<Vec<u8>> {
         let packet = Packet::parse(datagram)?;
         let reply = match (packet.kind, packet.session) {
-            (Payload::Command, [0, 0, 0, 0]) => {
-                Message::parse(packet.payload)?.perform(&mut self.system, Standing::Stranger)
-            }
-            (Payload::Command, _) => return self.answer_in_session(&packet),
-            (Payload::OpenSession, _) => {
+            (PayloadType::Command, [0, 0, 0, 0]) => Message::parse(packet.payload)?
+                .perform(&mut self.system, AuthState::Unauthenticated),
+            (PayloadType::Command, _) => return self.answer_in_session(&packet),
+            (PayloadType::OpenSession, _) => {
                 let (session, reply) = Session::open(packet.payload)?;
                 session.into_iter().for_each(|session| self.sessions.push_front(session));
-                self.sessions.truncate(MOST_SESSIONS);
+                self.sessions.truncate(MAX_SESSIONS);
                 reply
             }
-            (Payload::Rakp1 | Payload::Rakp3, _) => {
+            (PayloadType::Rakp1 | PayloadType::Rakp3, _) => {
                 let id = packet.payload.get(4..8)?;
                 let session = self.sessions.iter_mut().find(|session| session.id == id)?;
-                if packet.kind == Payload::Rakp1 {
+                if packet.kind == PayloadType::Rakp1 {
                     session.challenge(packet.payload, &self.login)?
                 } else {
                     session.activate(packet.payload, &self.login)?
@@ -74,7 +76,7 @@ impl Controller {
         let session = &mut self.sessions[index];
         let request = packet.open(session.keys.as_ref()?)?;
         let message = Message::parse(&request)?;
-        let reply = session.seal(&message.perform(&mut self.system, Standing::LoggedIn));
+        let reply = session.seal(&message.perform(&mut self.system, AuthState::Authenticated));
         if message.closes_session() {
             self.sessions.remove(index);
         }

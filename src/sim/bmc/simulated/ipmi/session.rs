@@ -5,8 +5,10 @@ use super::packet::{Keys, SIGNATURE, SessionId, mac};
 use crate::sim::bmc::Login;
 
 const GUID: [u8; 16] = *b"plimsoll-bmc-001";
+/// The privilege level that every session is offered.
 const ADMINISTRATOR: u8 = 4;
 
+// The status codes of RMCP+ and RAKP messages.
 const ACCEPTED: u8 = 0x00;
 const UNAUTHORIZED_NAME: u8 = 0x0d;
 const WRONG_INTEGRITY_VALUE: u8 = 0x0f;
@@ -14,13 +16,16 @@ const NO_CIPHER_SUITE: u8 = 0x11;
 
 pub struct Session {
     pub id: SessionId,
-    /// Present once the client has shown the password.
+    /// The session's keys, once the client has proved that it knows the password.
     pub keys: Option<Keys>,
+    /// The id that the client chose for the session, which replies carry.
     clients_id: SessionId,
     challenge: Option<Challenge>,
+    /// The sequence number of the last packet sent.
     sent: u32,
 }
 
+/// The values from RAKP 1 and 2 that are needed to check RAKP 3.
 struct Challenge {
     clients_random: [u8; 16],
     own_random: [u8; 16],
@@ -29,6 +34,8 @@ struct Challenge {
 }
 
 impl Session {
+    /// Answers an Open Session request. Returns the new session, if the offered algorithms are
+    /// supported, and the reply. Returns `None` for a malformed request.
     pub fn open(request: &[u8]) -> Option<(Option<Self>, Vec<u8>)> {
         let (&[tag, _, _, _, a, b, c, d], rest) = request.split_first_chunk()?;
         let (clients_id, algorithms) = ([a, b, c, d], rest.get(..24)?);

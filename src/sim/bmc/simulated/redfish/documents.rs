@@ -1,4 +1,4 @@
-//! The service's resources, as they are read.
+//! The JSON documents that the Redfish service returns for its resources.
 
 use serde_json::{Value, json};
 
@@ -15,7 +15,8 @@ pub const RESET_TYPES: [&str; 6] =
 pub const BOOT_TARGETS: [&str; 4] = ["None", "Pxe", "Cd", "Hdd"];
 
 impl State {
-    /// `parts` is the path from the root on.
+    /// Returns the resource at `path`, if there is one. `parts` is what follows the service root in
+    /// the path, split at each `/`.
     pub(super) fn document(&self, path: &str, parts: &[&str]) -> Option<Value> {
         let one = |kind, fields| Some(resource(path, kind, fields));
         match parts {
@@ -54,7 +55,8 @@ impl State {
     }
 }
 
-/// `kind` is the schema with its version.
+/// Adds the properties that every Redfish resource has to `fields`. `kind` is the schema with its
+/// version, such as `Session.v1_0_0`.
 pub fn resource(path: &str, kind: &str, mut fields: Value) -> Value {
     let name = kind.split('.').next().unwrap_or(kind);
     fields["@odata.id"] = json!(path);

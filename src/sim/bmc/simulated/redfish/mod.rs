@@ -21,6 +21,7 @@ use crate::{
     sim::bmc::{Login, system_id},
 };
 
+/// The header that carries a session's token.
 const TOKEN: &str = "x-auth-token";
 
 #[derive(Clone)]
@@ -28,16 +29,16 @@ pub struct Service(Arc<Mutex<State>>);
 
 struct State {
     login: Login,
-    /// With their slots, by id.
+    /// Each server with its slot in the rack, keyed by its Redfish id.
     systems: BTreeMap<String, (u32, System)>,
     /// Each session's token, by its id.
     sessions: BTreeMap<String, String>,
 }
 
-/// An error of the Base message registry.
-struct Refusal(StatusCode, &'static str, String);
+/// An error reply: the HTTP status, a message id from Redfish's Base registry, and the message.
+struct RedfishError(StatusCode, &'static str, String);
 
-impl IntoResponse for Refusal {
+impl IntoResponse for RedfishError {
     fn into_response(self) -> Response {
         let Self(status, id, message) = self;
         let code = format!("Base.1.0.{id}");
@@ -49,7 +50,7 @@ impl IntoResponse for Refusal {
     }
 }
 
-impl Refusal {
+impl RedfishError {
     fn bad(id: &'static str, message: String) -> Self {
         Self(StatusCode::BAD_REQUEST, id, message)
     }
@@ -89,7 +90,7 @@ impl State {
         path: &str,
         headers: &HeaderMap,
         body: &[u8],
-    ) -> Result<Response, Refusal> {
+    ) -> Result<Response, RedfishError> {
         match (method.as_str(), path) {
             ("GET", "/redfish") => {
                 return Ok(Json(json!({"v1": format!("{ROOT}/")})).into_response());
@@ -99,7 +100,7 @@ impl State {
             _ => self.authenticate(headers)?,
         }
         let missing = || {
-            Refusal(
+            RedfishError(
                 StatusCode::NOT_FOUND,
                 "ResourceMissingAtURI",
                 format!("There is nothing at {path}."),
@@ -122,27 +123,27 @@ impl State {
                 let message = format!("{path} does not take {other}.");
                 return match other {
                     "GET" | "HEAD" => Ok(Json(document).into_response()),
-                    _ => Err(Refusal(StatusCode::METHOD_NOT_ALLOWED, "GeneralError", message)),
+                    _ => Err(RedfishError(StatusCode::METHOD_NOT_ALLOWED, "GeneralError", message)),
                 };
             }
         }
         Ok(StatusCode::NO_CONTENT.into_response())
     }
 
-    fn authenticate(&self, headers: &HeaderMap) -> Result<(), Refusal> {
+    fn authenticate(&self, headers: &HeaderMap) -> Result<(), RedfishError> {
         let Login { username, password } = &self.login;
         let basic = format!("Basic {}", BASE64_STANDARD.encode(format!("{username}:{password}")));
         let has =
             |name: &str, value: &String| headers.get(name).is_some_and(|given| given == value);
         let is_known =
             has("authorization", &basic) || self.sessions.values().any(|token| has(TOKEN, token));
-        is_known.then_some(()).ok_or_else(Refusal::unauthorized)
+        is_known.then_some(()).ok_or_else(RedfishError::unauthorized)
     }
 
-    fn open_session(&mut self, request: &Value) -> Result<Response, Refusal> {
+    fn open_session(&mut self, request: &Value) -> Result<Response, RedfishError> {
         if request["UserName"] != self.login.username || request["Password"] != self.login.password
         {
-            return Err(Refusal::unauthorized());
+            return Err(RedfishError::unauthorized());
         }
         let [id, token] = rand::random::<[[u8; 16]; 2]>().map(hex::encode);
         let path = format!("{SESSIONS}/{id}");
@@ -153,26 +154,31 @@ impl State {
     }
 }
 
-fn object(body: &[u8]) -> Result<Value, Refusal> {
+/// Parses a request body that must be a JSON object.
+fn object(body: &[u8]) -> Result<Value, RedfishError> {
     let parsed = serde_json::from_slice(body).ok().filter(Value::is_object);
-    parsed.ok_or_else(|| Refusal::bad("MalformedJSON", "The body is not a JSON object.".to_owned()))
+    parsed.ok_or_else(|| {
+        RedfishError::bad("MalformedJSON", "The body is not a JSON object.".to_owned())
+    })
 }
 
-fn parameter<'a>(request: &'a Value, name: &str) -> Result<&'a str, Refusal> {
-    let missing = || Refusal::bad("ActionParameterMissing", format!("The action needs {name}."));
+fn parameter<'a>(request: &'a Value, name: &str) -> Result<&'a str, RedfishError> {
+    let missing =
+        || RedfishError::bad("ActionParameterMissing", format!("The action needs {name}."));
     request[name].as_str().ok_or_else(missing)
 }
 
-fn require_listed(allowed: &[&str], value: &Value) -> Result<(), Refusal> {
+/// Fails unless `value` is absent or one of `allowed`.
+fn require_listed(allowed: &[&str], value: &Value) -> Result<(), RedfishError> {
     let is_listed = value.is_null() || allowed.iter().any(|name| value == name);
     let message = format!("{value} is not one of {}.", allowed.join(", "));
-    is_listed.then_some(()).ok_or(Refusal::bad("PropertyValueNotInList", message))
+    is_listed.then_some(()).ok_or(RedfishError::bad("PropertyValueNotInList", message))
 }
 
-fn set_boot(system: &mut System, request: &Value) -> Result<(), Refusal> {
+fn set_boot(system: &mut System, request: &Value) -> Result<(), RedfishError> {
     let boot = request.get("Boot").filter(|boot| boot.is_object());
     let boot =
-        boot.ok_or(Refusal::bad("PropertyNotWritable", "Only Boot can be set.".to_owned()))?;
+        boot.ok_or(RedfishError::bad("PropertyNotWritable", "Only Boot can be set.".to_owned()))?;
     let (target, enabled) = (&boot["BootSourceOverrideTarget"], &boot["BootSourceOverrideEnabled"]);
     require_listed(&BOOT_TARGETS, target)?;
     require_listed(&["Disabled", "Once", "Continuous"], enabled)?;
@@ -185,7 +191,8 @@ fn set_boot(system: &mut System, request: &Value) -> Result<(), Refusal> {
     Ok(())
 }
 
-fn act(system: &mut System, part: &[&str], action: &str, body: &[u8]) -> Result<(), Refusal> {
+/// Performs a Redfish action. `part` is the path from the system to the action's resource.
+fn act(system: &mut System, part: &[&str], action: &str, body: &[u8]) -> Result<(), RedfishError> {
     match (part, action) {
         ([], "ComputerSystem.Reset") => {
             let request = object(body)?;
@@ -196,13 +203,16 @@ fn act(system: &mut System, part: &[&str], action: &str, body: &[u8]) -> Result<
         (["VirtualMedia", "Cd"], "VirtualMedia.InsertMedia") => {
             let image = parameter(&object(body)?, "Image")?.to_owned();
             if system.medium.is_some() {
-                return Err(Refusal::bad("ResourceInUse", "The drive is not empty.".to_owned()));
+                return Err(RedfishError::bad(
+                    "ResourceInUse",
+                    "The drive is not empty.".to_owned(),
+                ));
             }
             system.medium = Some(image);
         }
         (["VirtualMedia", "Cd"], "VirtualMedia.EjectMedia") => system.medium = None,
         _ => {
-            return Err(Refusal::bad(
+            return Err(RedfishError::bad(
                 "ActionNotSupported",
                 format!("There is no action {action}."),
             ));

@@ -11,6 +11,7 @@ use crate::k8s::{
 const DEFAULT_ZONE: &str = "us-east-1a";
 const DEFAULT_INSTANCE_TYPE: &str = "m5.xlarge";
 
+/// The kind of infrastructure that a machine runs on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Platform {
     /// A cloud that adds no labels of its own.
@@ -20,7 +21,7 @@ pub enum Platform {
 }
 
 impl Platform {
-    /// Its name in the Infrastructure object.
+    /// The platform's name in OpenShift's Infrastructure object.
     pub fn name(self) -> &'static str {
         match self {
             Self::Generic => "None",
@@ -30,6 +31,7 @@ impl Platform {
     }
 }
 
+/// The size, type and location of a group's machines.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Hardware {
     pub platform: Platform,
@@ -114,6 +116,7 @@ impl Hardware {
         labels(known.into_iter().filter_map(|(key, value)| Some((key, value?))))
     }
 
+    /// All labels that the platform gives a node, including those that are not advertised.
     pub fn node_labels(&self) -> Labels {
         let mut all = labels(label::PLATFORM);
         all.extend(self.advertised_labels());
@@ -129,7 +132,8 @@ impl Hardware {
         all
     }
 
-    /// `us-east-2b` is `use2-az2`. AWS shuffles the numbers by account; ours are in order.
+    /// The zone's id, such as `use2-az2` for `us-east-2b`. AWS shuffles the numbers for each
+    /// account, but ours follow the letters.
     fn aws_zone_id(&self) -> String {
         let mut parts = self.aws_region().split('-');
         let country = parts.next().unwrap_or_default();

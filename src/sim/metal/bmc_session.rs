@@ -26,7 +26,8 @@ pub enum HostError {
 }
 
 impl HostError {
-    pub fn is_of_registration(&self) -> bool {
+    /// Whether the host's BMC address or credentials are at fault, which is a registration error.
+    pub fn is_registration_error(&self) -> bool {
         matches!(
             self,
             Self::NoBmc
@@ -37,8 +38,9 @@ impl HostError {
     }
 }
 
-pub struct Visit<'a> {
-    /// As the BMC last said.
+/// The operator's connection to one host's BMC, for the length of one reconciliation.
+pub struct BmcSession<'a> {
+    /// The power state that the BMC last reported.
     pub is_on: bool,
     hosts: &'a Hosts,
     host: &'a BareMetalHost,
@@ -46,7 +48,8 @@ pub struct Visit<'a> {
     has_virtual_media: bool,
 }
 
-impl<'a> Visit<'a> {
+impl<'a> BmcSession<'a> {
+    /// Connects with the host's address and Secret, and reads the power state.
     pub async fn open(hosts: &'a Hosts, host: &'a BareMetalHost) -> Result<Self, HostError> {
         let bmc = host.spec.bmc.as_ref().ok_or(HostError::NoBmc)?;
         let address: Address = bmc.address.parse()?;
@@ -66,19 +69,20 @@ impl<'a> Visit<'a> {
         let client =
             connected.inspect_err(|error| record_call(hosts, host, "connect", describe(error)))?;
         let has_virtual_media = address.protocol == Protocol::VirtualMedia;
-        let mut visit = Self { is_on: false, hosts, host, client, has_virtual_media };
+        let mut session = Self { is_on: false, hosts, host, client, has_virtual_media };
         let power = |on: &bool| if *on { "on" } else { "off" }.to_owned();
-        visit.is_on = visit.recorded("read the power", visit.client.is_on().await, power)?;
-        if visit.is_on != host.is_powered_on() {
-            visit.record_power();
+        session.is_on = session.recorded("read the power", session.client.is_on().await, power)?;
+        if session.is_on != host.is_powered_on() {
+            session.record_power();
         }
-        Ok(visit)
+        Ok(session)
     }
 
     pub async fn close(self) {
         self.client.close().await;
     }
 
+    /// Does the BMC's part of the work at the start of `state`.
     pub async fn begin(&mut self, state: HostState) -> Result<(), HostError> {
         match state {
             HostState::Inspecting | HostState::Provisioning | HostState::Deprovisioning => {
@@ -92,9 +96,12 @@ impl<'a> Visit<'a> {
         }
     }
 
+    /// Does the BMC's part of the work at the end of `state`.
     pub async fn finish(&mut self, state: HostState) -> Result<(), HostError> {
         match state {
-            HostState::Provisioning if self.hosts.fate(self.host.name()).fails_provisioning => {
+            HostState::Provisioning
+                if self.hosts.behaviour(self.host.name()).fails_provisioning =>
+            {
                 self.prepare_boot(BootDevice::Disk).await?;
                 Err(HostError::Imaging)
             }
@@ -109,11 +116,15 @@ impl<'a> Visit<'a> {
         }
     }
 
+    /// Powers the server on or off, unless it already is, and records what it boots from.
     pub async fn switch(&mut self, on: bool) -> Result<(), HostError> {
         if self.is_on == on {
             return Ok(());
         }
-        self.ordered(if on { "power on" } else { "power off" }, self.client.switch(on).await)?;
+        self.recorded_command(
+            if on { "power on" } else { "power off" },
+            self.client.switch(on).await,
+        )?;
         self.is_on = on;
         self.record_power();
         if on {
@@ -127,22 +138,30 @@ impl<'a> Visit<'a> {
         Ok(())
     }
 
-    /// Leaves the server off.
+    /// Powers the server off, and sets it to boot from `device` next.
     async fn prepare_boot(&mut self, device: BootDevice) -> Result<(), HostError> {
         self.switch(false).await?;
         if self.has_virtual_media {
             let image = (device == BootDevice::Cd).then_some(self.hosts.rack.agent_image.as_str());
             let request = if image.is_some() { "insert the medium" } else { "eject the medium" };
-            self.ordered(request, self.client.set_medium(image).await)?;
+            self.recorded_command(request, self.client.set_medium(image).await)?;
         }
-        Ok(self
-            .ordered(&format!("boot from {device:?}"), self.client.set_boot_device(device).await)?)
+        Ok(self.recorded_command(
+            &format!("boot from {device:?}"),
+            self.client.set_boot_device(device).await,
+        )?)
     }
 
-    fn ordered(&self, request: &str, result: Result<(), BmcError>) -> Result<(), BmcError> {
+    /// Records a BMC call that returns no value, and passes its result on.
+    fn recorded_command(
+        &self,
+        request: &str,
+        result: Result<(), BmcError>,
+    ) -> Result<(), BmcError> {
         self.recorded(request, result, |()| "done".to_owned())
     }
 
+    /// Records a BMC call with its answer, which `show` formats, and passes the result on.
     fn recorded<T>(
         &self,
         request: &str,

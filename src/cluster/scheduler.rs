@@ -1,7 +1,7 @@
 //! Knowing that the scheduler is done.
 //!
 //! "Every pod is bound or unschedulable" is also true just before the scheduler hears of a new
-//! node. So the ledger counts the changes that can help a waiting pod, and compares its counts
+//! node. So the tracker counts the changes that can help a waiting pod, and compares its counts
 //! with those on the scheduler's own metrics page.
 
 use std::{collections::BTreeMap, sync::Arc};
@@ -20,15 +20,19 @@ use crate::{
     wire::prometheus,
 };
 
-const STILLNESS: std::time::Duration = std::time::Duration::from_millis(200);
-const HANDLED: &str = "scheduler_event_handling_duration_seconds_count";
-const PENDING: &str = "scheduler_pending_pods";
+/// How long the counts must stay the same before they are adopted.
+const SETTLE_TIME: std::time::Duration = std::time::Duration::from_millis(200);
+/// The scheduler's metric that counts the cluster events that it has handled.
+const HANDLED_EVENTS_METRIC: &str = "scheduler_event_handling_duration_seconds_count";
+/// The scheduler's metric for the number of pods in each of its queues.
+const PENDING_PODS_METRIC: &str = "scheduler_pending_pods";
 
-/// By the scheduler's name for the event, in lower case: its case varies between versions.
+/// Counts of cluster events, keyed by the scheduler's name for the event. The name is in lower
+/// case, since its case varies between versions.
 type Counts = BTreeMap<String, u64>;
 
 #[derive(Debug, thiserror::Error)]
-pub enum LedgerError {
+pub enum SchedulerError {
     #[error("could not ask the scheduler")]
     Request(#[from] reqwest::Error),
     #[error("could not ask the scheduler through the API server")]
@@ -39,25 +43,29 @@ pub enum LedgerError {
     NoCounts,
 }
 
-/// Where the scheduler serves its pages.
+/// How to reach the scheduler's metrics and health pages.
 pub enum Scheduler {
-    Own(reqwest::Client, String),
-    /// A path of the API server.
+    /// The scheduler is called directly, at this base URL.
+    Direct(reqwest::Client, String),
+    /// The scheduler is called through this proxy path of the API server.
     Proxied(kube::Client, String),
 }
 
-pub struct Ledger {
-    /// `None` if it cannot be asked, so that the clock cannot be stepped.
+/// Tells whether the scheduler has caught up, by comparing our counts of events with its own.
+pub struct SchedulerTracker {
+    /// The way to the scheduler, or `None` if it cannot be asked. The clock cannot be stepped then.
     scheduler: Option<Scheduler>,
     pods: Reflector<Pod>,
     _nodes: Reflector<Node>,
+    /// The counts that the scheduler must reach, from the changes that our own watches have seen.
     expected: Arc<Mutex<Counts>>,
     /// The counts that the scheduler is known to have reached.
     confirmed: Mutex<Counts>,
 }
 
-impl Ledger {
-    /// Must start before the cluster changes, and last as long as the scheduler.
+impl SchedulerTracker {
+    /// Starts counting changes to nodes and pods. The tracker must start before the cluster changes,
+    /// and last as long as the scheduler.
     pub async fn start(kube: &Kube, scheduler: Option<Scheduler>) -> Result<Self, KubeError> {
         let (nodes, pods) = tokio::try_join!(Reflector::start(kube), Reflector::start(kube))?;
         let expected = Arc::<Mutex<Counts>>::default();
@@ -68,7 +76,7 @@ impl Ledger {
 
     /// Takes over the counts of a scheduler that was there before us, at a moment when neither
     /// its counts nor ours are moving.
-    pub async fn adopt_counts(&self) -> Result<(), LedgerError> {
+    pub async fn adopt_counts(&self) -> Result<(), SchedulerError> {
         let mut last = None;
         while self.scheduler.is_some() {
             let handled = handled(&self.page().await?);
@@ -77,14 +85,14 @@ impl Ledger {
                 *self.expected.lock() = now.1;
                 break;
             }
-            tokio::time::sleep(STILLNESS).await;
+            tokio::time::sleep(SETTLE_TIME).await;
         }
         Ok(())
     }
 
-    /// What the scheduler still has to do, if anything. Unless `exact`, it is enough that it has
-    /// tried every pod once.
-    pub async fn outstanding(&self, exact: bool) -> Result<Option<String>, LedgerError> {
+    /// Describes what the scheduler still has to do, if anything. Unless `exact` is set, it is
+    /// enough that the scheduler has tried every pod once.
+    pub async fn outstanding(&self, exact: bool) -> Result<Option<String>, SchedulerError> {
         let pods = self.pods.all();
         let waiting: Vec<_> = pods.iter().filter(|pod| is_waiting(pod)).collect();
         if waiting.is_empty() {
@@ -100,9 +108,10 @@ impl Ledger {
         let expected = self.expected.lock().clone();
         if *self.confirmed.lock() != expected {
             let handled = handled(&self.page().await?);
-            // The control-plane node was added before the scheduler was ready.
+            // The control-plane node was added before the scheduler was ready, so a scheduler that
+            // counts events has counted that one.
             if !handled.contains_key("nodeadd") {
-                return Err(LedgerError::NoCounts);
+                return Err(SchedulerError::NoCounts);
             }
             if let Some((event, _)) =
                 expected.iter().find(|(event, n)| handled.get(*event) < Some(n))
@@ -113,7 +122,7 @@ impl Ledger {
         }
         // A page is not one snapshot, so the queues are read after the counts.
         let page = self.page().await?;
-        let queues = prometheus::samples(&page, PENDING);
+        let queues = prometheus::samples(&page, PENDING_PODS_METRIC);
         let at_rest =
             queues.filter(|queue| matches!(queue.label("queue"), Some("unschedulable" | "gated")));
         let at_rest: f64 = at_rest.map(|queue| queue.value).sum();
@@ -121,9 +130,9 @@ impl Ledger {
             .then(|| "the scheduler is trying pods again".to_owned()))
     }
 
-    /// For a test that has no world to wait in.
+    /// Waits until the scheduler is done. This is for tests that have no `World` to do the waiting.
     #[cfg(test)]
-    pub async fn settle(&self) -> Result<(), LedgerError> {
+    pub async fn settle(&self) -> Result<(), SchedulerError> {
         while self.outstanding(true).await?.is_some() {
             tokio::time::sleep(std::time::Duration::from_millis(3)).await;
         }
@@ -131,20 +140,20 @@ impl Ledger {
     }
 
     /// Returns when the scheduler has answered, or at once if it cannot be asked.
-    pub async fn ping(&self) -> Result<(), LedgerError> {
+    pub async fn ping(&self) -> Result<(), SchedulerError> {
         match self.scheduler {
             Some(_) => self.get("healthz").await.map(drop),
             None => Ok(()),
         }
     }
 
-    async fn page(&self) -> Result<String, LedgerError> {
+    async fn page(&self) -> Result<String, SchedulerError> {
         self.get("metrics").await
     }
 
-    async fn get(&self, page: &str) -> Result<String, LedgerError> {
-        match self.scheduler.as_ref().ok_or(LedgerError::NoCounts)? {
-            Scheduler::Own(client, url) => {
+    async fn get(&self, page: &str) -> Result<String, SchedulerError> {
+        match self.scheduler.as_ref().ok_or(SchedulerError::NoCounts)? {
+            Scheduler::Direct(client, url) => {
                 let reply = client.get(format!("{url}/{page}")).send().await?;
                 Ok(reply.error_for_status()?.text().await?)
             }
@@ -157,26 +166,35 @@ impl Ledger {
     }
 }
 
+/// Reads the counts of handled events from the scheduler's metrics page.
 fn handled(page: &str) -> Counts {
-    let samples = prometheus::samples(page, HANDLED);
+    let samples = prometheus::samples(page, HANDLED_EVENTS_METRIC);
     samples.filter_map(|s| Some((s.label("event")?.to_lowercase(), s.value as u64))).collect()
 }
 
+/// Whether the pod is waiting for the default scheduler to bind it.
 fn is_waiting(pod: &Pod) -> bool {
     let scheduler = pod.spec.as_ref().and_then(|spec| spec.scheduler_name.as_deref());
     pod.node_name().is_none() && pod.is_active() && scheduler == Some("default-scheduler")
 }
 
+/// Whether the scheduler has never tried the pod, or has nominated a node for it on which no pod is
+/// terminating any more.
 fn expects_attempt(pod: &Pod, pods: &[Arc<Pod>]) -> bool {
     let is_leaving = |node| pods.iter().any(|p| p.node_name() == Some(node) && p.is_deleting());
     pod.condition("PodScheduled").is_none()
         || pod.nominated_node().is_some_and(|node| !is_leaving(node))
 }
 
-type Events = Vec<(&'static str, bool)>;
+/// The scheduler's names for events, each with whether an update amounts to that event.
+type SchedulerEvents = Vec<(&'static str, bool)>;
 
-fn count<K>(reflector: &Reflector<K>, counts: &Arc<Mutex<Counts>>, events: fn(&Update<K>) -> Events)
-where
+/// Adds to `counts` the scheduler events that each update of the reflector amounts to.
+fn count<K>(
+    reflector: &Reflector<K>,
+    counts: &Arc<Mutex<Counts>>,
+    events: fn(&Update<K>) -> SchedulerEvents,
+) where
     K: crate::k8s::reflector::Watchable,
 {
     let counts = counts.clone();
@@ -187,7 +205,7 @@ where
     });
 }
 
-fn node_events(update: &Update<Node>) -> Events {
+fn node_events(update: &Update<Node>) -> SchedulerEvents {
     let (new, Some(old)) = (&update.object, &update.before) else {
         return vec![("nodeadd", !update.deleted)];
     };
@@ -203,7 +221,7 @@ fn node_events(update: &Update<Node>) -> Events {
     ]
 }
 
-fn pod_events(update: &Update<Pod>) -> Events {
+fn pod_events(update: &Update<Pod>) -> SchedulerEvents {
     let holds_room = |pod: &Pod| pod.node_name().is_some() && !pod.is_finished();
     let held = update.before.as_deref().is_some_and(holds_room);
     let holds = !update.deleted && holds_room(&update.object);
