@@ -17,7 +17,7 @@
 //! cucumber knows only of passes and panics. So whatever is no pass is a panic, whose message begins
 //! with the verdict: `failed`, `invalid`, `errored`, `skipped` or `unsupported`.
 
-use std::{fmt, path::Path};
+use std::{fmt, path::Path, time::Instant};
 
 use cucumber::{
     event::ScenarioFinished,
@@ -39,6 +39,8 @@ pub struct Slot {
     session: Option<Session>,
     /// For each step of the scenario, whether it is the suite's own.
     is_foreign: Vec<bool>,
+    /// When the last of Plimsoll's steps ended.
+    last_step_ended: Option<Instant>,
 }
 
 impl Slot {
@@ -62,11 +64,15 @@ impl Slot {
     async fn run_next(&mut self) {
         loop {
             let index = self.session().next_step();
+            // The suite's own step, which has run since, may take as long as it likes.
+            let is_ours = self.is_foreign.get(index) == Some(&false);
+            let since = self.last_step_ended.filter(|_| is_ours).unwrap_or_else(Instant::now);
             assert!(
-                or_panic(self.session().step().await),
+                or_panic(self.session().step_promptly(since).await),
                 "this step is not in the scenario that `before` was given"
             );
-            if !self.is_foreign[index] {
+            self.last_step_ended = Some(Instant::now());
+            if is_ours {
                 return;
             }
         }

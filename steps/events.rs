@@ -1,6 +1,7 @@
 //! Steps that check Kubernetes events.
 
 use k8s_openapi::api::core::v1::ObjectReference;
+use kube::ResourceExt;
 
 use super::{
     Definition, InputError,
@@ -206,14 +207,19 @@ fn is_pod_of(involved: &ObjectReference, Target { resource, key }: &Target, view
     {
         return false;
     }
-    let (name, is_deployment) =
-        (key.name.as_str(), GroupKind::from(resource).to_string() == "Deployment");
+    let (name, kind) = (key.name.as_str(), GroupKind::from(resource));
+    let (is_deployment, is_namesake) =
+        (kind.to_string() == "Deployment", kind.to_string() != kind.kind);
     match involved.uid.as_ref().and_then(|uid| view.pods_ever.get(uid)) {
         Some(pod) if is_deployment => match view.deployment(key) {
             Ok(deployment) => View::belongs(pod, deployment),
             Err(_) => pod.owner_named("ReplicaSet").and_then(strip_name_suffix) == Some(name),
         },
-        Some(pod) => pod.owner_named(&resource.kind) == Some(name),
+        Some(pod) => pod.owner_references().iter().any(|owner| {
+            owner.name == name
+                && GroupKind::from_api_version(&owner.api_version, &owner.kind) == kind
+        }),
+        None if is_namesake => false,
         // An event can arrive before its pod is recorded, so derive the owner from the pod's name,
         // which is the owner's name and one suffix.
         None if POD_LESS_KINDS.contains(&resource.kind.as_str()) || resource.kind == "Pod" => false,

@@ -7,9 +7,7 @@ use super::{
     args::{Args, MAX_NUMBER},
     facts::{Document, Fact, Name},
     subset::leaves,
-    valueless::{
-        EmptyValues, {self},
-    },
+    valueless::{self, EmptyValues},
 };
 use crate::{
     input::{

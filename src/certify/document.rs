@@ -7,9 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     DigestError, Grade, Profile,
-    digests::{
-        Digest, {self},
-    },
+    digests::{self, Digest},
     score::{ProfileResult, ScenarioResult},
 };
 use crate::{

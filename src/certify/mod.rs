@@ -65,9 +65,7 @@ mod tests {
     use crate::{
         steps::Vocabulary,
         subject::owner_of_capability,
-        suite::{
-            Sources, {self},
-        },
+        suite::{self, Sources},
     };
 
     /// If a scenario did not start its profile's role, built-in components alone could pass it for

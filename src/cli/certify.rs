@@ -9,9 +9,7 @@ use super::{
     Exit, Invocation,
     options::{PaceOptions, WorldOptions},
     plural,
-    recorder::{
-        Recorder, {self},
-    },
+    recorder::{self, Recorder},
     reports, say,
     suite::Paths,
 };

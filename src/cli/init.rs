@@ -1,9 +1,7 @@
 //! `plimsoll init`: writing a project's first feature.
 
 use std::{
-    fs::{
-        File, {self},
-    },
+    fs::{self, File},
     io::{ErrorKind, Write},
     path::PathBuf,
 };

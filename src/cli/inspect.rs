@@ -8,9 +8,7 @@ use super::{Exit, Invocation, plural, say, suite::Paths};
 use crate::{
     steps::reference,
     subject::{Fault, Subject},
-    suite::{
-        Selection, Shard, {self},
-    },
+    suite::{self, Selection, Shard},
 };
 
 #[derive(Args)]

@@ -12,9 +12,7 @@ use walkdir::WalkDir;
 use super::{Exit, options::DEFAULT_OUT, recorder, reports::withdraw_results, warn};
 use crate::report::{
     Format, Output, render_junit, resolved,
-    results::{
-        FILE_NAME, Results, {self},
-    },
+    results::{self, FILE_NAME, Results},
 };
 
 #[derive(Args)]

@@ -7,9 +7,7 @@ use tokio::runtime::Runtime;
 
 use super::{
     Exit, Invocation, RunOptions, plural,
-    recorder::{
-        Recorder, {self},
-    },
+    recorder::{self, Recorder},
     reports,
     rerun::LastRun,
     say, warn,

@@ -7,9 +7,7 @@ use clap::Args;
 use super::{Exit, Invocation, warn};
 use crate::{
     subject::Subject,
-    suite::{
-        Scenario, Sources, {self},
-    },
+    suite::{self, Scenario, Sources},
 };
 
 #[derive(Args, Clone, Default)]

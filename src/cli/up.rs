@@ -10,12 +10,8 @@ use super::{
 };
 use crate::{
     record::Role,
-    report::{
-        Format, Output, Summary, VerdictKind, {self},
-    },
-    runner::{
-        Job, UpEvent, {self},
-    },
+    report::{self, Format, Output, Summary, VerdictKind},
+    runner::{self, Job, UpEvent},
     suite::Selection,
 };
 

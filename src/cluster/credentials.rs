@@ -7,9 +7,7 @@ use rcgen::CertificateParams;
 use rustls::{ServerConfig, pki_types::PrivatePkcs8KeyDer};
 use serde_json::json;
 
-use super::front_proxy::{
-    FrontProxy, {self},
-};
+use super::front_proxy::{self, FrontProxy};
 
 /// The namespace of the Services through which the API server reaches a metrics pipeline.
 pub const SERVICE_NAMESPACE: &str = "kube-system";

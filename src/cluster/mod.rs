@@ -130,18 +130,15 @@ impl Cluster {
     pub async fn start(spec: &ClusterSpec<'_>) -> Result<Self, ClusterError> {
         match spec.choice {
             Choice::Local => {
-                let started = spec.interrupted.run_until_cancelled(LocalCluster::start(
-                    spec.programs,
-                    spec.manifests,
-                    spec.cores,
-                ));
+                let start = LocalCluster::start(spec.programs, spec.manifests, spec.cores);
+                let started = spec.interrupted.run_until_cancelled(Box::pin(start));
                 started.await.ok_or(ClusterError::Interrupted)?.map(Box::new).map(Self::Local)
             }
             Choice::Kind(config) => {
-                GuestCluster::on_kind(config, spec).await.map(Box::new).map(Self::Guest)
+                Box::pin(GuestCluster::on_kind(config, spec)).await.map(Box::new).map(Self::Guest)
             }
             Choice::Existing { kubeconfig, host, allows_foreign } => {
-                GuestCluster::on_existing(kubeconfig, *host, *allows_foreign, spec)
+                Box::pin(GuestCluster::on_existing(kubeconfig, *host, *allows_foreign, spec))
                     .await
                     .map(Box::new)
                     .map(Self::Guest)

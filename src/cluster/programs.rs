@@ -3,9 +3,7 @@
 use std::{
     collections::BTreeMap,
     fs,
-    io::{
-        Read, {self},
-    },
+    io::{self, Read},
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -15,9 +13,7 @@ use tokio::process::Command;
 
 use super::{
     Version,
-    download::{
-        DownloadError, {self},
-    },
+    download::{self, DownloadError},
 };
 use crate::sys::process;
 

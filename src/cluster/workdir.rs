@@ -1,12 +1,8 @@
 //! The private folder of one control plane.
 
 use std::{
-    fs::{
-        File, Permissions, {self},
-    },
-    io::{
-        Write, {self},
-    },
+    fs::{self, File, Permissions},
+    io::{self, Write},
     os::unix::fs::{OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
 };

@@ -1,6 +1,9 @@
 //! One scenario, run step by step.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    time::Instant,
+};
 
 use super::{
     Error, ErrorKind, Harness,
@@ -15,8 +18,9 @@ use crate::{session::Lease, steps::History, suite::Scenario};
 pub struct Session {
     scenario: Scenario,
     next_step: usize,
-    /// The running scenario, or the error that has ended it.
-    state: Result<Running, Error>,
+    /// The running scenario, or the error that has ended it. It is boxed because cucumber copies
+    /// its `World` many times on the stack, of which a test's thread has only 2 MiB.
+    state: Result<Box<Running>, Error>,
     kubeconfig: PathBuf,
     /// This comes last, so that the cluster has been given back before the pool is closed.
     _harness: Harness,
@@ -40,7 +44,7 @@ impl Session {
         Self {
             scenario,
             next_step: 0,
-            state: Ok(Running { session, lease }),
+            state: Ok(Box::new(Running { session, lease })),
             kubeconfig,
             _harness: harness,
         }
@@ -79,6 +83,18 @@ impl Session {
         ))
     }
 
+    /// Does what [`Self::step`] does. If the caller's thread stands still for long after `since`,
+    /// which would give the subject more time than the steps allow, the scenario gets no verdict.
+    pub(crate) async fn step_promptly(&mut self, since: Instant) -> Result<bool, Error> {
+        let running = self.state.as_mut().map_err(|error| error.clone())?;
+        let watch = running.session.world.driver.stall_detector.watch_caller(since);
+        tokio::select! {
+            biased;
+            () = within(watch) => unreachable!("the watch never ends"),
+            result = self.step() => result,
+        }
+    }
+
     /// The index of the step that [`Self::step`] would run.
     pub(crate) fn next_step(&self) -> usize {
         self.next_step
@@ -88,7 +104,7 @@ impl Session {
     /// nothing can go on with a scenario whose conclusion was cancelled.
     async fn conclude(&mut self) -> Result<(), Error> {
         let cut_short = Error::new(ErrorKind::Errored, "the session was cut short as it finished");
-        let Running { session, mut lease } = std::mem::replace(&mut self.state, Err(cut_short))?;
+        let Running { session, mut lease } = *std::mem::replace(&mut self.state, Err(cut_short))?;
         let keeps_evidence_of_pass = false;
         let outcome = session.finish(&mut lease, Some(&self.scenario), keeps_evidence_of_pass);
         let outcome = within(Box::pin(outcome)).await;

@@ -8,9 +8,7 @@ use serde_saphyr::Spanned;
 use super::{pasted, removed};
 use crate::k8s::{
     client::{Kube, KubeError, Target},
-    kinds::{
-        GroupKind, {self},
-    },
+    kinds::{self, GroupKind},
     names::{MACHINE_NAMESPACE, WORKLOAD_NAMESPACE},
     object::Key,
 };
@@ -196,6 +194,11 @@ impl Manifest {
             )
         })
     }
+}
+
+/// The kind that the body of a CRD defines.
+pub fn kind_defined_by(crd: &Value) -> Option<GroupKind> {
+    Some(GroupKind::new(crd["spec"]["group"].as_str()?, crd["spec"]["names"]["kind"].as_str()?))
 }
 
 /// Parses each YAML document in the text, and pairs it with the line on which it begins.

@@ -3,9 +3,7 @@
 use std::{
     fmt,
     fs::File,
-    io::{
-        Read, {self},
-    },
+    io::{self, Read},
     path::Path,
 };
 

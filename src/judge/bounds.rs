@@ -34,8 +34,8 @@ impl BoundsRule {
 
     /// Takes in an entry, and describes it if it is a resize that the bounds forbid.
     ///
-    /// Annotations count only if `is_of_step`, because a subject could widen its own bounds, and a
-    /// faulty operator writes wrong ones.
+    /// Bounds on objects count only if `is_of_step`, because a subject could widen its own bounds,
+    /// and a faulty operator writes wrong ones.
     pub fn observe(&mut self, entry: &Entry, is_of_step: bool) -> Option<String> {
         let Change::Group { name, facts } = &entry.change else { return None };
         let (group, mut violation) = (self.groups.entry(name.clone()).or_default(), None);
@@ -51,11 +51,18 @@ impl BoundsRule {
                     (forbids(bounds, from, to) && !is_excused)
                         .then(|| (format!("went from {from} to {to}"), bounds))
                 }),
-                GroupFact::Bounds { origin: BoundsOrigin::Annotation, .. } if !is_of_step => None,
+                GroupFact::Bounds { origin, .. } if origin.is_on_object() && !is_of_step => None,
+                GroupFact::PolicyApplied(bounds) => {
+                    let origin = BoundsOrigin::Policy;
+                    group.set_bounds(origin, Some(bounds), entry.at, former.is_some());
+                    None
+                }
                 GroupFact::Bounds { origin, bounds } => {
                     group.set_bounds(origin, bounds, entry.at, former.is_some());
                     None
                 }
+                // A subject that deletes a group and makes it again has resized it.
+                GroupFact::Deleted if !is_of_step => None,
                 GroupFact::Deleted => {
                     group.size = None;
                     None
@@ -94,7 +101,7 @@ impl Limits {
     /// The bounds in force, unless they stand only in the scenario, where no subject has seen them.
     fn told(&self) -> Option<Bounds> {
         let (origin, bounds) = self.bounds.first_key_value()?;
-        (*origin != BoundsOrigin::Scenario).then_some(*bounds)
+        origin.is_on_object().then_some(*bounds)
     }
 }
 

@@ -27,6 +27,9 @@ pub enum GroupFact {
         origin: BoundsOrigin,
         bounds: Option<Bounds>,
     },
+    /// The harness is applying a policy with these bounds. The policy's own `Bounds` fact does not
+    /// say who wrote it.
+    PolicyApplied(Bounds),
     /// The provider has refused a size that no bounds of the group have ever allowed.
     RefusedSize {
         from: u32,
@@ -52,10 +55,17 @@ pub enum GroupFact {
 pub enum BoundsOrigin {
     /// The bounds are in a separate object, such as a MachineAutoscaler.
     Policy,
-    /// The bounds are on the group itself, where the subject can write too.
+    /// The bounds are on the group itself.
     Annotation,
     /// The bounds are in a table or a step of the scenario.
     Scenario,
+}
+
+impl BoundsOrigin {
+    /// Whether the bounds stand on an object, which the subject can read and write.
+    pub fn is_on_object(self) -> bool {
+        self != Self::Scenario
+    }
 }
 
 /// A Machine, an instance, or whatever else a provider turns into a node.
@@ -117,6 +127,7 @@ impl Groups {
                 }
                 GroupFact::MachineGone(name) => _ = group.machines.remove(name),
                 GroupFact::Bounds { .. }
+                | GroupFact::PolicyApplied(_)
                 | GroupFact::RefusedSize { .. }
                 | GroupFact::Removal { .. } => {}
             }

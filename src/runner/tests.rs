@@ -5,9 +5,7 @@ use crate::{
     judge::FailureKind,
     report,
     steps::{Definition, Step, Vocabulary},
-    suite::{
-        Source, Sources, {self},
-    },
+    suite::{self, Source, Sources},
 };
 
 /// No built-in component is known to panic, so this step starts one that does.

@@ -214,7 +214,7 @@ async fn confirm(verdict: Verdict, world: &mut World, guard: &Guard) -> Verdict 
     if let Err(no_verdict) = guard.run(Box::pin(world.driver.confirm_verdict(has_failed))).await {
         return no_verdict;
     }
-    world.driver.longest_stall().map_or(verdict, |gap| {
+    world.driver.stall_detector.longest_stall().map_or(verdict, |gap| {
         Verdict::error(format!(
             "the harness stood still for {gap:.1?} while the scaled clock ran on; lower --jobs, or free the machine"
         ))

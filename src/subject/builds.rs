@@ -5,9 +5,7 @@
 
 use std::{
     fs::File,
-    io::{
-        Read, {self},
-    },
+    io::{self, Read},
 };
 
 use regex::bytes::Regex;

@@ -10,9 +10,7 @@ use serde_saphyr::Spanned;
 
 use super::{
     Subject,
-    checks::{
-        ComponentDraft, {self},
-    },
+    checks::{self, ComponentDraft},
     file::{Program, SubjectFile},
 };
 use crate::{

@@ -1,8 +1,5 @@
 //! Reading feature files into scenarios that are ready to run. Nothing here touches a cluster.
 
-#[cfg(test)]
-mod catalogue;
-
 mod adopt;
 mod expected;
 mod keywords;

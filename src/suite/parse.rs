@@ -2,24 +2,21 @@
 
 use std::collections::HashMap;
 
-use cucumber::gherkin::{
-    Feature, StepType, {self},
-};
+use cucumber::gherkin::{self, Feature, StepType};
 use regex::Regex;
 
 use super::{
     PlacedStep, Scenario, Source,
     keywords::{Keywords, Language},
     misreadings,
-    outlines::{
-        OutlineError, {self},
-    },
+    outlines::{self, OutlineError},
     placeholders,
     step_cache::StepCache,
 };
 use crate::{
     input::spelling::is_near_miss,
     steps::{Attachment, InputError, Row},
+    world::Needs,
 };
 
 /// The error for an action that is written as a `Then` step.
@@ -29,6 +26,9 @@ const SYMPTOM: &str = "symptom";
 /// The most nodes and spare hosts that a scenario may begin with. It is the size of the largest
 /// cluster that Kubernetes supports.
 const MAX_MACHINES: u32 = 5_000;
+pub(super) const TABLE_AND_DOC_STRING: &str = "a step takes a table or a doc string, not both";
+pub(super) const ASSERTS_NOTHING: &str =
+    "this scenario asserts nothing, so it could never fail; add a `Then` step";
 
 /// Returns the scenarios that could be read whole, and the errors of the others.
 pub fn scenarios(
@@ -156,10 +156,7 @@ impl<'a> Reader<'a, '_> {
         let own: Vec<_> =
             scenario.steps.iter().filter_map(|step| self.step(step, columns)).collect();
         if own.len() == scenario.steps.len() && !own.iter().any(|placed| placed.step.is_condition) {
-            self.error(
-                line,
-                "this scenario asserts nothing, so it could never fail; add a `Then` step",
-            );
+            self.error(line, ASSERTS_NOTHING);
         }
         steps.extend(own);
 
@@ -179,8 +176,8 @@ impl<'a> Reader<'a, '_> {
             .filter_map(|version| version.parse().map_err(|error| self.error(line, error)).ok())
             .max();
         let needs = super::needs::gather(&tags, since, &steps);
-        if needs.first_nodes.saturating_add(needs.spare_hosts) > MAX_MACHINES {
-            self.error(line, format!("this scenario begins with more than {MAX_MACHINES} nodes and spare hosts; use fewer"));
+        if let Some(problem) = too_many_machines(&needs) {
+            self.error(line, problem);
         }
 
         let mut name =
@@ -273,10 +270,7 @@ impl<'a> Reader<'a, '_> {
         Ok(match (&step.docstring, &step.table) {
             (None, None) => Attachment::None,
             (Some(_), Some(_)) => {
-                return Err(InputError {
-                    line,
-                    message: "a step takes a table or a doc string, not both".to_owned(),
-                });
+                return Err(InputError { line, message: TABLE_AND_DOC_STRING.to_owned() });
             }
             (None, Some(table)) => {
                 let lines = following.filter(|(_, text)| text.starts_with('|'));
@@ -311,6 +305,15 @@ impl<'a> Reader<'a, '_> {
     fn error(&mut self, line: usize, message: impl ToString) {
         self.errors.push(InputError { line, message: message.to_string() });
     }
+}
+
+/// Returns an error if a scenario begins with more machines than the limit.
+pub(super) fn too_many_machines(needs: &Needs) -> Option<String> {
+    (needs.first_nodes.saturating_add(needs.spare_hosts) > MAX_MACHINES).then(|| {
+        format!(
+            "this scenario begins with more than {MAX_MACHINES} nodes and spare hosts; use fewer"
+        )
+    })
 }
 
 /// Returns a doc string's content, dedented and unescaped. `opening` is its opening line.

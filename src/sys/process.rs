@@ -16,9 +16,7 @@ use nix::{
         signal::{Signal, killpg},
         wait::{Id, WaitPidFlag, WaitStatus, waitid},
     },
-    unistd::{
-        Pid, {self},
-    },
+    unistd::{self, Pid},
 };
 use tokio::{
     net::TcpSocket,

@@ -5,9 +5,7 @@
 
 use std::{
     fmt::Display,
-    io::{
-        Write, {self},
-    },
+    io::{self, Write},
 };
 
 /// Writes a line to standard output, if anybody still reads it.

@@ -3,9 +3,7 @@
 use std::{
     any::Any,
     cell::Cell,
-    panic::{
-        AssertUnwindSafe, {self},
-    },
+    panic::{self, AssertUnwindSafe},
     pin::pin,
     sync::Once,
     task::Poll,

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::groups::{Groups, Management};
 use crate::{
-    input::manifest::Manifest,
+    input::manifest::{Manifest, kind_defined_by},
     judge::{Failure, Reading, State, StepCheck},
     k8s::{
         client::Target,
@@ -59,7 +59,9 @@ impl Autoscaler<'_> {
             )));
         }
         let mut manifests = self.components.subject.manifests.iter();
-        let own_crd = manifests.find(|it| it.body["spec"]["names"]["kind"] == "ClusterAutoscaler");
+        let own_crd = manifests.find(|it| {
+            kind_defined_by(&it.body).is_some_and(|kind| kind.is::<ClusterAutoscaler>())
+        });
         if own_crd.is_none_or(|crd| has_spec_field(&crd.body, "logVerbosity"))
             && spec["logVerbosity"].is_null()
         {

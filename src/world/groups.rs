@@ -178,12 +178,13 @@ impl Groups<'_> {
     async fn declare_bounds(&mut self, group: &str, bounds: Bounds) -> StepResult {
         self.made.bounds.insert(group.to_owned(), bounds);
         let fact = GroupFact::Bounds { origin: BoundsOrigin::Scenario, bounds: Some(bounds) };
-        self.objects
-            .testbed
-            .context
-            .record
-            .push(Change::Group { name: group.to_owned(), facts: vec![fact] });
+        self.record(group, fact);
         self.publish_bounds(group, bounds).await
+    }
+
+    fn record(&self, group: &str, fact: GroupFact) {
+        let change = Change::Group { name: group.to_owned(), facts: vec![fact] };
+        self.objects.testbed.context.record.push(change);
     }
 
     /// Tells the autoscaler a group's bounds. With an operator, the harness only applies the
@@ -198,11 +199,11 @@ impl Groups<'_> {
                 .get(provider)
                 .advertise_bounds(group, bounds)
                 .await?),
-            (Some(Management::Operator), Some(manifest)) => self
-                .objects
-                .apply(&manifest(group, bounds))
-                .await?
-                .map_err(StepError::from_scenario_write),
+            (Some(Management::Operator), Some(manifest)) => {
+                self.record(group, GroupFact::PolicyApplied(bounds));
+                let applied = self.objects.apply(&manifest(group, bounds)).await?;
+                applied.map_err(StepError::from_scenario_write)
+            }
             (Some(Management::Operator), None) | (None, _) => Ok(()),
         }
     }

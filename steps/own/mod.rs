@@ -296,9 +296,7 @@ mod tests {
     use super::*;
     use crate::{
         steps::Vocabulary,
-        suite::{
-            Source, {self},
-        },
+        suite::{self, Source},
     };
 
     fn problem(pattern: &str, parts: &'static [&str], step: &str) -> String {

@@ -36,3 +36,26 @@ Feature: None of these may pass
 
   Scenario: skipped: .*no controller for CronJobs
     Then CronJob "nightly" does not exist
+
+  Scenario: invalid: .*nothing fills in <text>
+    Then the autoscaler log does not contain "<text>"
+
+  Scenario: invalid: .*asserts nothing
+    When 10 minutes pass
+
+  Scenario: invalid: .*opening line would be dropped
+    Then Node "control-plane" matches:
+      """spec: {unschedulable: true}
+      metadata: {name: control-plane}
+      """
+
+  Scenario: invalid: .*more than 5000 nodes
+    Given node groups:
+      | name | size | min | max  |
+      | b    | 5000 | 1   | 5000 |
+    Then node group "a" has size 1
+
+  Scenario: (?s)errored: .*stood still
+    Given other code is about to block the thread
+    When 2 minutes pass
+    Then node group "a" has size 1

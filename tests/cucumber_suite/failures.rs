@@ -1,10 +1,11 @@
 //! Whatever is no pass reaches cucumber as a failure, with Plimsoll's account of it.
 
-use std::{cell::RefCell, rc::Rc};
+use std::{cell::RefCell, rc::Rc, time::Duration};
 
 use cucumber::{
     World,
     event::{ScenarioFinished, StepError},
+    given,
     writer::Stats,
 };
 use futures::FutureExt;
@@ -16,6 +17,14 @@ use crate::{Shop, size_history};
 fn text(panic: &(dyn std::any::Any + Send)) -> String {
     let text = panic.downcast_ref::<String>().map(String::as_str);
     text.or(panic.downcast_ref::<&str>().copied()).unwrap().to_owned()
+}
+
+#[given("other code is about to block the thread")]
+fn block_the_thread(_: &mut Shop) {
+    tokio::spawn(async {
+        tokio::time::sleep(Duration::from_millis(500)).await;
+        std::thread::sleep(Duration::from_secs(2));
+    });
 }
 
 /// The name of each scenario is a regular expression that its failure must match.
@@ -49,7 +58,7 @@ async fn no_scenario_that_must_fail_passes() {
         .run("tests/cucumber_suite/failures.feature")
         .await;
     let endings = endings.take();
-    assert_eq!((endings.len(), writer.parsing_errors()), (9, 0));
+    assert_eq!((endings.len(), writer.parsing_errors()), (14, 0));
     for (pattern, message) in endings {
         assert!(Regex::new(&pattern).unwrap().is_match(&message), "{pattern}\n=> {message}");
     }

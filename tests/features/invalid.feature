@@ -116,3 +116,15 @@ Feature: Mistakes that take a cluster to find
       | name | size | min | max |
       | b    | 3    | 1   | 3   |
     Then node group "b" has size 3 for the next 30 minutes
+
+  Scenario: a MachineSet with the name of another provider's group
+    Given AWS auto scaling groups:
+      | name | size | min | max |
+      | a    | 2    | 1   | 3   |
+    And the autoscaler is running
+    # ends here: there already is a node group "a"
+    And this object:
+      """
+      {apiVersion: machine.openshift.io/v1beta1, kind: MachineSet, metadata: {name: a}, spec: {replicas: 0}}
+      """
+    Then node group "a" has 0 ready nodes

@@ -22,9 +22,7 @@ use serde_json::{Value, json};
 use super::{
     Service,
     gauges::Gauge,
-    reply::{
-        ErrorResponse, Params, Reply, from_api_error, not_found, {self},
-    },
+    reply::{self, ErrorResponse, Params, Reply, from_api_error, not_found},
 };
 use crate::k8s::{metrics::MetricsApi, object::Object, quantity::Amount};
 

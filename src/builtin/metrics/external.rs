@@ -9,9 +9,7 @@ use serde_json::json;
 
 use super::{
     Service,
-    reply::{
-        Params, Reply, not_found, {self},
-    },
+    reply::{self, Params, Reply, not_found},
 };
 
 const API_VERSION: &str = "external.metrics.k8s.io/v1beta1";

@@ -7,9 +7,7 @@ use axum::{
     Router,
     extract::Request,
     http::StatusCode,
-    middleware::{
-        Next, {self},
-    },
+    middleware::{self, Next},
     response::IntoResponse,
 };
 use k8s_openapi::api::core::v1::ConfigMap;

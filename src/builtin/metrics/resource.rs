@@ -11,9 +11,7 @@ use serde_json::{Value, json};
 
 use super::{
     Service,
-    reply::{
-        ErrorResponse, Params, Reply, from_api_error, not_found, {self},
-    },
+    reply::{self, ErrorResponse, Params, Reply, from_api_error, not_found},
 };
 use crate::k8s::metrics::{API_VERSION, PATH};
 

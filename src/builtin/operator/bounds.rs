@@ -53,7 +53,7 @@ impl Operator {
     /// what was updated or what stands in the way.
     async fn annotate(&self, autoscaler: &MachineAutoscaler) -> Result<Option<Notice>, KubeError> {
         let (spec, owner) = (&autoscaler.spec, autoscaler.key().to_string());
-        let TargetRef { kind, name, .. } = &spec.scale_target_ref;
+        let (kind, name) = (spec.scale_target_ref.group_kind(), &spec.scale_target_ref.name);
         let warning_event = |reason, message: String| Ok(Some(Notice::warning(reason, message)));
         if let Err(why) = validation::machine_autoscaler(autoscaler) {
             return warning_event(
@@ -61,7 +61,7 @@ impl Operator {
                 format!("MachineAutoscaler validation error: {why}"),
             );
         }
-        if kind != "MachineSet" {
+        if !kind.is::<MachineSet>() {
             return warning_event(
                 "FailedGetTarget",
                 format!("a {kind} cannot be scaled; name a MachineSet"),

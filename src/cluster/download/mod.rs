@@ -5,9 +5,7 @@ mod unpack;
 
 use std::{
     fs,
-    io::{
-        Read, {self},
-    },
+    io::{self, Read},
     path::Path,
 };
 

@@ -1,12 +1,8 @@
 //! Copying one file from a mirror, which may be a folder, or a server that fails now and then.
 
 use std::{
-    fs::{
-        File, {self},
-    },
-    io::{
-        Seek, Write, {self},
-    },
+    fs::{self, File},
+    io::{self, Seek, Write},
     path::{Path, PathBuf},
     time::Duration,
 };

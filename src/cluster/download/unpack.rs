@@ -2,9 +2,7 @@
 
 use std::{
     fs::File,
-    io::{
-        BufReader, Read, {self},
-    },
+    io::{self, BufReader, Read},
     path::Path,
 };
 

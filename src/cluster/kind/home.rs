@@ -2,9 +2,7 @@
 //! cluster.
 
 use std::{
-    fs::{
-        DirBuilder, File, {self},
-    },
+    fs::{self, DirBuilder, File},
     io,
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},

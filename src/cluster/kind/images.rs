@@ -2,9 +2,7 @@
 
 use super::{
     Kind, KindError,
-    tool::{
-        docker, {self},
-    },
+    tool::{self, docker},
 };
 
 impl Kind {

@@ -6,9 +6,7 @@ use crate::{
     k8s::reflector::Update,
     record::{
         Bounds,
-        BoundsOrigin::{
-            Annotation, Policy, Scenario, {self},
-        },
+        BoundsOrigin::{self, Annotation, Policy, Scenario},
     },
 };
 
@@ -45,9 +43,29 @@ fn bounds(at: Moment, origin: BoundsOrigin, bounds: Bounds) -> Arc<Entry> {
 
 #[test]
 fn a_subject_cannot_widen_its_own_bounds() {
-    let mut run = Run::new([size(s(0), 1), bounds(s(0), Annotation, (1, 3))]);
-    assert_eq!(run.subject(bounds(s(1), Annotation, (1, 9))), None);
-    assert_eq!(run.subject(size(s(2), 4)).unwrap(), "invariant/bounds");
+    for origin in [Annotation, Policy] {
+        let mut run = Run::new([size(s(0), 1), bounds(s(0), origin, (1, 3))]);
+        assert_eq!(run.subject(bounds(s(1), origin, (1, 9))), None);
+        assert_eq!(run.subject(size(s(2), 4)).unwrap(), "invariant/bounds");
+    }
+}
+
+#[test]
+fn a_policy_that_the_harness_applies_counts_outside_a_step_too() {
+    let mut run = Run::new([size(s(0), 1), bounds(s(0), Policy, (1, 2))]);
+    assert_eq!(run.subject(fact(s(1), GroupFact::PolicyApplied((1, 3)))), None);
+    assert_eq!(run.subject(size(s(1) + GRACE, 3)), None);
+    assert!(run.subject(size(s(2) + GRACE, 4)).is_some());
+}
+
+#[test]
+fn a_subject_cannot_leave_the_bounds_by_making_the_group_anew() {
+    let made = || Run::new([size(s(0), 1), bounds(s(0), Scenario, (1, 3))]);
+    let (mut by_subject, mut by_step) = (made(), made());
+    assert_eq!(by_subject.subject(fact(s(1), GroupFact::Deleted)), None);
+    assert!(by_subject.subject(size(s(2), 5)).is_some());
+    by_step.step(fact(s(1), GroupFact::Deleted));
+    assert_eq!(by_step.subject(size(s(2), 5)), None);
 }
 
 #[test]

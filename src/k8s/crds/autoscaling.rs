@@ -4,6 +4,8 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::k8s::kinds::{GroupKind, MACHINE_API};
+
 /// The name of the only ClusterAutoscaler that an operator acts on.
 pub const CLUSTER_AUTOSCALER_NAME: &str = "default";
 
@@ -144,4 +146,14 @@ pub struct TargetRef {
     pub api_version: Option<String>,
     pub kind: String,
     pub name: String,
+}
+
+impl TargetRef {
+    /// The target's kind. With no `apiVersion` it is one of the Machine API.
+    pub fn group_kind(&self) -> GroupKind {
+        match self.api_version.as_deref().filter(|version| !version.is_empty()) {
+            Some(version) => GroupKind::from_api_version(version, &self.kind),
+            None => GroupKind::new(MACHINE_API, &self.kind),
+        }
+    }
 }

@@ -116,13 +116,15 @@ fn of_machine_autoscaler(update: &Update<DynamicObject>) -> Vec<(String, GroupFa
         .collect()
 }
 
+/// The group that a MachineAutoscaler bounds, if any. One that is being deleted bounds none, so that
+/// its end falls within the step that deletes it, however long its finalizer stays.
 fn group_and_bounds(autoscaler: &DynamicObject) -> Option<(String, Bounds)> {
     let spec: MachineAutoscalerSpec =
         serde_json::from_value(autoscaler.data["spec"].clone()).ok()?;
-    Some((
-        group_name(autoscaler.ns(), &spec.scale_target_ref.name),
-        (spec.min_replicas, spec.max_replicas),
-    ))
+    let target = &spec.scale_target_ref;
+    (target.group_kind().is::<MachineSet>() && !autoscaler.is_deleting()).then(|| {
+        (group_name(autoscaler.ns(), &target.name), (spec.min_replicas, spec.max_replicas))
+    })
 }
 
 #[cfg(test)]
@@ -157,6 +159,24 @@ mod tests {
         let metadata =
             json!({"name": name, "namespace": MACHINE_NAMESPACE, "ownerReferences": [owner]});
         Change::Machine(added(json!({"metadata": metadata, "spec": {}})))
+    }
+
+    #[test]
+    fn a_machine_autoscaler_bounds_only_a_machine_set_of_the_machine_api() {
+        let bounds = |api_version: Value, kind: &str, deleted_at: Value| {
+            let target = json!({"apiVersion": api_version, "kind": kind, "name": "a"});
+            let object = json!({
+                "metadata": {"namespace": MACHINE_NAMESPACE, "deletionTimestamp": deleted_at},
+                "spec": {"minReplicas": 1, "maxReplicas": 2, "scaleTargetRef": target},
+            });
+            group_and_bounds(&serde_json::from_value(object).unwrap())
+        };
+        let (ours, found) = (json!("machine.openshift.io/v1beta1"), Some(("a".into(), (1, 2))));
+        assert_eq!(bounds(ours.clone(), "MachineSet", Value::Null), found);
+        assert_eq!(bounds(Value::Null, "MachineSet", Value::Null), found);
+        assert_eq!(bounds(json!("cluster.x-k8s.io/v1"), "MachineSet", Value::Null), None);
+        assert_eq!(bounds(ours.clone(), "MachineDeployment", Value::Null), None);
+        assert_eq!(bounds(ours, "MachineSet", json!("2026-01-01T00:00:00Z")), None);
     }
 
     #[test]

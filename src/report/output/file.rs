@@ -3,9 +3,7 @@
 //! The locks are the kernel's, so a run that is killed leaves none behind.
 
 use std::{
-    fs::{
-        File, TryLockError, {self},
-    },
+    fs::{self, File, TryLockError},
     io::{Seek, Write},
     os::unix::fs::{FileTypeExt, MetadataExt},
     path::{Path, PathBuf},

@@ -5,9 +5,7 @@
 use std::{
     fmt,
     fs::File,
-    io::{
-        BufRead, BufReader, Read, {self},
-    },
+    io::{self, BufRead, BufReader, Read},
     path::Path,
 };
 

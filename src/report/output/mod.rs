@@ -11,9 +11,7 @@ mod format;
 
 use std::{
     cell::{OnceCell, RefCell},
-    fs::{
-        File, {self},
-    },
+    fs::{self, File},
     io,
     path::{Path, PathBuf},
 };

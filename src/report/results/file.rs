@@ -1,12 +1,8 @@
 //! `results.jsonl`: the plan, a line for each attempt as it ends, and the end.
 
 use std::{
-    fs::{
-        File, {self},
-    },
-    io::{
-        Seek, SeekFrom, Write, {self},
-    },
+    fs::{self, File},
+    io::{self, Seek, SeekFrom, Write},
     path::Path,
 };
 

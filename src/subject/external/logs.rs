@@ -3,9 +3,7 @@
 use futures::{Stream, StreamExt};
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
-    net::unix::pipe::{
-        Receiver, {self},
-    },
+    net::unix::pipe::{self, Receiver},
 };
 use tokio_util::task::AbortOnDropHandle;
 

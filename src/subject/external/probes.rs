@@ -12,9 +12,7 @@ use url::Url;
 
 use super::{
     Site,
-    mismatch::{
-        Mismatch, {self},
-    },
+    mismatch::{self, Mismatch},
     pod::DeployedPod,
     sandbox::Sandbox,
 };

@@ -37,6 +37,9 @@ struct Made {
     groups: BTreeMap<String, Option<Provider>>,
     /// The objects' namespaces and names, keyed by kind.
     objects: BTreeMap<String, BTreeSet<Key>>,
+    /// The API groups in which each kind and key has been made. `objects` cannot tell them apart
+    /// for a kind that the harness does not know, which is spelt without its group.
+    api_groups: BTreeMap<(String, Key), BTreeSet<String>>,
     /// The number of spare hosts.
     spares: u32,
     is_on_bare_metal: bool,
@@ -145,6 +148,8 @@ impl Made {
         if provider.is_some() && key.namespace == MACHINE_NAMESPACE {
             self.groups.entry(key.name.clone()).or_insert(provider);
         }
+        let groups = self.api_groups.entry((object.kind.clone(), key.clone())).or_default();
+        groups.extend(object.group.clone());
         self.objects.entry(object.kind.clone()).or_default().insert(key);
     }
 
@@ -184,7 +189,11 @@ impl Made {
         if is_malformed(&object.name) || object.namespace.as_deref().is_some_and(is_malformed) {
             return Some(format!("this names no {kind}; write \"name\" or \"namespace/name\""));
         } else if self.of_kind(kind).any(|own| *own == key) {
-            return None;
+            let (named, made) = (object.group.as_ref()?, self.api_groups.get(&(kind.into(), key))?);
+            let (other, name) = (made.first().filter(|_| !made.contains(named))?, &object.name);
+            return Some(format!(
+                "no step makes the {kind}.{named} \"{name}\"; write {kind}.{other}"
+            ));
         } else if let Some(namesake) = self.kind_in_other_api_group(object) {
             return Some(format!("no step makes the {kind} \"{}\"; write {namesake}", key.name));
         } else if let Some(problem) = self.named_after_owner(kind, &key.name) {

@@ -4,7 +4,10 @@ use std::{collections::HashSet, sync::Arc};
 
 use super::Notes;
 use crate::{
-    input::{manifest::CRD, schema::Schemas},
+    input::{
+        manifest::{CRD, kind_defined_by},
+        schema::Schemas,
+    },
     steps::Step,
     subject::Subject,
     suite::Scenario,
@@ -25,7 +28,7 @@ impl Checker {
         // A kind whose CRD the scenario or the subject brings may have other fields than ours.
         let own_kinds: Vec<_> = (drafts.map(|draft| (&draft.kind, &draft.body)).chain(of_subject))
             .filter(|(kind, _)| *kind == CRD)
-            .filter_map(|(_, body)| Some(body["spec"]["names"]["kind"].as_str()?.to_owned()))
+            .filter_map(|(_, body)| Some(kind_defined_by(body)?.to_string()))
             .collect();
         for placed in scenario.steps.iter().filter(|placed| !placed.step.drafts.is_empty()) {
             let key = (Arc::as_ptr(&placed.step), own_kinds.clone());

@@ -3,9 +3,7 @@ use std::path::Path;
 use crate::{
     steps::Vocabulary,
     subject::Subject,
-    suite::{
-        Source, Sources, {self},
-    },
+    suite::{self, Source, Sources},
 };
 
 const GROUP: &str = "Given node groups:\n| name | size | min | max |\n| pool | 2 | 1 | 3 |";
@@ -77,7 +75,10 @@ fn a_name_that_no_step_has_made_is_refused() {
         (&[&metal, "Then host \"pool-host-1\" is powered on"], ""),
         (&[GROUP, &operator, "Then MachineAutoscaler \"pool\" exists"], ""),
         (&["Then deployment \"web\" does not exist", WEB, CHECK], ""),
-        (&[&asg, "Then node group \"pool\" has 0 machines in phase Failed"], "error …no Machines"),
+        (
+            &[&asg, "Then node group \"pool\" has 0 machines in phase Failed"],
+            "error …is about MachineSets",
+        ),
         (&[&metal, "And AWS has no capacity for \"pool\"", CHECK], "error t:6: …is a MachineSet"),
         (&["Then 0 hosts are free"], "error t:3: no earlier step makes a host"),
         (&["Then the node groups have a total size of 0"], "error t:3: …makes a node group"),
@@ -88,6 +89,22 @@ fn a_name_that_no_step_has_made_is_refused() {
             ],
             "error t:3: …write \"default\"",
         ),
+    ]);
+}
+
+#[test]
+fn a_namesake_in_another_api_group_hides_no_slip() {
+    let objects = |text| yaml("Given these objects", text);
+    let widget = objects("{apiVersion: a.dev/v1, kind: Widget, metadata: {name: w}}");
+    let crd = objects(
+        "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: c}, \
+         spec: {group: cluster.x-k8s.io, scope: Namespaced, names: {kind: MachineSet, plural: machinesets}, versions: []}}",
+    );
+    let unknown_field = yaml("Then MachineSet \"pool\" matches", "spec: {desiredCount: null}");
+    expect(&[
+        (&[&widget, "Then Widget.b.dev \"w\" exists"], "error t:7: …write Widget.a.dev"),
+        (&[&widget, "Then Widget.a.dev \"w\" exists", "And Widget \"w\" exists"], ""),
+        (&[GROUP, &crd, &unknown_field], "error …desiredCount"),
     ]);
 }
 

@@ -11,6 +11,7 @@ mod quiescence;
 mod stalls;
 
 use std::{
+    collections::BTreeMap,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -37,8 +38,10 @@ pub struct Driver {
     context: Context,
     components: Arc<Components>,
     quiescence: Quiescence,
+    /// The API version in which each followed kind is recorded.
+    followed: BTreeMap<GroupKind, ApiResource>,
     pollers: Pollers,
-    stall_detector: StallDetector,
+    pub stall_detector: StallDetector,
     heartbeats: Option<Heartbeats>,
     /// A copy of the record's entries, which the judge reads without a lock.
     entries: Vec<Arc<Entry>>,
@@ -76,6 +79,7 @@ impl Driver {
             components: components.clone(),
             quiescence: Quiescence::new(context, cluster),
             pollers: Pollers::default(),
+            followed: BTreeMap::new(),
             stall_detector: StallDetector::start(context),
             heartbeats: None,
             entries: Vec::new(),
@@ -110,28 +114,30 @@ impl Driver {
         self.progress.starts.push((self.now(), Instant::now()));
     }
 
-    /// From now on, records every object of this kind.
-    pub async fn follow_kind(&mut self, resource: &ApiResource) -> StepResult {
+    /// From now on, records every object of this kind. Returns the kind in the API version in which
+    /// it is recorded, which is the one that was asked for first.
+    pub async fn follow_kind(&mut self, resource: &ApiResource) -> Result<ApiResource, StepError> {
         let (kube, kind) = (&self.context.kube, GroupKind::from(resource));
-        if self.quiescence.followed.contains_key(&kind) {
-            return Ok(());
+        if let Some(recorded) = self.followed.get(&kind) {
+            return Ok(recorded.clone());
         }
         let reflector = Reflector::<DynamicObject>::of_resource(kube, resource.clone()).await;
         let (reflector, is_guest) =
             (reflector.map_err(StepError::from_scenario_write)?, kube.is_guest);
         self.quiescence.followed.insert(kind.clone(), reflector.clone());
+        self.followed.insert(kind.clone(), resource.clone());
         self.context.record.follow(&reflector, move |mut update| {
             if is_guest {
                 tenancy::hide_reservation(&mut Arc::make_mut(&mut update.object).data);
             }
             Change::Object { kind: kind.clone(), update }
         });
-        Ok(())
+        Ok(resource.clone())
     }
 
     /// The kinds that [`Self::follow_kind`] has been called for.
     pub fn followed_kinds(&self) -> impl Iterator<Item = &GroupKind> {
-        self.quiescence.followed.keys()
+        self.followed.keys()
     }
 
     /// Waits until nothing is in flight. A stepped clock stands still meanwhile.
@@ -234,10 +240,5 @@ impl Driver {
             Some(Abort::Harness(error)) => Err(StepError::Harness(error)),
             _ => Ok(()),
         }
-    }
-
-    /// The harness's longest stall, if that was long enough to spoil a verdict.
-    pub fn longest_stall(&self) -> Option<Duration> {
-        self.stall_detector.longest_stall()
     }
 }

@@ -48,4 +48,21 @@ impl StallDetector {
         });
         Self(Some(ticks))
     }
+
+    /// Also counts as a stall any time after `since` in which the returned future is kept waiting.
+    /// It is for steps that run on a thread which other scenarios can block. It never ends.
+    pub fn watch_caller(&self, mut since: Instant) -> impl Future<Output = ()> + use<> {
+        let ticks = self.0.clone();
+        async move {
+            let Some(ticks) = ticks else { return std::future::pending().await };
+            loop {
+                let gap = std::mem::replace(&mut since, Instant::now()).elapsed();
+                {
+                    let mut ticks = ticks.lock();
+                    ticks.longest_gap = ticks.longest_gap.max(gap);
+                }
+                tokio::time::sleep(TICK).await;
+            }
+        }
+    }
 }

@@ -6,12 +6,8 @@ use super::{Needs, Requirement, WallClockCause};
 use crate::{
     input::manifest::CRD,
     k8s::{
-        hpa::{
-            TimeUnit, {self},
-        },
-        kinds::{
-            Controller, {self},
-        },
+        hpa::{self, TimeUnit},
+        kinds::{self, Controller},
         names::GPU_RESOURCE,
         pod::containers_in,
     },

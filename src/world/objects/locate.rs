@@ -1,6 +1,8 @@
 //! Resolving an object that a step names by its kind to an API resource, through discovery.
 
-use k8s_openapi::api::apps::v1::Deployment;
+use std::cmp::Reverse;
+
+use k8s_openapi::{api::apps::v1::Deployment, apimachinery::pkg::apis::meta::v1::APIGroup};
 use kube::{
     api::ApiResource,
     discovery::{Discovery, Scope},
@@ -10,12 +12,12 @@ use serde_json::Value;
 use super::Objects;
 use crate::{
     cluster::Version,
-    input::manifest::ObjectRef,
+    input::manifest::{Manifest, ObjectRef},
     k8s::{
         client::{KubeError, Target},
         metrics::MetricsApi,
     },
-    world::StepError,
+    world::{StepError, StepResult},
 };
 
 /// The first Kubernetes version on which aggregated discovery lists all kinds in one answer.
@@ -41,9 +43,34 @@ impl Objects<'_> {
         });
         let (resource, is_namespaced) =
             choose_kind(object, namesakes.collect()).map_err(StepError::Invalid)?;
-        let target = object.target(resource, is_namespaced);
-        self.driver.follow_kind(&target.resource).await?;
-        Ok(target)
+        Ok(object.target(self.driver.follow_kind(&resource).await?, is_namespaced))
+    }
+
+    /// From now on, records the kind of a manifest whose address is `target`. It is recorded in the
+    /// version that [`Self::locate`] would choose, so that a condition reads the same fields
+    /// whichever version the manifest is written in.
+    pub(super) async fn follow_kind_of(
+        &mut self,
+        manifest: &Manifest,
+        target: &Target,
+    ) -> StepResult {
+        let (kube, own) = (self.testbed.kube(), &target.resource);
+        if !own.group.is_empty() && self.driver.followed_kinds().all(|it| *it != target.kind()) {
+            let mut versions =
+                match kube.get_path::<APIGroup>(&format!("/apis/{}", own.group)).await {
+                    // The group of a new CRD is listed a moment after its versions.
+                    Err(error) if error.code() == Some(404) => Vec::new(),
+                    group => group?.versions,
+                };
+            versions.sort_by_key(|it| Reverse(kube::core::Version::parse(&it.version).priority()));
+            for better in versions.into_iter().take_while(|it| it.version != own.version) {
+                let converted = Manifest { api_version: better.group_version, ..manifest.clone() };
+                if let Some(preferred) = converted.target(kube).await? {
+                    return self.driver.follow_kind(&preferred.resource).await.map(drop);
+                }
+            }
+        }
+        self.driver.follow_kind(own).await.map(drop)
     }
 
     /// Does what [`Self::locate`] does, but at no cost for a Deployment, which is recorded anyway.

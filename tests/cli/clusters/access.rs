@@ -1,9 +1,7 @@
 //! The ways in which a kubeconfig leads to its cluster: proxies, and credentials that end.
 
 use std::{
-    io::{
-        Read, Write, {self},
-    },
+    io::{self, Read, Write},
     net::{TcpListener, TcpStream},
     sync::{Arc, mpsc},
     time::{Duration, SystemTime, UNIX_EPOCH},

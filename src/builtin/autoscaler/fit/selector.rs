@@ -1,9 +1,7 @@
 //! Selectors of pods, namespaces and nodes, in one form.
 
 use k8s_openapi::{
-    api::core::v1::{
-        NodeSelectorRequirement, {self as core},
-    },
+    api::core::v1::{self as core, NodeSelectorRequirement},
     apimachinery::pkg::apis::meta::v1::LabelSelector,
 };
 

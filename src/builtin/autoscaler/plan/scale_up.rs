@@ -4,9 +4,7 @@ use std::sync::Arc;
 
 use super::{
     Action, GroupView, Growth, Planner, Round, balance,
-    estimate::{
-        Estimate, {self},
-    },
+    estimate::{self, Estimate},
     pending::Batch,
     templates::Template,
 };

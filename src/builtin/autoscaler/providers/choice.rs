@@ -69,9 +69,8 @@ impl Clouds {
         Self { aws: aws(), grpc_address: variable("GRPC_ADDRESS") }
     }
 
-    /// Replaces the gRPC provider's address with the one in the file at `path`, as upstream has no
-    /// other. No other
-    /// provider reads that file.
+    /// Replaces the gRPC provider's address with the one in the file at `path`, which is where
+    /// upstream reads it. No other provider reads that file.
     pub fn with_cloud_config(
         self,
         provider: CloudProvider,

@@ -1,3 +1,5 @@
+mod catalogue;
+
 use std::path::Path;
 
 use super::*;

@@ -35,7 +35,7 @@ fn ways_to_fail(id: &str, scenarios: &[Scenario]) -> Vec<String> {
     }
     ways.dedup();
     assert!(!ways.is_empty(), "no scenario of {id} is known to fail");
-    if include_str!("../../docs/real-builds.md").contains(&format!("\n| {id} |")) {
+    if include_str!("../../../docs/real-builds.md").contains(&format!("\n| {id} |")) {
         ways.push("on a real build".to_owned());
     }
     ways
