@@ -198,7 +198,7 @@ impl WorldOptions {
     /// starts.
     pub fn subject(&self, manual: &[Role]) -> Result<Subject, OptionsError> {
         let loaded = self.subject.as_ref().map(|path| Subject::load(path, manual)).transpose();
-        let subject = loaded.map_err(|problem| OptionsError::usage(problem))?.unwrap_or_default();
+        let subject = loaded.map_err(OptionsError::usage)?.unwrap_or_default();
         if let Some(fault) = self.fault.iter().find(|fault| subject.replaces_component_of(**fault))
         {
             let role = fault.about().component;
@@ -239,7 +239,7 @@ impl ProgramOptions {
             version: self.kubernetes_version,
             is_offline: false,
         };
-        source.check().map(|()| source).map_err(|error| OptionsError::usage(error))
+        source.check().map(|()| source).map_err(OptionsError::usage)
     }
 }
 

@@ -26,6 +26,18 @@ fn doomed_component() -> Definition {
     )
 }
 
+/// Runs the jobs on one worker, and returns each one's index and outcome.
+fn outcomes(jobs: &[Job], config: &Config) -> Vec<(usize, Outcome)> {
+    let (runtime, mut outcomes) = (tokio::runtime::Runtime::new().unwrap(), Vec::new());
+    let schedule = Schedule { workers: 1, ..Schedule::default() };
+    run(jobs, config, schedule, runtime.handle(), &CancellationToken::new(), |event| match event {
+        Event::Finished { job, outcome } => outcomes.push((job, *outcome)),
+        Event::Aborted(why) => panic!("{why:?}"),
+        _ => {}
+    });
+    outcomes
+}
+
 #[test]
 #[ignore = "starts a control plane; ci/built-ins runs it"]
 fn a_panic_in_a_component_fails_even_a_scenario_that_expects_nothing() {
@@ -36,24 +48,9 @@ fn a_panic_in_a_component_fails_even_a_scenario_that_expects_nothing() {
         .remove(0);
     let jobs = [Job::from(scenario)];
     let config = Config { time_scale: 60, timeout: Duration::from_secs(300), ..Config::default() };
-
-    let mut shown = String::new();
-    let runtime = tokio::runtime::Runtime::new().unwrap();
-    run(
-        &jobs,
-        &config,
-        Schedule { workers: 1, ..Schedule::default() },
-        runtime.handle(),
-        &CancellationToken::new(),
-        |event| match event {
-            Event::Finished { outcome, .. } if matches!(outcome.verdict, Verdict::Failed(_)) => {
-                shown = report::details(&jobs[0].scenario, &outcome)
-            }
-            Event::Finished { outcome, .. } => panic!("{outcome:?}"),
-            Event::Aborted(why) => panic!("{why:?}"),
-            _ => {}
-        },
-    );
+    let (_, outcome) = outcomes(&jobs, &config).remove(0);
+    assert!(matches!(outcome.verdict, Verdict::Failed(_)), "{outcome:?}");
+    let shown = report::details(&jobs[0].scenario, &outcome);
     assert!(
         shown.contains("the autoscaler panicked at src/runner/tests.rs:")
             && shown.contains("out of luck"),
@@ -78,22 +75,12 @@ fn an_idle_component_fails_the_core_of(profile: &str, role: Role) {
     let jobs: Vec<_> = scenarios.into_iter().map(Job::from).collect();
 
     let (mut failed, mut others) = (0, Vec::new());
-    let runtime = tokio::runtime::Runtime::new().unwrap();
-    run(
-        &jobs,
-        &config,
-        Schedule { workers: 1, ..Schedule::default() },
-        runtime.handle(),
-        &CancellationToken::new(),
-        |event| match event {
-            Event::Finished { job, outcome } => match outcome.verdict {
-                Verdict::Failed(failure) if failure.kind() != FailureKind::Crash => failed += 1,
-                other => others.push(format!("{}: {other:?}", jobs[job].name)),
-            },
-            Event::Aborted(why) => panic!("{why:?}"),
-            _ => {}
-        },
-    );
+    for (job, outcome) in outcomes(&jobs, &config) {
+        match outcome.verdict {
+            Verdict::Failed(failure) if failure.kind() != FailureKind::Crash => failed += 1,
+            other => others.push(format!("{}: {other:?}", jobs[job].name)),
+        }
+    }
     assert!(others.is_empty(), "{others:#?}");
     assert!(failed > 0 && failed == jobs.len());
 }

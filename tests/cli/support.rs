@@ -172,7 +172,7 @@ pub fn docker(args: &[&str]) -> String {
     output_of(Command::new("docker").args(args)).trim().to_owned()
 }
 
-/// Those of one run. Each line is an id and its ports.
+/// The containers of one run. Each line is an id and its ports.
 pub fn containers(harness: i32) -> String {
     let listed = docker(&[
         "ps",

@@ -34,7 +34,7 @@ impl Objects<'_> {
         let kind = target.kind().to_string();
         self.testbed.context.record.conceal_in(&target.resource.kind, body);
         self.scale_hpa_times(target, body, is_patch);
-        if self.testbed.context.kube.is_guest && !is_patch {
+        if self.testbed.kube().is_guest && !is_patch {
             tenancy::narrow_selector(&kind, body);
         }
         self.testbed.cluster.residents.confine(&kind, body, is_patch);
@@ -43,7 +43,7 @@ impl Objects<'_> {
     /// Applies a manifest. The inner error is the API server's answer to the manifest itself.
     pub async fn apply(&mut self, manifest: &Manifest) -> Result<Result<(), KubeError>, StepError> {
         let (target, manifest) = self.prepare(manifest).await?;
-        Ok(cluster::apply(&self.testbed.context.kube, &target, &manifest).await)
+        Ok(cluster::apply(self.testbed.kube(), &target, &manifest).await)
     }
 
     /// Like [`Self::apply`], but stores nothing, and returns the warnings.
@@ -52,13 +52,13 @@ impl Objects<'_> {
         manifest: &Manifest,
     ) -> Result<Result<Vec<String>, KubeError>, StepError> {
         let (target, manifest) = self.prepare(manifest).await?;
-        Ok(self.testbed.context.kube.dry_run("plimsoll", &target, manifest.body).await)
+        Ok(self.testbed.kube().dry_run("plimsoll", &target, manifest.body).await)
     }
 
     /// Resolves and adapts a manifest, and starts the operator if the manifest is meant for it.
     async fn prepare(&mut self, manifest: &Manifest) -> Result<(Target, Manifest), StepError> {
         let target = manifest
-            .target(&self.testbed.context.kube)
+            .target(self.testbed.kube())
             .await?
             .ok_or_else(|| StepError::Invalid(manifest.unknown_kind()))?;
         if manifest.is_for_operator() {
@@ -111,19 +111,19 @@ impl Objects<'_> {
         Ok(())
     }
 
-    pub async fn patch(&mut self, object: &ObjectRef, mut patch: Value) -> StepResult {
+    /// Locates an object that a step is about to change, which a guest cluster's own may not be.
+    async fn locate_own(&mut self, object: &ObjectRef) -> Result<Target, StepError> {
         let target = self.locate(object).await?;
-        self.testbed
-            .context
-            .kube
-            .require_ours(&target)
-            .await
-            .map_err(StepError::from_scenario_write)?;
+        self.testbed.kube().require_ours(&target).await.map_err(StepError::from_scenario_write)?;
+        Ok(target)
+    }
+
+    pub async fn patch(&mut self, object: &ObjectRef, mut patch: Value) -> StepResult {
+        let target = self.locate_own(object).await?;
         self.require_own_scale_target(&target, &patch).await?;
         self.adapt_to_run(&target, &mut patch, true);
         self.testbed
-            .context
-            .kube
+            .kube()
             .merge(&target, patch)
             .await
             .map(drop)
@@ -140,8 +140,7 @@ impl Objects<'_> {
             let mut patch = patch.clone();
             self.testbed.cluster.residents.confine(&target.kind().to_string(), &mut patch, true);
             self.testbed
-                .context
-                .kube
+                .kube()
                 .merge(&target, patch)
                 .await
                 .map_err(StepError::from_scenario_write)?;
@@ -150,16 +149,9 @@ impl Objects<'_> {
     }
 
     pub async fn delete(&mut self, object: &ObjectRef, params: &DeleteParams) -> StepResult {
-        let target = self.locate(object).await?;
+        let target = self.locate_own(object).await?;
         self.testbed
-            .context
-            .kube
-            .require_ours(&target)
-            .await
-            .map_err(StepError::from_scenario_write)?;
-        self.testbed
-            .context
-            .kube
+            .kube()
             .delete(&target, params)
             .await
             .map_err(|error| missing_or_input_error(&target, error))
