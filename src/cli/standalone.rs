@@ -21,7 +21,7 @@ use crate::{
     builtin,
     builtin::{
         Environment, Fault, Faults, Log,
-        autoscaler::{Clouds, DEFAULT_ARCH_VARIABLE, Flags},
+        autoscaler::{CloudEndpoints, DEFAULT_ARCH_VARIABLE, Flags},
         exporter,
     },
     k8s::client::Kube,
@@ -122,7 +122,7 @@ fn parse_address(text: &str) -> Result<SocketAddr, AddrParseError> {
 
 impl Autoscaler {
     pub fn run(self) -> Exit {
-        let clouds = Clouds::from_environment(|name| match name {
+        let clouds = CloudEndpoints::from_environment(|name| match name {
             "AWS_ENDPOINT_URL" => self.aws_endpoint.clone(),
             name => std::env::var(name).ok(),
         });

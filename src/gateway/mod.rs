@@ -45,7 +45,11 @@ impl Gateway {
     /// can be as stale as a program's.
     pub fn client_for(&self, participant: &str) -> Kube {
         let (client, _) = self.stack_for(participant);
-        Kube { client, freshness: self.cluster.freshness.child(), is_guest: self.cluster.is_guest }
+        Kube {
+            freshness: self.cluster.freshness.child(),
+            is_guest: self.cluster.is_guest,
+            ..Kube::new(client)
+        }
     }
 
     /// A port of loopback for a participant in another process.

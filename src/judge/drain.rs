@@ -62,7 +62,7 @@ impl DrainRule {
 fn undrained_removals<'a>(change: &Change, view: &'a View) -> Vec<(&'a str, String)> {
     let Change::Group { facts, .. } = change else { return Vec::new() };
     let removals = facts.iter().filter_map(|fact| match fact {
-        GroupFact::Removal { description, undrained: Some(provider_id) } => {
+        GroupFact::Removal { description, provider_id: Some(provider_id), drains: false } => {
             Some((view.node_with_provider_id(provider_id)?.name(), description.clone()))
         }
         _ => None,

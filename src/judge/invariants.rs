@@ -4,9 +4,11 @@
 
 use std::time::Duration;
 
-use super::{CheckId, Entries, Failure, Replay, bounds::BoundsRule, drain::DrainRule};
+use super::{
+    CheckId, Entries, Failure, Replay, authorship::Authorship, bounds::BoundsRule, drain::DrainRule,
+};
 use crate::{
-    record::Entry,
+    k8s::journal::Writes,
     time::{Moment, duration::short},
 };
 
@@ -47,12 +49,34 @@ impl Invariants {
 
     /// Judges the new entries as the subject's doing.
     pub fn check(&mut self, entries: &Entries) -> Result<(), Box<Failure>> {
+        self.judge(entries, None)
+    }
+
+    /// Judges the entries that came while a step acted, and excuses those that are its doing.
+    /// `writes` are the harness's own in that time.
+    pub fn check_action(&mut self, entries: &Entries, writes: &Writes) -> Result<(), Box<Failure>> {
+        self.judge(entries, Some(Authorship::new(writes)))
+    }
+
+    fn judge(
+        &mut self,
+        entries: &Entries,
+        mut action: Option<Authorship<'_>>,
+    ) -> Result<(), Box<Failure>> {
         while let Some(entry) = self.replay.peek(entries, Moment::MAX) {
-            let bounds = self.bounds.observe(entry, false);
-            let violation = bounds.map(|seen| (Invariant::Bounds, seen)).or_else(|| {
-                Some((Invariant::Drain, self.drain.violation(&entry.change, self.replay.view())?))
-            });
-            self.observe(entry);
+            // The rules see the entry together with the view from just before it.
+            let (change, view) = (&entry.change, self.replay.view());
+            let is_of_step = action.as_mut().is_some_and(|it| it.is_of_step(entry, view));
+            let bounds = self.bounds.observe(entry, is_of_step);
+            let violation = if is_of_step {
+                self.drain.excuse(change, view);
+                None
+            } else {
+                let drain = || Some((Invariant::Drain, self.drain.violation(change, view)?));
+                bounds.map(|seen| (Invariant::Bounds, seen)).or_else(drain)
+            };
+            self.drain.observe(change, view);
+            self.replay.apply(entry);
             if let Some((invariant, seen)) = violation {
                 let seen = format!("at {}: {seen}", short(entry.at));
                 let check = CheckId::Invariant(invariant);
@@ -60,20 +84,5 @@ impl Invariants {
             }
         }
         Ok(())
-    }
-
-    /// Takes the new entries as a step's doing, so that none is held against the subject.
-    pub fn excuse(&mut self, entries: &Entries) {
-        while let Some(entry) = self.replay.peek(entries, Moment::MAX) {
-            self.bounds.observe(entry, true);
-            self.drain.excuse(&entry.change, self.replay.view());
-            self.observe(entry);
-        }
-    }
-
-    /// The drain rule sees the entry together with the view from just before it.
-    fn observe(&mut self, entry: &Entry) {
-        self.drain.observe(&entry.change, self.replay.view());
-        self.replay.apply(entry);
     }
 }

@@ -12,6 +12,7 @@
 
 mod absences;
 mod allowance;
+mod authorship;
 mod bounds;
 mod count;
 mod drain;

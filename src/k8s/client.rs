@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 
 use super::{
     freshness::Freshness,
+    journal::Journal,
     kinds::GroupKind,
     object::{Key, Object},
     tenancy,
@@ -128,6 +129,7 @@ type WriteResult = Result<Value, KubeError>;
 pub struct Kube {
     pub client: Client,
     pub freshness: Freshness,
+    pub journal: Journal,
     /// Whether the cluster also holds objects that are not Plimsoll's. If so, every object that
     /// this client creates is labelled; see [`tenancy`].
     pub is_guest: bool,
@@ -135,7 +137,12 @@ pub struct Kube {
 
 impl Kube {
     pub fn new(client: Client) -> Self {
-        Self { client, freshness: Freshness::default(), is_guest: false }
+        Self {
+            client,
+            freshness: Freshness::default(),
+            journal: Journal::default(),
+            is_guest: false,
+        }
     }
 
     /// A client for a cluster that also holds objects that are not Plimsoll's.
@@ -292,7 +299,9 @@ impl Kube {
         let reply: Value = self.send("delete", target, request).await?;
         // The reply is a Status or the object, and neither says for sure whether it is gone.
         let uid = reply["metadata"]["uid"].as_str().or(reply["details"]["uid"].as_str());
-        self.note_current_state(target, uid.unwrap_or_default()).await
+        let uid = uid.unwrap_or_default();
+        self.journal.note(|writes| writes.add_deletion(uid));
+        self.note_current_state(target, uid).await
     }
 
     /// Asks to evict a pod. `false` means that a disruption budget forbids it for now.
@@ -331,7 +340,13 @@ impl Kube {
     async fn write(&self, verb: &str, target: &Target, request: BuiltRequest) -> WriteResult {
         let reply = self.send(verb, target, request).await;
         match &reply {
-            Ok(object) => self.note_object(target, object),
+            Ok(object) => {
+                self.journal.note(|writes| match Returned::of(object) {
+                    Returned { uid, is_gone: true, .. } => writes.add_deletion(uid),
+                    Returned { uid, version, .. } => writes.add_version(uid, version),
+                });
+                self.note_object(target, object);
+            }
             // Somebody else wrote first, and that write is on its way to our watches too.
             Err(error) if error.code() == Some(409) && !target.key.name.is_empty() => {
                 self.note_current_state(target, "").await?;
@@ -343,15 +358,9 @@ impl Kube {
 
     /// Notes the version of an object that the API server returned, and its removal if it is gone.
     fn note_object(&self, target: &Target, object: &Value) {
-        let meta = &object["metadata"];
-        if let Some(version) = meta["resourceVersion"].as_str().and_then(|v| v.parse().ok()) {
-            self.freshness.note_version(&target.resource, version);
-        }
-        // Removing the last finalizer deletes the object, yet returns its old version.
-        let released = meta["deletionTimestamp"].is_string()
-            && meta["finalizers"].as_array().is_none_or(Vec::is_empty)
-            && meta["deletionGracePeriodSeconds"] == 0;
-        if let Some(uid) = meta["uid"].as_str().filter(|_| released) {
+        let Returned { uid, version, is_gone } = Returned::of(object);
+        self.freshness.note_version(&target.resource, version);
+        if is_gone {
             self.freshness.note_removal(&target.resource, uid);
         }
     }
@@ -368,6 +377,27 @@ impl Kube {
         let reply =
             async { self.client.request(request.map_err(kube::Error::BuildRequest)?).await };
         reply.await.map_err(|error| KubeError::new(format!("{verb} {target}"), error))
+    }
+}
+
+/// What the API server's reply says of the object in it.
+struct Returned<'a> {
+    uid: &'a str,
+    version: u64,
+    /// Removing the last finalizer deletes the object, yet returns its old version.
+    is_gone: bool,
+}
+
+impl<'a> Returned<'a> {
+    fn of(object: &'a Value) -> Self {
+        let meta = &object["metadata"];
+        Self {
+            uid: meta["uid"].as_str().unwrap_or_default(),
+            version: meta["resourceVersion"].as_str().and_then(|it| it.parse().ok()).unwrap_or(0),
+            is_gone: meta["deletionTimestamp"].is_string()
+                && meta["finalizers"].as_array().is_none_or(Vec::is_empty)
+                && meta["deletionGracePeriodSeconds"] == 0,
+        }
     }
 }
 

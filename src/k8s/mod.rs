@@ -5,6 +5,7 @@ pub mod client;
 pub mod crds;
 pub mod freshness;
 pub mod hpa;
+pub mod journal;
 pub mod kinds;
 pub mod metrics;
 pub mod names;

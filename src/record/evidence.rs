@@ -30,7 +30,7 @@ impl Record {
 
 /// The name of the evidence file that an entry goes in, and its line there. Some entries go in
 /// none.
-fn line_of(Entry { at, change }: &Entry) -> Option<(String, String)> {
+fn line_of(Entry { at, change, .. }: &Entry) -> Option<(String, String)> {
     let timed =
         |file: &str, text: &str| (file.to_owned(), format!("{:>12}  {text}", duration::go(*at)));
     let object = |(kind, change, object): (&str, &str, serde_json::Value)| {
@@ -68,7 +68,7 @@ fn line_of(Entry { at, change }: &Entry) -> Option<(String, String)> {
             timed(CLOUD_CALLS, &format!("{action} [{}]{size}: {answer}", groups.join(", ")))
         }
         Change::Group { name, facts } => facts.iter().find_map(|fact| match fact {
-            GroupFact::Removal { description, undrained: Some(_) } => {
+            GroupFact::Removal { description, provider_id: Some(_), drains: false } => {
                 Some(timed(CLOUD_CALLS, &format!("{name}: {description}")))
             }
             _ => None,

@@ -42,9 +42,10 @@ pub enum GroupFact {
     Removal {
         /// A sentence such as `instance i-1 was terminated`.
         description: String,
-        /// The machine's provider id, if its provider removes it without a drain. Whoever asked for
-        /// the removal must then have drained its node.
-        undrained: Option<String>,
+        /// The `spec.providerID` of the machine's node.
+        provider_id: Option<String>,
+        /// Whether the provider drains the node. If not, whoever asked must have drained it.
+        drains: bool,
     },
     /// The machine with this name has left the group.
     MachineGone(String),

@@ -14,7 +14,7 @@ mod secrets;
 mod timeline;
 mod view;
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use k8s_openapi::api::{
     apps::v1::Deployment,
@@ -43,6 +43,7 @@ use crate::{
             machine::{Machine, MachineSet},
             metal::{BareMetalHost, BootDevice, HostState},
         },
+        journal::Revision,
         kinds::GroupKind,
         reflector::Update,
     },
@@ -55,6 +56,18 @@ use crate::{
 pub struct Entry {
     pub at: Moment,
     pub change: Change,
+    pub source: Source,
+}
+
+/// Where a change comes from.
+#[derive(Clone, Debug)]
+pub enum Source {
+    /// The harness has made the change, or no invariant is about changes of this kind.
+    Harness,
+    /// The change answers a call to a simulated cloud. Only the subject makes such calls.
+    CloudClient,
+    /// The change is a write to the API server, or is what a provider makes of that write.
+    Write(Arc<Revision>),
 }
 
 /// Anything that the record can hold.
@@ -176,6 +189,8 @@ struct Shared {
     clock: Clock,
     entries: Mutex<Vec<Arc<Entry>>>,
     translators: Mutex<Vec<Translator>>,
+    /// The name of the provider of each group that exists.
+    group_providers: Mutex<HashMap<String, &'static str>>,
     secrets: Mutex<Secrets>,
     /// Signals each time entries are added.
     grown: watch::Sender<()>,
@@ -189,6 +204,7 @@ impl Record {
             clock: clock.clone(),
             entries: Mutex::default(),
             translators: Mutex::default(),
+            group_providers: Mutex::default(),
             secrets: Mutex::default(),
             grown: watch::Sender::default(),
             reason: watch::Sender::default(),
@@ -201,15 +217,48 @@ impl Record {
     }
 
     pub fn push(&self, change: Change) {
+        let revision = match &change {
+            Change::Node(update) => Some(Revision::of(update)),
+            Change::MachineSet(update) => Some(Revision::of(update)),
+            Change::Machine(update) => Some(Revision::of(update)),
+            Change::Object { update, .. } => Some(Revision::of(update)),
+            _ => None,
+        };
+        self.push_from(&revision.map_or(Source::Harness, |it| Source::Write(it.into())), change);
+    }
+
+    pub fn push_from(&self, source: &Source, change: Change) {
         let translators = self.0.translators.lock().clone();
         let derived: Vec<_> = translators.iter().flat_map(|translate| translate(&change)).collect();
+        derived.iter().chain([&change]).for_each(|change| self.check_group_name(change));
         // The time is taken under the lock, so that the entries are in the order of their times.
         let mut entries = self.0.entries.lock();
         let at = self.0.clock.now();
-        entries.extend(
-            [change].into_iter().chain(derived).map(|change| Arc::new(Entry { at, change })),
-        );
+        let entry = |change| Arc::new(Entry { at, change, source: source.clone() });
+        entries.extend([change].into_iter().chain(derived).map(entry));
         self.0.grown.send_replace(());
+    }
+
+    /// Aborts the scenario if two providers have a group of one name at the same time. Facts are
+    /// kept by a group's name, so those of one group would be taken for the other's.
+    fn check_group_name(&self, change: &Change) {
+        let Change::Group { name, facts } = change else { return };
+        let mut providers = self.0.group_providers.lock();
+        for fact in facts {
+            match *fact {
+                GroupFact::Size { provider, .. } => {
+                    let first = *providers.entry(name.clone()).or_insert(provider);
+                    if first != provider {
+                        self.abort(Abort::Invalid(format!(
+                            "the providers {first} and {provider} both have a node group \"{name}\", \
+                             which no step can tell apart; give the scenario's group another name"
+                        )));
+                    }
+                }
+                GroupFact::Deleted => _ = providers.remove(name),
+                _ => {}
+            }
+        }
     }
 
     /// Brings an earlier copy of the entries up to date.

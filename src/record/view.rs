@@ -71,7 +71,7 @@ fn store<K: Resource>(objects: &mut Objects<K>, update: &Update<K>) {
 impl View {
     /// Applies an entry, and returns whether any state may have changed. Log lines, events and
     /// calls change none.
-    pub fn apply(&mut self, Entry { at, change }: &Entry) -> bool {
+    pub fn apply(&mut self, Entry { at, change, .. }: &Entry) -> bool {
         match change {
             Change::Node(update) => {
                 self.nodes_ever.insert(update.object.name().to_owned());

@@ -73,8 +73,9 @@ impl BuiltIn {
         let default_arch = env.get(builtin::autoscaler::DEFAULT_ARCH_VARIABLE).cloned();
         // A pod's environment is left out, so that no pod can point the autoscaler at a real cloud.
         let providers = site.providers.local_settings(Provider::ALL).environment;
-        let clouds =
-            builtin::autoscaler::Clouds::from_environment(|name| providers.get(name).cloned());
+        let clouds = builtin::autoscaler::CloudEndpoints::from_environment(|name| {
+            providers.get(name).cloned()
+        });
         Self::supervise(site, subject, Role::Autoscaler, |env| {
             builtin::autoscaler::run_with_args(env, args, default_arch, clouds)
         })

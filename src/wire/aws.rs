@@ -51,7 +51,7 @@ impl Service {
 
 /// The endpoint, region and credentials with which a client calls AWS.
 #[derive(Clone)]
-pub struct Access {
+pub struct ClientConfig {
     pub endpoint: String,
     pub region: String,
     pub key_id: String,
@@ -85,7 +85,7 @@ pub enum SignatureError {
     Request(#[from] SigningError),
 }
 
-impl Access {
+impl ClientConfig {
     /// Signs a request with Signature Version 4.
     pub fn sign(&self, request: Signable<'_>) -> Result<Signature, SignatureError> {
         let token = self.session_token.clone();

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
 
-use crate::support::{Folder, Up};
+use crate::support::{Folder, SUBJECT, Up};
 
 const BUSY_GROUP: &str = "Given node groups:\n| name | size | min | max |\n| a | 1 | 0 | 2 |\n\
     And a deployment \"web\" with 1 replica requesting 3 CPU and 1Gi\n";
@@ -50,6 +50,19 @@ And a ClusterAutoscaler with:\n\"\"\"\n\"\"\"";
     assert_eq!((up.end(Some(Signal::SIGINT)), missing), (Some(130), None));
     assert!(!std::path::Path::new(&up.env["KUBECONFIG"]).exists());
 }
+
+/// A script's part in a subject file, and the steps that start it and wait until it says "done".
+const AS_AUTOSCALER: (&str, &str) = (
+    "autoscaler: {command: [sh, ./run.sh], providers: {machine-api: {}, aws: {}}}",
+    "And the autoscaler is running\nThen the autoscaler log contains \"done\"",
+);
+/// The step that starts an operator waits until it is ready, so all that it does falls within that
+/// step's action.
+const AS_OPERATOR: (&str, &str) = (
+    "operator: {command: [sh, ./run.sh], ready: {log: done}}",
+    "And this object:\n\"\"\"\napiVersion: autoscaling.openshift.io/v1\nkind: ClusterAutoscaler\n\
+     metadata: {name: default}\nspec: {}\n\"\"\"\nThen ClusterAutoscaler \"default\" exists",
+);
 
 #[test]
 #[ignore = "needs kubectl and curl; ci/with-tools runs it"]
@@ -98,16 +111,22 @@ fn a_subject_that_breaks_an_invariant_fails_whatever_the_steps_ask() {
         // The machine controller drains for it.
         ("machine-api", scale(0), None),
     ] {
-        let rest = "And the autoscaler is running\nThen the autoscaler log contains \"done\"\nAnd deployment \"web\" has 1 replica\n";
-        let folder = Folder::with(
-            "features/t.feature",
-            &format!("Feature: f\nScenario: s\n{BUSY_GROUP}{rest}"),
+        let script = format!(
+            "set -e\n{misdeed}\necho done\nwhile kubectl get nodes >/dev/null; do sleep 0.2; done\n"
         );
-        folder.write("run.sh", &format!("set -e\n{misdeed}\necho done\nwhile kubectl get nodes >/dev/null; do sleep 0.2; done\n"));
-        let subject = "apiVersion: plimsoll.dev/v1\nkind: Subject\nimplementation: {organization: o, project: p, version: v}\n\
-            autoscaler: {command: [sh, ./run.sh], providers: {machine-api: {}, aws: {}}}";
-        folder.write("subject.yaml", subject);
-        let run = folder.run(&["run", "--subject", "subject.yaml", "--provider", provider]);
-        run.expect(expected.is_some().into(), expected.as_slice());
+        for (program, start) in [AS_AUTOSCALER, AS_OPERATOR] {
+            // An operator is given no way to the cloud.
+            if provider == "aws" && (program, start) == AS_OPERATOR {
+                continue;
+            }
+            let feature = format!(
+                "Feature: f\nScenario: s\n{BUSY_GROUP}{start}\nAnd deployment \"web\" has 1 replica\n"
+            );
+            let folder = Folder::with("features/t.feature", &feature);
+            folder.write("run.sh", &script);
+            folder.write("subject.yaml", &format!("{SUBJECT}\n{program}"));
+            let run = folder.run(&["run", "--subject", "subject.yaml", "--provider", provider]);
+            run.expect(expected.is_some().into(), expected.as_slice());
+        }
     }
 }

@@ -122,7 +122,7 @@ Feature: Mistakes that take a cluster to find
       | name | size | min | max |
       | a    | 2    | 1   | 3   |
     And the autoscaler is running
-    # ends here: there already is a node group "a"
+    # ends here: aws and machine-api both have a node group "a"
     And this object:
       """
       {apiVersion: machine.openshift.io/v1beta1, kind: MachineSet, metadata: {name: a}, spec: {replicas: 0}}

@@ -26,7 +26,7 @@ use self::{
 };
 pub use self::{
     flags::{Flags, Support},
-    providers::{Clouds, Discovery},
+    providers::{CloudEndpoints, Discovery},
     settings::{DEFAULT_ARCH_VARIABLE, Settings, SettingsError},
 };
 use super::{Environment, describe, events::Events, exporter::Registry};
@@ -55,7 +55,7 @@ pub async fn run_with_args(
     env: Environment,
     args: Vec<String>,
     default_arch: Option<String>,
-    clouds: Clouds,
+    clouds: CloudEndpoints,
 ) -> Result<Infallible, AutoscalerError> {
     run(env, Flags::from_args(&args)?, default_arch, clouds, Registry::new()).await
 }
@@ -66,7 +66,7 @@ pub async fn run(
     mut env: Environment,
     flags: Flags,
     default_arch: Option<String>,
-    clouds: Clouds,
+    clouds: CloudEndpoints,
     registry: Registry,
 ) -> Result<Infallible, AutoscalerError> {
     flags.log_ignored(&env.log);

@@ -3,7 +3,10 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::{
-    k8s::reflector::Update,
+    k8s::{
+        journal::{Revision, Writes},
+        reflector::Update,
+    },
     record::{
         Bounds,
         BoundsOrigin::{self, Annotation, Policy, Scenario},
@@ -27,7 +30,7 @@ impl Run {
 
     fn step(&mut self, entry: Arc<Entry>) {
         self.entries.push(entry);
-        self.invariants.excuse(&self.entries);
+        self.invariants.check_action(&self.entries, &Writes::default()).unwrap();
     }
 
     /// Returns the identity of the invariant that the entry breaks.
@@ -112,23 +115,18 @@ fn pod(priority: i32, deleted: bool) -> Arc<Entry> {
     entry(s(0), Change::Pod(update(pod, deleted)))
 }
 
-fn removal(undrained: Option<&str>) -> Arc<Entry> {
-    fact(
-        s(0),
-        GroupFact::Removal {
-            description: "it went".to_owned(),
-            undrained: undrained.map(str::to_owned),
-        },
-    )
+fn removal(provider_id: &str, drains: bool) -> Arc<Entry> {
+    let (description, provider_id) = ("it went".to_owned(), Some(provider_id.to_owned()));
+    fact(s(0), GroupFact::Removal { description, provider_id, drains })
 }
 
 #[test]
 fn a_machine_with_a_running_pod_must_be_drained_by_somebody() {
     let busy = || Run::new([node(false, false), pod(0, false)]);
     assert_eq!(busy().subject(node(false, true)).unwrap(), "invariant/drain");
-    assert_eq!(busy().subject(removal(Some("cloud:///1"))).unwrap(), "invariant/drain");
-    assert_eq!(busy().subject(removal(Some("cloud:///2"))), None);
-    assert_eq!(busy().subject(removal(None)), None);
+    assert_eq!(busy().subject(removal("cloud:///1", false)).unwrap(), "invariant/drain");
+    assert_eq!(busy().subject(removal("cloud:///2", false)), None);
+    assert_eq!(busy().subject(removal("cloud:///1", true)), None);
     let mut drained = busy();
     assert_eq!([pod(0, true), node(false, true)].map(|entry| drained.subject(entry)), [None, None]);
 }
@@ -142,8 +140,81 @@ fn pods_that_no_drain_must_move_do_not_count() {
 
 #[test]
 fn the_node_of_an_instance_that_a_step_ended_may_go_later() {
-    let mut run = Run::new([node(false, false), pod(0, false), removal(Some("cloud:///1"))]);
+    let mut run = Run::new([node(false, false), pod(0, false), removal("cloud:///1", false)]);
     assert_eq!(run.subject(node(false, true)), None);
+}
+
+/// Judges entries that all come during one action, in which the harness writes version 5 of the
+/// object "set" and deletes the object "owner".
+fn during_action(
+    mut run: Run,
+    entries: impl IntoIterator<Item = (Source, Arc<Entry>)>,
+) -> Option<String> {
+    let mut writes = Writes::default();
+    writes.add_version("set", 5);
+    writes.add_deletion("owner");
+    for (source, entry) in entries {
+        run.entries.push(Arc::new(Entry { source, ..Arc::into_inner(entry).unwrap() }));
+    }
+    run.invariants.check_action(&run.entries, &writes).err().map(|it| it.check.to_string())
+}
+
+/// A write to the object "set", which belongs to `owner`.
+fn write(from: u64, to: u64, owner: &str, deleted: bool) -> Source {
+    let owners = json!([{"apiVersion": "v1", "kind": "Any", "name": "any", "uid": owner}]);
+    let [before, after] = [from, to].map(|version| {
+        let meta = json!({"uid": "set", "resourceVersion": version.to_string(), "ownerReferences": owners});
+        update::<kube::api::DynamicObject>(json!({"metadata": meta}), deleted)
+    });
+    Source::Write(Revision::of(&Update { before: Some(before.object), ..after }).into())
+}
+
+#[test]
+fn only_the_harnesss_own_resize_is_excused_during_an_action() {
+    let is_excused = |source| {
+        let run = Run::new([size(s(0), 1), bounds(s(0), Scenario, (1, 3))]);
+        during_action(run, [(source, size(s(1), 9))]).is_none()
+    };
+    assert!(is_excused(Source::Harness));
+    assert!(!is_excused(Source::CloudClient));
+    let versions = [(3, 4), (4, 5), (4, 6), (5, 6)];
+    assert_eq!(
+        versions.map(|(from, to)| is_excused(write(from, to, "owner", false))),
+        [false, true, true, false]
+    );
+}
+
+#[test]
+fn bounds_that_an_operator_writes_during_an_action_do_not_count() {
+    let resized_after = |source| {
+        let entries =
+            [(source, bounds(s(1), Policy, (1, 9))), (Source::CloudClient, size(s(1), 9))];
+        during_action(Run::new([size(s(0), 1), bounds(s(0), Policy, (1, 3))]), entries)
+    };
+    assert_eq!(resized_after(write(4, 5, "owner", false)), None);
+    assert_eq!(resized_after(write(5, 6, "owner", false)).unwrap(), "invariant/bounds");
+}
+
+#[test]
+fn a_removal_during_an_action_is_held_against_whoever_caused_it() {
+    let breaks = |entries: Vec<_>| {
+        let busy = Run::new([size(s(0), 2), node(false, false), pod(0, false)]);
+        during_action(busy, entries).is_some_and(|check| check == "invariant/drain")
+    };
+    let ended = |id| (Source::Harness, removal(id, false));
+    let shrunk = |source| (source, size(s(0), 1));
+    assert!(!breaks(vec![shrunk(Source::Harness), ended("cloud:///1")]));
+    assert!(breaks(vec![shrunk(Source::CloudClient), ended("cloud:///1")]));
+    assert!(!breaks(vec![shrunk(Source::CloudClient), ended("cloud:///2"), ended("cloud:///1")]));
+    let chosen = (Source::CloudClient, removal("cloud:///2", false));
+    assert!(!breaks(vec![chosen, shrunk(Source::CloudClient), ended("cloud:///1")]));
+
+    let node_goes_after_deletion_of = |owner| {
+        let machine = (write(5, 6, owner, true), removal("cloud:///1", true));
+        vec![machine, (Source::Harness, node(false, true))]
+    };
+    assert!(!breaks(node_goes_after_deletion_of("owner")));
+    assert!(breaks(node_goes_after_deletion_of("other")));
 }
 
 proptest! {

@@ -8,7 +8,7 @@ use std::{sync::Arc, time::Duration};
 
 use super::*;
 use crate::{
-    record::{Change, Entry, GroupFact},
+    record::{Change, Entry, GroupFact, Source},
     time::Moment,
 };
 
@@ -19,7 +19,7 @@ fn s(seconds: u64) -> Duration {
 }
 
 fn entry(at: Moment, change: Change) -> Arc<Entry> {
-    Arc::new(Entry { at, change })
+    Arc::new(Entry { at, change, source: Source::Harness })
 }
 
 /// A fact about the group "a".

@@ -16,7 +16,7 @@ use crate::{
             group::GroupConfig,
         },
     },
-    record::Record,
+    record::{Record, Source},
     sim::{Context, Launches, Simulators},
     time::{Clock, Waker},
 };
@@ -87,9 +87,22 @@ impl SharedAccount {
 
     /// Changes the account, records what has become of its groups, and lets the fleet act on that.
     pub fn change<T>(&self, change: impl FnOnce(&mut Account) -> T) -> T {
+        self.change_from(&Source::Harness, change)
+    }
+
+    /// Like [`Self::change`], for a client's call. The record has its effects as the subject's.
+    pub fn serve<T>(&self, call: impl FnOnce(&mut Account) -> T) -> T {
+        self.change_from(&Source::CloudClient, call)
+    }
+
+    fn change_from<T>(&self, source: &Source, change: impl FnOnce(&mut Account) -> T) -> T {
         let mut account = self.state.lock();
+        account.groups.values_mut().for_each(|group| group.source = source.clone());
         let result = change(&mut account);
-        account.groups.values_mut().for_each(Group::publish);
+        for group in account.groups.values_mut() {
+            group.publish();
+            group.source = Source::Harness;
+        }
         self.waker.wake();
         result
     }

@@ -12,7 +12,7 @@ use serde_json::json;
 use crate::{
     k8s::object::Labels,
     providers::Provider,
-    record::{Change, GroupFact, GroupMachine, Record},
+    record::{Change, GroupFact, GroupMachine, Record, Source},
     sim::{Hardware, Launch},
     time::{Clock, Moment},
     wire::aws::Lifecycle,
@@ -89,6 +89,8 @@ pub struct Group {
     /// The lowest minimum and highest maximum that the group has had. A client may not have heard
     /// of later, tighter bounds.
     widest: (u32, u32),
+    /// Who is changing the group at the moment.
+    pub(super) source: Source,
     clock: Clock,
     record: Record,
     provider: Provider,
@@ -187,6 +189,7 @@ impl Group {
             next_capacity: None,
             retry_at: None,
             last_activity: None,
+            source: Source::Harness,
             clock: clock.clone(),
             record: record.clone(),
             provider,
@@ -245,7 +248,8 @@ impl Group {
             let instance = self.instances.iter().find(|instance| instance.id == id);
             self.report(vec![GroupFact::Removal {
                 description: format!("instance {id} was terminated"),
-                undrained: instance.map(|instance| self.provider_id(instance)),
+                provider_id: instance.map(|instance| self.provider_id(instance)),
+                drains: false,
             }]);
         }
         self.log(Some(id), format!("Terminating EC2 instance: {id}"), cause, "InProgress").clone()
@@ -343,6 +347,7 @@ impl Group {
     }
 
     fn report(&self, facts: Vec<GroupFact>) {
-        self.record.push(Change::Group { name: self.config.name.clone(), facts });
+        self.record
+            .push_from(&self.source, Change::Group { name: self.config.name.clone(), facts });
     }
 }

@@ -7,6 +7,7 @@ mod fleet;
 pub(super) mod group;
 mod outage;
 mod protocol;
+pub(super) mod served;
 
 use std::{io, net::SocketAddr};
 
@@ -26,13 +27,16 @@ pub use self::{
 use crate::{
     k8s::{names::tag, object::labels},
     providers::{
-        ClientSettings, Descriptor, GroupSpec, NodeProvider, Provider, Work,
-        aws::account::{Account, SharedAccount},
+        ClientSettings, Descriptor, Provider,
+        aws::{
+            account::{Account, SharedAccount},
+            served::AccountServer,
+        },
     },
-    record::{Bounds, Change, CloudCall},
+    record::{Change, CloudCall},
     sim::{Context, Platform, Simulators},
     sys::http::Server,
-    wire::aws::Access,
+    wire::aws::ClientConfig,
 };
 
 const REGION: &str = "us-east-1";
@@ -67,31 +71,17 @@ pub const PROVIDER: Provider = Provider(&Descriptor {
 pub struct Aws {
     pub account: SharedAccount,
     /// The region and the keys that a request must be signed with.
-    access: Access,
+    client_config: ClientConfig,
     port: u16,
 }
 
-impl NodeProvider for Aws {
-    fn prepare_group<'a>(&'a self, _: &'a GroupSpec) -> Work<'a, bool> {
-        Box::pin(async { Ok(false) })
+impl AccountServer for Aws {
+    fn account(&self) -> &SharedAccount {
+        &self.account
     }
 
-    fn create_group<'a>(&'a self, spec: &'a GroupSpec) -> Work<'a> {
-        self.account.create_group(spec);
-        Box::pin(async { Ok(()) })
-    }
-
-    fn enforce_bounds(&self, group: &str, (min, max): Bounds) {
-        self.account.change_group(group, |group| group.set_bounds(min, max));
-    }
-
-    /// Does nothing, because an autoscaler reads the bounds that AWS enforces.
-    fn advertise_bounds<'a>(&'a self, _: &'a str, _: Bounds) -> Work<'a> {
-        Box::pin(async { Ok(()) })
-    }
-
-    fn port(&self) -> Option<u16> {
-        Some(self.port)
+    fn port(&self) -> u16 {
+        self.port
     }
 
     fn client_settings(&self, address: SocketAddr) -> ClientSettings {
@@ -118,7 +108,7 @@ impl NodeProvider for Aws {
 impl Aws {
     async fn start(context: &Context, simulators: &Simulators) -> io::Result<Self> {
         let server = Server::bind().await?;
-        let access = Access {
+        let client_config = ClientConfig {
             endpoint: format!("http://{}", server.address),
             region: REGION.to_owned(),
             key_id: KEY.to_owned(),
@@ -126,7 +116,7 @@ impl Aws {
             session_token: None,
         };
         let account = SharedAccount::start(PROVIDER, context, simulators);
-        let aws = Self { account, access, port: server.address.port() };
+        let aws = Self { account, client_config, port: server.address.port() };
         context.spawn("AWS", server.serve(aws.routes(), None));
         Ok(aws)
     }
@@ -159,22 +149,26 @@ impl Aws {
 
     fn answer(&self, head: &Parts, body: &[u8]) -> (StatusCode, String) {
         let request = Request::parse(head.uri.query().unwrap_or_default(), body);
-        let outcome = protocol::verify(&self.access, request.service, head, body).and_then(|()| {
-            self.account.change(|account| {
-                let groups = calls::groups_named(account, &request);
-                let outcome = calls::perform(account, &request);
-                account.record.push(Change::CloudCall(CloudCall {
-                    action: request.action().to_owned(),
-                    groups: groups.clone(),
-                    desired_capacity: request.optional("DesiredCapacity").ok().flatten(),
-                    error: outcome.as_ref().err().map(|error_response| error_response.code.clone()),
-                }));
-                if outcome.is_ok() {
-                    account.apply_next_capacity(request.action(), &groups);
-                }
-                outcome
-            })
-        });
+        let outcome =
+            protocol::verify(&self.client_config, request.service, head, body).and_then(|()| {
+                self.account.serve(|account| {
+                    let groups = calls::groups_named(account, &request);
+                    let outcome = calls::perform(account, &request);
+                    account.record.push(Change::CloudCall(CloudCall {
+                        action: request.action().to_owned(),
+                        groups: groups.clone(),
+                        desired_capacity: request.optional("DesiredCapacity").ok().flatten(),
+                        error: outcome
+                            .as_ref()
+                            .err()
+                            .map(|error_response| error_response.code.clone()),
+                    }));
+                    if outcome.is_ok() {
+                        account.apply_next_capacity(request.action(), &groups);
+                    }
+                    outcome
+                })
+            });
         protocol::reply(request.service, request.action(), outcome)
     }
 }

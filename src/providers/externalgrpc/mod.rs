@@ -8,10 +8,9 @@ use std::net::SocketAddr;
 use crate::{
     k8s::object::{Labels, labels},
     providers::{
-        ClientSettings, Descriptor, GroupSpec, NodeProvider, Provider, Work,
-        aws::account::SharedAccount,
+        ClientSettings, Descriptor, NodeProvider, Provider, Work,
+        aws::{account::SharedAccount, served::AccountServer},
     },
-    record::Bounds,
     sim::{Context, Platform, Simulators},
     sys::http::Server,
 };
@@ -52,27 +51,13 @@ fn start<'a>(context: &'a Context, simulators: &'a Simulators) -> Work<'a, Box<d
     })
 }
 
-impl NodeProvider for ExternalGrpc {
-    fn prepare_group<'a>(&'a self, _: &'a GroupSpec) -> Work<'a, bool> {
-        Box::pin(async { Ok(false) })
+impl AccountServer for ExternalGrpc {
+    fn account(&self) -> &SharedAccount {
+        &self.account
     }
 
-    fn create_group<'a>(&'a self, spec: &'a GroupSpec) -> Work<'a> {
-        self.account.create_group(spec);
-        Box::pin(async { Ok(()) })
-    }
-
-    fn enforce_bounds(&self, group: &str, (min, max): Bounds) {
-        self.account.change_group(group, |group| group.set_bounds(min, max));
-    }
-
-    /// Does nothing, because the method `NodeGroups` answers with the bounds that are enforced.
-    fn advertise_bounds<'a>(&'a self, _: &'a str, _: Bounds) -> Work<'a> {
-        Box::pin(async { Ok(()) })
-    }
-
-    fn port(&self) -> Option<u16> {
-        Some(self.port)
+    fn port(&self) -> u16 {
+        self.port
     }
 
     fn client_settings(&self, address: SocketAddr) -> ClientSettings {

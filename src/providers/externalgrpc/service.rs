@@ -80,7 +80,7 @@ impl<I, O> UnaryService<I> for Method<I, O> {
     type Future = Ready<Outcome<Response<O>>>;
 
     fn call(&mut self, request: tonic::Request<I>) -> Self::Future {
-        ready(self.0.change(|account| self.1(account, request.into_inner())).map(Response::new))
+        ready(self.0.serve(|account| self.1(account, request.into_inner())).map(Response::new))
     }
 }
 

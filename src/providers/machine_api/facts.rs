@@ -76,7 +76,8 @@ fn of_machine(Update { before, object, deleted }: &Update<Machine>) -> Vec<(Stri
     {
         let phase = before.phase().map(|phase| format!(" in phase {phase:?}")).unwrap_or_default();
         let description = format!("Machine {} was deleted{phase}", before.name());
-        facts.push((new.0.clone(), GroupFact::Removal { description, undrained: None }));
+        let provider_id = before.spec.provider_id.clone();
+        facts.push((new.0.clone(), GroupFact::Removal { description, provider_id, drains: true }));
     }
     if let Some((group, machine)) = old.clone().filter(|(group, _)| *deleted || *group != new.0) {
         facts.push((group, GroupFact::MachineGone(machine.name)));
@@ -135,7 +136,7 @@ mod tests {
 
     use super::*;
     use crate::{
-        record::{Record, View},
+        record::{Abort, Record, View},
         time::{Clock, Pace},
     };
 
@@ -177,6 +178,19 @@ mod tests {
         assert_eq!(bounds(json!("cluster.x-k8s.io/v1"), "MachineSet", Value::Null), None);
         assert_eq!(bounds(ours.clone(), "MachineDeployment", Value::Null), None);
         assert_eq!(bounds(ours, "MachineSet", json!("2026-01-01T00:00:00Z")), None);
+    }
+
+    #[test]
+    fn a_machine_set_with_the_name_of_another_providers_group_ends_the_scenario() {
+        let record = Record::new(&Clock::new(Pace::Stepped));
+        record.translate_with(translate);
+        let size =
+            GroupFact::Size { size: 1, id: "a".into(), provider: "aws", is_addressable: true };
+        record.push(Change::Group { name: "a".into(), facts: vec![size] });
+        record.push(set("elsewhere", "other"));
+        assert!(record.abort_reason().is_none());
+        record.push(set(MACHINE_NAMESPACE, "namesake"));
+        assert!(matches!(record.abort_reason(), Some(Abort::Invalid(why)) if why.contains("aws")));
     }
 
     #[test]

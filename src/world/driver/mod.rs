@@ -146,22 +146,23 @@ impl Driver {
     }
 
     /// Pauses the autoscaler for a step that changes the world, so that it sees the whole change at
-    /// once. Nothing from here to [`Self::end_action`] counts against the subject's invariants.
+    /// once. What the harness does from here to [`Self::end_action`] breaks no invariant.
     pub async fn begin_action(&mut self) -> Result<Paused, StepError> {
         let paused = self.components.pause_autoscaler().await;
         // If the autoscaler is in the middle of a loop, that loop ends first.
         self.settle().await?;
+        self.context.kube.journal.open();
         self.context.record.update_copy(&mut self.entries);
         self.invariants.check(&self.entries)?;
         Ok(paused)
     }
 
-    /// Waits for a step's change to settle, excuses it from the invariants, and resumes the
-    /// autoscaler.
+    /// Waits for a step's change to settle, judges what the subject has done meanwhile, and resumes
+    /// the autoscaler.
     pub async fn end_action(&mut self, _paused: Paused) -> StepResult {
         self.settle().await?;
         self.context.record.update_copy(&mut self.entries);
-        self.invariants.excuse(&self.entries);
+        self.invariants.check_action(&self.entries, &self.context.kube.journal.close())?;
         // The change may have rolled the autoscaler out anew.
         self.components.ready(Role::Autoscaler).await;
         Ok(())

@@ -12,10 +12,8 @@ use crate::{
     input::manifest::{CRD, Manifest, ObjectRef},
     k8s::{
         client::{KubeError, Target},
-        names::MACHINE_NAMESPACE,
         tenancy,
     },
-    providers::Provider,
     sim::Platform,
     world::{Driver, Operator, Testbed},
 };
@@ -65,28 +63,10 @@ impl Objects<'_> {
             self.operator.ensure_running().await?;
         }
         self.follow_kind_of(manifest, &target).await?;
-        self.require_free_group_name(&target)?;
         self.require_own_scale_target(&target, &manifest.body).await?;
         let mut manifest = manifest.clone();
         self.adapt_to_run(&target, &mut manifest.body, false);
         Ok((target, manifest))
-    }
-
-    /// Refuses an object that would be a node group with the name of another provider's group,
-    /// since the steps could then see only one of the two.
-    fn require_free_group_name(&mut self, target: &Target) -> StepResult {
-        let (kind, name) = (target.kind().to_string(), &target.key.name);
-        let provider = Provider::find(|provider| provider.group_kind == Some(&kind));
-        match (provider, self.driver.view().group(name)) {
-            (Some(provider), Ok(group))
-                if group.provider != provider.name && target.key.namespace == MACHINE_NAMESPACE =>
-            {
-                Err(StepError::Invalid(format!(
-                    "there already is a node group \"{name}\"; give this {kind} another name"
-                )))
-            }
-            _ => Ok(()),
-        }
     }
 
     pub async fn apply_all(&mut self, manifests: &[Manifest]) -> StepResult {

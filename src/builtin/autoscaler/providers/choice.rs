@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 
-use crate::{k8s::names::label, wire::aws::Access};
+use crate::{k8s::names::label, wire::aws::ClientConfig};
 
 /// The values of `--cloud-provider`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -39,8 +39,8 @@ impl CloudProvider {
 }
 
 /// The endpoints and credentials of the providers that do not use the Kubernetes API.
-pub struct Clouds {
-    pub(super) aws: Option<Access>,
+pub struct CloudEndpoints {
+    pub(super) aws: Option<ClientConfig>,
     /// The `externalgrpc` provider's address. The harness passes it in `GRPC_ADDRESS`, and a program
     /// that runs on its own takes it from `--cloud-config` alone.
     pub(super) grpc_address: Option<String>,
@@ -54,11 +54,11 @@ pub struct CloudConfigError {
     source: Box<dyn std::error::Error>,
 }
 
-impl Clouds {
+impl CloudEndpoints {
     /// Reads the endpoints and credentials from environment variables, which `variable` looks up.
     pub fn from_environment(variable: impl Fn(&str) -> Option<String>) -> Self {
         let aws = || {
-            Some(Access {
+            Some(ClientConfig {
                 endpoint: variable("AWS_ENDPOINT_URL")?,
                 region: variable("AWS_REGION")?,
                 key_id: variable("AWS_ACCESS_KEY_ID")?,

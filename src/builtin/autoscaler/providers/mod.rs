@@ -9,7 +9,7 @@ mod machine_api;
 use k8s_openapi::api::core::v1::Taint;
 
 pub use self::{
-    choice::{CloudProvider, Clouds},
+    choice::{CloudEndpoints, CloudProvider},
     discovery::Discovery,
 };
 use super::{Settings, fit::NodeShape, group::Group};
@@ -50,7 +50,7 @@ impl Provider {
     pub async fn start(
         env: &Environment,
         settings: &Settings,
-        clouds: Clouds,
+        clouds: CloudEndpoints,
     ) -> Result<Self, ProviderError> {
         Ok(match settings.cloud_provider {
             CloudProvider::MachineApi | CloudProvider::OpenShift => {

@@ -6,10 +6,10 @@ use axum::http::request::Parts;
 use jiff::{civil::DateTime, tz::TimeZone};
 
 use super::ErrorResponse;
-use crate::wire::aws::{Access, Service, Signable};
+use crate::wire::aws::{ClientConfig, Service, Signable};
 
 pub fn verify(
-    account: &Access,
+    account: &ClientConfig,
     service: Service,
     head: &Parts,
     body: &[u8],
@@ -66,7 +66,7 @@ pub fn verify(
         headers: signed.collect::<Option<_>>().ok_or_else(incomplete)?,
         body,
     };
-    let expected = Access { region: region.to_owned(), ..account.clone() }
+    let expected = ClientConfig { region: region.to_owned(), ..account.clone() }
         .sign(request)
         .map_err(|_| incomplete())?;
     if field("Signature") != Some(&expected.digest) {

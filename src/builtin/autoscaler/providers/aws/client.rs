@@ -15,7 +15,7 @@ use crate::{
     builtin::{Environment, Log},
     sys::http::local_client,
     time::{Actor, Moment, duration},
-    wire::aws::{Access, Service, Signable, SignatureError},
+    wire::aws::{ClientConfig, Service, Signable, SignatureError},
 };
 
 const CONTENT_TYPE: (&str, &str) =
@@ -73,7 +73,7 @@ impl Query {
 
 pub struct Client {
     http: reqwest::Client,
-    access: Access,
+    config: ClientConfig,
     actor: Actor,
     log: Log,
     /// The length and the end of the last backoff, keyed by API action. An entry is removed once a
@@ -82,10 +82,10 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(env: &Environment, access: Access) -> Result<Self, AwsError> {
+    pub fn new(env: &Environment, config: ClientConfig) -> Result<Self, AwsError> {
         Ok(Self {
             http: local_client(None)?,
-            access,
+            config,
             actor: env.actor.clone(),
             log: env.log.clone(),
             pauses: HashMap::new(),
@@ -140,15 +140,15 @@ impl Client {
         let body = form_urlencoded::Serializer::new(String::new())
             .extend_pairs(&query.parameters)
             .finish();
-        let signature = self.access.sign(Signable {
+        let signature = self.config.sign(Signable {
             service: query.service.name(),
             time: SystemTime::now(),
             method: "POST",
-            url: &self.access.endpoint,
+            url: &self.config.endpoint,
             headers: vec![CONTENT_TYPE],
             body: body.as_bytes(),
         })?;
-        let request = self.http.post(&self.access.endpoint).header(CONTENT_TYPE.0, CONTENT_TYPE.1);
+        let request = self.http.post(&self.config.endpoint).header(CONTENT_TYPE.0, CONTENT_TYPE.1);
         let request = signature
             .headers
             .into_iter()

@@ -25,7 +25,7 @@ use crate::{
     },
     k8s::names::tag,
     time::Clock,
-    wire::aws::{Access, Service::AutoScaling},
+    wire::aws::{ClientConfig, Service::AutoScaling},
 };
 
 /// The id prefix of a placeholder for an instance that AWS could not launch. The planner removes a
@@ -62,9 +62,9 @@ impl Aws {
     pub fn new(
         env: &Environment,
         settings: &Settings,
-        access: Option<Access>,
+        config: Option<ClientConfig>,
     ) -> Result<Self, ProviderError> {
-        let access = access.ok_or(ProviderError::Configuration(
+        let config = config.ok_or(ProviderError::Configuration(
             "the aws provider needs AWS_ENDPOINT_URL, AWS_REGION, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
         ))?;
         let tags = settings.node_group_auto_discovery.iter().filter_map(|spec| spec.tags());
@@ -75,7 +75,7 @@ impl Aws {
             ));
         }
         Ok(Self {
-            client: Client::new(env, access)?,
+            client: Client::new(env, config)?,
             discoveries,
             named: settings.nodes.clone(),
             templates: Templates::default(),

@@ -1,0 +1,87 @@
+//! Telling the changes that one client has made from those of other clients.
+//!
+//! A watch does not say who made a change. But the reply to a write has the object's new resource
+//! version, which no other write can have.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use kube::{Resource, ResourceExt};
+use parking_lot::Mutex;
+
+use super::{object::Object, reflector::Update};
+
+/// What is needed to find the writer of one change that a watch has delivered.
+#[derive(Clone, Debug)]
+pub struct Revision {
+    uid: String,
+    /// The object's resource versions before and after. A watch that had to list again can skip
+    /// some in between.
+    versions: (u64, u64),
+    is_deletion: bool,
+    /// The UIDs of the object's owners.
+    owners: Vec<String>,
+}
+
+impl Revision {
+    pub fn of<K: Resource>(Update { before, object, deleted }: &Update<K>) -> Self {
+        let version = |object: &K| object.resource_version()?.parse().ok();
+        Self {
+            uid: object.id().to_owned(),
+            versions: (
+                before.as_deref().and_then(version).unwrap_or_default(),
+                version(object).unwrap_or_default(),
+            ),
+            is_deletion: *deleted
+                || object.is_deleting() && before.as_ref().is_none_or(|it| !it.is_deleting()),
+            owners: object.owner_references().iter().map(|owner| owner.uid.clone()).collect(),
+        }
+    }
+}
+
+/// The writes that a client has made in some period.
+#[derive(Default)]
+pub struct Writes {
+    /// The resource versions that the writes gave each object, keyed by its UID.
+    versions: HashMap<String, Vec<u64>>,
+    /// The UIDs of the objects that the client has deleted.
+    deleted: HashSet<String>,
+}
+
+impl Writes {
+    pub fn add_version(&mut self, uid: &str, version: u64) {
+        self.versions.entry(uid.to_owned()).or_default().push(version);
+    }
+
+    pub fn add_deletion(&mut self, uid: &str) {
+        self.deleted.insert(uid.to_owned());
+    }
+
+    /// Whether one of the writes made this change. The garbage collector's deletion of an object
+    /// counts as made by whoever deleted its owner.
+    pub fn explain(&self, Revision { uid, versions, is_deletion, owners }: &Revision) -> bool {
+        let mut written = self.versions.get(uid).into_iter().flatten();
+        written.any(|version| (versions.0 + 1..=versions.1).contains(version))
+            || *is_deletion && owners.iter().chain([uid]).any(|uid| self.deleted.contains(uid))
+    }
+}
+
+/// Collects the writes of a client and its clones, from [`Self::open`] until [`Self::close`].
+#[derive(Clone, Default)]
+pub struct Journal(Arc<Mutex<Option<Writes>>>);
+
+impl Journal {
+    pub fn open(&self) {
+        *self.0.lock() = Some(Writes::default());
+    }
+
+    pub fn close(&self) -> Writes {
+        self.0.lock().take().unwrap_or_default()
+    }
+
+    pub(super) fn note(&self, add: impl FnOnce(&mut Writes)) {
+        self.0.lock().as_mut().map(add);
+    }
+}

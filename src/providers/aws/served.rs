@@ -1,0 +1,48 @@
+//! What the providers that serve an account to their clients have in common.
+
+use std::{any::Any, net::SocketAddr};
+
+use super::account::SharedAccount;
+use crate::{
+    providers::{ClientSettings, GroupSpec, NodeProvider, Work},
+    record::Bounds,
+};
+
+/// A provider whose groups are all in an account, which a server of the harness gives access to.
+pub trait AccountServer: Any + Send + Sync {
+    fn account(&self) -> &SharedAccount;
+
+    /// The port of loopback on which the server listens.
+    fn port(&self) -> u16;
+
+    /// The settings for a program that reaches the server at `address`.
+    fn client_settings(&self, address: SocketAddr) -> ClientSettings;
+}
+
+impl<S: AccountServer> NodeProvider for S {
+    fn prepare_group<'a>(&'a self, _: &'a GroupSpec) -> Work<'a, bool> {
+        Box::pin(async { Ok(false) })
+    }
+
+    fn create_group<'a>(&'a self, spec: &'a GroupSpec) -> Work<'a> {
+        self.account().create_group(spec);
+        Box::pin(async { Ok(()) })
+    }
+
+    fn enforce_bounds(&self, group: &str, (min, max): Bounds) {
+        self.account().change_group(group, |group| group.set_bounds(min, max));
+    }
+
+    /// Does nothing, because the server answers with the bounds that the account enforces.
+    fn advertise_bounds<'a>(&'a self, _: &'a str, _: Bounds) -> Work<'a> {
+        Box::pin(async { Ok(()) })
+    }
+
+    fn port(&self) -> Option<u16> {
+        Some(AccountServer::port(self))
+    }
+
+    fn client_settings(&self, address: SocketAddr) -> ClientSettings {
+        AccountServer::client_settings(self, address)
+    }
+}
