@@ -22,6 +22,9 @@ pub struct Pool {
     size: usize,
     /// One permit for each cluster that may be in use.
     permits: Arc<Semaphore>,
+    /// One permit for each core. The start of a local control plane keeps a core busy, so starting
+    /// more at once would only delay the first scenario.
+    local_starts: Semaphore,
     idle: Arc<Mutex<Vec<PooledCluster>>>,
 }
 
@@ -90,6 +93,7 @@ impl Pool {
             programs,
             size,
             permits: Arc::new(Semaphore::new(size)),
+            local_starts: Semaphore::new(process::cores()),
             idle: Arc::default(),
         })
     }
@@ -165,6 +169,10 @@ impl Pool {
     ) -> Result<Option<PooledCluster>, StepError> {
         tell(PoolEvent::StartingCluster);
         let Config { cluster: choice, subject, time_scale, .. } = &self.config;
+        let _turn = match choice {
+            Choice::Local => Some(self.local_starts.acquire().await.map_err(StepError::harness)?),
+            _ => None,
+        };
         let spec = ClusterSpec {
             choice,
             programs: &self.programs,
