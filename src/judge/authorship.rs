@@ -3,10 +3,10 @@
 //! An operator, a pod and a program that is starting all go on working while a step acts, so the
 //! time of a change does not say whose it is.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use crate::{
-    k8s::{journal::Writes, node::NodeExt},
+    k8s::journal::Writes,
     record::{Change, Entry, GroupFact, Source, View},
 };
 
@@ -14,15 +14,14 @@ use crate::{
 pub struct Authorship<'a> {
     /// What the step and the simulators have written during the action.
     writes: &'a Writes,
-    /// How many machines each group has yet to lose because the subject has shrunk it.
+    /// How many machines each group has yet to lose because the subject has shrunk it. It is
+    /// negative if the subject has removed machines, and has not yet shrunk the group to match.
     surplus: HashMap<String, i64>,
-    /// The provider ids of the machines that go because of the subject.
-    removed: HashSet<String>,
 }
 
 impl<'a> Authorship<'a> {
     pub fn new(writes: &'a Writes) -> Self {
-        Self { writes, surplus: HashMap::new(), removed: HashSet::new() }
+        Self { writes, surplus: HashMap::new() }
     }
 
     /// Whether the harness made the change, and not in answer to the subject. `view` is from just
@@ -33,32 +32,28 @@ impl<'a> Authorship<'a> {
             Source::CloudClient => false,
             Source::Write(revision) => self.writes.explain(revision),
         };
-        match &entry.change {
-            Change::Node(update) if update.deleted => {
-                let id = update.object.provider_id();
-                is_of_harness && id.is_none_or(|id| !self.removed.contains(id))
-            }
-            Change::Group { name, facts } => {
-                let (surplus, mut is_of_step) =
-                    (self.surplus.entry(name.clone()).or_default(), is_of_harness);
-                for fact in facts {
-                    match fact {
-                        GroupFact::Size { size, .. } if !is_of_harness => {
-                            let before = view.group(name).map_or(0, |group| group.size);
-                            *surplus += i64::from(before.saturating_sub(*size));
-                        }
-                        GroupFact::Removal { provider_id, .. }
-                            if !is_of_harness || *surplus > 0 =>
-                        {
-                            (*surplus, is_of_step) = (*surplus - 1, false);
-                            self.removed.extend(provider_id.clone());
-                        }
-                        _ => {}
-                    }
+        let Change::Group { name, facts } = &entry.change else { return is_of_harness };
+        let (surplus, mut is_of_step) =
+            (self.surplus.entry(name.clone()).or_default(), is_of_harness);
+        let group = view.group(name).ok();
+        for fact in facts {
+            match fact {
+                GroupFact::Size { size, .. } if !is_of_harness => {
+                    let before = group.map_or(0, |group| group.size);
+                    *surplus += i64::from(before.saturating_sub(*size));
                 }
-                is_of_step
+                GroupFact::Removal { .. } if !is_of_harness || *surplus > 0 => {
+                    (*surplus, is_of_step) = (*surplus - 1, false);
+                }
+                // A new machine has replaced one that the subject removed.
+                GroupFact::Machine(machine) if *surplus < 0 => {
+                    let is_known = group
+                        .is_some_and(|group| group.machines().any(|it| it.name == machine.name));
+                    *surplus += i64::from(!is_known);
+                }
+                _ => {}
             }
-            _ => is_of_harness,
         }
+        is_of_step
     }
 }

@@ -23,6 +23,8 @@ struct Limits {
     size: Option<u32>,
     /// The first entry is the one in force.
     bounds: BTreeMap<BoundsOrigin, Bounds>,
+    /// The bounds that stand on objects, whoever wrote them.
+    written: BTreeMap<BoundsOrigin, Bounds>,
     /// The bounds that the subject was told before the last change, and when they were replaced.
     former: Option<(Bounds, Moment)>,
 }
@@ -39,6 +41,8 @@ impl BoundsRule {
     pub fn observe(&mut self, entry: &Entry, is_of_step: bool) -> Option<String> {
         let Change::Group { name, facts } = &entry.change else { return None };
         let (group, mut violation) = (self.groups.entry(name.clone()).or_default(), None);
+        // One write can remove bounds and then set them, so each fact is compared with these.
+        let (counted, written) = (group.bounds.clone(), group.written.clone());
         for fact in facts {
             let former = group.former.filter(|(_, replaced)| entry.at < *replaced + self.grace);
             let found = match *fact {
@@ -51,7 +55,15 @@ impl BoundsRule {
                     (forbids(bounds, from, to) && !is_excused)
                         .then(|| (format!("went from {from} to {to}"), bounds))
                 }),
-                GroupFact::Bounds { origin, .. } if origin.is_on_object() && !is_of_step => None,
+                GroupFact::Bounds { origin, bounds } if origin.is_on_object() => {
+                    set(&mut group.written, origin, bounds);
+                    if is_of_step {
+                        let counted = counted.get(&origin).or(counted.values().next());
+                        let bounds = bounds.map(|new| adopt(new, written.get(&origin), counted));
+                        group.set_bounds(origin, bounds, entry.at, former.is_some());
+                    }
+                    None
+                }
                 GroupFact::PolicyApplied(bounds) => {
                     let origin = BoundsOrigin::Policy;
                     group.set_bounds(origin, Some(bounds), entry.at, former.is_some());
@@ -67,9 +79,10 @@ impl BoundsRule {
                     group.size = None;
                     None
                 }
-                GroupFact::Machine(_) | GroupFact::Removal { .. } | GroupFact::MachineGone(_) => {
-                    None
-                }
+                GroupFact::Machine(_)
+                | GroupFact::Removal { .. }
+                | GroupFact::DrainSkipped(_)
+                | GroupFact::MachineGone(_) => None,
             };
             violation = violation.or(found);
         }
@@ -89,10 +102,7 @@ impl Limits {
         is_in_grace: bool,
     ) {
         let told = self.told();
-        match bounds {
-            Some(bounds) => self.bounds.insert(origin, bounds),
-            None => self.bounds.remove(&origin),
-        };
+        set(&mut self.bounds, origin, bounds);
         if told != self.told() && !is_in_grace {
             self.former = told.map(|bounds| (bounds, at));
         }
@@ -103,6 +113,20 @@ impl Limits {
         let (origin, bounds) = self.bounds.first_key_value()?;
         origin.is_on_object().then_some(*bounds)
     }
+}
+
+fn set(all: &mut BTreeMap<BoundsOrigin, Bounds>, origin: BoundsOrigin, bounds: Option<Bounds>) {
+    match bounds {
+        Some(bounds) => all.insert(origin, bounds),
+        None => all.remove(&origin),
+    };
+}
+
+/// The bounds that count after a step has changed those on an object from `old` to `new`. A bound
+/// that the step has left alone may be the subject's, so the one that `counted` stays.
+fn adopt(new: Bounds, old: Option<&Bounds>, counted: Option<&Bounds>) -> Bounds {
+    let Some((old, counted)) = old.zip(counted) else { return new };
+    (if new.0 == old.0 { counted.0 } else { new.0 }, if new.1 == old.1 { counted.1 } else { new.1 })
 }
 
 /// A group that already is beyond its bounds may move towards them.

@@ -1,11 +1,17 @@
 //! The invariant that no machine is removed while pods that need an eviction run on it.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use k8s_openapi::api::core::v1::{Node, Pod};
 
 use crate::{
-    k8s::{names::taint, node::NodeExt, object::Object, pod::PodExt, reflector::Update},
+    k8s::{
+        names::taint,
+        node::NodeExt,
+        object::{Key, Object},
+        pod::PodExt,
+        reflector::Update,
+    },
     record::{Change, GroupFact, View},
 };
 
@@ -18,56 +24,62 @@ pub struct DrainRule {
     /// The uids of the pods that were bound to a node after its drain began. A pod that tolerates
     /// every taint comes back like that, and no drain can prevent it.
     bound_after_cordon: HashSet<String>,
-    /// The nodes whose instances a step terminated. Their Node objects are deleted a little later.
-    terminated_by_step: HashSet<String>,
+    /// For each node whose machine is going without a drain, by uid, whether a step caused that.
+    /// The Node is deleted a little later, perhaps during another step.
+    is_ended_by_step: HashMap<String, bool>,
 }
 
 impl DrainRule {
-    /// Describes the change if it removes a machine that was not drained.
-    pub fn violation(&self, change: &Change, view: &View) -> Option<String> {
-        let deleted = match change {
-            Change::Node(Update { object, deleted: true, .. })
-                if !self.terminated_by_step.contains(object.name()) =>
-            {
-                Some((object.name(), format!("node {} was deleted", object.name())))
+    /// Takes in a change, and describes it if the subject has removed a machine that was not
+    /// drained.
+    pub fn observe(&mut self, change: &Change, view: &View, is_of_step: bool) -> Option<String> {
+        match change {
+            Change::Pod(update) => {
+                self.note_binding(update, view);
+                None
+            }
+            Change::Node(Update { object: node, deleted: true, .. }) => {
+                let is_of_step = self.is_ended_by_step.remove(node.id()).unwrap_or(is_of_step);
+                let pod = self.stranded_pod(node, view).filter(|_| !is_of_step)?;
+                Some(format!("node {} was deleted while pod {pod} ran on it", node.name()))
+            }
+            Change::Group { facts, .. } => {
+                let found = facts.iter().filter_map(|it| self.observe_fact(it, view, is_of_step));
+                found.reduce(|first, _| first)
             }
             _ => None,
-        };
-        deleted.into_iter().chain(undrained_removals(change, view)).find_map(|(node, removal)| {
-            let pod = view
-                .pods_on(node)
-                .find(|pod| needs_eviction(pod) && !self.bound_after_cordon.contains(pod.id()))?;
-            Some(format!("{removal} while pod {} ran on it", pod.key()))
-        })
+        }
     }
 
-    /// Takes note of a termination that a step caused.
-    pub fn excuse(&mut self, change: &Change, view: &View) {
-        let removals = undrained_removals(change, view).into_iter();
-        self.terminated_by_step.extend(removals.map(|(node, _)| node.to_owned()));
+    fn observe_fact(&mut self, fact: &GroupFact, view: &View, is_of_step: bool) -> Option<String> {
+        let (provider_id, termination) = match fact {
+            GroupFact::Removal { description, provider_id: Some(id), drains: false } => {
+                (id, Some(description))
+            }
+            GroupFact::DrainSkipped(id) => (id, None),
+            _ => return None,
+        };
+        let node = view.node_with_provider_id(provider_id)?;
+        self.is_ended_by_step.entry(node.id().to_owned()).or_insert(is_of_step);
+        let termination = termination.filter(|_| !is_of_step)?;
+        Some(format!("{termination} while pod {} ran on it", self.stranded_pod(node, view)?))
+    }
+
+    /// A pod on the node that a drain would have had to evict.
+    fn stranded_pod(&self, node: &Node, view: &View) -> Option<Key> {
+        view.pods_on(node.name())
+            .find(|pod| needs_eviction(pod) && !self.bound_after_cordon.contains(pod.id()))
+            .map(Object::key)
     }
 
     /// Takes note of a pod that is bound to a node whose drain has begun.
-    pub fn observe(&mut self, change: &Change, view: &View) {
-        if let Change::Pod(Update { before, object, .. }) = change
-            && before.as_ref().is_none_or(|pod| pod.node_name().is_none())
+    fn note_binding(&mut self, Update { before, object, .. }: &Update<Pod>, view: &View) {
+        if before.as_ref().is_none_or(|pod| pod.node_name().is_none())
             && object.node_name().and_then(|name| view.node(name)).is_some_and(is_draining)
         {
             self.bound_after_cordon.insert(object.id().to_owned());
         }
     }
-}
-
-/// The node and the description of each removal in the change that no provider will drain.
-fn undrained_removals<'a>(change: &Change, view: &'a View) -> Vec<(&'a str, String)> {
-    let Change::Group { facts, .. } = change else { return Vec::new() };
-    let removals = facts.iter().filter_map(|fact| match fact {
-        GroupFact::Removal { description, provider_id: Some(provider_id), drains: false } => {
-            Some((view.node_with_provider_id(provider_id)?.name(), description.clone()))
-        }
-        _ => None,
-    });
-    removals.collect()
 }
 
 fn is_draining(node: &Node) -> bool {

@@ -68,14 +68,11 @@ impl Invariants {
             let (change, view) = (&entry.change, self.replay.view());
             let is_of_step = action.as_mut().is_some_and(|it| it.is_of_step(entry, view));
             let bounds = self.bounds.observe(entry, is_of_step);
-            let violation = if is_of_step {
-                self.drain.excuse(change, view);
-                None
-            } else {
-                let drain = || Some((Invariant::Drain, self.drain.violation(change, view)?));
-                bounds.map(|seen| (Invariant::Bounds, seen)).or_else(drain)
-            };
-            self.drain.observe(change, view);
+            let drain = self.drain.observe(change, view, is_of_step);
+            let violation = bounds
+                .filter(|_| !is_of_step)
+                .map(|seen| (Invariant::Bounds, seen))
+                .or(drain.map(|seen| (Invariant::Drain, seen)));
             self.replay.apply(entry);
             if let Some((invariant, seen)) = violation {
                 let seen = format!("at {}: {seen}", short(entry.at));

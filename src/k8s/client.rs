@@ -338,11 +338,14 @@ impl Kube {
     }
 
     async fn write(&self, verb: &str, target: &Target, request: BuiltRequest) -> WriteResult {
+        let known = self.freshness.newest(&target.resource);
         let reply = self.send(verb, target, request).await;
         match &reply {
             Ok(object) => {
                 self.journal.note(|writes| match Returned::of(object) {
-                    Returned { uid, is_gone: true, .. } => writes.add_deletion(uid),
+                    Returned { uid, is_gone: true, .. } => writes.add_finalization(uid),
+                    // A write that changes nothing returns the version of an earlier writer.
+                    Returned { version, .. } if version <= known => {}
                     Returned { uid, version, .. } => writes.add_version(uid, version),
                 });
                 self.note_object(target, object);

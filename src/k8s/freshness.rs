@@ -75,6 +75,11 @@ impl Freshness {
         self.update(&key(resource), |kind| kind.newest = kind.newest.max(version));
     }
 
+    /// The highest resource version of the kind that any write or watch has shown.
+    pub fn newest(&self, resource: &ApiResource) -> u64 {
+        self.0.kinds.lock().get(&key(resource)).map_or(0, |kind| kind.newest)
+    }
+
     pub fn note_removal(&self, resource: &ApiResource, uid: &str) {
         self.update(&key(resource), |kind| _ = kind.removed.insert(uid.to_owned()));
     }

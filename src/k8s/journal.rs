@@ -1,7 +1,7 @@
 //! Telling the changes that one client has made from those of other clients.
 //!
-//! A watch does not say who made a change. But the reply to a write has the object's new resource
-//! version, which no other write can have.
+//! A watch does not say who made a change. But the reply to a write that changes an object has the
+//! new resource version, which no other change can have.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -20,7 +20,9 @@ pub struct Revision {
     /// The object's resource versions before and after. A watch that had to list again can skip
     /// some in between.
     versions: (u64, u64),
-    is_deletion: bool,
+    /// Whether this change is the first to show that the object's deletion was asked for.
+    begins_deletion: bool,
+    is_gone: bool,
     /// The UIDs of the object's owners.
     owners: Vec<String>,
 }
@@ -34,8 +36,9 @@ impl Revision {
                 before.as_deref().and_then(version).unwrap_or_default(),
                 version(object).unwrap_or_default(),
             ),
-            is_deletion: *deleted
-                || object.is_deleting() && before.as_ref().is_none_or(|it| !it.is_deleting()),
+            begins_deletion: (*deleted || object.is_deleting())
+                && before.as_ref().is_none_or(|it| !it.is_deleting()),
+            is_gone: *deleted,
             owners: object.owner_references().iter().map(|owner| owner.uid.clone()).collect(),
         }
     }
@@ -48,6 +51,9 @@ pub struct Writes {
     versions: HashMap<String, Vec<u64>>,
     /// The UIDs of the objects that the client has deleted.
     deleted: HashSet<String>,
+    /// The UIDs of the objects whose last finalizer the client has removed. Anybody may have asked
+    /// for their deletion.
+    finalized: HashSet<String>,
 }
 
 impl Writes {
@@ -59,12 +65,19 @@ impl Writes {
         self.deleted.insert(uid.to_owned());
     }
 
+    pub fn add_finalization(&mut self, uid: &str) {
+        self.finalized.insert(uid.to_owned());
+    }
+
     /// Whether one of the writes made this change. The garbage collector's deletion of an object
     /// counts as made by whoever deleted its owner.
-    pub fn explain(&self, Revision { uid, versions, is_deletion, owners }: &Revision) -> bool {
+    pub fn explain(&self, revision: &Revision) -> bool {
+        let Revision { uid, versions, begins_deletion, is_gone, owners } = revision;
         let mut written = self.versions.get(uid).into_iter().flatten();
+        let is_deleted = owners.iter().chain([uid]).any(|uid| self.deleted.contains(uid));
         written.any(|version| (versions.0 + 1..=versions.1).contains(version))
-            || *is_deletion && owners.iter().chain([uid]).any(|uid| self.deleted.contains(uid))
+            || (*begins_deletion || *is_gone) && is_deleted
+            || !begins_deletion && *is_gone && self.finalized.contains(uid)
     }
 }
 
@@ -83,5 +96,31 @@ impl Journal {
 
     pub(super) fn note(&self, add: impl FnOnce(&mut Writes)) {
         self.0.lock().as_mut().map(add);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::core::v1::Node;
+    use serde_json::json;
+
+    use crate::k8s::client::{Kube, Target};
+
+    #[tokio::test]
+    async fn a_write_that_changes_nothing_does_not_claim_the_version_that_it_returns() {
+        let claimed_after = async |known| {
+            let server = tower::service_fn(async |_: http::Request<kube::client::Body>| {
+                let node = json!({"metadata": {"uid": "n", "resourceVersion": "5"}});
+                http::Response::builder()
+                    .body(kube::client::Body::from(node.to_string().into_bytes()))
+            });
+            let (kube, node) =
+                (Kube::new(kube::Client::new(server, "default")), Target::new::<Node>("", "n"));
+            kube.freshness.note_version(&node.resource, known);
+            kube.journal.open();
+            kube.merge(&node, json!({})).await.unwrap();
+            kube.journal.close().versions.remove("n")
+        };
+        assert_eq!((claimed_after(4).await, claimed_after(5).await), (Some(vec![5]), None));
     }
 }

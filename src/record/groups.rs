@@ -47,6 +47,9 @@ pub enum GroupFact {
         /// Whether the provider drains the node. If not, whoever asked must have drained it.
         drains: bool,
     },
+    /// The provider is removing the machine with this provider id, and has been told to leave out
+    /// its drain.
+    DrainSkipped(String),
     /// The machine with this name has left the group.
     MachineGone(String),
 }
@@ -130,6 +133,7 @@ impl Groups {
                 GroupFact::Bounds { .. }
                 | GroupFact::PolicyApplied(_)
                 | GroupFact::RefusedSize { .. }
+                | GroupFact::DrainSkipped(_)
                 | GroupFact::Removal { .. } => {}
             }
         }

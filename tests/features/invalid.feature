@@ -128,3 +128,11 @@ Feature: Mistakes that take a cluster to find
       {apiVersion: machine.openshift.io/v1beta1, kind: MachineSet, metadata: {name: a}, spec: {replicas: 0}}
       """
     Then node group "a" has 0 ready nodes
+
+  Scenario: an HPA that takes a node group beyond its bounds
+    Given node groups:
+      | name | size | min | max |
+      | a    | 1    | 0   | 2   |
+    # ends here: keep the HPA's replicas within the group's bounds
+    And an HPA for MachineSet "a" with 3 to 5 replicas targeting 50% CPU
+    Then node group "a" has size 3

@@ -39,3 +39,19 @@ Feature: A MachineSet shrinks by its policy, and its Machines share no host
     Then 2 hosts are free for the next 5 minutes
     And node group "a" has 2 ready nodes within 20 minutes
     And node group "a" has 1 machine with the error "No available BareMetalHost"
+
+  Scenario: A step may remove a busy Machine without a drain
+    Given machine sets on AWS:
+      | name | size | min | max |
+      | a    | 1    | 0   | 2   |
+    And a deployment "web" with 1 replica requesting 3 CPU and 1Gi
+    And the machines of "a" are patched with:
+      """
+      metadata: {annotations: {machine.openshift.io/exclude-node-draining: ""}}
+      """
+    When MachineSet "a" is patched with:
+      """
+      spec: {replicas: 0}
+      """
+    Then node group "a" has 0 ready nodes
+    And node group "a" has size 0 for the next 5 minutes

@@ -10,6 +10,7 @@ use crate::{
     record::{
         Bounds,
         BoundsOrigin::{self, Annotation, Policy, Scenario},
+        GroupMachine,
     },
 };
 
@@ -51,6 +52,20 @@ fn a_subject_cannot_widen_its_own_bounds() {
         assert_eq!(run.subject(bounds(s(1), origin, (1, 9))), None);
         assert_eq!(run.subject(size(s(2), 4)).unwrap(), "invariant/bounds");
     }
+}
+
+#[test]
+fn a_step_that_changes_one_bound_does_not_adopt_the_subjects_other_bound() {
+    let resized_after = |changed| {
+        let mut run = Run::new([size(s(0), 2), bounds(s(0), Policy, (1, 3))]);
+        assert_eq!(run.subject(bounds(s(1), Policy, (1, 9))), None);
+        let facts =
+            [None, Some(changed)].map(|bounds| GroupFact::Bounds { origin: Policy, bounds });
+        run.step(entry(s(2), Change::Group { name: "a".into(), facts: facts.into() }));
+        run.subject(size(s(2) + GRACE, 4))
+    };
+    assert_eq!(resized_after((2, 9)).unwrap(), "invariant/bounds");
+    assert_eq!(resized_after((1, 8)), None);
 }
 
 #[test]
@@ -144,6 +159,41 @@ fn the_node_of_an_instance_that_a_step_ended_may_go_later() {
     assert_eq!(run.subject(node(false, true)), None);
 }
 
+fn skipped_drain() -> Arc<Entry> {
+    fact(s(0), GroupFact::DrainSkipped("cloud:///1".to_owned()))
+}
+
+#[test]
+fn a_skipped_drain_is_held_against_whoever_asked_for_it_whenever_the_node_goes() {
+    let busy = || Run::new([node(false, false), pod(0, false)]);
+    let (mut by_step, mut by_subject) = (busy(), busy());
+    by_step.step(skipped_drain());
+    assert_eq!(by_step.subject(node(false, true)), None);
+    assert_eq!(by_subject.subject(skipped_drain()), None);
+    let broken = during_action(by_subject, [(Source::Harness, node(false, true))]);
+    assert_eq!(broken.unwrap(), "invariant/drain");
+}
+
+#[test]
+fn a_step_that_deletes_a_machine_does_not_excuse_the_subjects_deletion_of_its_node() {
+    let mut run = Run::new([node(false, false), pod(0, false), removal("cloud:///1", true)]);
+    assert_eq!(run.subject(node(false, true)).unwrap(), "invariant/drain");
+}
+
+#[test]
+fn removing_a_finalizer_explains_the_end_of_a_deletion_and_not_the_request() {
+    let mut writes = Writes::default();
+    writes.add_finalization("machine");
+    let machine = |deleted_at: Value, deleted| {
+        let meta = json!({"uid": "machine", "deletionTimestamp": deleted_at});
+        update::<kube::api::DynamicObject>(json!({"metadata": meta}), deleted)
+    };
+    let deleting = |deleted| machine(json!("2026-01-01T00:00:00Z"), deleted);
+    let request = Update { before: Some(machine(Value::Null, false).object), ..deleting(false) };
+    let end = Update { before: Some(deleting(false).object), ..deleting(true) };
+    assert_eq!([request, end].map(|it| writes.explain(&Revision::of(&it))), [false, true]);
+}
+
 /// Judges entries that all come during one action, in which the harness writes version 5 of the
 /// object "set" and deletes the object "owner".
 fn during_action(
@@ -206,11 +256,20 @@ fn a_removal_during_an_action_is_held_against_whoever_caused_it() {
     assert!(!breaks(vec![shrunk(Source::Harness), ended("cloud:///1")]));
     assert!(breaks(vec![shrunk(Source::CloudClient), ended("cloud:///1")]));
     assert!(!breaks(vec![shrunk(Source::CloudClient), ended("cloud:///2"), ended("cloud:///1")]));
-    let chosen = (Source::CloudClient, removal("cloud:///2", false));
-    assert!(!breaks(vec![chosen, shrunk(Source::CloudClient), ended("cloud:///1")]));
+    let chosen = || (Source::CloudClient, removal("cloud:///2", false));
+    assert!(!breaks(vec![chosen(), shrunk(Source::CloudClient), ended("cloud:///1")]));
+    let new = GroupMachine {
+        name: "new".into(),
+        group_id: "a".into(),
+        label: String::new(),
+        provider_id: None,
+        state: None,
+    };
+    let replaced = (Source::Harness, fact(s(0), GroupFact::Machine(new)));
+    assert!(breaks(vec![chosen(), replaced, shrunk(Source::CloudClient), ended("cloud:///1")]));
 
     let node_goes_after_deletion_of = |owner| {
-        let machine = (write(5, 6, owner, true), removal("cloud:///1", true));
+        let machine = (write(5, 6, owner, true), skipped_drain());
         vec![machine, (Source::Harness, node(false, true))]
     };
     assert!(!breaks(node_goes_after_deletion_of("owner")));

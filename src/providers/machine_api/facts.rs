@@ -79,6 +79,12 @@ fn of_machine(Update { before, object, deleted }: &Update<Machine>) -> Vec<(Stri
         let provider_id = before.spec.provider_id.clone();
         facts.push((new.0.clone(), GroupFact::Removal { description, provider_id, drains: true }));
     }
+    let skips_drain =
+        |it: &Machine| it.is_deleting() && it.annotation(annotation::SKIP_DRAIN).is_some();
+    if skips_drain(object) && !before.as_deref().is_some_and(skips_drain) {
+        let fact = object.spec.provider_id.clone().map(GroupFact::DrainSkipped);
+        facts.extend(fact.map(|fact| (new.0.clone(), fact)));
+    }
     if let Some((group, machine)) = old.clone().filter(|(group, _)| *deleted || *group != new.0) {
         facts.push((group, GroupFact::MachineGone(machine.name)));
     }

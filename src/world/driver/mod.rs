@@ -6,6 +6,7 @@
 mod conditions;
 mod controllers;
 mod heartbeats;
+mod invariants;
 mod polling;
 mod quiescence;
 mod stalls;
@@ -153,7 +154,7 @@ impl Driver {
         self.settle().await?;
         self.context.kube.journal.open();
         self.context.record.update_copy(&mut self.entries);
-        self.invariants.check(&self.entries)?;
+        self.check_invariants(None)?;
         Ok(paused)
     }
 
@@ -162,7 +163,7 @@ impl Driver {
     pub async fn end_action(&mut self, _paused: Paused) -> StepResult {
         self.settle().await?;
         self.context.record.update_copy(&mut self.entries);
-        self.invariants.check_action(&self.entries, &self.context.kube.journal.close())?;
+        self.check_invariants(Some(&self.context.kube.journal.close()))?;
         // The change may have rolled the autoscaler out anew.
         self.components.ready(Role::Autoscaler).await;
         Ok(())
@@ -204,7 +205,7 @@ impl Driver {
         };
         self.context.record.update_copy(&mut self.entries);
         self.absences.check(&self.entries)?;
-        self.invariants.check(&self.entries)?;
+        self.check_invariants(None)?;
         Ok(complete)
     }
 
@@ -214,7 +215,7 @@ impl Driver {
         let ran_a_program = self.components.conclude().await;
         self.settle().await?;
         self.context.record.update_copy(&mut self.entries);
-        self.invariants.check(&self.entries)?;
+        self.check_invariants(None)?;
         self.absences.check(&self.entries)?;
         if !ran_a_program && self.components.subject.has_programs() {
             return Err(StepError::Irrelevant);
