@@ -17,6 +17,7 @@ mod gateway;
 mod input;
 mod judge;
 mod k8s;
+mod participants;
 mod providers;
 mod record;
 mod report;

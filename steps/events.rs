@@ -13,8 +13,9 @@ use crate::{
     input::{manifest::ObjectRef, spelling::near_miss},
     judge::{Happening, Sighting},
     k8s::{client::Target, hpa, kinds::GroupKind, object::Object},
+    participants::Stake,
     record::{Change, View},
-    world::{Requirement, StepError, WallClockCause, World},
+    world::{Requirement, StepError, World},
 };
 
 /// The event reasons of the control plane. It sends these events late and by the wall clock, so a
@@ -114,7 +115,7 @@ fn event(args: &mut Args<'_>, is_absence: bool) -> BuildResult {
         args.facts.push(Fact::Expects(TestedComponent::Autoscaler));
     }
     let is_late = CONTROL_PLANE_REASONS.contains(&reason.as_str());
-    args.needs.require_if(is_late, Requirement::WallClock(WallClockCause::ControlPlaneEvents));
+    args.needs.require_if(is_late, Requirement::Stake(Stake::Programs));
     args.happening_or_absence(is_absence, async move |world: &mut World| {
         let target = match &object {
             Some(object) => Some(locate(world, object, is_absence).await?),

@@ -7,9 +7,10 @@ use super::{
     Definition, InputError, Step, amounts::amount_of, args::Args, definition::BuildResult,
 };
 use crate::{
+    participants::Stake,
     sim::kubelet::{Effect, KubeletOutage, Load},
     time::duration,
-    world::{PodChoice, Requirement, WallClockCause},
+    world::{PodChoice, Requirement},
 };
 
 pub fn definitions() -> Vec<Definition> {
@@ -106,7 +107,7 @@ pub fn definitions() -> Vec<Definition> {
                 };
                 // A stepped clock would wait for each scrape to time out.
                 let hangs = matches!(outage, Some(KubeletOutage::Hang));
-                args.needs.require_if(hangs, Requirement::WallClock(WallClockCause::HangingScrape));
+                args.needs.require_if(hangs, Requirement::Stake(Stake::Programs));
                 let spoils_pages = !matches!(outage, None | Some(KubeletOutage::Unreachable));
                 args.needs.require_if(spoils_pages, Requirement::ScrapePerKubelet);
                 Step::new(async move |world| world.nodes().set_kubelet_outage(&group, outage))

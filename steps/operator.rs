@@ -28,7 +28,7 @@ pub fn definitions() -> Vec<Definition> {
             |args| {
                 args.needs.require(Requirement::Role(Role::Operator));
                 args.needs.require(Requirement::Provider(Provider::of_operator()));
-                Step::waiting(async |world| world.operator.ensure_running().await)
+                Step::waiting(async |world| world.operator.ensure_running(&mut world.driver).await)
             },
         ),
         Definition::action(
@@ -40,7 +40,9 @@ pub fn definitions() -> Vec<Definition> {
                 args.needs.require(Requirement::Role(Role::Operator));
                 args.needs.require(Requirement::Provider(Provider::of_operator()));
                 args.needs.require(Requirement::Webhooks);
-                Step::waiting(async |world| world.operator.start_with_webhooks().await)
+                Step::waiting(async |world| {
+                    world.operator.start_with_webhooks(&mut world.driver).await
+                })
             },
         ),
         Definition::action(

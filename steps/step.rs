@@ -14,7 +14,7 @@ use crate::{
     judge::{Count, Happening, Reading, State},
     record::View,
     time::timeouts::DEFAULT_DEADLINE,
-    world::{Needs, Requirement, StepError, StepResult, WallClockCause, World},
+    world::{Needs, Requirement, StepError, StepResult, World},
 };
 
 /// The error for `at most N … within …` when the count has never been above N.
@@ -87,7 +87,7 @@ impl Step {
             }
             Ok(())
         })?;
-        step.needs.require(Requirement::WallClock(WallClockCause::OwnCode));
+        step.needs.require(Requirement::OwnCode);
         let facts = vec![Fact::RunsOwnCode, if is_condition { Fact::Checks } else { Fact::Acts }];
         Ok(Self { is_condition, facts, ..step })
     }

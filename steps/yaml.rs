@@ -15,8 +15,9 @@ use crate::{
         schema::{Draft, Purpose},
     },
     k8s::{hpa, names::AUTOSCALER_PROGRAM, pod::containers_in},
+    participants::Stake,
     record::Role,
-    world::{Requirement, WallClockCause},
+    world::Requirement,
 };
 
 /// The fields of a `spec` that tell a controller how many objects to create.
@@ -152,14 +153,14 @@ impl Args<'_> {
     }
 
     /// Notes the requirements that follow from an object's fields, such as those that some
-    /// controller times by the wall clock.
+    /// controller has a timer for.
     pub fn note_content(&mut self, object: &ObjectRef, body: &Value) {
         self.needs.include_pods_of(body);
         if object.kind == hpa::KIND {
             self.needs.include_hpa(&body["spec"]);
         }
         let waits = body["spec"]["minReadySeconds"].as_u64().is_some_and(|seconds| seconds > 0);
-        self.needs.require_if(waits, Requirement::WallClock(WallClockCause::MinReadySeconds));
+        self.needs.require_if(waits, Requirement::Stake(Stake::Controllers));
     }
 }
 

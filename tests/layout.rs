@@ -7,8 +7,9 @@ use regex::Regex;
 use walkdir::WalkDir;
 
 /// A module may import those before it, so no two import each other.
-const LAYERS: &str = "time sys k8s wire input builtin cluster record judge gateway sim providers \
-                      subject world steps suite session runner bench report certify cli embed cucumber";
+const LAYERS: &str = "time sys participants k8s wire input builtin cluster record judge gateway sim \
+                      providers subject world steps suite session runner bench report certify cli \
+                      embed cucumber";
 
 fn layers() -> Vec<&'static str> {
     LAYERS.split_whitespace().collect()

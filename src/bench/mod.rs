@@ -70,7 +70,7 @@ pub async fn run(
     subject: &Subject,
     layout: Layout,
 ) -> Result<Measurement, BenchError> {
-    let local = LocalCluster::start(programs, &subject.manifests, None).await?;
+    let local = LocalCluster::start(programs, &subject.manifests, None, false).await?;
     let cluster = Arc::new(Cluster::Local(Box::new(local)));
     let measured = tokio::select! {
         measured = run_in(&cluster, subject, layout) => measured,
@@ -89,6 +89,7 @@ async fn run_in(
     let spec = TestbedSpec {
         subject: subject.clone(),
         pace: Pace::Scaled(1),
+        stake: None,
         has_hpa_controller: false,
         emulator: None,
         earlier_objects: HashSet::new(),

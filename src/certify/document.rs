@@ -13,7 +13,10 @@ use super::{
 use crate::{
     cluster::Choice,
     record::Role,
-    report::{VerdictKind, results::Results},
+    report::{
+        VerdictKind,
+        results::{ClockUse, Results},
+    },
     session::Config,
     subject::{Implementation, Subject},
     time::duration,
@@ -62,6 +65,10 @@ pub struct RunDescription {
     kubernetes_version: String,
     cluster: String,
     provider: String,
+    /// The clocks that the scenarios ran on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    clocks: Vec<ClockUse>,
+    /// The greatest time scale of the scenarios on the scaled clock.
     time_scale: u32,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     subject_file: Option<Digest>,
@@ -79,7 +86,7 @@ struct RoleRecord {
     /// The files of its components' commands, or their images.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     artifacts: Vec<Digest>,
-    /// Its subject file's `latency`, which was added to the deadlines.
+    /// Its subject file's `latency`, which was added to the deadlines on the scaled clock.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     latency: Option<String>,
     /// The greatest time scale of the scenarios that started the role.
@@ -122,6 +129,7 @@ impl RunDescription {
             kubernetes_version: String::new(),
             cluster: cluster.to_owned(),
             provider: config.provider.to_string(),
+            clocks: Vec::new(),
             time_scale: config.time_scale,
             subject_file: file.filter(|file| file.is_file()).map(digests::of_file).transpose()?,
             roles,
@@ -162,7 +170,11 @@ impl Conformance {
             date: results.plan.began.clone(),
             implementation: subject.implementation.clone().unwrap_or_else(own),
             result: profiles.iter().fold(best, |worst, profile| worst.max(profile.result)),
-            run: RunDescription { kubernetes_version: Vec::from_iter(versions).join(", "), ..run },
+            run: RunDescription {
+                kubernetes_version: Vec::from_iter(versions).join(", "),
+                clocks: results.clocks(),
+                ..run
+            },
             troubles: results.troubles().to_vec(),
             profiles,
         }

@@ -4,13 +4,17 @@ use std::{error::Error, path::PathBuf, time::Instant};
 
 use clap::Args;
 use tokio::runtime::Runtime;
+use tokio_util::sync::CancellationToken;
 
 use super::{Exit, options::ProgramOptions, say};
 use crate::{
     cluster::{LocalCluster, ProgramSource, Programs, Wanted},
+    report::headline,
+    session::{Config, Outcome, Pool},
     sim::bmc::{Backend, BmcConfig},
     subject::Subject,
     sys::{containers, error::describe},
+    time::{duration, timeouts},
 };
 
 #[derive(Args)]
@@ -56,11 +60,12 @@ pub fn doctor(options: &DoctorOptions) -> Result<Exit, Exit> {
         say(format!("{word:<8}{what}: {text}"));
     };
     runtime.block_on(async {
-        tell(
-            "The local cluster",
-            local_cluster(&source).await.map_err(|error| describe(&*error)),
-            Exit::Harness,
-        );
+        let cluster = local_cluster(&source).await.map_err(|error| describe(&*error));
+        tell("The local cluster", cluster.clone().map(|(started, _)| started), Exit::Harness);
+        if let Ok((_, obstacle)) = &cluster {
+            let clock = obstacle.clone().map_or(Ok("programs can follow it".to_owned()), Err);
+            tell("The stepped clock for programs", clock, Exit::Success);
+        }
         let engine = containers::engine().await.map(|_| "it answers".to_owned());
         tell(
             "Docker, for --cluster kind and for images",
@@ -81,18 +86,52 @@ pub fn doctor(options: &DoctorOptions) -> Result<Exit, Exit> {
                 let found =
                     subject.check_images(false).await.map(|()| "its programs are there".to_owned());
                 tell("The subject", found.map_err(|error| describe(&error)), Exit::Harness);
+                if cluster.is_ok() {
+                    let clocks = clocks_of(subject, &source).await;
+                    for (role, clock) in
+                        clocks.unwrap_or_else(|why| vec![("subject".to_owned(), Err(why))])
+                    {
+                        tell(&format!("The clock of the {role}"), clock, Exit::Success);
+                    }
+                }
             }
         }
     });
     Ok(exit)
 }
 
-/// Starts and stops a local cluster offline, and describes the result.
-async fn local_cluster(source: &ProgramSource) -> Result<String, Box<dyn Error>> {
+/// Starts and stops a local cluster offline, and describes the result. Also returns why its
+/// programs cannot follow the stepped clock, if they cannot.
+async fn local_cluster(source: &ProgramSource) -> Result<(String, Option<String>), Box<dyn Error>> {
     let (source, began) = (ProgramSource { is_offline: true, ..source.clone() }, Instant::now());
     let programs = Programs::find(&source, Wanted::CONTROL_PLANE).await?;
-    LocalCluster::start(&programs, &[], None).await?.stop().await;
+    let cluster = LocalCluster::start(&programs, &[], None, true).await?;
+    cluster.stop().await;
     let version =
         programs.version.map_or("of no known version".to_owned(), |version| version.to_string());
-    Ok(format!("Kubernetes {version} started and stopped in {:.1}s", began.elapsed().as_secs_f64()))
+    let seconds = began.elapsed().as_secs_f64();
+    let started = format!("Kubernetes {version} started and stopped in {seconds:.1}s");
+    Ok((started, cluster.access.participants.clone().err()))
+}
+
+/// Starts the subject's programs as a run would, and says which clock each of its roles gets.
+async fn clocks_of(
+    subject: Subject,
+    source: &ProgramSource,
+) -> Result<Vec<(String, Result<String, String>)>, String> {
+    let programs = ProgramSource { is_offline: true, ..source.clone() };
+    let timeout = duration::parse(timeouts::SCENARIO).map_err(|error| describe(&error))?;
+    let config = Config { subject, programs, time_scale: 1, timeout, ..Config::default() };
+    let pool = Pool::open(config, 1, true, CancellationToken::new()).await;
+    let (pool, mut clocks) = (pool.map_err(|error| describe(&error))?, Vec::new());
+    for role in pool.config.subject.external_roles() {
+        let clock = match pool.obstacle_of(role).await {
+            Ok(None) => Ok("stepped".to_owned()),
+            Ok(Some(because)) => Ok(format!("scaled, because {because}")),
+            Err(verdict) => Err(headline(&Outcome::new(verdict))),
+        };
+        clocks.push((role.to_string(), clock));
+    }
+    pool.close(&drop).await;
+    Ok(clocks)
 }

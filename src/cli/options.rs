@@ -59,8 +59,6 @@ impl From<OptionsError> for Exit {
 #[derive(clap::Parser)]
 #[command(name = "Harness::new", no_binary_name = true)]
 struct HarnessOptions {
-    #[arg(long, default_value = "auto")]
-    clock: ClockChoice,
     #[command(flatten)]
     pace: PaceOptions,
     #[command(flatten)]
@@ -76,12 +74,12 @@ pub fn harness_config(words: Vec<OsString>) -> Result<(Config, usize), OptionsEr
         return Err(OptionsError::usage("a Harness writes no reports; drop --out"));
     }
     let (config, schedule) = options.pace.config(&options.world, options.world.subject(&[])?)?;
-    Ok((Config { always_scaled: options.clock == ClockChoice::Scaled, ..config }, schedule.workers))
+    Ok((config, schedule.workers))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum ClockChoice {
-    /// Stepped, unless a program that keeps wall time takes part
+    /// Stepped, unless a program that cannot follow it takes part
     Auto,
     /// Scaled for every scenario
     Scaled,
@@ -161,9 +159,6 @@ pub struct RunOptions {
     /// Where to write JUnit [default: junit.xml in --out]
     #[arg(long, value_name = "FILE")]
     pub junit: Option<PathBuf>,
-    /// Which clock the scenarios run on
-    #[arg(long, default_value = "auto")]
-    clock: ClockChoice,
     #[command(flatten)]
     pace: PaceOptions,
     /// Run each scenario this many times
@@ -179,9 +174,12 @@ pub struct RunOptions {
     pub world: WorldOptions,
 }
 
-// The options for the time scale, the number of workers and the time limit.
+// The options for the clock, the number of workers and the time limit.
 #[derive(Args)]
 pub struct PaceOptions {
+    /// Which clock the scenarios run on
+    #[arg(long, default_value = "auto")]
+    clock: ClockChoice,
     /// Scenario seconds in one wall second, on the scaled clock
     #[arg(long, value_name = "N", default_value_t = 60, value_parser = value_parser!(u32).range(1..=1000))]
     time_scale: u32,
@@ -259,10 +257,7 @@ impl RunOptions {
             keep,
             keep_evidence: self.keep_evidence,
         };
-        Ok((
-            Config { always_scaled: self.clock == ClockChoice::Scaled, ..config },
-            Schedule { keep_order: self.shuffle, policy, ..schedule },
-        ))
+        Ok((config, Schedule { keep_order: self.shuffle, policy, ..schedule }))
     }
 }
 
@@ -287,7 +282,11 @@ impl PaceOptions {
             (_, None) => (1, 0),
         };
         Ok((
-            Config { timeout: self.timeout, ..config },
+            Config {
+                always_scaled: self.clock == ClockChoice::Scaled,
+                timeout: self.timeout,
+                ..config
+            },
             Schedule { workers, spare_workers, ..Schedule::default() },
         ))
     }

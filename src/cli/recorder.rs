@@ -168,12 +168,13 @@ impl<'a> Recorder<'a> {
 pub fn conclude(output: &Output, results: &Results) -> Result<Exit, Exit> {
     let (summary, seconds) =
         (results.summary(), results.end.as_ref().map_or(0.0, |end| end.wall_seconds));
+    let clocks: String = results.clocks().iter().map(|used| format!("\n{used}")).collect();
     if let Err(error) = output.write_reports(results) {
-        say(format!("\n{summary} in {seconds:.1}s"));
+        say(format!("{clocks}\n{summary} in {seconds:.1}s"));
         return Err(Exit::harness(error));
     }
     say(format!(
-        "\n{summary} in {seconds:.1}s; see {} and {}",
+        "{clocks}\n{summary} in {seconds:.1}s; see {} and {}",
         output.path(Format::Html).display(),
         output.junit.display()
     ));

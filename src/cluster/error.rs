@@ -6,7 +6,7 @@ use super::{
     credentials::CredentialsError, etcd::EtcdError, guest::GuestError, kind::KindError,
     scheduler::SchedulerError,
 };
-use crate::{k8s::client::KubeError, time::timeouts::CLUSTER_START};
+use crate::{k8s::client::KubeError, participants::Defect, time::timeouts::CLUSTER_START};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ClusterError {
@@ -25,6 +25,8 @@ pub enum ClusterError {
     Died { name: &'static str, status: String, log: String },
     #[error("{name} was stopped by a signal. Run again, and let the control plane run undisturbed")]
     Stopped { name: &'static str },
+    #[error("{name} {defect}; use --clock scaled")]
+    OffClock { name: &'static str, defect: Defect },
     #[error(
         "{name} was not ready after {CLUSTER_START:?}; lower --jobs on a busy machine. Its log ends:\n{log}"
     )]

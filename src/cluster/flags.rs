@@ -147,12 +147,12 @@ pub fn hpa_controller(time_scale: u32, version: Option<Version>) -> Vec<String> 
         &fixed,
         client(HPA_KUBECONFIG)
             .into_iter()
-            .chain(hpa_timers(time_scale))
+            .chain(hpa_timers(time_scale).into_iter().filter(|_| time_scale > 1))
             .chain([gates(gates_of(version))]),
     )
 }
 
-/// Returns the flags for the HPA controller's timers. It runs on wall time, so they are Kubernetes'
+/// Returns the flags for the HPA controller's timers on the scaled clock, which are Kubernetes'
 /// defaults divided by the time scale.
 pub fn hpa_timers(time_scale: u32) -> [String; 4] {
     let timers = [

@@ -24,14 +24,20 @@ use super::{
 use crate::{
     input::manifest::Manifest,
     k8s::object::Key,
+    participants::{Defect, Membership, Part, Participants, Stake},
     sys::{
         http::local_client,
-        process::{Port, Process},
+        process::{self, Port, Process},
+        runtime::{WatchedRuntime, within},
+        vdso,
     },
-    time::timeouts::CLUSTER_START,
+    time::timeouts::{CLUSTER_START, WRAPPER_EXEC},
 };
 
 const POLL: Duration = Duration::from_millis(20);
+/// The most threads that run the harness's tasks for one cluster. Each is looked at for every step of
+/// the clock.
+const MOST_WORKERS: usize = 4;
 /// How many lines from the end of a program's log an error quotes.
 const LOG_LINES: usize = 5;
 /// The number of characters to which each quoted log line is cut.
@@ -58,12 +64,16 @@ pub struct LocalCluster {
     /// The time scale of the HPA controller, while one runs.
     hpa_time_scale: Mutex<Option<u32>>,
     children: Children,
+    /// The runtime of all the harness's tasks for this cluster. It is dropped last.
+    runtime: WatchedRuntime,
 }
 
 /// The running programs of the control plane, and what is needed to start more.
 struct Children {
     programs: Programs,
     cores: Option<usize>,
+    /// `None` if the programs are to keep the real time.
+    participants: Option<Participants>,
     running: Mutex<Vec<Child>>,
     /// The first program that died or was stopped by a signal, and which of the two happened.
     first_loss: watch::Sender<Option<(&'static str, Loss)>>,
@@ -75,6 +85,7 @@ struct Children {
 enum Loss {
     Died { status: String },
     Stopped,
+    OffClock(Defect),
 }
 
 struct Child {
@@ -83,12 +94,32 @@ struct Child {
     /// not reported.
     monitor: AbortOnDropHandle<()>,
     process: Process,
+    membership: Option<Membership>,
 }
 
 impl LocalCluster {
     /// Starts the control plane. `manifests` become part of the state that every reset restores.
-    /// `cores` is the cluster's share of the machine, if it has to share.
+    /// `cores` is the cluster's share of the machine, if it has to share. Unless `may_step`, no
+    /// program is traced, and none can follow the stepped clock.
     pub async fn start(
+        programs: &Programs,
+        manifests: &[Manifest],
+        cores: Option<usize>,
+        may_step: bool,
+    ) -> Result<Self, ClusterError> {
+        let runtime = WatchedRuntime::new(cores.unwrap_or_else(process::cores).min(MOST_WORKERS))?;
+        let participants = match may_step.then(vdso::unavailability) {
+            Some(None) => Ok(Participants::new(runtime.workers.clone())),
+            Some(Some(why)) => Err(why.to_owned()),
+            None => Err("the control plane keeps the real time".to_owned()),
+        };
+        let handle = runtime.workers.handle.clone();
+        within(&handle, Self::start_on(runtime, participants, programs, manifests, cores)).await
+    }
+
+    async fn start_on(
+        runtime: WatchedRuntime,
+        participants: Result<Participants, String>,
         programs: &Programs,
         manifests: &[Manifest],
         cores: Option<usize>,
@@ -106,6 +137,7 @@ impl LocalCluster {
         let children = Children {
             programs: programs.clone(),
             cores,
+            participants: participants.clone().ok(),
             running: Mutex::default(),
             first_loss: watch::Sender::default(),
             dir,
@@ -154,8 +186,14 @@ impl LocalCluster {
             version: programs.version,
             reaches_host: true,
             residents: Arc::<Residents>::default(),
+            participants: children.verify().await.and(participants),
         };
-        Ok(Self { access, snapshot, hpa_time_scale: Mutex::default(), children })
+        Ok(Self { access, snapshot, hpa_time_scale: Mutex::default(), children, runtime })
+    }
+
+    /// Runs `work` so that its tasks and sockets are among those that the stepped clock waits for.
+    pub async fn host<T>(&self, work: impl Future<Output = T>) -> T {
+        within(&self.runtime.workers.handle, work).await
     }
 
     /// Undoes a scenario. After an error, the cluster is unfit for another.
@@ -247,20 +285,46 @@ impl Children {
             command.env_clear().env("GOGC", "300");
             // Go's idle threads spin, on cores that the other clusters need.
             command.envs(self.cores.map(|cores| ("GOMAXPROCS", cores.to_string())));
-            Process::spawn(command)
+            Participants::spawn_among(self.participants.as_ref(), command, part_of(name))
         };
-        let process = spawn().map_err(|source| ClusterError::Spawn { name, source })?;
+        let (process, membership) =
+            spawn().map_err(|source| ClusterError::Spawn { name, source })?;
+        let defect = Membership::defect_of(membership.as_ref());
         let (exited, stopped) = (process.exited(), process.stopped());
         let first_loss = self.first_loss.clone();
         let monitor = AbortOnDropHandle::new(tokio::spawn(async move {
             let loss = tokio::select! {
                 status = exited => Loss::Died { status },
                 () = stopped => Loss::Stopped,
+                defect = defect => match defect {
+                    Defect::Stopped => Loss::Stopped,
+                    defect => Loss::OffClock(defect),
+                },
             };
             first_loss.send_modify(|first| _ = first.get_or_insert((name, loss)));
         }));
-        self.running.lock().push(Child { name, monitor, process });
+        self.running.lock().push(Child { name, monitor, process, membership });
         Ok(())
+    }
+
+    /// Checks that each program follows the clock. One from `--bin-dir` may be a script that does
+    /// not end in `exec`.
+    async fn verify(&self) -> Result<(), String> {
+        let began = Instant::now();
+        loop {
+            let defect =
+                self.running.lock().iter().find_map(|Child { name, membership, .. }| {
+                    Some((*name, membership.as_ref()?.verify().err()?))
+                });
+            match defect {
+                // Nothing has waited for the controller-manager, which may not have begun to run.
+                Some((CONTROLLER_MANAGER, _)) if began.elapsed() < WRAPPER_EXEC => {
+                    tokio::time::sleep(POLL).await
+                }
+                Some((name, defect)) => return Err(format!("{name} {defect}")),
+                None => return Ok(()),
+            }
+        }
     }
 
     /// Kills the programs whose names `chosen` accepts, newest first.
@@ -299,6 +363,7 @@ impl Children {
                 ClusterError::Died { name, status, log: self.last_log_lines(name) }
             }
             Some((name, Loss::Stopped)) => ClusterError::Stopped { name },
+            Some((name, Loss::OffClock(defect))) => ClusterError::OffClock { name, defect },
             None => std::future::pending().await,
         }
     }
@@ -309,6 +374,15 @@ impl Children {
         let lines: Vec<String> =
             log.lines().map(|line| line.chars().take(LOG_WIDTH).collect()).collect();
         lines[lines.len().saturating_sub(LOG_LINES)..].join("\n")
+    }
+}
+
+fn part_of(name: &str) -> Part {
+    match name {
+        "etcd" => Part::Bystander,
+        CONTROLLER_MANAGER => Part::Timers(Stake::Controllers),
+        HPA_CONTROLLER => Part::Timers(Stake::Programs),
+        _ => Part::Date,
     }
 }
 

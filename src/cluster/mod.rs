@@ -41,6 +41,7 @@ pub use self::{
 use crate::{
     input::manifest::Manifest,
     k8s::{client::Kube, object::Key},
+    participants::Participants,
 };
 
 /// The type of cluster that the user has chosen.
@@ -74,6 +75,8 @@ pub struct ClusterSpec<'a> {
     pub time_scale: u32,
     /// The cluster's share of this machine's cores, if other clusters run beside it.
     pub cores: Option<usize>,
+    /// Whether a local control plane is to be able to follow the stepped clock.
+    pub may_step: bool,
     pub interrupted: &'a CancellationToken,
     /// Shows a progress message to the user.
     pub tell: &'a dyn Fn(String),
@@ -96,6 +99,8 @@ pub struct Access {
     pub reaches_host: bool,
     /// What the cluster had of its own before the run.
     pub residents: Arc<Residents>,
+    /// The programs that follow the stepped clock, or why the control plane's cannot.
+    pub participants: Result<Participants, String>,
 }
 
 /// A running cluster.
@@ -130,7 +135,8 @@ impl Cluster {
     pub async fn start(spec: &ClusterSpec<'_>) -> Result<Self, ClusterError> {
         match spec.choice {
             Choice::Local => {
-                let start = LocalCluster::start(spec.programs, spec.manifests, spec.cores);
+                let start =
+                    LocalCluster::start(spec.programs, spec.manifests, spec.cores, spec.may_step);
                 let started = spec.interrupted.run_until_cancelled(Box::pin(start));
                 started.await.ok_or(ClusterError::Interrupted)?.map(Box::new).map(Self::Local)
             }
@@ -153,10 +159,18 @@ impl Cluster {
         }
     }
 
+    /// Runs `work` so that the stepped clock can wait for the tasks that it starts.
+    pub async fn host<T>(&self, work: impl Future<Output = T>) -> T {
+        match self {
+            Self::Local(cluster) => cluster.host(work).await,
+            Self::Guest(_) => work.await,
+        }
+    }
+
     /// Undoes a scenario. After an error, the cluster is unfit for another.
     pub async fn reset(&self) -> Result<(), ClusterError> {
         match self {
-            Self::Local(cluster) => cluster.reset().await,
+            Self::Local(cluster) => cluster.host(cluster.reset()).await,
             Self::Guest(cluster) => cluster.reset().await,
         }
     }

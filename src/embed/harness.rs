@@ -18,7 +18,7 @@ use crate::{
     suite,
     suite::{Scenario, Source},
     sys::error::describe,
-    world::{Needs, Requirement, WallClockCause},
+    world::{Needs, Requirement},
 };
 
 /// Runs scenarios for a team's own tests. Clones share the clusters, which start when they are first
@@ -72,7 +72,7 @@ impl Harness {
                 format!("{name}: a session runs one scenario, and this has {}", all.len()),
             )
         })?;
-        scenario.needs.require(Requirement::WallClock(WallClockCause::OwnCode));
+        scenario.needs.require(Requirement::OwnCode);
         self.start_scenario(scenario).await
     }
 

@@ -1,6 +1,6 @@
 //! The Tokio runtime on which the simulators and the subject run, whatever executor the caller has.
 
-use std::{pin::pin, sync::LazyLock};
+use std::sync::LazyLock;
 
 use tokio::runtime::Runtime;
 
@@ -10,10 +10,5 @@ pub static RUNTIME: LazyLock<Runtime> =
 
 /// Polls `work` on the caller's thread, with its tasks, timers and sockets on [`RUNTIME`].
 pub async fn within<T>(work: impl Future<Output = T>) -> T {
-    let mut work = pin!(work);
-    std::future::poll_fn(|context| {
-        let _runtime = RUNTIME.enter();
-        work.as_mut().poll(context)
-    })
-    .await
+    crate::sys::runtime::within(RUNTIME.handle(), work).await
 }

@@ -11,6 +11,7 @@
 
 mod audit;
 mod endpoint;
+mod requests;
 #[cfg(test)]
 mod tests;
 
@@ -19,6 +20,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
+use self::requests::Requests;
 pub use self::{audit::Traffic, endpoint::Endpoint};
 use crate::{cluster::Credentials, k8s::client::Kube, record::Record};
 
@@ -29,11 +31,22 @@ pub struct Gateway {
     credentials: Arc<Credentials>,
     /// The scenario's record. It is unset at first, since the HPA controller starts before the scenario's clock does.
     record: Arc<OnceLock<Record>>,
+    requests: Arc<Requests>,
 }
 
 impl Gateway {
     pub fn new(cluster: Kube, credentials: Arc<Credentials>) -> Self {
-        Self { cluster, credentials, record: Arc::default() }
+        Self { cluster, credentials, record: Arc::default(), requests: Arc::default() }
+    }
+
+    /// How many requests the participants have made.
+    pub fn requests(&self) -> u64 {
+        self.requests.made()
+    }
+
+    /// Whether the API server itself still owes a participant an answer.
+    pub fn has_request_in_flight(&self) -> bool {
+        self.requests.any_in_flight()
     }
 
     /// From now on, writes each participant's writes and failed requests to `record`.
@@ -60,12 +73,16 @@ impl Gateway {
 
     fn stack_for(&self, participant: &str) -> (kube::Client, Arc<Traffic>) {
         let traffic = Arc::new(Traffic::new(participant, self.record.clone()));
-        let upstream = self.cluster.client.clone();
+        let (upstream, requests) = (self.cluster.client.clone(), self.requests.clone());
         let service = tower::ServiceBuilder::new()
             .layer_fn(|inner| audit::Audit { inner, traffic: traffic.clone() })
-            .service_fn(move |request| {
-                let upstream = upstream.clone();
-                async move { upstream.send(request).await }
+            .service_fn(move |request: http::Request<_>| {
+                let (upstream, in_flight) =
+                    (upstream.clone(), requests.begin(request.uri().path()));
+                async move {
+                    let _in_flight = in_flight;
+                    upstream.send(request).await
+                }
             });
         (kube::Client::new(service, self.cluster.client.default_namespace()), traffic)
     }

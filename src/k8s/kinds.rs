@@ -18,10 +18,8 @@ pub enum Controller {
     Tracked,
     /// The HPA controller, which is started only for the scenarios that need it.
     Hpa,
-    /// A controller of workloads that does not show when it has finished.
-    UntrackedWorkloads,
-    /// The namespace controller, which does not show when it has finished either.
-    Namespaces,
+    /// A controller that has timers, and whose objects do not show when it has finished.
+    Timed,
     /// The control plane's event recorders, which write late.
     EventRecorders,
     /// A controller that none of our clusters runs.
@@ -40,27 +38,27 @@ const KNOWN: [(&str, &str, Controller); 27] = [
     ("ConfigMap", "", Controller::Tracked),
     ("CronJob", "batch", Controller::Absent),
     ("CustomResourceDefinition", "apiextensions.k8s.io", Controller::Tracked),
-    ("DaemonSet", "apps", Controller::UntrackedWorkloads),
+    ("DaemonSet", "apps", Controller::Timed),
     ("Deployment", "apps", Controller::Tracked),
     ("Event", "", Controller::EventRecorders),
     ("HorizontalPodAutoscaler", "autoscaling", Controller::Hpa),
     ("Infrastructure", "config.openshift.io", Controller::Tracked),
-    ("Job", "batch", Controller::UntrackedWorkloads),
+    ("Job", "batch", Controller::Timed),
     ("Machine", MACHINE_API, Controller::Tracked),
     ("MachineAutoscaler", OPERATOR_API, Controller::Tracked),
     ("MachineSet", MACHINE_API, Controller::Tracked),
-    ("Namespace", "", Controller::Namespaces),
+    ("Namespace", "", Controller::Timed),
     ("Node", "", Controller::Tracked),
     ("PersistentVolume", "", Controller::Tracked),
     ("PersistentVolumeClaim", "", Controller::Tracked),
     ("Pod", "", Controller::Tracked),
     ("PodDisruptionBudget", "policy", Controller::Tracked),
     ("ReplicaSet", "apps", Controller::Tracked),
-    ("ReplicationController", "", Controller::UntrackedWorkloads),
+    ("ReplicationController", "", Controller::Timed),
     ("ResourceQuota", "", Controller::Absent),
     ("Secret", "", Controller::Tracked),
     ("Service", "", Controller::Tracked),
-    ("StatefulSet", "apps", Controller::UntrackedWorkloads),
+    ("StatefulSet", "apps", Controller::Timed),
 ];
 
 /// The API group that a kind's bare name stands for, if the kind is in the table.

@@ -47,6 +47,7 @@ use crate::{
         kinds::GroupKind,
         reflector::Update,
     },
+    participants::Defect,
     sys::error::HarnessError,
     time::{Clock, Moment},
 };
@@ -168,6 +169,8 @@ pub enum Abort {
     Crash { component: ComponentId, crash: Crash, how: String },
     /// A part of the harness has failed, so there can be no verdict.
     Harness(HarnessError),
+    /// A program does not follow the stepped clock, so there can be no verdict on that clock.
+    OffClock { program: String, defect: Defect },
     /// The scenario turns out to ask for something impossible.
     Invalid(String),
 }
@@ -268,6 +271,11 @@ impl Record {
 
     pub fn get(&self, index: usize) -> Option<Arc<Entry>> {
         self.0.entries.lock().get(index).cloned()
+    }
+
+    /// The number of entries so far.
+    pub fn length(&self) -> usize {
+        self.0.entries.lock().len()
     }
 
     pub fn entries(&self) -> Vec<Arc<Entry>> {

@@ -73,6 +73,7 @@ impl Attempt {
                 Some((_, Pace::Scaled(scale))) => Some(scale),
                 _ => None,
             },
+            scaled_because: outcome.scaled_because.clone(),
             kubernetes: outcome.kubernetes.map(|version| version.to_string()),
             steps: steps.collect(),
             timeline: outcome.timeline.clone(),

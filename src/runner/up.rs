@@ -31,7 +31,12 @@ pub async fn up(
     tell: impl Fn(UpEvent<'_>),
 ) -> Option<Outcome> {
     let pool = match interrupted
-        .run_until_cancelled(Pool::open(config, 1, true, interrupted.clone()))
+        .run_until_cancelled(Pool::open(
+            Config { always_scaled: true, ..config },
+            1,
+            true,
+            interrupted.clone(),
+        ))
         .await?
     {
         Ok(pool) => pool,

@@ -6,7 +6,7 @@ use crate::{
     cluster::{Access, Choice, ClusterOffer, ProgramSource},
     judge::Allowance,
     providers::Provider,
-    session::Verdict,
+    session::{Trials, Verdict},
     sim::bmc::BmcConfig,
     subject::Subject,
     time::Pace,
@@ -30,22 +30,13 @@ pub struct Config {
     pub always_scaled: bool,
     /// The wall time that one scenario may take.
     pub timeout: Duration,
+    pub trials: Trials,
 }
 
 impl Config {
-    /// The clock that a scenario with these needs runs on.
+    /// The pace that a scenario with these needs is expected to have, before a cluster runs.
     pub fn pace(&self, needs: &Needs) -> Pace {
-        // Nothing shows when the scheduler of an existing cluster is done.
-        let is_existing = matches!(self.cluster, Choice::Existing { .. });
-        if self.always_scaled
-            || self.subject.has_programs()
-            || is_existing
-            || needs.needs_wall_clock()
-        {
-            Pace::Scaled(self.time_scale_for(needs))
-        } else {
-            Pace::Stepped
-        }
+        self.timing(needs, None).pace()
     }
 
     /// The time scale for a scenario: the run's, unless a program, the cap on allowances or an
@@ -63,14 +54,14 @@ impl Config {
 
     /// The verdict of a scenario that no cluster could run with this subject and these options.
     pub fn verdict_without_running(&self, needs: &Needs) -> Option<Verdict> {
-        let unmet = || {
-            let unmet = needs.unmet(&self.offer(needs, None))?;
-            Some(match unmet.party() {
-                Party::Subject => Verdict::Unsupported(unmet.to_string()),
-                Party::Harness | Party::Cluster => Verdict::Skipped(unmet.to_string()),
-            })
-        };
+        let unmet = || needs.unmet(&self.offer(self.pace(needs), None)).map(verdict_of);
         self.irrelevance(needs).map(Verdict::Skipped).or_else(unmet)
+    }
+
+    /// The verdict of a scenario that this cluster cannot run at this pace.
+    pub fn verdict_on(&self, needs: &Needs, pace: Pace, cluster: &Access) -> Option<Verdict> {
+        let cluster = ClusterOffer::new(&self.cluster, cluster);
+        needs.unmet(&self.offer(pace, Some(&cluster))).map(verdict_of)
     }
 
     /// Why a scenario says nothing of the subject, if it starts none of the subject's programs. A
@@ -84,17 +75,19 @@ impl Config {
 
     /// What this cluster cannot give a scenario, if there is anything.
     pub fn unmet_by_cluster(&self, needs: &Needs, cluster: &Access) -> Option<Unmet> {
-        needs.unmet_by_cluster(&self.offer(needs, Some(&ClusterOffer::new(&self.cluster, cluster))))
+        let (pace, cluster) = (self.pace(needs), ClusterOffer::new(&self.cluster, cluster));
+        needs.unmet_by_cluster(&self.offer(pace, Some(&cluster)))
     }
 
-    fn offer<'a>(&'a self, needs: &Needs, cluster: Option<&'a ClusterOffer>) -> Offer<'a> {
+    fn offer<'a>(&'a self, pace: Pace, cluster: Option<&'a ClusterOffer>) -> Offer<'a> {
         let Self { subject, provider, bmc, .. } = self;
-        Offer {
-            subject,
-            provider: *provider,
-            bmc: bmc.backend,
-            time_scale: self.time_scale_for(needs),
-            cluster,
-        }
+        Offer { subject, provider: *provider, bmc: bmc.backend, pace, cluster }
+    }
+}
+
+fn verdict_of(unmet: Unmet) -> Verdict {
+    match unmet.party() {
+        Party::Subject => Verdict::Unsupported(unmet.to_string()),
+        Party::Harness | Party::Cluster => Verdict::Skipped(unmet.to_string()),
     }
 }

@@ -37,7 +37,7 @@ impl Guard {
             )
         };
         tokio::select! {
-            result = unwind::catch(work.with_subscriber(self.log.dispatch.clone())) => match result {
+            result = self.cluster.host(unwind::catch(work.with_subscriber(self.log.dispatch.clone()))) => match result {
                 Ok(result) => result.map_err(Verdict::from),
                 Err(panic) => Err(Verdict::error(format!("the harness {panic}"))),
             },

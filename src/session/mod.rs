@@ -8,6 +8,8 @@ mod log;
 mod outcome;
 mod pool;
 mod review;
+mod timing;
+mod trial;
 
 use std::time::{Duration, Instant};
 
@@ -17,16 +19,17 @@ pub use self::{
     config::Config,
     outcome::{Outcome, Verdict},
     pool::{Lease, Pool, PoolEvent},
+    trial::Trials,
 };
-use self::{guard::Guard, log::HarnessLog, pool::ClusterCondition};
+use self::{guard::Guard, log::HarnessLog, pool::ClusterCondition, timing::Timing};
 use crate::{
     cluster::{CONTROL_PLANE_NODE, Cluster},
     judge::FailureKind,
-    record::{Record, Role},
+    record::Role,
     sim::Context,
     subject::Fault,
     suite::{PlacedStep, Scenario},
-    time::{Pace, duration},
+    time::duration,
     world::{Needs, Requirement, StepResult, Testbed, TestbedSpec, World},
 };
 
@@ -40,8 +43,8 @@ const EXIT_REPORT_DELAY: Duration = Duration::from_millis(250);
 pub enum SessionMode {
     /// The scenario gets a verdict. `fault` is switched on in addition to the run's own faults.
     Judged { fault: Option<Fault> },
-    /// A person works on the cluster, so the clock is scaled, there is no time limit, and `kubectl
-    /// logs` reaches every pod.
+    /// A person works on the cluster, so there is no time limit, and `kubectl logs` reaches every
+    /// pod. The configuration must ask for the scaled clock.
     Interactive,
 }
 
@@ -50,6 +53,7 @@ pub struct Session {
     pub world: World,
     guard: Guard,
     began: Instant,
+    timing: Timing,
     /// The verdict, once something has gone wrong. No step runs after that.
     ending: Option<Verdict>,
 }
@@ -65,17 +69,23 @@ impl Session {
         mode: SessionMode,
     ) -> Result<Self, Box<Outcome>> {
         let (config, began) = (&pool.config, Instant::now());
-        if let Some(unmet) = config.unmet_by_cluster(needs, lease.access()) {
-            return Err(Box::new(Outcome::new(Verdict::Skipped(unmet.to_string()))));
-        }
-        let (mut subject, time_scale) = (config.subject.clone(), config.time_scale_for(needs));
-        let (pace, limit) = match mode {
+        pool.try_programs(lease, needs).await.map_err(Outcome::new)?;
+        let (timing, time_scale) =
+            (config.timing(needs, Some(lease.access())), config.time_scale_for(needs));
+        let (pace, mut subject) = (timing.pace(), config.subject.clone());
+        let (refusal, limit) = match mode {
             SessionMode::Judged { fault } => {
                 subject.faults.0.extend(fault);
-                (config.pace(needs), Some(config.timeout))
+                (config.verdict_on(needs, pace, lease.access()), Some(config.timeout))
             }
-            SessionMode::Interactive => (Pace::Scaled(time_scale), None),
+            SessionMode::Interactive => {
+                let unmet = config.unmet_by_cluster(needs, lease.access());
+                (unmet.map(|unmet| Verdict::Skipped(unmet.to_string())), None)
+            }
         };
+        if let Some(verdict) = refusal {
+            return Err(Box::new(Outcome::new(verdict)));
+        }
         let emulator = config.bmc.launch(needs.hosts_to_rack(), time_scale).await;
         let emulator = emulator.map_err(|error| Outcome::new(Verdict::error(error)))?;
 
@@ -92,6 +102,7 @@ impl Session {
         let spec = TestbedSpec {
             subject,
             pace,
+            stake: timing.stake(),
             has_hpa_controller: needs.has(&Requirement::HpaController),
             emulator,
             earlier_objects: std::mem::take(&mut lease.pooled.earlier_objects),
@@ -107,7 +118,7 @@ impl Session {
             }
         };
         guard.timeout = from_now();
-        let mut session = Self { world, guard, began, ending: None };
+        let mut session = Self { world, guard, began, timing, ending: None };
         session.run(async |world| prepare(world, needs, mode).await).await;
         Ok(session)
     }
@@ -146,9 +157,10 @@ impl Session {
         keeps_evidence: bool,
     ) -> Outcome {
         self.run(async |world| world.driver.conclude().await).await;
-        let Self { mut world, guard, began, ending } = self;
+        let Self { mut world, guard, began, timing, ending } = self;
         let verdict = confirm(ending.unwrap_or(Verdict::Passed), &mut world, &guard).await;
         let mut outcome = describe_ending(&world, verdict);
+        outcome.scaled_because = timing.scaled_because().map(str::to_owned);
         if let Some(scenario) = scenario {
             outcome = review::review(scenario, &mut world, outcome);
         }
@@ -172,19 +184,25 @@ impl Session {
         if self.has_ended() {
             return;
         }
-        let record = self.world.testbed.context.record.clone();
-        let work = unless_aborted(&record, Box::pin(work(&mut self.world)));
-        self.ending = self.guard.run(Box::pin(work)).await.err();
+        self.ending = self.guard.run(unless_aborted(&mut self.world, work)).await.err();
     }
 }
 
 /// Runs `work` until it ends or the scenario is aborted. An abort overrules its result.
-async fn unless_aborted(record: &Record, work: LocalBoxFuture<'_, StepResult>) -> StepResult {
-    let result = tokio::select! {
-        result = work => result,
-        () = record.aborted() => Ok(()),
-    };
-    record.abort_reason().map_or(result, |reason| Err(reason.into()))
+fn unless_aborted<'a>(
+    world: &'a mut World,
+    work: impl AsyncFnOnce(&mut World) -> StepResult + 'a,
+) -> LocalBoxFuture<'a, StepResult> {
+    let (record, deadlocks) =
+        (world.testbed.context.record.clone(), world.driver.break_deadlocks());
+    Box::pin(async move {
+        let result = tokio::select! {
+            result = work(world) => result,
+            () = record.aborted() => Ok(()),
+            never = deadlocks => match never {},
+        };
+        record.abort_reason().map_or(result, |reason| Err(reason.into()))
+    })
 }
 
 /// Starts what must run before the first step, and waits until the world is quiet.
@@ -197,8 +215,9 @@ async fn prepare(
         SessionMode::Judged { .. } => driver.start_heartbeats(&testbed.cluster),
         SessionMode::Interactive => testbed.simulators.kubelets.adopt(CONTROL_PLANE_NODE).await?,
     }
+    driver.await_controllers(testbed).await?;
     if needs.starts(Role::Metrics) {
-        testbed.components.start_metrics(&needs.metrics_apis()).await?;
+        driver.start_metrics(needs.metrics_apis()).await?;
     }
     driver.settle().await
 }
@@ -211,8 +230,12 @@ async fn confirm(verdict: Verdict, world: &mut World, guard: &Guard) -> Verdict 
         Verdict::Failed(failure) => failure.kind() != FailureKind::Crash,
         _ => return verdict,
     };
-    if let Err(no_verdict) = guard.run(Box::pin(world.driver.confirm_verdict(has_failed))).await {
-        return no_verdict;
+    let confirmed = async |world: &mut World| world.driver.confirm_verdict(has_failed).await;
+    let is_stepped = world.testbed.context.clock.watches_threads();
+    let confirming =
+        if is_stepped { unless_aborted(world, confirmed) } else { Box::pin(confirmed(world)) };
+    if let Err(overruling) = guard.run(confirming).await {
+        return overruling;
     }
     world.driver.stall_detector.longest_stall().map_or(verdict, |gap| {
         Verdict::error(format!(

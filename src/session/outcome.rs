@@ -66,6 +66,8 @@ pub struct Outcome {
     pub wall_time: Duration,
     /// How much scenario time passed, and on which clock.
     pub scenario_time: Option<(Moment, Pace)>,
+    /// Why the clock was the scaled one, if it was.
+    pub scaled_because: Option<String>,
     /// The moment at which each step began, and the wall time that it took.
     pub steps: Vec<(Moment, Duration)>,
     /// The control plane's version, if it is known.
@@ -87,6 +89,7 @@ impl Outcome {
             step: None,
             wall_time: Duration::ZERO,
             scenario_time: None,
+            scaled_because: None,
             steps: Vec::new(),
             kubernetes: None,
             timeline: Timeline::default(),

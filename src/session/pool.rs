@@ -181,6 +181,7 @@ impl Pool {
             images: subject.deployed_images().collect(),
             time_scale: *time_scale,
             cores: (self.size > 1).then(|| process::cores().div_ceil(self.size)),
+            may_step: !self.config.always_scaled,
             interrupted: &self.interrupted,
             tell: &|text| tell(PoolEvent::Notice(text)),
         };
@@ -188,7 +189,7 @@ impl Pool {
             Err(ClusterError::Interrupted) => return Ok(None),
             started => started?,
         };
-        if let Err(error) = subject.check_deployments(&cluster.access().kube).await {
+        if let Err(error) = cluster.host(subject.check_deployments(&cluster.access().kube)).await {
             cluster.stop().await?;
             return Err(error.into());
         }

@@ -49,6 +49,7 @@ pub async fn route(
     exposed: SocketAddr,
 ) -> Result<(), KubeError> {
     let path = ValidatingWebhookConfiguration::url_path(&(), None);
+    let actor = context.clock.actor("the routing of webhooks");
     let registered = loop {
         let mut listed: ObjectList<ValidatingWebhookConfiguration> =
             context.kube.get_path(&path).await?;
@@ -60,7 +61,7 @@ pub async fn route(
         {
             break listed.items;
         }
-        tokio::time::sleep(POLL).await;
+        actor.pause(POLL).await;
     };
     for configuration in registered {
         redirect(context, &configuration, exposed).await?;

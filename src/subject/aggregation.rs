@@ -45,6 +45,7 @@ pub async fn register(
     address: SocketAddr,
     apis: &BTreeSet<MetricsApi>,
 ) -> Result<(), SubjectError> {
+    let actor = context.clock.actor("the registration of a metrics API");
     create_api_services(context, component, address, apis).await?;
     let (kube, began) = (&context.kube, Instant::now());
     for (group, version) in versions(apis) {
@@ -58,7 +59,7 @@ pub async fn register(
                 }
                 _ => {}
             }
-            tokio::time::sleep(POLL).await;
+            actor.pause(POLL).await;
         }
     }
     Ok(())

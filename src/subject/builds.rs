@@ -1,21 +1,65 @@
 //! Telling builds of a program apart, so that one subject file fits them all.
 //!
-//! The executable is searched and not asked, since a program that does not know `--help` or
-//! `--version` would start its work.
+//! A program is asked only if its subject says how, since one that does not know `--help` would
+//! start its work. Its executable can always be searched.
 
 use std::{
+    collections::BTreeSet,
     fs::File,
     io::{self, Read},
+    process::Command,
 };
 
 use regex::bytes::Regex;
 
 use super::file::Program;
+use crate::{sys::process, time::timeouts::PROGRAM_HELP};
 
 /// How many bytes of an executable are read at a time. An autoscaler's has well over 100 MB.
 const CHUNK_SIZE: u64 = 1 << 20;
 
 impl Program {
+    /// Drops the settings and durations whose flags this build lacks, except the `stated` ones,
+    /// which the user's own file names. Unless `may_ask`, the program is not run.
+    pub(super) fn drop_missing_flags(&mut self, stated: &BTreeSet<String>, may_ask: bool) {
+        let listed = may_ask.then(|| self.listed_flags()).flatten();
+        let newer = self.newer_flags.clone().unwrap_or_default();
+        let is_kept = |flag: &str| {
+            let flag = flag.trim_start_matches('-');
+            let has = |listed: &BTreeSet<String>| listed.contains(flag) || flag.starts_with("env:");
+            stated.contains(flag)
+                || listed.as_ref().map_or_else(|| !newer.iter().any(|it| it == flag), has)
+        };
+        self.settings.retain(|_, flag| flag.as_deref().is_some_and(is_kept));
+        self.durations.retain(|flag, _| is_kept(flag));
+    }
+
+    /// The flags that the program's settings and durations name.
+    pub(super) fn flags(&self) -> BTreeSet<String> {
+        let flags = self.settings.values().flatten().chain(self.durations.keys());
+        flags.map(|flag| flag.trim_start_matches('-').to_owned()).collect()
+    }
+
+    /// The flags that the program's help lists. `None` if it cannot be asked, or if what it prints
+    /// lacks most of the expected flags, as a wrapper's own usage message would.
+    fn listed_flags(&self) -> Option<BTreeSet<String>> {
+        let (help, command) = (self.help.as_ref()?, self.command.as_ref()?);
+        let (executable, args) = command.value.split_first().filter(|_| self.is_process())?;
+        let folder = tempfile::tempdir().ok()?;
+        let own_env =
+            self.env.iter().filter_map(|(name, it)| Some((name, it.as_ref()?.literal()?)));
+        let mut command = Command::new(executable);
+        command.args(args).args(help).current_dir(&folder).env_clear().env("HOME", folder.path());
+        // Should it set to work all the same, it finds no cluster, and reaches no other host.
+        command.envs(["HTTP_PROXY", "HTTPS_PROXY"].map(|name| (name, "http://127.0.0.1:0")));
+        command.envs(std::env::var_os("PATH").map(|path| ("PATH", path))).envs(own_env);
+        let output = process::output_within(command, PROGRAM_HELP).ok()?;
+        let flag = Regex::new(r"(?m)^\s*(?:-\w, )?--?([\w.-]+)").ok()?;
+        let name = |found: regex::bytes::Captures| String::from_utf8_lossy(&found[1]).into_owned();
+        let (listed, expected) = (flag.captures_iter(&output).map(name).collect(), self.flags());
+        (expected.intersection(&listed).count() * 2 > expected.len()).then_some(listed)
+    }
+
     /// Adds the arguments of each `argsIfExecutableContains` entry whose text is in the executable.
     /// An executable in an image is not searched.
     pub(super) fn add_build_args(&mut self) {

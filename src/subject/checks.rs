@@ -17,6 +17,8 @@ pub struct ComponentDraft {
     pub id: ComponentId,
     pub serves: BTreeSet<MetricsApi>,
     pub program: Program,
+    /// The flags that the user's own file names, which the program is taken to have.
+    pub stated_flags: BTreeSet<String>,
     /// The path of its field, such as `autoscaler` or `components[1]`.
     pub field: String,
     /// The line that errors in this component are reported at.
@@ -89,6 +91,7 @@ pub fn complete(
                 .program_error("image and deployment: --manual is for a `command`; remove them"));
         }
         draft.program.add_build_args();
+        draft.program.drop_missing_flags(&draft.stated_flags, will_run && !is_manual);
         Ok(Component { id: draft.id, serves: draft.serves, program: Arc::new(draft.program) })
     });
     completed.collect()

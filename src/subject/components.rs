@@ -143,7 +143,11 @@ impl Components {
         self.ready(role).await;
         let exposed = context.expose(port.number).await?;
         let routed = admission::route(context, &cluster.residents, port.number, exposed);
-        let Ok(routed) = tokio::time::timeout(PROGRAM_START, routed).await else {
+        let routed = tokio::select! {
+            routed = routed => Some(routed),
+            () = self.site.start_limit(PROGRAM_START) => None,
+        };
+        let Some(routed) = routed else {
             let server = self.subject.components.iter().find(|it| it.program.webhooks.is_some());
             context.record.abort(Abort::Crash {
                 component: server.map_or(role.into(), |server| server.id.clone()),
@@ -218,6 +222,14 @@ impl Components {
         supervisors.iter().for_each(Supervisor::stop);
         join_all(supervisors.iter().map(Supervisor::steady)).await;
         !supervisors.is_empty()
+    }
+
+    /// Waits for each heartbeat that is overdue on the stepped clock. If a step has failed because a
+    /// program hangs, the report should say that it hangs.
+    pub async fn overdue_heartbeats(&self) {
+        let now = self.site.context.clock.now();
+        let supervisors = Role::ALL.into_iter().flat_map(|role| self.supervisors(role));
+        join_all(supervisors.map(|it| async move { it.overdue_heartbeat(now).await })).await;
     }
 
     fn supervisors(&self, role: Role) -> Vec<Supervisor> {

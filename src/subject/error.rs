@@ -15,6 +15,8 @@ pub enum SubjectError {
     Client(#[from] reqwest::Error),
     #[error("Prometheus failed: {0}")]
     Prometheus(String),
+    #[error("Prometheus {0}")]
+    PrometheusOffClock(crate::participants::Defect),
     #[error("the subject has no program for the autoscaler")]
     NoProgram,
     #[error(transparent)]

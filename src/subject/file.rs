@@ -171,6 +171,10 @@ pub struct Program {
     pub fixed_timers: Option<Vec<FixedTimer>>,
     /// The program's flag for each setting that scenarios use, keyed by the setting's name.
     pub settings: Overridable<String, String>,
+    /// The arguments that make the program print its flags and exit.
+    pub help: Option<Vec<String>>,
+    /// The flags among `settings` and `durations` that the program has only if its help lists them.
+    pub newer_flags: Option<Vec<String>>,
     /// The providers that the program supports, each with the arguments that select it.
     pub providers: Overridable<Provider, Addition>,
     /// The arguments and environment that turn the program's admission webhooks on.
@@ -207,6 +211,8 @@ impl Program {
         self.start_timeout = own.start_timeout.or(self.start_timeout);
         self.latency = own.latency.or(self.latency);
         self.max_time_scale = own.max_time_scale.or(self.max_time_scale);
+        self.help = own.help.or(self.help.take());
+        self.newer_flags = own.newer_flags.or(self.newer_flags.take());
         self.webhooks = own.webhooks.or(self.webhooks.take());
         self.fixed_timers = own.fixed_timers.or(self.fixed_timers.take());
     }

@@ -194,6 +194,7 @@ impl Layer {
         let draft = |id, serves, field, line, program: &Spanned<Program>| ComponentDraft {
             id,
             serves,
+            stated_flags: self.folder.iter().flat_map(|_| program.value.flags()).collect(),
             field,
             line,
             command_line: program.value.command.as_ref().map_or(line, line_of),

@@ -142,6 +142,15 @@ impl Subject {
         self.programs().any(|program| program.uses(template::Variable::PrometheusUrl))
     }
 
+    /// Why one of the role's programs cannot follow the stepped clock, if that shows without
+    /// starting it.
+    pub fn clock_obstacle(&self, role: Role) -> Option<String> {
+        self.components_of(role).find_map(|Component { id, program, .. }| {
+            let place = if program.deployment.is_some() { "a pod" } else { "a container" };
+            (!program.is_process()).then(|| format!("the {id} runs in {place}"))
+        })
+    }
+
     /// The lowest `maxTimeScale` among the role's programs, if any has one.
     pub fn max_time_scale(&self, role: Role) -> Option<u32> {
         self.programs_of(role).filter_map(|program| Some(program.max_time_scale?.get())).min()

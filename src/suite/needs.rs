@@ -5,6 +5,7 @@ use crate::{
     cluster::Version,
     input::schema::{Draft, Purpose},
     k8s::crds::{unreported_field, unsimulated_field},
+    participants::Stake,
     subject::FixedTimer,
     world::{Needs, Requirement},
 };
@@ -24,9 +25,20 @@ pub fn gather(tags: &[String], since: Option<Version>, steps: &[PlacedStep]) -> 
             None => Requirement::DefaultTimer(name.to_owned()),
         });
     }
+    needs.require_if(
+        steps.iter().any(awaits_progress_deadline),
+        Requirement::Stake(Stake::Controllers),
+    );
     let rest = [since.map(Requirement::Kubernetes), steps.iter().find_map(first_unsimulated_field)];
     rest.into_iter().flatten().for_each(|requirement| needs.require(requirement));
     needs
+}
+
+/// Whether the step asks about a Deployment's conditions, one of which changes when its progress
+/// deadline passes.
+fn awaits_progress_deadline(placed: &PlacedStep) -> bool {
+    let mut drafts = placed.step.drafts.iter().filter(|draft| draft.purpose == Purpose::Pattern);
+    drafts.any(|draft| draft.kind == "Deployment" && !draft.body["status"]["conditions"].is_null())
 }
 
 /// Finds the first field in the step's YAML that the simulators do not act on or report.

@@ -5,10 +5,11 @@ use std::{cmp::Reverse, fmt, str::FromStr};
 use serde::{Deserialize, Serialize};
 
 use super::Scenario;
+use crate::participants::Stake;
 
 const MAX_SHARDS: usize = 1000;
-/// Roughly how many times longer a step takes if its scenario needs the wall clock.
-const WALL_CLOCK_WEIGHT: usize = 5;
+/// Roughly how many times longer a step takes if its scenario depends on the timers of programs.
+const TIMED_WEIGHT: usize = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shard {
@@ -29,7 +30,7 @@ impl Shard {
     /// steps, and not on their order.
     pub fn assign<'a>(self, scenarios: impl Iterator<Item = &'a Scenario>) -> Vec<usize> {
         let weighed = scenarios.map(|scenario| {
-            let weight = if scenario.needs.needs_wall_clock() { WALL_CLOCK_WEIGHT } else { 1 };
+            let weight = if scenario.needs.stake() > Stake::Date { TIMED_WEIGHT } else { 1 };
             (weight * scenario.steps.len(), (&scenario.feature, &scenario.name))
         });
         balance(&weighed.collect::<Vec<_>>(), self.count)

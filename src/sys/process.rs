@@ -1,12 +1,12 @@
 //! Child processes that cannot outlive the harness, and the ports that they listen on.
 
 use std::{
-    io,
+    io::{self, Read},
     net::Ipv4Addr,
-    os::unix::fs::PermissionsExt,
+    os::unix::{fs::PermissionsExt, process::CommandExt},
     path::{Path, PathBuf},
     process::Stdio,
-    sync::{LazyLock, mpsc},
+    sync::mpsc,
     time::Duration,
 };
 
@@ -16,7 +16,7 @@ use nix::{
         signal::{Signal, killpg},
         wait::{Id, WaitPidFlag, WaitStatus, waitid},
     },
-    unistd::{self, Pid},
+    unistd::Pid,
 };
 use tokio::{
     net::TcpSocket,
@@ -26,39 +26,66 @@ use tokio::{
 };
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::task;
+use super::{
+    raw, task,
+    vdso::{self, StandIn, TraceError},
+};
+
+type OnAttach = Box<dyn FnOnce(Pid, Result<StandIn, TraceError>) + Send>;
 
 /// How often to check whether a signal has stopped a child.
 const STOP_POLL: Duration = Duration::from_millis(100);
+
+/// The most bytes that [`output_within`] reads.
+const LARGEST_OUTPUT: u64 = 1 << 20;
 
 /// A child process and its process group. Dropping this value kills the whole group.
 pub struct Process {
     group: Pid,
     /// The child's exit status as text, or `None` while it runs.
     exit: watch::Receiver<Option<String>>,
+    /// Cancelled once nothing traces the child.
+    untraced: CancellationToken,
     /// A guard that kills the group when it is dropped.
     kill: Option<DropGuard>,
 }
 
 impl Process {
-    pub fn spawn(mut command: Command) -> io::Result<Self> {
-        bind_to_harness(&mut command);
-        command.stdin(Stdio::null());
-        let mut child = spawn_from_lasting_thread(command)?;
-        let group = Pid::from_raw(
-            child.id().and_then(|id| id.try_into().ok()).ok_or(io::ErrorKind::NotFound)?,
-        );
+    pub fn spawn(command: Command) -> io::Result<Self> {
+        Self::start(command, None)
+    }
+
+    /// Like [`Self::spawn`], and gives the child a stand-in for its clock as soon as it is a Go
+    /// program. `attached` learns the outcome before the program runs, on another thread.
+    pub fn spawn_with_stand_in(
+        command: Command,
+        attached: impl FnOnce(Pid, Result<StandIn, TraceError>) + Send + 'static,
+    ) -> io::Result<Self> {
+        Self::start(command, Some(Box::new(attached)))
+    }
+
+    fn start(mut command: Command, attached: Option<OnAttach>) -> io::Result<Self> {
+        // With a process group of its own, the child is out of the reach of Ctrl-C.
+        command.process_group(0).kill_on_drop(true).stdin(Stdio::null());
+        raw::prepare_child(command.as_std_mut(), attached.is_some());
+        let untraced = CancellationToken::new();
+        let (mut child, group) = spawn_from_own_thread(command, attached, untraced.clone())?;
         let mut watchdog = watchdog(group)?;
 
         let ((report, exit), kill) = (watch::channel(None), CancellationToken::new());
-        let killed = kill.clone();
+        let (killed, detached) = (kill.clone(), untraced.clone());
         task::spawn(async move {
-            killed.run_until_cancelled(child.wait()).await;
+            // A wait for a traced child would take its stops away from the tracer.
+            let mut exited = async || {
+                detached.cancelled().await;
+                child.wait().await
+            };
+            killed.run_until_cancelled(exited()).await;
             _ = killpg(group, Signal::SIGKILL);
-            let (status, _) = tokio::join!(child.wait(), watchdog.wait());
+            let (status, _) = tokio::join!(exited(), watchdog.wait());
             report.send_replace(Some(status.map_or_else(|e| e.to_string(), |s| s.to_string())));
         });
-        Ok(Self { group, exit, kill: Some(kill.drop_guard()) })
+        Ok(Self { group, exit, untraced, kill: Some(kill.drop_guard()) })
     }
 
     pub fn pid(&self) -> i32 {
@@ -79,9 +106,10 @@ impl Process {
 
     /// Resolves once a signal has stopped the child, even if another has continued it since.
     pub fn stopped(&self) -> impl Future<Output = ()> + use<> {
-        let (child, exit) = (self.group, self.exit.clone());
+        let (child, exit, untraced) = (self.group, self.exit.clone(), self.untraced.clone());
         let flags = WaitPidFlag::WSTOPPED | WaitPidFlag::WCONTINUED | WaitPidFlag::WNOHANG;
         async move {
+            untraced.cancelled().await;
             // Once the child has exited, its PID may be reused by another child.
             while exit.borrow().is_none() {
                 if let Ok(WaitStatus::Stopped(..) | WaitStatus::Continued(_)) =
@@ -103,11 +131,15 @@ impl Process {
         }
     }
 
-    /// Sends SIGTERM to the group, and returns whether the child exited within `grace`.
-    pub async fn terminate(&self, grace: Duration) -> bool {
+    /// Sends SIGTERM to the group, and returns whether the child exited before `grace` ended.
+    pub async fn terminate(&self, grace: impl Future<Output = ()>) -> bool {
         self.signal(Signal::SIGTERM);
         self.signal(Signal::SIGCONT);
-        tokio::time::timeout(grace, self.exited()).await.is_ok()
+        tokio::select! {
+            biased;
+            _ = self.exited() => true,
+            () = grace => false,
+        }
     }
 
     pub async fn kill(mut self) {
@@ -116,44 +148,36 @@ impl Process {
     }
 }
 
-/// Spawns the command from one thread that lasts as long as the harness.
+/// Spawns the command from a thread that lasts as long as the child does.
 ///
-/// The parent-death signal comes when the *thread* that started a child ends. With one such thread
-/// for all children, a child may be handed from thread to thread.
-fn spawn_from_lasting_thread(mut command: Command) -> io::Result<Child> {
-    type Request = Box<dyn FnOnce() + Send>;
-    static REQUESTS: LazyLock<mpsc::Sender<Request>> = LazyLock::new(|| {
-        let (requests, inbox) = mpsc::channel::<Request>();
-        std::thread::spawn(move || inbox.into_iter().for_each(|request| request()));
-        requests
-    });
+/// The parent-death signal comes when the *thread* that started a child ends, and only that thread
+/// may trace it. With a thread of its own, a child may be handed from thread to thread.
+fn spawn_from_own_thread(
+    mut command: Command,
+    attached: Option<OnAttach>,
+    untraced: CancellationToken,
+) -> io::Result<(Child, Pid)> {
     let (runtime, (reply, answer)) = (Handle::current(), mpsc::channel());
-    _ = REQUESTS.send(Box::new(move || {
-        let _runtime = runtime.enter();
-        let child = command.spawn();
+    std::thread::Builder::new().spawn(move || {
+        let untraced = untraced.drop_guard();
+        let child = {
+            let _runtime = runtime.enter();
+            command.spawn()
+        };
         // The command holds the child's ends of its pipes. A reader sees EOF only once they are
         // closed.
         drop(command);
-        _ = reply.send(child);
-    }));
+        let pid = child.as_ref().ok().and_then(Child::id).map(|id| Pid::from_raw(id as i32));
+        _ = reply.send(child.and_then(|child| Ok((child, pid.ok_or(io::ErrorKind::NotFound)?))));
+        let Some(pid) = pid else { return };
+        if let Some(attached) = attached {
+            vdso::attach(pid, |stand_in| attached(pid, stand_in));
+        }
+        drop(untraced);
+        let flags = WaitPidFlag::WEXITED | WaitPidFlag::WNOWAIT;
+        while waitid(Id::Pid(pid), flags) == Err(nix::Error::EINTR) {}
+    })?;
     answer.recv().map_err(io::Error::other)?
-}
-
-/// Makes the kernel kill the child when the harness dies, even if that is by SIGKILL. The child
-/// also gets its own process group, so that Ctrl-C does not reach it.
-fn bind_to_harness(command: &mut Command) {
-    let harness = unistd::getpid();
-    let before_exec = move || {
-        nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?;
-        // The harness may have died before the request above took effect.
-        if unistd::getppid() == harness { Ok(()) } else { Err(io::ErrorKind::NotFound.into()) }
-    };
-    command.process_group(0).kill_on_drop(true);
-    // SAFETY: the closure only makes system calls; it neither allocates nor locks.
-    #[expect(unsafe_code, reason = "no safe API runs code between fork and exec")]
-    unsafe {
-        command.pre_exec(before_exec);
-    }
 }
 
 /// Starts a shell that kills the whole group when its pipe from the harness closes. The
@@ -162,6 +186,25 @@ fn watchdog(group: Pid) -> io::Result<Child> {
     let mut command = Command::new("/bin/sh");
     command.args(["-c", &format!("read _; kill -KILL -{group}")]).env_clear().process_group(0);
     command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
+}
+
+/// Runs a command to its end, or for `limit` at most, and returns the start of all that it printed.
+/// This blocks.
+pub fn output_within(mut command: std::process::Command, limit: Duration) -> io::Result<Vec<u8>> {
+    let (reader, writer) = io::pipe()?;
+    command.process_group(0).stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
+    raw::prepare_child(&mut command, false);
+    let mut child = command.spawn()?;
+    drop(command);
+    let (report, output) = mpsc::channel();
+    std::thread::spawn(move || {
+        let mut output = Vec::new();
+        _ = report.send(reader.take(LARGEST_OUTPUT).read_to_end(&mut output).map(|_| output));
+    });
+    let output = output.recv_timeout(limit);
+    _ = killpg(Pid::from_raw(child.id() as i32), Signal::SIGKILL);
+    child.wait()?;
+    output.map_err(io::Error::other)?
 }
 
 /// Finds an executable: relative to `folder` if `name` has a slash, and otherwise on PATH.

@@ -5,7 +5,7 @@
 
 use std::{
     collections::BTreeMap,
-    sync::Arc,
+    sync::{Arc, OnceLock},
     time::{Duration, Instant},
 };
 
@@ -47,6 +47,9 @@ struct Shared {
     state: Mutex<State>,
     /// Signals each time that an actor parks or ends.
     parked: watch::Sender<()>,
+    on_step: OnceLock<Box<dyn Fn(Moment) + Send + Sync>>,
+    /// Whether a stepped clock waits for all that runs, and not only for its actors.
+    watches_threads: bool,
 }
 
 #[derive(Default)]
@@ -80,13 +83,47 @@ enum Activity {
 
 impl Clock {
     pub fn new(pace: Pace) -> Self {
+        Self::with(pace, false)
+    }
+
+    /// Makes a stepped clock whose owner moves it only while every task and program sleeps.
+    pub fn watching_threads() -> Self {
+        Self::with(Pace::Stepped, true)
+    }
+
+    fn with(pace: Pace, watches_threads: bool) -> Self {
+        let now = Timestamp::now();
+        let epoch = match pace {
+            // The API's timestamps are whole seconds, so they are then cut alike in every run.
+            Pace::Stepped => Timestamp::from_second(now.as_second() + 1).unwrap_or(now),
+            Pace::Scaled(_) => now,
+        };
         Self(Arc::new(Shared {
             pace,
             began: Instant::now(),
-            epoch: Timestamp::now(),
+            epoch,
             state: Mutex::default(),
             parked: watch::Sender::default(),
+            on_step: OnceLock::new(),
+            watches_threads,
         }))
+    }
+
+    /// Whether the clock waits for all that runs. A task then needs to be no busy actor while it
+    /// waits for an answer, and can give up on one after some scenario time.
+    pub fn watches_threads(&self) -> bool {
+        self.0.watches_threads
+    }
+
+    /// From now on, tells `listener` of each moment that the clock is stepped to, before any actor
+    /// can read it. A clock has one listener.
+    pub fn on_step(&self, listener: impl Fn(Moment) + Send + Sync + 'static) {
+        self.0.on_step.get_or_init(|| Box::new(listener));
+    }
+
+    /// Waits for `duration` of scenario time, in a task that the clock need not wait for.
+    pub async fn sleep(&self, duration: Duration) {
+        self.actor("a timer").sleep(duration).await;
     }
 
     pub fn pace(&self) -> Pace {
@@ -176,7 +213,11 @@ impl Clock {
             _ => None,
         });
         let next = timers.min_by_key(|(due, _)| *due);
-        state.stepped_to = state.stepped_to.max(next.as_ref().map_or(limit, |(due, _)| *due));
+        let moment = next.as_ref().map_or(limit, |(due, _)| *due);
+        if moment > state.stepped_to {
+            state.stepped_to = moment;
+            self.0.on_step.get().into_iter().for_each(|listener| listener(moment));
+        }
         next.map(|(_, slot)| slot.wake()).is_none()
     }
 
@@ -244,6 +285,34 @@ impl Actor {
             if clock.with_slot(id, |slot| slot.activity) != Some(Activity::Parked { until }) {
                 return;
             }
+        }
+    }
+
+    /// Waits for an answer. A clock that watches threads may move meanwhile, and then the result is
+    /// `None` after `limit`. Any other clock sets no limit.
+    pub async fn patiently<T>(
+        &self,
+        limit: Duration,
+        answer: impl Future<Output = T>,
+    ) -> Option<T> {
+        if !self.clock().watches_threads() {
+            return Some(answer.await);
+        }
+        let answer = tokio::select! {
+            biased;
+            answer = answer => Some(answer),
+            () = self.sleep(limit) => None,
+        };
+        self.clock().with_slot(self.0.waker.id, |slot| slot.activity = Activity::Busy);
+        answer
+    }
+
+    /// Pauses between two polls for something that a program or the API server is to do. The API
+    /// server's timers are real, and a program's may follow a clock that watches threads.
+    pub async fn pause(&self, wall: Duration) {
+        tokio::time::sleep(wall).await;
+        if self.clock().watches_threads() {
+            self.sleep(wall * 10).await;
         }
     }
 

@@ -22,6 +22,20 @@ pub const SHORTEST_HOLD: Duration = seconds(1);
 /// a failure is put down to a hook that sleeps longer.
 pub const SLOW_POD_STOP: Duration = HOLD;
 
+// How exactly the stepped clock fires the timers of programs, in scenario time.
+
+/// How late a program's timer can fire.
+pub const TIMER_LATENESS: Duration = seconds(1);
+/// A timer that is due this soon is part of the work in progress, as a controller's retry after a
+/// conflict is. The world is not quiet until it has fired.
+pub const IMMINENT_TIMER: Duration = Duration::from_millis(20);
+/// How far imminent timers may move the clock in a row, since a program may have them without end.
+pub const IMMINENT_TIMERS: Duration = Duration::from_millis(100);
+/// How long a controller-manager that has just started is given to fill its caches.
+pub const CONTROLLERS_START: Duration = seconds(2);
+/// How long a program on the stepped clock may go without a heartbeat.
+pub const STEPPED_SILENCE: Duration = seconds(6 * 60);
+
 // The scaled clock's allowances, which keep the time that real work takes from failing the subject.
 
 /// The wall time that each deadline gets for the work of the harness and the control plane. A
@@ -48,6 +62,10 @@ pub const PROGRAM_START: Duration = seconds(20);
 pub const PROGRAM_SILENCE: Duration = seconds(5);
 /// How long a program may take to end after SIGTERM.
 pub const PROGRAM_STOP: Duration = seconds(5);
+/// How much CPU time a program may use while the stepped clock waits for it, in a small cluster.
+pub const PROGRAM_SPIN: Duration = seconds(15);
+/// How much more it may use for each pod and each node.
+pub const PROGRAM_SPIN_PER_OBJECT: Duration = Duration::from_millis(10);
 /// The extra time that a program in a pod gets to end, since a kubelet notices a deletion late.
 pub const KUBELET_DELAY: Duration = seconds(3);
 
@@ -58,6 +76,13 @@ pub const KUBELET_DELAY: Duration = seconds(3);
 pub const SCENARIO: &str = "5m";
 /// How long work may be outstanding while nothing at all happens.
 pub const STALL: Duration = seconds(60);
+/// How long all may sleep with a request unanswered, before the stepped clock lets time pass at the
+/// wall's pace, in case the answer waits for a program's timer.
+pub const DEADLOCK: Duration = seconds(1);
+/// How long the stepped clock waits for a program's child process to end.
+pub const CHILD_PROCESS: Duration = seconds(5);
+/// How long a wrapper script may still take to call `exec`, once the API server has had a request.
+pub const WRAPPER_EXEC: Duration = seconds(3);
 /// How long the control plane's work may stay undone after a step has failed, before the failure
 /// is put down to the control plane. The scheduler backs off for up to 10 s.
 pub const BACKLOG: Duration = seconds(12);
@@ -65,6 +90,8 @@ pub const BACKLOG: Duration = seconds(12);
 pub const CLUSTER_START: Duration = seconds(120);
 /// How long a subject's pod may take to start, with the pull of its image.
 pub const POD_START: Duration = seconds(180);
+/// How long a program may take to print its help. After that it is taken for an older build.
+pub const PROGRAM_HELP: Duration = seconds(5);
 /// How long Prometheus or a BMC emulator may take to start.
 pub const HELPER_START: Duration = seconds(60);
 /// How long the API server may fail to reach a metrics pipeline before the network is blamed.

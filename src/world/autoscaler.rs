@@ -117,7 +117,7 @@ impl Autoscaler<'_> {
         loop {
             driver.await_state(&state).await?;
             let (args, began) = (driver.view().autoscaler_args.clone(), driver.now());
-            self.components.ready(Role::Autoscaler).await;
+            driver.await_ready(Role::Autoscaler).await?;
             if may_revise {
                 driver.allow_reaction(began).await?;
             }

@@ -75,6 +75,9 @@ impl From<Abort> for StepError {
         match reason {
             Abort::Invalid(message) => Self::Invalid(message),
             Abort::Harness(error) => Self::Harness(error),
+            Abort::OffClock { program, defect } => Self::harness(format!(
+                "{program} {defect}, so the stepped clock cannot judge it; use --clock scaled"
+            )),
             Abort::Crash { component, crash, how } => Failure::new(
                 CheckId::Crash { component: component.name.clone(), crash },
                 format!("that the {component} works, and stops when asked"),

@@ -34,7 +34,7 @@ pub use self::{
     driver::Driver,
     error::{StepError, StepResult},
     metrics::{Impostor, expect_refused},
-    needs::{Needs, Requirement, WallClockCause},
+    needs::{Needs, Requirement},
     pods::PodChoice,
     testbed::{Testbed, TestbedSpec},
     workloads::DeploymentSpec,

@@ -11,7 +11,7 @@ use crate::{
     },
     sim::Platform,
     subject::Components,
-    world::{StepError, StepResult, Testbed},
+    world::{Driver, StepError, StepResult, Testbed},
 };
 
 /// The handle for the operator, and for the cluster's platform.
@@ -31,16 +31,17 @@ impl Operator {
     }
 
     /// Starts the operator unless it has been started.
-    pub async fn ensure_running(&mut self) -> StepResult {
+    pub async fn ensure_running(&mut self, driver: &mut Driver) -> StepResult {
         self.set_platform(self.platform.unwrap_or(Platform::Generic)).await?;
-        self.components.ensure_operator().await;
-        Ok(())
+        driver.await_components(|all| async move { all.ensure_operator().await }).await
     }
 
-    pub async fn start_with_webhooks(&mut self) -> StepResult {
+    pub async fn start_with_webhooks(&mut self, driver: &mut Driver) -> StepResult {
         self.require_not_started()?;
         self.set_platform(self.platform.unwrap_or(Platform::Generic)).await?;
-        Ok(self.components.start_operator_with_webhooks().await?)
+        Ok(driver
+            .await_components(|all| async move { all.start_operator_with_webhooks().await })
+            .await??)
     }
 
     /// The cluster's platform, once a step has decided it.

@@ -6,6 +6,7 @@ use crate::{
     cluster::{Access, Cluster, ClusterError},
     gateway::{Endpoint, Gateway},
     k8s::client::Kube,
+    participants::{Following, Stake},
     providers::Providers,
     record::{Record, Reflectors},
     sim::{Context, Simulators, bmc::Emulator},
@@ -19,6 +20,8 @@ use crate::{
 pub struct TestbedSpec {
     pub subject: Subject,
     pub pace: Pace,
+    /// The programs that follow the stepped clock. `None` on the scaled clock.
+    pub stake: Option<Stake>,
     pub has_hpa_controller: bool,
     /// The emulator that serves the hosts' BMCs, in place of the built-in services.
     pub emulator: Option<Emulator>,
@@ -34,6 +37,9 @@ pub struct Testbed {
     pub simulators: Simulators,
     pub providers: Providers,
     pub components: Arc<Components>,
+    pub gateway: Gateway,
+    pub stake: Option<Stake>,
+    _following: Option<Following>,
     control_plane: Arc<Cluster>,
     _emulator: Option<Emulator>,
     /// The gateway endpoint through which the HPA controller reaches the API server.
@@ -59,7 +65,12 @@ impl Testbed {
         }
 
         let reflectors = Reflectors::start(&cluster.kube).await?;
-        let clock = Clock::new(spec.pace);
+        let clock = match spec.stake {
+            Some(Stake::Programs | Stake::Controllers) => Clock::watching_threads(),
+            Some(Stake::Date) | None => Clock::new(spec.pace),
+        };
+        let participants = cluster.participants.as_ref().ok().zip(spec.stake);
+        let following = participants.map(|(all, stake)| all.follow(&clock, stake));
         let record = Record::new(&clock);
         let credentials = cluster.credentials.clone();
         record.conceal(&credentials.token);
@@ -91,7 +102,7 @@ impl Testbed {
         let site = Site {
             context: context.clone(),
             cluster: cluster.clone(),
-            gateway,
+            gateway: gateway.clone(),
             simulators: simulators.clone(),
             providers: providers.clone(),
         };
@@ -102,6 +113,9 @@ impl Testbed {
             simulators,
             providers,
             components,
+            gateway,
+            stake: spec.stake,
+            _following: following,
             control_plane,
             _hpa_endpoint: hpa_endpoint,
             _emulator: spec.emulator,

@@ -25,7 +25,7 @@ use crate::{
         definition::{BuildResult, Form, Takes},
         facts::Fact,
     },
-    world::{Requirement, StepError, WallClockCause, World},
+    world::{Requirement, StepError, World},
 };
 
 /// The placeholders that a user's pattern may have, unless it is a Cucumber Expression.
@@ -208,7 +208,7 @@ impl OwnStep {
 /// Notes that the step runs user code. The harness cannot tell when the cluster has reacted to
 /// another client's writes, so the scenario cannot use the stepped clock.
 fn note_own_action(args: &mut Args<'_>) {
-    args.needs.require(Requirement::WallClock(WallClockCause::OwnCode));
+    args.needs.require(Requirement::OwnCode);
     args.facts.push(Fact::RunsOwnCode);
 }
 

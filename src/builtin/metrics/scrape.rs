@@ -35,6 +35,8 @@ enum ScrapeError {
     Request(#[from] reqwest::Error),
     #[error("the page has more than {LARGEST_PAGE} bytes")]
     TooLarge,
+    #[error("the request timed out")]
+    Timeout,
     #[error("the page is not text")]
     Binary(#[from] std::string::FromUtf8Error),
 }
@@ -91,7 +93,7 @@ impl<'a> Scraper<'a> {
             for (target, url) in self.targets() {
                 if in_flight.insert(target.clone()) {
                     requests.push(async move {
-                        let page = self.fetch(&target, &url).await;
+                        let page = self.fetch_in_time(&target, &url).await;
                         (target, page)
                     });
                 }
@@ -107,7 +109,7 @@ impl<'a> Scraper<'a> {
             tokio::select! {
             biased;
             () = collect => {}
-            () = self.env.actor.sleep_until(next_round), if clock.pace() != Pace::Stepped => {}
+            () = self.env.actor.sleep_until(next_round), if clock.pace() != Pace::Stepped || clock.watches_threads() => {}
             }
             self.ingest(&pages);
             self.env.actor.sleep_until(next_round).await;
@@ -150,6 +152,16 @@ impl<'a> Scraper<'a> {
             }
         }
         store.usage.keep_only(|name| self.nodes.get("", name).is_some());
+    }
+
+    /// The client's own timeout is in wall time, of which next to none passes on the stepped clock.
+    async fn fetch_in_time(&self, target: &Target, url: &str) -> Result<String, ScrapeError> {
+        let clock = self.env.actor.clock();
+        tokio::select! {
+            biased;
+            page = self.fetch(target, url) => page,
+            () = clock.sleep(self.interval * 2 / 3), if clock.watches_threads() => Err(ScrapeError::Timeout),
+        }
     }
 
     async fn fetch(&self, target: &Target, url: &str) -> Result<String, ScrapeError> {

@@ -267,6 +267,7 @@ impl Setup<'_> {
         bootstrap::add_control_plane_node(kube, &residents).await?;
         let dir = WorkDir::create()?;
         let access = Access {
+            participants: Err("the cluster's programs keep the real time".to_owned()),
             kube: kube.clone(),
             credentials: Arc::new(Credentials::generate(
                 self.host.unwrap_or(Ipv4Addr::LOCALHOST.into()),

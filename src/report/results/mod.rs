@@ -2,6 +2,7 @@
 //!
 //! Users store these files: add only fields that have a default, and rename none.
 
+mod clocks;
 mod file;
 mod merge;
 
@@ -10,6 +11,7 @@ use std::{collections::BTreeMap, sync::LazyLock};
 use serde::{Deserialize, Serialize};
 
 pub use self::{
+    clocks::ClockUse,
     file::{FILE_NAME, Journal},
     merge::merge,
 };
@@ -105,6 +107,9 @@ pub struct Attempt {
     pub scenario_seconds: Option<f64>,
     /// The scenario seconds in one wall second, or `None` on the stepped clock.
     pub time_scale: Option<u32>,
+    /// Why the clock was the scaled one, if it was.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scaled_because: Option<String>,
     /// The cluster's version of Kubernetes, if it is known.
     pub kubernetes: Option<String>,
     /// The times of the steps that began.

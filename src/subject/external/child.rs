@@ -7,13 +7,16 @@ use tokio::net::unix::pipe::Receiver;
 
 use super::{ProgramError, Site, container::Container, pod::DeployedPod, sandbox::Sandbox};
 use crate::{
+    participants::Membership,
     record::Crash,
     subject::{SubjectError, file::Program},
     sys::process::Process,
+    time::Clock,
 };
 
 pub enum Child {
-    Process(Process),
+    /// A process, which has a membership on the stepped clock.
+    Process(Process, Option<Membership>),
     Container(Box<Container>),
     Pod(Box<DeployedPod>),
 }
@@ -36,10 +39,14 @@ impl Child {
                 (Self::Container(Box::new(container)), output)
             }
             (None, None) => {
-                let (process, output) = sandbox.spawn().map_err(|error| {
-                    ProgramError::Crash(Crash::NeverReady, format!("could not be started: {error}"))
-                })?;
-                (Self::Process(process), output)
+                let (process, membership, output) =
+                    sandbox.spawn(site.participants()).map_err(|error| {
+                        ProgramError::Crash(
+                            Crash::NeverReady,
+                            format!("could not be started: {error}"),
+                        )
+                    })?;
+                (Self::Process(process, membership), output)
             }
         })
     }
@@ -51,10 +58,24 @@ impl Child {
         }
     }
 
+    pub fn membership(&self) -> Option<&Membership> {
+        match self {
+            Self::Process(_, membership) => membership.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// Whether the program is a process that runs a shell, such as `sh` or `bash`.
+    pub fn is_shell(&self) -> bool {
+        let Self::Process(process, _) = self else { return false };
+        let executable = std::fs::read_link(format!("/proc/{}/exe", process.pid()));
+        executable.is_ok_and(|path| path.to_string_lossy().ends_with("sh"))
+    }
+
     /// Waits for the program to end, and describes how it did.
     pub async fn exited(&self) -> String {
         match self {
-            Self::Process(process) => process.exited().await,
+            Self::Process(process, _) => process.exited().await,
             Self::Container(container) => container.exited().await,
             Self::Pod(pod) => pod.exited().await,
         }
@@ -63,8 +84,11 @@ impl Child {
     /// Suspends or resumes the program. This does nothing to a pod, which cannot be suspended.
     pub async fn set_frozen(&self, frozen: bool) {
         match self {
-            Self::Process(process) => {
-                process.signal(if frozen { Signal::SIGSTOP } else { Signal::SIGCONT })
+            Self::Process(process, membership) => {
+                // The clock must never find the process stopped without knowing why.
+                membership.iter().for_each(|it| it.set_frozen(true));
+                process.signal(if frozen { Signal::SIGSTOP } else { Signal::SIGCONT });
+                membership.iter().for_each(|it| it.set_frozen(frozen));
             }
             Self::Container(container) => container.set_frozen(frozen).await,
             Self::Pod(_) => {}
@@ -72,9 +96,13 @@ impl Child {
     }
 
     /// Asks the program to end. Returns whether it did within `grace`.
-    pub async fn terminate(&self, grace: Duration) -> Result<bool, SubjectError> {
+    pub async fn terminate(&self, clock: &Clock, grace: Duration) -> Result<bool, SubjectError> {
         match self {
-            Self::Process(process) => Ok(process.terminate(grace).await),
+            Self::Process(process, None) => Ok(process.terminate(tokio::time::sleep(grace)).await),
+            Self::Process(process, Some(membership)) => {
+                membership.set_frozen(false);
+                Ok(process.terminate(clock.sleep(grace)).await)
+            }
             Self::Container(container) => Ok(container.terminate(grace).await),
             Self::Pod(pod) => pod.terminate(grace).await,
         }

@@ -3,39 +3,46 @@
 mod addresses;
 mod child;
 mod container;
+mod liveness;
 mod logs;
 mod mismatch;
 mod pod;
 mod probes;
 mod prometheus;
 mod sandbox;
-
 mod unwatched;
 
 use std::{collections::BTreeSet, convert::Infallible, sync::Arc, time::Duration};
 
+use futures::{FutureExt, future::FusedFuture};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 pub use self::unwatched::Unwatched;
-use self::{child::Child, mismatch::Mismatch, probes::Prober, sandbox::Sandbox};
+use self::{
+    child::Child,
+    liveness::{Liveness, STEPPED_HEARTBEAT_PAUSE},
+    mismatch::Mismatch,
+    probes::Prober,
+    sandbox::Sandbox,
+};
 use super::{SubjectError, aggregation, file::Program};
 use crate::{
     cluster::Access,
     gateway::Gateway,
     k8s::{metrics::MetricsApi, object::Labels},
+    participants::{Defect, Participants},
     providers::{Provider, Providers},
     record::{Abort, Crash},
     sim::{Context, Simulators},
     subject::Component,
     time::{
+        Moment,
         duration::short,
-        timeouts::{PROGRAM_SILENCE, PROGRAM_START, PROGRAM_STOP},
+        timeouts::{PROGRAM_SILENCE, PROGRAM_STOP},
     },
 };
 
-/// The wall time between one heartbeat and the probe for the next.
-const HEARTBEAT_PAUSE: Duration = Duration::from_secs(1);
 /// How long a program's output is still read after it has exited.
 const LOG_DRAIN_TIME: Duration = Duration::from_millis(250);
 
@@ -52,6 +59,23 @@ pub struct Site {
 impl Site {
     fn time_scale(&self) -> u32 {
         self.context.clock.pace().scale()
+    }
+
+    /// The participants that a program joins, if the clock is stepped.
+    fn participants(&self) -> Option<&Participants> {
+        self.cluster.participants.as_ref().ok().filter(|_| self.context.clock.watches_threads())
+    }
+
+    /// Resolves when a program has had `limit` to start. On the stepped clock that much must have
+    /// passed in wall time and in scenario time, so that a busy machine fails no program.
+    pub(in crate::subject) async fn start_limit(&self, limit: Duration) {
+        let clock = &self.context.clock;
+        let scenario_time = async {
+            if clock.watches_threads() {
+                clock.sleep(limit).await;
+            }
+        };
+        tokio::join!(tokio::time::sleep(limit), scenario_time);
     }
 }
 
@@ -87,6 +111,8 @@ struct Shared {
     freeze_requested: watch::Sender<bool>,
     /// Whether the freeze has taken effect.
     is_frozen: watch::Sender<bool>,
+    /// When the program last gave a heartbeat, on the stepped clock.
+    last_heartbeat: watch::Sender<Moment>,
 }
 
 impl PartialEq for Supervisor {
@@ -101,6 +127,16 @@ enum ProgramError {
     Crash(Crash, String),
     Harness(SubjectError),
     Mismatch(Mismatch),
+    OffClock(Defect),
+}
+
+impl From<Defect> for ProgramError {
+    fn from(defect: Defect) -> Self {
+        match defect {
+            Defect::Stopped => Self::Crash(Crash::Hung, format!("hangs: it {defect}")),
+            defect => Self::OffClock(defect),
+        }
+    }
 }
 
 impl<E: Into<SubjectError>> From<E> for ProgramError {
@@ -121,7 +157,7 @@ impl Supervisor {
         let supervisor = Self(Arc::new(Shared {
             stage: watch::Sender::new(Stage::Starting),
             stopping: CancellationToken::new(),
-
+            last_heartbeat: watch::Sender::new(Moment::MAX),
             is_frozen: watch::Sender::new(false),
             freeze_requested: watch::Sender::new(false),
         }));
@@ -151,6 +187,12 @@ impl Supervisor {
                         Abort::Crash { component: component.id, crash, how }
                     }
                     ProgramError::Mismatch(mismatch) => Abort::harness(mismatch),
+                    ProgramError::OffClock(defect) => {
+                        Abort::OffClock { program: format!("the {}", component.id), defect }
+                    }
+                    ProgramError::Harness(SubjectError::PrometheusOffClock(defect)) => {
+                        Abort::OffClock { program: "Prometheus".to_owned(), defect }
+                    }
                     ProgramError::Harness(error) => Abort::harness(error),
                 }),
             }
@@ -173,6 +215,16 @@ impl Supervisor {
     pub fn stop(&self) {
         self.0.stopping.cancel();
         self.set_frozen(false);
+    }
+
+    /// If the program's heartbeat is overdue at `now`, waits until it comes or the program is gone.
+    pub async fn overdue_heartbeat(&self, now: Moment) {
+        let mut heartbeats = self.0.last_heartbeat.subscribe();
+        let is_recent = |last: &Moment| now.saturating_sub(*last) < STEPPED_HEARTBEAT_PAUSE * 2;
+        tokio::select! {
+            _ = heartbeats.wait_for(is_recent) => {}
+            () = self.reaches(|stage| stage == Stage::Gone) => {}
+        }
     }
 
     /// Suspends the program until the guard is dropped, unless it is starting or stopping.
@@ -248,6 +300,7 @@ impl Supervisor {
     ) -> Result<(), ProgramError> {
         let (child, output) = Child::start(site, program, sandbox).await?;
         let prober = Prober::new(site, sandbox, child.pod())?;
+        let liveness = Liveness { supervisor: self, site, program, sandbox, child: &child, prober };
 
         let crash = async {
             // The last log lines usually explain an exit, so they are read first. The wait is
@@ -262,7 +315,7 @@ impl Supervisor {
             }
             // A process may close its own output. If the log of a running container or pod ends,
             // the connection broke, and the missing lines could make a step pass.
-            if !matches!(child, Child::Process(_))
+            if !matches!(child, Child::Process(..))
                 && tokio::time::timeout(PROGRAM_SILENCE, child.exited()).await.is_err()
             {
                 return Err(SubjectError::LogLost.into());
@@ -272,91 +325,34 @@ impl Supervisor {
                 format!("exited by itself ({})", child.exited().await),
             ))
         };
-        tokio::pin!(crash);
+        let mut crash = std::pin::pin!(crash.fuse());
         tokio::select! {
             biased;
             // This branch comes first, so that it follows the record before any line is captured.
             mismatch = mismatch::foreign_node(site, &sandbox.component) => return Err(ProgramError::Mismatch(mismatch)),
             crashed = &mut crash => return crashed,
-            watched = self.watch(site, program, sandbox, &prober) => watched?,
+            error = liveness.obstruction() => return Err(error),
+            watched = liveness.watch() => watched?,
             never = self.apply_freezes(Some(&child)) => match never {},
         }
         // The output is still read, or a full pipe could keep the program from ending.
-        let (has_ended, _) =
-            tokio::join!(child.terminate(PROGRAM_STOP), tokio::time::timeout(PROGRAM_STOP, crash));
-        if has_ended? {
-            Ok(())
-        } else {
-            Err(ProgramError::Crash(
-                Crash::IgnoredSigterm,
-                format!("ignored SIGTERM for {}, and was killed", short(PROGRAM_STOP)),
-            ))
-        }
-    }
-
-    /// Waits for readiness and then for heartbeats. Returns once the program has been told to stop,
-    /// and has given a heartbeat since, or was still starting.
-    async fn watch(
-        &self,
-        site: &Site,
-        program: &Program,
-        sandbox: &Sandbox,
-        prober: &Prober<'_>,
-    ) -> Result<(), ProgramError> {
-        let limit = program.start_timeout.map_or(PROGRAM_START, |span| span.0);
-        let start = async {
-            prober.await_ready(program.ready.as_ref()).await;
-            if sandbox.serves_metrics() {
-                aggregation::register(
-                    &site.context,
-                    &sandbox.component,
-                    prober.address().await?,
-                    &sandbox.metrics_apis,
-                )
-                .await?;
-            }
-            prober.await_api_request().await;
-            Ok::<_, ProgramError>(())
-        };
-        let Some(started) =
-            self.0.stopping.run_until_cancelled(tokio::time::timeout(limit, start)).await
-        else {
-            return Ok(());
-        };
-        started.map_err(|_| match prober.unserved_api() {
-            Some(mismatch) => ProgramError::Mismatch(mismatch),
-            None => ProgramError::Crash(
-                Crash::NeverReady,
-                prober.why_not_ready(program.ready.as_ref(), limit),
-            ),
-        })??;
-        tracing::info!("the {} is ready", sandbox.component);
-        self.0.stage.send_replace(Stage::Ready);
-
-        let limit = PROGRAM_SILENCE
-            + Duration::from_secs(60) / site.time_scale()
-            + program.latency.map_or(Duration::ZERO, |span| span.0);
-        let (mut frozen, mut silence) = (self.0.freeze_requested.subscribe(), Duration::ZERO);
-        loop {
-            _ = frozen.wait_for(|frozen| !frozen).await;
-            let (is_last, began) = (self.0.stopping.is_cancelled(), std::time::Instant::now());
+        let mut ending = std::pin::pin!(child.terminate(&site.context.clock, PROGRAM_STOP));
+        let has_ended = loop {
             tokio::select! {
-                () = prober.await_heartbeat(program.heartbeat.as_ref()) => silence = Duration::ZERO,
-                // The time that the program spends frozen does not count as silence.
-                _ = frozen.changed() => {
-                    silence += began.elapsed();
-                    continue;
-                }
-                () = tokio::time::sleep(limit.saturating_sub(silence)) => {
-                    let lacking = prober.describe_failure(program.heartbeat.as_ref());
-                    return Err(ProgramError::Crash(Crash::Hung, format!("hangs: {lacking} for {}", short(limit))));
-                }
+                biased;
+                has_ended = &mut ending => break has_ended?,
+                error = liveness.obstruction() => return Err(error),
+                _ = &mut crash => {}
             }
-            if is_last {
-                return Ok(());
-            }
-            _ = tokio::time::timeout(HEARTBEAT_PAUSE, self.0.stopping.cancelled()).await;
+        };
+        if !has_ended {
+            let how = format!("ignored SIGTERM for {}, and was killed", short(PROGRAM_STOP));
+            return Err(ProgramError::Crash(Crash::IgnoredSigterm, how));
         }
+        if !crash.is_terminated() {
+            _ = tokio::time::timeout(PROGRAM_STOP, crash).await;
+        }
+        Ok(())
     }
 }
 

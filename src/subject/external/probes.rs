@@ -5,6 +5,7 @@ use std::{
     time::Duration,
 };
 
+use parking_lot::Mutex;
 use regex::Regex;
 use serde_json::Value;
 use tokio::net::TcpStream;
@@ -25,6 +26,10 @@ use crate::{
 };
 
 const POLL: Duration = Duration::from_millis(50);
+/// The scenario time between two probes for readiness on the stepped clock.
+const READY_PAUSE: Duration = Duration::from_secs(1);
+/// The same for a heartbeat, whose exact moment does not matter.
+const HEARTBEAT_PAUSE: Duration = Duration::from_secs(6);
 /// The size in bytes at which a probe stops reading a response.
 const LARGEST_PAGE: usize = 16 << 20;
 
@@ -40,6 +45,8 @@ pub struct Prober<'a> {
     client: reqwest::Client,
     /// The position in the record at which the program started.
     start_cursor: Cursor,
+    /// The text that an HTTP probe's pattern has last matched for a heartbeat.
+    last_match: Mutex<Option<String>>,
 }
 
 impl<'a> Prober<'a> {
@@ -50,7 +57,14 @@ impl<'a> Prober<'a> {
         pod: Option<&'a DeployedPod>,
     ) -> reqwest::Result<Self> {
         let client = local_client(Some(&site.context.credentials.authority_der))?;
-        Ok(Self { site, sandbox, pod, client, start_cursor: Cursor::at_end(&site.context.record) })
+        Ok(Self {
+            site,
+            sandbox,
+            pod,
+            client,
+            start_cursor: Cursor::at_end(&site.context.record),
+            last_match: Mutex::default(),
+        })
     }
 
     fn port(&self) -> u16 {
@@ -72,17 +86,35 @@ impl<'a> Prober<'a> {
         }
     }
 
+    /// Waits between two probes. `stepped` is the scenario time to wait on the stepped clock.
+    async fn pause(&self, stepped: Duration) {
+        match &self.site.context.clock {
+            clock if clock.watches_threads() => clock.sleep(stepped).await,
+            _ => tokio::time::sleep(POLL).await,
+        }
+    }
+
+    /// Waits in wall time until the program listens on its port, or has had an API request answered.
+    pub async fn await_any_sign(&self) {
+        loop {
+            tokio::time::sleep(POLL).await;
+            if self.traffic().answered() > 0 || self.is_listening().await {
+                return;
+            }
+        }
+    }
+
     /// Waits until the probe has succeeded once since the program started.
     pub async fn await_ready(&self, probe: Option<&Probe>) {
         match probe {
             Some(Probe::Log(pattern)) => self.log_line(self.start_cursor.clone(), pattern).await,
             Some(Probe::Http { url, matches }) => {
-                _ = self.page(&self.sandbox.fill(url), matches.as_ref(), None).await
+                _ = self.page(&self.sandbox.fill(url), matches.as_ref(), None, READY_PAUSE).await
             }
             // The API server is slow to retry an APIService that it once found unreachable.
             None if self.sandbox.serves_metrics() => {
                 while !self.is_listening().await {
-                    tokio::time::sleep(POLL).await;
+                    self.pause(READY_PAUSE).await;
                 }
             }
             None => self.await_api_request().await,
@@ -90,24 +122,26 @@ impl<'a> Prober<'a> {
     }
 
     /// Waits until the probe succeeds again. If an HTTP probe has `matches`, the matched text must
-    /// change, as a loop counter does.
-    pub async fn await_heartbeat(&self, probe: Option<&Probe>) {
+    /// change, as a loop counter does: from now on if `is_fresh`, and else since the last heartbeat.
+    pub async fn await_heartbeat(&self, probe: Option<&Probe>, is_fresh: bool) {
         match probe {
             Some(Probe::Log(pattern)) => {
                 self.log_line(Cursor::at_end(&self.site.context.record), pattern).await
             }
             Some(Probe::Http { url, matches }) => {
                 let url = self.sandbox.fill(url);
-                let now = self.page(&url, matches.as_ref(), None).await;
-                if matches.is_some() {
-                    self.page(&url, matches.as_ref(), Some(&now)).await;
+                let mut old = self.last_match.lock().clone().filter(|_| !is_fresh);
+                if old.is_none() && matches.is_some() {
+                    old = Some(self.page(&url, matches.as_ref(), None, HEARTBEAT_PAUSE).await);
                 }
+                let new = self.page(&url, matches.as_ref(), old.as_deref(), HEARTBEAT_PAUSE).await;
+                *self.last_match.lock() = matches.as_ref().map(|_| new);
             }
             None if self.sandbox.serves_metrics() => {
                 for api in self.sandbox.metrics_apis.iter().take(1) {
                     let path = format!("/apis/{}/{}", api.group(), api.versions()[0]);
                     while self.site.context.kube.get_path::<Value>(&path).await.is_err() {
-                        tokio::time::sleep(POLL).await;
+                        self.pause(HEARTBEAT_PAUSE).await;
                     }
                 }
             }
@@ -183,7 +217,13 @@ impl<'a> Prober<'a> {
     }
 
     /// Polls until the page is served and `pattern` matches something other than `old`.
-    async fn page(&self, url: &str, pattern: Option<&Regex>, old: Option<&str>) -> String {
+    async fn page(
+        &self,
+        url: &str,
+        pattern: Option<&Regex>,
+        old: Option<&str>,
+        pause: Duration,
+    ) -> String {
         loop {
             let found = self.read(url).await.and_then(|page| match pattern {
                 Some(pattern) => Some(pattern.find(&page)?.as_str().to_owned()),
@@ -191,7 +231,7 @@ impl<'a> Prober<'a> {
             });
             match found {
                 Some(found) if Some(found.as_str()) != old => return found,
-                _ => tokio::time::sleep(POLL).await,
+                _ => self.pause(pause).await,
             }
         }
     }

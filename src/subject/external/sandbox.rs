@@ -15,12 +15,14 @@ use crate::{
         metrics::MetricsApi,
         object::{Labels, labels},
     },
+    participants::{Membership, Part, Participants, Stake},
     record::ComponentId,
     subject::{
         Component, SubjectError, arguments,
         template::{Template, Variable},
     },
     sys::process::{Port, Process},
+    time::Pace,
 };
 
 /// The path at which the program's folder is mounted in a container or a pod.
@@ -117,7 +119,10 @@ impl Sandbox {
             .chain(&webhooks.args)
             .map(|arg| sandbox.fill(arg))
             .chain(request.args.clone());
-        let args = arguments::scale(program, args.collect(), sandbox.time_scale);
+        let args = match site.context.clock.pace() {
+            Pace::Stepped => args.collect(),
+            Pace::Scaled(scale) => arguments::scale(program, args.collect(), scale),
+        };
         // Later entries win: no pod can point the program away from the harness.
         let mut env: Labels =
             provider.env.iter().map(|(name, value)| (name.clone(), sandbox.fill(value))).collect();
@@ -182,7 +187,10 @@ impl Sandbox {
 
     /// Starts the program as a process. Its standard output and standard error share the returned
     /// pipe, which keeps their order.
-    pub fn spawn(&self) -> io::Result<(Process, Receiver)> {
+    pub fn spawn(
+        &self,
+        participants: Option<&Participants>,
+    ) -> io::Result<(Process, Option<Membership>, Receiver)> {
         let (executable, args) = self.command.split_first().ok_or(io::ErrorKind::NotFound)?;
         let (reader, writer) = io::pipe()?;
         let mut command = Command::new(executable);
@@ -194,7 +202,9 @@ impl Sandbox {
             .current_dir(self.dir.path())
             .stdout(writer.try_clone()?)
             .stderr(writer);
-        Ok((Process::spawn(command)?, Receiver::from_owned_fd(OwnedFd::from(reader))?))
+        let (process, membership) =
+            Participants::spawn_among(participants, command, Part::Timers(Stake::Programs))?;
+        Ok((process, membership, Receiver::from_owned_fd(OwnedFd::from(reader))?))
     }
 
     /// A shell command that does what [`Self::spawn`] would do.

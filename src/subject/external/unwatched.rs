@@ -28,7 +28,7 @@ impl Unwatched {
     ) -> Result<Self, SubjectError> {
         let (id, record) = (component.id.clone(), site.context.record.clone());
         let sandbox = Sandbox::prepare(site, component, request).await?;
-        let ((process, output), sink) = (sandbox.spawn()?, record.clone());
+        let ((process, _, output), sink) = (sandbox.spawn(None)?, record.clone());
         let reader = tokio::spawn(async move { logs::capture(output, &id, &sink).await });
         Ok(Self {
             process,

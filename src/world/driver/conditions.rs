@@ -7,7 +7,11 @@ use crate::{
     judge::{
         Count, Happening, HappeningMonitor, Monitor, Replay, Start, State, StateMonitor, Status,
     },
-    time::{Moment, duration::short, timeouts::LARGEST_ALLOWANCE},
+    time::{
+        Moment,
+        duration::short,
+        timeouts::{HOLD, LARGEST_ALLOWANCE},
+    },
     world::{StepError, StepResult},
 };
 
@@ -105,10 +109,14 @@ impl Driver {
 
     /// Brings the record up to date for this state, with a fresh reply if the state needs one.
     async fn sample(&mut self, state: &State) -> StepResult {
-        if let Some(path) = state.polled_path() {
-            self.pollers.poll(&self.context, path);
+        let Some(path) = state.polled_path() else { return self.settle().await };
+        self.pollers.poll(&self.context, path);
+        self.settle().await?;
+        // A program may wait for a timer before it answers.
+        while self.context.clock.watches_threads() && self.pollers.is_asking(path) {
+            self.advance(self.now() + HOLD).await?;
         }
-        self.settle().await
+        Ok(())
     }
 
     /// Lets time pass until the monitor has a verdict. Returns how long after its stated deadline

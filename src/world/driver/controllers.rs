@@ -61,9 +61,13 @@ pub fn outstanding(
     {
         return Some(behind("Node", node.name()));
     }
-    // Only an HPA's first status is awaited. After that its controller runs on the wall clock.
+    // On the scaled clock an HPA's first status is awaited, since it shows that the controller is at
+    // work. The stepped clock must move for the controller to answer.
     let hpas = reflectors.hpas.all();
-    if let Some(hpa) = hpas.iter().find(|own| own.name() != hpa::PROBE && !hpa::is_answered(own)) {
+    if !context.clock.watches_threads()
+        && let Some(hpa) =
+            hpas.iter().find(|own| own.name() != hpa::PROBE && !hpa::is_answered(own))
+    {
         return Some(behind("HPA", hpa.name()));
     }
 

@@ -8,29 +8,39 @@ mod controllers;
 mod heartbeats;
 mod invariants;
 mod polling;
+mod programs;
 mod quiescence;
 mod stalls;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
+    convert::Infallible,
     sync::Arc,
     time::{Duration, Instant},
 };
 
 use kube::api::{ApiResource, DynamicObject};
-use tokio::sync::watch;
+use tokio::sync::{
+    oneshot::{self, error::TryRecvError},
+    watch,
+};
 
 use self::{
-    heartbeats::Heartbeats, polling::Pollers, quiescence::Quiescence, stalls::StallDetector,
+    heartbeats::Heartbeats, polling::Pollers, programs::Programs, quiescence::Quiescence,
+    stalls::StallDetector,
 };
 use crate::{
     cluster::Access,
     judge::{Absences, Allowance, Entries, Invariants, Replay},
-    k8s::{kinds::GroupKind, reflector::Reflector, tenancy},
+    k8s::{kinds::GroupKind, metrics::MetricsApi, reflector::Reflector, tenancy},
+    participants::Stake,
     record::{Abort, Change, Entry, Role, View},
     sim::Context,
     subject::{Components, Paused},
-    time::{Moment, Pace},
+    time::{
+        Moment, Pace,
+        timeouts::{CONTROLLERS_START, HOLD, TIMER_LATENESS},
+    },
     world::{StepError, StepResult, Testbed},
 };
 
@@ -73,12 +83,13 @@ pub struct StepProgress {
 impl Driver {
     /// Makes the driver of a testbed. `latency` is the longest reaction time among the programs
     /// that the scenario starts.
-    pub fn new(Testbed { context, cluster, components, .. }: &Testbed, latency: Duration) -> Self {
+    pub fn new(testbed: &Testbed, latency: Duration) -> Self {
+        let Testbed { context, components, .. } = testbed;
         let allowance = Allowance::new(context.clock.pace(), latency);
         Self {
             context: context.clone(),
             components: components.clone(),
-            quiescence: Quiescence::new(context, cluster),
+            quiescence: Quiescence::new(testbed),
             pollers: Pollers::default(),
             followed: BTreeMap::new(),
             stall_detector: StallDetector::start(context),
@@ -165,17 +176,73 @@ impl Driver {
         self.context.record.update_copy(&mut self.entries);
         self.check_invariants(Some(&self.context.kube.journal.close()))?;
         // The change may have rolled the autoscaler out anew.
-        self.components.ready(Role::Autoscaler).await;
+        self.await_ready(Role::Autoscaler).await
+    }
+
+    /// Returns when each program of the role is ready, is gone or has aborted the scenario.
+    pub async fn await_ready(&mut self, role: Role) -> StepResult {
+        self.await_components(move |all| async move { all.ready(role).await }).await
+    }
+
+    /// Starts the metrics pipeline, and returns when it serves the resource metrics and `more`.
+    pub async fn start_metrics(&mut self, more: BTreeSet<MetricsApi>) -> StepResult {
+        Ok(self.await_components(|all| async move { all.start_metrics(&more).await }).await??)
+    }
+
+    /// Waits for `work` on the subject's components. A program needs time to start and to stop, so
+    /// a stepped clock moves on until that work is done.
+    pub async fn await_components<T: Send + 'static, F: Future<Output = T> + Send + 'static>(
+        &mut self,
+        work: impl FnOnce(Arc<Components>) -> F,
+    ) -> Result<T, StepError> {
+        let work = work(self.components.clone());
+        if self.quiescence.programs.is_none() {
+            return Ok(work.await);
+        }
+        // As a task, the work is among what the clock waits for.
+        let (report, mut outcome) = oneshot::channel();
+        self.context.tasks.spawn(async move { _ = report.send(work.await) });
+        self.settle().await?;
+        loop {
+            match outcome.try_recv() {
+                Err(TryRecvError::Empty) => _ = self.quiescence.step(self.now() + HOLD).await?,
+                outcome => return outcome.map_err(StepError::harness),
+            }
+        }
+    }
+
+    /// Gives a controller-manager whose timers follow the clock the time to start. It is restarted
+    /// by a step that applies a CRD, and by some resets.
+    pub async fn await_controllers(&mut self, testbed: &Testbed) -> StepResult {
+        if testbed.stake == Some(Stake::Controllers) {
+            let until = self.now() + CONTROLLERS_START;
+            self.settle().await?;
+            while !self.quiescence.step(until).await? {}
+        }
         Ok(())
+    }
+
+    /// Never ends, and must run beside whatever else waits while the clock watches threads.
+    pub fn break_deadlocks(&self) -> impl Future<Output = Infallible> + use<> {
+        let programs = self.quiescence.programs.clone();
+        async move {
+            match programs {
+                Some(programs) => programs.break_deadlocks().await,
+                None => std::future::pending().await,
+            }
+        }
     }
 
     pub async fn pass_time(&mut self, duration: Duration) -> StepResult {
         self.advance_to(self.now() + duration).await
     }
 
-    /// Lets the subject react to what happened at `since`. On the stepped clock this takes no time.
+    /// Lets the subject react to what happened at `since`. A built-in component on the stepped clock
+    /// needs no time for that, and a program may wait for a short timer.
     pub async fn allow_reaction(&mut self, since: Moment) -> StepResult {
-        self.advance_to(since + self.allowance.hold).await
+        let timers =
+            if self.components.subject.has_programs() { TIMER_LATENESS } else { Duration::ZERO };
+        self.advance_to(since + self.allowance.hold.max(timers)).await
     }
 
     async fn advance_to(&mut self, moment: Moment) -> StepResult {
@@ -188,8 +255,11 @@ impl Driver {
     async fn advance(&mut self, limit: Moment) -> Result<Moment, StepError> {
         let clock = self.context.clock.clone();
         let complete = if clock.pace() == Pace::Stepped {
-            let has_arrived = clock.step(limit);
-            self.settle().await?;
+            if self.quiescence.programs.is_some() {
+                // A step may have set something going since the world was last quiet.
+                self.settle().await?;
+            }
+            let has_arrived = self.quiescence.step(limit).await?;
             // Another timer may be due at this very moment.
             if has_arrived {
                 clock.now()
@@ -212,7 +282,8 @@ impl Driver {
     /// Ends a scenario whose steps have all held, once its absences have been watched long enough.
     pub async fn conclude(&mut self) -> StepResult {
         self.advance_to(self.absences.watch_until()).await?;
-        let ran_a_program = self.components.conclude().await;
+        let ran_a_program =
+            self.await_components(|all| async move { all.conclude().await }).await?;
         self.settle().await?;
         self.context.record.update_copy(&mut self.entries);
         self.check_invariants(None)?;
@@ -233,6 +304,9 @@ impl Driver {
     /// its doing and not the subject's. If `has_failed`, the work that is outstanding must also
     /// finish.
     pub async fn confirm_verdict(&mut self, has_failed: bool) -> StepResult {
+        if let Some(programs) = self.quiescence.programs.clone() {
+            return self.confirm_stepped_verdict(&programs, has_failed).await;
+        }
         let Some(heartbeats) = self.heartbeats.take() else { return Ok(()) };
         heartbeats.finish().await?;
         if has_failed {
@@ -242,5 +316,20 @@ impl Driver {
             Some(Abort::Harness(error)) => Err(StepError::Harness(error)),
             _ => Ok(()),
         }
+    }
+
+    /// A program that is stopped or hung looks the same as one that is idle.
+    async fn confirm_stepped_verdict(
+        &mut self,
+        programs: &Programs,
+        has_failed: bool,
+    ) -> StepResult {
+        if programs.participants.has_defect() {
+            // Whoever started that program is about to end the scenario, and says why.
+            self.context.record.aborted().await;
+        } else if has_failed {
+            self.await_components(|all| async move { all.overdue_heartbeats().await }).await?;
+        }
+        self.context.record.abort_reason().map_or(Ok(()), |reason| Err(reason.into()))
     }
 }

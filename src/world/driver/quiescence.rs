@@ -8,17 +8,17 @@ use std::{
 
 use kube::api::DynamicObject;
 
-use super::controllers;
+use super::{controllers, programs::Programs};
 use crate::{
-    cluster::{Access, SchedulerTracker},
+    cluster::SchedulerTracker,
     k8s::{kinds::GroupKind, reflector::Reflector},
     sim::Context,
     time::{
-        Pace,
+        Moment, Pace,
         duration::short,
-        timeouts::{BACKLOG, STALL},
+        timeouts::{BACKLOG, IMMINENT_TIMERS, STALL},
     },
-    world::{StepError, StepResult},
+    world::{StepError, StepResult, Testbed},
 };
 
 /// How often the scheduler's queues are polled. They cannot be watched.
@@ -31,14 +31,22 @@ const LONG_WAIT: Duration = Duration::from_millis(500);
 enum Outstanding {
     /// Work whose end a write or an actor will signal.
     Work(String),
-    /// Work of the scheduler, whose end must be polled for.
+    /// A request of a participant, whose end must be polled for.
+    Request,
+    /// Work of the scheduler, whose end must be polled for too.
     Scheduling(String),
+    /// A program's timer, which is due at this moment.
+    Timer(Moment),
+    /// Nothing is known to be outstanding, but the threads must be looked at again.
+    SecondLook,
 }
 
 /// Detects when the watches, the actors, the controllers and the scheduler are all at rest.
 pub struct Quiescence {
     context: Context,
     scheduler: Arc<SchedulerTracker>,
+    /// `Some` if the clock watches threads.
+    pub programs: Option<Programs>,
     /// The watches on the kinds that steps have named, whose garbage must be collected too.
     pub followed: BTreeMap<GroupKind, Reflector<DynamicObject>>,
     /// The count of writes and deliveries at which the world was last found quiet.
@@ -46,8 +54,12 @@ pub struct Quiescence {
 }
 
 impl Quiescence {
-    pub fn new(context: &Context, cluster: &Access) -> Self {
+    pub fn new(Testbed { context, cluster, gateway, .. }: &Testbed) -> Self {
+        let participants = cluster.participants.clone().ok();
         Self {
+            programs: participants
+                .filter(|_| context.clock.watches_threads())
+                .map(|all| Programs::new(all, context.clone(), gateway.clone())),
             context: context.clone(),
             scheduler: cluster.scheduler.clone(),
             followed: BTreeMap::new(),
@@ -61,13 +73,22 @@ impl Quiescence {
             (self.context.kube.freshness.activity(), self.context.clock.idle_signals());
         let (began, mut last_activity, mut last_awaited) =
             (Instant::now(), (0, Instant::now()), String::new());
+        let latest = self.context.clock.now() + IMMINENT_TIMERS;
         loop {
+            if let Some(programs) = &self.programs {
+                programs.await_rest().await;
+            }
             let count = *activity.borrow_and_update();
             idle_signals.borrow_and_update();
             if count != last_activity.0 {
                 last_activity = (count, Instant::now());
             }
-            let (what, patience) = match self.outstanding(count).await? {
+            let outstanding = self.outstanding(count, latest).await?;
+            if let Some(programs) = &self.programs {
+                programs
+                    .set_awaits_scheduler(matches!(outstanding, Some(Outstanding::Scheduling(_))));
+            }
+            let (what, patience) = match outstanding {
                 // A write during the checks may have come after the check that would have shown it.
                 None if *activity.borrow() != count => continue,
                 None => {
@@ -84,7 +105,18 @@ impl Quiescence {
                         .abort_reason()
                         .map_or(Ok(()), |reason| Err(reason.into()));
                 }
+                Some(Outstanding::SecondLook) => {
+                    self.quiet_at = Some(count);
+                    continue;
+                }
+                Some(Outstanding::Timer(due)) => {
+                    self.context.clock.step(due);
+                    continue;
+                }
                 Some(Outstanding::Work(what)) => (what, STALL),
+                Some(Outstanding::Request) => {
+                    ("the API server owes an answer".to_owned(), SCHEDULER_POLL)
+                }
                 Some(Outstanding::Scheduling(what)) => (what, SCHEDULER_POLL),
             };
             if last_activity.1.elapsed() >= STALL {
@@ -128,17 +160,45 @@ impl Quiescence {
         Ok(all.into_iter().flatten().collect())
     }
 
-    async fn outstanding(&self, activity: u64) -> Result<Option<Outstanding>, StepError> {
-        let own_work = self.own_work();
+    /// `latest` is the moment up to which imminent timers count.
+    async fn outstanding(
+        &self,
+        activity: u64,
+        latest: Moment,
+    ) -> Result<Option<Outstanding>, StepError> {
+        if let Some(what) = self.own_work() {
+            return Ok(Some(Outstanding::Work(what)));
+        }
+        if let Some(programs) = &self.programs {
+            if programs.has_request_in_flight() {
+                return Ok(Some(Outstanding::Request));
+            }
+            if let Some(due) = programs.imminent_timer().filter(|due| *due <= latest) {
+                return Ok(Some(Outstanding::Timer(due)));
+            }
+        }
         // A tick that wrote nothing has given the control plane nothing to do.
-        if own_work.is_some() || self.quiet_at == Some(activity) {
-            return Ok(own_work.map(Outstanding::Work));
+        if self.quiet_at == Some(activity) {
+            return Ok(None);
         }
         if let Some(what) = controllers::outstanding(&self.context, &self.followed) {
             return Ok(Some(Outstanding::Work(what)));
         }
         let is_stepped = self.context.clock.pace() == Pace::Stepped;
-        Ok(self.scheduler.outstanding(is_stepped).await?.map(Outstanding::Scheduling))
+        let scheduling = self.scheduler.outstanding(is_stepped).await?;
+        // The threads were looked at before these checks, and may have been given work since.
+        let second_look = self.programs.as_ref().map(|_| Outstanding::SecondLook);
+        Ok(scheduling.map(Outstanding::Scheduling).or(second_look))
+    }
+
+    /// Moves a stepped clock to the next timer, and waits until all is quiet again. Returns whether
+    /// the clock has reached `limit`, with no timer left that is due by then.
+    pub async fn step(&mut self, limit: Moment) -> Result<bool, StepError> {
+        let wake = self.programs.as_ref().and_then(|it| it.participants.next_wake());
+        let stop = wake.map_or(limit, |wake| wake.min(limit));
+        let has_arrived = self.context.clock.step(stop) && stop == limit;
+        self.settle().await?;
+        Ok(has_arrived)
     }
 
     /// What the harness and the built-in components still have to do, if anything.

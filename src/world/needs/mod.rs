@@ -14,11 +14,12 @@ use std::collections::BTreeSet;
 
 pub use self::{
     offer::Offer,
-    requirement::{Requirement, WallClockCause},
+    requirement::Requirement,
     unmet::{Party, Unmet},
 };
 use crate::{
     k8s::{hpa::TimeUnit, metrics::MetricsApi},
+    participants::Stake,
     providers::Provider,
     record::Role,
     subject::Setting,
@@ -114,16 +115,13 @@ impl Needs {
         })
     }
 
-    /// The reasons why the scenario cannot run on the stepped clock.
-    pub fn wall_clock_causes(&self) -> impl Iterator<Item = WallClockCause> {
-        self.requirements.iter().filter_map(|requirement| match requirement {
-            Requirement::WallClock(cause) => Some(*cause),
+    /// The programs whose timers the scenario's own steps depend on.
+    pub fn stake(&self) -> Stake {
+        let stakes = self.requirements.iter().filter_map(|requirement| match requirement {
+            Requirement::Stake(stake) => Some(*stake),
             _ => None,
-        })
-    }
-
-    pub fn needs_wall_clock(&self) -> bool {
-        self.wall_clock_causes().next().is_some()
+        });
+        stakes.max().unwrap_or_default()
     }
 
     /// The greatest number of seconds that divides every time in the scenario's HPA `behavior`s.

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Needs, Requirement, WallClockCause};
+use super::{Needs, Requirement};
 use crate::{
     input::manifest::CRD,
     k8s::{
@@ -11,6 +11,7 @@ use crate::{
         names::GPU_RESOURCE,
         pod::containers_in,
     },
+    participants::Stake,
     providers::Provider,
     record::Role,
     subject::{FixedTimer, Setting},
@@ -26,20 +27,15 @@ impl Needs {
         self.require(match kinds::controller_of(kind) {
             Controller::Tracked => return,
             Controller::Hpa => return self.include_hpa_controller(),
-            Controller::UntrackedWorkloads => {
-                Requirement::WallClock(WallClockCause::WorkloadController)
-            }
-            Controller::Namespaces => Requirement::WallClock(WallClockCause::NamespaceController),
-            Controller::EventRecorders => {
-                Requirement::WallClock(WallClockCause::ControlPlaneEvents)
-            }
+            Controller::Timed => Requirement::Stake(Stake::Controllers),
+            Controller::EventRecorders => Requirement::Stake(Stake::Programs),
             Controller::Absent => Requirement::AbsentController,
         });
     }
 
     fn include_hpa_controller(&mut self) {
         self.require(Requirement::HpaController);
-        self.require(Requirement::WallClock(WallClockCause::HpaController));
+        self.require(Requirement::Stake(Stake::Programs));
         self.require(Requirement::Role(Role::Metrics));
     }
 

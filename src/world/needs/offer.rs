@@ -10,6 +10,7 @@ use crate::{
     record::Role,
     sim::bmc::Backend,
     subject::{Setting, Subject, Treatment},
+    time::Pace,
 };
 
 /// The settings that limit the whole cluster, and so would count its real nodes.
@@ -24,8 +25,8 @@ pub struct Offer<'a> {
     pub provider: Provider,
     /// What serves the hosts' BMCs.
     pub bmc: Backend,
-    /// The time scale that the scenario would get on the scaled clock.
-    pub time_scale: u32,
+    /// The clock that the scenario would run on.
+    pub pace: Pace,
     /// What the cluster offers. `None` before a cluster has started, which counts as everything.
     pub cluster: Option<&'a ClusterOffer>,
 }
@@ -87,7 +88,8 @@ impl Comparison<'_> {
     /// Notes why the requirement is unmet, if it is. The match has no wildcard, so a new
     /// requirement does not compile until it has a rule.
     fn check(&mut self, requirement: &Requirement) {
-        let Offer { subject, bmc, time_scale, cluster, .. } = *self.offer;
+        let Offer { subject, bmc, pace, cluster, .. } = *self.offer;
+        let time_scale = pace.scale();
         let cluster_lacks = |has: fn(&ClusterOffer) -> bool| cluster.is_some_and(|it| !has(it));
         match requirement {
             Requirement::Role(Role::Autoscaler) => {
@@ -128,9 +130,10 @@ impl Comparison<'_> {
                 let is_in_the_way = applies && time_scale > 1 && subject.has_fixed_timer(*timer);
                 self.note_if(is_in_the_way, Unmet::FixedTimer(*timer));
             }
-            Requirement::ScrapePerKubelet => {
-                self.note_if(subject.needs_prometheus(), Unmet::ScrapePerKubelet)
-            }
+            Requirement::ScrapePerKubelet => self.note_if(
+                subject.needs_prometheus() && pace != Pace::Stepped,
+                Unmet::ScrapePerKubelet,
+            ),
             Requirement::Provider(named) => self.note_if(
                 self.needs.has(&Requirement::RunProvider) && *named != self.offer.provider,
                 Unmet::OtherProvider(*named),
@@ -173,7 +176,8 @@ impl Comparison<'_> {
             | Requirement::Pods
             | Requirement::ObjectOf(_)
             | Requirement::HpaTimes(_)
-            | Requirement::WallClock(_) => {}
+            | Requirement::Stake(_)
+            | Requirement::OwnCode => {}
         }
     }
 
@@ -223,7 +227,7 @@ impl Comparison<'_> {
 
     /// Checks that the subject can shorten this timer, if the clock is sped up.
     fn check_timer(&mut self, name: &str) {
-        let is_too_slow = self.offer.time_scale > 1 && !self.offer.subject.can_shorten(name);
+        let is_too_slow = self.offer.pace.scale() > 1 && !self.offer.subject.can_shorten(name);
         self.note_if(is_too_slow, Unmet::Timer(name.to_owned()));
     }
 

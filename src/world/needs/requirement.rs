@@ -3,6 +3,7 @@
 use crate::{
     cluster::Version,
     k8s::{hpa::TimeUnit, metrics::MetricsApi},
+    participants::Stake,
     providers::Provider,
     record::Role,
     subject::{FixedTimer, Setting},
@@ -62,26 +63,8 @@ pub enum Requirement {
     /// The scenario uses a real field that no simulator reads or writes. This is never met.
     UnsimulatedField { line: usize, kind: String, field: String },
 
-    /// The clock runs along with wall time, and is not stepped.
-    WallClock(WallClockCause),
-}
-
-/// Why a scenario cannot run on the stepped clock.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum WallClockCause {
-    /// The HPA controller times its loop and its windows by the wall clock.
-    HpaController,
-    /// Nothing shows when the controller of a DaemonSet, a ReplicationController, a StatefulSet or
-    /// a Job has finished its work.
-    WorkloadController,
-    /// Nothing shows when the namespace controller has finished deleting a namespace.
-    NamespaceController,
-    /// The control plane writes its events some time after the changes that they tell of.
-    ControlPlaneEvents,
-    /// A workload's controller counts `minReadySeconds` by the wall clock.
-    MinReadySeconds,
-    /// A scrape of a kubelet that hangs times out by the wall clock.
-    HangingScrape,
+    /// The verdict depends on the timers of programs, which must follow the scenario's clock.
+    Stake(Stake),
     /// A user-defined step may write through a client that the harness does not see.
     OwnCode,
 }

@@ -92,7 +92,7 @@ impl fmt::Display for Unmet {
                 write!(f, "the built-in autoscaler does not implement the setting {name}={value}")
             }
             Self::ScrapePerKubelet => f.write_str(
-                "Prometheus scrapes all kubelets as one target, so it would see no more than a gap",
+                "on the scaled clock Prometheus scrapes all kubelets as one target, so it would see only a gap",
             ),
             Self::UnsimulatedField { line, kind, field } => {
                 write!(f, "line {line} uses a {kind}'s {field}, which is real but not simulated")

@@ -60,7 +60,7 @@ impl Objects<'_> {
             .await?
             .ok_or_else(|| StepError::Invalid(manifest.unknown_kind()))?;
         if manifest.is_for_operator() {
-            self.operator.ensure_running().await?;
+            self.operator.ensure_running(self.driver).await?;
         }
         self.follow_kind_of(manifest, &target).await?;
         self.require_own_scale_target(&target, &manifest.body).await?;
@@ -87,6 +87,7 @@ impl Objects<'_> {
         }
         if has_crd {
             self.testbed.restart_controllers().await?;
+            self.driver.await_controllers(self.testbed).await?;
         }
         Ok(())
     }

@@ -179,7 +179,7 @@ async fn our_verdicts_are_the_schedulers() {
     let (cases, dice) =
         (number("FIT_CASES", 400), &mut StdRng::seed_from_u64(number("FIT_SEED", 1) as u64));
     let programs = Programs::find(&ProgramSource::default(), Wanted::CONTROL_PLANE).await.unwrap();
-    let oracle = Oracle(LocalCluster::start(&programs, &[], None).await.unwrap());
+    let oracle = Oracle(LocalCluster::start(&programs, &[], None, false).await.unwrap());
     let context = oracle.furnish().await;
 
     let (mut kinds, mut disagreements) = (BTreeMap::<String, usize>::new(), Vec::new());
