@@ -175,19 +175,17 @@ impl Cluster {
         }
     }
 
-    /// Waits until the HPA controller is at work, with no history, and returns the uid of the probe
-    /// HPA that showed this. A local cluster's controller is started here, and reaches the API
-    /// server through `gateway_port`.
+    /// Gets an HPA controller going that has no history. A local cluster's is started here, and
+    /// reaches the API server through `gateway_port`.
     pub async fn start_hpa_controller(
         &self,
         time_scale: u32,
         gateway_port: u16,
-    ) -> Result<String, ClusterError> {
+    ) -> Result<(), ClusterError> {
         match self {
-            Self::Local(cluster) => cluster.start_hpa_controller(time_scale, gateway_port)?,
-            Self::Guest(cluster) => cluster.set_time_scale(time_scale).await?,
+            Self::Local(cluster) => cluster.start_hpa_controller(time_scale, gateway_port),
+            Self::Guest(cluster) => cluster.set_time_scale(time_scale).await,
         }
-        Ok(bootstrap::await_hpa_controller(&self.access().kube).await?)
     }
 
     /// Makes the controllers forget their history and find new kinds.

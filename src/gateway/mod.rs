@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! built-in component ───────────────────┐
-//! program, HPA controller ─> Endpoint ──┴─> Audit ─> the cluster's client ─> API server
+//! program, HPA controller ─> Endpoint ──┴─> Audit ─> Scales ─> the cluster's client ─> API server
 //! ```
 //!
 //! Each participant has its own stack of tower layers, so whatever a layer does, it does alike to
@@ -12,6 +12,7 @@
 mod audit;
 mod endpoint;
 mod requests;
+mod scales;
 #[cfg(test)]
 mod tests;
 
@@ -20,23 +21,38 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use self::requests::Requests;
 pub use self::{audit::Traffic, endpoint::Endpoint};
-use crate::{cluster::Credentials, k8s::client::Kube, record::Record};
+use self::{requests::Requests, scales::Scales};
+use crate::{cluster::Credentials, k8s::client::Kube, record::Record, time::Clock};
 
 /// One scenario's gateway.
 #[derive(Clone)]
 pub struct Gateway {
     cluster: Kube,
     credentials: Arc<Credentials>,
-    /// The scenario's record. It is unset at first, since the HPA controller starts before the scenario's clock does.
+    /// The scenario's record. It is unset at first, since the HPA controller starts before the record does.
     record: Arc<OnceLock<Record>>,
     requests: Arc<Requests>,
+    /// It is set only on a clock that watches threads.
+    scales: Arc<OnceLock<Scales>>,
 }
 
 impl Gateway {
     pub fn new(cluster: Kube, credentials: Arc<Credentials>) -> Self {
-        Self { cluster, credentials, record: Arc::default(), requests: Arc::default() }
+        Self {
+            cluster,
+            credentials,
+            record: Arc::default(),
+            requests: Arc::default(),
+            scales: Arc::default(),
+        }
+    }
+
+    /// From now on, repeats the answers that cannot have changed, if `clock` lets us know that.
+    pub fn follow(&self, clock: &Clock) {
+        if clock.watches_threads() {
+            self.scales.get_or_init(|| Scales::new(clock.clone(), self.cluster.freshness.clone()));
+        }
     }
 
     /// How many requests the participants have made.
@@ -74,14 +90,19 @@ impl Gateway {
     fn stack_for(&self, participant: &str) -> (kube::Client, Arc<Traffic>) {
         let traffic = Arc::new(Traffic::new(participant, self.record.clone()));
         let (upstream, requests) = (self.cluster.client.clone(), self.requests.clone());
+        let scales = self.scales.clone();
         let service = tower::ServiceBuilder::new()
             .layer_fn(|inner| audit::Audit { inner, traffic: traffic.clone() })
             .service_fn(move |request: http::Request<_>| {
                 let (upstream, in_flight) =
                     (upstream.clone(), requests.begin(request.uri().path()));
+                let scales = scales.clone();
                 async move {
                     let _in_flight = in_flight;
-                    upstream.send(request).await
+                    match scales.get() {
+                        Some(scales) => scales.send(&upstream, request).await,
+                        None => upstream.send(request).await,
+                    }
                 }
             });
         (kube::Client::new(service, self.cluster.client.default_namespace()), traffic)

@@ -80,6 +80,13 @@ impl Freshness {
         self.0.kinds.lock().get(&key(resource)).map_or(0, |kind| kind.newest)
     }
 
+    /// Like [`Self::newest`], but only if the kind is watched, and its watches have caught up.
+    pub fn watched_version(&self, group: &str, plural: &str) -> Option<u64> {
+        let mut kinds = self.0.kinds.lock();
+        let kind = kinds.get_mut(&format!("{plural}.{group}"))?;
+        (!kind.watches.is_empty() && kind.has_delivered(kind.newest)).then_some(kind.newest)
+    }
+
     pub fn note_removal(&self, resource: &ApiResource, uid: &str) {
         self.update(&key(resource), |kind| _ = kind.removed.insert(uid.to_owned()));
     }

@@ -168,7 +168,9 @@ impl Threads {
         for (index, thread) in self.threads.iter_mut().enumerate() {
             let is_busy = match has_run {
                 true => thread.is_busy()?,
-                false => (index == 0 || thread.state != State::Parked) && thread.has_been_woken()?,
+                false => {
+                    (index == 0 || thread.state != State::Parked) && thread.has_been_woken()?
+                }
             };
             if is_busy {
                 return Ok(Scan::Busy);

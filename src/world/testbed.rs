@@ -3,7 +3,7 @@
 use std::{collections::HashSet, sync::Arc};
 
 use crate::{
-    cluster::{Access, Cluster, ClusterError},
+    cluster::{self, Access, Cluster, ClusterError},
     gateway::{Endpoint, Gateway},
     k8s::client::Kube,
     participants::{Following, Stake},
@@ -38,7 +38,8 @@ pub struct Testbed {
     pub providers: Providers,
     pub components: Arc<Components>,
     pub gateway: Gateway,
-    pub stake: Option<Stake>,
+    /// Whether a controller-manager follows the stepped clock, and so needs time to start.
+    pub has_stepped_controllers: bool,
     _following: Option<Following>,
     control_plane: Arc<Cluster>,
     _emulator: Option<Emulator>,
@@ -57,11 +58,13 @@ impl Testbed {
         }
         let cluster = control_plane.access().clone();
         let gateway = Gateway::new(cluster.kube.clone(), cluster.credentials.clone());
-        let mut hpa_endpoint = None;
-        if spec.has_hpa_controller {
-            let port = hpa_endpoint.insert(gateway.endpoint_for("hpa-controller").await?).port;
-            spec.earlier_objects
-                .insert(control_plane.start_hpa_controller(spec.pace.scale(), port).await?);
+        let hpa_endpoint = match spec.has_hpa_controller {
+            true => Some(gateway.endpoint_for("hpa-controller").await?),
+            false => None,
+        };
+        if let (Some(endpoint), Pace::Scaled(scale)) = (&hpa_endpoint, spec.pace) {
+            control_plane.start_hpa_controller(scale, endpoint.port).await?;
+            spec.earlier_objects.insert(cluster::await_hpa_controller(&cluster.kube).await?);
         }
 
         let reflectors = Reflectors::start(&cluster.kube).await?;
@@ -71,12 +74,16 @@ impl Testbed {
         };
         let participants = cluster.participants.as_ref().ok().zip(spec.stake);
         let following = participants.map(|(all, stake)| all.follow(&clock, stake));
+        if let (Some(endpoint), Pace::Stepped) = (&hpa_endpoint, spec.pace) {
+            control_plane.start_hpa_controller(1, endpoint.port).await?;
+        }
         let record = Record::new(&clock);
         let credentials = cluster.credentials.clone();
         record.conceal(&credentials.token);
         record.conceal(&credentials.key_pem);
         record.conceal_all(spec.subject.secrets());
         gateway.record_to(&record);
+        gateway.follow(&clock);
         let context = Context {
             kube: cluster.kube.clone(),
             clock,
@@ -114,7 +121,8 @@ impl Testbed {
             providers,
             components,
             gateway,
-            stake: spec.stake,
+            has_stepped_controllers: spec.stake == Some(Stake::Controllers)
+                || (spec.stake.is_some() && spec.has_hpa_controller),
             _following: following,
             control_plane,
             _hpa_endpoint: hpa_endpoint,

@@ -10,6 +10,7 @@ use std::{
 use k8s_openapi::{
     api::{
         apps::v1::{Deployment, ReplicaSet},
+        autoscaling::v2::HorizontalPodAutoscaler,
         core::v1::{Node, Pod},
         policy::v1::PodDisruptionBudget,
     },
@@ -79,6 +80,14 @@ pub fn outstanding(
     graph.add(GroupKind::of::<Machine>(), &reflectors.machines);
     followed.iter().for_each(|(kind, reflector)| graph.add(kind.clone(), reflector));
     graph.garbage().map(|name| format!("the garbage collector has yet to deal with \"{name}\""))
+}
+
+/// The name of an HPA that should long have had its first status, and has none.
+pub fn neglected_hpa(Context { reflectors, clock, .. }: &Context) -> Option<String> {
+    let age = |own: &Arc<HorizontalPodAutoscaler>| clock.since(own.creation_timestamp()?.0);
+    let hpas = reflectors.hpas.all();
+    let mut unanswered = hpas.iter().filter(|own| !hpa::is_answered(own));
+    unanswered.find(|own| age(own) > Some(hpa::SYNC_PERIOD * 4)).map(|own| own.name().to_owned())
 }
 
 /// Whether the node's `unschedulable` and `not-ready` taints agree with its state. A real cluster's

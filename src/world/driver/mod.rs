@@ -33,7 +33,6 @@ use crate::{
     cluster::Access,
     judge::{Absences, Allowance, Entries, Invariants, Replay},
     k8s::{kinds::GroupKind, metrics::MetricsApi, reflector::Reflector, tenancy},
-    participants::Stake,
     record::{Abort, Change, Entry, Role, View},
     sim::Context,
     subject::{Components, Paused},
@@ -214,7 +213,7 @@ impl Driver {
     /// Gives a controller-manager whose timers follow the clock the time to start. It is restarted
     /// by a step that applies a CRD, and by some resets.
     pub async fn await_controllers(&mut self, testbed: &Testbed) -> StepResult {
-        if testbed.stake == Some(Stake::Controllers) {
+        if testbed.has_stepped_controllers {
             let until = self.now() + CONTROLLERS_START;
             self.settle().await?;
             while !self.quiescence.step(until).await? {}
@@ -330,6 +329,12 @@ impl Driver {
         } else if has_failed {
             self.await_components(|all| async move { all.overdue_heartbeats().await }).await?;
         }
-        self.context.record.abort_reason().map_or(Ok(()), |reason| Err(reason.into()))
+        match (self.context.record.abort_reason(), controllers::neglected_hpa(&self.context)) {
+            (Some(reason), _) => Err(reason.into()),
+            (None, Some(name)) => Err(StepError::harness(format!(
+                "the HPA controller has not answered HPA \"{name}\""
+            ))),
+            (None, None) => Ok(()),
+        }
     }
 }

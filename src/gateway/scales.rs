@@ -1,0 +1,100 @@
+//! Repeating the answer to a read of a `scale` subresource, while that cannot have changed.
+//!
+//! Upstream's Machine API provider reads each group's scale dozens of times in a loop. On the
+//! stepped clock, where loops follow each other at once, answering those would be most of a run.
+
+use std::collections::HashMap;
+
+use bytes::Bytes;
+use http::{HeaderValue, Method, Request, Response, Uri, header};
+use http_body_util::BodyExt;
+use kube::client::Body;
+use parking_lot::Mutex;
+
+use crate::{k8s::freshness::Freshness, time::Clock};
+
+/// The answers that one scenario's participants have had.
+pub struct Scales {
+    clock: Clock,
+    freshness: Freshness,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// The participants' writes, keyed by API group.
+    writes: HashMap<String, Writes>,
+    /// The answers, keyed by the request's URI and its `Accept` header.
+    answers: HashMap<(Uri, Option<HeaderValue>), (Stamp, Response<Bytes>)>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Writes {
+    begun: u64,
+    ended: u64,
+}
+
+/// Two reads with the same stamp have the same answer.
+#[derive(Clone, Copy, PartialEq)]
+struct Stamp {
+    /// The newest resource version of the kind.
+    version: u64,
+    writes: u64,
+}
+
+impl Scales {
+    /// `clock` must be one that watches threads, on which the harness knows of every writer.
+    pub fn new(clock: Clock, freshness: Freshness) -> Self {
+        Self { clock, freshness, state: Mutex::default() }
+    }
+
+    /// Answers the request from memory if it can, and else by `upstream`.
+    pub async fn send(
+        &self,
+        upstream: &kube::Client,
+        request: Request<Body>,
+    ) -> kube::Result<Response<Body>> {
+        let key = (request.uri().clone(), request.headers().get(header::ACCEPT).cloned());
+        let path: Vec<_> = key.0.path().split('/').collect();
+        let (group, plural) = match path[..] {
+            ["", "apis", group, ..] if request.method() != Method::GET => {
+                self.count(group, |writes| writes.begun += 1);
+                // A write that is dropped half-way may land at any time, and so never ends.
+                let answer = upstream.send(request).await;
+                self.count(group, |writes| writes.ended += 1);
+                return answer;
+            }
+            // The built-in groups have no dot, and the controller-manager writes to those unseen.
+            ["", "apis", group, _, "namespaces", _, plural, _, "scale"] if group.contains('.') => {
+                (group, plural)
+            }
+            _ => return upstream.send(request).await,
+        };
+        let stamp = self.stamp(group, plural);
+        if let Some((then, answer)) = self.state.lock().answers.get(&key)
+            && Some(*then) == stamp
+        {
+            return Ok(answer.clone().map(Body::from));
+        }
+        let (head, body) = upstream.send(request).await?.into_parts();
+        let answer = Response::from_parts(head, body.collect().await?.to_bytes());
+        if let Some(stamp) = stamp.filter(|it| Some(*it) == self.stamp(group, plural))
+            && answer.status().is_success()
+        {
+            self.state.lock().answers.insert(key.clone(), (stamp, answer.clone()));
+        }
+        Ok(answer.map(Body::from))
+    }
+
+    fn count(&self, group: &str, change: impl FnOnce(&mut Writes)) {
+        change(self.state.lock().writes.entry(group.to_owned()).or_default());
+    }
+
+    /// `None` if the kind is not watched, or if anybody may be writing to it.
+    fn stamp(&self, group: &str, plural: &str) -> Option<Stamp> {
+        let writes = self.state.lock().writes.get(group).copied().unwrap_or_default();
+        let is_still = writes.begun == writes.ended && self.clock.busy().is_none();
+        let version = self.freshness.watched_version(group, plural).filter(|_| is_still)?;
+        Some(Stamp { version, writes: writes.ended })
+    }
+}
