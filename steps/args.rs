@@ -71,6 +71,8 @@ pub struct Args<'a> {
     pub vocabulary: &'a Vocabulary,
     values: VecDeque<Option<&'a str>>,
     pub ending: Ending,
+    /// The time after `but not before`, which only follows a `within`.
+    pub earliest: Option<Duration>,
     rows: &'a [Row],
     pub needs: Needs,
     pub drafts: Vec<Draft>,
@@ -93,14 +95,15 @@ impl<'a> Args<'a> {
             values,
             rows,
             ending: Ending::None,
+            earliest: None,
             needs: Needs::default(),
             drafts: Vec::new(),
             facts: Vec::new(),
             has_ceiling: false,
         };
         if has_ending
-            && let (Some(Some(time)), Some(Some(words))) =
-                (args.values.pop_back(), args.values.pop_back())
+            && let (Some(earliest), Some(Some(time)), Some(Some(words))) =
+                (args.values.pop_back(), args.values.pop_back(), args.values.pop_back())
         {
             let time = duration::parse(time).map_err(|error| args.error(error))?;
             if words != "within" && time < SHORTEST_HOLD {
@@ -108,7 +111,23 @@ impl<'a> Args<'a> {
                     "nothing can go wrong in less than a second; ask for longer, or remove `for the next`",
                 ));
             }
-            args.facts.extend((words != "within").then_some(Fact::Waits));
+            let earliest = earliest.map(duration::parse).transpose();
+            args.earliest = earliest.map_err(|error| args.error(error))?;
+            match args.earliest {
+                Some(_) if words != "within" => {
+                    return Err(
+                        args.error("`but not before` goes with `within`; write that, or remove it")
+                    );
+                }
+                Some(earliest) if earliest < SHORTEST_HOLD || earliest >= time => {
+                    return Err(args.error(
+                        "the time after `but not before` must be a second or more, and less than the one after `within`",
+                    ));
+                }
+                _ => {}
+            }
+            args.facts
+                .extend((words != "within" || args.earliest.is_some()).then_some(Fact::Waits));
             args.ending =
                 if words == "within" { Ending::Within(time) } else { Ending::ForTheNext(time) };
         }

@@ -158,7 +158,7 @@ impl Definition {
     /// The regular expression for the whole step, with its ending and its colon.
     pub fn regex(&self) -> Result<String, String> {
         let ending = if self.has_ending() {
-            expand("( {within|for the next} {duration})?")
+            expand("( {within|for the next} {duration}(, but not before {duration})?)?")
         } else {
             String::new()
         };

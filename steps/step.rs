@@ -172,17 +172,17 @@ impl Args<'_> {
     /// The body of `prepared_state`. This and the other `_step` functions are not generic, so that
     /// each is compiled only once.
     fn state_step(&self, prepare: Box<dyn Prepare<State>>) -> BuildResult {
-        let (ending, has_ceiling) = (self.ending, self.has_ceiling);
+        let (ending, earliest, has_ceiling) = (self.ending, self.earliest, self.has_ceiling);
         Step::waiting(async move |world| {
             let state = prepare.prepare(world).await?;
             match ending {
-                Ending::None => world.driver.expect_reached(&state, DEFAULT_DEADLINE).await,
+                Ending::None => world.driver.expect_reached(&state, None, DEFAULT_DEADLINE).await,
                 Ending::Within(_)
                     if has_ceiling && state.has_always_held(world.driver.entries()) =>
                 {
                     Err(StepError::Invalid(CEILING_NEVER_PASSED.to_owned()))
                 }
-                Ending::Within(limit) => world.driver.expect_reached(&state, limit).await,
+                Ending::Within(limit) => world.driver.expect_reached(&state, earliest, limit).await,
                 Ending::ForTheNext(duration) => world.driver.expect_held(&state, duration).await,
             }
         })
@@ -201,17 +201,21 @@ impl Args<'_> {
         if count.admits(0) && matches!(self.ending, Ending::Within(_)) {
             return Err(self.error("this count is true at once, so it takes no `within`; let the time pass in a step before it"));
         }
+        let earliest = self.earliest.take();
         let limit = self.deadline()?;
         self.facts.push(Fact::Counts(count.ceiling() == Some(0)));
         Step::waiting(async move |world| {
             let happening = prepare.prepare(world).await?;
-            world.driver.expect_happened(happening, count, limit).await
+            world.driver.expect_happened(happening, count, earliest, limit).await
         })
     }
 
     /// Returns the time limit of a happening. A `for the next` clause is an error.
     pub fn deadline(&self) -> Result<std::time::Duration, super::InputError> {
         match self.ending {
+            _ if self.earliest.is_some() => Err(self.error(
+                "this step is answered at once, so it takes no `but not before`; remove that",
+            )),
             Ending::None => Ok(DEFAULT_DEADLINE),
             Ending::Within(limit) => Ok(limit),
             Ending::ForTheNext(_) => {

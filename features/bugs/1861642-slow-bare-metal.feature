@@ -48,8 +48,7 @@ Feature: Slow bare-metal machines get time to join
     And 5 minutes pass
     # With no pod pending, no second Machine claims the freed host.
     And deployment "hog" is scaled to 2
-    Then no machine of "worker" has been deleted for the next 7 minutes
-    And 1 machine of "worker" has been deleted within 4 minutes
+    Then 1 machine of "worker" has been deleted within 11 minutes, but not before 9m30s
     And host "spare-0" is in state available
     And host "spare-0" is powered off
 

@@ -51,6 +51,8 @@ pub enum StepCheck {
     TooFew,
     /// A happening occurred too many times.
     TooMany,
+    /// A condition was met sooner than its `but not before` allows.
+    TooEarly,
     /// Something happened that must not.
     Absent,
     /// A request that the step made got the wrong answer.
@@ -145,6 +147,7 @@ impl fmt::Display for CheckId {
                     StepCheck::Held => "held",
                     StepCheck::TooFew => "too-few",
                     StepCheck::TooMany => "too-many",
+                    StepCheck::TooEarly => "too-early",
                     StepCheck::Absent => "absent",
                     StepCheck::Answer => "answer",
                     StepCheck::Asserted => "asserted",

@@ -103,6 +103,8 @@ pub struct HappeningMonitor {
     until: Moment,
     /// The deadline as the step states it, with no allowance.
     stated: Moment,
+    /// The moment before which the count must not be satisfied.
+    earliest: Option<Moment>,
     /// A hold never starts before this moment, however long ago the count was satisfied.
     settled: Moment,
     hold: Duration,
@@ -121,6 +123,7 @@ impl HappeningMonitor {
             met: None,
             until: start.deadline(limit),
             stated: start.began + limit,
+            earliest: None,
             settled: start.settled,
             hold: start.allowance.extend_hold(HOLD),
             excess: StepCheck::TooMany,
@@ -144,11 +147,17 @@ impl HappeningMonitor {
             met: Some(now),
             until: now + hold,
             stated: now,
+            earliest: None,
             settled: now,
             hold,
             excess: StepCheck::Absent,
             wanted: format!("none (until {})", short(now + hold)),
         }
+    }
+
+    /// Also fails if the count is satisfied before `earliest`.
+    pub fn not_before(self, earliest: Option<Moment>) -> Self {
+        Self { earliest, ..self }
     }
 
     /// Starts the hold if the tally, which last changed at `at`, is the first to satisfy the count.
@@ -163,6 +172,10 @@ impl Monitor for HappeningMonitor {
     fn judge(&mut self, entries: &Entries, complete_until: Option<Moment>) -> Status {
         while let Some(at) = self.tally.next_match(entries, self.until) {
             self.note_count(at);
+        }
+        if let Some(earliest) = self.earliest.filter(|it| self.met.is_some_and(|met| met < *it)) {
+            let wanted = format!("{} (not before {})", self.count, short(earliest));
+            return Status::Failed(Box::new(self.tally.failure(StepCheck::TooEarly, &wanted)));
         }
         let failed = |check| Status::Failed(Box::new(self.tally.failure(check, &self.wanted)));
         let (ceiling, is_over) = (self.count.ceiling(), complete_until >= Some(self.until));

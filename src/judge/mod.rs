@@ -36,7 +36,7 @@ pub use self::{
     replay::{Entries, Replay},
     state::{Reading, State, StateMonitor},
 };
-use crate::time::Moment;
+use crate::time::{Moment, timeouts::SHORTEST_HOLD};
 
 /// Judges one step's condition while the record grows.
 pub trait Monitor {
@@ -66,7 +66,7 @@ pub struct Start {
     /// When the step began. Its stated deadline counts from here.
     pub began: Moment,
     /// When the cluster had settled after that. The enforced deadline and the holds count from
-    /// here. On the stepped clock it equals `began`.
+    /// here. On the stepped clock it is within milliseconds of `began`.
     pub settled: Moment,
     pub allowance: Allowance,
 }
@@ -75,5 +75,11 @@ impl Start {
     /// The last moment at which a condition with this time limit may be met.
     fn deadline(self, limit: Duration) -> Moment {
         self.settled + limit + self.allowance.deadline
+    }
+
+    /// The first moment at which a condition may be met, if its step says `but not before`. On the
+    /// scaled clock a step begins late, so the subject's timer may have started a hold earlier.
+    pub fn earliest(self, wait: Option<Duration>) -> Option<Moment> {
+        wait.map(|wait| self.began + wait.saturating_sub(self.allowance.hold).max(SHORTEST_HOLD))
     }
 }

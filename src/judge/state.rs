@@ -87,6 +87,8 @@ pub struct StateMonitor<'a> {
     since: Option<Moment>,
     /// `None` if the state must hold from the start.
     deadline: Option<Deadline>,
+    /// The moment before which the state must not hold at all.
+    earliest: Option<Moment>,
     hold: Duration,
     /// The check to report if the state fails, and the words for its timing.
     check: StepCheck,
@@ -142,7 +144,12 @@ impl<'a> StateMonitor<'a> {
     fn new(state: &'a State, check: StepCheck, start: Start, replay: Replay) -> Self {
         let since = state.holds(replay.view()).then_some(start.settled);
         let (deadline, hold, timing) = (None, Duration::ZERO, String::new());
-        Self { state, replay, since, deadline, hold, check, timing }
+        Self { state, replay, since, deadline, earliest: None, hold, check, timing }
+    }
+
+    /// Also fails if the state holds at any moment before `earliest`, however briefly.
+    pub fn not_before(self, earliest: Option<Moment>) -> Self {
+        Self { earliest, ..self }
     }
 
     /// Checks a polled state that has just held against a fresh reply at the end of `entries`, so
@@ -177,6 +184,12 @@ impl<'a> StateMonitor<'a> {
 impl Monitor for StateMonitor<'_> {
     fn judge(&mut self, entries: &Entries, complete_until: Option<Moment>) -> Status {
         loop {
+            if let Some(earliest) = self.earliest.filter(|it| self.since.is_some_and(|at| at < *it))
+            {
+                self.check = StepCheck::TooEarly;
+                self.timing = format!("not before {}", short(earliest));
+                return self.failed(entries);
+            }
             // `until` is when the verdict falls if nothing changes, and `last` is the latest moment
             // at which an entry can change it.
             let (until, last) = match (self.since, self.deadline) {

@@ -7,7 +7,7 @@ use super::{Setting, file::Program};
 use crate::{
     k8s::{names::MACHINE_NAMESPACE, object::Labels},
     providers::Provider,
-    time::duration,
+    time::{Pace, duration},
 };
 
 /// The prefix that marks a value in a subject file's `settings` as an environment variable.
@@ -53,8 +53,11 @@ pub fn for_built_in(provider: Provider, args: &[String], is_of_pod: bool) -> Vec
     all
 }
 
-/// Divides each timer flag in `args` by `scale`, and adds the divided default of each missing one.
-pub fn scale(program: &Program, mut args: Vec<String>, scale: u32) -> Vec<String> {
+/// Divides each timer flag in `args` by the time scale, and adds the divided default of each missing
+/// one. On the stepped clock a program's own defaults are under test, so only a default that the
+/// user's file states is added.
+pub fn scale(program: &Program, mut args: Vec<String>, pace: Pace) -> Vec<String> {
+    let (scale, is_stepped) = (pace.scale(), pace == Pace::Stepped);
     for (flag, default) in program.timers() {
         let mut is_given = false;
         for index in 0..args.len() {
@@ -73,11 +76,12 @@ pub fn scale(program: &Program, mut args: Vec<String>, scale: u32) -> Vec<String
             };
             if let Some(time) =
                 args.get(place).and_then(|arg| duration::parse_go(&arg[prefix.len()..]).ok())
+                && !is_stepped
             {
                 args[place] = prefix + &scaled(time, scale);
             }
         }
-        if !is_given {
+        if !is_given && (!is_stepped || program.stated_durations.iter().any(|it| it == flag)) {
             args.push(format!("--{flag}={}", scaled(default, scale)));
         }
     }

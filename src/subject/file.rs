@@ -168,6 +168,9 @@ pub struct Program {
     pub max_time_scale: Option<NonZero<u32>>,
     /// The program's flags that are timers, each with its real-world default.
     pub durations: Overridable<String, Span>,
+    /// Those of `durations` that the user's own file gives, and not a bundled subject.
+    #[serde(skip)]
+    pub stated_durations: Vec<String>,
     pub fixed_timers: Option<Vec<FixedTimer>>,
     /// The program's flag for each setting that scenarios use, keyed by the setting's name.
     pub settings: Overridable<String, String>,
@@ -199,6 +202,7 @@ impl Program {
         self.env.extend(own.env);
         self.files.extend(own.files);
         self.durations.extend(own.durations);
+        self.stated_durations.extend(own.stated_durations);
         self.settings.extend(own.settings);
         self.providers.extend(own.providers);
         // An inherited command names a program on this machine, which an image does not have.

@@ -198,7 +198,15 @@ impl Layer {
             field,
             line,
             command_line: program.value.command.as_ref().map_or(line, line_of),
-            program: program.value.clone(),
+            program: Program {
+                stated_durations: self
+                    .folder
+                    .iter()
+                    .flat_map(|_| program.value.timers())
+                    .map(|(flag, _)| flag.to_owned())
+                    .collect(),
+                ..program.value.clone()
+            },
         };
         let mut drafts = Vec::new();
         for (role, program) in short {

@@ -3,7 +3,7 @@ Feature: An HPA's behavior paces it
 
   The load is memory, which changes at once: a rate of CPU would pass through
   the values between. Each behavior has its own rule for scaling up, because
-  the default one's 15 seconds would cap the time scale at 15.
+  the default one's 15 seconds would cap the scaled clock at 15.
 
   Background:
     Given node groups:
@@ -61,8 +61,7 @@ Feature: An HPA's behavior paces it
         behavior:
           scaleUp: {stabilizationWindowSeconds: 300, policies: [{type: Pods, value: 9, periodSeconds: 60}]}
         """
-      Then deployment "web" has 1 replica for the next 2 minutes
-      And the replicas of deployment "web" have been 1, 5
+      Then the replicas of deployment "web" have been 1, 5 within 6 minutes, but not before 4m45s
       And HPA "web" has had condition AbleToScale True with reason ScaleUpStabilized
 
     @id:hpa-window-and-limit
@@ -74,8 +73,8 @@ Feature: An HPA's behavior paces it
         behavior:
           scaleUp: {stabilizationWindowSeconds: 240, policies: [{type: Pods, value: 1, periodSeconds: 120}]}
         """
-      Then deployment "web" has 1 replica for the next 1 minute
-      And the replicas of deployment "web" have been 1, 2, 3
+      Then deployment "web" has 1 replica for the next 2 minutes
+      And the replicas of deployment "web" have been 1, 2, 3 within 5 minutes, but not before 3m45s
       And the replicas of deployment "web" never change twice in 1 minute
 
   Rule: Shrinking
@@ -94,7 +93,7 @@ Feature: An HPA's behavior paces it
           scaleUp: {selectPolicy: Disabled}
           scaleDown: {stabilizationWindowSeconds: 60}
         """
-      Then the replicas of deployment "web" have been 8, 1 within 1 minute
+      Then the replicas of deployment "web" have been 8, 1 within 2 minutes, but not before 1 minute
       And HPA "web" has had condition AbleToScale True with reason ScaleDownStabilized
 
     @id:hpa-down-<id>-limit

@@ -24,10 +24,10 @@ Feature: An HPA follows the load on its pods
     Given a deployment "web" with 5 replicas requesting 1 CPU and 100Mi
     And deployment "web" has a total load of 1400m CPU
     When an HPA for deployment "web" with 1 to 9 replicas targeting 50% CPU
-    Then deployment "web" has 5 replicas for the next 1 minute
-    And deployment "web" has 3 replicas
+    Then deployment "web" has at most 4 replicas within 6 minutes, but not before 4m45s
+    And deployment "web" has 3 replicas within 1 minute
     When deployment "web" has a total load of 200m CPU
-    Then deployment "web" has 1 replica within 10 minutes
+    Then deployment "web" has 1 replica within 8 minutes, but not before 4m30s
 
   @id:hpa-light-load
   Scenario: A light load moves one pod to two, and back

@@ -13,16 +13,14 @@ Feature: Delays are kept, and no longer than they are
       Given the autoscaler is running with:
         | new-pod-scale-up-delay | 12m |
       When a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
-      Then node group "a" has size 1 for the next 7 minutes
-      And node group "a" has size 2 within 7 minutes
+      Then node group "a" has size 2 within 13 minutes, but not before 11m30s
 
     @requires:scale-up-delays @id:delay-scan-interval
     Scenario: Nothing happens between two scans
       Given the autoscaler is running with:
         | scan-interval | 5m |
       When a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
-      Then node group "a" has size 1 for the next 1 minute
-      And node group "a" has size 2 within 10 minutes
+      Then node group "a" has size 2 within 6 minutes, but not before 4m30s
 
   Rule: Before a removal
 
@@ -50,8 +48,8 @@ Feature: Delays are kept, and no longer than they are
         | scale-down-unneeded-time   | 1m  |
       And deployment "web" has 4 running pods
       When deployment "web" is scaled to 0
-      Then node group "a" has size 4 for the next 11 minutes
-      And node group "a" has size 1 within 10 minutes
+      Then at least 1 machine of "a" has been deleted within 20 minutes, but not before 17 minutes
+      And node group "a" has size 1 within 1 minute
 
     @requires:scale-down-delays @id:delay-after-delete
     Scenario: After a removal
@@ -61,8 +59,7 @@ Feature: Delays are kept, and no longer than they are
         | scale-down-unneeded-time      | 1m  |
       And node group "a" has size 2
       When deployment "web" is scaled to 0
-      Then node group "a" has size 2 for the next 7 minutes
-      And node group "a" has size 1 within 10 minutes
+      Then node group "a" has size 1 within 16 minutes, but not before 13 minutes
 
     @requires:scale-down-delays @requires:deletion-taints @requires:upstream-events
     @id:delay-after-failure
@@ -73,5 +70,5 @@ Feature: Delays are kept, and no longer than they are
         | scale-down-unneeded-time       | 1m  |
       And there is a "ScaleDownFailed" event
       When the nodes of "a" can be tainted again
-      Then node group "a" has size 3 for the next 10 minutes
-      And node group "a" has size 1 within 6 minutes
+      Then at least 1 machine of "a" has been deleted within 17 minutes, but not before 14 minutes
+      And node group "a" has size 1 within 1 minute

@@ -26,8 +26,8 @@ Feature: How a node is taken out
       Given the autoscaler is running with:
         | max-bulk-soft-taint-count | 0  |
         | scale-down-unneeded-time  | 8m |
-      Then node group "a" has 0 nodes with the taint "DeletionCandidateOfClusterAutoscaler" for the next 3 minutes
-      And node group "a" has size 1 within 7 minutes
+      Then node group "a" has 0 nodes with the taint "DeletionCandidateOfClusterAutoscaler" for the next 7 minutes
+      And node group "a" has size 1 within 2 minutes
 
     @id:taint-hard
     Scenario: A node has the hard taint for a while before it goes
@@ -35,8 +35,7 @@ Feature: How a node is taken out
         | node-delete-delay-after-taint | 10m |
         | scale-down-unneeded-time      | 1m  |
       Then node group "a" has 1 node with the taint "ToBeDeletedByClusterAutoscaler"
-      And node group "a" has size 2 for the next 2 minutes
-      And node group "a" has size 1 within 9 minutes
+      And node group "a" has size 1 within 10 minutes, but not before 8 minutes
 
     Scenario Outline: It may be cordoned meanwhile
       Given the autoscaler is running with:
@@ -162,8 +161,7 @@ Feature: How a node is taken out
         | scale-down-delay-after-delete | 1h  |
         | scale-down-unneeded-time      | 1m  |
       And node group "old" has 1 node with the taint "ToBeDeletedByClusterAutoscaler"
-      Then node group "old" has 1 node with the taint "ToBeDeletedByClusterAutoscaler" for the next 11 minutes
-      And node group "old" has 0 nodes with the taint "ToBeDeletedByClusterAutoscaler" within 10 minutes
+      Then node group "old" has 0 nodes with the taint "ToBeDeletedByClusterAutoscaler" within 20 minutes, but not before 17 minutes
       And deployment "web" has 1 running pod in node group "old"
       And no machine of "old" has been deleted
 

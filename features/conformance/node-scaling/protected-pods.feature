@@ -208,5 +208,5 @@ Feature: Some pods keep their node
       Given the autoscaler is running with:
         | blocking-system-pod-distruption-timeout | 15m |
         | scale-down-unneeded-time                | 3m  |
-      Then deployment "kube-system/dns" has 1 running pod in node group "old" for the next 10 minutes
-      And node group "old" has size 0 within 15 minutes
+      Then 1 pod of deployment "kube-system/dns" has been evicted within 24 minutes, but not before 14 minutes
+      And node group "old" has size 0 within 2 minutes

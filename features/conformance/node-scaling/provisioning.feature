@@ -25,9 +25,9 @@ Feature: A node that does not come is given up
     Scenario: A machine that never joins is deleted, and a later one serves the pod
       Given new nodes of "a" never join
       When a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
-      Then no machine of "a" has been deleted for the next 8 minutes
-      When new nodes of "a" take 1 minute to join
-      Then 1 machine of "a" has been deleted
+      And 8 minutes pass
+      And new nodes of "a" take 1 minute to join
+      Then 1 machine of "a" has been deleted within 7 minutes, but not before 3m30s
       And deployment "web" has 2 running pods within 15 minutes
 
     @core @timer:aws-refresh @id:provision-timeout-restart
@@ -62,8 +62,8 @@ Feature: A node that does not come is given up
         | expander                | least-waste |
         | max-node-provision-time | 10m         |
       When a deployment "web" with 3 replicas requesting 3 CPU and 1Gi
-      Then node group "large" has size 1 for the next 7 minutes
-      And deployment "web" has 2 running pods in node group "large" within 6 minutes
+      Then node group "large" has size at least 2 within 12 minutes, but not before 9m30s
+      And deployment "web" has 2 running pods in node group "large" within 2 minutes
 
   @requires:backoff @requires:status-configmap
   Rule: The pause after a failed launch
@@ -83,23 +83,22 @@ Feature: A node that does not come is given up
         """
       When <failing> pass
       And new nodes of "a" take 1 minute to join
-      Then node group "a" has size 1 for the next <paused>
-      And node group "a" has 2 ready nodes within 12 minutes
+      Then node group "a" has 2 ready nodes within <latest>, but not before <earliest>
 
       @id:backoff-initial
       Examples: After one failure
-        | maximum | failing    | paused     |
-        | 1h      | 10 seconds | 11 minutes |
+        | maximum | failing    | earliest   | latest     |
+        | 1h      | 10 seconds | 18 minutes | 22 minutes |
 
       @id:backoff-doubles
       Examples: After two
-        | maximum | failing    | paused     |
-        | 1h      | 23 minutes | 28 minutes |
+        | maximum | failing    | earliest   | latest     |
+        | 1h      | 23 minutes | 36 minutes | 40 minutes |
 
       @id:backoff-maximum
       Examples: After two, with a low maximum
-        | maximum | failing    | paused     |
-        | 22m     | 23 minutes | 10 minutes |
+        | maximum | failing    | earliest   | latest     |
+        | 22m     | 23 minutes | 18 minutes | 22 minutes |
 
     Scenario Outline: An old failure is forgotten, and a recent one is not
       Given node groups:
@@ -123,15 +122,14 @@ Feature: A node that does not come is given up
         nodeGroups: [{scaleUp: {status: Backoff}}]
         """
       And new nodes of "a" take 1 minute to join
-      Then node group "a" has size 1 for the next <paused>
-      And node group "a" has 2 ready nodes within 12 minutes
+      Then node group "a" has 2 ready nodes within <latest>, but not before <earliest>
 
       @id:backoff-reset
       Examples: Forgotten
-        | memory | paused     |
-        | 22m    | 11 minutes |
+        | memory | earliest   | latest     |
+        | 22m    | 18 minutes | 22 minutes |
 
       @id:backoff-remembered
       Examples: Remembered
-        | memory | paused     |
-        | 1h     | 31 minutes |
+        | memory | earliest   | latest     |
+        | 1h     | 38 minutes | 42 minutes |

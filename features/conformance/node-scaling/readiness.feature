@@ -45,8 +45,7 @@ Feature: Nodes that are starting, and nodes that are broken
         | max-node-startup-time | 12m             |
       When a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
       Then node group "a" has 2 ready nodes
-      And node group "a" has size 2 for the next 4 minutes
-      And node group "a" has size 3 within 10 minutes
+      And node group "a" has size 3 within 13 minutes, but not before 10 minutes
 
   @requires:startup-taints
   Rule: A status taint tells of one node, and not of its group
@@ -95,8 +94,7 @@ Feature: Nodes that are starting, and nodes that are broken
         | max-node-startup-time    | 1m  |
         | scale-down-unneeded-time | 2m  |
         | scale-down-unready-time  | 12m |
-      Then node group "a" has size 2 for the next 7 minutes
-      And node group "a" has size 1 within 7 minutes
+      Then node group "a" has size 1 within 14 minutes, but not before 11m30s
 
   @requires:cluster-health @requires:unready-nodes
   Rule: Too many unready nodes stop all growth

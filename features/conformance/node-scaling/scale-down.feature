@@ -13,8 +13,8 @@ Feature: Unneeded nodes are removed, and needed ones are not
     Scenario: They go after the unneeded time, down to the minimum
       Given the autoscaler is running with:
         | scale-down-unneeded-time | 12m |
-      Then node group "a" has size 3 for the next 7 minutes
-      And node group "a" has size 1 within 7 minutes
+      Then at least 1 machine of "a" has been deleted within 13 minutes, but not before 11m30s
+      And node group "a" has size 1 within 1 minute
       And node group "a" has size 1 for the next 15 minutes
 
     @id:down-timer-starts-over
@@ -25,15 +25,15 @@ Feature: Unneeded nodes are removed, and needed ones are not
       When a deployment "web" with 3 replicas requesting 3 CPU and 1Gi
       And 2 minutes pass
       And deployment "web" is scaled to 0
-      Then node group "a" has size 3 for the next 7 minutes
-      And node group "a" has size 1 within 7 minutes
+      Then at least 1 machine of "a" has been deleted within 13 minutes, but not before 11m30s
+      And node group "a" has size 1 within 1 minute
 
     @id:down-the-empty-one
     Scenario: The empty node goes, and no other
       Given a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
       And the autoscaler is running with:
         | scale-down-unneeded-time | 3m |
-      Then node group "a" has 2 ready nodes within 10 minutes
+      Then node group "a" has 2 ready nodes within 6 minutes, but not before 3 minutes
       And deployment "web" has 2 running pods for the next 5 minutes
       And no pod of deployment "web" has been evicted
 
@@ -43,7 +43,7 @@ Feature: Unneeded nodes are removed, and needed ones are not
         | scale-down-unneeded-time | 6m |
       And 3 minutes pass
       When the autoscaler restarts
-      Then node group "a" has size 1 within 8 minutes
+      Then node group "a" has size 1 within 7 minutes
 
     @timer:aws-refresh @id:down-after-growth
     Scenario: A group grows under load and shrinks afterwards
@@ -52,7 +52,7 @@ Feature: Unneeded nodes are removed, and needed ones are not
       When a deployment "web" with 4 replicas requesting 3 CPU and 1Gi
       Then deployment "web" has 4 running pods
       When deployment "web" is scaled to 1
-      Then node group "a" has 1 ready node within 30 minutes
+      Then node group "a" has 1 ready node within 18 minutes, but not before 5 minutes
       And deployment "web" has 1 running pod
 
     @id:down-daemonset-pods
@@ -89,7 +89,7 @@ Feature: Unneeded nodes are removed, and needed ones are not
         | new  | 1    | 1   | 1   |
       And the autoscaler is running with:
         | scale-down-unneeded-time | 3m |
-      Then node group "old" has size 0 within 10 minutes
+      Then node group "old" has size 0 within 5 minutes, but not before 2m30s
       And 2 pods of deployment "web" have been evicted
       And deployment "web" has 2 running pods in node group "new"
 

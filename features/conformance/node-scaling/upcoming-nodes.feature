@@ -15,8 +15,8 @@ Feature: Nodes that are on their way count
 
   @id:up-in-flight
   Scenario: No second node is asked for while the first is coming
-    Then node group "a" has size 2 for the next 5 minutes
-    And deployment "web" has 2 running pods within 10 minutes
+    Then node group "a" has size 2 for the next 13 minutes
+    And deployment "web" has 2 running pods within 2 minutes
     And node group "a" has size 2
 
   @id:up-second-burst
@@ -27,12 +27,12 @@ Feature: Nodes that are on their way count
   @id:up-room-on-upcoming-node
   Scenario: A later pod takes the room that is left on a coming node
     When a deployment "small" with 2 replicas requesting 1 CPU and 1Gi
-    Then node group "a" has size 2 for the next 5 minutes
-    And deployment "small" has 2 running pods within 10 minutes
+    Then node group "a" has size 2 for the next 13 minutes
+    And deployment "small" has 2 running pods within 2 minutes
 
   @id:up-restart
   Scenario: A restart does not ask for the same node again
     When the autoscaler restarts
-    Then node group "a" has size 2 for the next 5 minutes
-    And deployment "web" has 2 running pods within 10 minutes
+    Then node group "a" has size 2 for the next 13 minutes
+    And deployment "web" has 2 running pods within 2 minutes
     And no machine of "a" has been deleted

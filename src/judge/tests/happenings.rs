@@ -26,6 +26,17 @@ fn counted(count: Count, moments: &[Moment]) -> String {
 }
 
 #[test]
+fn a_count_is_too_early_if_it_is_satisfied_before_its_time() {
+    let judged = |moments: &[Moment]| {
+        word(&verdict(monitor(Count::AtLeast(2)).not_before(Some(s(140))), &occurrences(moments)))
+    };
+    assert_eq!(judged(&[s(1), s(140)]), "held");
+    assert_eq!(judged(&[s(1), s(139), s(150)]), "step/too-early");
+    assert_eq!(judged(&[s(1), s(2)]), "step/too-early");
+    assert_eq!(judged(&[s(150)]), "step/too-few");
+}
+
+#[test]
 fn occurrences_count_from_the_scenarios_start_to_the_deadline() {
     assert_eq!(counted(Count::AtLeast(2), &[s(1), s(160)]), "held");
     assert_eq!(counted(Count::AtLeast(2), &[s(1), s(160) + NANOSECOND]), "step/too-few");

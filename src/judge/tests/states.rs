@@ -34,6 +34,28 @@ fn a_state_may_be_reached_at_its_deadline_and_no_later() {
 }
 
 #[test]
+fn a_state_is_too_early_if_it_holds_at_all_before_its_time() {
+    let state = size_is(3);
+    let judged = |entries: &Entries| {
+        let monitor = StateMonitor::reached(&state, s(60), at(s(0)), opening(entries));
+        word(&verdict(monitor.not_before(at(s(0)).earliest(Some(s(40)))), entries))
+    };
+    assert_eq!(judged(&[size(s(0), 1), size(s(40), 3)]), "held");
+    assert_eq!(judged(&[size(s(0), 1), size(s(40) - NANOSECOND, 3)]), "step/too-early");
+    assert_eq!(judged(&[size(s(0), 3)]), "step/too-early");
+    let brief = [size(s(0), 1), size(s(9), 3), size(s(9), 1), size(s(50), 3)];
+    assert_eq!(judged(&brief), "step/too-early");
+    assert_eq!(judged(&[size(s(0), 1), size(s(61), 3)]), "step/reached");
+}
+
+#[test]
+fn the_scaled_clock_never_lets_a_condition_be_met_at_once() {
+    let start = Start { allowance: Allowance { deadline: s(180), hold: s(90) }, ..at(s(100)) };
+    assert_eq!(start.earliest(Some(s(600))), Some(s(610)));
+    assert_eq!(start.earliest(Some(s(60))), Some(s(101)));
+}
+
+#[test]
 fn a_reached_state_must_last_for_its_whole_hold() {
     let until = |end| word(&reached(&[size(s(0), 1), size(s(10), 3), size(end, 6)]));
     assert_eq!(until(s(10) + HOLD), "held");

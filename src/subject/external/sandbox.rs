@@ -22,7 +22,6 @@ use crate::{
         template::{Template, Variable},
     },
     sys::process::{Port, Process},
-    time::Pace,
 };
 
 /// The path at which the program's folder is mounted in a container or a pod.
@@ -119,10 +118,7 @@ impl Sandbox {
             .chain(&webhooks.args)
             .map(|arg| sandbox.fill(arg))
             .chain(request.args.clone());
-        let args = match site.context.clock.pace() {
-            Pace::Stepped => args.collect(),
-            Pace::Scaled(scale) => arguments::scale(program, args.collect(), scale),
-        };
+        let args = arguments::scale(program, args.collect(), site.context.clock.pace());
         // Later entries win: no pod can point the program away from the harness.
         let mut env: Labels =
             provider.env.iter().map(|(name, value)| (name.clone(), sandbox.fill(value))).collect();

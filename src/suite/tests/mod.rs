@@ -142,6 +142,14 @@ fn bad_input_is_named_with_its_line_and_cure() {
             "Given a deployment \"w\" with 1 replica requesting 1 CPU and 1GB",
             ":3: \"1GB\" is not a Kubernetes quantity",
         ),
+        (
+            "Then node group \"a\" has size 1 for the next 5m, but not before 1m",
+            ":3: `but not before` goes with `within`",
+        ),
+        (
+            "Then node group \"a\" has size 1 within 5m, but not before 5m",
+            ":3: the time after `but not before` must",
+        ),
         ("Then no machine of \"a\" has been deleted within 5m", ":3: an absence takes no `within`"),
         ("Then there is a \"X\" event for the next 5m", ":3: what has happened stays so"),
         ("Then node group \"a\" has 0 machines in phase Runing", ":3: unknown value `Runing`"),

@@ -16,10 +16,16 @@ use crate::{
 };
 
 impl Driver {
-    /// Expects the state to be reached within `limit`, and then to hold for a while.
-    pub async fn expect_reached(&mut self, state: &State, limit: Duration) -> StepResult {
+    /// Expects the state to be reached within `limit` and not before `earliest`, and then to hold for
+    /// a while.
+    pub async fn expect_reached(
+        &mut self,
+        state: &State,
+        earliest: Option<Duration>,
+        limit: Duration,
+    ) -> StepResult {
         self.expect_state(state, &|start, replay| {
-            StateMonitor::reached(state, limit, start, replay)
+            StateMonitor::reached(state, limit, start, replay).not_before(start.earliest(earliest))
         })
         .await
         .and_then(|late| self.note_if_late(late))
@@ -41,16 +47,20 @@ impl Driver {
         self.settle().await
     }
 
-    /// Expects the happening to have occurred as often as `count` says, within `limit`.
+    /// Expects the happening to have occurred as often as `count` says, within `limit` and not
+    /// before `earliest`.
     pub async fn expect_happened(
         &mut self,
         happening: Happening,
         count: Count,
+        earliest: Option<Duration>,
         limit: Duration,
     ) -> StepResult {
         let began = self.now();
         self.settle().await?;
-        let mut monitor = HappeningMonitor::counted(happening, count, limit, self.start(began));
+        let start = self.start(began);
+        let mut monitor = HappeningMonitor::counted(happening, count, limit, start)
+            .not_before(start.earliest(earliest));
         let late = self.await_verdict(&mut monitor).await?;
         self.note_if_late(late)
     }
