@@ -98,3 +98,52 @@ impl Scales {
         Some(Stamp { version, writes: writes.ended })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::{
+        collections::HashSet,
+        sync::{
+            Arc,
+            atomic::{AtomicU8, Ordering},
+        },
+    };
+
+    use kube::api::ApiResource;
+
+    use super::*;
+    use crate::k8s::crds::machine::MachineSet;
+
+    const SCALE: &str = "/apis/machine.openshift.io/v1beta1/namespaces/n/machinesets/a/scale";
+
+    #[tokio::test]
+    async fn an_answer_is_repeated_only_while_nobody_can_have_changed_it() {
+        // The server answers each request with its number.
+        let count = Arc::new(AtomicU8::new(0));
+        let server = tower::service_fn(move |_: Request<Body>| {
+            let number = count.fetch_add(1, Ordering::SeqCst);
+            async move { Response::builder().body(Body::from(vec![number])) }
+        });
+        let (upstream, freshness) = (kube::Client::new(server, "n"), Freshness::default());
+        let (clock, kind) = (Clock::watching_threads(), ApiResource::erase::<MachineSet>(&()));
+        let scales = Scales::new(clock.clone(), freshness.clone());
+        let send = async |method: Method| {
+            let request = Request::builder().method(method).uri(SCALE).body(Body::empty());
+            let answer = scales.send(&upstream, request.unwrap()).await.unwrap();
+            answer.into_body().collect().await.unwrap().to_bytes()[0]
+        };
+        let read_twice = async || [send(Method::GET).await, send(Method::GET).await];
+
+        assert_eq!(read_twice().await, [0, 1], "nothing watches the kind");
+        let watch = freshness.join(&kind, 5, HashSet::new());
+        assert_eq!(read_twice().await, [2, 2]);
+        send(Method::PUT).await;
+        assert_eq!(read_twice().await, [4, 4]);
+        freshness.note_version(&kind, 6);
+        assert_eq!(read_twice().await, [5, 6], "the watch is behind");
+        watch.delivered(6, "a", true);
+        assert_eq!(read_twice().await, [7, 7]);
+        let _simulator = clock.actor("a simulator");
+        assert_eq!(read_twice().await, [8, 9], "a simulator may be writing");
+    }
+}

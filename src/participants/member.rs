@@ -284,7 +284,11 @@ impl Member {
         self.process.as_ref().and_then(used).unwrap_or_default()
     }
 
-    pub fn has_defect(&mut self) -> bool {
+    pub fn has_defect(&mut self, is_thorough: bool) -> bool {
+        let is_checked = self.part == Part::Timers(Stake::Programs) && self.process.is_some();
+        if let Some(Err(defect)) = (is_thorough && is_checked).then(|| self.verify()) {
+            self.report(defect);
+        }
         if !self.is_frozen && self.process.as_ref().is_some_and(|it| it.threads.is_stopped()) {
             self.report(Defect::Stopped);
         }

@@ -154,8 +154,14 @@ impl Participants {
     }
 
     /// Looks for a program that a signal has stopped, and returns whether there is a defect in any.
-    pub fn has_defect(&self) -> bool {
-        self.0.state.lock().members.values_mut().fold(false, |found, it| it.has_defect() | found)
+    /// If `is_thorough`, also checks those that the scenario started as [`Membership::verify`] does.
+    pub fn has_defect(&self, is_thorough: bool) -> bool {
+        self.0
+            .state
+            .lock()
+            .members
+            .values_mut()
+            .fold(false, |found, it| it.has_defect(is_thorough) | found)
     }
 }
 

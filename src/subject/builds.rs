@@ -95,16 +95,22 @@ mod tests {
     use super::*;
     use crate::subject::{Provider, Subject};
 
-    /// The last argument that the bundled subject gives this executable for the Machine API.
-    fn provider_flag(executable: &[u8]) -> String {
+    const HEAD: &str = "apiVersion: plimsoll.dev/v1\nkind: Subject\nextends: upstream-autoscaler\n\
+        implementation: {organization: o, project: p, version: v}\n";
+
+    /// The bundled subject with this executable.
+    fn subject_of(executable: &[u8]) -> Subject {
         let folder = tempfile::tempdir().unwrap();
         let [program, file] = ["program", "s.yaml"].map(|name| folder.path().join(name));
         fs::write(&program, executable).unwrap();
         fs::set_permissions(&program, PermissionsExt::from_mode(0o755)).unwrap();
-        let text = "apiVersion: plimsoll.dev/v1\nkind: Subject\nextends: upstream-autoscaler\n\
-            implementation: {organization: o, project: p, version: v}\nautoscaler: {command: [./program]}";
-        fs::write(&file, text).unwrap();
-        let subject = Subject::load(&file, &[]).unwrap();
+        fs::write(&file, format!("{HEAD}autoscaler: {{command: [./program]}}")).unwrap();
+        Subject::load(&file, &[]).unwrap()
+    }
+
+    /// The last argument that the bundled subject gives this executable for the Machine API.
+    fn provider_flag(executable: &[u8]) -> String {
+        let subject = subject_of(executable);
         let addition = subject.autoscaler().unwrap().provider(Provider::default()).unwrap();
         addition.args.last().unwrap().literal().unwrap().to_owned()
     }
@@ -116,5 +122,30 @@ mod tests {
         let newer =
             [&vec![0xff; CHUNK_SIZE as usize - 9][..], b"cloudprovider/openshift.BuildOpenShift"];
         assert_eq!(provider_flag(&newer.concat()), "--cloud-provider=openshift");
+    }
+
+    #[test]
+    fn the_bundled_autoscaler_gets_the_settings_whose_flags_its_build_lists() {
+        const NEW: &str = "max-node-startup-time";
+        const OLD: &str = "scale-down-enabled";
+        // The script is an argument of the shell, since a file that was just written may be busy.
+        let has = |help: &str, more: &str| {
+            let folder = tempfile::tempdir().unwrap();
+            let file = folder.path().join("s.yaml");
+            fs::write(folder.path().join("help"), format!("cat <<E >&2\n{help}\nE\nexit 2"))
+                .unwrap();
+            fs::write(&file, format!("{HEAD}autoscaler: {{command: [sh, ./help], {more}}}"))
+                .unwrap();
+            let subject = Subject::load(&file, &[]).unwrap();
+            [NEW, OLD].map(|setting| subject.autoscaler().unwrap().flag(setting).is_some())
+        };
+        let usual = subject_of(b"").autoscaler().unwrap().flags();
+        let usual: String =
+            usual.iter().map(|it| format!("      --{it} string   As --{NEW}\n")).collect();
+        let newest = usual.replace(&format!("      --{OLD} "), &format!("  -m, --{NEW} "));
+        assert_eq!(has(&usual, ""), [false, true]);
+        assert_eq!(has(&newest, ""), [true, false]);
+        assert_eq!(has(&newest, &format!("settings: {{{OLD}: {OLD}}}")), [true, true]);
+        assert_eq!(has("usage: wrapper\n  --v LEVEL", ""), [false, true]);
     }
 }

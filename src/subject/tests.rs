@@ -2,6 +2,7 @@ use std::path::Path;
 
 use super::*;
 use crate::providers::{aws, machine_api};
+use crate::time::Pace;
 
 const HEAD: &str = "apiVersion: plimsoll.dev/v1\nkind: Subject\nimplementation: {organization: o, project: p, version: 1.20}\n";
 const UPSTREAM: &str = "extends: upstream-autoscaler\nautoscaler:\n  command: [sh]\n";
@@ -105,14 +106,23 @@ fn settings_take_the_subjects_names_and_timers_are_divided() {
     let subject = load(&format!("{HEAD}{text}")).unwrap();
     let program = subject.autoscaler().unwrap();
     let given = ["--v=4", "--scan-interval=1m", "--max-nodes-total=60"].map(String::from);
-    let args = arguments::scale(program, arguments::translate(program, &given), 60);
+    let args = arguments::scale(program, arguments::translate(program, &given), Pace::Scaled(60));
     assert_eq!(args, ["--tick=1000ms", "--cap=60", "--tiny=1ms", "--wait=15000ms"]);
     let apart = arguments::scale(
         program,
         ["-wait", "1h", "--tick=bad", "--tiny=0"].map(String::from).into(),
-        60,
+        Pace::Scaled(60),
     );
     assert_eq!(apart, ["-wait", "60000ms", "--tick=bad", "--tiny=0ms"]);
+}
+
+#[test]
+fn the_stepped_clock_leaves_a_program_its_own_defaults_unless_the_users_file_states_one() {
+    let text = "extends: upstream-autoscaler\nautoscaler: {command: [sh], durations: {pause: 1m}}";
+    let subject = load(&format!("{HEAD}{text}")).unwrap();
+    let given = vec!["--scale-down-unneeded-time=12m".to_owned()];
+    let args = arguments::scale(subject.autoscaler().unwrap(), given, Pace::Stepped);
+    assert_eq!(args, ["--scale-down-unneeded-time=12m", "--pause=60000ms"]);
 }
 
 #[test]

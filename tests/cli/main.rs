@@ -4,6 +4,7 @@
 mod bugs;
 mod certify;
 mod clients;
+mod clock;
 mod clusters;
 mod components;
 mod daily;

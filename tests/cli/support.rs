@@ -237,7 +237,13 @@ impl Folder {
     }
 
     pub fn run_alone(&self, args: &[&str]) -> Run {
+        self.run_alone_beside(|| (), args)
+    }
+
+    /// What `start` returns is dropped before any other test may run.
+    pub fn run_alone_beside<T>(&self, start: impl FnOnce() -> T, args: &[&str]) -> Run {
         let _cores = CORES.write().unwrap_or_else(PoisonError::into_inner);
+        let _started = start();
         self.finish(self.command(args).output().unwrap())
     }
 

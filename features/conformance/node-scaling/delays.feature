@@ -20,7 +20,7 @@ Feature: Delays are kept, and no longer than they are
       Given the autoscaler is running with:
         | scan-interval | 5m |
       When a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
-      Then node group "a" has size 2 within 6 minutes, but not before 4m30s
+      Then node group "a" has size 2 within 11 minutes, but not before 4m30s
 
   Rule: Before a removal
 

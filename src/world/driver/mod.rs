@@ -323,7 +323,7 @@ impl Driver {
         programs: &Programs,
         has_failed: bool,
     ) -> StepResult {
-        if programs.participants.has_defect() {
+        if programs.participants.has_defect(has_failed) {
             // Whoever started that program is about to end the scenario, and says why.
             self.context.record.aborted().await;
         } else if has_failed {

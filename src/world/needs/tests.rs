@@ -8,6 +8,7 @@ use crate::{
     providers::{aws, machine_api},
     sim::bmc::Backend,
     subject::{FixedTimer, Subject},
+    time::Pace,
 };
 
 const AUTOSCALER: &str = "extends: upstream-autoscaler\nautoscaler:\n  command: [sh]\n";
@@ -65,7 +66,7 @@ impl Run {
             subject: &self.subject,
             provider: self.provider,
             bmc: self.bmc,
-            time_scale: self.time_scale,
+            pace: Pace::Scaled(self.time_scale),
             cluster: self.cluster.as_ref(),
         }
     }
@@ -218,7 +219,7 @@ fn prometheus_cannot_tell_one_kubelets_page_from_anothers() {
     Run::of("extends: prometheus-adapter\nmetrics: {command: [sh]}").lacks(
         &[R::ScrapePerKubelet],
         Party::Harness,
-        "Prometheus scrapes all kubelets as one target, so it would see no more than a gap",
+        "on the scaled clock Prometheus scrapes all kubelets as one target, so it would see only a gap",
     );
 }
 
@@ -300,7 +301,7 @@ fn each_feature_of_a_cluster_is_required_until_a_cluster_is_known_to_lack_it() {
         Run::default().meets(&requirement);
         Run { cluster: None, ..Run::default() }.meets(&requirement);
         poorer.lacks(&requirement, Party::Cluster, reason);
-        poorer.meets(&[R::Pods, R::Role(Role::Operator), R::WallClock(WallClockCause::OwnCode)]);
+        poorer.meets(&[R::Pods, R::Role(Role::Operator), R::OwnCode]);
     }
     let in_real_time = Run { time_scale: 1, ..Run::default() };
     in_real_time.with_cluster(|it| it.can_speed_up_hpa = false).meets(&[R::HpaController]);
@@ -359,12 +360,7 @@ fn the_needs_of_steps_add_up() {
     };
     let mut all = step("Job", 60);
     all.include(&step("Namespace", 90));
-    let causes = [
-        WallClockCause::HpaController,
-        WallClockCause::WorkloadController,
-        WallClockCause::NamespaceController,
-    ];
-    assert_eq!(Vec::from_iter(all.wall_clock_causes()), causes);
+    assert_eq!((step("Pod", 60).stake(), all.stake()), (Stake::Programs, Stake::Controllers));
     assert_eq!(all.hpa_time_unit().scale_up_to(120), 30);
     assert_eq!((all.roles(), all.hosts_to_rack()), ([Role::Metrics].into(), 2));
     all.require(R::BareMetal);

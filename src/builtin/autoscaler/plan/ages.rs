@@ -1,7 +1,7 @@
 //! The ages of nodes, pods and unregistered instances, counted from the loop that first saw them.
 //!
-//! The API server's timestamps cannot be used: they are wall time, and the autoscaler may be
-//! running on a scenario's clock.
+//! The API server's timestamps cannot be used: on the scaled clock and on kind they are wall time,
+//! while the autoscaler runs on the scenario's clock.
 
 use std::{collections::HashMap, time::Duration};
 
