@@ -1,6 +1,7 @@
 """Usage: speed.py PLIMSOLL [NAME…]. Each figure is of whole runs, from start to exit."""
 
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -21,6 +22,7 @@ class Run:
     scenario_seconds: dict[str, list[float]]
     harness_megabytes: list[float]
     children_megabytes: list[float]
+    summary: str = ""
 
 
 def megabytes(pid: str) -> float:
@@ -38,7 +40,7 @@ def children(pid: int) -> list[str]:
         return []
 
 
-def run(*args: str) -> Run:
+def run(*args: str, may_fail: bool = False) -> Run:
     with tempfile.TemporaryDirectory() as out:
         result, began = Run(0, {}, [], []), time.monotonic()
         with subprocess.Popen([PLIMSOLL, "run", *args], cwd=out, stdout=subprocess.PIPE) as child:
@@ -50,8 +52,9 @@ def run(*args: str) -> Run:
                     result.harness_megabytes.append(megabytes(str(child.pid)))
                     result.children_megabytes.append(sum(map(megabytes, children(child.pid))))
         result.seconds = time.monotonic() - began
-        if child.returncode != 0:
+        if child.returncode != 0 and not may_fail:
             sys.exit(output.decode())
+        result.summary = output.decode().splitlines()[-1].partition(" in ")[0]
         lines = Path(out, "plimsoll-report/results.jsonl").read_text().splitlines()
     head, *attempts, _ = map(json.loads, lines)
     for attempt in (line["attempt"] for line in attempts):
@@ -85,14 +88,15 @@ def metrics() -> None:
 
 
 def founding() -> None:
-    runs = [run("--tags", "@founding") for _ in range(5)]
+    # In turns, so that both are timed while the machine is equally fast.
+    turns = [(run("--tags", "@founding"), own("pods")) for _ in range(5)]
+    runs, starts = [each for each, _ in turns], [each.seconds for _, each in turns]
     show("the founding features", (each.seconds for each in runs))
     slow_host = "With a 60-minute limit, a 40-minute host joins"
     show("their 40-minute scenario", (each.scenario_seconds[slow_host][0] for each in runs))
-
-
-def start() -> None:
-    show("one scenario from a cold start", (own("pods").seconds for _ in range(5)))
+    show("one scenario from a cold start", starts)
+    ratio = statistics.median(each.seconds for each in runs) / statistics.median(starts)
+    print(f"  the founding features take {ratio:.1f} times as long")
 
 
 def reset() -> None:
@@ -131,10 +135,19 @@ def memory() -> None:
     repeat(1800)
 
 
+def on_both_clocks(what: str, *args: str) -> None:
+    stepped, scaled = (run(*args, "--clock", it, may_fail=True) for it in ["auto", "scaled"])
+    for clock, each in [("stepped", stepped), ("scaled", scaled)]:
+        print(f"{what}, {clock}: {each.seconds:.0f} s; {each.summary}", flush=True)
+    print(f"  the stepped clock is {scaled.seconds / stepped.seconds:.1f} times as fast")
+
+
 def clocks() -> None:
-    for clock in [[], ["--clock", "scaled"]]:
-        each = run("--tags", "@profile:node-scaling", *clock)
-        show(" ".join(["the node-scaling profile", *clock]), [each.seconds])
+    """With $SUBJECT, the node-scaling profile runs on that subject file's autoscaler."""
+    on_both_clocks("the resource-metrics profile", "--tags", "@profile:resource-metrics", "-j1")
+    file = os.environ.get("SUBJECT")
+    subject = ["--subject", str(Path(file).resolve())] if file else []
+    on_both_clocks("the node-scaling profile", "--tags", "@profile:node-scaling", *subject)
 
 
 def large() -> None:
@@ -150,7 +163,7 @@ def lint() -> None:
 
 
 FIGURES: list[Callable[[], None]]
-FIGURES = [suite, metrics, founding, start, reset, growth, memory, clocks, large, lint]
+FIGURES = [suite, metrics, founding, reset, growth, memory, clocks, large, lint]
 by_name = {figure.__name__: figure for figure in FIGURES}
 if unknown := set(sys.argv[2:]) - by_name.keys():
     sys.exit(f"There is no figure {', '.join(unknown)}; choose among {', '.join(by_name)}.")

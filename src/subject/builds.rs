@@ -43,7 +43,7 @@ impl Program {
     /// The flags that the program's help lists. `None` if it cannot be asked, or if what it prints
     /// lacks most of the expected flags, as a wrapper's own usage message would.
     fn listed_flags(&self) -> Option<BTreeSet<String>> {
-        let (help, command) = (self.help.as_ref()?, self.command.as_ref()?);
+        let (help, command) = (self.help.as_ref().filter(|it| !it.is_empty())?, self.command.as_ref()?);
         let (executable, args) = command.value.split_first().filter(|_| self.is_process())?;
         let folder = tempfile::tempdir().ok()?;
         let own_env =
