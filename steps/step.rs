@@ -113,7 +113,7 @@ impl Step {
             failure.attribute_to(&self.pattern);
         }
         result?;
-        world.driver.settle().await
+        world.driver.end_step().await
     }
 }
 

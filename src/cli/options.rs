@@ -183,7 +183,7 @@ pub struct PaceOptions {
     /// Scenario seconds in one wall second, on the scaled clock
     #[arg(long, value_name = "N", default_value_t = 60, value_parser = value_parser!(u32).range(1..=1000))]
     time_scale: u32,
-    /// Clusters to run side by side [default: for local ones, one more than the cores, at most 4, fewer for a few scenarios, and up to 8 for scenarios with an HPA; else 1]
+    /// Clusters to run side by side [default: for local ones, one more than the cores, at most 4, fewer for a few scenarios, and up to 8 for scenarios with an HPA on the scaled clock; else 1]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZero<usize>>,
     /// The wall time that one scenario may take

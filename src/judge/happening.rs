@@ -98,7 +98,7 @@ pub struct HappeningMonitor {
     tally: Tally,
     count: Count,
     /// When the count was first satisfied, if it has been.
-    met: Option<Moment>,
+    pub met: Option<Moment>,
     /// The deadline until the count is satisfied, and from then on the end of the hold.
     until: Moment,
     /// The deadline as the step states it, with no allowance.

@@ -80,6 +80,8 @@ impl Start {
     /// The first moment at which a condition may be met, if its step says `but not before`. On the
     /// scaled clock a step begins late, so the subject's timer may have started a hold earlier.
     pub fn earliest(self, wait: Option<Duration>) -> Option<Moment> {
-        wait.map(|wait| self.began + wait.saturating_sub(self.allowance.hold).max(SHORTEST_HOLD))
+        // A condition that is met when the watch begins is too early, however late that is.
+        let floor = self.settled + SHORTEST_HOLD;
+        wait.map(|wait| floor.max(self.began + wait.saturating_sub(self.allowance.hold)))
     }
 }

@@ -85,6 +85,8 @@ pub struct StateMonitor<'a> {
     replay: Replay,
     /// The start of the unbroken period in which the state now holds.
     since: Option<Moment>,
+    /// When the state first held during this step.
+    pub first_held: Option<Moment>,
     /// `None` if the state must hold from the start.
     deadline: Option<Deadline>,
     /// The moment before which the state must not hold at all.
@@ -144,7 +146,17 @@ impl<'a> StateMonitor<'a> {
     fn new(state: &'a State, check: StepCheck, start: Start, replay: Replay) -> Self {
         let since = state.holds(replay.view()).then_some(start.settled);
         let (deadline, hold, timing) = (None, Duration::ZERO, String::new());
-        Self { state, replay, since, deadline, earliest: None, hold, check, timing }
+        Self {
+            state,
+            replay,
+            since,
+            first_held: since,
+            deadline,
+            earliest: None,
+            hold,
+            check,
+            timing,
+        }
     }
 
     /// Also fails if the state holds at any moment before `earliest`, however briefly.
@@ -212,6 +224,7 @@ impl Monitor for StateMonitor<'_> {
             if self.replay.apply(entry) {
                 let holds = self.state.holds(self.replay.view());
                 self.since = holds.then(|| self.since.unwrap_or(entry.at));
+                self.first_held = self.first_held.or(self.since);
             }
         }
     }

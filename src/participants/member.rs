@@ -1,6 +1,9 @@
 //! One participant: its clocks, its threads and its next timer.
 
-use std::time::{Duration, Instant, SystemTime};
+use std::{
+    net::SocketAddr,
+    time::{Duration, Instant, SystemTime},
+};
 
 use nix::{sys::signal::Signal, unistd::Pid};
 use tokio::sync::watch;
@@ -10,12 +13,13 @@ use crate::{
     sys::{
         error::describe,
         raw,
+        relatives::{self, Connections},
         threads::{Scan, Threads},
         vdso::{StandIn, TraceError},
     },
     time::{
         Moment,
-        timeouts::{CHILD_PROCESS, IMMINENT_TIMER, TIMER_LATENESS},
+        timeouts::{IMMINENT_TIMER, REAL_WAIT, TIMER_LATENESS},
     },
 };
 
@@ -33,7 +37,11 @@ pub enum Part {
     /// server's timestamps, but moving its timers too would only make it do its chores.
     Date,
     /// Its date follows the scenario, and so do its timers if the scenario has this stake or more.
+    /// It is one of the harness's own, whose timers are known to bear [some lateness](schedule).
     Timers(Stake),
+    /// It is one of the subject's. Its date and its timers follow the scenario, and nothing is taken
+    /// for granted of it.
+    Subject,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -59,6 +67,10 @@ pub enum Defect {
     Deaf,
     #[error("works with another process, {0}, which keeps the real time")]
     Companion(String),
+    #[error("waits in a system call, which keeps the real time")]
+    RealWait,
+    #[error("calls a server at {0}, whose work cannot be seen")]
+    Stranger(SocketAddr),
 }
 
 /// The time of a scenario on the stepped clock.
@@ -87,7 +99,11 @@ struct Attached {
     cpu_time: Option<Duration>,
     /// The CPU time at the last call of [`Member::note_moment`].
     cpu_time_at_rest: Duration,
-    awaits_child_since: Option<Instant>,
+    /// The CPU time when the world was last quiet, with no request in flight either.
+    cpu_time_when_quiet: Duration,
+    /// Since when the program has waited for something that keeps the real time.
+    waits_since: Option<Instant>,
+    connections: Connections,
     /// `Some` while the program's timers follow the scenario.
     timers: Option<Timers>,
 }
@@ -124,20 +140,23 @@ impl Member {
         if let Ok(stand_in) = &stand_in {
             stand_in.date().flow_from(real_date());
         }
-        let (stand_in, threads) = match stand_in.and_then(|it| Ok((it, Threads::of_process(pid)?)))
-        {
-            Ok(attached) => attached,
-            // The process's owner learns of its exit, and has more to say of it.
-            Err(TraceError::Ended) => return,
-            Err(error) => return self.report(Defect::Untraceable(describe(&error))),
-        };
+        let (stand_in, mut threads) =
+            match stand_in.and_then(|it| Ok((it, Threads::of_process(pid)?))) {
+                Ok(attached) => attached,
+                // The process's owner learns of its exit, and has more to say of it.
+                Err(TraceError::Ended) => return,
+                Err(error) => return self.report(Defect::Untraceable(describe(&error))),
+            };
+        threads.watches_children = self.part == Part::Subject;
         self.process = Some(Attached {
             pid,
             stand_in,
             threads,
             cpu_time: None,
             cpu_time_at_rest: Duration::ZERO,
-            awaits_child_since: None,
+            cpu_time_when_quiet: Duration::ZERO,
+            waits_since: None,
+            connections: Connections::default(),
             timers: None,
         });
         time.into_iter().for_each(|time| self.stand(time));
@@ -160,7 +179,9 @@ impl Member {
             return;
         };
         process.stand_in.date().stand_at(time.epoch + time.now);
-        if matches!(self.part, Part::Timers(least) if least <= time.stake) {
+        if self.part == Part::Subject
+            || matches!(self.part, Part::Timers(least) if least <= time.stake)
+        {
             let origin = process.stand_in.monotonic().read() + STOPPING_DISTANCE;
             process.stand_in.monotonic().stand_at(origin);
             process.timers = Some(Timers {
@@ -212,14 +233,13 @@ impl Member {
         let Some(process) = &mut self.process else { return false };
         let scan = process.cpu_time.map_or(Scan::Busy, |time| process.threads.scan(time));
         match scan {
-            Scan::Asleep => process.awaits_child_since = None,
+            Scan::Asleep => process.waits_since = None,
             Scan::Busy => {}
-            // The child's work cannot be seen, so the clock waits for it to end.
-            Scan::AwaitingChild => {
-                let since = process.awaits_child_since.get_or_insert_with(Instant::now);
-                if since.elapsed() > CHILD_PROCESS {
-                    let name = process.threads.companion();
-                    self.report(Defect::Companion(name.unwrap_or_else(|| "its child".to_owned())));
+            // Such a wait cannot be cut short, so the clock waits for it to end.
+            Scan::Waiting => {
+                if process.waits_since.get_or_insert_with(Instant::now).elapsed() > REAL_WAIT {
+                    let defect = process.companion().unwrap_or(Defect::RealWait);
+                    self.report(defect);
                 }
             }
         }
@@ -232,8 +252,8 @@ impl Member {
     }
 
     /// Notes the next timer of a program that sleeps. Wakes the program instead, and returns `true`,
-    /// if that timer is due or cannot be told.
-    pub fn wake_if_needed(&mut self, time: ScenarioTime) -> bool {
+    /// if that timer is due or cannot be told. `friends` are the processes that the clock waits for.
+    pub fn wake_if_needed(&mut self, time: ScenarioTime, friends: &[Pid]) -> bool {
         let Some(process) = self.process.as_mut().filter(|_| !self.is_frozen) else { return false };
         let (Some(timers), Some(cpu_time)) = (&mut process.timers, process.cpu_time) else {
             return false;
@@ -242,6 +262,15 @@ impl Member {
             let is_stopped = process.threads.is_stopped();
             self.report(if is_stopped { Defect::Stopped } else { Defect::Deaf });
             return true;
+        }
+        if self.part == Part::Subject && timers.next.is_none_or(|(_, read_at)| read_at != cpu_time)
+        {
+            let mut look = |epoll| process.connections.stranger(process.pid, epoll, friends);
+            let stranger = process.threads.epolls().find_map(&mut look);
+            if let Some(address) = stranger {
+                self.report(Defect::Stranger(address));
+                return true;
+            }
         }
         match timers.next {
             Some((due, read_at)) if read_at == cpu_time && due > time.now => return false,
@@ -267,7 +296,19 @@ impl Member {
     }
 
     pub fn wake(&self) -> Option<Moment> {
-        Some(schedule::wake(self.process.as_ref()?.timers.as_ref()?.worked, self.timer()?))
+        let (worked, due) = (self.process.as_ref()?.timers.as_ref()?.worked, self.timer()?);
+        // A subject may count short sleeps or ticks, so its timers' lateness would add up.
+        Some(if self.part == Part::Subject { due } else { schedule::wake(worked, due) })
+    }
+
+    pub fn pid(&self) -> Option<Pid> {
+        Some(self.process.as_ref()?.pid)
+    }
+
+    pub fn note_quiet(&mut self) {
+        if let Some(process) = &mut self.process {
+            process.cpu_time_when_quiet = process.cpu_time_at_rest;
+        }
     }
 
     pub fn note_moment(&mut self, now: Moment, has_seen_work: bool) {
@@ -279,13 +320,13 @@ impl Member {
         }
     }
 
-    pub fn cpu_time_since_rest(&self) -> Duration {
-        let used = |it: &Attached| it.threads.cpu_time()?.checked_sub(it.cpu_time_at_rest);
+    pub fn cpu_time_since_quiet(&self) -> Duration {
+        let used = |it: &Attached| it.threads.cpu_time()?.checked_sub(it.cpu_time_when_quiet);
         self.process.as_ref().and_then(used).unwrap_or_default()
     }
 
     pub fn has_defect(&mut self, is_thorough: bool) -> bool {
-        let is_checked = self.part == Part::Timers(Stake::Programs) && self.process.is_some();
+        let is_checked = self.part == Part::Subject && self.process.is_some();
         if let Some(Err(defect)) = (is_thorough && is_checked).then(|| self.verify()) {
             self.report(defect);
         }
@@ -299,15 +340,22 @@ impl Member {
         if let Status::Defective(defect) = &*self.status.borrow() {
             return Err(defect.clone());
         }
-        let Attached { pid, stand_in, threads, .. } = self.process.as_ref().ok_or(Defect::NotGo)?;
-        if !stand_in.is_used_by(*pid) {
+        let process = self.process.as_ref().ok_or(Defect::NotGo)?;
+        if !process.stand_in.is_used_by(process.pid) {
             return Err(Defect::OwnTime);
         }
-        threads.companion().map_or(Ok(()), |name| Err(Defect::Companion(name)))
+        process.companion().map_or(Ok(()), Err)
     }
 }
 
 impl Attached {
+    fn companion(&self) -> Option<Defect> {
+        relatives::descendants(self.pid)
+            .into_iter()
+            .find_map(relatives::name_of)
+            .map(Defect::Companion)
+    }
+
     /// Interrupts the threads that wait for a timer. The Go runtime sends itself this signal to
     /// preempt goroutines, so it only reads the clock again, and fires the timers that are due.
     fn signal(&self) {

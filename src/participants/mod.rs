@@ -14,6 +14,7 @@ use std::{
     time::Duration,
 };
 
+use nix::unistd::getpid;
 use parking_lot::Mutex;
 use tokio::{process::Command, sync::watch};
 
@@ -132,8 +133,12 @@ impl Participants {
             && workers.are_asleep()
             && members.values().all(Member::has_not_run)
             && workers.wakes() == wakes;
+        if !all_sleep {
+            return false;
+        }
+        let friends: Vec<_> = members.values().filter_map(Member::pid).chain([getpid()]).collect();
         // Programs are woken one at a time, so that their order never depends on the CPU.
-        all_sleep && !members.values_mut().any(|member| member.wake_if_needed(*time))
+        !members.values_mut().any(|member| member.wake_if_needed(*time, &friends))
     }
 
     /// The moment at which the first program is to be woken.
@@ -153,8 +158,13 @@ impl Participants {
         members.values_mut().for_each(|member| member.note_moment(time.now, has_seen_work));
     }
 
+    /// Says that the world is quiet, so that no program has been spinning.
+    pub fn note_quiet(&self) {
+        self.0.state.lock().members.values_mut().for_each(Member::note_quiet);
+    }
+
     /// Looks for a program that a signal has stopped, and returns whether there is a defect in any.
-    /// If `is_thorough`, also checks those that the scenario started as [`Membership::verify`] does.
+    /// If `is_thorough`, also checks the subject's as [`Membership::verify`] does.
     pub fn has_defect(&self, is_thorough: bool) -> bool {
         self.0
             .state
@@ -217,9 +227,9 @@ impl Membership {
         self.with_member(|member| member.is_frozen = is_frozen);
     }
 
-    /// The CPU time that the program has used since the world was last at rest.
-    pub fn cpu_time_since_rest(&self) -> Duration {
-        self.with_member(|member| member.cpu_time_since_rest()).unwrap_or_default()
+    /// The CPU time that the program has used since the world was last quiet.
+    pub fn cpu_time_since_quiet(&self) -> Duration {
+        self.with_member(|member| member.cpu_time_since_quiet()).unwrap_or_default()
     }
 
     fn with_member<T>(&self, change: impl FnOnce(&mut Member) -> T) -> Option<T> {

@@ -1,4 +1,4 @@
-//! When to wake a program for its next timer.
+//! When to wake one of the harness's own programs for its next timer.
 //!
 //! A Go program has many timers that do nothing of note, such as one that updates a gauge twice a
 //! second. Waking it for each would cost more than all its work. So a program that is not at work

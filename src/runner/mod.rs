@@ -12,7 +12,7 @@ mod worker;
 
 use std::{
     cmp::Reverse,
-    collections::VecDeque,
+    collections::{HashSet, VecDeque},
     path::PathBuf,
     sync::{Arc, atomic::AtomicBool, mpsc},
 };
@@ -34,7 +34,7 @@ use crate::{
     world::{Needs, Requirement, StepError},
 };
 
-/// How many HPA scenarios justify one worker, when spare workers are added. Starting a control
+/// How many HPA scenarios on the scaled clock justify one worker, when spare workers are added. Starting a control
 /// plane takes CPU from the other workers.
 const JOBS_WORTH_A_WORKER: usize = 5;
 /// How many scenarios on the stepped clock take as much CPU as starting a control plane does.
@@ -44,7 +44,8 @@ const STEPPED_JOBS_WORTH_A_WORKER: usize = 12;
 #[derive(Clone, Copy, Default)]
 pub struct Schedule {
     pub workers: usize,
-    /// The most extra workers that may join for scenarios with an HPA, which mostly wait. It is 0
+    /// The most extra workers that may join for scenarios with an HPA on the scaled clock, which
+    /// mostly wait. It is 0
     /// if the user has chosen the number of workers.
     pub spare_workers: usize,
     /// Whether to start the jobs in the order given, and not the slow ones first.
@@ -120,6 +121,8 @@ struct Run<'a> {
     queue: Mutex<VecDeque<usize>>,
     /// Whether a failure's cluster is being kept for the user.
     has_kept: AtomicBool,
+    /// The notices that the user has had.
+    notices: Mutex<HashSet<String>>,
 }
 
 impl Schedule {
@@ -127,29 +130,27 @@ impl Schedule {
     fn worker_count(&self, config: &Config, scenarios: &[&Scenario]) -> usize {
         let count =
             |is: &dyn Fn(&Needs) -> bool| scenarios.iter().filter(|it| is(&it.needs)).count();
-        let stepped = count(&|needs| config.pace(needs) == Pace::Stepped);
+        let is_stepped = |needs: &Needs| config.pace(needs) == Pace::Stepped;
+        // A scenario with a subject's programs takes longer than a control plane's start on any clock.
+        let quick = if config.subject.has_programs() { 0 } else { count(&is_stepped) };
         let worthwhile = match self.spare_workers {
             0 => scenarios.len(),
-            _ => scenarios.len() - stepped + stepped.div_ceil(STEPPED_JOBS_WORTH_A_WORKER),
+            _ => scenarios.len() - quick + quick.div_ceil(STEPPED_JOBS_WORTH_A_WORKER),
         };
         // A subject's own programs need CPU too, which leaves none for spare workers.
         let spare = if config.subject.has_programs() { 0 } else { self.spare_workers };
-        let wanted = count(&|needs| needs.has(&Requirement::HpaController)) / JOBS_WORTH_A_WORKER;
+        let waits = |needs: &Needs| needs.has(&Requirement::HpaController) && !is_stepped(needs);
+        let wanted = count(&waits) / JOBS_WORTH_A_WORKER;
         wanted.clamp(self.workers, self.workers + spare).min(worthwhile)
     }
 }
 
-/// What to tell the user if the cap on allowances slows the clock of any of these scenarios.
-fn slowdown_notice(config: &Config, scenarios: &[&Scenario]) -> Option<String> {
-    let capped = scenarios.iter().filter_map(|Scenario { needs, .. }| {
-        let greatest = config.greatest_time_scale(needs);
-        (greatest < config.time_scale && config.pace(needs) == Pace::Scaled(greatest))
-            .then_some(greatest)
-    });
-    Some(format!(
-        "The time scale is lowered from {} to {}, so that no deadline gets an allowance of more than {}",
+/// What to tell the user if the cap on allowances slows the clock of a scenario with these needs.
+fn slowdown_notice(config: &Config, needs: &Needs) -> Option<String> {
+    let greatest = config.greatest_time_scale(needs);
+    (greatest < config.time_scale && config.pace(needs) == Pace::Scaled(greatest)).then(|| format!(
+        "The time scale is lowered from {} to {greatest}, so that no deadline gets an allowance of more than {}",
         config.time_scale,
-        capped.min()?,
         duration::short(LARGEST_ALLOWANCE)
     ))
 }
@@ -187,10 +188,13 @@ pub fn run(
     }
     if !schedule.keep_order {
         queue.sort_by_key(|index| {
-            Reverse(match (&jobs[*index].scenario, config.pace(&jobs[*index].scenario.needs)) {
-                (_, Pace::Stepped) => None,
-                (scenario, Pace::Scaled(scale)) => Some((Reverse(scale), scenario.steps.len())),
-            })
+            let Scenario { needs, steps, .. } = &*jobs[*index].scenario;
+            match config.pace(needs) {
+                Pace::Stepped => (Reverse(None), Reverse(needs.stake())),
+                Pace::Scaled(scale) => {
+                    (Reverse(Some((Reverse(scale), steps.len()))), Reverse(needs.stake()))
+                }
+            }
         });
     }
     let scenarios: Vec<_> = queue.iter().map(|job| &*jobs[*job].scenario).collect();
@@ -202,7 +206,6 @@ pub fn run(
         Some(Err(error)) => return listen(Event::Aborted(error)),
         None => return,
     };
-    slowdown_notice(config, &scenarios).map(Event::Notice).into_iter().for_each(&mut listen);
     let run = Run {
         pool,
         schedule,
@@ -210,6 +213,7 @@ pub fn run(
         workers,
         queue: Mutex::new(queue.into()),
         has_kept: AtomicBool::new(false),
+        notices: Mutex::default(),
     };
 
     let (sender, events) = mpsc::channel();

@@ -5,7 +5,7 @@ use std::{
     sync::{atomic::Ordering, mpsc::Sender},
 };
 
-use super::{Event, Job, Run, proof};
+use super::{Event, Job, Run, proof, slowdown_notice};
 use crate::{
     cluster::Choice,
     session::{Lease, Outcome, PoolEvent, Session, SessionMode},
@@ -97,6 +97,11 @@ impl Worker<'_> {
             Ok(session) => session,
             Err(outcome) => return *outcome,
         };
+        // Only now is it known which clock the subject's programs can follow.
+        let notice = slowdown_notice(&self.run.pool.config, &scenario.needs);
+        if let Some(notice) = notice.filter(|it| self.run.notices.lock().insert(it.clone())) {
+            self.tell(Event::Notice(notice));
+        }
         for (step, placed) in scenario.steps.iter().enumerate() {
             if session.has_ended() {
                 break;

@@ -13,7 +13,10 @@ use std::{
 use regex::bytes::Regex;
 
 use super::file::Program;
-use crate::{sys::process, time::timeouts::PROGRAM_HELP};
+use crate::{
+    sys::{process, stdio},
+    time::timeouts::PROGRAM_HELP,
+};
 
 /// How many bytes of an executable are read at a time. An autoscaler's has well over 100 MB.
 const CHUNK_SIZE: u64 = 1 << 20;
@@ -43,7 +46,8 @@ impl Program {
     /// The flags that the program's help lists. `None` if it cannot be asked, or if what it prints
     /// lacks most of the expected flags, as a wrapper's own usage message would.
     fn listed_flags(&self) -> Option<BTreeSet<String>> {
-        let (help, command) = (self.help.as_ref().filter(|it| !it.is_empty())?, self.command.as_ref()?);
+        let (help, command) =
+            (self.help.as_ref().filter(|it| !it.is_empty())?, self.command.as_ref()?);
         let (executable, args) = command.value.split_first().filter(|_| self.is_process())?;
         let folder = tempfile::tempdir().ok()?;
         let own_env =
@@ -53,7 +57,12 @@ impl Program {
         // Should it set to work all the same, it finds no cluster, and reaches no other host.
         command.envs(["HTTP_PROXY", "HTTPS_PROXY"].map(|name| (name, "http://127.0.0.1:0")));
         command.envs(std::env::var_os("PATH").map(|path| ("PATH", path))).envs(own_env);
-        let output = process::output_within(command, PROGRAM_HELP).ok()?;
+        let output = process::output_within(command, PROGRAM_HELP).inspect_err(|error| {
+            stdio::warn(format!(
+                "warning: {executable} did not list its flags ({error}), so it is taken for an older build"
+            ))
+        });
+        let output = output.ok()?;
         let flag = Regex::new(r"(?m)^\s*(?:-\w, )?--?([\w.-]+)").ok()?;
         let name = |found: regex::bytes::Captures| String::from_utf8_lossy(&found[1]).into_owned();
         let (listed, expected) = (flag.captures_iter(&output).map(name).collect(), self.flags());

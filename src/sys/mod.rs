@@ -6,6 +6,7 @@ pub mod http;
 pub mod owner;
 pub mod process;
 pub mod raw;
+pub mod relatives;
 pub mod runtime;
 pub mod stdio;
 pub mod task;

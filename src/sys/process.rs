@@ -13,7 +13,7 @@ use std::{
 use nix::{
     sys::{
         resource::{Resource, getrlimit, setrlimit},
-        signal::{Signal, killpg},
+        signal::{self, Signal, killpg},
         wait::{Id, WaitPidFlag, WaitStatus, waitid},
     },
     unistd::Pid,
@@ -27,7 +27,7 @@ use tokio::{
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{
-    raw, task,
+    raw, relatives, task,
     vdso::{self, StandIn, TraceError},
 };
 
@@ -80,7 +80,12 @@ impl Process {
                 detached.cancelled().await;
                 child.wait().await
             };
-            killed.run_until_cancelled(exited()).await;
+            if killed.run_until_cancelled(exited()).await.is_none() {
+                // A descendant may have left the group.
+                for descendant in relatives::descendants(group) {
+                    _ = signal::kill(descendant, Signal::SIGKILL);
+                }
+            }
             _ = killpg(group, Signal::SIGKILL);
             let (status, _) = tokio::join!(exited(), watchdog.wait());
             report.send_replace(Some(status.map_or_else(|e| e.to_string(), |s| s.to_string())));

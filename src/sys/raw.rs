@@ -23,12 +23,14 @@ pub const PAGE: usize = 4096;
 pub const CREEP_BITS: u32 = 10;
 
 /// Makes the kernel kill the child when the thread that starts it ends, even if the harness dies by
-/// SIGKILL. If `is_traced`, the child also stops at each `exec` for that thread to trace it.
+/// SIGKILL. If `is_traced`, the child also stops at each `exec` for that thread to trace it,
+/// and adopts its orphaned descendants, so that no daemon of it goes unseen.
 pub fn prepare_child(command: &mut Command, is_traced: bool) {
     let harness = unistd::getpid();
     let before_exec = move || {
         prctl::set_pdeathsig(Signal::SIGKILL)?;
         if is_traced {
+            prctl::set_child_subreaper(true)?;
             ptrace::traceme()?;
         }
         // The harness may have died before the first request took effect.

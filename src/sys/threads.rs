@@ -15,16 +15,26 @@ use nix::{
     unistd::Pid,
 };
 
+use super::relatives;
+
 /// The numbers of system calls on x86-64, which is the only architecture that has a stand-in.
 mod call {
+    pub const POLL: i64 = 7;
+    pub const SELECT: i64 = 23;
     pub const NANOSLEEP: i64 = 35;
     pub const WAIT4: i64 = 61;
     pub const FUTEX: i64 = 202;
     pub const RESTART: i64 = 219;
+    pub const CLOCK_NANOSLEEP: i64 = 230;
     pub const EPOLL_WAIT: i64 = 232;
     pub const WAITID: i64 = 247;
+    pub const PSELECT: i64 = 270;
+    pub const PPOLL: i64 = 271;
     pub const EPOLL_PWAIT: i64 = 281;
 }
+
+/// The place among a Go program's threads of its monitor, which naps for long and does no work.
+const MONITOR: usize = 1;
 
 /// What a thread is doing.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -33,9 +43,12 @@ enum State {
     Busy,
     /// It sleeps until another thread of its process wakes it.
     Parked,
-    /// It sleeps until a socket is ready, or for at most this long.
-    Polling(Option<Duration>),
-    /// It sleeps for a moment, as the Go runtime does between two looks for work.
+    /// It sleeps until a socket is ready, or for at most the `timeout`.
+    Polling {
+        epoll: u64,
+        timeout: Option<Duration>,
+    },
+    /// It sleeps for some real time, as the Go runtime does between two looks for work.
     Napping,
     AwaitingChild,
     /// It sleeps in some other system call.
@@ -47,8 +60,8 @@ enum State {
 pub enum Scan {
     Asleep,
     Busy,
-    /// A thread waits for a child process to end, and no thread is busy.
-    AwaitingChild,
+    /// No thread is busy, but one waits for a child process or for real time to pass.
+    Waiting,
 }
 
 /// The threads of one process.
@@ -60,6 +73,8 @@ pub struct Threads {
     threads: Vec<Thread>,
     /// The CPU time before the last scan, if that scan found every thread asleep.
     asleep_at: Option<Duration>,
+    /// Whether each scan looks for child processes, even if no thread waits for one.
+    pub watches_children: bool,
 }
 
 /// One thread, and what it was last seen doing.
@@ -68,13 +83,21 @@ pub struct Thread {
     /// The thread's `syscall` and `stat` files, which are kept open since they are read very often.
     call: File,
     stat: File,
+    /// Its `children` file, which some kernels lack.
+    children: Option<File>,
     state: State,
 }
 
 impl Thread {
     pub fn open(process: Pid, id: Pid) -> io::Result<Self> {
         let open = |name| File::open(format!("/proc/{process}/task/{id}/{name}"));
-        Ok(Self { id, call: open("syscall")?, stat: open("stat")?, state: State::Busy })
+        Ok(Self {
+            id,
+            call: open("syscall")?,
+            stat: open("stat")?,
+            children: open("children").ok(),
+            state: State::Busy,
+        })
     }
 
     /// Reads what the thread is doing now, and returns whether it is busy.
@@ -86,6 +109,13 @@ impl Thread {
         let length = self.call.read_at(&mut line, 0)?;
         self.state = parse(&String::from_utf8_lossy(&line[..length]));
         Ok(self.state == State::Busy || self.has_been_woken()?)
+    }
+
+    fn has_live_child(&self) -> bool {
+        let mut list = [0; 4096];
+        let length = self.children.as_ref().and_then(|it| it.read_at(&mut list, 0).ok());
+        let list = String::from_utf8_lossy(&list[..length.unwrap_or(0)]);
+        relatives::parse_children(&list).any(relatives::is_alive)
     }
 
     /// Like [`Self::is_busy`], for a thread that was asleep and has not run since.
@@ -103,31 +133,38 @@ impl Thread {
 /// Reads a line of a thread's `syscall` file: `running`, or a call's number and its arguments.
 fn parse(line: &str) -> State {
     let mut fields = line.split_whitespace();
-    match fields.next().and_then(|number| number.parse().ok()) {
-        None => State::Busy,
-        Some(call::FUTEX | call::RESTART) => State::Parked,
-        Some(call::NANOSLEEP) => State::Napping,
-        Some(call::WAIT4 | call::WAITID) => State::AwaitingChild,
-        Some(call::EPOLL_WAIT | call::EPOLL_PWAIT) => {
-            let timeout = fields.nth(3).and_then(|hex| u64::from_str_radix(hex.get(2..)?, 16).ok());
-            // The argument is an `int` of milliseconds, and a negative one means for ever.
-            let timeout = timeout.and_then(|timeout| u64::try_from(timeout as i32).ok());
-            State::Polling(timeout.map(Duration::from_millis))
+    let Some(number) = fields.next().and_then(|it| it.parse().ok()) else { return State::Busy };
+    let arguments: [u64; 5] = std::array::from_fn(|_| {
+        fields.next().and_then(|hex| u64::from_str_radix(hex.get(2..)?, 16).ok()).unwrap_or(0)
+    });
+    // Such a timeout is an `int`, and a negative one means for ever.
+    let milliseconds = |it: u64| u64::try_from(it as i32).ok().map(Duration::from_millis);
+    match number {
+        call::FUTEX | call::RESTART => State::Parked,
+        call::EPOLL_WAIT | call::EPOLL_PWAIT => {
+            State::Polling { epoll: arguments[0], timeout: milliseconds(arguments[3]) }
         }
-        Some(_) => State::Blocked,
+        call::WAIT4 | call::WAITID => State::AwaitingChild,
+        call::NANOSLEEP | call::CLOCK_NANOSLEEP => State::Napping,
+        call::POLL if milliseconds(arguments[2]).is_some() => State::Napping,
+        // The other calls take a pointer to their timeout.
+        call::PPOLL if arguments[2] != 0 => State::Napping,
+        call::SELECT | call::PSELECT if arguments[4] != 0 => State::Napping,
+        _ => State::Blocked,
     }
-}
-
-/// The fields of a process's or a thread's `stat` file that follow its name.
-fn stat_fields(folder: &str) -> Option<String> {
-    let stat = fs::read(format!("{folder}/stat")).ok()?;
-    Some(String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.to_owned())
 }
 
 impl Threads {
     pub fn of_process(process: Pid) -> io::Result<Self> {
         let (cpu, folder) = (clock_getcpuclockid(process)?, format!("/proc/{process}/task"));
-        Ok(Self { process, cpu, folder: File::open(folder)?, threads: Vec::new(), asleep_at: None })
+        Ok(Self {
+            process,
+            cpu,
+            folder: File::open(folder)?,
+            threads: Vec::new(),
+            asleep_at: None,
+            watches_children: false,
+        })
     }
 
     /// Fails if this machine does not show us what the threads are doing.
@@ -176,15 +213,15 @@ impl Threads {
                 return Ok(Scan::Busy);
             }
         }
-        let states = || self.threads.iter().map(|thread| thread.state);
-        // The second thread is Go's monitor, which naps for long. Any other that naps while none
-        // polls is about to poll, and would not be woken by a socket until it does.
-        let is_changing_over = self.poller().is_none()
-            && states().enumerate().any(|(index, state)| index != 1 && state == State::Napping);
-        Ok(if is_changing_over || self.threads.is_empty() {
+        let waits = |(index, thread): (usize, &Thread)| {
+            thread.state == State::AwaitingChild
+                || (thread.state == State::Napping && index != MONITOR)
+                || (has_run && self.watches_children && thread.has_live_child())
+        };
+        Ok(if self.threads.is_empty() {
             Scan::Busy
-        } else if states().any(|state| state == State::AwaitingChild) {
-            Scan::AwaitingChild
+        } else if self.threads.iter().enumerate().any(waits) {
+            Scan::Waiting
         } else {
             Scan::Asleep
         })
@@ -200,8 +237,12 @@ impl Threads {
         Ok(())
     }
 
-    fn poller(&self) -> Option<&Thread> {
-        self.threads.iter().find(|thread| matches!(thread.state, State::Polling(_)))
+    /// The descriptors on which threads polled at the last scan.
+    pub fn epolls(&self) -> impl Iterator<Item = u64> {
+        self.threads.iter().filter_map(|thread| match thread.state {
+            State::Polling { epoll, .. } => Some(epoll),
+            _ => None,
+        })
     }
 
     /// The shortest timeout with which a thread polled at the last scan. The Go runtime polls until
@@ -212,7 +253,7 @@ impl Threads {
 
     fn timed_pollers(&self) -> impl Iterator<Item = (Pid, Duration)> {
         self.threads.iter().filter_map(|thread| match thread.state {
-            State::Polling(timeout) => Some((thread.id, timeout?)),
+            State::Polling { timeout, .. } => Some((thread.id, timeout?)),
             _ => None,
         })
     }
@@ -227,20 +268,7 @@ impl Threads {
 
     /// Whether a signal such as SIGSTOP has stopped the process.
     pub fn is_stopped(&self) -> bool {
-        stat_fields(&format!("/proc/{}", self.process)).is_some_and(|it| it.starts_with('T'))
-    }
-
-    /// The name of another live process in the group that this process leads, if there is one.
-    pub fn companion(&self) -> Option<String> {
-        let group = self.process.to_string();
-        fs::read_dir("/proc").ok()?.flatten().find_map(|entry| {
-            let id = entry.file_name().into_string().ok()?;
-            id.parse::<u32>().ok().filter(|_| id != group)?;
-            let stat = stat_fields(&format!("/proc/{id}"))?;
-            let is_member = !stat.starts_with('Z') && stat.split(' ').nth(2) == Some(&group);
-            let name = is_member.then(|| fs::read_to_string(format!("/proc/{id}/comm")).ok())??;
-            Some(name.trim_end().to_owned())
-        })
+        relatives::stat_fields(self.process).is_some_and(|it| it.starts_with('T'))
     }
 }
 
@@ -271,15 +299,20 @@ mod tests {
 
     #[test]
     fn a_threads_call_tells_what_it_waits_for() {
-        let ms = |count| State::Polling(Some(Duration::from_millis(count)));
+        let polling =
+            |ms: Option<u64>| State::Polling { epoll: 4, timeout: ms.map(Duration::from_millis) };
         for (line, state) in [
             ("running\n", State::Busy),
             ("202 0xc000100148 0x80 0x0 0x0 0x0 0x0 0xc0001 0x47f3\n", State::Parked),
-            ("281 0x4 0x7ffd 0x80 0x270f 0x0 0x0 0x7ffd 0x40ab\n", ms(9999)),
-            ("232 0x4 0x7ffd 0x80 0x1 0x0 0x0 0x7ffd 0x40ab\n", ms(1)),
-            ("281 0x4 0x7ffd 0x80 0xffffffffffffffff 0x0 0x0 0x1 0x2\n", State::Polling(None)),
-            ("281 0x4 0x7ffd 0x80 0xffffffff 0x0 0x0 0x1 0x2\n", State::Polling(None)),
+            ("281 0x4 0x7ffd 0x80 0x270f 0x0 0x0 0x7ffd 0x40ab\n", polling(Some(9999))),
+            ("232 0x4 0x7ffd 0x80 0x1 0x0 0x0 0x7ffd 0x40ab\n", polling(Some(1))),
+            ("281 0x4 0x7ffd 0x80 0xffffffffffffffff 0x0 0x0 0x1 0x2\n", polling(None)),
+            ("281 0x4 0x7ffd 0x80 0xffffffff 0x0 0x0 0x1 0x2\n", polling(None)),
             ("247 0x3 0x9 0xc000 0x4 0x0 0x0 0x1 0x2\n", State::AwaitingChild),
+            ("270 0x0 0x0 0x0 0x0 0xc000 0x0 0x1 0x2\n", State::Napping),
+            ("270 0x1 0xc000 0x0 0x0 0x0 0x0 0x1 0x2\n", State::Blocked),
+            ("7 0xc000 0x1 0x3e8 0x0 0x0 0x0 0x1 0x2\n", State::Napping),
+            ("7 0xc000 0x1 0xffffffff 0x0 0x0 0x0 0x1 0x2\n", State::Blocked),
             ("-1 0x7ffd 0x40ab\n", State::Blocked),
         ] {
             assert_eq!(parse(line), state, "{line}");

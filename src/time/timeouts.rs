@@ -24,7 +24,7 @@ pub const SLOW_POD_STOP: Duration = HOLD;
 
 // How exactly the stepped clock fires the timers of programs, in scenario time.
 
-/// How late a program's timer can fire.
+/// How late a timer of one of the harness's own programs can fire.
 pub const TIMER_LATENESS: Duration = seconds(1);
 /// A timer that is due this soon is part of the work in progress, as a controller's retry after a
 /// conflict is. The world is not quiet until it has fired.
@@ -33,7 +33,9 @@ pub const IMMINENT_TIMER: Duration = Duration::from_millis(20);
 pub const IMMINENT_TIMERS: Duration = Duration::from_millis(100);
 /// How long a controller-manager that has just started is given to fill its caches.
 pub const CONTROLLERS_START: Duration = seconds(2);
-/// How long a program on the stepped clock may go without a heartbeat.
+/// How long a new HPA may go without a status, before the scenario is left with no verdict.
+pub const HPA_ANSWER: Duration = seconds(60);
+/// How long a program on the stepped clock may go without a heartbeat, on top of its latency.
 pub const STEPPED_SILENCE: Duration = seconds(6 * 60);
 
 // The scaled clock's allowances, which keep the time that real work takes from failing the subject.
@@ -79,8 +81,8 @@ pub const STALL: Duration = seconds(60);
 /// How long all may sleep with a request unanswered, before the stepped clock lets time pass at the
 /// wall's pace, in case the answer waits for a program's timer.
 pub const DEADLOCK: Duration = seconds(1);
-/// How long the stepped clock waits for a program's child process to end.
-pub const CHILD_PROCESS: Duration = seconds(5);
+/// How long the stepped clock waits for a program's child process, or for a sleep in real time.
+pub const REAL_WAIT: Duration = seconds(5);
 /// How long a wrapper script may still take to call `exec`, once the API server has had a request.
 pub const WRAPPER_EXEC: Duration = seconds(3);
 /// How long the control plane's work may stay undone after a step has failed, before the failure

@@ -6,7 +6,7 @@ use std::{
     process::{Child, Command},
 };
 
-use crate::support::{Folder, PLIMSOLL, Run, SUBJECT, repository};
+use crate::support::{Folder, PLIMSOLL, Run, SUBJECT, await_end, repository};
 
 const STEPPED: &str = "The clock was stepped in";
 
@@ -110,6 +110,9 @@ fn a_go_programs_own_timers_fire_within_a_second_through_a_wrapper() {
     folder.run(&RUN).expect(0, &["1 passed", STEPPED]);
     let doctor = folder.run(&["doctor", "--subject", "subject.yaml"]);
     doctor.expect(0, &["The clock of the autoscaler: stepped"]);
+
+    let steps = "Then the autoscaler log contains \"sleeps are over\" within 243 seconds, but not before 239 seconds";
+    run_with("short-sleeps", steps).expect(0, &[STEPPED]);
 }
 
 #[test]
@@ -118,6 +121,7 @@ fn a_go_program_that_hangs_spins_or_is_stopped_is_reported_as_such() {
     for (mischief, report) in [
         ("hang", "the autoscaler hangs: no log line matched /^loop/ for 6m"),
         ("spin", "the autoscaler spins: it has used 15s of CPU time"),
+        ("hot-loop", "the autoscaler spins"),
         ("stop", "the autoscaler hangs: it was stopped by a signal"),
         ("ignore-sigterm", "the autoscaler ignored SIGTERM for 5s"),
     ] {
@@ -136,6 +140,12 @@ fn the_clock_waits_for_a_child_process_and_gives_no_verdict_on_a_program_that_le
         .expect(3, &["works with another process, sleep", "--clock scaled"]);
     let missed = "Then the autoscaler log contains \"the child has answered\"";
     run_with("lasting-child", missed).expect(3, &["works with another process, sleep"]);
+    run_with("real-sleep", IDLE).expect(3, &["waits in a system call"]);
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let (address, folder) = (server.local_addr().unwrap(), ticker(EXEC, "stranger", IDLE));
+    let env = format!("env: {{STRANGER: '{address}', ");
+    folder.write("subject.yaml", &folder.read("subject.yaml").replace("env: {", &env));
+    folder.run(&RUN).expect(3, &[&format!("calls a server at {address}")]);
     run_with("ignore-sigurg", IDLE).expect(3, &["ignores SIGURG", "--clock scaled"]);
 }
 
@@ -151,9 +161,16 @@ fn a_go_program_that_cannot_follow_gets_the_scaled_clock_and_its_flags_divided()
     };
     for (script, why) in [
         ("\"$TICKER\" \"$@\"; true", "is no Go program"),
-        (&format!("sleep 1000 & {EXEC}"), "works with another process, sleep"),
+        (
+            &format!("[ -e \"$0.tried\" ] || (setsid sleep 1000 & echo $! >\"$0.tried\"); {EXEC}"),
+            "works with another process, sleep",
+        ),
     ] {
-        let run = quick_heartbeat(script).run(&slowly);
+        let folder = quick_heartbeat(script);
+        let run = folder.run(&slowly);
+        if let Ok(daemon) = fs::read_to_string(folder.path("run.sh.tried")) {
+            await_end(daemon.trim().parse().unwrap());
+        }
         run.expect(0, &[&format!("scaled in 1 scenario, because the autoscaler {why}")]);
     }
 

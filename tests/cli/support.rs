@@ -220,8 +220,7 @@ impl Folder {
             "HERE=$(dirname \"$0\")\necho $$ >\"$HERE/pid\"\nalias autoscaler='{PLIMSOLL} autoscaler \"$@\"'"
         );
         self.write("run.sh", &format!("{prelude}\n{script}\n"));
-        let role =
-            "extends: upstream-autoscaler\nautoscaler:\n  command: [sh, ./run.sh]\n  latency: 0s";
+        let role = "extends: upstream-autoscaler\nautoscaler:\n  command: [sh, ./run.sh]\n  help: []\n  latency: 0s";
         self.write("subject.yaml", &format!("{SUBJECT}\n{role}\n{more}\n"));
     }
 

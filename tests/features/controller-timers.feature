@@ -12,13 +12,13 @@ Feature: The controller-manager keeps its real timers on the stepped clock
       kind: Deployment
       metadata: {name: web}
       spec:
-        minReadySeconds: 600
+        minReadySeconds: 400
         selector: {matchLabels: {app: web}}
         template:
           metadata: {labels: {app: web}}
           spec: {containers: [{name: app, image: app}]}
       """
-    Then Deployment "web" matches within 602 seconds, but not before 598 seconds:
+    Then Deployment "web" matches within 402 seconds, but not before 398 seconds:
       """
       status: {availableReplicas: 1}
       """

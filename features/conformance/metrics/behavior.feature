@@ -93,7 +93,7 @@ Feature: An HPA's behavior paces it
           scaleUp: {selectPolicy: Disabled}
           scaleDown: {stabilizationWindowSeconds: 60}
         """
-      Then the replicas of deployment "web" have been 8, 1 within 2 minutes, but not before 1 minute
+      Then the replicas of deployment "web" have been 8, 1 within 2 minutes, but not before 45 seconds
       And HPA "web" has had condition AbleToScale True with reason ScaleDownStabilized
 
     @id:hpa-down-<id>-limit

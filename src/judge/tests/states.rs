@@ -53,6 +53,7 @@ fn the_scaled_clock_never_lets_a_condition_be_met_at_once() {
     let start = Start { allowance: Allowance { deadline: s(180), hold: s(90) }, ..at(s(100)) };
     assert_eq!(start.earliest(Some(s(600))), Some(s(610)));
     assert_eq!(start.earliest(Some(s(60))), Some(s(101)));
+    assert_eq!(Start { settled: s(130), ..start }.earliest(Some(s(60))), Some(s(131)));
 }
 
 #[test]

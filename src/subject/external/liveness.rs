@@ -123,6 +123,7 @@ impl Liveness<'_> {
     async fn await_stepped_heartbeats(&self) -> Result<(), ProgramError> {
         let (shared, probe) = (&self.supervisor.0, self.program.heartbeat.as_ref());
         let clock = &self.site.context.clock;
+        let limit = STEPPED_SILENCE + self.program.latency.map_or(Duration::ZERO, |span| span.0);
         loop {
             shared.last_heartbeat.send_replace(clock.now());
             let routine = async {
@@ -139,7 +140,7 @@ impl Liveness<'_> {
             tokio::select! {
                 biased;
                 is_last = next => if is_last { return Ok(()) },
-                () = clock.sleep(STEPPED_HEARTBEAT_PAUSE + STEPPED_SILENCE) => return Err(self.hung(STEPPED_SILENCE)),
+                () = clock.sleep(STEPPED_HEARTBEAT_PAUSE + limit) => return Err(self.hung(limit)),
             }
         }
     }
@@ -158,7 +159,7 @@ impl Liveness<'_> {
                 let reflectors = &self.site.context.reflectors;
                 let objects = reflectors.pods.all().len() + reflectors.nodes.all().len();
                 let limit = PROGRAM_SPIN + PROGRAM_SPIN_PER_OBJECT * objects as u32;
-                if membership.cpu_time_since_rest() > limit {
+                if membership.cpu_time_since_quiet() > limit {
                     return limit;
                 }
             }
@@ -167,7 +168,7 @@ impl Liveness<'_> {
             defect = Membership::defect_of(Some(membership)) => defect.into(),
             limit = spin => ProgramError::Crash(
                 Crash::Hung,
-                format!("spins: it has used {}s of CPU time without coming to rest", limit.as_secs()),
+                format!("spins: it has used {}s of CPU time without coming to rest; if it is meant to, use --clock scaled", limit.as_secs()),
             ),
         }
     }

@@ -15,7 +15,7 @@ use crate::{
         metrics::MetricsApi,
         object::{Labels, labels},
     },
-    participants::{Membership, Part, Participants, Stake},
+    participants::{Membership, Part, Participants},
     record::ComponentId,
     subject::{
         Component, SubjectError, arguments,
@@ -199,7 +199,7 @@ impl Sandbox {
             .stdout(writer.try_clone()?)
             .stderr(writer);
         let (process, membership) =
-            Participants::spawn_among(participants, command, Part::Timers(Stake::Programs))?;
+            Participants::spawn_among(participants, command, Part::Subject)?;
         Ok((process, membership, Receiver::from_owned_fd(OwnedFd::from(reader))?))
     }
 

@@ -24,11 +24,15 @@ impl Driver {
         earliest: Option<Duration>,
         limit: Duration,
     ) -> StepResult {
-        self.expect_state(state, &|start, replay| {
-            StateMonitor::reached(state, limit, start, replay).not_before(start.earliest(earliest))
-        })
-        .await
-        .and_then(|late| self.note_if_late(late))
+        let began = self.now();
+        let (late, first_held) = self
+            .expect_state(state, &|start, replay| {
+                StateMonitor::reached(state, limit, start, replay)
+                    .not_before(start.earliest(earliest))
+            })
+            .await?;
+        self.note_if_early(earliest.map(|wait| began + wait), first_held);
+        self.note_if_late(late)
     }
 
     /// Expects the state to hold now, and at every moment of `duration`.
@@ -62,6 +66,7 @@ impl Driver {
         let mut monitor = HappeningMonitor::counted(happening, count, limit, start)
             .not_before(start.earliest(earliest));
         let late = self.await_verdict(&mut monitor).await?;
+        self.note_if_early(earliest.map(|wait| began + wait), monitor.met);
         self.note_if_late(late)
     }
 
@@ -93,12 +98,12 @@ impl Driver {
     }
 
     /// Runs a state's monitor to its verdict. Returns how long after its deadline the state was
-    /// reached.
+    /// reached, and when it first held.
     async fn expect_state<'a>(
         &mut self,
         state: &State,
         monitor: &dyn Fn(Start, Replay) -> StateMonitor<'a>,
-    ) -> Result<Duration, StepError> {
+    ) -> Result<(Duration, Option<Moment>), StepError> {
         let began = self.now();
         self.sample(state).await?;
         self.view();
@@ -113,8 +118,9 @@ impl Driver {
                 break late;
             }
         };
+        let first_held = monitor.first_held;
         self.replay = monitor.into_replay();
-        Ok(late)
+        Ok((late, first_held))
     }
 
     /// Brings the record up to date for this state, with a fresh reply if the state needs one.
@@ -140,6 +146,15 @@ impl Driver {
                 Status::Held { late } => return Ok(late),
                 Status::Failed(failure) => return Err(failure.into()),
             }
+        }
+    }
+
+    /// Adds a remark if a condition was `met` before the moment that its `but not before` states.
+    fn note_if_early(&mut self, stated: Option<Moment>, met: Option<Moment>) {
+        if let Some((stated, met)) = stated.zip(met).filter(|(stated, met)| met < stated) {
+            let early = short(stated - met);
+            let remark = format!("met {early} too early, within the scaled clock's allowance");
+            self.progress.remarks.push((self.progress.step, remark));
         }
     }
 

@@ -5,6 +5,7 @@
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
+    time::Duration,
 };
 
 use k8s_openapi::{
@@ -62,8 +63,8 @@ pub fn outstanding(
     {
         return Some(behind("Node", node.name()));
     }
-    // On the scaled clock an HPA's first status is awaited, since it shows that the controller is at
-    // work. The stepped clock must move for the controller to answer.
+    // Only an HPA's first status is awaited. The stepped clock must move for the controller to write
+    // that, so there the driver waits for it at the end of the step.
     let hpas = reflectors.hpas.all();
     if !context.clock.watches_threads()
         && let Some(hpa) =
@@ -82,12 +83,12 @@ pub fn outstanding(
     graph.garbage().map(|name| format!("the garbage collector has yet to deal with \"{name}\""))
 }
 
-/// The name of an HPA that should long have had its first status, and has none.
-pub fn neglected_hpa(Context { reflectors, clock, .. }: &Context) -> Option<String> {
+/// The name and the age of the oldest HPA that has had no status yet, if there is one.
+pub fn unanswered_hpa(Context { reflectors, clock, .. }: &Context) -> Option<(String, Duration)> {
     let age = |own: &Arc<HorizontalPodAutoscaler>| clock.since(own.creation_timestamp()?.0);
-    let hpas = reflectors.hpas.all();
-    let mut unanswered = hpas.iter().filter(|own| !hpa::is_answered(own));
-    unanswered.find(|own| age(own) > Some(hpa::SYNC_PERIOD * 4)).map(|own| own.name().to_owned())
+    let unanswered = reflectors.hpas.all().into_iter().filter(|own| !hpa::is_answered(own));
+    let aged = unanswered.map(|own| (own.name().to_owned(), age(&own).unwrap_or_default()));
+    aged.max_by_key(|(_, age)| *age)
 }
 
 /// Whether the node's `unschedulable` and `not-ready` taints agree with its state. A real cluster's

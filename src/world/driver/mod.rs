@@ -7,38 +7,34 @@ mod conditions;
 mod controllers;
 mod heartbeats;
 mod invariants;
+mod lifecycle;
 mod polling;
 mod programs;
 mod quiescence;
 mod stalls;
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
-    convert::Infallible,
+    collections::BTreeMap,
     sync::Arc,
     time::{Duration, Instant},
 };
 
 use kube::api::{ApiResource, DynamicObject};
-use tokio::sync::{
-    oneshot::{self, error::TryRecvError},
-    watch,
-};
+use tokio::sync::watch;
 
 use self::{
-    heartbeats::Heartbeats, polling::Pollers, programs::Programs, quiescence::Quiescence,
-    stalls::StallDetector,
+    heartbeats::Heartbeats, polling::Pollers, quiescence::Quiescence, stalls::StallDetector,
 };
 use crate::{
     cluster::Access,
     judge::{Absences, Allowance, Entries, Invariants, Replay},
-    k8s::{kinds::GroupKind, metrics::MetricsApi, reflector::Reflector, tenancy},
+    k8s::{kinds::GroupKind, reflector::Reflector, tenancy},
     record::{Abort, Change, Entry, Role, View},
     sim::Context,
     subject::{Components, Paused},
     time::{
         Moment, Pace,
-        timeouts::{CONTROLLERS_START, HOLD, TIMER_LATENESS},
+        timeouts::{HPA_ANSWER, TIMER_LATENESS},
     },
     world::{StepError, StepResult, Testbed},
 };
@@ -156,6 +152,19 @@ impl Driver {
         self.quiescence.settle().await
     }
 
+    /// Waits until the cluster has taken a step in. A new HPA has then had its first status, for
+    /// which a stepped clock moves on to the controller's next round.
+    pub async fn end_step(&mut self) -> StepResult {
+        self.settle().await?;
+        while self.context.clock.watches_threads()
+            && let Some((_, age)) = controllers::unanswered_hpa(&self.context)
+            && age < HPA_ANSWER
+        {
+            self.advance(self.now() + HPA_ANSWER - age).await?;
+        }
+        Ok(())
+    }
+
     /// Pauses the autoscaler for a step that changes the world, so that it sees the whole change at
     /// once. What the harness does from here to [`Self::end_action`] breaks no invariant.
     pub async fn begin_action(&mut self) -> Result<Paused, StepError> {
@@ -176,60 +185,6 @@ impl Driver {
         self.check_invariants(Some(&self.context.kube.journal.close()))?;
         // The change may have rolled the autoscaler out anew.
         self.await_ready(Role::Autoscaler).await
-    }
-
-    /// Returns when each program of the role is ready, is gone or has aborted the scenario.
-    pub async fn await_ready(&mut self, role: Role) -> StepResult {
-        self.await_components(move |all| async move { all.ready(role).await }).await
-    }
-
-    /// Starts the metrics pipeline, and returns when it serves the resource metrics and `more`.
-    pub async fn start_metrics(&mut self, more: BTreeSet<MetricsApi>) -> StepResult {
-        Ok(self.await_components(|all| async move { all.start_metrics(&more).await }).await??)
-    }
-
-    /// Waits for `work` on the subject's components. A program needs time to start and to stop, so
-    /// a stepped clock moves on until that work is done.
-    pub async fn await_components<T: Send + 'static, F: Future<Output = T> + Send + 'static>(
-        &mut self,
-        work: impl FnOnce(Arc<Components>) -> F,
-    ) -> Result<T, StepError> {
-        let work = work(self.components.clone());
-        if self.quiescence.programs.is_none() {
-            return Ok(work.await);
-        }
-        // As a task, the work is among what the clock waits for.
-        let (report, mut outcome) = oneshot::channel();
-        self.context.tasks.spawn(async move { _ = report.send(work.await) });
-        self.settle().await?;
-        loop {
-            match outcome.try_recv() {
-                Err(TryRecvError::Empty) => _ = self.quiescence.step(self.now() + HOLD).await?,
-                outcome => return outcome.map_err(StepError::harness),
-            }
-        }
-    }
-
-    /// Gives a controller-manager whose timers follow the clock the time to start. It is restarted
-    /// by a step that applies a CRD, and by some resets.
-    pub async fn await_controllers(&mut self, testbed: &Testbed) -> StepResult {
-        if testbed.has_stepped_controllers {
-            let until = self.now() + CONTROLLERS_START;
-            self.settle().await?;
-            while !self.quiescence.step(until).await? {}
-        }
-        Ok(())
-    }
-
-    /// Never ends, and must run beside whatever else waits while the clock watches threads.
-    pub fn break_deadlocks(&self) -> impl Future<Output = Infallible> + use<> {
-        let programs = self.quiescence.programs.clone();
-        async move {
-            match programs {
-                Some(programs) => programs.break_deadlocks().await,
-                None => std::future::pending().await,
-            }
-        }
     }
 
     pub async fn pass_time(&mut self, duration: Duration) -> StepResult {
@@ -314,27 +269,6 @@ impl Driver {
         match self.context.record.abort_reason() {
             Some(Abort::Harness(error)) => Err(StepError::Harness(error)),
             _ => Ok(()),
-        }
-    }
-
-    /// A program that is stopped or hung looks the same as one that is idle.
-    async fn confirm_stepped_verdict(
-        &mut self,
-        programs: &Programs,
-        has_failed: bool,
-    ) -> StepResult {
-        if programs.participants.has_defect(has_failed) {
-            // Whoever started that program is about to end the scenario, and says why.
-            self.context.record.aborted().await;
-        } else if has_failed {
-            self.await_components(|all| async move { all.overdue_heartbeats().await }).await?;
-        }
-        match (self.context.record.abort_reason(), controllers::neglected_hpa(&self.context)) {
-            (Some(reason), _) => Err(reason.into()),
-            (None, Some(name)) => Err(StepError::harness(format!(
-                "the HPA controller has not answered HPA \"{name}\""
-            ))),
-            (None, None) => Ok(()),
         }
     }
 }

@@ -93,6 +93,7 @@ impl Quiescence {
                 None if *activity.borrow() != count => continue,
                 None => {
                     self.quiet_at = Some(count);
+                    self.programs.iter().for_each(|it| it.participants.note_quiet());
                     if began.elapsed() > LONG_WAIT {
                         tracing::debug!(
                             "settling took {:.1?}, and at the end {last_awaited}",

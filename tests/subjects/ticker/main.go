@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -33,6 +34,9 @@ type api struct {
 	server string
 	token  string
 }
+
+// kept holds a connection, which the garbage collector would otherwise close.
+var kept net.Conn
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -70,8 +74,23 @@ func (a api) now() (time.Time, error) {
 	return made.Metadata.CreationTimestamp, err
 }
 
-func misbehave(how string) {
+func misbehave(how string, cluster api) {
 	switch how {
+	case "hot-loop":
+		for {
+			must(cluster.now())
+			for n := 0; n < 5e7; n++ {
+			}
+		}
+	case "short-sleeps":
+		for range 1200 {
+			time.Sleep(100 * time.Millisecond)
+		}
+		fmt.Println("the short sleeps are over")
+	case "real-sleep":
+		must(syscall.Select(0, nil, nil, nil, &syscall.Timeval{Sec: 60}))
+	case "stranger":
+		kept = must(net.Dial("tcp", os.Getenv("STRANGER")))
 	case "hang":
 		time.Sleep(1000 * time.Hour)
 	case "spin":
@@ -85,7 +104,11 @@ func misbehave(how string) {
 		signal.Ignore(syscall.SIGURG)
 	case "brief-child":
 		began := time.Now()
-		must(0, exec.Command("sleep", "0.5").Run())
+		child := exec.Command("sleep", "0.5")
+		output := must(child.StdoutPipe())
+		must(0, child.Start())
+		must(io.ReadAll(output))
+		must(0, child.Wait())
 		fmt.Println("the child took", time.Since(began).Round(time.Second))
 	case "lasting-child":
 		must(0, exec.Command("sleep", "1000").Start())
@@ -103,7 +126,7 @@ func main() {
 	time.AfterFunc(20*time.Minute+500*time.Millisecond, func() { fmt.Println("the fixed timer has fired") })
 	for loop := 0; ; loop++ {
 		if loop == 12 {
-			misbehave(os.Getenv("MISCHIEF"))
+			misbehave(os.Getenv("MISCHIEF"), cluster)
 		}
 		if theirs, err := cluster.now(); err != nil {
 			fmt.Println("trouble:", err)
