@@ -18,8 +18,8 @@ use crate::{
     world::{Requirement, StepError, World},
 };
 
-/// The event reasons of the control plane. It sends these events late and by the wall clock, so a
-/// stepped clock could outrun them.
+/// The event reasons of the control plane. It sends these events after the changes that they tell of,
+/// so a stepped clock must watch its threads, or it could outrun them.
 const CONTROL_PLANE_REASONS: [&str; 14] = [
     "Scheduled",
     "FailedScheduling",

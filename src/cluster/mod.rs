@@ -1,6 +1,7 @@
 //! Real Kubernetes: a control plane of our own, a kind cluster, or one that exists.
 
 mod bootstrap;
+mod children;
 mod client;
 mod credentials;
 mod download;

@@ -137,7 +137,7 @@ fn set_outage(
 ) -> BuildResult {
     let fact = if outage.is_some() { Fact::FailsCalls } else { Fact::RestoresCalls };
     args.facts.push(fact(call.name, group.clone()));
-    // The pauses between an SDK's retries run on the wall clock, as the autoscaler's refresh does.
+    // No flag shortens the pauses between an SDK's retries, as none does the autoscaler's refresh.
     args.needs.require(Requirement::FixedTimer(FixedTimer::AwsRefresh));
     Step::new(async move |world| {
         require_aws(world, group.as_deref())?;

@@ -5,6 +5,7 @@ extends: upstream-autoscaler
 implementation: {organization: Plimsoll, project: idle-autoscaler, version: current}
 autoscaler:
   command: [python3, ./idle.py]
+  help: []
   ready: {log: alive}
   heartbeat: {log: alive}
   latency: 0s
