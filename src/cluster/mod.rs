@@ -20,7 +20,7 @@ mod scheduler;
 mod version;
 mod workdir;
 
-use std::{net::IpAddr, path::PathBuf, sync::Arc};
+use std::{net::IpAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use tokio_util::sync::CancellationToken;
 
@@ -109,6 +109,14 @@ pub enum Cluster {
     Local(Box<LocalCluster>),
     /// A kind cluster or an existing one, which has objects of its own.
     Guest(Box<GuestCluster>),
+}
+
+impl Access {
+    /// How far the control plane's date is ahead of the real one, after scenarios on the stepped
+    /// clock.
+    pub fn date_lead(&self) -> Duration {
+        self.participants.as_ref().map_or(Duration::ZERO, Participants::lead)
+    }
 }
 
 impl Choice {

@@ -125,7 +125,10 @@ mod tests {
             async move { Response::builder().body(Body::from(vec![number])) }
         });
         let (upstream, freshness) = (kube::Client::new(server, "n"), Freshness::default());
-        let (clock, kind) = (Clock::watching_threads(), ApiResource::erase::<MachineSet>(&()));
+        let (clock, kind) = (
+            Clock::stepped(std::time::Duration::ZERO, true),
+            ApiResource::erase::<MachineSet>(&()),
+        );
         let scales = Scales::new(clock.clone(), freshness.clone());
         let send = async |method: Method| {
             let request = Request::builder().method(method).uri(SCALE).body(Body::empty());

@@ -136,9 +136,10 @@ impl Member {
         pid: Pid,
         stand_in: Result<StandIn, TraceError>,
         time: Option<ScenarioTime>,
+        lead: Duration,
     ) {
         if let Ok(stand_in) = &stand_in {
-            stand_in.date().flow_from(real_date());
+            stand_in.date().flow_from(real_date() + lead);
         }
         let (stand_in, mut threads) =
             match stand_in.and_then(|it| Ok((it, Threads::of_process(pid)?))) {
@@ -207,11 +208,19 @@ impl Member {
         }
     }
 
-    /// Lets the program's clocks run at the wall's pace. Its date goes back to the real one, which
-    /// is the one that the programs of a scenario on the scaled clock compare timestamps with.
-    pub fn flow(&mut self) {
-        let Some(process) = &mut self.process else { return };
-        process.stand_in.date().flow_from(real_date());
+    /// How far the program's date is ahead of the real one.
+    pub fn lead(&self) -> Duration {
+        let process = self.process.as_ref().filter(|_| self.part != Part::Bystander);
+        let now = real_date();
+        process.map_or(Duration::ZERO, |it| it.stand_in.date().read().saturating_sub(now))
+    }
+
+    /// Lets the program's clocks run at the wall's pace, with its date `lead` ahead of the real one.
+    pub fn flow(&mut self, lead: Duration) {
+        let Some(process) = self.process.as_mut().filter(|_| self.part != Part::Bystander) else {
+            return;
+        };
+        process.stand_in.date().flow_from(real_date() + lead);
         if process.timers.take().is_some() {
             let hand = process.stand_in.monotonic();
             hand.flow_from(hand.read() + MILLISECOND);

@@ -42,6 +42,8 @@ struct State {
     next_id: u64,
     /// The time of the scenario that runs on the stepped clock, if one does.
     time: Option<ScenarioTime>,
+    /// How far the programs' date is ahead of the real one between scenarios.
+    lead: Duration,
     /// How many scenarios have stopped the programs' clocks so far.
     scenarios: u64,
 }
@@ -89,12 +91,17 @@ impl Participants {
         let shared = membership.shared.clone();
         let process = Process::spawn_with_stand_in(command, move |pid, stand_in| {
             let Some(shared) = shared.upgrade() else { return };
-            let State { members, time, .. } = &mut *shared.state.lock();
+            let State { members, time, lead, .. } = &mut *shared.state.lock();
             if let Some(member) = members.get_mut(&id) {
-                member.attach(pid, stand_in, *time);
+                member.attach(pid, stand_in, *time, *lead);
             }
         })?;
         Ok((process, membership))
+    }
+
+    /// How far the programs' date is ahead of the real one, while no scenario runs.
+    pub fn lead(&self) -> Duration {
+        self.0.state.lock().lead
     }
 
     /// Makes the programs follow a stepped clock, until the returned guard is dropped.
@@ -182,7 +189,11 @@ impl Drop for Following {
     fn drop(&mut self) {
         let mut state = self.0.0.state.lock();
         state.time = None;
-        state.members.values_mut().for_each(Member::flow);
+        // The date never goes back. gRPC would take that for silence, and the API server would drop
+        // its connections to etcd.
+        let lead = state.members.values().map(Member::lead).max().unwrap_or_default();
+        state.lead = lead;
+        state.members.values_mut().for_each(|member| member.flow(lead));
     }
 }
 

@@ -86,6 +86,7 @@ impl Session {
         if let Some(verdict) = refusal {
             return Err(Box::new(Outcome::new(verdict)));
         }
+        Box::pin(pool.renew_for(lease, pace)).await.map_err(Outcome::new)?;
         let emulator = config.bmc.launch(needs.hosts_to_rack(), time_scale).await;
         let emulator = emulator.map_err(|error| Outcome::new(Verdict::error(error)))?;
 

@@ -1,6 +1,6 @@
 //! A pool of clusters, each of which runs one scenario at a time and is reset in between.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -8,10 +8,15 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     cluster::{Access, Choice, Cluster, ClusterError, ClusterSpec, Programs},
-    session::Config,
+    session::{Config, Verdict},
     sys::{error::describe, process},
+    time::Pace,
     world::StepError,
 };
+
+/// How far ahead a control plane's date may be when a scenario starts. The certificate that the API
+/// server makes for itself lasts a year.
+const LONGEST_LEAD: Duration = Duration::from_secs(100 * 24 * 3600);
 
 pub struct Pool {
     pub config: Config,
@@ -112,6 +117,19 @@ impl Pool {
             reused => reused,
         };
         Ok(pooled.map(|pooled| Lease { pooled, idle: self.idle.clone(), _permit: permit }))
+    }
+
+    /// Replaces the leased cluster if its date has run too far ahead for a scenario at this pace.
+    /// Programs on the scaled clock compare its timestamps with the real date.
+    pub(super) async fn renew_for(&self, lease: &mut Lease, pace: Pace) -> Result<(), Verdict> {
+        let most = if pace == Pace::Stepped { LONGEST_LEAD } else { Duration::ZERO };
+        if lease.access().date_lead() > most {
+            lease.pooled.condition = ClusterCondition::NeedsReplacement;
+            stop(&lease.pooled.cluster, &drop).await;
+            let interrupted = || Verdict::NotRun("the run was interrupted".to_owned());
+            lease.pooled = self.start_cluster(&drop).await?.ok_or_else(interrupted)?;
+        }
+        Ok(())
     }
 
     /// Stops one idle cluster to free its memory for the others. Returns whether there was one.

@@ -83,21 +83,20 @@ enum Activity {
 
 impl Clock {
     pub fn new(pace: Pace) -> Self {
-        Self::with(pace, false)
+        Self::with(pace, Timestamp::now(), false)
     }
 
-    /// Makes a stepped clock whose owner moves it only while every task and program sleeps.
-    pub fn watching_threads() -> Self {
-        Self::with(Pace::Stepped, true)
+    /// Makes a stepped clock for a control plane whose date is `lead` ahead of the real one. If it
+    /// `watches_threads`, its owner moves it only while every task and program sleeps.
+    pub fn stepped(lead: Duration, watches_threads: bool) -> Self {
+        // The API's timestamps are whole seconds, so from such a start they are cut alike in every
+        // run. It is a second away at least, so that the control plane's date has not passed it.
+        let date = Timestamp::now() + lead;
+        let epoch = Timestamp::from_second(date.as_second() + 2).unwrap_or(date);
+        Self::with(Pace::Stepped, epoch, watches_threads)
     }
 
-    fn with(pace: Pace, watches_threads: bool) -> Self {
-        let now = Timestamp::now();
-        let epoch = match pace {
-            // The API's timestamps are whole seconds, so they are then cut alike in every run.
-            Pace::Stepped => Timestamp::from_second(now.as_second() + 1).unwrap_or(now),
-            Pace::Scaled(_) => now,
-        };
+    fn with(pace: Pace, epoch: Timestamp, watches_threads: bool) -> Self {
         Self(Arc::new(Shared {
             pace,
             began: Instant::now(),

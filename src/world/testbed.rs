@@ -69,8 +69,8 @@ impl Testbed {
 
         let reflectors = Reflectors::start(&cluster.kube).await?;
         let clock = match spec.stake {
-            Some(Stake::Programs | Stake::Controllers) => Clock::watching_threads(),
-            Some(Stake::Date) | None => Clock::new(spec.pace),
+            Some(stake) => Clock::stepped(cluster.date_lead(), stake > Stake::Date),
+            None => Clock::new(spec.pace),
         };
         let participants = cluster.participants.as_ref().ok().zip(spec.stake);
         let following = participants.map(|(all, stake)| all.follow(&clock, stake));

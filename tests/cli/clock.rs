@@ -46,6 +46,35 @@ fn the_controller_managers_timers_and_the_api_servers_date_follow_the_clock() {
 }
 
 #[test]
+fn a_control_planes_date_never_goes_back() {
+    let scenario = |name: &str, more: &str| {
+        format!(
+            "Scenario: {name}\nGiven this object:\n\"\"\"\n\
+             {{apiVersion: v1, kind: ConfigMap, metadata: {{name: stamp}}}}\n\"\"\"\n{more}\n\
+             Then ConfigMap \"stamp\" does not exist within 1 second\n"
+        )
+    };
+    let stamps = |folder: &Folder| {
+        let failures = fs::read_dir(folder.path("plimsoll-report/failures")).unwrap().flatten();
+        let pattern = regex::Regex::new(r#""creationTimestamp":"([^"]+)""#).unwrap();
+        let stamp = |failure: fs::DirEntry| {
+            let objects = fs::read_to_string(failure.path().join("objects.jsonl")).unwrap();
+            let line = objects.lines().find(|line| line.contains(r#""name":"stamp""#)).unwrap();
+            let stamp: jiff::Timestamp = pattern.captures(line).unwrap()[1].parse().unwrap();
+            stamp.duration_since(jiff::Timestamp::now()).as_mins()
+        };
+        let mut minutes: Vec<_> = failures.map(stamp).collect();
+        minutes.sort();
+        minutes
+    };
+    let text = format!("Feature: f\n{}", scenario("s", "And 1 hour passes"));
+    let folder = Folder::with("features/t.feature", &text);
+    folder.run(&["run", "--repeat", "2", "--jobs", "1"]).expect(1, &["2 failed"]);
+    let ahead = stamps(&folder);
+    assert!(ahead[0] < 10 && ahead[1] > 50, "{ahead:?}");
+}
+
+#[test]
 fn an_autoscaler_that_removes_a_node_two_minutes_early_or_five_late_fails_the_core() {
     let text =
         fs::read_to_string(repository("features/conformance/node-scaling/scale-down.feature"));
