@@ -209,7 +209,7 @@ fn a_scenario_that_meets_a_fixed_timer_is_skipped() {
 #[test]
 fn a_wrong_subject_file_or_setting_exits_2() {
     let wrong = folder("autoscaler", "  heartbeet: {}", &expects_nothing());
-    run(&wrong).expect(2, &["subject.yaml:8: autoscaler.heartbeet: unknown field"]);
+    run(&wrong).expect(2, &["subject.yaml:9: autoscaler.heartbeet: unknown field"]);
     wrong
         .run(&["run", "--subject", "nothing.yaml"])
         .expect(2, &["one of: metrics-server, openshift-operator"]);

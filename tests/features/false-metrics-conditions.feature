@@ -40,12 +40,12 @@ Feature: Each condition on metrics, HPAs and replicas fails when it is false
     Given container "app" of deployment "web" uses 992m CPU
     And an HPA for deployment "web" with 1 to 2 replicas targeting 50% CPU
     # ends here: seen: +cpu 33%
-    Then HPA "web" measures 34% CPU within 1 second
+    Then HPA "web" measures 34% CPU within 1 minute
 
   Scenario: what an HPA does not measure
     Given an HPA for deployment "web" with 1 to 2 replicas targeting 50% CPU
     # ends here: seen: +no utilisation of memory
-    Then HPA "web" measures at most 100% memory within 1 second
+    Then HPA "web" measures at most 100% memory within 1 minute
 
   Scenario: a ceiling on usage
     Given container "app" of deployment "web" uses 992m CPU
