@@ -168,7 +168,7 @@ pub struct Program {
     pub max_time_scale: Option<NonZero<u32>>,
     /// The program's flags that are timers, each with its real-world default.
     pub durations: Overridable<String, Span>,
-    /// Those of `durations` that the user's own file gives, and not a bundled subject.
+    /// The flags under `durations` that the user's own file gives, and not a bundled subject.
     #[serde(skip)]
     pub stated_durations: Vec<String>,
     pub fixed_timers: Option<Vec<FixedTimer>>,
