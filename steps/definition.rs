@@ -68,7 +68,7 @@ pub struct Definition {
     /// Whether the colon before a table or a doc string may be left out.
     pub(super) has_optional_colon: bool,
     /// A text that matches the pattern, suggested when an undefined step resembles it. The example
-    /// of each standard step also appears in `examples/steps.feature`.
+    /// of each standard step also appears in a feature in `examples`.
     pub example: &'static str,
     /// The step's description in Markdown, for `plimsoll steps` and the step reference.
     pub meaning: &'static str,

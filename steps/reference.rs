@@ -4,10 +4,11 @@ use regex::Regex;
 
 use super::{Definition, Vocabulary, definition::Form};
 
-const EXAMPLES: &str = include_str!("examples/steps.feature");
+const EXAMPLES: &str =
+    concat!(include_str!("examples/steps.feature"), include_str!("examples/providers.feature"));
 const HEAD: &str = "# Step reference
 
-`plimsoll steps --markdown` writes this page. [steps.md](steps.md) has the rules, and says what a state, a happening and an absence are. Each example runs in [`steps/examples/steps.feature`](../steps/examples/steps.feature), which also shows its table or doc string.
+`plimsoll steps --markdown` writes this page. [steps.md](steps.md) has the rules, and says what a state, a happening and an absence are. Each example runs in [`steps/examples`](../steps/examples), which also shows its table or doc string.
 ";
 
 fn form(definition: &Definition) -> &'static str {

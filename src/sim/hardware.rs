@@ -40,6 +40,8 @@ pub struct Hardware {
     pub gpus: Amount,
     /// Further capacity, which may replace the usual number of pods.
     pub other_resources: Resources,
+    /// The part of the capacity that the kubelet keeps from pods.
+    pub reserved: Resources,
     pub zone: Option<String>,
     pub region: Option<String>,
     pub instance_type: Option<String>,
@@ -56,6 +58,7 @@ impl Default for Hardware {
             memory: Amount::whole(16 << 30),
             gpus: Amount::ZERO,
             other_resources: Resources::default(),
+            reserved: Resources::default(),
             zone: None,
             region: None,
             instance_type: None,
@@ -76,6 +79,13 @@ impl Hardware {
             .chain(self.other_resources.iter())
             .filter(|(_, amount)| *amount > Amount::ZERO)
             .collect()
+    }
+
+    /// What pods can have of the capacity.
+    pub fn allocatable(&self) -> Resources {
+        let mut allocatable = self.capacity();
+        allocatable.subtract(&self.reserved);
+        allocatable
     }
 
     pub fn aws_zone(&self) -> &str {

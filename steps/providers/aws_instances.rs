@@ -189,7 +189,7 @@ async fn lose_instances(
     let kubelets = &world.testbed.simulators.kubelets;
     for instance in lost.iter().filter(|instance| instance.has_joined) {
         if keeps_nodes {
-            kubelets.set_ready(&instance.node, false).await?;
+            kubelets.set_powered(&instance.node, false).await?;
         } else {
             kubelets.remove(&instance.node).await?;
         }

@@ -81,7 +81,7 @@ fn every_provider_passes_the_contract_and_fails_its_twin() {
 
 #[test]
 fn the_other_steps_and_the_references_examples_do_what_they_say() {
-    let examples = "../../steps/examples/steps.feature";
+    let examples = "../../steps/examples";
     expect_passes(
         &["steps.feature", "hosts.feature", "instances.feature", "machines.feature", examples],
         &[],

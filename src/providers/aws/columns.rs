@@ -41,7 +41,7 @@ fn parse_tags(text: &str) -> Result<Labels, String> {
 /// match their instance type.
 fn default_tags(spec: &GroupSpec) -> Labels {
     let mut tags = labels([(tag::ENABLED, "true")]);
-    for (name, amount) in spec.hardware.capacity().iter() {
+    for (name, amount) in spec.hardware.allocatable().iter() {
         tags.insert(format!("{}{name}", tag::TEMPLATE_RESOURCE), amount.to_string());
     }
     for (key, value) in spec.hardware.advertised_labels().into_iter().chain(spec.labels.clone()) {

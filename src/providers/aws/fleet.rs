@@ -87,6 +87,7 @@ impl Simulator for Fleet {
                 NodeChange::Joins { instance, provider_id, group } => {
                     let config = NodeConfig {
                         name: &instance.node,
+                        group: Some(&group.name),
                         provider_id: &provider_id,
                         hardware: &group.hardware,
                         launch: instance.launch,

@@ -148,7 +148,7 @@ impl Controller {
             .is_some_and(|(since, time)| alarm.is_due(since + time));
         if instance.has_joined && instance.is_down == is_up {
             instance.is_down = !is_up;
-            self.kubelets.set_ready(machine.name(), is_up).await?;
+            self.kubelets.set_powered(machine.name(), is_up).await?;
         }
         match power {
             Some(_) => self.join(machine, is_up).await,
@@ -169,6 +169,7 @@ impl Controller {
             annotations.insert(annotation::MACHINE.to_owned(), machine.key().to_string());
             let config = NodeConfig {
                 name: machine.name(),
+                group: machine.machine_set_name(),
                 provider_id,
                 hardware: &instance.hardware,
                 launch: instance.launch,

@@ -30,6 +30,8 @@ const EXISTING_NODE_AGE: Duration = Duration::from_secs(3600);
 /// The description of a node that is to be registered.
 pub struct NodeConfig<'a> {
     pub name: &'a str,
+    /// The node group that the node belongs to, if any.
+    pub group: Option<&'a str>,
     pub provider_id: &'a str,
     pub hardware: &'a Hardware,
     pub launch: Launch,
@@ -95,6 +97,11 @@ impl Kubelets {
         let kube = &self.context.kube;
         let node = kube.get::<Node>(&Target::new::<Node>("", name)).await?;
         Ok(node.filter(|node| !kube.is_guest || tenancy::is_ours(&node.metadata)))
+    }
+
+    /// Switches the node's server off or on, which silences its kubelet or brings it back.
+    pub async fn set_powered(&self, name: &str, is_on: bool) -> Result<(), KubeError> {
+        self.set_ready(name, is_on).await
     }
 
     /// Sets the node's Ready condition, and adds or removes its not-ready taints.
