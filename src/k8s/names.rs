@@ -6,6 +6,7 @@ pub const MACHINE_NAMESPACE: &str = "openshift-machine-api";
 /// The name of the autoscaler's container and program in the operator's Deployment.
 pub const AUTOSCALER_PROGRAM: &str = "cluster-autoscaler";
 pub const GPU_RESOURCE: &str = "nvidia.com/gpu";
+pub const DISK_RESOURCE: &str = "ephemeral-storage";
 pub const STATUS_CONFIG_MAP: &str = "cluster-autoscaler-status";
 
 pub mod label {

@@ -1,8 +1,10 @@
 //! What a group's machines are made of, and the labels that their platform gives their nodes.
 
+use std::collections::BTreeMap;
+
 use super::ec2_types;
 use crate::k8s::{
-    names::{GPU_RESOURCE, label},
+    names::{DISK_RESOURCE, GPU_RESOURCE, label},
     node::MAX_PODS,
     object::{Labels, labels},
     quantity::{Amount, Resources},
@@ -10,6 +12,9 @@ use crate::k8s::{
 
 const DEFAULT_ZONE: &str = "us-east-1a";
 const DEFAULT_INSTANCE_TYPE: &str = "m5.xlarge";
+const DEFAULT_DISK_BYTES: i64 = 100 << 30;
+/// By default a kubelet keeps a tenth of its disk free, and does not offer that to pods.
+const DISK_PARTS: usize = 10;
 
 /// The kind of infrastructure that a machine runs on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,10 +43,14 @@ pub struct Hardware {
     pub cpu: Amount,
     pub memory: Amount,
     pub gpus: Amount,
-    /// Further capacity, which may replace the usual number of pods.
+    /// Further capacity, which may replace the usual disk and number of pods.
     pub other_resources: Resources,
     /// The part of the capacity that the kubelet keeps from pods.
     pub reserved: Resources,
+    /// How many volumes each storage driver can attach to a node, if there is a limit.
+    pub attachable_volumes: Option<u32>,
+    /// The number of devices for dynamic resource allocation, keyed by the name of their driver.
+    pub devices: BTreeMap<String, u32>,
     pub zone: Option<String>,
     pub region: Option<String>,
     pub instance_type: Option<String>,
@@ -59,6 +68,8 @@ impl Default for Hardware {
             gpus: Amount::ZERO,
             other_resources: Resources::default(),
             reserved: Resources::default(),
+            attachable_volumes: None,
+            devices: BTreeMap::new(),
             zone: None,
             region: None,
             instance_type: None,
@@ -73,6 +84,7 @@ impl Hardware {
             ("cpu", self.cpu),
             ("memory", self.memory),
             ("pods", Amount::whole(MAX_PODS)),
+            (DISK_RESOURCE, Amount::whole(DEFAULT_DISK_BYTES)),
             (GPU_RESOURCE, self.gpus),
         ];
         all.into_iter()
@@ -84,7 +96,10 @@ impl Hardware {
     /// What pods can have of the capacity.
     pub fn allocatable(&self) -> Resources {
         let mut allocatable = self.capacity();
-        allocatable.subtract(&self.reserved);
+        let threshold = allocatable.get(DISK_RESOURCE).share(DISK_PARTS);
+        let disk = (DISK_RESOURCE, threshold.rounded_up_to(Amount::whole(1)));
+        let reserved = [disk].into_iter().filter(|(_, amount)| *amount > Amount::ZERO);
+        allocatable.subtract(&reserved.chain(self.reserved.iter()).collect());
         allocatable
     }
 
