@@ -14,7 +14,7 @@ use crate::{
     input::{cells::variant, manifest::ObjectRef, schema::Draft},
     judge::Count,
     k8s::{
-        hpa,
+        hpa, kinds,
         names::{MACHINE_NAMESPACE, WORKLOAD_NAMESPACE},
         object::Key,
         quantity::Amount,
@@ -26,6 +26,18 @@ use crate::{
 /// The largest number that a step accepts. It is above what any real scenario needs, and below what
 /// would overload a control plane for good.
 pub const MAX_NUMBER: u32 = 100_000;
+
+/// The well-known kinds whose pods a step can name.
+const HAVE_PODS: [&str; 8] = [
+    "Deployment",
+    "StatefulSet",
+    "DaemonSet",
+    "ReplicaSet",
+    "ReplicationController",
+    "Job",
+    "CronJob",
+    "Pod",
+];
 
 /// A step as it is written in its feature file, without its keyword.
 pub struct WrittenStep<'a> {
@@ -213,9 +225,20 @@ impl<'a> Args<'a> {
         name
     }
 
-    /// Takes the name of a Deployment that must exist already.
-    pub fn deployment(&mut self) -> Key {
-        self.key("Deployment", WORKLOAD_NAMESPACE, |it| Fact::Names(Name::Object(it)))
+    /// Takes a workload that must exist. A well-known kind that has no pods is an error, since any
+    /// count of them would be 0.
+    pub fn workload(&mut self) -> Result<ObjectRef, InputError> {
+        let object = self.object();
+        if kinds::default_group(&object.kind).is_some()
+            && !HAVE_PODS.contains(&object.kind.as_str())
+        {
+            return Err(self.error(format!(
+                "a {} has no pods of its own; name one of: {}",
+                object.kind,
+                HAVE_PODS.join(", ")
+            )));
+        }
+        Ok(object)
     }
 
     /// Takes the name of a Deployment that this step creates.

@@ -6,11 +6,9 @@ use super::{
     step::Prepare,
 };
 use crate::{
+    input::manifest::ObjectRef,
     judge::{Happening, Sighting},
-    k8s::{
-        object::{Key, Object},
-        pod::PodExt,
-    },
+    k8s::{object::Object, pod::PodExt},
     record::{Change, View},
     world::{Requirement, World},
 };
@@ -18,48 +16,45 @@ use crate::{
 pub fn definitions() -> Vec<Definition> {
     vec![
         Definition::happening(
-            "{count} pods? of deployment {text} (has|have) been evicted( with {duration} to end)?",
+            "{count} pods? of {object} (has|have) been evicted( with {duration} to end)?",
             r#"2 pods of deployment "web" have been evicted"#,
             "Through the eviction API, as in a drain. Optionally `with 30 seconds to end`, their \
              grace period",
             |args| {
-                let (count, deployment) = (args.count()?, args.deployment());
+                let (count, object) = (args.count()?, args.workload()?);
                 let grace = args.optional(|args| args.duration()).transpose()?;
                 args.needs.require(Requirement::MarkedEvictions);
                 args.facts.push(Fact::Expects(TestedComponent::Autoscaler));
-                args.happening(count, evictions(deployment, grace.map(|time| time.as_secs())))
+                args.happening(count, evictions(object, grace.map(|time| time.as_secs())))
             },
         ),
         Definition::absence(
-            "no pods? of deployment {text} (has|have) been evicted",
+            "no pods? of {object} (has|have) been evicted",
             r#"no pod of deployment "web" has been evicted"#,
             "A pod that is simply deleted does not count",
             |args| {
-                let deployment = args.deployment();
+                let object = args.workload()?;
                 args.needs.require(Requirement::MarkedEvictions);
                 args.facts.push(Fact::Expects(TestedComponent::Autoscaler));
-                args.absence(evictions(deployment, None))
+                args.absence(evictions(object, None))
             },
         ),
     ]
 }
 
-/// Matches evictions of a Deployment's pods, optionally only those with a given grace period.
+/// Matches evictions of a workload's pods, optionally only those with a given grace period.
 ///
 /// An eviction is recognised by the reason `EvictionByEvictionAPI`. Only the eviction API, which
 /// respects disruption budgets, sets that reason.
-fn evictions(key: Key, grace_seconds: Option<u64>) -> impl Prepare<Happening> {
+fn evictions(object: ObjectRef, grace_seconds: Option<u64>) -> impl Prepare<Happening> {
     async move |world: &mut World| {
-        let deployment = world.workloads().require_deployment(&key)?.clone();
+        let (_, workload) = world.workloads().require(&object).await?;
         let with = grace_seconds.map(|s| format!(" with {s}s to end")).unwrap_or_default();
-        let what = format!("pods of deployment \"{}\" evicted{with}", key.name);
+        let what = format!("pods of {} evicted{with}", object.label());
         Ok(Happening::new(what, move |change, _: &View| {
             let Change::Pod(update) = change else { return None };
             let (pod, was_deleting) = (&update.object, update.before.as_ref()?.is_deleting());
-            if was_deleting
-                || !(update.deleted || pod.is_deleting())
-                || !View::belongs(pod, &deployment)
-            {
+            if was_deleting || !(update.deleted || pod.is_deleting()) || !workload.owns(pod) {
                 return None;
             }
             let reason = pod.condition("DisruptionTarget").and_then(|c| c.reason.as_deref());

@@ -18,12 +18,13 @@ use crate::{
 };
 
 /// The kinds that no controller creates in a scenario's workload namespace.
-pub const WORKLOAD_KINDS: [&str; 7] = [
+pub const WORKLOAD_KINDS: [&str; 8] = [
     "Deployment",
     "StatefulSet",
     "DaemonSet",
     "ReplicationController",
     "Job",
+    "CronJob",
     "PodDisruptionBudget",
     hpa::KIND,
 ];
@@ -33,8 +34,13 @@ const MACHINE_API_KINDS: [&str; 4] =
     ["MachineSet", "MachineAutoscaler", "ClusterAutoscaler", "BareMetalHost"];
 
 /// The taints of Kubernetes and of upstream's autoscaler that scenarios look for.
-pub const UPSTREAM_TAINTS: [&str; 4] =
-    [taint::TO_BE_DELETED, taint::DELETION_CANDIDATE, taint::UNSCHEDULABLE, taint::NOT_READY];
+pub const UPSTREAM_TAINTS: [&str; 5] = [
+    taint::TO_BE_DELETED,
+    taint::DELETION_CANDIDATE,
+    taint::UNSCHEDULABLE,
+    taint::NOT_READY,
+    taint::UNREACHABLE,
+];
 
 /// The annotations that upstream's autoscaler and operator read or write.
 pub fn upstream_annotations() -> impl Iterator<Item = &'static str> {

@@ -1,4 +1,4 @@
-//! Steps that create, change and check node groups and their nodes, on any provider.
+//! Steps that create, change and check node groups, on any provider.
 
 use super::{
     Definition, InputError, Step,
@@ -25,8 +25,8 @@ pub fn definitions() -> Vec<Definition> {
             "(a )?node groups?",
             "node groups:",
             "Groups on the run's `--provider`: `machine-api` (the default), `aws` or \
-             `externalgrpc`. [More columns](steps.md#node-groups) are `cpu`, `memory`, `gpu`, \
-             `zone`, `instance type`, `labels` and `taints`",
+             `externalgrpc`. [More columns](steps.md#node-groups) give the nodes their size, \
+             zone, labels and taints",
             |args| create(args, GroupTable::default()),
         )
         .with_table(),
@@ -70,45 +70,6 @@ pub fn definitions() -> Vec<Definition> {
                     Requirement::FixedTimer(FixedTimer::AwsRefresh),
                 );
                 Step::new(async move |world| world.groups().set_launch(&group, launch))
-            },
-        ),
-        Definition::action(
-            "the nodes? of {text} becomes? {ready|unready}",
-            r#"the nodes of "a" become unready"#,
-            "Or `… become ready`. Pods leave an unready node after their toleration, by \
-             default 5 minutes",
-            |args| {
-                let (group, ready) = (args.group(), args.word() == "ready");
-                Step::new(async move |world| world.nodes().set_ready(&group, ready).await)
-            },
-        ),
-        Definition::action(
-            "the {node|machine}s? of {text} (is|are) patched with",
-            r#"the nodes of "a" are patched with:"#,
-            "Or `the machines`. A merge patch on each that the group has now",
-            |args| {
-                let (are_nodes, group) = (args.word() == "node", args.group());
-                let kind = if are_nodes { "Node" } else { "Machine" };
-                let patch = args.patch(kind)?;
-                args.needs.include_kind(kind);
-                Step::new(async move |world| match are_nodes {
-                    true => world.nodes().patch_nodes(&group, &patch).await,
-                    false => world.nodes().patch_machines(&group, &patch).await,
-                })
-            },
-        )
-        .with_doc_string(),
-        Definition::action(
-            "the nodes? of {text} {cannot be tainted|can be tainted again}",
-            r#"the nodes of "a" cannot be tainted"#,
-            "The API server refuses to change their taints. Undone by `… can be tainted \
-             again`",
-            |args| {
-                let (group, locks) = (args.group(), args.word().starts_with("cannot"));
-                Step::new(async move |world| match locks {
-                    true => world.nodes().lock_taints(&group).await,
-                    false => world.nodes().unlock_taints(&group).await,
-                })
             },
         ),
         Definition::state(

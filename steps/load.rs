@@ -63,7 +63,7 @@ pub fn definitions() -> Vec<Definition> {
         Definition::action(
             "{pods} becomes? {ready|unready}",
             r#"1 pod of deployment "web" becomes unready"#,
-            "Or `ready`",
+            "Or `ready`, which also opens its readiness gates",
             |args| {
                 let (pods, ready) = (args.pods()?, args.word() == "ready");
                 check_undoing(args, &pods, ready)?;
@@ -132,7 +132,7 @@ fn load_effect(resource: &str, load: Load) -> Effect {
 }
 
 /// Builds a step that applies one effect to the pods immediately.
-fn at_once(pods: PodChoice, container: Option<String>, effect: Effect) -> BuildResult {
+pub fn at_once(pods: PodChoice, container: Option<String>, effect: Effect) -> BuildResult {
     script(pods, container, vec![(Duration::ZERO, effect)])
 }
 

@@ -12,18 +12,22 @@ mod events;
 mod evictions;
 pub mod facts;
 mod gauges;
+mod group_limits;
 mod group_tables;
 mod groups;
 mod hosts;
 mod hpas;
+mod node_columns;
 
 mod likeness;
 mod load;
 
 mod metrics;
+mod nodes;
 mod objects;
 mod operator;
 mod own;
+mod pod_ends;
 mod providers;
 mod ranges;
 pub mod reference;
@@ -51,7 +55,8 @@ pub use self::{
 /// All standard steps, each labelled with its topic in the step reference.
 fn definitions() -> Vec<Definition> {
     let topics = [
-        ("Node groups", groups::definitions()),
+        ("Node groups", [groups::definitions(), group_limits::definitions()].concat()),
+        ("Nodes", nodes::definitions()),
         ("Bare-metal hosts", hosts::definitions()),
         (
             "The autoscaler and its operator",
@@ -59,7 +64,13 @@ fn definitions() -> Vec<Definition> {
         ),
         (
             "Workloads",
-            [workloads::definitions(), replicas::definitions(), evictions::definitions()].concat(),
+            [
+                workloads::definitions(),
+                pod_ends::definitions(),
+                replicas::definitions(),
+                evictions::definitions(),
+            ]
+            .concat(),
         ),
         (
             "Load and HPAs",

@@ -1,16 +1,18 @@
-//! Steps that create, scale and patch Deployments, and count their pods.
+//! Steps that create Deployments, scale and patch workloads, and count their pods.
 
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::Value;
 
 use super::{Definition, Step, args::Args, definition::BuildResult};
 use crate::{
-    input::schema::Purpose,
+    input::{manifest::ObjectRef, schema::Purpose},
+    judge::{Count, Reading, State},
     k8s::{
         object::{Object, is_dns_name},
         pod::PodExt,
     },
-    world::{DeploymentSpec, Requirement},
+    record::View,
+    world::{DeploymentSpec, Requirement, World},
 };
 
 pub fn definitions() -> Vec<Definition> {
@@ -31,66 +33,83 @@ pub fn definitions() -> Vec<Definition> {
         )
         .with_doc_string(),
         Definition::action(
-            "deployment {text} is scaled to {number}",
+            "{object} is scaled to {number}",
             r#"deployment "web" is scaled to 40"#,
-            "Sets its number of replicas",
+            "Sets the number of replicas of any kind that can be scaled",
             |args| {
-                let (key, replicas) = (args.deployment(), args.number()?);
-                Step::new(async move |world| {
-                    world.workloads().scale_deployment(&key, replicas).await
-                })
+                let (object, replicas) = (args.workload()?, args.number()?);
+                Step::new(async move |world| world.workloads().scale(&object, replicas).await)
             },
         ),
         Definition::action(
-            "the pods? of deployment {text} (is|are) patched with",
+            "the pods? of {object} (is|are) patched with",
             r#"the pods of deployment "web" are patched with:"#,
             "A merge patch on each pod that it has now, with no rollout",
             |args| {
-                let (key, patch) = (args.deployment(), args.patch("Pod")?);
-                Step::new(async move |world| world.workloads().patch_pods(&key, &patch).await)
+                let (object, patch) = (args.workload()?, args.patch("Pod")?);
+                Step::new(async move |world| world.workloads().patch_pods(&object, &patch).await)
             },
         )
         .with_doc_string(),
         Definition::state(
-            "deployment {text} (has|have) {count} running pods? in node group {text}",
+            "{object} (has|have) {count} running pods? in node group {text}",
             r#"deployment "web" has 2 running pods in node group "a""#,
             "Those that run on that group's nodes",
             pods_in_group,
         ),
         Definition::state(
-            "deployment {text} (has|have) {count} {running|pending|ready} pods?",
+            "{object} (has|have) {count} {running|pending|ready|terminating|finished|failed} pods?",
             r#"deployment "web" has 6 running pods"#,
-            "Or `pending`, by phase, or `ready`; pods that are being deleted do not count",
+            "Of [any workload](steps.md#pods). Or `pending`, `finished` or `failed`, by phase, or \
+             `ready`. A pod that is being deleted counts only as `terminating`",
             pods,
         ),
     ]
 }
 
 fn pods_in_group(args: &mut Args<'_>) -> BuildResult {
-    let (key, count, group) = (args.deployment(), args.count()?, args.group());
+    let (object, count, group) = (args.workload()?, args.count()?, args.group());
     let noun = format!("running pods in \"{group}\"");
-    args.counted(&format!("deployment \"{}\"", key.name), count, &noun, move |view| {
+    counted_pods(args, object, count, noun, move |view, pods| {
         let nodes = view.nodes_of(view.group(&group)?);
-        let running = view.pods_of(view.deployment(&key)?).filter(|pod| pod.is_running());
-        Ok(running
-            .filter(|pod| nodes.iter().any(|node| pod.node_name() == Some(node.name())))
-            .count())
+        let is_there = |pod: &Pod| nodes.iter().any(|node| pod.node_name() == Some(node.name()));
+        Ok(pods.iter().filter(|pod| pod.is_running() && is_there(pod)).count())
     })
 }
 
 fn pods(args: &mut Args<'_>) -> BuildResult {
-    let (key, count, word) = (args.deployment(), args.count()?, args.word());
-    let counts: fn(&&Pod) -> bool = match word {
-        "running" => |pod| pod.phase() == "Running",
-        "pending" => |pod| pod.phase() == "Pending",
-        _ => |pod| pod.is_ready(),
+    let (object, count, word) = (args.workload()?, args.count()?, args.word());
+    let counts: fn(&Pod) -> bool = match word {
+        "running" => |pod| pod.is_running(),
+        "pending" => |pod| pod.is_active() && pod.phase() == "Pending",
+        "ready" => |pod| pod.is_active() && pod.is_ready(),
+        "terminating" => |pod| pod.is_deleting(),
+        "finished" => |pod| !pod.is_deleting() && pod.phase() == "Succeeded",
+        _ => |pod| !pod.is_deleting() && pod.phase() == "Failed",
     };
-    args.counted(
-        &format!("deployment \"{}\"", key.name),
-        count,
-        &format!("{word} pods"),
-        move |view| Ok(view.pods_of(view.deployment(&key)?).filter(counts).count()),
-    )
+    counted_pods(args, object, count, format!("{word} pods"), move |_, pods| {
+        Ok(pods.iter().filter(|pod| counts(pod)).count())
+    })
+}
+
+/// Builds a state on the number that `read` makes of all the workload's pods.
+fn counted_pods(
+    args: &Args<'_>,
+    object: ObjectRef,
+    count: Count,
+    noun: String,
+    read: impl Fn(&View, &[&Pod]) -> Result<usize, String> + Clone + Send + Sync + 'static,
+) -> BuildResult {
+    args.prepared_state(async move |world: &mut World| {
+        let target = world.objects().locate_workload(&object).await?;
+        let (kind, noun, read) = (target.kind(), noun.clone(), read.clone());
+        Ok(State::new(format!("{}: {noun} {count}", object.label()), move |view| {
+            let workload = view.workload(&kind, &target.key)?;
+            let pods: Vec<_> = view.pods().filter(|pod| workload.owns(pod)).collect();
+            let actual = read(view, &pods)?;
+            Ok(Reading { holds: count.admits(actual), seen: format!("{noun} {actual}") })
+        }))
+    })
 }
 
 fn create(args: &mut Args<'_>, pod_spec: Option<Value>) -> BuildResult {

@@ -8,6 +8,7 @@ use k8s_openapi::{
     api::{
         autoscaling::v2::HorizontalPodAutoscaler,
         core::v1::{ConfigMap, Container, Namespace, Node, Pod, PodSpec, ServiceAccount},
+        storage::v1::{CSINode, StorageClass},
     },
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
     apimachinery::pkg::apis::meta::v1::{APIResource, APIResourceList, Time},
@@ -24,7 +25,7 @@ use crate::{
     k8s,
     k8s::{
         client::{Kube, KubeError, Target, unless_stale},
-        names::{MACHINE_NAMESPACE, WORKLOAD_NAMESPACE, front_proxy, label},
+        names::{MACHINE_NAMESPACE, WORKLOAD_NAMESPACE, front_proxy, label, storage},
         node::{MAX_PODS, taint},
         object::{Object, labels},
         quantity::Amount,
@@ -39,10 +40,17 @@ pub const CONTROL_PLANE_NODE: &str = "control-plane";
 const LONG_AGO: &str = "2020-01-01T00:00:00Z";
 const POLL: Duration = Duration::from_millis(5);
 
-/// Installs the standard CRDs and the Machine API's namespace.
+/// Installs the standard CRDs, the default StorageClass and the Machine API's namespace.
 pub async fn install(kube: &Kube) -> Result<(), KubeError> {
     let crds = k8s::crds::standard_crds();
     try_join_all(crds.iter().map(|crd| install_crd(kube, crd.name(), json!(crd)))).await?;
+    let class = json!({
+        // Somebody else's cluster keeps its own default.
+        "metadata": {"annotations": {storage::IS_DEFAULT: (!kube.is_guest).to_string()}},
+        "provisioner": storage::DRIVER,
+        "volumeBindingMode": "WaitForFirstConsumer",
+    });
+    kube.apply("plimsoll", &Target::new::<StorageClass>("", storage::DEFAULT_CLASS), class).await?;
     let namespace = Target::new::<Namespace>("", MACHINE_NAMESPACE);
     kube.apply("plimsoll", &namespace, json!({})).await?;
     await_service_account(kube, MACHINE_NAMESPACE).await
@@ -205,8 +213,8 @@ async fn await_discovery(kube: &Kube, spec: &Value) -> Result<(), KubeError> {
 /// workload. The node also keeps the scheduler out of the error backoff that it enters when there
 /// is no node at all.
 pub async fn add_control_plane_node(kube: &Kube, residents: &Residents) -> Result<(), KubeError> {
-    let own = [(label::HOSTNAME, CONTROL_PLANE_NODE), (label::MASTER, "")];
-    let labels = labels(label::PLATFORM.into_iter().chain(own));
+    // With a host name or an architecture, the node would count as an empty domain of a spread.
+    let labels = labels([(label::OS, "linux"), (label::BETA_OS, "linux"), (label::MASTER, "")]);
     let mut taints = vec![taint(label::MASTER, "", "NoSchedule")];
     if kube.is_guest {
         // The operator's pod tolerates only the master taint, so this taint can only be a soft one
@@ -233,5 +241,7 @@ pub async fn add_control_plane_node(kube: &Kube, residents: &Residents) -> Resul
             "conditions": [ready],
         },
     });
-    register_node(kube, CONTROL_PLANE_NODE, node).await
+    register_node(kube, CONTROL_PLANE_NODE, node).await?;
+    let drivers = json!({"spec": {"drivers": []}});
+    kube.apply("plimsoll", &Target::new::<CSINode>("", CONTROL_PLANE_NODE), drivers).await.map(drop)
 }

@@ -25,6 +25,36 @@ pub const PROXY_IDENTITY: &str = "front-proxy.pem";
 const GATES: [(&str, Version); 2] =
     [("HPAScaleToZero", Version(16)), ("HPAConfigurableTolerance", Version(33))];
 
+/// The controllers of the main controller-manager.
+const CONTROLLERS: [&str; 17] = [
+    "cronjob",
+    "daemonset",
+    "deployment",
+    "disruption",
+    "ephemeral-volume",
+    "garbagecollector",
+    "job",
+    "namespace",
+    "nodelifecycle",
+    "persistentvolume-binder",
+    "pv-protection",
+    "pvc-protection",
+    "replicaset",
+    "replicationcontroller",
+    "resourcequota",
+    "statefulset",
+    "ttl-after-finished",
+];
+/// The version from which the eviction of pods from tainted nodes has a controller of its own.
+pub const TAINT_EVICTION_CONTROLLER: Version = Version(29);
+/// The version from which dynamic resource allocation is on.
+pub const DEVICES: Version = Version(34);
+/// Further controllers, each with the version from which it runs.
+const NEWER_CONTROLLERS: [(&str, Version); 2] = [
+    ("taint-eviction-controller", TAINT_EVICTION_CONTROLLER),
+    ("resourceclaim-controller", DEVICES),
+];
+
 /// Returns the HPA's feature gates that a version has. An unknown version gets none.
 pub fn gates_of(version: Option<Version>) -> impl Iterator<Item = &'static str> {
     GATES.into_iter().filter(move |(_, since)| version >= Some(*since)).map(|(name, _)| name)
@@ -101,7 +131,7 @@ pub fn api_server(port: u16, version: Option<Version>) -> Vec<String> {
         "--service-account-issuer=https://kubernetes.default.svc",
         "--service-cluster-ip-range=10.96.0.0/16",
         "--endpoint-reconciler-type=none",
-        // No controller makes service accounts or lifts a new node's taint.
+        // No controller makes service accounts, and a simulated node is ready when it registers.
         "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
         "--enable-priority-and-fairness=false",
         "--etcd-compaction-interval=1m",
@@ -131,13 +161,19 @@ pub fn scheduler(port: u16) -> Vec<String> {
     )
 }
 
-pub fn controller_manager() -> Vec<String> {
+pub fn controller_manager(version: Option<Version>) -> Vec<String> {
     let fixed = [
-        "--controllers=deployment,replicaset,replicationcontroller,daemonset,job,statefulset,\
-         disruption,garbagecollector,namespace",
         "--secure-port=0",
+        // Simulated kubelets give no heartbeats, and themselves mark a dead node `Unknown`.
+        "--node-monitor-grace-period=100000h",
+        "--node-startup-grace-period=100000h",
     ];
-    flags(&fixed, client(KUBECONFIG))
+    let newer = NEWER_CONTROLLERS.into_iter().filter(|(_, since)| version >= Some(*since));
+    let names: Vec<_> = CONTROLLERS.into_iter().chain(newer.map(|(name, _)| name)).collect();
+    flags(
+        &fixed,
+        client(KUBECONFIG).into_iter().chain([format!("--controllers={}", names.join(","))]),
+    )
 }
 
 /// Returns the flags of the second controller-manager, which runs only the HPA controller.

@@ -38,8 +38,17 @@ const SCHEDULER_HAS_READYZ: Version = Version(31);
 /// The etcd key prefixes under which a new object makes a reset restart the controller-manager. Its
 /// garbage collector keeps looking for the kinds of deleted CRDs, and the other workloads are too
 /// rare to be worth handling in [`retire`].
-const NEED_RESTART: [&str; 5] =
-    ["apiextensions.k8s.io/", "controllers/", "daemonsets/", "jobs/", "statefulsets/"];
+const NEED_RESTART: [&str; 9] = [
+    "apiextensions.k8s.io/",
+    "controllers/",
+    "cronjobs/",
+    "daemonsets/",
+    "jobs/",
+    "persistentvolumeclaims/",
+    "resourceclaims/",
+    "resourcequotas/",
+    "statefulsets/",
+];
 
 /// A control plane that runs as child processes, and is reset from a snapshot of etcd.
 pub struct LocalCluster {
@@ -109,7 +118,7 @@ impl LocalCluster {
                 .await
                 .map_err(ClusterError::Manifest)?;
         }
-        children.spawn(CONTROLLER_MANAGER, &flags::controller_manager())?;
+        children.spawn(CONTROLLER_MANAGER, &flags::controller_manager(programs.version))?;
         children.spawn("kube-scheduler", &flags::scheduler(scheduler_port.number))?;
         let is_old = programs.version.is_some_and(|version| version < SCHEDULER_HAS_READYZ);
         let page = if is_old { "healthz" } else { "readyz" };
@@ -194,7 +203,7 @@ impl LocalCluster {
     /// Makes the controllers forget their history and find new kinds.
     pub async fn restart_controllers(&self) -> Result<(), ClusterError> {
         self.children.stop(|name| name.starts_with(CONTROLLER_MANAGER)).await;
-        self.children.spawn(CONTROLLER_MANAGER, &flags::controller_manager())?;
+        self.children.spawn(CONTROLLER_MANAGER, &flags::controller_manager(self.access.version))?;
         let time_scale = *self.hpa_time_scale.lock();
         time_scale.map_or(Ok(()), |time_scale| self.spawn_hpa_controller(time_scale))
     }

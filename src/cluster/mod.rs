@@ -29,6 +29,7 @@ pub use self::{
     bootstrap::{CONTROL_PLANE_NODE, apply, await_hpa_controller, register_node},
     credentials::{Credentials, SERVICE_NAMESPACE},
     error::ClusterError,
+    flags::{DEVICES, TAINT_EVICTION_CONTROLLER},
     guest::clean as clean_existing,
     kind::{KindConfig, KindError, clean as clean_kind},
     local::LocalCluster,

@@ -75,6 +75,12 @@ impl ObjectRef {
         Self { kind: kind.to_string(), group: Some(kind.group), namespace, name }
     }
 
+    /// What a message calls the object, in the words of the steps.
+    pub fn label(&self) -> String {
+        let kind = if self.kind == "Deployment" { "deployment" } else { &self.kind };
+        format!("{kind} \"{}\"", self.name)
+    }
+
     /// The kind without its API group.
     pub fn bare_kind(&self) -> &str {
         self.kind.split('.').next().unwrap_or_default()

@@ -1,18 +1,17 @@
-//! The invariant that no machine is removed while pods that need an eviction run on it.
+//! The invariant that no machine is removed while pods that need an eviction run on it, or are
+//! still within their grace period.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
 use k8s_openapi::api::core::v1::{Node, Pod};
 
 use crate::{
-    k8s::{
-        names::taint,
-        node::NodeExt,
-        object::{Key, Object},
-        pod::PodExt,
-        reflector::Update,
-    },
-    record::{Change, GroupFact, View},
+    k8s::{names::taint, node::NodeExt, object::Object, pod::PodExt, reflector::Update},
+    record::{Change, Entry, GroupFact, View},
+    time::Moment,
 };
 
 /// An autoscaler may by default ignore a pod whose priority is below this.
@@ -27,21 +26,37 @@ pub struct DrainRule {
     /// For each node whose machine is going without a drain, by uid, whether a step caused that.
     /// The Node is deleted a little later, perhaps during another step.
     is_ended_by_step: HashMap<String, bool>,
+    /// How long each pod that is slow to stop takes, by uid. Any other pod is gone so soon after its
+    /// eviction that chance would decide whether it was there.
+    stop_times: HashMap<String, Duration>,
+    /// When the deletion of each of those pods began, by uid.
+    stopping_since: HashMap<String, Moment>,
+    /// The moment of the entry that is being judged.
+    now: Moment,
 }
 
 impl DrainRule {
     /// Takes in a change, and describes it if the subject has removed a machine that was not
     /// drained.
-    pub fn observe(&mut self, change: &Change, view: &View, is_of_step: bool) -> Option<String> {
-        match change {
+    pub fn observe(&mut self, entry: &Entry, view: &View, is_of_step: bool) -> Option<String> {
+        self.now = entry.at;
+        match &entry.change {
+            Change::StopTime { pod, time } => {
+                self.stop_times.insert(pod.clone(), *time);
+                None
+            }
             Change::Pod(update) => {
+                let pod = &update.object;
+                if pod.is_deleting() && self.stop_times.contains_key(pod.id()) {
+                    self.stopping_since.entry(pod.id().to_owned()).or_insert(entry.at);
+                }
                 self.note_binding(update, view);
                 None
             }
             Change::Node(Update { object: node, deleted: true, .. }) => {
                 let is_of_step = self.is_ended_by_step.remove(node.id()).unwrap_or(is_of_step);
                 let pod = self.stranded_pod(node, view).filter(|_| !is_of_step)?;
-                Some(format!("node {} was deleted while pod {pod} ran on it", node.name()))
+                Some(format!("node {} was deleted while {pod}", node.name()))
             }
             Change::Group { facts, .. } => {
                 let found = facts.iter().filter_map(|it| self.observe_fact(it, view, is_of_step));
@@ -62,14 +77,25 @@ impl DrainRule {
         let node = view.node_with_provider_id(provider_id)?;
         self.is_ended_by_step.entry(node.id().to_owned()).or_insert(is_of_step);
         let termination = termination.filter(|_| !is_of_step)?;
-        Some(format!("{termination} while pod {} ran on it", self.stranded_pod(node, view)?))
+        Some(format!("{termination} while {}", self.stranded_pod(node, view)?))
     }
 
-    /// A pod on the node that a drain would have had to evict.
-    fn stranded_pod(&self, node: &Node, view: &View) -> Option<Key> {
-        view.pods_on(node.name())
-            .find(|pod| needs_eviction(pod) && !self.bound_after_cordon.contains(pod.id()))
-            .map(Object::key)
+    /// Describes a pod on the node that a drain would have had to evict, or to wait for.
+    fn stranded_pod(&self, node: &Node, view: &View) -> Option<String> {
+        let mut pods = (view.pods_on(node.name()))
+            .filter(|pod| is_protected(pod) && !self.bound_after_cordon.contains(pod.id()));
+        pods.find_map(|pod| match pod.is_deleting() {
+            false => pod.is_ready().then(|| format!("pod {} ran on it", pod.key())),
+            true => (node.is_ready() && self.is_in_grace_period(pod))
+                .then(|| format!("pod {} was still within its grace period on it", pod.key())),
+        })
+    }
+
+    fn is_in_grace_period(&self, pod: &Pod) -> bool {
+        let seconds = pod.metadata.deletion_grace_period_seconds.unwrap_or_default();
+        let grace = Duration::from_secs(seconds.unsigned_abs());
+        let times = self.stopping_since.get(pod.id()).zip(self.stop_times.get(pod.id()));
+        times.is_some_and(|(since, time)| self.now < *since + grace.min(*time))
     }
 
     /// Takes note of a pod that is bound to a node whose drain has begun.
@@ -86,7 +112,8 @@ fn is_draining(node: &Node) -> bool {
     node.is_cordoned() || node.taints().iter().any(|it| it.key == taint::TO_BE_DELETED)
 }
 
-fn needs_eviction(pod: &Pod) -> bool {
+/// Whether the pod runs, and is of a kind that no autoscaler may just switch off.
+fn is_protected(pod: &Pod) -> bool {
     let priority = pod.spec.as_ref().and_then(|spec| spec.priority).unwrap_or_default();
-    pod.is_running() && pod.is_ready() && !pod.is_daemon() && priority >= EXPENDABLE_BELOW
+    pod.phase() == "Running" && !pod.is_daemon() && priority >= EXPENDABLE_BELOW
 }

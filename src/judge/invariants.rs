@@ -17,7 +17,7 @@ use crate::{
 pub enum Invariant {
     /// No node group is resized to beyond its minimum or maximum.
     Bounds,
-    /// No machine is removed while pods that need an eviction run on it.
+    /// No machine is removed while pods that need an eviction run on it, or are still stopping.
     Drain,
 }
 
@@ -65,10 +65,10 @@ impl Invariants {
     ) -> Result<(), Box<Failure>> {
         while let Some(entry) = self.replay.peek(entries, Moment::MAX) {
             // The rules see the entry together with the view from just before it.
-            let (change, view) = (&entry.change, self.replay.view());
+            let view = self.replay.view();
             let is_of_step = action.as_mut().is_some_and(|it| it.is_of_step(entry, view));
             let bounds = self.bounds.observe(entry, is_of_step);
-            let drain = self.drain.observe(change, view, is_of_step);
+            let drain = self.drain.observe(entry, view, is_of_step);
             let violation = bounds
                 .filter(|_| !is_of_step)
                 .map(|seen| (Invariant::Bounds, seen))

@@ -289,8 +289,17 @@ impl Kube {
         target: &Target,
         patch: Value,
     ) -> WriteResult {
+        self.patch_subresource(part, target, Patch::Merge(patch)).await
+    }
+
+    pub async fn patch_subresource(
+        &self,
+        part: &str,
+        target: &Target,
+        patch: Patch<Value>,
+    ) -> WriteResult {
         let (name, params) = (&target.key.name, PatchParams::default());
-        let request = target.request().patch_subresource(part, name, &params, &Patch::Merge(patch));
+        let request = target.request().patch_subresource(part, name, &params, &patch);
         self.write(&format!("patch the {part} of"), target, request).await
     }
 

@@ -22,24 +22,28 @@ pub enum Controller {
     Timed,
     /// The control plane's event recorders, which write late.
     EventRecorders,
-    /// A controller that none of our clusters runs.
-    Absent,
+    /// A timed controller that goes by the date, which only the stepped clock can speed up.
+    Calendar,
+    /// The timed controllers and the scheduler plugin of dynamic resource allocation.
+    Devices,
 }
 
 pub const MACHINE_API: &str = "machine.openshift.io";
 pub const OPERATOR_API: &str = "autoscaling.openshift.io";
 pub const BARE_METAL_API: &str = "metal3.io";
+const DEVICE_API: &str = "resource.k8s.io";
 
 /// Each kind that the harness treats specially, with the API group that its bare name stands for.
-const KNOWN: [(&str, &str, Controller); 27] = [
+const KNOWN: [(&str, &str, Controller); 31] = [
     ("BareMetalHost", BARE_METAL_API, Controller::Tracked),
     ("ClusterAutoscaler", OPERATOR_API, Controller::Tracked),
     ("ClusterOperator", "config.openshift.io", Controller::Tracked),
     ("ConfigMap", "", Controller::Tracked),
-    ("CronJob", "batch", Controller::Absent),
+    ("CronJob", "batch", Controller::Calendar),
     ("CustomResourceDefinition", "apiextensions.k8s.io", Controller::Tracked),
     ("DaemonSet", "apps", Controller::Timed),
     ("Deployment", "apps", Controller::Tracked),
+    ("DeviceClass", DEVICE_API, Controller::Devices),
     ("Event", "", Controller::EventRecorders),
     ("HorizontalPodAutoscaler", "autoscaling", Controller::Hpa),
     ("Infrastructure", "config.openshift.io", Controller::Tracked),
@@ -49,13 +53,16 @@ const KNOWN: [(&str, &str, Controller); 27] = [
     ("MachineSet", MACHINE_API, Controller::Tracked),
     ("Namespace", "", Controller::Timed),
     ("Node", "", Controller::Tracked),
-    ("PersistentVolume", "", Controller::Tracked),
-    ("PersistentVolumeClaim", "", Controller::Tracked),
+    ("PersistentVolume", "", Controller::Timed),
+    ("PersistentVolumeClaim", "", Controller::Timed),
     ("Pod", "", Controller::Tracked),
     ("PodDisruptionBudget", "policy", Controller::Tracked),
     ("ReplicaSet", "apps", Controller::Tracked),
     ("ReplicationController", "", Controller::Timed),
-    ("ResourceQuota", "", Controller::Absent),
+    ("ResourceClaim", DEVICE_API, Controller::Devices),
+    ("ResourceClaimTemplate", DEVICE_API, Controller::Devices),
+    ("ResourceQuota", "", Controller::Timed),
+    ("ResourceSlice", DEVICE_API, Controller::Devices),
     ("Secret", "", Controller::Tracked),
     ("Service", "", Controller::Tracked),
     ("StatefulSet", "apps", Controller::Timed),
@@ -121,7 +128,7 @@ mod tests {
         assert_eq!(spelt("machine.openshift.io/v1beta1", "MachineSet"), "MachineSet");
         assert_eq!(spelt("cluster.x-k8s.io/v1beta2", "MachineSet"), "MachineSet.cluster.x-k8s.io");
         assert_eq!(spelt("example.com/v1", "Widget"), "Widget");
-        assert_eq!(controller_of(&spelt("batch/v1", "CronJob")), Controller::Absent);
+        assert_eq!(controller_of(&spelt("batch/v1", "CronJob")), Controller::Calendar);
         assert_eq!(controller_of(&spelt("example.com/v1", "CronJob")), Controller::Tracked);
         assert_eq!(controller_of(&spelt("events.k8s.io/v1", "Event")), Controller::EventRecorders);
     }

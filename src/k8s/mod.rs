@@ -1,6 +1,7 @@
 //! What the harness and the built-in components both know of Kubernetes: the client, watches,
 //! resource types, quantities and well-known names.
 
+pub mod claims;
 pub mod client;
 pub mod crds;
 pub mod freshness;

@@ -54,6 +54,8 @@ pub mod annotation {
     /// Both spellings of the mark on a Machine that its MachineSet should delete first.
     pub const DELETE_MACHINE: [&str; 2] =
         ["machine.openshift.io/delete-machine", "machine.openshift.io/cluster-api-delete-machine"];
+    /// On a node, says that the API server will not change its taints.
+    pub const TAINTS_LOCKED: &str = "plimsoll.dev/taints-locked";
     pub const SKIP_DRAIN: &str = "machine.openshift.io/exclude-node-draining";
     /// On a Machine, the `namespace/name` of its BareMetalHost.
     pub const HOST: &str = "metal3.io/BareMetalHost";
@@ -81,6 +83,21 @@ pub mod taint {
     pub const DELETION_CANDIDATE: &str = "DeletionCandidateOfClusterAutoscaler";
     pub const UNSCHEDULABLE: &str = "node.kubernetes.io/unschedulable";
     pub const NOT_READY: &str = "node.kubernetes.io/not-ready";
+    pub const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
+}
+
+/// The names that the simulated storage goes by, and the annotations by which claims are bound.
+pub mod storage {
+    /// The class of a claim that names none.
+    pub const DEFAULT_CLASS: &str = "plimsoll";
+    pub const DRIVER: &str = "disk.plimsoll.dev";
+    pub const IS_DEFAULT: &str = "storageclass.kubernetes.io/is-default-class";
+    pub const BIND_COMPLETED: &str = "pv.kubernetes.io/bind-completed";
+    pub const PROVISIONED_BY: &str = "pv.kubernetes.io/provisioned-by";
+    /// On a claim, the provisioner that the binder waits for.
+    pub const PROVISIONER: &str = "volume.kubernetes.io/storage-provisioner";
+    /// On a claim, the node that the scheduler has chosen for its first pod.
+    pub const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
 }
 
 /// Tags of an auto scaling group.

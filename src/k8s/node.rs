@@ -8,6 +8,8 @@ use super::object::Labels;
 pub const MAX_PODS: i64 = 110;
 
 pub trait NodeExt {
+    /// The status of the condition Ready: `True`, `False` or `Unknown`.
+    fn ready_status(&self) -> Option<&str>;
     fn is_ready(&self) -> bool;
     fn is_cordoned(&self) -> bool;
     fn provider_id(&self) -> Option<&str>;
@@ -15,9 +17,13 @@ pub trait NodeExt {
 }
 
 impl NodeExt for Node {
-    fn is_ready(&self) -> bool {
+    fn ready_status(&self) -> Option<&str> {
         let mut conditions = self.status.iter().flat_map(|s| s.conditions.iter().flatten());
-        conditions.any(|c| c.type_ == "Ready" && c.status == "True")
+        conditions.find(|c| c.type_ == "Ready").map(|c| c.status.as_str())
+    }
+
+    fn is_ready(&self) -> bool {
+        self.ready_status() == Some("True")
     }
 
     fn is_cordoned(&self) -> bool {

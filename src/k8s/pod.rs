@@ -9,13 +9,15 @@ use k8s_openapi::{
 use kube::ResourceExt;
 use serde_json::Value;
 
-use super::object::{Object, selects};
+use super::object::{Key, Object, selects};
 
 /// A set of pods, defined by a selector or by a fixed list.
 #[derive(Clone, Debug)]
 pub enum PodSet {
     /// The pods that a workload's selector matches, including ones created later.
     Selected { namespace: String, selector: LabelSelector },
+    /// The pods of the Jobs that this CronJob makes.
+    OfCronJob(Key),
     /// A fixed set of pods, identified by UID.
     These(BTreeSet<String>),
 }
@@ -25,6 +27,13 @@ impl PodSet {
         match self {
             Self::Selected { namespace, selector } => {
                 pod.ns() == namespace && selects(selector, pod.labels())
+            }
+            Self::OfCronJob(key) => {
+                // A CronJob names each Job after itself and the minute for which it is scheduled.
+                let name = pod.owner_named("Job").and_then(|job| job.rsplit_once('-'));
+                let is_minute = |text: &str| text.len() >= 8 && text.parse::<u64>().is_ok();
+                pod.ns() == key.namespace
+                    && name.is_some_and(|(name, minute)| name == key.name && is_minute(minute))
             }
             Self::These(uids) => uids.contains(pod.id()),
         }
@@ -39,6 +48,8 @@ pub trait PodExt {
     fn init_containers(&self) -> &[Container];
     fn tolerations(&self) -> &[Toleration];
     fn nominated_node(&self) -> Option<&str>;
+    /// The types of the conditions that must be true before the pod is ready.
+    fn readiness_gates(&self) -> impl Iterator<Item = &str>;
     /// Whether this is a DaemonSet's pod or a static pod, which no drain moves off its node.
     fn is_daemon(&self) -> bool;
     /// Whether the pod is neither finished nor being deleted.
@@ -90,6 +101,11 @@ impl PodExt for Pod {
 
     fn nominated_node(&self) -> Option<&str> {
         self.status.as_ref()?.nominated_node_name.as_deref().filter(|name| !name.is_empty())
+    }
+
+    fn readiness_gates(&self) -> impl Iterator<Item = &str> {
+        let gates = self.spec.iter().flat_map(|spec| spec.readiness_gates.iter().flatten());
+        gates.map(|gate| gate.condition_type.as_str())
     }
 
     fn is_daemon(&self) -> bool {

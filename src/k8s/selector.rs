@@ -1,6 +1,7 @@
 //! Label selectors in their text form: `app=web,tier in (a,b),!canary`.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
+use serde_json::Value;
 
 use super::node::{is_label_key, is_label_value};
 
@@ -46,6 +47,20 @@ fn requirement(term: &str) -> Option<LabelSelectorRequirement> {
         operator: operator.to_owned(),
         values,
     })
+}
+
+/// Reads a workload's `spec.selector`. A ReplicationController's is a plain map, and a custom
+/// resource's may be a string.
+pub fn of_workload(value: &Value) -> Option<LabelSelector> {
+    match value {
+        Value::String(text) => parse(text).ok(),
+        Value::Object(fields) if fields.values().all(Value::is_string) => Some(LabelSelector {
+            match_labels: serde_json::from_value(value.clone()).ok(),
+            match_expressions: None,
+        }),
+        Value::Null => None,
+        _ => serde_json::from_value(value.clone()).ok(),
+    }
 }
 
 #[cfg(test)]

@@ -46,16 +46,30 @@ pub fn is_of_scenario(meta: &ObjectMeta) -> bool {
 /// Sets [`LABEL`] to `part` on an object and on its pod and claim templates, unless it is already
 /// set.
 pub fn mark(kind: &str, object: &mut Value, part: &str) {
-    let label = |object: &mut Value| {
-        if let Some(slot @ Value::Null) = get_or_create(object, &["metadata", "labels", LABEL]) {
-            *slot = json!(part);
-        }
-    };
+    let label = |object: &mut Value| label(object, part);
     label(object);
+    if kind == "CronJob" {
+        object.pointer_mut("/spec/jobTemplate").into_iter().for_each(|job| mark("Job", job, part));
+    }
+    mark_ephemeral_claims(kind, object, part);
     if WORKLOADS.contains(&kind) {
         object.pointer_mut("/spec/template").map(label);
         let claims = object.pointer_mut("/spec/volumeClaimTemplates").and_then(Value::as_array_mut);
         claims.into_iter().flatten().for_each(label);
+    }
+}
+
+/// Sets [`LABEL`] on the claim template of each ephemeral volume in an object or a patch.
+pub fn mark_ephemeral_claims(kind: &str, object: &mut Value, part: &str) {
+    let volumes = pod_spec(kind, object).and_then(|spec| spec.get_mut("volumes")?.as_array_mut());
+    let volumes = volumes.into_iter().flatten();
+    let claims = volumes.filter_map(|it| it.pointer_mut("/ephemeral/volumeClaimTemplate"));
+    claims.for_each(|claim| label(claim, part));
+}
+
+fn label(object: &mut Value, part: &str) {
+    if let Some(slot @ Value::Null) = get_or_create(object, &["metadata", "labels", LABEL]) {
+        *slot = json!(part);
     }
 }
 
@@ -133,6 +147,7 @@ pub fn hide_reservation(value: &mut Value) {
 fn pod_spec<'a>(kind: &str, object: &'a mut Value) -> Option<&'a mut Value> {
     match kind {
         "Pod" => object.pointer_mut("/spec"),
+        "CronJob" => object.pointer_mut("/spec/jobTemplate/spec/template/spec"),
         _ if WORKLOADS.contains(&kind) => object.pointer_mut("/spec/template/spec"),
         _ => None,
     }

@@ -87,7 +87,11 @@ fn line_of(Entry { at, change, .. }: &Entry) -> Option<(String, String)> {
                 Err(refusal) => format!("{path}: {}", refusal.message),
             },
         ),
-        Change::Notice(_) | Change::Autoscaler(_) | Change::Power { .. } | Change::Boot { .. } => {
+        Change::Notice(_)
+        | Change::StopTime { .. }
+        | Change::Autoscaler(_)
+        | Change::Power { .. }
+        | Change::Boot { .. } => {
             return None;
         }
     })

@@ -13,8 +13,9 @@ mod replicas;
 mod secrets;
 mod timeline;
 mod view;
+mod workload;
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use k8s_openapi::api::{
     apps::v1::Deployment,
@@ -36,6 +37,7 @@ pub use self::{
     secrets::Secrets,
     timeline::{EventMark, Lane, Timeline},
     view::View,
+    workload::Workload,
 };
 use crate::{
     k8s::{
@@ -96,6 +98,11 @@ pub enum Change {
     Reply {
         path: String,
         reply: Arc<Reply>,
+    },
+    /// How long the pod with this uid would take to stop. A pod with no such entry stops at once.
+    StopTime {
+        pod: String,
+        time: Duration,
     },
     /// A host's power state, as its BMC reports it.
     Power {

@@ -5,8 +5,9 @@ use std::{collections::HashSet, sync::Arc};
 use k8s_openapi::api::{
     apps::v1::{Deployment, ReplicaSet},
     autoscaling::v2::HorizontalPodAutoscaler,
-    core::v1::{Event, Node, Pod, Secret},
+    core::v1::{Event, Node, PersistentVolume, PersistentVolumeClaim, Pod, Secret},
     policy::v1::PodDisruptionBudget,
+    storage::v1::StorageClass,
 };
 use parking_lot::Mutex;
 
@@ -29,6 +30,9 @@ pub struct Reflectors {
     pub deployments: Reflector<Deployment>,
     pub replica_sets: Reflector<ReplicaSet>,
     pub budgets: Reflector<PodDisruptionBudget>,
+    pub claims: Reflector<PersistentVolumeClaim>,
+    pub volumes: Reflector<PersistentVolume>,
+    pub storage_classes: Reflector<StorageClass>,
     pub machine_sets: Reflector<MachineSet>,
     pub machines: Reflector<Machine>,
     pub hosts: Reflector<BareMetalHost>,
@@ -47,8 +51,16 @@ impl Reflectors {
             // Whether a pod is seen depends on its node.
             Ok((foreign.reflector(kube).await?, foreign.pods(kube).await?))
         };
+        let storage = async {
+            tokio::try_join!(
+                foreign.reflector(kube),
+                foreign.reflector(kube),
+                foreign.reflector(kube)
+            )
+        };
         let (
             (nodes, pods),
+            (claims, volumes, storage_classes),
             deployments,
             replica_sets,
             budgets,
@@ -60,6 +72,7 @@ impl Reflectors {
             machines,
         ) = tokio::try_join!(
             nodes_and_pods,
+            storage,
             foreign.reflector(kube),
             foreign.reflector(kube),
             foreign.reflector(kube),
@@ -77,6 +90,9 @@ impl Reflectors {
             deployments,
             replica_sets,
             budgets,
+            claims,
+            volumes,
+            storage_classes,
             machine_sets,
             machines,
             hosts,
@@ -112,6 +128,8 @@ impl Reflectors {
         self.register_objects(&self.deployments, record);
         self.register_objects(&self.replica_sets, record);
         self.register_objects(&self.budgets, record);
+        self.register_objects(&self.claims, record);
+        self.register_objects(&self.volumes, record);
         self.register_objects(&self.hpas, record);
         let (gate, record) = (self.gate.clone(), record.clone());
         self.events.listen(move |update| {

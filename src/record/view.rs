@@ -116,6 +116,7 @@ impl View {
             Change::Power { host, on } => _ = self.power.insert(host.clone(), *on),
             Change::Group { name, facts } => self.groups.apply(name, facts),
             Change::Log(_)
+            | Change::StopTime { .. }
             | Change::Notice(_)
             | Change::Event(_)
             | Change::Boot { .. }
@@ -174,14 +175,6 @@ impl View {
 
     pub fn pods(&self) -> impl Iterator<Item = &Pod> {
         self.pods.values().map(Arc::as_ref)
-    }
-
-    /// The Deployment's pods that are neither finished nor being deleted.
-    pub fn pods_of<'a>(&'a self, deployment: &'a Deployment) -> impl Iterator<Item = &'a Pod> {
-        self.pods
-            .values()
-            .map(Arc::as_ref)
-            .filter(|pod| pod.is_active() && Self::belongs(pod, deployment))
     }
 
     /// The set's pods that are neither finished nor being deleted.

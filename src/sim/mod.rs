@@ -1,4 +1,4 @@
-//! Simulators of what costs money or hours: kubelets, load, and bare-metal hosts with their BMCs.
+//! Simulators of what costs money or hours: kubelets, load, storage, and bare-metal hosts with their BMCs.
 //!
 //! Each is a control loop on the scenario clock that reads the harness's reflectors and writes
 //! through the Kubernetes API, as its real counterpart does.
@@ -13,6 +13,7 @@ mod launch;
 mod hardware;
 mod metal;
 mod provider_spec;
+mod storage;
 
 use std::{
     io,
@@ -155,10 +156,12 @@ impl Simulators {
     /// If there is an `emulator`, it serves the hosts' BMCs in place of the built-in services.
     pub async fn start(
         context: &Context,
+        control_plane: kubelet::ControlPlane,
         emulator: Option<&bmc::Emulator>,
     ) -> Result<Self, SimulatorError> {
+        storage::Provisioner::start(context);
         Ok(Self {
-            kubelets: kubelet::Kubelets::start(context),
+            kubelets: kubelet::Kubelets::start(context, control_plane),
             launches: Launches::default(),
             hosts: Hosts::start(context, emulator).await?,
             exporter: exporter::Exporter::start(context).await?,

@@ -202,6 +202,7 @@ impl Hardware {
             region: region.or(advertised(label::REGION)),
             instance_type,
             architecture: architecture.map(str::to_owned).or(advertised(label::ARCH)),
+            ..Self::default()
         };
         let gpu_type = annotations.get(annotation::CAPACITY_GPU_TYPE);
         if let Some(name) = gpu_type.filter(|name| name.contains('/') && *name != GPU_RESOURCE) {

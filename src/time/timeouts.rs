@@ -18,9 +18,6 @@ pub const HOLD: Duration = seconds(30);
 /// The shortest duration that a step may give after `for the next`. Timers tick in seconds, so
 /// nothing could break a shorter hold.
 pub const SHORTEST_HOLD: Duration = seconds(1);
-/// The longest sleep of a `preStop` hook that is taken to be harmless. Hooks are not simulated, so
-/// a failure is put down to a hook that sleeps longer.
-pub const SLOW_POD_STOP: Duration = HOLD;
 
 // How exactly the stepped clock fires the timers of programs, in scenario time.
 

@@ -1,16 +1,20 @@
 //! Making node groups and changing their bounds, on any provider.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashSet},
+    time::Duration,
+};
+
+use k8s_openapi::api::core::v1::Taint;
 
 use super::objects::Objects;
 use crate::{
-    cluster::Residents,
     judge::{Reading, State},
-    k8s::tenancy,
+    k8s::{object::Labels, quantity::Amount, tenancy},
     providers::{GroupSpec, GroupTable, Provider},
     record::{Bounds, BoundsOrigin, Change, GroupFact},
-    sim::{Hardware, Launch, Platform},
-    world::{StepError, StepResult},
+    sim::{Hardware, Launch, Platform, kubelet::LateHardware},
+    world::{StepError, StepResult, Testbed},
 };
 
 /// How the autoscaler was started, and so how it learns the groups' bounds.
@@ -30,6 +34,8 @@ pub struct GroupsState {
     providers: BTreeSet<Provider>,
     /// The minimum and the maximum that the scenario has given each group.
     bounds: BTreeMap<String, Bounds>,
+    /// The hardware of each group that a table has made.
+    hardware: BTreeMap<String, Hardware>,
     /// The names of the machines that the groups began with.
     first_machines: HashSet<String>,
     /// How the autoscaler was started. `None` until a step starts it.
@@ -42,6 +48,7 @@ impl GroupsState {
             run_provider,
             providers: BTreeSet::new(),
             bounds: BTreeMap::new(),
+            hardware: BTreeMap::new(),
             first_machines: HashSet::new(),
             management: None,
         }
@@ -76,9 +83,16 @@ impl Groups<'_> {
                 hardware: Hardware { platform, ..spec.hardware.clone() },
                 ..spec.clone()
             };
-            if testbed.kube().is_guest {
-                make_room_for_residents(&mut spec, &testbed.cluster.residents);
+            make_room_for_residents(
+                testbed,
+                &mut spec.hardware,
+                &mut spec.labels,
+                &mut spec.taints,
+            );
+            for driver in spec.hardware.devices.keys() {
+                testbed.simulators.kubelets.offer_device_class(driver).await?;
             }
+            self.made.hardware.insert(spec.name.clone(), spec.hardware.clone());
             testbed.simulators.launches.set(&spec.name, Launch::Existing);
             if testbed.providers.get(provider).prepare_group(&spec).await? {
                 self.objects.driver.settle().await?;
@@ -108,6 +122,27 @@ impl Groups<'_> {
     pub fn set_launch(&mut self, group: &str, launch: Launch) -> StepResult {
         self.require(group)?;
         self.objects.testbed.simulators.launches.set(group, launch);
+        Ok(())
+    }
+
+    /// Makes the group's new nodes offer some of their hardware late.
+    pub fn delay_hardware(
+        &mut self,
+        group: &str,
+        late: LateHardware,
+        delay: Duration,
+    ) -> StepResult {
+        self.require(group)?;
+        let lacking = self.made.hardware.get(group).and_then(|hardware| match late {
+            LateHardware::Gpus => (hardware.gpus == Amount::ZERO).then_some("gpu"),
+            LateHardware::Devices => hardware.devices.is_empty().then_some("devices"),
+        });
+        if let Some(column) = lacking {
+            return Err(StepError::Invalid(format!(
+                "the nodes of \"{group}\" have none; give its table the column `{column}`"
+            )));
+        }
+        self.objects.testbed.simulators.kubelets.delay(group, late, delay);
         Ok(())
     }
 
@@ -210,12 +245,20 @@ impl Groups<'_> {
 }
 
 /// Adds what a guest cluster's DaemonSets take of each node, so that the scenario's pods get what
-/// the table says. It also gives the group the label and the taint that its nodes will have.
-fn make_room_for_residents(spec: &mut GroupSpec, residents: &Residents) {
-    spec.labels.insert(tenancy::LABEL.to_owned(), tenancy::HARNESS.to_owned());
-    spec.taints.push(tenancy::node_taint());
-    let labels = spec.hardware.node_labels().into_iter().chain(spec.labels.clone()).collect();
-    let taken = residents.daemons_on(&labels, &spec.taints);
-    spec.hardware.cpu = spec.hardware.cpu + taken.get("cpu");
-    spec.hardware.memory = spec.hardware.memory + taken.get("memory");
+/// the table says. It also adds the label and the taint that simulated nodes have there.
+pub(super) fn make_room_for_residents(
+    testbed: &Testbed,
+    hardware: &mut Hardware,
+    labels: &mut Labels,
+    taints: &mut Vec<Taint>,
+) {
+    if !testbed.kube().is_guest {
+        return;
+    }
+    labels.insert(tenancy::LABEL.to_owned(), tenancy::HARNESS.to_owned());
+    taints.push(tenancy::node_taint());
+    let labels = hardware.node_labels().into_iter().chain(labels.clone()).collect();
+    let taken = testbed.cluster.residents.daemons_on(&labels, taints);
+    hardware.cpu = hardware.cpu + taken.get("cpu");
+    hardware.memory = hardware.memory + taken.get("memory");
 }

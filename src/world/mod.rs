@@ -35,6 +35,7 @@ pub use self::{
     error::{StepError, StepResult},
     metrics::{Impostor, expect_refused},
     needs::{Needs, Requirement},
+    nodes::{LoneNode, NodeChoice},
     pods::PodChoice,
     testbed::{Testbed, TestbedSpec},
     workloads::DeploymentSpec,

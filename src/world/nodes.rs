@@ -1,10 +1,10 @@
-//! Changing the nodes and Machines that a group has now.
+//! Adding nodes that are in no group, and changing the nodes and Machines that there are now.
 
 use std::time::Duration;
 
 use k8s_openapi::api::{
     admissionregistration::v1::{ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding},
-    core::v1::Node,
+    core::v1::{Node, Taint},
 };
 use serde_json::{Value, json};
 
@@ -12,16 +12,34 @@ use super::{StepError, StepResult};
 use crate::{
     k8s::{
         client::Target,
-        node::{NodeExt, taint},
-        object::Object,
+        names::annotation::TAINTS_LOCKED as LOCKED,
+        node::taint,
+        object::{Labels, Object},
     },
-    sim::kubelet::KubeletOutage,
-    world::objects::Objects,
+    sim::{
+        Hardware, Launch,
+        kubelet::{KubeletOutage, NodeConfig},
+    },
+    world::{groups::make_room_for_residents, objects::Objects},
 };
 
-/// An annotation of the nodes whose taints the API server will not change.
-const LOCKED: &str = "plimsoll.dev/taints-locked";
 const POLL: Duration = Duration::from_millis(20);
+
+/// A node that belongs to no group.
+pub struct LoneNode {
+    pub name: String,
+    pub provider_id: Option<String>,
+    pub hardware: Hardware,
+    pub labels: Labels,
+    pub taints: Vec<Taint>,
+}
+
+/// Nodes as a step names them.
+pub enum NodeChoice {
+    /// The oldest nodes of this group, or all of them.
+    OfGroup(String, Option<u32>),
+    Lone(String),
+}
 
 /// The handle for the nodes and the Machines of a group.
 pub struct Nodes<'a> {
@@ -38,9 +56,68 @@ impl Nodes<'_> {
         Ok(nodes.into_iter().cloned().collect())
     }
 
+    pub async fn add(&mut self, nodes: &[LoneNode]) -> StepResult {
+        let testbed = self.objects.testbed;
+        for LoneNode { name, provider_id, hardware, labels, taints } in nodes {
+            if testbed.kube().get::<Value>(&Target::new::<Node>("", name)).await?.is_some() {
+                return Err(StepError::Invalid(format!(
+                    "there already is a node \"{name}\"; give this one another name"
+                )));
+            }
+            let (mut hardware, mut labels, mut taints) =
+                (hardware.clone(), labels.clone(), taints.clone());
+            make_room_for_residents(testbed, &mut hardware, &mut labels, &mut taints);
+            let config = NodeConfig {
+                name,
+                group: None,
+                provider_id: provider_id.as_deref().unwrap_or_default(),
+                hardware: &hardware,
+                launch: Launch::Existing,
+                labels: &labels,
+                annotations: Labels::new(),
+                taints: &taints,
+            };
+            testbed.simulators.kubelets.register(config).await?;
+        }
+        Ok(())
+    }
+
+    /// Switches the servers of the chosen nodes off or on.
+    pub async fn set_powered(&mut self, choice: &NodeChoice, is_on: bool) -> StepResult {
+        let kubelets = &self.objects.testbed.simulators.kubelets;
+        let (mut nodes, count, place) = match choice {
+            NodeChoice::OfGroup(group, count) => {
+                (self.require_nodes(group)?, *count, format!("node group \"{group}\" has"))
+            }
+            NodeChoice::Lone(name) => {
+                let node = self.objects.driver.view().node(name).cloned();
+                let node = node.filter(|_| kubelets.has_node(name)).ok_or_else(|| {
+                    StepError::Invalid(format!(
+                        "there is no simulated node \"{name}\"; make it with `nodes outside any group`"
+                    ))
+                })?;
+                (vec![node], None, format!("under the name \"{name}\" there are"))
+            }
+        };
+        nodes.retain(|node| kubelets.is_silent(node.name()) == is_on);
+        nodes.sort_by_key(|node| node.metadata.creation_timestamp.clone());
+        let count = count.map_or(nodes.len().max(1), |count| count as usize);
+        let chosen = nodes.get(..count).ok_or_else(|| {
+            let state = if is_on { "dead" } else { "live" };
+            StepError::missing(format!("{place} {} {state} nodes", nodes.len()))
+        })?;
+        for node in chosen {
+            kubelets.set_powered(node.name(), is_on).await?;
+        }
+        Ok(())
+    }
+
+    /// Has the kubelets of the group report their nodes as ready or not. A dead node comes back.
     pub async fn set_ready(&mut self, group: &str, ready: bool) -> StepResult {
-        for node in self.require_nodes(group)?.iter().filter(|node| node.is_ready() != ready) {
-            self.objects.testbed.simulators.kubelets.set_ready(node.name(), ready).await?;
+        let kubelets = &self.objects.testbed.simulators.kubelets;
+        for node in self.require_nodes(group)? {
+            kubelets.set_powered(node.name(), true).await?;
+            kubelets.set_ready(node.name(), ready).await?;
         }
         Ok(())
     }

@@ -2,7 +2,6 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde_json::Value;
 
 use super::{StepError, StepResult};
@@ -115,8 +114,11 @@ impl Pods<'_> {
         let (pods, spec) = if object.kind == "Pod" {
             let uid = found["metadata"]["uid"].as_str().unwrap_or_default();
             (PodSet::These([uid.to_owned()].into()), &found["spec"])
+        } else if object.kind == "CronJob" {
+            let job = &found["spec"]["jobTemplate"];
+            (PodSet::OfCronJob(target.key.clone()), &job["spec"]["template"]["spec"])
         } else {
-            let selector = selector_of(&found["spec"]["selector"]).ok_or_else(|| {
+            let selector = selector::of_workload(&found["spec"]["selector"]).ok_or_else(|| {
                 StepError::Invalid(format!(
                     "{target} has no `spec.selector`; name a workload or a Pod"
                 ))
@@ -179,11 +181,11 @@ impl Pods<'_> {
                     };
                     container = Some(chosen.containers.first().ok_or_else(lack)?.clone());
                 }
-                Effect::Restart | Effect::Ready(_) if present.is_empty() => {
+                Effect::Restart | Effect::Ready(_) | Effect::End(_) if present.is_empty() => {
                     return Err(StepError::missing(format!("{} has no running pods", chosen.name)));
                 }
                 // These effects apply only to the pods that run now, and not to later ones.
-                Effect::Restart | Effect::Ready(_) => {
+                Effect::Restart | Effect::Ready(_) | Effect::End(_) => {
                     pods = PodSet::These(present.iter().cloned().collect())
                 }
                 _ => {}
@@ -196,18 +198,5 @@ impl Pods<'_> {
             });
         }
         Ok(())
-    }
-}
-
-/// Reads a workload's `spec.selector`. A ReplicationController's is a plain map, and a custom
-/// resource's may be a string.
-fn selector_of(value: &Value) -> Option<LabelSelector> {
-    match value {
-        Value::String(text) => selector::parse(text).ok(),
-        Value::Object(fields) if fields.values().all(Value::is_string) => Some(LabelSelector {
-            match_labels: serde_json::from_value(value.clone()).ok(),
-            match_expressions: None,
-        }),
-        _ => serde_json::from_value(value.clone()).ok(),
     }
 }

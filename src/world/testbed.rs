@@ -9,7 +9,7 @@ use crate::{
     participants::{Following, Stake},
     providers::Providers,
     record::{Record, Reflectors},
-    sim::{Context, Simulators, bmc::Emulator},
+    sim::{Context, Simulators, bmc::Emulator, kubelet::ControlPlane},
     subject::{Components, Site, Subject},
     sys::task::Tasks,
     time::{Clock, Pace},
@@ -94,7 +94,10 @@ impl Testbed {
         };
 
         let started = async {
-            let simulators = Simulators::start(&context, spec.emulator.as_ref()).await?;
+            let evicts_on_time = spec.stake == Some(Stake::Controllers)
+                && cluster.version >= Some(cluster::TAINT_EVICTION_CONTROLLER);
+            let facts = ControlPlane { version: cluster.version, evicts_on_time };
+            let simulators = Simulators::start(&context, facts, spec.emulator.as_ref()).await?;
             Ok((Providers::start(&context, &simulators).await?, simulators))
         };
         let (providers, simulators) = match started.await {

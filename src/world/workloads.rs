@@ -1,4 +1,4 @@
-//! Making, scaling and patching a scenario's Deployments.
+//! Making a scenario's Deployments, and scaling and patching its workloads.
 
 use k8s_openapi::api::apps::v1::Deployment;
 use kube::api::Patch;
@@ -6,7 +6,9 @@ use serde_json::{Value, json};
 
 use super::{StepError, StepResult};
 use crate::{
+    input::manifest::ObjectRef,
     k8s::{client::Target, object::Key, quantity::Amount},
+    record::Workload,
     world::objects::Objects,
 };
 
@@ -26,7 +28,7 @@ fn target(key: &Key) -> Target {
     Target::new::<Deployment>(&key.namespace, &key.name)
 }
 
-/// The handle for Deployments.
+/// The handle for workloads.
 pub struct Workloads<'a> {
     pub(super) objects: Objects<'a>,
 }
@@ -57,22 +59,31 @@ impl Workloads<'_> {
         Ok(())
     }
 
-    pub fn require_deployment(&mut self, key: &Key) -> Result<&Deployment, StepError> {
-        self.objects.driver.view().deployment(key).map_err(StepError::missing)
+    /// Resolves a workload that must exist now.
+    pub async fn require(&mut self, object: &ObjectRef) -> Result<(Target, Workload), StepError> {
+        let target = self.objects.locate_workload(object).await?;
+        let workload = self.objects.driver.view().workload(&target.kind(), &target.key);
+        Ok((target, workload.map_err(StepError::missing)?))
     }
 
-    pub async fn scale_deployment(&mut self, key: &Key, replicas: u32) -> StepResult {
-        self.require_deployment(key)?;
-        self.objects.testbed.context.kube.scale(&target(key), replicas).await?;
-        Ok(())
+    pub async fn scale(&mut self, object: &ObjectRef, replicas: u32) -> StepResult {
+        let (target, _) = self.require(object).await?;
+        let kube = self.objects.testbed.kube();
+        kube.require_ours(&target).await.map_err(StepError::from_scenario_write)?;
+        match kube.scale(&target, replicas).await {
+            Err(error) if error.code() == Some(404) => Err(StepError::Invalid(format!(
+                "a {} cannot be scaled; patch it instead",
+                object.kind
+            ))),
+            result => result.map(drop).map_err(StepError::from_scenario_write),
+        }
     }
 
-    pub async fn patch_pods(&mut self, key: &Key, patch: &Value) -> StepResult {
-        let view = self.objects.driver.view();
-        let pods = view.pods_of(view.deployment(key).map_err(StepError::missing)?);
-        let pods: Vec<_> = pods.map(Target::of).collect();
+    pub async fn patch_pods(&mut self, object: &ObjectRef, patch: &Value) -> StepResult {
+        let (_, workload) = self.require(object).await?;
+        let pods: Vec<_> = self.objects.driver.view().pods_of(&workload).map(Target::of).collect();
         if pods.is_empty() {
-            return Err(StepError::missing(format!("deployment \"{}\" has no pods", key.name)));
+            return Err(StepError::missing(format!("{} has no pods", object.label())));
         }
         self.objects.patch_each(pods, patch).await
     }

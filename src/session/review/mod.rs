@@ -15,7 +15,7 @@ use crate::{
     input::manifest::ObjectRef,
     judge::{Failure, FailureKind},
     k8s::object::Object,
-    record::{Change, Entry, View},
+    record::{Change, Entry, Reflectors, View},
     steps::facts::{Fact, Name, WORKLOAD_KINDS},
     suite::Scenario,
     world::World,
@@ -29,7 +29,9 @@ pub fn review(scenario: &Scenario, world: &mut World, mut outcome: Outcome) -> O
     let has_programs = world.testbed.components.subject.has_programs();
     let (has_begun, entries) =
         (!world.driver.progress.starts.is_empty(), world.driver.entries().to_vec());
-    let run = FinishedRun { scenario, entries: &entries, view: world.view(), has_programs };
+    let reflectors = &world.testbed.context.reflectors.clone();
+    let run =
+        FinishedRun { scenario, entries: &entries, view: world.view(), reflectors, has_programs };
     let other = match (&mut outcome.verdict, outcome.step) {
         (Verdict::Passed, _) => run.instead_of_pass(),
         (Verdict::Failed(failure), Some(step)) if has_begun => {
@@ -51,6 +53,7 @@ struct FinishedRun<'a> {
     scenario: &'a Scenario,
     entries: &'a [Arc<Entry>],
     view: &'a View,
+    reflectors: &'a Reflectors,
     /// Whether the subject has programs of its own.
     has_programs: bool,
 }
@@ -70,12 +73,11 @@ impl FinishedRun<'_> {
                 Some((step, names::slip_behind_pass(&placed.step.facts, scenario, entries)?))
             })
         };
-        let gap = || Some((None, Verdict::Skipped(gaps::find(entries, view, None)?)));
-        refused_pods(scenario, entries, view).or_else(misspelt).map(invalid).or_else(gap)
+        refused_pods(scenario, entries, view).or_else(misspelt).map(invalid)
     }
 
     fn instead_of_failure(&self, failure: &Failure, step: usize) -> Correction {
-        let Self { scenario, entries, view, has_programs } = *self;
+        let Self { scenario, entries, view, reflectors, has_programs } = *self;
         let (failed, is_set_up) =
             (&scenario.steps.get(step)?.step, failure.kind() == FailureKind::SetUp);
         let misspelt = || {
@@ -90,8 +92,10 @@ impl FinishedRun<'_> {
                 )?,
             ))
         };
-        let gap = || Some((None, Verdict::Skipped(gaps::find(entries, view, Some(failed))?)));
-        let misspelt = || misspelt().or_else(|| Some((step, gaps::missing_claim(view)?)));
+        let gap = || Some((None, Verdict::Skipped(gaps::find(view, failed)?)));
+        let missing =
+            || gaps::missing_claim(view).or_else(|| gaps::missing_class(reflectors, view));
+        let misspelt = || misspelt().or_else(|| Some((step, missing()?)));
         // If no part of the subject has started yet, a failed set-up is the scenario's own mistake.
         let unmet = || {
             (is_set_up && !has_had_a_subject(scenario, step, view)).then(|| {

@@ -1,18 +1,27 @@
-//! Kubelets that run no containers, with the duties of the node-lifecycle controller.
+//! Kubelets that run no containers.
+//!
+//! They also keep the timers of the node-lifecycle and taint-eviction controllers, whose own follow
+//! the scenario's clock only at a high cost, and never on the scaled clock.
 
 mod access;
+mod admission;
+mod commands;
 mod endpoint;
+mod health;
 mod logs;
 mod nodes;
 mod pages;
+mod plugins;
 mod pods;
 mod script;
 mod status;
+mod taint_eviction;
 mod usage;
 
 use std::{
     collections::HashMap,
     sync::{Arc, OnceLock, Weak},
+    time::Duration,
 };
 
 use k8s_openapi::api::core::v1::Pod;
@@ -20,11 +29,11 @@ use parking_lot::Mutex;
 
 pub use self::{
     endpoint::KubeletOutage,
-    nodes::NodeConfig,
-    script::{Effect, Load, Rule},
+    nodes::{LateHardware, NodeConfig},
+    script::{Effect, Load, Outcome, Rule},
 };
 use super::Context;
-use crate::time::Waker;
+use crate::{cluster::Version, time::Waker};
 
 /// A stand-in for the container runtime, which really runs the few pods that stand for a program.
 pub trait Runtime: Send + Sync {
@@ -32,10 +41,23 @@ pub trait Runtime: Send + Sync {
     fn run(&self, pods: &[Arc<Pod>]);
 }
 
+/// What the kubelets must know of the control plane.
+#[derive(Clone, Copy)]
+pub struct ControlPlane {
+    pub version: Option<Version>,
+    /// Whether its own controller evicts the pods of a tainted node in scenario time.
+    pub evicts_on_time: bool,
+}
+
 /// A handle to the simulated kubelets of all nodes.
 #[derive(Clone)]
 pub struct Kubelets {
     context: Context,
+    control_plane: ControlPlane,
+    /// The state of each registered node, keyed by its name.
+    nodes: Arc<Mutex<HashMap<String, nodes::NodeState>>>,
+    /// How long after it is ready a new node offers some hardware, keyed by group.
+    delays: Arc<Mutex<HashMap<(String, LateHardware), Duration>>>,
     script: Arc<Mutex<script::Script>>,
     meters: Arc<Mutex<usage::Meters>>,
     /// Each node's HTTPS server, keyed by node name.
@@ -44,21 +66,30 @@ pub struct Kubelets {
     /// too.
     runtime: Arc<OnceLock<Weak<dyn Runtime>>>,
     waker: Waker,
+    node_waker: Waker,
 }
 
 impl Kubelets {
-    pub(super) fn start(context: &Context) -> Self {
+    pub(super) fn start(context: &Context, control_plane: ControlPlane) -> Self {
         let actor = context.clock.actor("the kubelets");
         context.reflectors.pods.wakes(&actor);
         context.reflectors.nodes.wakes(&actor);
+        let node_actor = context.clock.actor("the nodes");
+        context.reflectors.storage_classes.wakes(&node_actor);
+        context.reflectors.volumes.wakes(&node_actor);
         let kubelets = Self {
             context: context.clone(),
+            control_plane,
+            nodes: Arc::default(),
+            delays: Arc::default(),
             script: Arc::default(),
             meters: Arc::default(),
             endpoints: Arc::default(),
             runtime: Arc::default(),
             waker: actor.waker(),
+            node_waker: node_actor.waker(),
         };
+        context.simulate("nodes", node_actor, nodes::NodeWorker(kubelets.clone()));
         context.simulate("kubelets", actor, pods::PodWorker::new(kubelets.clone()));
         kubelets
     }

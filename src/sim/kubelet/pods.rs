@@ -1,4 +1,4 @@
-//! The life of a bound pod: init containers, running, eviction from a tainted node, removal.
+//! The life of a bound pod: admission, init containers, running, finishing, stopping and removal.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -8,28 +8,38 @@ use std::{
 
 use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::core::v1::{Node, Pod};
-use kube::api::{DeleteParams, Preconditions};
-use serde_json::json;
+use kube::api::{DeleteParams, Patch, Preconditions};
+use serde_json::{Value, json};
 
 use super::{
-    Kubelets,
+    Kubelets, Outcome, admission,
     script::Script,
-    status::{Stage, status},
+    status::{Stage, status, unready},
+    taint_eviction::toleration_time,
 };
 use crate::{
     k8s::{
         client::{KubeError, Target, unless_stale},
         node::NodeExt,
         object::Object,
-        pod::{PodExt, is_sidecar, tolerates},
+        pod::{PodExt, is_sidecar},
+        quantity::Resources,
+        requests::requests,
         tenancy,
     },
-    record::Abort,
+    record::{Abort, Change},
     sim::{Simulator, SimulatorError},
     time::{Alarm, Moment},
 };
 
 const INIT_CONTAINER_TIME: Duration = Duration::from_secs(1);
+/// How long a kubelet takes to reject a pod. With no delay, a controller that replaces the pod would
+/// keep a stepped clock from ever moving.
+const REJECTION_TIME: Duration = Duration::from_secs(5);
+/// How long a pod that names a missing node waits for the pod garbage collector.
+const ORPHAN_TIME: Duration = Duration::from_secs(60);
+/// The exit code of a process that SIGTERM has ended.
+const TERMINATED: i32 = 143;
 const WRITES_AT_ONCE: usize = 16;
 
 /// What the kubelets remember of one pod between passes.
@@ -41,12 +51,22 @@ struct PodState {
     reported: Option<Stage>,
     /// Since when the pod's node has had a NoExecute taint that will evict the pod.
     tainted: Option<Moment>,
+    /// Since when the pod has had no room on its node, or has had no node.
+    homeless: Option<Moment>,
+    /// When the kubelet began to stop the pod.
+    stopping: Option<Moment>,
+    /// What the pod takes of its node, from its admission on.
+    requests: Resources,
+    /// The time to stop that the record has for the pod.
+    stop_time: Duration,
 }
 
 /// The write that a pod needs in this pass.
 enum Action {
     /// Writes the pod's status.
     Report(Stage),
+    /// Marks a pod of a dead node as not ready.
+    MarkUnready,
     /// Deletes the pod with its usual grace period.
     Evict,
     /// Deletes the pod with no grace period.
@@ -67,6 +87,8 @@ pub struct PodWorker {
     nodes_ever: HashSet<String>,
     /// A copy of the script, as it was when the pass began.
     script: Script,
+    /// What the admitted pods request, keyed by node. It is filled only in a pass that may admit one.
+    used: HashMap<String, Resources>,
 }
 
 impl Simulator for PodWorker {
@@ -74,6 +96,7 @@ impl Simulator for PodWorker {
         let context = self.kubelets.context.clone();
         self.script = self.kubelets.script.lock().clone();
         let mut pods = context.reflectors.pods.all();
+        self.sum_requests(&pods);
         let mut earlier = std::mem::take(&mut self.pod_states);
         let mut actions = Vec::new();
         let is_scenarios =
@@ -86,6 +109,14 @@ impl Simulator for PodWorker {
             let action = match context.reflectors.nodes.get("", node) {
                 Some(node) if is_scenarios(pod) => self.next_action(pod, &node, &mut state, alarm),
                 Some(_) => self.handle_foreign_pod(pod),
+                // No scheduler has placed this pod, so its controller would at once make another.
+                None if pod.condition("PodScheduled").is_none()
+                    && pod.is_active()
+                    && !context.kube.is_guest =>
+                {
+                    let since = *state.homeless.get_or_insert(alarm.now());
+                    alarm.is_due(since + ORPHAN_TIME).then_some(Action::RemoveIfNodeIsGone)
+                }
                 None if is_scenarios(pod) || self.nodes_ever.contains(node) => {
                     Some(Action::RemoveIfNodeIsGone)
                 }
@@ -122,6 +153,7 @@ impl PodWorker {
             starts: 0,
             nodes_ever: HashSet::new(),
             script: Script::default(),
+            used: HashMap::new(),
         }
     }
 
@@ -145,6 +177,21 @@ impl PodWorker {
         None
     }
 
+    fn sum_requests(&mut self, pods: &[Arc<Pod>]) {
+        let state = |pod: &Pod| self.pod_states.get(pod.id()).filter(|it| it.started.is_some());
+        let bound = || pods.iter().filter(|pod| !pod.is_finished() && pod.node_name().is_some());
+        self.used = (bound().filter(|pod| state(pod).is_none()))
+            .filter_map(|pod| Some((pod.node_name()?.to_owned(), Resources::default())))
+            .collect();
+        for pod in bound() {
+            if let Some((used, state)) =
+                pod.node_name().and_then(|node| self.used.get_mut(node)).zip(state(pod))
+            {
+                used.add(&state.requests);
+            }
+        }
+    }
+
     fn next_action(
         &mut self,
         pod: &Pod,
@@ -152,38 +199,98 @@ impl PodWorker {
         state: &mut PodState,
         alarm: &mut Alarm,
     ) -> Option<Action> {
+        if !pod.is_deleting() && !self.kubelets.control_plane.evicts_on_time {
+            let time = toleration_time(pod, node);
+            state.tainted = time.map(|_| state.tainted.unwrap_or(alarm.now()));
+            if state.tainted.zip(time).is_some_and(|(since, time)| alarm.is_due(since + time)) {
+                return Some(Action::Evict);
+            }
+        }
+        if self.kubelets.is_silent(node.name()) {
+            state.reported = None;
+            return (pod.is_ready() && !node.is_ready()).then_some(Action::MarkUnready);
+        }
+        if pod.is_finished() {
+            return removal(pod).filter(|_| pod.is_deleting());
+        }
         if pod.is_deleting() {
-            return removal(pod);
+            return self.stop(pod, state, alarm);
         }
-        let toleration_time = toleration_time(pod, node);
-        state.tainted = toleration_time.map(|_| state.tainted.unwrap_or(alarm.now()));
-        if state
-            .tainted
-            .zip(toleration_time)
-            .is_some_and(|(since, toleration_time)| alarm.is_due(since + toleration_time))
-        {
-            return Some(Action::Evict);
+        if state.started.is_none() {
+            if !node.is_ready() {
+                return None;
+            }
+            if let Err(reason) = self.admit(pod, node, state, alarm.now()) {
+                let since = *state.homeless.get_or_insert(alarm.now());
+                let is_due = alarm.is_due(since + REJECTION_TIME);
+                return is_due.then(|| state.report(Stage::Rejected(reason))).flatten();
+            }
         }
-        if pod.is_finished() || (state.started.is_none() && !node.is_ready()) {
-            return None;
+        let stop_time = self.script.stop_time(pod);
+        if std::mem::replace(&mut state.stop_time, stop_time) != stop_time {
+            let change = Change::StopTime { pod: pod.id().to_owned(), time: stop_time };
+            self.kubelets.context.record.push(change);
         }
-        let (_, started) = *state.started.get_or_insert_with(|| {
-            self.starts += 1;
-            (self.starts, alarm.now())
-        });
+        let (_, started) = state.started?;
         let mut init = 0..pod.init_containers().len();
         let unfinished =
             init.find(|index| !alarm.is_due(started + INIT_CONTAINER_TIME * (*index as u32 + 1)));
-        let since = started + INIT_CONTAINER_TIME * pod.init_containers().len() as u32;
-        let stage =
-            unfinished.map_or_else(|| self.running(pod, node, since, alarm), Stage::Initialising);
-        (state.reported.replace(stage) != Some(stage)).then_some(Action::Report(stage))
+        let stage = match (self.outcome(pod, started, alarm), unfinished) {
+            (Some(outcome), _) => Stage::Ended(outcome),
+            (None, Some(index)) => Stage::Initialising(index),
+            (None, None) => self.running(pod, node, initialised(pod, started), alarm),
+        };
+        state.report(stage)
+    }
+
+    /// Starts the pod if it fits. The error is the reason for its rejection.
+    fn admit(
+        &mut self,
+        pod: &Pod,
+        node: &Node,
+        state: &mut PodState,
+        now: Moment,
+    ) -> Result<(), String> {
+        let wanted = pod.spec.as_ref().map(requests).unwrap_or_default();
+        let used = self.used.entry(node.name().to_owned()).or_default();
+        admission::rejection(pod, &wanted, node, used).map_or(Ok(()), Err)?;
+        used.add(&wanted);
+        self.starts += 1;
+        (state.started, state.requests) = (Some((self.starts, now)), wanted);
+        Ok(())
+    }
+
+    /// How the pod has ended by itself, if it has.
+    fn outcome(&self, pod: &Pod, started: Moment, alarm: &mut Alarm) -> Option<Outcome> {
+        let deadline = pod.spec.as_ref()?.active_deadline_seconds.map(|seconds| {
+            (started + Duration::from_secs(seconds.unsigned_abs()), Outcome::DeadlineExceeded)
+        });
+        let ends = self.script.end(pod, initialised(pod, started)).into_iter().chain(deadline);
+        let (moment, outcome) = ends.min_by_key(|(moment, _)| *moment)?;
+        alarm.is_due(moment).then_some(outcome)
+    }
+
+    /// Handles a pod that is being deleted. It goes when it has stopped, or is killed at the end of
+    /// its grace period.
+    fn stop(&self, pod: &Pod, state: &mut PodState, alarm: &mut Alarm) -> Option<Action> {
+        let grace = pod.metadata.deletion_grace_period_seconds.unwrap_or_default();
+        let time = state.stop_time.min(Duration::from_secs(grace.unsigned_abs()));
+        let outcome = state.started.and_then(|(_, started)| self.outcome(pod, started, alarm));
+        if outcome.is_none() && !alarm.is_due(*state.stopping.get_or_insert(alarm.now()) + time) {
+            return None;
+        }
+        // The last status is seen only if a finalizer, such as a Job's, keeps the pod.
+        match pod.metadata.finalizers.as_ref().is_some_and(|all| !all.is_empty()) {
+            true => state.report(Stage::Ended(outcome.unwrap_or(Outcome::Failed(TERMINATED)))),
+            false => removal(pod),
+        }
     }
 
     /// The stage of a pod whose init containers finished at `since`. A readiness probe passes as
     /// soon as its initial delay is over.
     fn running(&self, pod: &Pod, node: &Node, since: Moment, alarm: &mut Alarm) -> Stage {
-        let (mut ready, mut restarts) = (node.is_ready() && self.script.is_ready(pod), 0);
+        let verdict = self.script.readiness(pod);
+        let (mut ready, mut restarts) = (node.is_ready() && verdict != Some(false), 0);
         for container in
             pod.init_containers().iter().filter(|init| is_sidecar(init)).chain(pod.containers())
         {
@@ -198,20 +305,27 @@ impl PodWorker {
                 );
             }
         }
-        Stage::Running { ready, restarts }
+        let is_open = |gate| pod.condition(gate).is_some_and(|it| it.status == "True");
+        let passes_gates = verdict == Some(true) || pod.readiness_gates().all(is_open);
+        Stage::Running { ready, passes_gates, restarts }
+    }
+
+    /// Writes a status with a strategic patch, which keeps the conditions that others have written.
+    async fn write(&self, pod: &Pod, status: Value) -> Result<(), KubeError> {
+        let patch = Patch::Strategic(json!({"metadata": {"uid": pod.id()}, "status": status}));
+        let kube = &self.kubelets.context.kube;
+        unless_stale(kube.patch_subresource("status", &Target::of(pod), patch).await)
     }
 
     async fn perform(&self, pod: Arc<Pod>, action: Action) -> Result<(), KubeError> {
         let context = &self.kubelets.context;
         let (kube, target) = (&context.kube, Target::of(&*pod));
+        let now = context.clock.timestamp();
         let grace_period_seconds = match action {
             Action::Report(stage) => {
-                let patch = json!({
-                    "metadata": {"uid": pod.id()},
-                    "status": status(&pod, stage, &self.script, context.clock.timestamp()),
-                });
-                return unless_stale(kube.merge_subresource("status", &target, patch).await);
+                return self.write(&pod, status(&pod, &stage, &self.script, now)).await;
             }
+            Action::MarkUnready => return self.write(&pod, unready(now)).await,
             Action::Evict => None,
             Action::Remove => Some(0),
             Action::RemoveIfNodeIsGone => {
@@ -245,21 +359,21 @@ impl PodWorker {
     }
 }
 
-/// The action for a pod that is being deleted. There is none once its grace period is zero, because
-/// only a finalizer keeps it then.
+/// When the init containers of a pod that `started` then have all finished.
+fn initialised(pod: &Pod, started: Moment) -> Moment {
+    started + INIT_CONTAINER_TIME * pod.init_containers().len() as u32
+}
+
+/// The action for a pod that has stopped. There is none once its grace period is zero, because only
+/// a finalizer keeps it then.
 fn removal(pod: &Pod) -> Option<Action> {
     (pod.metadata.deletion_grace_period_seconds != Some(0)).then_some(Action::Remove)
 }
 
-/// How long the pod tolerates its node's NoExecute taints. `None` means for ever.
-fn toleration_time(pod: &Pod, node: &Node) -> Option<Duration> {
-    let taints = node.taints().iter().filter(|taint| taint.effect == "NoExecute");
-    let limits =
-        taints.filter_map(|taint| match pod.tolerations().iter().find(|t| tolerates(t, taint)) {
-            Some(toleration) => toleration.toleration_seconds,
-            None => Some(0),
-        });
-    limits
-        .min()
-        .map(|seconds| Duration::from_secs(seconds.clamp(0, i32::MAX.into()).unsigned_abs()))
+impl PodState {
+    /// The action that writes this stage, unless it is the one that was written last.
+    fn report(&mut self, stage: Stage) -> Option<Action> {
+        (self.reported.replace(stage.clone()).as_ref() != Some(&stage))
+            .then_some(Action::Report(stage))
+    }
 }

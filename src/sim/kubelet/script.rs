@@ -1,10 +1,11 @@
-//! The rules by which a scenario sets its pods' load, readiness and restarts.
+//! The rules by which a scenario sets its pods' load, readiness, restarts and ends.
 
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Pod;
 use serde::Deserialize;
 
+use super::commands;
 use crate::{
     k8s::{
         pod::{PodExt, PodSet},
@@ -12,6 +13,10 @@ use crate::{
     },
     time::Moment,
 };
+
+/// The least that a pod runs. With no time at all, a controller that replaces it would keep a stepped
+/// clock from ever moving.
+const SHORTEST_RUN: Duration = Duration::from_secs(1);
 
 /// An amount of CPU or memory that a set of pods uses.
 #[derive(Clone, Copy, Debug)]
@@ -50,6 +55,16 @@ pub enum Samples {
     Falling,
 }
 
+/// How a pod ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Succeeded,
+    /// Its containers exit with this code.
+    Failed(i32),
+    /// The kubelet ends it after its `activeDeadlineSeconds`.
+    DeadlineExceeded,
+}
+
 /// What a rule does to the containers that it covers.
 #[derive(Clone, Copy, Debug)]
 pub enum Effect {
@@ -60,6 +75,12 @@ pub enum Effect {
     Samples(Samples),
     Ready(bool),
     Restart,
+    /// The pod ends at once.
+    End(Outcome),
+    /// The pod ends this long after its containers have started.
+    EndAfter(Duration, Outcome),
+    /// The pod takes this long to stop once it is deleted.
+    StopTime(Duration),
 }
 
 /// An effect on the containers of some pods.
@@ -85,13 +106,37 @@ impl Rule {
 pub struct Script(pub Vec<Rule>);
 
 impl Script {
-    /// Whether the rules let the pod be ready, as they do by default.
-    pub fn is_ready(&self, pod: &Pod) -> bool {
-        let mut verdicts = self.0.iter().filter_map(|rule| match rule.effect {
-            Effect::Ready(ready) if rule.pods.contains(pod) => Some(ready),
+    /// What `read` makes of the last rule for the pod of which it makes anything.
+    fn last<T>(&self, pod: &Pod, read: impl Fn(&Rule) -> Option<T>) -> Option<T> {
+        self.0.iter().rev().find_map(|rule| read(rule).filter(|_| rule.pods.contains(pod)))
+    }
+
+    /// Whether the pod is ready, if a rule says so.
+    pub fn readiness(&self, pod: &Pod) -> Option<bool> {
+        self.last(pod, |rule| match rule.effect {
+            Effect::Ready(ready) => Some(ready),
+            _ => None,
+        })
+    }
+
+    /// When and how the pod ends, by a rule or else by its commands. Its containers start at `start`.
+    pub fn end(&self, pod: &Pod, start: Moment) -> Option<(Moment, Outcome)> {
+        let after = |(time, outcome): (Duration, _)| (start + time.max(SHORTEST_RUN), outcome);
+        let by_rule = self.last(pod, |rule| match rule.effect {
+            Effect::End(outcome) => Some((rule.from, outcome)),
+            Effect::EndAfter(time, outcome) => Some(after((time, outcome))),
             _ => None,
         });
-        verdicts.next_back().unwrap_or(true)
+        by_rule.or_else(|| commands::run_time(pod).map(after))
+    }
+
+    /// How long the pod takes to stop, by a rule or else by its `preStop` hooks.
+    pub fn stop_time(&self, pod: &Pod) -> Duration {
+        let by_rule = self.last(pod, |rule| match rule.effect {
+            Effect::StopTime(time) => Some(time),
+            _ => None,
+        });
+        by_rule.unwrap_or_else(|| commands::stop_time(pod))
     }
 
     /// The moment of each restart of the container.

@@ -204,7 +204,11 @@ impl Container {
                     start_up = (!alarm.is_due(self.started + time)).then_some(cores)
                 }
                 Effect::Samples(samples) => self.samples = samples,
-                Effect::Ready(_) | Effect::Restart => {}
+                Effect::Ready(_)
+                | Effect::End(_)
+                | Effect::EndAfter(..)
+                | Effect::StopTime(_)
+                | Effect::Restart => {}
             }
         }
         if !self.is_finished {

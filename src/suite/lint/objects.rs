@@ -1,14 +1,15 @@
-//! Finding unknown fields, and values of the wrong type, in the YAML of steps.
+//! Finding unknown kinds and fields, and values of the wrong type, in the YAML of steps.
 
 use std::{collections::HashSet, sync::Arc};
 
 use super::Notes;
 use crate::{
     input::{
-        manifest::{CRD, kind_defined_by},
+        manifest::{CRD, ObjectRef, kind_defined_by},
         schema::Schemas,
     },
-    steps::Step,
+    k8s::kinds,
+    steps::{Step, facts::Fact},
     subject::Subject,
     suite::Scenario,
 };
@@ -30,6 +31,7 @@ impl Checker {
             .filter(|(kind, _)| *kind == CRD)
             .filter_map(|(_, body)| Some(kind_defined_by(body)?.to_string()))
             .collect();
+        warn_of_unserved_kinds(scenario, subject, notes);
         for placed in scenario.steps.iter().filter(|placed| !placed.step.drafts.is_empty()) {
             let key = (Arc::as_ptr(&placed.step), own_kinds.clone());
             if self.passed.contains(&key) {
@@ -39,6 +41,32 @@ impl Checker {
             let errors: Vec<_> = drafts.flat_map(|draft| self.schemas.check(draft)).collect();
             self.passed.extend(errors.is_empty().then_some(key));
             errors.into_iter().for_each(|error| notes.error(placed.line, error));
+        }
+    }
+}
+
+/// Warns of an object whose API group belongs neither to Kubernetes, nor to a CRD that the harness,
+/// the subject or the scenario brings.
+fn warn_of_unserved_kinds(scenario: &Scenario, subject: &Subject, notes: &mut Notes<'_>) {
+    if scenario.facts().any(|(_, fact)| matches!(fact, Fact::RunsOwnCode)) {
+        return;
+    }
+    let bodies = scenario.drafts().map(|(_, draft)| &draft.body);
+    let brought = (bodies.chain(subject.manifests.iter().map(|it| &it.body)))
+        .filter_map(|body| Some(kind_defined_by(body)?.group));
+    let brought: HashSet<_> = brought.collect();
+    for (line, fact) in scenario.facts() {
+        if let Fact::Makes(object @ ObjectRef { group: Some(group), .. }) = fact
+            && group.contains('.')
+            && !group.ends_with(".k8s.io")
+            && kinds::default_group(object.bare_kind()) != Some(group)
+            && !brought.contains(group)
+        {
+            notes.warn(line, format!(
+                "only an existing cluster can have the kind {}.{group}; elsewhere, apply its CRD \
+                 first, and mind that no controller acts on it",
+                object.bare_kind()
+            ));
         }
     }
 }

@@ -24,7 +24,7 @@ use crate::{
         crds::machine::{Machine, MachineSet},
         hpa,
         kinds::GroupKind,
-        names::taint,
+        names::{annotation, taint},
         node::NodeExt,
         object::{Object, selects},
         pod::PodExt,
@@ -58,9 +58,7 @@ pub fn outstanding(
         return Some(behind("PodDisruptionBudget", budget.name()));
     }
 
-    if context.kube.is_guest
-        && let Some(node) = reflectors.nodes.all().iter().find(|node| !has_expected_taints(node))
-    {
+    if let Some(node) = reflectors.nodes.all().iter().find(|node| !has_expected_taints(node)) {
         return Some(behind("Node", node.name()));
     }
     // Only an HPA's first status is awaited. The stepped clock must move for the controller to write
@@ -91,11 +89,14 @@ pub fn unanswered_hpa(Context { reflectors, clock, .. }: &Context) -> Option<(St
     aged.max_by_key(|(_, age)| *age)
 }
 
-/// Whether the node's `unschedulable` and `not-ready` taints agree with its state. A real cluster's
-/// node lifecycle controller keeps them in step.
+/// Whether the node's `unschedulable` and `not-ready` taints agree with its state. The
+/// node-lifecycle controller keeps them in step.
 fn has_expected_taints(node: &Node) -> bool {
     let has = |key| node.taints().iter().any(|own| own.key == key && own.effect == "NoSchedule");
-    has(taint::UNSCHEDULABLE) == node.is_cordoned() && !(has(taint::NOT_READY) && node.is_ready())
+    // The API server refuses the controller too, so nothing is to be waited for.
+    node.annotation(annotation::TAINTS_LOCKED).is_some()
+        || has(taint::UNSCHEDULABLE) == node.is_cordoned()
+            && !(has(taint::NOT_READY) && node.is_ready())
 }
 
 /// Whether the ReplicaSet's status reflects its latest spec and its pods.

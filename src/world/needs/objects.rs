@@ -4,8 +4,10 @@ use serde_json::Value;
 
 use super::{Needs, Requirement};
 use crate::{
+    cluster,
     input::manifest::CRD,
     k8s::{
+        claims::claim_specs,
         hpa::{self, TimeUnit},
         kinds::{self, Controller},
         names::GPU_RESOURCE,
@@ -24,13 +26,21 @@ impl Needs {
             self.require(Requirement::Provider(provider));
         }
         self.require_if(kind == CRD, Requirement::NewKinds);
-        self.require(match kinds::controller_of(kind) {
+        let controller = kinds::controller_of(kind);
+        self.require_if(controller == Controller::Calendar, Requirement::Calendar);
+        self.require(match controller {
             Controller::Tracked => return,
             Controller::Hpa => return self.include_hpa_controller(),
-            Controller::Timed => Requirement::Stake(Stake::Controllers),
+            Controller::Timed | Controller::Calendar => Requirement::Stake(Stake::Controllers),
             Controller::EventRecorders => Requirement::Stake(Stake::Programs),
-            Controller::Absent => Requirement::AbsentController,
+            Controller::Devices => return self.include_devices(),
         });
+    }
+
+    /// Adds the requirements of dynamic resource allocation.
+    pub fn include_devices(&mut self) {
+        self.require(Requirement::Kubernetes(cluster::DEVICES));
+        self.require(Requirement::Stake(Stake::Controllers));
     }
 
     fn include_hpa_controller(&mut self) {
@@ -49,6 +59,9 @@ impl Needs {
 
     /// Adds the requirements of the pod specs in an object, a patch or a bare pod spec.
     pub fn include_pods_of(&mut self, body: &Value) {
+        // A controller makes the claim of an ephemeral volume.
+        let has_claim = !claim_specs("Pod", &mut body.clone()).is_empty();
+        self.require_if(has_claim, Requirement::Stake(Stake::Controllers));
         for container in containers_in(body) {
             let asks_for_gpus = |list| !container["resources"][list][GPU_RESOURCE].is_null();
             self.require(Requirement::Pods);

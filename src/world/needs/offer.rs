@@ -67,7 +67,6 @@ fn foremost(unmet: Vec<Unmet>) -> Option<Unmet> {
 
 fn never_met(requirement: &Requirement) -> Option<Unmet> {
     match requirement {
-        Requirement::AbsentController => Some(Unmet::AbsentController),
         Requirement::UnsimulatedField { line, kind, field } => {
             Some(Unmet::UnsimulatedField { line: *line, kind: kind.clone(), field: field.clone() })
         }
@@ -165,9 +164,8 @@ impl Comparison<'_> {
                 time_scale > 1 && cluster_lacks(|it| it.can_speed_up_hpa),
                 Unmet::RealTimeHpaController,
             ),
-            Requirement::AbsentController | Requirement::UnsimulatedField { .. } => {
-                self.unmet.extend(never_met(requirement))
-            }
+            Requirement::Calendar => self.note_if(time_scale > 1, Unmet::Calendar),
+            Requirement::UnsimulatedField { .. } => self.unmet.extend(never_met(requirement)),
             // Every run can meet these. They decide how the world is set up, or qualify a rule
             // above.
             Requirement::Role(Role::Operator)

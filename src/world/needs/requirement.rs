@@ -58,8 +58,8 @@ pub enum Requirement {
     HpaTimes(TimeUnit),
     /// The control plane has the HPA's alpha features turned on.
     AlphaHpa,
-    /// The scenario's objects need a controller that none of our clusters runs. This is never met.
-    AbsentController,
+    /// The control plane's date keeps up with the scenario's clock, as a CronJob needs.
+    Calendar,
     /// The scenario uses a real field that no simulator reads or writes. This is never met.
     UnsimulatedField { line: usize, kind: String, field: String },
 

@@ -234,16 +234,19 @@ fn virtual_media_take_redfish() {
 }
 
 #[test]
+fn a_cron_job_needs_a_date_that_keeps_up() {
+    Run { time_scale: 1, ..Run::default() }.meets(&[R::Calendar]);
+    let reason = "on the scaled clock a CronJob keeps the real date; run it with --time-scale 1";
+    Run::default().lacks(&[R::Calendar], Party::Harness, reason);
+}
+
+#[test]
 fn what_is_not_simulated_is_never_met() {
     let field = R::UnsimulatedField { line: 7, kind: "Machine".into(), field: "spec.x".into() };
-    for (requirement, reason) in [
-        (R::AbsentController, "the cluster runs no controller for CronJobs or ResourceQuotas"),
-        (field, "line 7 uses a Machine's spec.x, which is real but not simulated"),
-    ] {
-        let requirements = [R::Pods, requirement];
-        Run::default().lacks(&requirements, Party::Harness, reason);
-        assert_eq!(needs(&requirements).never_met().unwrap().to_string(), reason);
-    }
+    let reason = "line 7 uses a Machine's spec.x, which is real but not simulated";
+    let requirements = [R::Pods, field];
+    Run::default().lacks(&requirements, Party::Harness, reason);
+    assert_eq!(needs(&requirements).never_met().unwrap().to_string(), reason);
     assert_eq!(needs(&[R::Pods, capability("teleport")]).never_met(), None);
 }
 
@@ -324,7 +327,8 @@ fn only_an_autoscaler_in_a_pod_that_calls_our_cloud_must_reach_this_machine() {
 #[test]
 fn what_the_subject_lacks_is_told_before_what_the_harness_or_the_cluster_lacks() {
     let run = Run::default().with_cluster(|it| it.has_alpha_hpa = false);
-    let all = [R::AlphaHpa, R::AbsentController, capability("teleport")];
+    let field = R::UnsimulatedField { line: 7, kind: "Machine".into(), field: "spec.x".into() };
+    let all = [R::AlphaHpa, field, capability("teleport")];
     let party = |requirements| needs(requirements).unmet(&run.offer()).unwrap().party();
     let parties = [&all[..], &all[..2], &all[..1]].map(party);
     assert_eq!(parties, [Party::Subject, Party::Harness, Party::Cluster]);

@@ -17,7 +17,7 @@ pub enum Unmet {
     ScrapePerKubelet,
     UnsimulatedField { line: usize, kind: String, field: String },
     SettingOfOtherProvider { name: String, provider: Provider },
-    AbsentController,
+    Calendar,
     VirtualMedia,
     OtherProvider(Provider),
     Timer(String),
@@ -56,7 +56,7 @@ impl Unmet {
             Self::ScrapePerKubelet
             | Self::UnsimulatedField { .. }
             | Self::SettingOfOtherProvider { .. }
-            | Self::AbsentController
+            | Self::Calendar
             | Self::VirtualMedia
             | Self::OtherProvider(_)
             | Self::Timer(_)
@@ -102,9 +102,9 @@ impl fmt::Display for Unmet {
                 "the setting {name} names {}; run it with --provider {provider}",
                 provider.groups
             ),
-            Self::AbsentController => {
-                f.write_str("the cluster runs no controller for CronJobs or ResourceQuotas")
-            }
+            Self::Calendar => f.write_str(
+                "on the scaled clock a CronJob keeps the real date; run it with --time-scale 1",
+            ),
             Self::VirtualMedia => f.write_str("IPMI has no virtual media, and --bmc is vbmc"),
             Self::OtherProvider(provider) => {
                 write!(f, "it needs {}; run it with --provider {provider}", provider.groups)

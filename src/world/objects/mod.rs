@@ -2,6 +2,7 @@
 
 mod locate;
 mod references;
+mod storage;
 
 use kube::api::DeleteParams;
 use serde_json::Value;
@@ -18,6 +19,10 @@ use crate::{
     world::{Driver, Operator, Testbed},
 };
 
+/// The kinds that a controller or a simulator must have answered before the next object is applied:
+/// a quota refuses all pods until it has a status, and a new driver has no attach limit yet.
+const PREREQUISITES: [&str; 3] = ["ResourceQuota", "StorageClass", "PersistentVolume"];
+
 /// The handle for objects of any kind. The handles for particular kinds build on it.
 pub struct Objects<'a> {
     pub(super) testbed: &'a Testbed,
@@ -32,6 +37,13 @@ impl Objects<'_> {
         let kind = target.kind().to_string();
         self.testbed.context.record.conceal_in(&target.resource.kind, body);
         self.scale_hpa_times(target, body, is_patch);
+        // A patch replaces a whole list of volumes, but only single fields of a claim.
+        if !is_patch || !kind.starts_with("PersistentVolume") {
+            self.adapt_storage(&kind, body);
+        }
+        if self.testbed.kube().is_guest && is_patch {
+            tenancy::mark_ephemeral_claims(&kind, body, tenancy::HARNESS);
+        }
         if self.testbed.kube().is_guest && !is_patch {
             tenancy::narrow_selector(&kind, body);
         }
@@ -84,6 +96,9 @@ impl Objects<'_> {
         for manifest in manifests {
             self.check_references(manifest).await?;
             self.apply(manifest).await?.map_err(StepError::from_scenario_write)?;
+            if PREREQUISITES.contains(&manifest.object.kind.as_str()) {
+                self.driver.settle().await?;
+            }
         }
         if has_crd {
             self.testbed.restart_controllers().await?;

@@ -1,0 +1,137 @@
+//! Reading from a container's commands how long it runs, and how long it takes to stop.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::{Container, Pod};
+
+use super::Outcome;
+use crate::k8s::pod::{PodExt, is_sidecar};
+
+const SHELLS: [&str; 4] = ["sh", "bash", "ash", "dash"];
+/// A longer sleep counts as this long, which no scenario outlasts.
+const LONGEST_SLEEP: Duration = Duration::from_secs(i32::MAX as u64);
+
+/// How long the pod's containers run and how they end, if their commands tell that. A container
+/// that its restart policy would start again never ends.
+pub fn run_time(pod: &Pod) -> Option<(Duration, Outcome)> {
+    let policy = pod.spec.as_ref()?.restart_policy.as_deref()?;
+    let (mut time, mut outcome) = (Duration::ZERO, Outcome::Succeeded);
+    for container in pod.containers() {
+        let argv: Vec<_> = container.command.iter().chain(&container.args).flatten().collect();
+        let (own_time, code) = run(&statements(argv))?;
+        if policy == "Always" || (code != 0 && policy == "OnFailure") {
+            return None;
+        }
+        time = time.max(own_time);
+        if code != 0 {
+            outcome = Outcome::Failed(code);
+        }
+    }
+    Some((time, outcome))
+}
+
+/// How long the longest of the pod's `preStop` hooks sleeps.
+pub fn stop_time(pod: &Pod) -> Duration {
+    let sidecars = pod.init_containers().iter().filter(|init| is_sidecar(init));
+    pod.containers().iter().chain(sidecars).filter_map(hook_time).max().unwrap_or_default()
+}
+
+fn hook_time(container: &Container) -> Option<Duration> {
+    let hook = container.lifecycle.as_ref()?.pre_stop.as_ref()?;
+    if let Some(sleep) = &hook.sleep {
+        return Some(Duration::from_secs(sleep.seconds.unsigned_abs()).min(LONGEST_SLEEP));
+    }
+    let statements = statements(hook.exec.as_ref()?.command.iter().flatten().collect());
+    let sleeps = statements.iter().filter_map(|words| match words[..] {
+        ["sleep", time] => sleep(time),
+        _ => None,
+    });
+    Some(sleeps.sum())
+}
+
+/// Splits a command, or the script that it gives a shell, into statements and their words. A
+/// program's folder is left out.
+fn statements(argv: Vec<&String>) -> Vec<Vec<&str>> {
+    fn without_folder(mut words: Vec<&str>) -> Option<Vec<&str>> {
+        let program = words.first_mut()?;
+        *program = program.rsplit('/').next()?;
+        Some(words)
+    }
+    match without_folder(argv.into_iter().map(String::as_str).collect()).as_deref() {
+        Some([shell, option, script]) if SHELLS.contains(shell) && option.ends_with('c') => script
+            .split([';', '\n'])
+            .flat_map(|line| line.split("&&"))
+            .filter_map(|statement| without_folder(statement.split_whitespace().collect()))
+            .collect(),
+        words => words.into_iter().map(<[_]>::to_vec).collect(),
+    }
+}
+
+/// The time that the statements take and their exit code, if there are any and all are known.
+fn run(statements: &[Vec<&str>]) -> Option<(Duration, i32)> {
+    let (mut time, mut code) = (Duration::ZERO, None);
+    for words in statements {
+        code = Some(match words[..] {
+            ["exit", code] => return Some((time, code.parse::<u8>().ok()?.into())),
+            ["sleep", word] => {
+                time += sleep(word)?;
+                0
+            }
+            ["echo" | "date" | "true", ..] if !words.iter().any(|word| word.contains('|')) => 0,
+            ["false"] => 1,
+            _ => return None,
+        });
+    }
+    Some((time, code?))
+}
+
+/// Parses the argument of `sleep`, which is in seconds unless it ends in `m`, `h` or `d`.
+fn sleep(word: &str) -> Option<Duration> {
+    let units = [('s', 1.0), ('m', 60.0), ('h', 3600.0), ('d', 86_400.0)];
+    let with_unit = units.iter().find_map(|(unit, size)| Some((word.strip_suffix(*unit)?, *size)));
+    let (number, size) = with_unit.unwrap_or((word, 1.0));
+    let seconds = number.parse::<f64>().ok().filter(|number| *number >= 0.0)? * size;
+    Some(Duration::from_secs_f64(seconds.min(LONGEST_SLEEP.as_secs_f64())))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn pod(policy: &str, mut container: Value) -> Pod {
+        container["name"] = json!("c");
+        let spec = json!({"restartPolicy": policy, "containers": [container]});
+        serde_json::from_value(json!({"spec": spec})).unwrap()
+    }
+
+    fn seconds_run(policy: &str, command: Value) -> Option<(u64, Outcome)> {
+        run_time(&pod(policy, json!({"command": command}))).map(|(time, end)| (time.as_secs(), end))
+    }
+
+    #[test]
+    fn a_container_ends_only_if_its_whole_command_is_known_and_it_is_not_restarted() {
+        let script = |text| json!(["/bin/sh", "-c", text]);
+        assert_eq!(seconds_run("Never", json!(["sleep", "60"])), Some((60, Outcome::Succeeded)));
+        let failing = script("echo a && sleep 2m; sleep 5\nexit 3; sleep 9");
+        assert_eq!(seconds_run("Never", failing.clone()), Some((125, Outcome::Failed(3))));
+        assert_eq!(seconds_run("OnFailure", failing), None);
+        assert_eq!(seconds_run("Always", json!(["sleep", "60"])), None);
+        for unknown in ["while true; do sleep 1; done", "serve; sleep 5", "sleep $T", "sleep NaN"] {
+            assert_eq!(seconds_run("Never", script(unknown)), None, "{unknown}");
+        }
+        assert_eq!(seconds_run("Never", Value::Null), None);
+        assert_eq!(seconds_run("Never", script("sleep infinity")).unwrap().0, i32::MAX as u64);
+    }
+
+    #[test]
+    fn a_hook_takes_as_long_as_it_sleeps() {
+        let seconds =
+            |hook| stop_time(&pod("Always", json!({"lifecycle": {"preStop": hook}}))).as_secs();
+        assert_eq!(seconds(json!({"sleep": {"seconds": 40}})), 40);
+        assert_eq!(seconds(json!({"exec": {"command": ["sh", "-c", "quit && sleep 1m"]}})), 60);
+        assert_eq!(seconds(json!({"exec": {"command": ["/bin/sleep", "7"]}})), 7);
+        assert_eq!(seconds(json!({"httpGet": {"port": 80}})), 0);
+    }
+}
