@@ -37,7 +37,7 @@ pub fn definitions() -> Vec<Definition> {
             r#"deployment "web" is scaled to 40"#,
             "Sets the number of replicas of any kind that can be scaled",
             |args| {
-                let (object, replicas) = (args.workload()?, args.number()?);
+                let (object, replicas) = (args.object(), args.number()?);
                 Step::new(async move |world| world.workloads().scale(&object, replicas).await)
             },
         ),
@@ -51,6 +51,15 @@ pub fn definitions() -> Vec<Definition> {
             },
         )
         .with_doc_string(),
+        Definition::action(
+            "the pods? of {object} (is|are) nominated to a node of {text}",
+            r#"the pods of deployment "web" are nominated to a node of "a""#,
+            "Sets `nominatedNodeName` on those that have no node, as another scheduler would",
+            |args| {
+                let (object, group) = (args.workload()?, args.group());
+                Step::new(async move |world| world.workloads().nominate(&object, &group).await)
+            },
+        ),
         Definition::state(
             "{object} (has|have) {count} running pods? in node group {text}",
             r#"deployment "web" has 2 running pods in node group "a""#,

@@ -130,6 +130,13 @@ impl SchedulerTracker {
             .then(|| "the scheduler is trying pods again".to_owned()))
     }
 
+    /// Whether a pod waits in the scheduler's backoff queue.
+    pub async fn has_pod_in_backoff(&self) -> Result<bool, SchedulerError> {
+        let page = self.page().await?;
+        let mut queues = prometheus::samples(&page, PENDING_PODS_METRIC);
+        Ok(queues.any(|queue| queue.label("queue") == Some("backoff") && queue.value > 0.0))
+    }
+
     /// Waits until the scheduler is done. This is for tests that have no `World` to do the waiting.
     #[cfg(test)]
     pub async fn settle(&self) -> Result<(), SchedulerError> {

@@ -4,13 +4,15 @@
 use super::Subject;
 use crate::record::Role;
 
-const AUTOSCALER_CAPABILITIES: [&str; 25] = [
+const AUTOSCALER_CAPABILITIES: [&str; 27] = [
+    "attach-limits",
     "backoff",
     "balancing",
     "capacity-quotas",
     "cluster-health",
     "consolidation",
     "deletion-taints",
+    "devices",
     "drain-limits",
     "enforce-minimum",
     "eviction-annotations",

@@ -78,6 +78,9 @@ pub const STALL: Duration = seconds(60);
 /// How long all may sleep with a request unanswered, before the stepped clock lets time pass at the
 /// wall's pace, in case the answer waits for a program's timer.
 pub const DEADLOCK: Duration = seconds(1);
+/// How often the scheduler looks for pods whose backoff is over. Where that backoff goes by the date,
+/// the stepped clock moves on by this much each time that a look has found none.
+pub const BACKOFF_ROUND: Duration = seconds(1);
 /// How long the stepped clock waits for a program's child process, or for a sleep in real time.
 pub const REAL_WAIT: Duration = seconds(5);
 /// How long a wrapper script may still take to call `exec`, once the API server has had a request.

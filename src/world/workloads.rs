@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{StepError, StepResult};
 use crate::{
     input::manifest::ObjectRef,
-    k8s::{client::Target, object::Key, quantity::Amount},
+    k8s::{client::Target, object::{Key, Object}, pod::PodExt, quantity::Amount},
     record::Workload,
     world::objects::Objects,
 };
@@ -77,6 +77,26 @@ impl Workloads<'_> {
             ))),
             result => result.map(drop).map_err(StepError::from_scenario_write),
         }
+    }
+
+    /// Nominates the workload's unbound pods to the first node of the group.
+    pub async fn nominate(&mut self, object: &ObjectRef, group: &str) -> StepResult {
+        let (_, workload) = self.require(object).await?;
+        let view = self.objects.driver.view();
+        let nodes = view.nodes_of(view.group(group).map_err(StepError::missing)?);
+        let no_node = || StepError::missing(format!("node group \"{group}\" has no nodes"));
+        let status = json!({"nominatedNodeName": nodes.first().ok_or_else(no_node)?.name()});
+        let pods: Vec<_> = view.pods_of(&workload).filter(|pod| pod.node_name().is_none()).collect();
+        if pods.is_empty() || pods.iter().any(|pod| pod.condition("PodScheduled").is_some()) {
+            return Err(StepError::Invalid(format!(
+                "{} has no pod that waits for another scheduler; give it a schedulerName",
+                object.label()
+            )));
+        }
+        for pod in pods {
+            self.objects.testbed.kube().merge_status(&Target::of(pod), status.clone()).await?;
+        }
+        Ok(())
     }
 
     pub async fn patch_pods(&mut self, object: &ObjectRef, patch: &Value) -> StepResult {

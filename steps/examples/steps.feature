@@ -66,6 +66,65 @@ Feature: An example of every step
       | a    | 0    |
       | b    | 4    |
 
+  Scenario: GPUs come late, and nodes die
+    Given node groups:
+      | name | size | min | max | gpu |
+      | a    | 1    | 1   | 3   | 1   |
+    And nodes outside any group:
+      | name  | cpu |
+      | spare | 1   |
+    And new nodes of "a" offer their GPUs 5 minutes after they are ready
+    And the autoscaler is running
+    When a deployment "web" with 2 replicas requesting 2 CPU and 1Gi, and this pod spec:
+      """
+      containers: [{name: app, resources: {limits: {nvidia.com/gpu: 1}}}]
+      """
+    Then node group "a" never has more than 2 nodes
+    And deployment "web" has 2 running pods within 10 minutes
+    When 1 node of "a" dies
+    And Node "spare" dies
+    Then node group "a" has 1 ready node
+    When the nodes of "a" come back
+    Then node group "a" has 2 ready nodes
+
+  Scenario: Another scheduler is at work
+    Given node groups:
+      | name | size | min | max |
+      | a    | 1    | 1   | 1   |
+    And a deployment "web" with 1 replica requesting 1 CPU and 1Gi, and this pod spec:
+      """
+      schedulerName: batch
+      """
+    When the pods of deployment "web" are nominated to a node of "a"
+    Then deployment "web" has 1 pending pod
+
+  Scenario: Pods end
+    Given node groups:
+      | name | size | min | max |
+      | a    | 1    | 1   | 1   |
+    And these objects:
+      """
+      apiVersion: batch/v1
+      kind: Job
+      metadata: {name: crunch}
+      spec: {template: {spec: {restartPolicy: Never, containers: [{name: c, image: c}]}}}
+      ---
+      apiVersion: batch/v1
+      kind: CronJob
+      metadata: {name: report}
+      spec:
+        schedule: "*/5 * * * *"
+        jobTemplate: {spec: {template: {spec: {restartPolicy: Never, containers: [{name: c, image: c}]}}}}
+      """
+    And the pods of CronJob "report" finish after 3 minutes
+    And a deployment "web" with 1 replica requesting 1 CPU and 1Gi
+    And the pods of deployment "web" take 20 seconds to stop
+    When 1 pod of Job "crunch" finishes
+    And deployment "web" is scaled to 0
+    Then deployment "web" has 1 terminating pod for the next 15 seconds
+    And Job "crunch" has 1 finished pod
+    And CronJob "report" has 2 finished pods within 14 minutes, but not before 7 minutes
+
   Scenario: The operator
     Given machine sets on AWS:
       | name | size | min | max |

@@ -336,3 +336,40 @@ Feature: Each condition fails when it is false
       """
       {apiVersion: v1, kind: Service, metadata: {name: s}, spec: {}}
       """
+
+  Scenario: never more nodes, by the size
+    Given new nodes of "a" never join
+    When MachineSet "a" is scaled to 2
+    # ends here: more than 1 nodes(?s).*size 2
+    Then node group "a" never has more than 1 node
+
+  Scenario: never fewer nodes, by the nodes alone
+    When 1 machine of "a" fails
+    And MachineSet "a" is scaled to 2
+    And MachineSet "a" is scaled to 1
+    And 5 minutes pass
+    # ends here: fewer than 1 nodes(?s).*nodes 0
+    Then node group "a" never has fewer than 1 node
+
+  Scenario: the pods of another workload with the same labels
+    Given this object:
+      """
+      apiVersion: apps/v1
+      kind: StatefulSet
+      metadata: {name: web}
+      spec:
+        replicas: 0
+        selector: {matchLabels: {app: web}}
+        template: {metadata: {labels: {app: web}}, spec: {containers: [{name: c, image: c}]}}
+      """
+    # ends here: seen: +running pods 0
+    Then StatefulSet "web" has 1 running pod
+
+  Scenario: terminating pods
+    # ends here: seen: +terminating pods 0
+    Then deployment "web" has 1 terminating pod
+
+  Scenario: a failed pod is not a finished one
+    When 1 pod of deployment "web" fails
+    # ends here: seen: +finished pods 0
+    Then deployment "web" has 1 finished pod

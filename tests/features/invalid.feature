@@ -136,3 +136,23 @@ Feature: Mistakes that take a cluster to find
     # ends here: keep the HPA's replicas within the group's bounds
     And an HPA for MachineSet "a" with 3 to 5 replicas targeting 50% CPU
     Then node group "a" has size 3
+
+  Scenario: late GPUs in a group that has none
+    Given node groups:
+      | name | size | min | max |
+      | a    | 1    | 1   | 1   |
+    # ends here: give its table the column `gpu`
+    And new nodes of "a" offer their GPUs 5 minutes after they are ready
+    Then Node "control-plane" exists
+
+  Scenario: a claim whose class no step has made
+    Given this object:
+      """
+      {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: files}, spec: {storageClassName: gp3-csi, accessModes: [ReadWriteOnce], resources: {requests: {storage: 5Gi}}}}
+      """
+    When a deployment "web" with 1 replica requesting 1 CPU and 1Gi, and this pod spec:
+      """
+      volumes: [{name: files, persistentVolumeClaim: {claimName: files}}]
+      """
+    # ends here: StorageClass "gp3-csi", which no step has made
+    Then deployment "web" has 1 running pod

@@ -26,6 +26,16 @@ Feature: GPU pods get GPU nodes, and idle GPUs are given back
         | gpu  | 3    |
       And deployment "train" has 5 running pods
 
+    @id:gpu-late
+    Scenario: A node whose GPUs are late is waited for, and not removed
+      Given new nodes of "gpu" offer their GPUs 12 minutes after they are ready
+      And the autoscaler is running with:
+        | scale-down-unneeded-time | 1m |
+      When deployment "train" is scaled to 3
+      Then deployment "train" has 3 running pods within 15 minutes
+      And node group "gpu" never has more than 2 nodes
+      And no machine of "gpu" has been deleted
+
     @requires:resource-limits @id:limit-gpus-max
     Scenario: Growth stops at the most GPUs of a type
       Given the autoscaler is running with:

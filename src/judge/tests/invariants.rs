@@ -147,6 +147,38 @@ fn a_machine_with_a_running_pod_must_be_drained_by_somebody() {
 }
 
 #[test]
+fn a_pod_that_is_slow_to_stop_must_be_waited_for_until_its_grace_period_ends() {
+    let removed_at = |seconds, stop_seconds: Option<u64>| {
+        let ready = json!({
+            "metadata": {"name": "n", "uid": "n"},
+            "spec": {"providerID": "cloud:///1"},
+            "status": {"conditions": [{"type": "Ready", "status": "True"}]},
+        });
+        let deleted = "2020-01-01T00:00:00Z";
+        let evicted = json!({
+            "metadata": {"name": "p", "uid": "p", "deletionTimestamp": deleted, "deletionGracePeriodSeconds": 30},
+            "spec": {"nodeName": "n", "containers": []},
+            "status": {"phase": "Running"},
+        });
+        let mut run = Run::new([entry(s(0), Change::Node(update(ready, false)))]);
+        if let Some(time) = stop_seconds.map(s) {
+            run.subject(entry(s(0), Change::StopTime { pod: "p".to_owned(), time }));
+        }
+        run.subject(entry(s(100), Change::Pod(update(evicted, false))));
+        let (description, provider_id) = (String::new(), Some("cloud:///1".to_owned()));
+        run.subject(fact(
+            s(seconds),
+            GroupFact::Removal { description, provider_id, drains: false },
+        ))
+    };
+    assert_eq!(removed_at(129, Some(600)).unwrap(), "invariant/drain");
+    assert_eq!(removed_at(130, Some(600)), None);
+    assert_eq!(removed_at(109, Some(10)).unwrap(), "invariant/drain");
+    assert_eq!(removed_at(110, Some(10)), None);
+    assert_eq!(removed_at(100, None), None);
+}
+
+#[test]
 fn pods_that_no_drain_must_move_do_not_count() {
     assert_eq!(Run::new([node(false, false), pod(-11, false)]).subject(node(false, true)), None);
     assert!(Run::new([node(false, false), pod(-10, false)]).subject(node(false, true)).is_some());

@@ -103,7 +103,7 @@ fn a_namesake_in_another_api_group_hides_no_slip() {
     let unknown_field = yaml("Then MachineSet \"pool\" matches", "spec: {desiredCount: null}");
     expect(&[
         (&[&widget, "Then Widget.b.dev \"w\" exists"], "error t:7: …write Widget.a.dev"),
-        (&[&widget, "Then Widget.a.dev \"w\" exists", "And Widget \"w\" exists"], ""),
+        (&[&widget, "Then Widget.a.dev \"w\" exists", "And Widget \"w\" exists"], "warning t:3: only an existing cluster can have the kind Widget.a.dev"),
         (&[GROUP, &crd, &unknown_field], "error …desiredCount"),
     ]);
 }
@@ -314,6 +314,5 @@ fn a_scenario_that_lacks_what_it_seems_to_test_gets_a_warning() {
         (&[WEB, "Then deployment \"web\" never has more than 2 replicas"], "warning t:4: …no HPA"),
         (&[&yaml("Then this object would be accepted with no warning", tried)], "warning …webhook"),
         (&["Then there is no \"TriggeredScaleup\" event"], "warning t:3: …\"TriggeredScaleUp\""),
-        (&["Then CronJob \"tick\" exists"], "warning t:2: this scenario is always skipped"),
     ]);
 }

@@ -10,13 +10,13 @@ use kube::api::DynamicObject;
 
 use super::{controllers, programs::Programs};
 use crate::{
-    cluster::SchedulerTracker,
+    cluster::{SchedulerTracker, Version},
     k8s::{kinds::GroupKind, reflector::Reflector},
     sim::Context,
     time::{
         Moment, Pace,
         duration::short,
-        timeouts::{BACKLOG, IMMINENT_TIMERS, STALL},
+        timeouts::{BACKLOG, BACKOFF_ROUND, IMMINENT_TIMERS, STALL},
     },
     world::{StepError, StepResult, Testbed},
 };
@@ -26,6 +26,9 @@ const SCHEDULER_POLL: Duration = Duration::from_millis(3);
 const BACKLOG_POLL: Duration = Duration::from_millis(20);
 /// A wait that is longer than this is worth a line in the harness's log.
 const LONG_WAIT: Duration = Duration::from_millis(500);
+
+/// The version from which the scheduler ends a pod's backoff by the date, in whole seconds.
+const BACKOFF_BY_DATE: Version = Version(33);
 
 /// Work that has not ended yet, with a description of it for messages.
 enum Outstanding {
@@ -45,6 +48,8 @@ enum Outstanding {
 pub struct Quiescence {
     context: Context,
     scheduler: Arc<SchedulerTracker>,
+    /// Whether the scheduler's backoff stands still with the clock.
+    has_stepped_backoff: bool,
     /// `Some` if the clock watches threads.
     pub programs: Option<Programs>,
     /// The watches on the kinds that steps have named, whose garbage must be collected too.
@@ -62,6 +67,9 @@ impl Quiescence {
                 .map(|all| Programs::new(all, context.clone(), gateway.clone())),
             context: context.clone(),
             scheduler: cluster.scheduler.clone(),
+            has_stepped_backoff: context.clock.pace() == Pace::Stepped
+                && cluster.participants.is_ok()
+                && cluster.version >= Some(BACKOFF_BY_DATE),
             followed: BTreeMap::new(),
             quiet_at: None,
         }
@@ -73,6 +81,7 @@ impl Quiescence {
             (self.context.kube.freshness.activity(), self.context.clock.idle_signals());
         let (began, mut last_activity, mut last_awaited) =
             (Instant::now(), (0, Instant::now()), String::new());
+        let mut last_round = began;
         let latest = self.context.clock.now() + IMMINENT_TIMERS;
         loop {
             if let Some(programs) = &self.programs {
@@ -118,7 +127,18 @@ impl Quiescence {
                 Some(Outstanding::Request) => {
                     ("the API server owes an answer".to_owned(), SCHEDULER_POLL)
                 }
-                Some(Outstanding::Scheduling(what)) => (what, SCHEDULER_POLL),
+                Some(Outstanding::Scheduling(what)) => {
+                    // After an error, such as a claim that its cache lacks, the scheduler waits for
+                    // the date to move.
+                    if self.has_stepped_backoff
+                        && last_activity.1.max(last_round).elapsed() > BACKOFF_ROUND
+                        && self.scheduler.has_pod_in_backoff().await?
+                    {
+                        self.context.clock.step(self.context.clock.now() + BACKOFF_ROUND);
+                        last_round = Instant::now();
+                    }
+                    (what, SCHEDULER_POLL)
+                }
             };
             if last_activity.1.elapsed() >= STALL {
                 return Err(StepError::harness(format!(

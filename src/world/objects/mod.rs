@@ -53,6 +53,7 @@ impl Objects<'_> {
     /// Applies a manifest. The inner error is the API server's answer to the manifest itself.
     pub async fn apply(&mut self, manifest: &Manifest) -> Result<Result<(), KubeError>, StepError> {
         let (target, manifest) = self.prepare(manifest).await?;
+        self.free_volume_of(&manifest).await?;
         Ok(cluster::apply(self.testbed.kube(), &target, &manifest).await)
     }
 
