@@ -9,11 +9,14 @@
 //! 5. the annotations that tell an autoscaler the size. They come last because they may be wrong,
 //!    and a real machine does not heed them.
 
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Hardware, Platform, instance_types::InstanceSize};
 use crate::k8s::{
-    names::{GPU_RESOURCE, annotation, label},
+    names::{DISK_RESOURCE, GPU_RESOURCE, annotation, label},
     node::parse_labels,
     object::{Labels, labels},
     quantity::{Amount, Resources},
@@ -98,6 +101,54 @@ impl Size {
     }
 }
 
+/// What a table's row tells of a machine beside its size.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Fittings {
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    other_resources: BTreeMap<String, Value>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    reserved: BTreeMap<String, Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    attachable_volumes: Option<u32>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    devices: BTreeMap<String, u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    architecture: Option<String>,
+}
+
+impl Fittings {
+    fn of(hardware: &Hardware) -> Self {
+        let written = |resources: &Resources| {
+            resources.iter().map(|(name, it)| (name.to_owned(), json!(it.to_string()))).collect()
+        };
+        Self {
+            other_resources: written(&hardware.other_resources),
+            reserved: written(&hardware.reserved),
+            attachable_volumes: hardware.attachable_volumes,
+            devices: hardware.devices.clone(),
+            architecture: hardware.architecture.clone(),
+        }
+    }
+
+    fn in_row(row: &Value) -> Result<Self, HardwareError> {
+        Option::deserialize(row).map(Option::unwrap_or_default).map_err(|error| {
+            HardwareError::Malformed { field: TABLE_ROW.to_owned(), why: error.to_string() }
+        })
+    }
+}
+
+/// Reads the amounts in one field of a table's row.
+fn resources(amounts: &BTreeMap<String, Value>, field: &str) -> Result<Resources, HardwareError> {
+    let mut resources = Resources::default();
+    for (name, value) in amounts {
+        if let Some(amount) = amount(value, &format!("{TABLE_ROW}.{field}.{name}"))? {
+            resources.set(name, amount);
+        }
+    }
+    Ok(resources)
+}
+
 fn whole(number: u64) -> Amount {
     Amount::whole(u32::try_from(number).unwrap_or(u32::MAX).into())
 }
@@ -145,12 +196,14 @@ impl Hardware {
     pub fn to_provider_spec(&self) -> Value {
         let [cpu, memory, gpus] =
             [self.cpu, self.memory, self.gpus].map(|amount| amount.to_string());
-        let mut spec = json!({
-            "kind": self.platform.provider_spec_kind(),
-            TABLE_ROW: {"cpu": cpu, "memory": memory, "gpus": gpus},
-        });
+        let mut row = json!(Fittings::of(self));
+        (row["cpu"], row["memory"], row["gpus"]) = (json!(cpu), json!(memory), json!(gpus));
+        let mut spec = json!({"kind": self.platform.provider_spec_kind(), TABLE_ROW: row});
+        if let Some(region) = &self.region {
+            spec["placement"]["region"] = json!(region);
+        }
         if let Some(zone) = &self.zone {
-            spec["placement"] = json!({"availabilityZone": zone});
+            spec["placement"]["availabilityZone"] = json!(zone);
         }
         if let Some(instance_type) = &self.instance_type {
             spec["instanceType"] = json!(instance_type);
@@ -192,17 +245,24 @@ impl Hardware {
         let first_zone = region.as_ref().filter(|_| platform == Platform::Aws);
         let first_zone = first_zone.map(|region| format!("{region}a"));
         let architecture = of_type.map(|size| if size.is_arm { "arm64" } else { "amd64" });
+        let fittings = Fittings::in_row(row)?;
+        let of_row = resources(&fittings.other_resources, "otherResources")?;
+        // The annotations of a table's group give its allocatable amounts, and not its capacity.
+        let other_resources = if row.is_null() { other_resources(annotations) } else { of_row };
+        let architecture = architecture.map(str::to_owned).or(fittings.architecture);
         let mut hardware = Self {
             platform,
             cpu,
             memory,
             gpus: size.gpus.unwrap_or(Amount::ZERO),
-            other_resources: other_resources(annotations),
+            other_resources,
+            reserved: resources(&fittings.reserved, "reserved")?,
+            attachable_volumes: fittings.attachable_volumes,
+            devices: fittings.devices,
             zone: zone.or(advertised(label::ZONE)).or(first_zone),
             region: region.or(advertised(label::REGION)),
             instance_type,
-            architecture: architecture.map(str::to_owned).or(advertised(label::ARCH)),
-            ..Self::default()
+            architecture: architecture.or(advertised(label::ARCH)),
         };
         let gpu_type = annotations.get(annotation::CAPACITY_GPU_TYPE);
         if let Some(name) = gpu_type.filter(|name| name.contains('/') && *name != GPU_RESOURCE) {
@@ -232,7 +292,7 @@ fn other_resources(annotations: &Labels) -> Resources {
     let read = |key| annotated(annotations, key);
     let all = [
         ("pods", read(annotation::CAPACITY_PODS).or(read(annotation::LEGACY_PODS))),
-        ("ephemeral-storage", read(annotation::CAPACITY_DISK)),
+        (DISK_RESOURCE, read(annotation::CAPACITY_DISK)),
     ];
     all.into_iter().filter_map(|(name, amount)| Some((name, amount?))).collect()
 }
@@ -361,6 +421,32 @@ mod tests {
             );
         }
         assert!(matches!(read("capacity: {cpu: many}", &[]), Err(HardwareError::Malformed { .. })));
+    }
+
+    #[test]
+    fn all_of_a_tables_row_reaches_its_nodes() {
+        let listed = |name: &str, text: &str| [(name, text.parse().unwrap())].into_iter().collect();
+        let row = Hardware {
+            other_resources: listed("example.com/fpga", "2"),
+            reserved: listed("cpu", "500m"),
+            attachable_volumes: Some(3),
+            devices: [("gpu.example.com".to_owned(), 4)].into(),
+            architecture: Some("arm64".into()),
+            region: Some("north".into()),
+            zone: Some("north-1".into()),
+            ..Hardware::default()
+        };
+        let mut spec = row.to_provider_spec();
+        assert_eq!(Hardware::from_provider_spec(&spec, &Labels::new()).as_ref(), Ok(&row));
+
+        spec["instanceType"] = json!("m5.large");
+        let patched = Hardware::from_provider_spec(&spec, &Labels::new()).unwrap();
+        assert_eq!(patched.allocatable().get("cpu"), "1500m".parse().unwrap());
+        assert_eq!(patched.architecture.as_deref(), Some("amd64"));
+
+        spec[TABLE_ROW]["reserved"]["cpu"] = json!("some");
+        let error = Hardware::from_provider_spec(&spec, &Labels::new()).unwrap_err();
+        assert!(error.to_string().starts_with("tableRow.reserved.cpu"), "{error}");
     }
 
     #[test]

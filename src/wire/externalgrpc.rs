@@ -206,22 +206,28 @@ struct Condition {
 }
 
 impl Node {
-    /// Builds a Ready node whose whole capacity is allocatable.
-    pub fn ready(name: String, labels: Labels, taints: &[v1::Taint], capacity: &Resources) -> Self {
+    /// Builds a node that is Ready.
+    pub fn ready(
+        name: String,
+        labels: Labels,
+        taints: &[v1::Taint],
+        capacity: &Resources,
+        allocatable: &Resources,
+    ) -> Self {
         let taints = taints.iter().cloned().map(|v1::Taint { key, value, effect, .. }| Taint {
             key,
             value: value.unwrap_or_default(),
             effect,
         });
-        let amounts = capacity
-            .iter()
-            .map(|(name, amount)| (name.to_owned(), Quantity { text: amount.to_string() }));
-        let capacity: BTreeMap<_, _> = amounts.collect();
+        let [capacity, allocatable] = [capacity, allocatable].map(|resources| {
+            let amounts = resources.iter();
+            amounts.map(|(name, it)| (name.to_owned(), Quantity { text: it.to_string() })).collect()
+        });
         let conditions = vec![Condition { kind: "Ready".to_owned(), status: "True".to_owned() }];
         Self {
             metadata: Metadata { name, labels },
             spec: NodeSpec { taints: taints.collect() },
-            status: NodeStatus { allocatable: capacity.clone(), capacity, conditions },
+            status: NodeStatus { allocatable, capacity, conditions },
         }
     }
 

@@ -199,7 +199,8 @@ fn template(account: &mut Account, group: Name) -> Outcome<wire::Template> {
     let (name, mut labels) = (format!("{}-template", config.name), config.hardware.node_labels());
     labels.insert(label::HOSTNAME.to_owned(), name.clone());
     labels.extend(config.labels.clone());
-    let node = wire::Node::ready(name, labels, &config.taints, &config.hardware.allocatable());
+    let (capacity, allocatable) = (config.hardware.capacity(), config.hardware.allocatable());
+    let node = wire::Node::ready(name, labels, &config.taints, &capacity, &allocatable);
     Ok(wire::Template { older: Some(node.clone()), newer: Some(node) })
 }
 

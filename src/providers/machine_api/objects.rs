@@ -7,7 +7,8 @@ use crate::{
     k8s::{
         client::Target,
         crds::{autoscaling::MachineAutoscaler, machine::MachineSet},
-        names::{GPU_RESOURCE, MACHINE_NAMESPACE, annotation, label},
+        names::{DISK_RESOURCE, GPU_RESOURCE, MACHINE_NAMESPACE, annotation, label},
+        node::MAX_PODS,
         object::{Labels, is_dns_name, labels},
         quantity::Amount,
     },
@@ -61,14 +62,23 @@ pub fn machine_autoscaler(group: &str, (min, max): Bounds) -> Manifest {
     Manifest::with_spec(&Target::new::<MachineAutoscaler>(MACHINE_NAMESPACE, group), spec)
 }
 
-/// The annotations from which an autoscaler learns what an empty group's nodes would be like.
+/// The annotations from which an autoscaler learns what an empty group's nodes would be like. It
+/// takes each amount as allocatable, so they leave out what the kubelet reserves.
 fn capacity_annotations(hardware: &Hardware) -> Labels {
     let known: Vec<_> =
         hardware.advertised_labels().iter().map(|(key, value)| format!("{key}={value}")).collect();
+    let allocatable = hardware.allocatable();
+    let amount = |resource| allocatable.get(resource).to_string();
     let mut annotations = labels([
-        (annotation::CAPACITY_CPU, hardware.cpu.to_string().as_str()),
-        (annotation::CAPACITY_MEMORY, &hardware.memory.to_string()),
+        (annotation::CAPACITY_CPU, amount("cpu").as_str()),
+        (annotation::CAPACITY_MEMORY, &amount("memory")),
+        (annotation::CAPACITY_DISK, &amount(DISK_RESOURCE)),
     ]);
+    if allocatable.get("pods") != Amount::whole(MAX_PODS) {
+        // The autoscaler reads this annotation as a plain integer, with no unit.
+        let pods = allocatable.get("pods").holds(Amount::whole(1));
+        annotations.insert(annotation::CAPACITY_PODS.to_owned(), pods.to_string());
+    }
     if !known.is_empty() {
         annotations.extend(labels([(annotation::CAPACITY_LABELS, known.join(",").as_str())]));
     }
@@ -79,4 +89,21 @@ fn capacity_annotations(hardware: &Hardware) -> Labels {
         ]));
     }
     annotations
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_empty_group_advertises_what_pods_can_have() {
+        let hardware = Hardware {
+            other_resources: [("pods", Amount::whole(1024))].into_iter().collect(),
+            reserved: [("cpu", Amount::whole(1))].into_iter().collect(),
+            ..Hardware::default()
+        };
+        let annotations = capacity_annotations(&hardware);
+        let keys = [annotation::CAPACITY_CPU, annotation::CAPACITY_DISK, annotation::CAPACITY_PODS];
+        assert_eq!(keys.map(|key| &annotations[key]), ["3", "90Gi", "1024"]);
+    }
 }
