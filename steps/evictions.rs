@@ -53,8 +53,9 @@ fn evictions(object: ObjectRef, grace_seconds: Option<u64>) -> impl Prepare<Happ
         let what = format!("pods of {} evicted{with}", object.label());
         Ok(Happening::new(what, move |change, _: &View| {
             let Change::Pod(update) = change else { return None };
-            let (pod, was_deleting) = (&update.object, update.before.as_ref()?.is_deleting());
-            if was_deleting || !(update.deleted || pod.is_deleting()) || !workload.owns(pod) {
+            // To evict a pod that has finished is only to tidy up.
+            let (pod, was_active) = (&update.object, update.before.as_ref()?.is_active());
+            if !was_active || !(update.deleted || pod.is_deleting()) || !workload.owns(pod) {
                 return None;
             }
             let reason = pod.condition("DisruptionTarget").and_then(|c| c.reason.as_deref());

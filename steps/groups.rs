@@ -25,7 +25,7 @@ pub fn definitions() -> Vec<Definition> {
             "(a )?node groups?",
             "node groups:",
             "Groups on the run's `--provider`: `machine-api` (the default), `aws` or \
-             `externalgrpc`. [More columns](steps.md#node-groups) give the nodes their size, \
+             `externalgrpc`. [More columns](world.md#nodes) give the nodes their size, \
              zone, labels and taints",
             |args| create(args, GroupTable::default()),
         )

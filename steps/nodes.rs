@@ -16,7 +16,7 @@ pub fn definitions() -> Vec<Definition> {
         Definition::action(
             "(a )?nodes? outside any group",
             "nodes outside any group:",
-            "A table with `name`, optionally `provider id`, and [the columns](steps.md#node-groups) \
+            "A table with `name`, optionally `provider id`, and [the columns](world.md#nodes) \
              that describe a group's nodes. They have been ready for an hour",
             lone_nodes,
         )

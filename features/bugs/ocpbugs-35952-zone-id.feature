@@ -34,6 +34,7 @@ Feature: Similar node groups are balanced across AWS zones
       When deployment "web" is scaled to 6
       Then the autoscaler log does not contain "No similar node groups found"
       And the autoscaler log contains "Splitting scale-up between 2 similar node groups"
+      And deployment "web" has 6 running pods
 
     @catches:zone-id-not-ignored
     Scenario: The autoscaler is told to ignore the zone id

@@ -122,12 +122,15 @@ impl SchedulerTracker {
         }
         // A page is not one snapshot, so the queues are read after the counts.
         let page = self.page().await?;
-        let queues = prometheus::samples(&page, PENDING_PODS_METRIC);
-        let at_rest =
-            queues.filter(|queue| matches!(queue.label("queue"), Some("unschedulable" | "gated")));
-        let at_rest: f64 = at_rest.map(|queue| queue.value).sum();
-        Ok((at_rest as usize != waiting.len())
-            .then(|| "the scheduler is trying pods again".to_owned()))
+        let (at_rest, in_turn): (Vec<_>, Vec<_>) = prometheus::samples(&page, PENDING_PODS_METRIC)
+            .partition(|queue| matches!(queue.label("queue"), Some("unschedulable" | "gated")));
+        let [at_rest, in_turn] = [at_rest, in_turn]
+            .map(|queues| queues.iter().map(|queue| queue.value).sum::<f64>() as usize);
+        // An unbound pod that a finalizer keeps stays in its queue until its next turn.
+        let leaving = pods.iter().filter(|pod| pod.node_name().is_none() && pod.is_deleting());
+        let is_done =
+            in_turn == 0 && (waiting.len()..=waiting.len() + leaving.count()).contains(&at_rest);
+        Ok((!is_done).then(|| "the scheduler is trying pods again".to_owned()))
     }
 
     /// Whether a pod waits in the scheduler's backoff queue.
@@ -189,7 +192,9 @@ fn is_waiting(pod: &Pod) -> bool {
 /// terminating any more.
 fn expects_attempt(pod: &Pod, pods: &[Arc<Pod>]) -> bool {
     let is_leaving = |node| pods.iter().any(|p| p.node_name() == Some(node) && p.is_deleting());
-    pod.condition("PodScheduled").is_none()
+    // The scheduler holds back a pod whose ResourceClaim is missing, and writes no condition.
+    let may_be_held = pod.spec.as_ref().is_some_and(|spec| spec.resource_claims.is_some());
+    pod.condition("PodScheduled").is_none() && !may_be_held
         || pod.nominated_node().is_some_and(|node| !is_leaving(node))
 }
 

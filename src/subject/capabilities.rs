@@ -4,7 +4,7 @@
 use super::Subject;
 use crate::record::Role;
 
-const AUTOSCALER_CAPABILITIES: [&str; 27] = [
+const AUTOSCALER_CAPABILITIES: [&str; 28] = [
     "attach-limits",
     "backoff",
     "balancing",
@@ -19,6 +19,7 @@ const AUTOSCALER_CAPABILITIES: [&str; 27] = [
     "expanders",
     "gpus",
     "group-options",
+    "pod-level-resources",
     "pod-priority",
     "protected-pods",
     "resource-limits",

@@ -7,7 +7,12 @@ use serde_json::{Value, json};
 use super::{StepError, StepResult};
 use crate::{
     input::manifest::ObjectRef,
-    k8s::{client::Target, object::{Key, Object}, pod::PodExt, quantity::Amount},
+    k8s::{
+        client::Target,
+        object::{Key, Object},
+        pod::PodExt,
+        quantity::Amount,
+    },
     record::Workload,
     world::objects::Objects,
 };
@@ -86,7 +91,8 @@ impl Workloads<'_> {
         let nodes = view.nodes_of(view.group(group).map_err(StepError::missing)?);
         let no_node = || StepError::missing(format!("node group \"{group}\" has no nodes"));
         let status = json!({"nominatedNodeName": nodes.first().ok_or_else(no_node)?.name()});
-        let pods: Vec<_> = view.pods_of(&workload).filter(|pod| pod.node_name().is_none()).collect();
+        let pods: Vec<_> =
+            view.pods_of(&workload).filter(|pod| pod.node_name().is_none()).collect();
         if pods.is_empty() || pods.iter().any(|pod| pod.condition("PodScheduled").is_some()) {
             return Err(StepError::Invalid(format!(
                 "{} has no pod that waits for another scheduler; give it a schedulerName",

@@ -29,6 +29,8 @@ fn openapi_definitions() -> Value {
 fn notation(schema: &Value, definitions: &Value, types: &mut Map<String, Value>) -> Value {
     if let Some(reference) = schema["$ref"].as_str() {
         let definition = &definitions[reference.rsplit('/').next().unwrap()];
+        // A container's reference to a claim has the name of a kind.
+        let reference = reference.replace("core.v1.ResourceClaim", "ContainerResourceClaim");
         return match (reference.rsplit('.').next().unwrap(), definition["properties"].as_object()) {
             ("Quantity", _) => json!("quantity"),
             ("IntOrString", _) => json!("int-or-string"),

@@ -38,11 +38,11 @@ Feature: A group that is odd from the start stops no other
       | dead    | the nodes of "odd" die            |
       | unready | the nodes of "odd" become unready |
 
-  @core @id:odd-all-cordoned
+  @requires:scale-from-zero @id:odd-all-cordoned
   Scenario: A group whose nodes are all cordoned grows by nodes that are not
     Given node groups:
       | name | size | min | max |
-      | a    | 2    | 2   | 5   |
+      | a    | 2    | 0   | 5   |
     And the nodes of "a" are patched with:
       """
       spec: {unschedulable: true}
@@ -52,7 +52,7 @@ Feature: A group that is odd from the start stops no other
     Then deployment "web" has 2 running pods
     And node group "a" has size 4
 
-  @core @id:odd-above-maximum
+  @requires:enforce-minimum @id:odd-above-maximum
   Scenario: A MachineSet above its maximum does not grow, and shrinks
     Given machine sets on AWS:
       | name | size | min | max |
@@ -64,7 +64,7 @@ Feature: A group that is odd from the start stops no other
     When deployment "web" is scaled to 1
     Then node group "a" has size 1 within 8 minutes
 
-  @core @id:odd-below-minimum
+  @requires:enforce-minimum @id:odd-below-minimum
   Scenario: A MachineSet below its minimum grows for its pods, and does not shrink
     Given machine sets on AWS:
       | name | size | min | max |

@@ -7,7 +7,7 @@ Feature: Every decision reads a pod's size as the scheduler does
   Background:
     Given the objects in "objects/sandbox.yaml"
 
-  @core @id:shape-group-<shape>
+  @id:shape-group-<shape>
   Scenario Outline: The group grows whose nodes are large enough
     Given node groups:
       | name  | size | min | max | cpu |
@@ -22,6 +22,7 @@ Feature: Every decision reads a pod's size as the scheduler does
     Then deployment "web" has 3 running pods in node group "large"
     And the node groups have a total size of 4
 
+    @core
     Examples:
       | shape              | spec                                                                                                                                                    |
       | init               | initContainers: [{name: i, image: i, resources: {requests: {cpu: 2500m}}}]                                                                              |
@@ -30,7 +31,7 @@ Feature: Every decision reads a pod's size as the scheduler does
       | second             | containers: [{name: second, image: s, resources: {limits: {cpu: 2400m}}}]                                                                               |
       | init-after-sidecar | initContainers: [{name: s, image: s, restartPolicy: Always, resources: {requests: {cpu: 1}}}, {name: i, image: i, resources: {requests: {cpu: 1500m}}}] |
 
-    @since-kubernetes:1.34
+    @requires:pod-level-resources @since-kubernetes:1.34
     Examples: Resources of the whole pod
       | shape     | spec                                |
       | pod-level | resources: {requests: {cpu: 2500m}} |
@@ -56,7 +57,7 @@ Feature: Every decision reads a pod's size as the scheduler does
       | overhead | runtimeClassName: sandbox                                                                         |
       | second   | containers: [{name: second, image: s, resources: {limits: {cpu: 2400m}}}]                         |
 
-    @since-kubernetes:1.34
+    @requires:pod-level-resources @since-kubernetes:1.34
     Examples: Resources of the whole pod
       | shape     | spec                                |
       | pod-level | resources: {requests: {cpu: 2500m}} |
@@ -89,7 +90,7 @@ Feature: Every decision reads a pod's size as the scheduler does
       | overhead | runtimeClassName: sandbox                                                                         |
       | second   | containers: [{name: second, image: s, resources: {limits: {cpu: 2400m}}}]                         |
 
-    @since-kubernetes:1.34
+    @requires:pod-level-resources @since-kubernetes:1.34
     Examples: Resources of the whole pod
       | shape     | spec                                |
       | pod-level | resources: {requests: {cpu: 2500m}} |
@@ -122,7 +123,7 @@ Feature: Every decision reads a pod's size as the scheduler does
       | overhead | runtimeClassName: sandbox                                                                         |
       | second   | containers: [{name: second, image: s, resources: {limits: {cpu: 2400m}}}]                         |
 
-    @since-kubernetes:1.34
+    @requires:pod-level-resources @since-kubernetes:1.34
     Examples: Resources of the whole pod
       | shape     | spec                                |
       | pod-level | resources: {requests: {cpu: 2500m}} |

@@ -13,6 +13,7 @@ Feature: The autoscaler says what it does, and why it does not
     When a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
     Then there is a "TriggeredScaleUp" event for deployment "web" containing "1->2 (max: 2)"
     And there is a "ScaledUpGroup" event containing "size set to 2"
+    And deployment "web" has 2 running pods
 
   @requires:upstream-events @id:events-refusal
   Scenario: A pod learns why it caused none
@@ -21,6 +22,7 @@ Feature: The autoscaler says what it does, and why it does not
     When a deployment "web" with 3 replicas requesting 3 CPU and 1Gi
     Then there is a "NotTriggerScaleUp" event for deployment "web" containing "1 max node group size reached"
     And there is no "TriggeredScaleUp" event for deployment "huge"
+    And deployment "web" has 2 running pods
 
   @requires:upstream-events @timer:aws-refresh @id:events-scale-down
   Scenario: A removal is announced
@@ -28,6 +30,8 @@ Feature: The autoscaler says what it does, and why it does not
     And deployment "web" has 2 running pods
     When deployment "web" is scaled to 1
     Then there is a "ScaleDownEmpty" event containing "removing empty node" within 20 minutes
+    And node group "a" has size 1
+    And no pod of deployment "web" has been evicted
 
   @requires:upstream-logs @id:logs-scale-up
   Scenario: The log names the pod, the plan and the size
@@ -35,6 +39,7 @@ Feature: The autoscaler says what it does, and why it does not
     Then the autoscaler log matches "^Pod default/web-\S+ is unschedulable"
     And the autoscaler log matches "^Final scale-up plan: \[\{\S*a 1->2 \(max: 2\)\}\]"
     And the autoscaler log matches "^Scale-up: setting group \S*a size to 2"
+    And node group "a" has size 2
 
   @requires:status-configmap @timer:aws-refresh @id:status-follows
   Scenario: The status follows a node from its request to its being unneeded

@@ -117,6 +117,11 @@ Feature: A MachineAutoscaler gives its MachineSet bounds
       spec: {scaleTargetRef: {name: nowhere}}
       """
     Then there is a "FailedGetTarget" event for MachineAutoscaler "first"
+    And MachineSet "b" matches:
+      """
+      metadata:
+        annotations: {machine.openshift.io/cluster-api-autoscaler-node-group-max-size: null}
+      """
 
   @requires:capacity-annotations @id:bounds-capacity-keys
   Scenario: A capacity under the old keys is copied to the new ones
@@ -169,3 +174,8 @@ Feature: A MachineAutoscaler gives its MachineSet bounds
     @requires:operator-events @id:bounds-second-owner-reported
     Scenario: It is told so
       Then there is a "FailedSetOwner" event for MachineAutoscaler "second"
+      And MachineSet "a" matches:
+        """
+        metadata:
+          annotations: {machine.openshift.io/cluster-api-autoscaler-node-group-max-size: "3"}
+        """

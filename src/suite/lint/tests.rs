@@ -103,7 +103,10 @@ fn a_namesake_in_another_api_group_hides_no_slip() {
     let unknown_field = yaml("Then MachineSet \"pool\" matches", "spec: {desiredCount: null}");
     expect(&[
         (&[&widget, "Then Widget.b.dev \"w\" exists"], "error t:7: …write Widget.a.dev"),
-        (&[&widget, "Then Widget.a.dev \"w\" exists", "And Widget \"w\" exists"], "warning t:3: only an existing cluster can have the kind Widget.a.dev"),
+        (
+            &[&widget, "Then Widget.a.dev \"w\" exists", "And Widget \"w\" exists"],
+            "warning t:3: only an existing cluster can have the kind Widget.a.dev",
+        ),
         (&[GROUP, &crd, &unknown_field], "error …desiredCount"),
     ]);
 }
