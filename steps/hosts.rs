@@ -10,7 +10,9 @@ use crate::{
     judge::{Count, Happening, Reading, Sighting},
     k8s::{
         crds::metal::{BareMetalHost, BootDevice, ErrorType, HostState},
+        names::MACHINE_NAMESPACE,
         object::{Key, Object},
+        reflector::Update,
     },
     record::{Change, View},
     sim::{
@@ -35,6 +37,22 @@ fn actions() -> Vec<Definition> {
              credentials` after it: `1 spare bare-metal host with an unreachable IPMI BMC on \
              IPv6`",
             spares,
+        ),
+        Definition::action(
+            "host {text} is given a simulated BMC",
+            r#"host "u7" is given a simulated BMC"#,
+            "For a [host from a manifest](bare-metal.md#hosts-from-a-manifest). It replaces the \
+             host's `spec.bmc`, whose address is never contacted",
+            |args| {
+                let host = args.host();
+                if host.namespace != MACHINE_NAMESPACE {
+                    return Err(args.error(format!(
+                        "only a host in {MACHINE_NAMESPACE} can have a simulated BMC; move it there"
+                    )));
+                }
+                args.needs.spare_hosts = 1;
+                Step::new(async move |world| world.hosts().give_bmc(&host).await)
+            },
         ),
         Definition::action(
             "new hosts take {duration} to inspect",
@@ -187,14 +205,29 @@ fn spares(args: &mut Args<'_>) -> BuildResult {
     Step::new(async move |world| world.hosts().add_spare_hosts(count, new).await)
 }
 
-/// Builds a state step on one host. The state does not hold while the host is missing.
+/// Builds a state step on one host. The state does not hold while the host is missing. What was
+/// seen includes the host's error, which is the likeliest reason for a failure.
 fn host_state<R>(args: &Args<'_>, key: Key, expected: &str, read: R) -> BuildResult
 where
     R: Fn(&BareMetalHost, &View) -> Result<Reading, String> + Send + Sync + 'static,
 {
     args.state(format!("host \"{}\": {expected}", key.name), move |view| {
-        read(find(view, &key)?, view)
+        let host = find(view, &key)?;
+        let Reading { holds, seen } = read(host, view)?;
+        let error = describe_error(host).map(|error| format!(", with the {error}"));
+        Ok(Reading { holds, seen: seen + &error.unwrap_or_default() })
     })
+}
+
+fn describe_error(host: &BareMetalHost) -> Option<String> {
+    Some(format!("{}: {}", host.error()?, host.status.as_ref()?.error_message))
+}
+
+/// A near miss for a host that has just got an error, so that a failure shows it.
+fn new_error(update: &Update<BareMetalHost>, host: &Key) -> Option<Sighting> {
+    let error = describe_error(&update.object).filter(|_| update.object.key() == *host)?;
+    let is_new = update.before.as_deref().and_then(describe_error).as_ref() != Some(&error);
+    is_new.then(|| Sighting::Near(format!("it got the {error}")))
 }
 
 fn find<'a>(view: &'a View, host: &Key) -> Result<&'a BareMetalHost, String> {
@@ -205,20 +238,15 @@ fn find<'a>(view: &'a View, host: &Key) -> Result<&'a BareMetalHost, String> {
 }
 
 fn error(args: &mut Args<'_>) -> BuildResult {
+    const NO_ERROR: &str = "no error";
     let (key, kind) = (args.host(), args.optional(Args::word));
     let wanted: Option<ErrorType> =
         kind.map(|kind| args.variant(&format!("{kind} error"))).transpose()?;
-    let name =
-        |error: Option<ErrorType>| error.map_or("no error".to_owned(), |kind| kind.to_string());
-    host_state(args, key, &name(wanted), move |host, _| {
-        let message = host
-            .error()
-            .and(host.status.as_ref())
-            .map(|status| format!(": {}", status.error_message));
-        Ok(Reading {
-            holds: host.error() == wanted,
-            seen: name(host.error()) + &message.unwrap_or_default(),
-        })
+    let expected = wanted.map_or(NO_ERROR.to_owned(), |kind| kind.to_string());
+    args.state(format!("host \"{}\": {expected}", key.name), move |view| {
+        let host = find(view, &key)?;
+        let seen = describe_error(host).unwrap_or_else(|| NO_ERROR.to_owned());
+        Ok(Reading { holds: host.error() == wanted, seen })
     })
 }
 
@@ -243,7 +271,10 @@ fn through_states(args: &mut Args<'_>) -> BuildResult {
         Ok(Happening::new(what, move |change, _| {
             let Change::Host(update) = change else { return None };
             let state = update.object.state().filter(|_| update.object.key() == key);
-            path.push(state.filter(|state| path.last() != Some(state))?);
+            let Some(state) = state.filter(|state| path.last() != Some(state)) else {
+                return new_error(update, &key);
+            };
+            path.push(state);
             let names: Vec<_> = path.iter().map(ToString::to_string).collect();
             Some(Sighting::of_path(&wanted, &path, format!("it went through {}", names.join(", "))))
         }))
@@ -266,13 +297,16 @@ fn booted(args: &mut Args<'_>) -> BuildResult {
     args.needs.require_if(wanted == "virtual media", Requirement::VirtualMedia);
     args.happening_or_absence(is_absence, async move |world: &mut World| {
         require_ever(world, &key)?;
-        let (name, wanted) = (key.name.clone(), wanted.clone());
+        let (key, wanted) = (key.clone(), wanted.clone());
         Ok(Happening::new(
-            format!("boots of host \"{name}\" from {wanted}{}", during(phase)),
+            format!("boots of host \"{}\" from {wanted}{}", key.name, during(phase)),
             move |change, _| {
+                if let Change::Host(update) = change {
+                    return new_error(update, &key);
+                }
                 let Change::Boot { host, device, state } = change else { return None };
                 let (_, words) =
-                    DEVICES.iter().find(|(known, _)| known == device && *host == name)?;
+                    DEVICES.iter().find(|(known, _)| known == device && *host == key.name)?;
                 let text = format!("it booted from {words}{}", during(*state));
                 let is_it = *words == wanted && (phase.is_none() || phase == *state);
                 Some(if is_it { Sighting::Match(text) } else { Sighting::Near(text) })

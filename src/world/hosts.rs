@@ -6,8 +6,8 @@ use serde_json::json;
 
 use super::{StepError, StepResult};
 use crate::{
-    k8s::{client::Target, names::MACHINE_NAMESPACE},
-    sim::NewHost,
+    k8s::{client::Target, names::MACHINE_NAMESPACE, object::Key},
+    sim::{NewHost, SimulatorError},
     world::Testbed,
 };
 
@@ -45,11 +45,23 @@ impl BareMetal<'_> {
         Ok(())
     }
 
+    /// Gives a host from a manifest a simulated server, with a BMC in place of its real one.
+    pub async fn give_bmc(&mut self, Key { namespace, name }: &Key) -> StepResult {
+        let host = self.testbed.context.reflectors.hosts.get(namespace, name);
+        let host =
+            host.ok_or_else(|| StepError::missing(format!("there is no host \"{name}\"")))?;
+        match self.testbed.simulators.hosts.give_bmc(&host).await {
+            // The scenario may have made an immutable Secret of the name that the host's gets.
+            Err(SimulatorError::Api(error)) => Err(StepError::from_scenario_write(error)),
+            result => Ok(result?),
+        }
+    }
+
     pub async fn set_bmc_reachable(&mut self, host: &str, is_reachable: bool) -> StepResult {
         self.require_racked(host)?;
         let rack = &self.testbed.simulators.hosts.rack;
         if is_reachable {
-            rack.connect(host).map_err(crate::sim::SimulatorError::from)?;
+            rack.connect(host).map_err(SimulatorError::from)?;
         } else {
             rack.disconnect(host).await;
         }
@@ -91,7 +103,8 @@ impl BareMetal<'_> {
             None => Err(StepError::missing(format!("there is no host \"{host}\""))),
             Some(_) if self.testbed.simulators.hosts.rack.has(host) => Ok(()),
             Some(_) => Err(StepError::Invalid(format!(
-                "host \"{host}\" comes from a manifest, and has no simulated server; use a spare host"
+                "host \"{host}\" comes from a manifest, and has no simulated server; put \
+                 `host \"{host}\" is given a simulated BMC` before this step"
             ))),
         }
     }

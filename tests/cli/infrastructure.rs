@@ -81,3 +81,21 @@ fn the_last_of_101_groups_is_scaled_whether_tagged_or_named() {
     ];
     Folder::with("features/t.feature", &feature.concat()).run(&["run"]).expect(0, &["2 passed"]);
 }
+
+#[test]
+fn a_step_that_fails_on_a_host_shows_the_hosts_error() {
+    for condition in [
+        "is in state available",
+        "has gone through the states inspecting",
+        "has booted from its disk",
+    ] {
+        let feature = format!(
+            "Feature: f\nScenario: s\n\
+             Given 1 spare bare-metal host with an IPMI BMC and wrong credentials\n\
+             Then host \"spare-0\" {condition}\n"
+        );
+        Folder::with("features/t.feature", &feature)
+            .run(&["run"])
+            .expect(1, &["registration error: "]);
+    }
+}

@@ -76,6 +76,8 @@ pub struct HostStatus {
     pub error_message: String,
     /// Failures in a row.
     pub error_count: u32,
+    /// How often in a row the present image could not be provisioned.
+    pub provisioning_fail_count: u32,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -119,7 +119,6 @@ BareMetalHost:
       rootDeviceHints: *disk-hints
       # The empty state is that of a new host, and the two others are those of older operators.
       state: "||ready|match profile"
-    provisioningFailCount: integer
 
 ClusterAutoscaler:
   status: {}

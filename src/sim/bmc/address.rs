@@ -20,6 +20,17 @@ pub enum Protocol {
     Ipmi,
 }
 
+impl Protocol {
+    /// The protocol that is most like that of a real BMC's address, which may be a vendor's own.
+    pub fn nearest_to(address: &str) -> Self {
+        match address.split_once("://") {
+            None | Some(("ipmi", _)) => Self::Ipmi,
+            Some((scheme, _)) if scheme.contains("virtualmedia") => Self::VirtualMedia,
+            Some(_) => Self::Redfish,
+        }
+    }
+}
+
 /// A parsed `spec.bmc.address` of a BareMetalHost.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Address {
@@ -103,6 +114,16 @@ mod tests {
         ] {
             assert_eq!(written.parse::<Address>().unwrap().to_string(), whole);
         }
+    }
+
+    #[test]
+    fn a_vendors_scheme_has_a_nearest_protocol() {
+        let addresses =
+            ["bmc.invalid", "idrac-virtualmedia+https://bmc.invalid", "ilo5://bmc.invalid"];
+        assert_eq!(
+            addresses.map(Protocol::nearest_to),
+            [Protocol::Ipmi, Protocol::VirtualMedia, Protocol::Redfish]
+        );
     }
 
     #[test]

@@ -127,6 +127,11 @@ impl Rack {
         self.cables.lock().contains_key(host)
     }
 
+    /// The address of the host's BMC, if the host has a server in the rack.
+    pub fn address_of(&self, host: &str) -> Option<Address> {
+        self.cables.lock().get(host).map(|cable| cable.address.clone())
+    }
+
     /// Whether `socket` belongs to one of the rack's links, be it up or down.
     pub fn serves(&self, socket: SocketAddr) -> bool {
         self.cables.lock().values().any(|cable| cable.address.socket == socket)

@@ -9,17 +9,18 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use k8s_openapi::api::core::v1::Secret;
 use parking_lot::Mutex;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     Context, SimulatorError,
-    bmc::{BmcConnection, Connector, Emulator, Login, Rack, mac_address},
+    bmc::{Address, BmcConnection, Connector, Emulator, Login, Protocol, Rack, mac_address},
 };
 use crate::{
     k8s::{
         client::{KubeError, Target},
         crds::metal::BareMetalHost,
         names::MACHINE_NAMESPACE,
+        object::Object,
     },
     record::Change,
 };
@@ -84,26 +85,12 @@ impl Hosts {
 
     /// Racks a server, and registers it with its BMC's address and credentials.
     pub async fn add(&self, name: &str, new: NewHost) -> Result<(), SimulatorError> {
-        let (slot, address) = self.rack.add(name, new.connection).await?;
-        // The power state is recorded now, because the operator may never reach this BMC.
-        let client = self.connector.connect(&address, &self.rack.login, false).await?;
-        self.context
-            .record
-            .push(Change::Power { host: name.to_owned(), on: client.is_on().await? });
-        client.close().await;
+        let (slot, address) = self.rack_server(name, new.connection).await?;
         if new.is_unreachable {
             self.rack.disconnect(name).await;
         }
         self.change_behaviour(name, |behaviour| behaviour.inspection_time = new.inspection_time);
-        self.store_credentials(name, !new.has_wrong_credentials).await?;
-        // The operator must find the Secret when it finds the host.
-        self.context.kube.freshness.catch_up().await;
-
-        let bmc = json!({
-            "address": address.to_string(),
-            "credentialsName": secret_name(name),
-            "disableCertificateVerification": address.has_tls,
-        });
+        let bmc = self.bmc_details(name, &address, !new.has_wrong_credentials).await?;
         let host = json!({
             "metadata": {"finalizers": [FINALIZER]},
             "spec": {"online": false, "bootMACAddress": mac_address(slot), "bmc": bmc},
@@ -113,6 +100,53 @@ impl Hosts {
             .create(&Target::new::<BareMetalHost>(MACHINE_NAMESPACE, name), host)
             .await?;
         Ok(())
+    }
+
+    /// Racks a server for a host from a manifest, unless it has one, and points the host at that
+    /// server's BMC. Only the scheme of the address that it had is read, for the protocol.
+    pub async fn give_bmc(&self, host: &BareMetalHost) -> Result<(), SimulatorError> {
+        let pasted = host.spec.bmc.as_ref().map(|bmc| Protocol::nearest_to(&bmc.address));
+        let connection = BmcConnection { protocol: pasted.unwrap_or_default(), is_ipv6: false };
+        let address = match self.rack.address_of(host.name()) {
+            Some(address) => address,
+            None => self.rack_server(host.name(), connection).await?.1,
+        };
+        let bmc = self.bmc_details(host.name(), &address, true).await?;
+        self.context.kube.merge(&Target::of(host), json!({"spec": {"bmc": bmc}})).await?;
+        Ok(())
+    }
+
+    /// Adds a server to the rack. Returns its slot and its BMC's address.
+    async fn rack_server(
+        &self,
+        name: &str,
+        connection: BmcConnection,
+    ) -> Result<(u32, Address), SimulatorError> {
+        let (slot, address) = self.rack.add(name, connection).await?;
+        // The power state is recorded now, because the operator may never reach this BMC.
+        let client = self.connector.connect(&address, &self.rack.login, false).await?;
+        self.context
+            .record
+            .push(Change::Power { host: name.to_owned(), on: client.is_on().await? });
+        client.close().await;
+        Ok((slot, address))
+    }
+
+    /// Stores a host's credentials, and returns the `spec.bmc` that names them and `address`.
+    async fn bmc_details(
+        &self,
+        name: &str,
+        address: &Address,
+        has_right_credentials: bool,
+    ) -> Result<Value, KubeError> {
+        self.store_credentials(name, has_right_credentials).await?;
+        // The operator must find the Secret when it finds the host.
+        self.context.kube.freshness.catch_up().await;
+        Ok(json!({
+            "address": address.to_string(),
+            "credentialsName": secret_name(name),
+            "disableCertificateVerification": address.has_tls,
+        }))
     }
 
     /// Writes the host's BMC Secret, with either the right password or a wrong one.

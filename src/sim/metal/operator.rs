@@ -46,6 +46,8 @@ struct HostProgress {
     began: Option<Moment>,
     /// When to ask the BMC again: a poll, or a retry after an error.
     next_contact: Moment,
+    /// The URL of the image that the count of failed provisionings is about.
+    image: Option<String>,
 }
 
 impl Simulator for Operator {
@@ -147,13 +149,25 @@ impl Reconciliation<'_> {
         if std::mem::replace(&mut self.progress.inputs, inputs) != self.progress.inputs {
             self.progress.next_contact = now;
         }
+        if self.has_given_up_provisioning(status) {
+            return Ok(());
+        }
         if host.error().is_some() && !self.alarm.is_due(self.progress.next_contact) {
             return Ok(());
         }
         if let Some(state) = states::forced_transition(host) {
-            // A host that is deleted gets all its tries, whatever failed before.
-            if host.is_deleting() {
-                status.error_count = 0;
+            match host.state() {
+                // A server that could not be wiped gets one try to be switched off.
+                Some(HostState::Deprovisioning) if host.is_deleting() => {
+                    status.error_count = states::FAILURES_BEFORE_ABANDONING;
+                }
+                // A host that is deleted gets all its tries, whatever failed before.
+                _ if host.is_deleting() => status.error_count = 0,
+                Some(HostState::Provisioning) if host.error().is_some() => {
+                    status.provisioning_fail_count =
+                        status.provisioning_fail_count.saturating_add(1);
+                }
+                _ => {}
             }
             status.provisioning.state = Some(state);
             return Ok(());
@@ -210,12 +224,37 @@ impl Reconciliation<'_> {
                 };
                 (status.error_type, status.error_message) = (Some(kind), describe(&error));
                 status.error_count += 1;
-                states::backoff(status.error_count)
+                if host.is_deleting() && status.error_count > states::FAILURES_BEFORE_ABANDONING {
+                    Duration::ZERO
+                } else {
+                    states::backoff(status.error_count)
+                }
             }
         };
         self.progress.next_contact = now + pause;
         self.alarm.is_due(self.progress.next_contact);
         Ok(())
+    }
+
+    /// Whether an available host has failed too often with its image, in which case `status` gets an
+    /// error that says so. Another image, or none, begins the count anew.
+    fn has_given_up_provisioning(&mut self, status: &mut HostStatus) -> bool {
+        if self.host.state() != Some(HostState::Available) || self.host.is_deleting() {
+            return false;
+        }
+        let image = self.host.spec.image.as_ref().map(|image| image.url.clone());
+        if image.is_none() || image != self.progress.image {
+            (self.progress.image, status.provisioning_fail_count) = (image, 0);
+        }
+        let failures = status.provisioning_fail_count;
+        if failures < states::PROVISIONING_TRIES {
+            return false;
+        }
+        (status.error_type, status.error_count) = (Some(ErrorType::Provisioning), 1);
+        status.error_message = format!(
+            "provisioning failed {failures} times, and is not tried again until the image changes"
+        );
+        true
     }
 
     /// Checks that the BMC accepts the host's address and credentials.
@@ -244,6 +283,9 @@ impl Reconciliation<'_> {
             if self.alarm.is_due(began + time) {
                 session.finish(state).await?;
                 status.provisioning.state = Some(next);
+                if next == HostState::Provisioned {
+                    status.provisioning_fail_count = 0;
+                }
             }
             Ok(())
         };

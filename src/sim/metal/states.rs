@@ -12,7 +12,9 @@ const DEPROVISIONING_TIME: Duration = Duration::from_secs(60);
 /// The most times that the back-off after a failure doubles.
 const MAX_DOUBLINGS: u32 = 9;
 /// The number of failures beyond which a deleted host is let go without cleaning up its server.
-const FAILURES_BEFORE_ABANDONING: u32 = 3;
+pub const FAILURES_BEFORE_ABANDONING: u32 = 3;
+/// How often the operator tries to provision a host with one image.
+pub const PROVISIONING_TRIES: u32 = 5;
 
 /// The state that the spec, a deletion or an error sends the host to at once, whether or not the
 /// work of its present state is done. `None` if there is no such state.
@@ -20,7 +22,13 @@ pub fn forced_transition(host: &BareMetalHost) -> Option<HostState> {
     let (spec, state) = (&host.spec, host.state());
     let wanted = match state {
         Some(Deprovisioning | PoweringOffBeforeDelete) if host.is_deleting() => {
-            (host.error_count() > FAILURES_BEFORE_ABANDONING).then_some(Deleting)?
+            // The operator still tries to switch off a server that it has failed to wipe.
+            let can_log_in = host.error() != Some(ErrorType::Registration);
+            let next = match state {
+                Some(Deprovisioning) if can_log_in => PoweringOffBeforeDelete,
+                _ => Deleting,
+            };
+            (host.error_count() > FAILURES_BEFORE_ABANDONING).then_some(next)?
         }
         Some(Provisioning | Provisioned) if host.is_deleting() => Deprovisioning,
         None | Some(Unmanaged | Registering | Deleting) if host.is_deleting() => Deleting,
@@ -108,7 +116,11 @@ mod tests {
     #[test]
     fn a_deleted_host_is_abandoned_at_its_fourth_failure() {
         assert_eq!(forced_transition(&deleted(Deprovisioning, 3)), None);
-        assert_eq!(forced_transition(&deleted(Deprovisioning, 4)), Some(Deleting));
+        assert_eq!(forced_transition(&deleted(Deprovisioning, 4)), Some(PoweringOffBeforeDelete));
+        assert_eq!(forced_transition(&deleted(PoweringOffBeforeDelete, 4)), Some(Deleting));
+        let mut locked_out = deleted(Deprovisioning, 4);
+        locked_out.status.as_mut().unwrap().error_type = Some(ErrorType::Registration);
+        assert_eq!(forced_transition(&locked_out), Some(Deleting));
     }
 
     #[test]
