@@ -21,6 +21,7 @@ mod node_columns;
 
 mod likeness;
 mod load;
+mod machines;
 
 mod metrics;
 mod nodes;
@@ -57,6 +58,7 @@ fn definitions() -> Vec<Definition> {
     let topics = [
         ("Node groups", [groups::definitions(), group_limits::definitions()].concat()),
         ("Nodes", nodes::definitions()),
+        ("Machines that fail", machines::definitions()),
         ("Bare-metal hosts", hosts::definitions()),
         (
             "The autoscaler and its operator",

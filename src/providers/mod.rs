@@ -11,6 +11,7 @@ mod externalgrpc;
 mod group_spec;
 pub mod machine_api;
 mod registry;
+mod victims;
 
 use std::{any::Any, net::SocketAddr};
 
@@ -20,6 +21,7 @@ pub use self::{
     descriptor::{Column, Descriptor, GroupTable},
     group_spec::GroupSpec,
     registry::{Provider, Providers},
+    victims::{TooFew, Victims},
 };
 use crate::{k8s::object::Labels, record::Bounds, sim::SimulatorError};
 
@@ -40,6 +42,12 @@ pub trait NodeProvider: Any + Send + Sync {
 
     /// States a group's bounds where an autoscaler that has no operator looks for them.
     fn advertise_bounds<'a>(&'a self, group: &'a str, bounds: Bounds) -> Work<'a>;
+
+    /// Makes machines of a group lose their servers. If there are too few, none does.
+    fn fail_machines(&self, group: &str, victims: Victims) -> Result<(), TooFew>;
+
+    /// Says whether the servers of a group go when their removal has been accepted.
+    fn set_deletable(&self, group: &str, is_deletable: bool);
 
     /// The port of loopback on which the provider serves its API, unless that API is Kubernetes'.
     fn port(&self) -> Option<u16>;

@@ -47,8 +47,8 @@ pub enum GroupFact {
         /// Whether the provider drains the node. If not, whoever asked must have drained it.
         drains: bool,
     },
-    /// The provider is removing the machine with this provider id, and has been told to leave out
-    /// its drain.
+    /// The machine with this provider id will go with no drain: its provider has been told to leave
+    /// that out, or a step has doomed its server.
     DrainSkipped(String),
     /// The machine with this name has left the group.
     MachineGone(String),

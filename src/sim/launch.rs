@@ -16,6 +16,8 @@ pub enum Launch {
     JoinsAfter(Duration),
     /// The server starts, but its node never registers.
     NeverJoins,
+    /// The server starts, and is lost this long after the launch began, before its node has joined.
+    FailsAfter(Duration),
     /// The request for a server is accepted, but yields neither a server nor an error.
     Stalls,
     /// The request for a server fails with an error.
@@ -34,14 +36,22 @@ impl Launch {
         match self {
             Self::Existing => Some(Duration::ZERO),
             Self::JoinsAfter(time) => Some(time),
-            Self::NeverJoins | Self::Stalls | Self::Fails => None,
+            Self::NeverJoins | Self::FailsAfter(_) | Self::Stalls | Self::Fails => None,
+        }
+    }
+
+    /// The time from the launch until its server is lost, if that is how it ends.
+    pub fn time_to_failure(self) -> Option<Duration> {
+        match self {
+            Self::FailsAfter(time) => Some(time),
+            _ => None,
         }
     }
 
     /// The time to write a bare-metal host's image. A host spends the first half of its time to
-    /// join on that, and the second half on booting.
+    /// join or to fail on that, and the second half on booting.
     pub fn time_to_image(self) -> Duration {
-        self.time_to_join().unwrap_or(DEFAULT_JOIN) / 2
+        self.time_to_join().or(self.time_to_failure()).unwrap_or(DEFAULT_JOIN) / 2
     }
 
     /// The time until a cloud hands over the instance. It is capped, however long the boot takes.

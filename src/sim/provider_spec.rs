@@ -212,6 +212,11 @@ impl Hardware {
         spec
     }
 
+    /// Whether a provider spec comes from a group table.
+    pub fn is_of_table(spec: &Value) -> bool {
+        !spec[TABLE_ROW].is_null()
+    }
+
     /// Works out a Machine's hardware from its provider spec. `annotations` are those of the
     /// Machine's set, or the Machine's own if it has no set.
     pub fn from_provider_spec(spec: &Value, annotations: &Labels) -> Result<Self, HardwareError> {
@@ -306,7 +311,7 @@ pub fn missing_size_annotations(spec: &Value, annotations: &Labels) -> Option<La
         annotation::LEGACY_CPU,
         annotation::LEGACY_MEMORY_MIB,
     ];
-    let is_ours = !spec[TABLE_ROW].is_null() || !spec["capacity"].is_null();
+    let is_ours = Hardware::is_of_table(spec) || !spec["capacity"].is_null();
     if is_ours || keys.iter().any(|key| annotations.contains_key(*key)) {
         return None;
     }

@@ -6,10 +6,15 @@ use super::aws_calls::call_for_group;
 use crate::{
     providers::{
         GroupTable, aws,
-        aws::{Hook, Transition},
+        aws::{Blueprint, Hook, Transition},
     },
     steps::{
-        Definition, Step, args::Args, definition::BuildResult, group_tables::create, groups::label,
+        Definition, InputError, Step,
+        args::Args,
+        definition::BuildResult,
+        group_tables::create,
+        groups::label,
+        machines::{how_many, too_few},
     },
     subject::FixedTimer,
     wire::aws::Lifecycle,
@@ -24,9 +29,9 @@ pub fn definitions() -> Vec<Definition> {
         Definition::action(
             "(an )?AWS auto scaling groups?",
             "AWS auto scaling groups:",
-            "Groups in the [mock AWS](aws.md#groups). They also take the columns `launch` and \
-             `tags`",
-            |args| create(args, GroupTable { provider: Some(aws::PROVIDER), platform: None }),
+            "Groups in the [mock AWS](aws.md#groups). They also take the columns `launch`, \
+             `tags`, `zones`, `instance types`, `spot` and `termination policies`",
+            groups,
         )
         .with_table(),
         Definition::action(
@@ -51,6 +56,27 @@ pub fn definitions() -> Vec<Definition> {
                     lose_instances(world, &name, count as usize, keeps_nodes).await
                 })
             },
+        ),
+        Definition::action(
+            "{number} spot instances? of {text} (is|are) interrupted",
+            r#"1 spot instance of "a" is interrupted"#,
+            "The oldest that have a node get two minutes' notice, and then go with their nodes. \
+             The group needs the column `spot`",
+            interrupt,
+        ),
+        Definition::action(
+            "({number} |the )?instances? of {text} (is|are) {protected|no longer protected} from scale-in",
+            r#"instances of "a" are protected from scale-in"#,
+            "All of them, later ones too, or with `1 instance of \"a\" is …` the oldest. A lower \
+             desired size passes them over, until they `are no longer protected from scale-in`",
+            protect,
+        ),
+        Definition::action(
+            "the launch {template|configuration} of {text} is updated",
+            r#"the launch template of "a" is updated"#,
+            "Or `launch configuration`. The instances so far are outdated, and so [go \
+             first](aws.md#scale-in)",
+            update_blueprint,
         ),
         Definition::action(
             "instances of {text} are {held|no longer held} in state {Pending|Terminating}",
@@ -109,6 +135,70 @@ fn change(
 ) -> BuildResult {
     note_needs(args);
     Step::new(async move |world| change_group(world, &name, &change))
+}
+
+/// Builds the step that makes the groups of a table, unless a row contradicts itself.
+fn groups(args: &mut Args<'_>) -> BuildResult {
+    let step = create(args, GroupTable { provider: Some(aws::PROVIDER), platform: None })?;
+    let Some((header, rows)) = args.rows().split_first() else { return Ok(step) };
+    for row in rows {
+        let cell = |column: &str| {
+            let at = header.cells.iter().position(|name| name.eq_ignore_ascii_case(column))?;
+            row.cells.get(at).map(String::as_str).filter(|cell| !cell.is_empty())
+        };
+        if let Some(message) = aws::conflict(cell) {
+            return Err(InputError { line: row.line, message });
+        }
+    }
+    Ok(step)
+}
+
+fn interrupt(args: &mut Args<'_>) -> BuildResult {
+    let (count, name) = (how_many(args)?, args.group());
+    note_needs(args);
+    Step::new(async move |world| {
+        change_group(world, &name, |group| {
+            if group.config.mix.spot_percent == 0 {
+                return Err(StepError::Invalid(format!(
+                    "\"{name}\" launches no spot instances; give it the column `spot`, such as 100%"
+                )));
+            }
+            let sort = "spot instances that can be interrupted";
+            group.interrupt(count).map_err(|error| too_few(&name, sort, &error))
+        })?
+    })
+}
+
+fn protect(args: &mut Args<'_>) -> BuildResult {
+    let (count, name) = (args.optional(how_many).transpose()?, args.group());
+    let protects = args.word() == "protected";
+    let Some(count) = count else {
+        return change(args, name, move |group| group.protect_all(protects));
+    };
+    note_needs(args);
+    let sort = if protects { "unprotected instances" } else { "protected instances" };
+    Step::new(async move |world| {
+        change_group(world, &name, |group| group.protect_oldest(count, protects))?
+            .map_err(|error| too_few(&name, sort, &error))
+    })
+}
+
+fn update_blueprint(args: &mut Args<'_>) -> BuildResult {
+    let (word, name) = (args.word().to_owned(), args.group());
+    note_needs(args);
+    Step::new(async move |world| {
+        change_group(world, &name, |group| {
+            let has_configuration = group.config.blueprint == Blueprint::Configuration;
+            let own = if has_configuration { "configuration" } else { "template" };
+            if own != word {
+                return Err(StepError::Invalid(format!(
+                    "\"{name}\" has no launch {word}; write `launch {own}`"
+                )));
+            }
+            group.version += 1;
+            Ok(())
+        })?
+    })
 }
 
 fn capacity(args: &mut Args<'_>) -> BuildResult {
@@ -172,26 +262,14 @@ async fn lose_instances(
     count: usize,
     keeps_nodes: bool,
 ) -> StepResult {
-    let lost = change_group(world, name, |group| {
-        let lost: Vec<_> = group.live().take(count).cloned().collect();
-        if lost.len() < count {
-            return Err(StepError::missing(format!(
-                "node group \"{name}\" has {} instances",
-                lost.len()
-            )));
-        }
-        for instance in &lost {
-            group.terminate(&instance.id, aws::Cause::HealthCheck);
-            group.forget(&instance.id);
-        }
-        Ok(lost)
-    })??;
+    let nodes = change_group(world, name, |group| group.vanish(count))?
+        .map_err(|error| too_few(name, "instances", &error))?;
     let kubelets = &world.testbed.simulators.kubelets;
-    for instance in lost.iter().filter(|instance| instance.has_joined) {
+    for node in &nodes {
         if keeps_nodes {
-            kubelets.set_powered(&instance.node, false).await?;
+            kubelets.set_powered(node, false).await?;
         } else {
-            kubelets.remove(&instance.node).await?;
+            kubelets.remove(node).await?;
         }
     }
     Ok(())

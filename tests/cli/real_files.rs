@@ -73,18 +73,18 @@ fn an_empty_one_is_refused_when_it_comes_to_need_a_node() {
 
 #[test]
 fn a_real_field_that_is_not_simulated_skips_the_scenario() {
-    let hooks = "spec: {lifecycleHooks: {preDrain: [{name: etcd, owner: operator}]}}";
+    let moved = "spec: {authoritativeAPI: ClusterAPI}";
     let paused = "metadata: {annotations: {baremetalhost.metal3.io/paused: ''}}";
     let migrated = SIZELESS.replace("replicas: 1", "replicas: 0, authoritativeAPI: ClusterAPI");
     let folder = feature(&[
-        GROUP.to_owned() + &with_yaml("And the machines of \"a\" are patched with", hooks),
+        GROUP.to_owned() + &with_yaml("And the machines of \"a\" are patched with", moved),
         "Given 1 spare bare-metal host with an IPMI BMC\n".to_owned()
             + &with_yaml("And host \"spare-0\" is patched with", paused),
         with_yaml("Given this object", &migrated),
         GROUP.to_owned()
             + &with_yaml("Then MachineSet \"a\" matches", "status: {fullyLabeledReplicas: 1}"),
     ]);
-    let fields = ["preDrain", "metal3.io/paused", "ClusterAPI", "status.fullyLabeledReplicas"];
+    let fields = ["metal3.io/paused", "ClusterAPI", "status.fullyLabeledReplicas"];
     run_dry(&folder, &[]).expect(4, &fields).expect(4, &["4 skipped"]);
 }
 

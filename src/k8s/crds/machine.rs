@@ -97,6 +97,24 @@ pub struct MachineSpec {
     pub provider_spec: ProviderSpec,
     #[serde(rename = "providerID", skip_serializing_if = "Option::is_none")]
     pub provider_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lifecycle_hooks: Option<LifecycleHooks>,
+}
+
+/// What holds up the removal of a Machine, until its owner takes it off the list.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct LifecycleHooks {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pre_drain: Option<Vec<LifecycleHook>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pre_terminate: Option<Vec<LifecycleHook>>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct LifecycleHook {
+    pub name: String,
+    pub owner: String,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -138,6 +156,21 @@ impl Machine {
 
     pub fn error_message(&self) -> Option<&str> {
         self.status.as_ref()?.error_message.as_deref()
+    }
+
+    pub fn has_error(&self) -> bool {
+        self.status
+            .as_ref()
+            .is_some_and(|it| it.error_reason.is_some() || it.error_message.is_some())
+    }
+
+    pub fn has_pre_drain_hook(&self) -> bool {
+        self.spec.lifecycle_hooks.iter().flat_map(|hooks| &hooks.pre_drain).any(|it| !it.is_empty())
+    }
+
+    pub fn has_pre_terminate_hook(&self) -> bool {
+        let hooks = self.spec.lifecycle_hooks.iter();
+        hooks.flat_map(|hooks| &hooks.pre_terminate).any(|it| !it.is_empty())
     }
 
     /// The name of the MachineSet that owns this Machine.

@@ -8,9 +8,6 @@
 Machine:
   spec: &machine-spec
     authoritativeAPI: &authority MachineAPI|ClusterAPI
-    lifecycleHooks:
-      preDrain: &hooks [{name: string, owner: string}]
-      preTerminate: *hooks
     metadata: &template-metadata
       creationTimestamp: string
       generateName: string

@@ -38,12 +38,7 @@ pub fn unsimulated_field(kind: &str, body: &Value) -> Option<String> {
 }
 
 fn in_machine_spec(spec: &Value) -> Option<String> {
-    let hooks = &spec["lifecycleHooks"];
-    first([
-        ("authoritativeAPI: ClusterAPI", spec["authoritativeAPI"] == "ClusterAPI"),
-        ("lifecycleHooks.preDrain", has_items(&hooks["preDrain"])),
-        ("lifecycleHooks.preTerminate", has_items(&hooks["preTerminate"])),
-    ])
+    first([("authoritativeAPI: ClusterAPI", spec["authoritativeAPI"] == "ClusterAPI")])
 }
 
 fn host_annotation(annotations: &Value) -> Option<String> {
@@ -101,11 +96,15 @@ mod tests {
     fn a_field_that_would_change_the_verdict_is_named() {
         let host = "BareMetalHost";
         for (kind, body, field) in [
-            ("Machine", "spec: {lifecycleHooks: {preDrain: [{}]}}", "spec.lifecycleHooks.preDrain"),
+            (
+                "Machine",
+                "spec: {authoritativeAPI: ClusterAPI}",
+                "spec.authoritativeAPI: ClusterAPI",
+            ),
             (
                 "MachineSet",
-                "spec: {template: {spec: {lifecycleHooks: {preTerminate: [{}]}}}}",
-                "spec.template.spec.lifecycleHooks.preTerminate",
+                "spec: {template: {spec: {authoritativeAPI: ClusterAPI}}}",
+                "spec.template.spec.authoritativeAPI: ClusterAPI",
             ),
             ("MachineSet", "spec: {authoritativeAPI: ClusterAPI}", "ClusterAPI"),
             ("MachineSet", "spec: {minReadySeconds: 30}", "spec.minReadySeconds"),
@@ -122,7 +121,7 @@ mod tests {
     #[test]
     fn a_field_that_asks_for_nothing_is_not() {
         for (kind, body) in [
-            ("Machine", "spec: {lifecycleHooks: {preDrain: []}, authoritativeAPI: MachineAPI}"),
+            ("Machine", "spec: {lifecycleHooks: {preDrain: [{}]}, authoritativeAPI: MachineAPI}"),
             ("MachineSet", "spec: {minReadySeconds: 0, template: {spec: {lifecycleHooks: {}}}}"),
             ("BareMetalHost", "spec: {architecture: x86_64, externallyProvisioned: true}"),
             (

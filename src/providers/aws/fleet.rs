@@ -3,7 +3,10 @@
 
 use std::time::Duration;
 
-use super::group::{Cause, Group, GroupConfig, Instance, Transition};
+use super::{
+    group::{Cause, Group, GroupConfig, Transition},
+    instance::{Instance, node_name},
+};
 use crate::{
     k8s::object::Labels,
     providers::aws::account::{Account, SharedAccount},
@@ -21,6 +24,8 @@ const TERMINATION_TIME: Duration = Duration::from_secs(45);
 /// The time in `Pending:Proceed` after a launch hook, or in `Terminating` before a termination
 /// hook.
 const HOOK_TRANSITION_TIME: Duration = Duration::from_secs(5);
+/// How long Auto Scaling takes to find that an instance's server has failed.
+const HEALTH_CHECK_TIME: Duration = Duration::from_secs(60);
 /// The wait before a failed launch is tried again.
 const RETRY_TIME: Duration = Duration::from_secs(60);
 
@@ -43,24 +48,33 @@ impl IdAllocator {
         Self { last: 0, foreign }
     }
 
-    /// Returns the next instance's id and its node's name. A name that a real node has is skipped,
-    /// since real nodes on EC2 have names of the same form.
-    fn issue(&mut self) -> (String, String) {
+    /// Returns the next instance's number. One whose node's name a real node has is skipped, since
+    /// real nodes on EC2 have names of the same form.
+    fn issue(&mut self) -> u32 {
         loop {
             self.last += 1;
-            let [_, a, b, c] = self.last.to_be_bytes();
-            let node = format!("ip-10-{a}-{b}-{c}.ec2.internal");
-            if !self.foreign.has_node(&node) {
-                return (format!("i-{:017x}", self.last), node);
+            if !self.foreign.has_node(&node_name(self.last)) {
+                return self.last;
             }
         }
     }
 }
 
-/// A node to register or remove, once the account's lock is released.
+/// A change to a node, to be made once the account's lock is released.
 enum NodeChange {
-    Joins { instance: Instance, provider_id: String, group: Box<GroupConfig> },
-    Leaves { instance: Instance, group: String },
+    Joins {
+        instance: Instance,
+        group: Box<GroupConfig>,
+    },
+    /// The server of the node with this name has failed.
+    Dies(String),
+    /// The server of the node with this name has been taken away.
+    Vanishes(String),
+    /// The instance's termination is complete.
+    Leaves {
+        instance: Instance,
+        group: String,
+    },
 }
 
 impl Simulator for Fleet {
@@ -69,6 +83,7 @@ impl Simulator for Fleet {
         account.lock().resize(alarm);
         for group in account.lock().groups.values_mut() {
             let before: Vec<_> = group.instances.iter().map(|instance| instance.state).collect();
+            changes.extend(check_servers(group, alarm));
             changes.extend(
                 group
                     .instances
@@ -84,12 +99,12 @@ impl Simulator for Fleet {
         }
         for change in changes {
             match change {
-                NodeChange::Joins { instance, provider_id, group } => {
+                NodeChange::Joins { instance, group } => {
                     let config = NodeConfig {
                         name: &instance.node,
                         group: Some(&group.name),
-                        provider_id: &provider_id,
-                        hardware: &group.hardware,
+                        provider_id: &instance.provider_id(),
+                        hardware: &instance.hardware,
                         launch: instance.launch,
                         labels: &group.labels,
                         annotations: Labels::new(),
@@ -97,6 +112,8 @@ impl Simulator for Fleet {
                     };
                     self.kubelets.register(config).await?;
                 }
+                NodeChange::Dies(node) => self.kubelets.set_powered(&node, false).await?,
+                NodeChange::Vanishes(node) => self.kubelets.remove(&node).await?,
                 NodeChange::Leaves { instance, group } => {
                     if instance.has_joined {
                         self.kubelets.remove(&instance.node).await?;
@@ -135,38 +152,29 @@ impl Account {
 
 /// Terminates or launches instances until the group has its desired size, or a launch fails.
 fn resize(group: &mut Group, launch: Launch, id_allocator: &mut IdAllocator, alarm: &mut Alarm) {
-    let live: Vec<_> = group.live().map(|instance| instance.id.clone()).collect();
-    let desired = group.config.desired as usize;
-    // The oldest instances go first, as under AWS's default policy among like instances.
-    for id in live.iter().take(live.len().saturating_sub(desired)) {
-        group.terminate(id, Cause::Size);
-    }
-    if live.len() < desired && group.retry_at.is_some_and(|moment| !alarm.is_due(moment)) {
+    group.scale_in(alarm.now());
+    let missing = group.live().count()..group.config.desired as usize;
+    if !missing.is_empty() && group.retry_at.is_some_and(|moment| !alarm.is_due(moment)) {
         return;
     }
     group.retry_at = None;
-    for _ in live.len()..desired {
+    for _ in missing {
         if launch == Launch::Fails || group.capacity == Some(0) {
             return fail_launch(group, alarm);
         }
         group.capacity = group.capacity.map(|left| left - 1);
-        let (id, node) = id_allocator.issue();
-        group.log(
-            Some(&id),
-            format!("Launching a new EC2 instance: {id}"),
-            Cause::Size,
-            "PreInService",
-        );
-        let (now, state) = (alarm.now(), Lifecycle::Pending);
-        group.instances.push(Instance {
-            id,
-            node,
-            launch,
-            launched: now,
-            state,
-            since: now,
-            has_joined: false,
-        });
+        let (GroupConfig { mix, hardware, .. }, live) =
+            (&group.config, Vec::from_iter(group.live()));
+        let hardware = mix.next_hardware(hardware, &live);
+        let instance = Instance {
+            is_spot: mix.launches_spot(&live),
+            version: group.version,
+            is_protected: group.protects_new,
+            ..Instance::new(id_allocator.issue(), hardware, launch, alarm.now())
+        };
+        let description = format!("Launching a new EC2 instance: {}", instance.id);
+        group.log(Some(&instance.id), description, Cause::Size, "PreInService");
+        group.instances.push(instance);
     }
 }
 
@@ -184,6 +192,25 @@ fn fail_launch(group: &mut Group, alarm: &mut Alarm) {
     alarm.is_due(*group.retry_at.insert(alarm.now() + RETRY_TIME));
 }
 
+/// Acts on the servers that have failed or been taken back. Returns the changes to their nodes.
+fn check_servers(group: &mut Group, alarm: &mut Alarm) -> Vec<NodeChange> {
+    let doomed = group.instances.iter().filter(|it| it.fails_at.or(it.reclaimed_at).is_some());
+    let mut changes = Vec::new();
+    for instance in Vec::from_iter(doomed.cloned()) {
+        let Instance { id, state, .. } = &instance;
+        if instance.reclaimed_at.is_some_and(|moment| alarm.is_due(moment)) {
+            changes.extend(group.lose_server(id, Cause::Interruption).map(NodeChange::Vanishes));
+        } else if let Some(failed) = instance.fails_at.filter(|moment| alarm.is_due(*moment)) {
+            changes.extend(instance.has_joined.then(|| NodeChange::Dies(instance.node.clone())));
+            let can_end = !state.is_ending() && !group.held.contains(state);
+            if can_end && alarm.is_due(failed + HEALTH_CHECK_TIME) {
+                group.terminate(id, Cause::HealthCheck);
+            }
+        }
+    }
+    changes
+}
+
 /// Moves one instance to its next state, if that is due. Returns any change to its node.
 fn advance_instance(
     group: &mut Group,
@@ -194,7 +221,8 @@ fn advance_instance(
         InService, Pending, PendingProceed, PendingWait, Terminating, TerminatingProceed,
         TerminatingWait,
     };
-    if group.held.contains(&instance.state) {
+    let is_stuck = instance.has_failed(alarm.now()) && !instance.state.is_ending();
+    if is_stuck || group.held.contains(&instance.state) {
         return None;
     }
     let hook = group.hook(if instance.state.is_ending() {
@@ -220,18 +248,15 @@ fn advance_instance(
             if !instance.has_joined
                 && alarm.is_due(instance.launched + instance.launch.time_to_join()?) =>
         {
-            group.instances.iter_mut().find(|own| own.id == instance.id)?.has_joined = true;
-            let provider_id = group.provider_id(&instance);
-            return Some(NodeChange::Joins {
-                instance,
-                provider_id,
-                group: Box::new(group.config.clone()),
-            });
+            group.instance_mut(&instance.id)?.has_joined = true;
+            return Some(NodeChange::Joins { instance, group: Box::new(group.config.clone()) });
         }
         (Terminating, Some(_)) if alarm.is_due(since + HOOK_TRANSITION_TIME) => {
             group.enter(&instance.id, TerminatingWait)
         }
-        (Terminating, None) | (TerminatingProceed, _) if alarm.is_due(since + TERMINATION_TIME) => {
+        (Terminating, None) | (TerminatingProceed, _)
+            if group.is_deletable && alarm.is_due(since + TERMINATION_TIME) =>
+        {
             return Some(NodeChange::Leaves { instance, group: group.config.name.clone() });
         }
         _ => {}

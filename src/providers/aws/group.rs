@@ -9,11 +9,12 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Taint;
 use serde_json::json;
 
+use super::{instance::Instance, mix::Mix, scale_in::TerminationPolicy};
 use crate::{
     k8s::object::Labels,
     providers::Provider,
     record::{Change, GroupFact, GroupMachine, Record, Source},
-    sim::{Hardware, Launch},
+    sim::Hardware,
     time::{Clock, Moment},
     wire::aws::Lifecycle,
 };
@@ -27,7 +28,10 @@ pub struct GroupConfig {
     pub desired: u32,
     pub tags: Labels,
     pub blueprint: Blueprint,
+    /// The hardware of the group's first instance, which its template describes.
     pub hardware: Hardware,
+    pub mix: Mix,
+    pub termination_policies: Vec<TerminationPolicy>,
     /// The labels and the taints that the instances' kubelets are started with.
     pub labels: Labels,
     pub taints: Vec<Taint>,
@@ -42,7 +46,7 @@ pub enum Blueprint {
     Template,
     /// A launch configuration.
     Configuration,
-    /// A mixed instances policy that names a type.
+    /// A mixed instances policy that names its types.
     #[serde(rename = "mixed types")]
     MixedTypes,
     /// A mixed instances policy that names only CPUs, memory and GPUs.
@@ -75,6 +79,12 @@ pub struct Group {
     /// The group's scaling activities, newest last.
     pub activities: Vec<Activity>,
     pub hooks: Vec<Hook>,
+    /// The current version of the launch template or configuration, from 1.
+    pub version: u32,
+    /// Whether new instances are protected from scale-in.
+    pub protects_new: bool,
+    /// Whether a terminated instance goes. If not, it stays in its last state, with its node.
+    pub is_deletable: bool,
     /// The states that no instance may leave.
     pub held: BTreeSet<Lifecycle>,
     /// How many more instances can be launched, if there is a limit.
@@ -91,26 +101,11 @@ pub struct Group {
     widest: (u32, u32),
     /// Who is changing the group at the moment.
     pub(super) source: Source,
-    clock: Clock,
+    pub(super) clock: Clock,
     record: Record,
     provider: Provider,
     /// The desired size and the instances, as the record last got them.
     published: Option<(u32, Vec<GroupMachine>)>,
-}
-
-/// An EC2 instance in a group.
-#[derive(Clone)]
-pub struct Instance {
-    pub id: String,
-    /// The name of the instance's node.
-    pub node: String,
-    pub launch: Launch,
-    pub launched: Moment,
-    pub state: Lifecycle,
-    /// When the instance entered its state, or when its hook last got a heartbeat.
-    pub since: Moment,
-    /// Whether the instance's node has registered.
-    pub has_joined: bool,
 }
 
 /// A scaling activity, as DescribeScalingActivities lists it.
@@ -135,6 +130,8 @@ pub enum Cause {
     /// A client asked for the instance to be terminated.
     Request,
     HealthCheck,
+    /// EC2 took a spot instance back.
+    Interruption,
     /// The launch hook ended with ABANDON.
     Abandoned,
 }
@@ -184,6 +181,9 @@ impl Group {
             instances: Vec::new(),
             activities: Vec::new(),
             hooks: Vec::new(),
+            version: 1,
+            protects_new: false,
+            is_deletable: true,
             held: BTreeSet::new(),
             capacity: None,
             next_capacity: None,
@@ -197,13 +197,17 @@ impl Group {
         }
     }
 
-    pub fn provider_id(&self, instance: &Instance) -> String {
-        format!("aws:///{}/{}", self.config.hardware.aws_zone(), instance.id)
-    }
-
     /// The instances that count towards the group's size, oldest first.
     pub fn live(&self) -> impl Iterator<Item = &Instance> {
         self.instances.iter().filter(|instance| !instance.state.is_ending())
+    }
+
+    pub(super) fn live_mut(&mut self) -> impl Iterator<Item = &mut Instance> {
+        self.instances.iter_mut().filter(|instance| !instance.state.is_ending())
+    }
+
+    pub(super) fn instance_mut(&mut self, id: &str) -> Option<&mut Instance> {
+        self.instances.iter_mut().find(|instance| instance.id == id)
     }
 
     pub fn hook(&self, transition: Transition) -> Option<Hook> {
@@ -243,12 +247,16 @@ impl Group {
     pub fn terminate(&mut self, id: &str, cause: Cause) -> Activity {
         self.end_activity(id, "Cancelled");
         self.enter(id, Lifecycle::Terminating);
+        if let (Cause::HealthCheck | Cause::Interruption, Some(it)) = (cause, self.instance_mut(id))
+        {
+            it.is_unhealthy = true;
+        }
         // What AWS does of its own accord is not held against the subject.
         if matches!(cause, Cause::Size | Cause::Request) {
             let instance = self.instances.iter().find(|instance| instance.id == id);
             self.report(vec![GroupFact::Removal {
                 description: format!("instance {id} was terminated"),
-                provider_id: instance.map(|instance| self.provider_id(instance)),
+                provider_id: instance.map(Instance::provider_id),
                 drains: false,
             }]);
         }
@@ -322,7 +330,7 @@ impl Group {
             name: instance.id.clone(),
             group_id: name.clone(),
             label: format!("{} of {name}", instance.id),
-            provider_id: Some(self.provider_id(instance)),
+            provider_id: Some(instance.provider_id()),
             state: Some(instance.state.to_string()),
         };
         let machines: Vec<_> = self.instances.iter().map(summary).collect();
@@ -346,7 +354,7 @@ impl Group {
         self.published = Some((size, machines));
     }
 
-    fn report(&self, facts: Vec<GroupFact>) {
+    pub(super) fn report(&self, facts: Vec<GroupFact>) {
         self.record
             .push_from(&self.source, Change::Group { name: self.config.name.clone(), facts });
     }

@@ -5,8 +5,12 @@ mod calls;
 mod columns;
 mod fleet;
 pub(super) mod group;
+mod instance;
+mod losses;
+mod mix;
 mod outage;
 mod protocol;
+mod scale_in;
 pub(super) mod served;
 
 use std::{io, net::SocketAddr};
@@ -21,7 +25,8 @@ use axum::{
 use self::protocol::Request;
 pub use self::{
     calls::{CALLS, Call},
-    group::{Cause, Group, Hook, Transition},
+    columns::conflict,
+    group::{Blueprint, Cause, Group, Hook, Transition},
     outage::{CallOutage, OutageScope},
 };
 use crate::{

@@ -4,7 +4,7 @@ use std::{any::Any, net::SocketAddr};
 
 use super::account::SharedAccount;
 use crate::{
-    providers::{ClientSettings, GroupSpec, NodeProvider, Work},
+    providers::{ClientSettings, GroupSpec, NodeProvider, TooFew, Victims, Work},
     record::Bounds,
 };
 
@@ -36,6 +36,15 @@ impl<S: AccountServer> NodeProvider for S {
     /// Does nothing, because the server answers with the bounds that the account enforces.
     fn advertise_bounds<'a>(&'a self, _: &'a str, _: Bounds) -> Work<'a> {
         Box::pin(async { Ok(()) })
+    }
+
+    fn fail_machines(&self, group: &str, victims: Victims) -> Result<(), TooFew> {
+        let failed = self.account().change_group(group, |group| group.fail(victims));
+        failed.unwrap_or(Err(TooFew { found: 0 }))
+    }
+
+    fn set_deletable(&self, group: &str, is_deletable: bool) {
+        self.account().change_group(group, |group| group.is_deletable = is_deletable);
     }
 
     fn port(&self) -> Option<u16> {

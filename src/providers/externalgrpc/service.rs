@@ -122,7 +122,7 @@ fn group_of_node(account: &mut Account, request: Nodes) -> Outcome<wire::Groups>
         &request.nodes.first().ok_or_else(|| Status::invalid_argument("name a node"))?.provider_id;
     let owner = account.groups.values().find(|group| {
         id.starts_with(&failed_prefix(group))
-            || group.instances.iter().any(|instance| group.provider_id(instance) == *id)
+            || group.instances.iter().any(|instance| instance.provider_id() == *id)
     });
     Ok(wire::Groups { groups: vec![owner.map(summary).unwrap_or_default()] })
 }
@@ -153,7 +153,7 @@ fn decrease(account: &mut Account, request: Resize) -> Outcome<()> {
 fn delete(account: &mut Account, request: Nodes) -> Outcome<()> {
     let group = find(account, &request.group)?;
     for id in request.nodes.iter().map(|node| &node.provider_id) {
-        match group.instances.iter().find(|instance| group.provider_id(instance) == *id).cloned() {
+        match group.instances.iter().find(|instance| instance.provider_id() == *id).cloned() {
             Some(instance) if instance.state.is_ending() => {}
             Some(instance) => _ = group.terminate_and_shrink(&instance.id)?,
             None if !id.starts_with(&failed_prefix(group)) => {
@@ -179,7 +179,7 @@ fn instances(account: &mut Account, group: Name) -> Outcome<wire::Instances> {
             state if state.is_ending() => InstanceState::Deleting,
             _ => InstanceState::Creating,
         };
-        listed(group.provider_id(instance), state, None)
+        listed(instance.provider_id(), state, None)
     });
     let unlaunched =
         (group.live().count()..group.config.desired as usize).filter(|_| group.retry_at.is_some());

@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 
 use crate::{
-    k8s::object::Object,
-    providers::machine_api::{host_cache, sets},
+    k8s::{crds::machine::MachineSpec, object::Object},
+    providers::machine_api::{drain::Drain, host_cache, ledger::Ledger, node_link, sets},
     sim::{
-        Context, Hardware, Hosts, Launch, Launches, Simulator, SimulatorError, kubelet::Kubelets,
-        unless_stale,
+        Context, Hardware, Hosts, Launch, Launches, Simulator, SimulatorError, Simulators,
+        kubelet::Kubelets, unless_stale,
     },
-    time::{Alarm, Moment},
+    time::{Alarm, Moment, Waker},
 };
 
 pub(super) const FINALIZER: &str = "machine.machine.openshift.io";
@@ -24,10 +24,35 @@ pub(super) struct MachineServer {
     pub booting_since: Option<Moment>,
     /// Whether the server's node has registered.
     pub has_joined: bool,
-    /// Whether the node has been made unready because its host lost power.
+    /// Whether the node has been silenced because its host lost power.
     pub is_down: bool,
-    /// When the release of the server began, after any drain.
-    pub ending_since: Option<Moment>,
+    /// The labels and taints that only the kubelet gave the node, so that nothing puts them back.
+    pub of_kubelet: MachineSpec,
+    pub removal: Removal,
+}
+
+/// How far the removal of a deleted Machine has got.
+pub(super) enum Removal {
+    Draining(Drain),
+    /// The drain is over or was left out, and a `preTerminate` hook may hold the server.
+    Drained,
+    /// The release of the server began at this moment.
+    Releasing(Moment),
+}
+
+impl MachineServer {
+    pub fn new(hardware: Hardware, launch: Launch) -> Self {
+        Self {
+            hardware,
+            launch,
+            began: None,
+            booting_since: None,
+            has_joined: false,
+            is_down: false,
+            of_kubelet: MachineSpec::default(),
+            removal: Removal::Draining(Drain::default()),
+        }
+    }
 }
 
 /// An actuator's answer to a request for an instance.
@@ -35,8 +60,6 @@ pub(super) enum Provision {
     UnderWay,
     /// Provisioning cannot begin yet, for this reason.
     Blocked(&'static str),
-    /// Provisioning can never succeed, for this reason.
-    Invalid(String),
     Done {
         provider_id: String,
     },
@@ -50,11 +73,13 @@ pub(super) struct Controller {
     pub hosts: Hosts,
     /// The server behind each Machine, keyed by the Machine's uid.
     pub instances: HashMap<String, MachineServer>,
-    pub creation_order: sets::CreationOrder,
+    pub ledger: Ledger,
     pub host_cache: host_cache::HostCache,
 }
 
-pub fn start(context: &Context, kubelets: &Kubelets, launches: &Launches, hosts: &Hosts) {
+/// Starts the controllers, and returns what wakes them after a change to the ledger.
+pub fn start(context: &Context, simulators: &Simulators, ledger: &Ledger) -> Waker {
+    let Simulators { kubelets, launches, hosts, .. } = simulators;
     let actor = context.clock.actor("the machine controllers");
     let reflectors = &context.reflectors;
     reflectors.machine_sets.wakes(&actor);
@@ -69,27 +94,33 @@ pub fn start(context: &Context, kubelets: &Kubelets, launches: &Launches, hosts:
         launches: launches.clone(),
         hosts: hosts.clone(),
         instances: HashMap::new(),
-        creation_order: sets::CreationOrder::default(),
+        ledger: ledger.clone(),
         host_cache: host_cache::HostCache::default(),
     };
+    let waker = actor.waker();
     context.simulate("machine controllers", actor, controller);
+    waker
 }
 
 impl Simulator for Controller {
     async fn pass(&mut self, alarm: &mut Alarm) -> Result<(), SimulatorError> {
         let machines = self.context.reflectors.machines.all();
-        self.creation_order.note(&machines);
+        self.ledger.note(&machines);
         for set in
             self.context.reflectors.machine_sets.all().iter().filter(|set| !set.is_deleting())
         {
             unless_stale(
-                sets::reconcile(&self.context, set, &machines, &self.creation_order)
+                sets::reconcile(&self.context, set, &machines, &self.ledger)
                     .await
                     .map_err(SimulatorError::from),
             )?;
         }
         self.host_cache.update(self.context.reflectors.hosts.all(), self.hosts.lag(), alarm);
         for machine in &machines {
+            if let Some(server) = self.instances.get(machine.id()) {
+                let linked = node_link::link(&self.context, machine, &server.of_kubelet).await;
+                unless_stale(linked.map_err(SimulatorError::from))?;
+            }
             unless_stale(self.reconcile(machine, alarm).await)?;
         }
         Ok(())

@@ -3,7 +3,7 @@
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
-use super::{cloud, controller::Controller, drain::drain, metal};
+use super::{cloud, controller::Controller, metal};
 use crate::{
     k8s::{
         client::Target,
@@ -18,6 +18,8 @@ use crate::{
     time::Alarm,
 };
 
+const LAUNCH_ERROR: &str = "error launching instance";
+
 impl Controller {
     pub(super) async fn reconcile(
         &mut self,
@@ -25,13 +27,25 @@ impl Controller {
         alarm: &mut Alarm,
     ) -> Result<(), SimulatorError> {
         let is_held = machine.metadata.finalizers.iter().flatten().any(|name| name == FINALIZER);
+        let is_lost = self.ledger.has_lost_server(machine);
+        if is_lost && self.instances.get(machine.id()).is_some_and(|server| server.has_joined) {
+            self.kubelets.set_powered(machine.name(), false).await?;
+        }
         match (machine.is_deleting(), is_held, machine.phase()) {
             (true, false, _) | (false, true, Some(Phase::Failed | Phase::Deleting)) => Ok(()),
             (true, true, Some(Phase::Deleting)) => self.remove(machine, alarm).await,
-            (true, true, _) => self.report(machine, json!({"phase": Phase::Deleting})).await,
+            (true, true, _) => {
+                let status =
+                    json!({"phase": Phase::Deleting, "errorReason": null, "errorMessage": null});
+                self.report(machine, status).await
+            }
             (false, false, _) => {
                 Ok(self.context.kube.set_finalizer(machine, FINALIZER, true).await.map(drop)?)
             }
+            (false, true, _) if is_lost && machine.spec.provider_id.is_some() => {
+                self.report(machine, lost_instance()).await
+            }
+            (false, true, _) if is_lost => self.report(machine, failure(LAUNCH_ERROR)).await,
             (false, true, None) => {
                 self.report(machine, json!({"phase": Phase::Provisioning})).await
             }
@@ -63,22 +77,14 @@ impl Controller {
             }
         };
         let launch = self.launches.of(machine.machine_set_name().unwrap_or_default());
-        let new = MachineServer {
-            hardware,
-            launch,
-            began: None,
-            booting_since: None,
-            has_joined: false,
-            is_down: false,
-            ending_since: None,
-        };
+        let new = MachineServer::new(hardware, launch);
         let instance = self.instances.entry(machine.id().to_owned()).or_insert(new);
         if instance.began.is_none() {
             instance.launch = launch;
         }
         let provision = match (instance.launch, instance.hardware.platform) {
             (Launch::Fails, _) => {
-                return self.report(machine, failure("error launching instance")).await;
+                return self.report(machine, failure(LAUNCH_ERROR)).await;
             }
             (Launch::Stalls, _) => Provision::UnderWay,
             (_, Platform::BareMetal) => {
@@ -95,9 +101,6 @@ impl Controller {
             _ => cloud::provision(machine, instance, alarm),
         };
 
-        if let Provision::Invalid(message) = &provision {
-            return self.report(machine, failure(message)).await;
-        }
         let obstacle =
             if let Provision::Blocked(message) = provision { Some(message) } else { None };
         if machine.error_message() != obstacle {
@@ -129,6 +132,11 @@ impl Controller {
     /// metal, the node is unready while its host is off.
     async fn run(&mut self, machine: &Machine, alarm: &mut Alarm) -> Result<(), SimulatorError> {
         let Some(instance) = self.instances.get_mut(machine.id()) else { return Ok(()) };
+        let failure_time = instance.began.zip(instance.launch.time_to_failure());
+        if failure_time.is_some_and(|(began, time)| alarm.is_due(began + time)) {
+            self.ledger.lose_server(machine);
+            return self.report(machine, lost_instance()).await;
+        }
         let time_to_join = instance.launch.time_to_join();
         if instance.hardware.platform != Platform::BareMetal {
             let is_up = instance
@@ -152,7 +160,7 @@ impl Controller {
         }
         match power {
             Some(_) => self.join(machine, is_up).await,
-            None => self.report(machine, failure("Can't find created instance.")).await,
+            None => self.report(machine, lost_instance()).await,
         }
     }
 
@@ -165,6 +173,10 @@ impl Controller {
         };
         if is_up && !instance.has_joined {
             instance.has_joined = true;
+            // A table's labels and taints mean the same on every provider, so a step can remove them.
+            if Hardware::is_of_table(&machine.spec.provider_spec.value) {
+                instance.of_kubelet = machine.spec.clone();
+            }
             let mut annotations = machine.spec.metadata.annotations.clone();
             annotations.insert(annotation::MACHINE.to_owned(), machine.key().to_string());
             let config = NodeConfig {
@@ -188,33 +200,6 @@ impl Controller {
         }
     }
 
-    /// Drains a deleted Machine's node, releases its server, and then removes its finalizer.
-    async fn remove(&mut self, machine: &Machine, alarm: &mut Alarm) -> Result<(), SimulatorError> {
-        if let Some(instance) = self.instances.get_mut(machine.id()) {
-            let must_drain = machine.annotation(annotation::SKIP_DRAIN).is_none();
-            if must_drain
-                && instance.ending_since.is_none()
-                && !drain(&self.context, machine.name()).await?
-            {
-                return Ok(());
-            }
-            let since = *instance.ending_since.get_or_insert(alarm.now());
-            let is_released = match instance.hardware.platform {
-                Platform::BareMetal => metal::release(&self.context, machine).await?,
-                _ => instance.began.is_none() || alarm.is_due(since + cloud::TERMINATION_TIME),
-            };
-            if !is_released {
-                return Ok(());
-            }
-            if instance.has_joined {
-                self.kubelets.remove(machine.name()).await?;
-            }
-            self.instances.remove(machine.id());
-        }
-        self.context.kube.set_finalizer(machine, FINALIZER, false).await?;
-        Ok(())
-    }
-
     async fn report(&self, machine: &Machine, status: Value) -> Result<(), SimulatorError> {
         self.context.kube.merge_status(&Target::of(machine), status).await?;
         Ok(())
@@ -224,4 +209,9 @@ impl Controller {
 /// The status of a Machine that has failed for good.
 fn failure(message: &str) -> Value {
     json!({"phase": Phase::Failed, "errorReason": "InvalidConfiguration", "errorMessage": message})
+}
+
+/// The status of a Machine whose server has gone behind its back. Such an error has no reason.
+fn lost_instance() -> Value {
+    json!({"phase": Phase::Failed, "errorReason": null, "errorMessage": "can't find created instance"})
 }

@@ -42,9 +42,9 @@ pub async fn provision(
             Provision::UnderWay
         });
     }
-    let selector = match host_selector(&machine.spec.provider_spec.value) {
-        Ok(selector) => selector,
-        Err(message) => return Ok(Provision::Invalid(message)),
+    // The real actuator only logs a bad selector and tries again, so the Machine gets no error.
+    let Ok(selector) = host_selector(&machine.spec.provider_spec.value) else {
+        return Ok(Provision::UnderWay);
     };
     let Some(host) = choose(context, seen, machine, &selector) else {
         return Ok(Provision::Blocked("No available BareMetalHost found"));

@@ -3,23 +3,36 @@
 
 mod cloud;
 mod controller;
+mod delete_policy;
 mod drain;
 mod facts;
 mod host_cache;
+mod ledger;
 mod lifecycle;
 mod metal;
+mod node_link;
 mod objects;
+mod removal;
 mod sets;
 
 use std::net::SocketAddr;
 
 use serde_json::json;
 
+use self::ledger::Ledger;
 use crate::{
-    k8s::{client::Kube, names::annotation},
-    providers::{ClientSettings, Descriptor, GroupSpec, NodeProvider, Provider, Work},
-    record::Bounds,
+    k8s::{
+        crds::machine::Phase,
+        names::{MACHINE_NAMESPACE, annotation},
+        object::Object,
+    },
+    providers::{
+        ClientSettings, Descriptor, GroupSpec, NodeProvider, Provider, TooFew, Victims, Work,
+        victims,
+    },
+    record::{Bounds, Change, GroupFact},
     sim::{Context, Hosts, NewHost, Platform, Simulators},
+    time::Waker,
 };
 
 pub const PROVIDER: Provider = Provider(&Descriptor {
@@ -44,15 +57,19 @@ pub const PROVIDER: Provider = Provider(&Descriptor {
 });
 
 struct MachineApi {
-    kube: Kube,
+    context: Context,
     hosts: Hosts,
+    ledger: Ledger,
+    /// Wakes the controllers.
+    waker: Waker,
 }
 
 fn start<'a>(context: &'a Context, simulators: &'a Simulators) -> Work<'a, Box<dyn NodeProvider>> {
-    let Simulators { kubelets, launches, hosts, .. } = simulators;
     context.record.translate_with(facts::translate);
-    controller::start(context, kubelets, launches, hosts);
-    let provider = MachineApi { kube: context.kube.clone(), hosts: hosts.clone() };
+    let ledger = Ledger::default();
+    let waker = controller::start(context, simulators, &ledger);
+    let provider =
+        MachineApi { context: context.clone(), hosts: simulators.hosts.clone(), ledger, waker };
     Box::pin(async { Ok(Box::new(provider) as _) })
 }
 
@@ -70,7 +87,10 @@ impl NodeProvider for MachineApi {
 
     fn create_group<'a>(&'a self, spec: &'a GroupSpec) -> Work<'a> {
         Box::pin(async {
-            self.kube.create(&objects::target(&spec.name), objects::machine_set(spec)).await?;
+            self.context
+                .kube
+                .create(&objects::target(&spec.name), objects::machine_set(spec))
+                .await?;
             Ok(())
         })
     }
@@ -81,11 +101,44 @@ impl NodeProvider for MachineApi {
     fn advertise_bounds<'a>(&'a self, group: &'a str, (min, max): Bounds) -> Work<'a> {
         Box::pin(async move {
             let annotations = json!({annotation::MIN_SIZE: min.to_string(), annotation::MAX_SIZE: max.to_string()});
-            self.kube
+            self.context
+                .kube
                 .merge(&objects::target(group), json!({"metadata": {"annotations": annotations}}))
                 .await?;
             Ok(())
         })
+    }
+
+    fn fail_machines(
+        &self,
+        group: &str,
+        Victims { count, are_new }: Victims,
+    ) -> Result<(), TooFew> {
+        let set = self.context.reflectors.machine_sets.get(MACHINE_NAMESPACE, group);
+        let mut machines = self.context.reflectors.machines.all();
+        machines.retain(|machine| {
+            set.as_deref().is_some_and(|set| machine.is_owned_by(set))
+                && !machine.is_deleting()
+                && machine.phase() != Some(Phase::Failed)
+                && !self.ledger.has_lost_server(machine)
+                && (!are_new || machine.node_name().is_none())
+        });
+        machines.sort_by_key(|machine| self.ledger.number(machine));
+        for machine in victims::first(count, machines.iter())? {
+            self.ledger.lose_server(machine);
+            // No drain can stop the pods of a dead node, and that is not the subject's doing.
+            if let Some(id) = machine.spec.provider_id.clone() {
+                let facts = vec![GroupFact::DrainSkipped(id)];
+                self.context.record.push(Change::Group { name: group.to_owned(), facts });
+            }
+        }
+        self.waker.wake();
+        Ok(())
+    }
+
+    fn set_deletable(&self, group: &str, is_deletable: bool) {
+        self.ledger.set_deletable(group, is_deletable);
+        self.waker.wake();
     }
 
     fn port(&self) -> Option<u16> {

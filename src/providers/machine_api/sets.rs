@@ -1,41 +1,51 @@
 //! Keeping a MachineSet at its size.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
 use kube::{
     Resource, ResourceExt,
     api::{DeleteParams, ObjectList},
-    core::Selector,
+    core::{Selector, SelectorExt},
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
+use super::{controller::FINALIZER, delete_policy, ledger::Ledger};
 use crate::{
     k8s::{
         client::{Kube, KubeError, Target},
-        crds::machine::{DeletePolicy, Machine, MachineSet, MachineSetStatus},
-        names::annotation,
+        crds::machine::{Machine, MachineSet, MachineSetStatus},
         node::NodeExt,
         object::Object,
     },
-    providers::machine_api::controller::FINALIZER,
     sim::{Context, missing_size_annotations},
 };
 
-/// The order in which Machines have appeared, by uid. Their timestamps are too coarse to tell.
-#[derive(Default)]
-pub struct CreationOrder(HashMap<String, i64>);
+/// Tells which Machines count towards a set's size.
+struct Membership<'a> {
+    set: &'a MachineSet,
+    /// The set's selector, unless it is empty, is invalid or misses the set's own template. Without
+    /// one, a set has the Machines that it owns and adopts none.
+    selector: Option<Selector>,
+}
 
-impl CreationOrder {
-    /// Gives the next numbers to the Machines that have not been seen before.
-    pub fn note(&mut self, machines: &[Arc<Machine>]) {
-        for machine in machines {
-            let next = self.0.len() as i64;
-            self.0.entry(machine.id().to_owned()).or_insert(next);
-        }
+impl<'a> Membership<'a> {
+    fn of(set: &'a MachineSet) -> Self {
+        let selector = Selector::try_from(set.spec.selector.clone()).ok();
+        let template = &set.spec.template.metadata.labels;
+        Self { set, selector: selector.filter(|it| !it.selects_all() && it.matches(template)) }
     }
 
-    fn of(&self, machine: &Machine) -> i64 {
-        self.0.get(machine.id()).copied().unwrap_or(i64::MAX)
+    fn includes(&self, machine: &Machine) -> bool {
+        machine.is_owned_by(self.set)
+            && !machine.is_deleting()
+            && self.selector.as_ref().is_none_or(|it| it.matches(machine.labels()))
+    }
+
+    fn adopts(&self, machine: &Machine) -> bool {
+        machine.ns() == self.set.ns()
+            && !machine.is_deleting()
+            && machine.owner_references().iter().all(|owner| owner.controller != Some(true))
+            && self.selector.as_ref().is_some_and(|it| it.matches(machine.labels()))
     }
 }
 
@@ -44,10 +54,20 @@ pub async fn reconcile(
     context: &Context,
     set: &MachineSet,
     machines: &[Arc<Machine>],
-    creation_order: &CreationOrder,
+    ledger: &Ledger,
 ) -> Result<(), KubeError> {
-    let kube = &context.kube;
-    let own: Vec<_> = machines.iter().filter(|m| m.is_owned_by(set) && !m.is_deleting()).collect();
+    let (kube, membership) = (&context.kube, Membership::of(set));
+    let orphans: Vec<_> = machines.iter().filter(|machine| membership.adopts(machine)).collect();
+    for orphan in &orphans {
+        let others = orphan.owner_references().iter().filter(|owner| owner.uid != set.id());
+        let owners: Vec<_> = others.map(|owner| json!(owner)).chain([owner(set)]).collect();
+        kube.optimistic_patch(&***orphan, json!({"metadata": {"ownerReferences": owners}})).await?;
+    }
+    // The adoptions bring about another pass, which counts these Machines.
+    if !orphans.is_empty() {
+        return Ok(());
+    }
+    let own: Vec<_> = machines.iter().filter(|machine| membership.includes(machine)).collect();
     let wanted = set.spec.replicas as usize;
 
     let provider_spec = &set.spec.template.spec.provider_spec.value;
@@ -56,13 +76,11 @@ pub async fn reconcile(
     }
     for _ in own.len()..wanted {
         let template = &set.spec.template;
-        let mut owner = json!(set.controller_owner_ref(&()));
-        owner["blockOwnerDeletion"] = json!(true);
         let metadata = json!({
             "generateName": format!("{}-", set.name()),
             "labels": template.metadata.labels,
             "annotations": template.metadata.annotations,
-            "ownerReferences": [owner],
+            "ownerReferences": [owner(set)],
             "finalizers": [FINALIZER],
         });
         kube.create(
@@ -72,7 +90,7 @@ pub async fn reconcile(
         .await?;
     }
     if own.len() > wanted {
-        shrink(kube, set, creation_order).await?;
+        shrink(kube, &membership, ledger).await?;
     }
 
     let nodes =
@@ -93,37 +111,28 @@ pub async fn reconcile(
     Ok(())
 }
 
+/// The reference that makes the set a Machine's controller.
+fn owner(set: &MachineSet) -> Value {
+    let mut owner = json!(set.controller_owner_ref(&()));
+    owner["blockOwnerDeletion"] = json!(true);
+    owner
+}
+
 /// Deletes the set's surplus Machines. It lists them afresh, because an autoscaler marks its choice
 /// just before it lowers the size, and our reflector of the Machines may lag that of the sets.
 async fn shrink(
     kube: &Kube,
-    set: &MachineSet,
-    creation_order: &CreationOrder,
+    membership: &Membership<'_>,
+    ledger: &Ledger,
 ) -> Result<(), KubeError> {
+    let set = membership.set;
     let listed: ObjectList<Machine> =
         kube.get_path(&Machine::url_path(&(), Some(set.ns()))).await?;
-    let mut own: Vec<_> =
-        listed.iter().filter(|m| m.is_owned_by(set) && !m.is_deleting()).collect();
-    own.sort_by_key(|machine| deletion_rank(machine, set, creation_order));
+    let mut own: Vec<_> = listed.iter().filter(|machine| membership.includes(machine)).collect();
+    let policy = set.spec.delete_policy.unwrap_or_default();
+    own.sort_by_key(|machine| delete_policy::rank(machine, policy, ledger.number(machine)));
     for machine in own.iter().take(own.len().saturating_sub(set.spec.replicas as usize)) {
         kube.delete(&Target::of(*machine), &DeleteParams::default()).await?;
     }
     Ok(())
-}
-
-/// The sort key for scaling down, lowest first: Machines marked for deletion, then those with an
-/// error, then the rest. The set's delete policy orders each of those classes.
-fn deletion_rank(machine: &Machine, set: &MachineSet, creation_order: &CreationOrder) -> (u8, i64) {
-    let is_marked = annotation::DELETE_MACHINE.iter().any(|key| machine.annotation(key).is_some());
-    let kind = match (is_marked, machine.error_message()) {
-        (true, _) => 0,
-        (_, Some(_)) => 1,
-        _ => 2,
-    };
-    let place = match set.spec.delete_policy.unwrap_or_default() {
-        DeletePolicy::Random => machine.node_name().is_some().into(),
-        DeletePolicy::Newest => -creation_order.of(machine),
-        DeletePolicy::Oldest => creation_order.of(machine),
-    };
-    (kind, place)
 }

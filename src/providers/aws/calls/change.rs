@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{ErrorResponse, Group, Outcome, Request, documents::COOLDOWN, named_group};
+use super::{
+    ErrorResponse, Group, Outcome, Request, describe::MAX_NAMES, documents::COOLDOWN, named_group,
+};
 use crate::{
     providers::aws::{account::Account, group::Cause},
     wire::aws::Lifecycle,
@@ -21,6 +23,27 @@ pub fn set_desired_capacity(account: &mut Account, request: &Request) -> Outcome
     }
     group.set_desired(desired.into())?;
     Ok(Value::Null)
+}
+
+pub fn set_instance_protection(account: &mut Account, request: &Request) -> Outcome {
+    let ids = request.list_of_at_most("InstanceIds", MAX_NAMES)?;
+    let is_protected = request.required("ProtectedFromScaleIn")?;
+    let group = named_group(account, request)?;
+    if ids.is_empty() {
+        return Err(request.missing("InstanceIds"));
+    }
+    for id in &ids {
+        let problem = match group.instances.iter().find(|instance| instance.id == *id) {
+            Some(instance) if instance.state == Lifecycle::InService => continue,
+            Some(_) => "in InService or EnteringStandby or Standby".to_owned(),
+            None => format!("part of Auto Scaling group {}", group.config.name),
+        };
+        return Err(ErrorResponse::invalid(format!("The instance {id} is not {problem}.")));
+    }
+    for instance in group.instances.iter_mut().filter(|it| ids.contains(&it.id.as_str())) {
+        instance.is_protected = is_protected;
+    }
+    Ok(json!({}))
 }
 
 pub fn terminate_instance(account: &mut Account, request: &Request) -> Outcome {

@@ -8,7 +8,7 @@ use super::{Group, Outcome, Request, is_listed, named_group};
 use crate::providers::aws::{account::Account, group::Blueprint, protocol::Filter};
 
 /// The most names or ids that a request may list.
-const MAX_NAMES: usize = 50;
+pub(super) const MAX_NAMES: usize = 50;
 const DEFAULT_PAGE_SIZE: usize = 50;
 const MAX_PAGE_SIZE: usize = 100;
 
@@ -51,7 +51,7 @@ pub fn instances(account: &mut Account, request: &Request) -> Outcome {
             let mut document = group.describe_instance(instance);
             document["AutoScalingGroupName"] = json!(group.config.name);
             // Only this call spells the health status in capitals.
-            document["HealthStatus"] = json!("HEALTHY");
+            document["HealthStatus"] = json!(instance.health().to_uppercase());
             document
         });
     request.page(

@@ -9,7 +9,8 @@ use super::{Group, ec2::image_id};
 use crate::{
     providers::aws::{
         Hook, Transition,
-        group::{Activity, Blueprint, Cause, Instance},
+        group::{Activity, Blueprint, Cause},
+        instance::Instance,
     },
     sim::ec2_types,
 };
@@ -35,7 +36,15 @@ impl Group {
     }
 
     pub fn configuration_name(&self) -> String {
-        format!("{}-configuration", self.config.name)
+        self.configuration_of_version(self.version)
+    }
+
+    /// A launch configuration cannot be changed, so each update makes one with another name.
+    fn configuration_of_version(&self, version: u32) -> String {
+        match version {
+            1 => format!("{}-configuration", self.config.name),
+            _ => format!("{}-configuration-{version}", self.config.name),
+        }
     }
 
     pub fn image_id(&self) -> &'static str {
@@ -48,6 +57,10 @@ impl Group {
 
     pub fn describe(&self) -> Value {
         let config = &self.config;
+        let zones = match config.mix.zones.as_slice() {
+            [] => json!([config.hardware.aws_zone()]),
+            zones => json!(zones),
+        };
         let mut document = json!({
             "AutoScalingGroupName": config.name,
             "AutoScalingGroupARN": self.arn("autoScalingGroup", &config.name),
@@ -55,7 +68,7 @@ impl Group {
             "MaxSize": config.max,
             "DesiredCapacity": config.desired,
             "DefaultCooldown": COOLDOWN.as_secs(),
-            "AvailabilityZones": [config.hardware.aws_zone()],
+            "AvailabilityZones": zones,
             "LoadBalancerNames": [],
             "TargetGroupARNs": [],
             "HealthCheckType": "EC2",
@@ -65,8 +78,8 @@ impl Group {
             "SuspendedProcesses": [],
             "EnabledMetrics": [],
             "Tags": self.describe_tags().collect::<Vec<_>>(),
-            "TerminationPolicies": ["Default"],
-            "NewInstancesProtectedFromScaleIn": false,
+            "TerminationPolicies": config.termination_policies,
+            "NewInstancesProtectedFromScaleIn": self.protects_new,
             "CapacityRebalance": false,
             "ServiceLinkedRoleARN": format!(
                 "arn:aws:iam::{ACCOUNT}:role/aws-service-role/autoscaling.amazonaws.com/AWSServiceRoleForAutoScaling"
@@ -78,11 +91,15 @@ impl Group {
                 ("LaunchConfigurationName", json!(self.configuration_name()))
             }
             Blueprint::MixedTypes => {
-                self.mixed_policy(json!({"InstanceType": config.hardware.aws_instance_type()}))
+                let others = config.mix.types.iter().skip(1).map(|kind| kind.name.as_str());
+                let types = [config.hardware.aws_instance_type()].into_iter().chain(others);
+                let overrides = types.map(|name| json!({"InstanceType": name})).collect();
+                self.mixed_policy(overrides, "prioritized")
             }
-            Blueprint::Requirements => {
-                self.mixed_policy(json!({"InstanceRequirements": self.requirements()}))
-            }
+            Blueprint::Requirements => self.mixed_policy(
+                json!([{"InstanceRequirements": self.requirements()}]),
+                "lowest-price",
+            ),
         };
         document[field] = value;
         document
@@ -92,13 +109,13 @@ impl Group {
         let has_configuration = self.config.blueprint == Blueprint::Configuration;
         json!({
             "InstanceId": instance.id,
-            "InstanceType": self.config.hardware.aws_instance_type(),
-            "AvailabilityZone": self.config.hardware.aws_zone(),
+            "InstanceType": instance.hardware.aws_instance_type(),
+            "AvailabilityZone": instance.hardware.aws_zone(),
             "LifecycleState": instance.state,
-            "HealthStatus": "Healthy",
-            "LaunchConfigurationName": has_configuration.then(|| self.configuration_name()),
-            "LaunchTemplate": (!has_configuration).then(|| self.template_reference("1")),
-            "ProtectedFromScaleIn": false,
+            "HealthStatus": instance.health(),
+            "LaunchConfigurationName": has_configuration.then(|| self.configuration_of_version(instance.version)),
+            "LaunchTemplate": (!has_configuration).then(|| self.template_reference(&instance.version.to_string())),
+            "ProtectedFromScaleIn": instance.is_protected,
         })
     }
 
@@ -136,6 +153,7 @@ impl Group {
             Cause::HealthCheck => {
                 "an EC2 health check indicating it has been terminated or stopped"
             }
+            Cause::Interruption => "an EC2 Spot Instance interruption notice",
             Cause::Abandoned => "a launch failure",
         };
         json!({
@@ -167,16 +185,17 @@ impl Group {
         json!({"LaunchTemplateId": self.template_id(), "LaunchTemplateName": self.template_name(), "Version": version})
     }
 
-    /// The field name and value of a mixed instances policy whose only override is `choice`.
-    fn mixed_policy(&self, choice: Value) -> (&'static str, Value) {
+    /// The field name and value of a mixed instances policy. `strategy` is that for on-demand
+    /// instances.
+    fn mixed_policy(&self, overrides: Value, strategy: &str) -> (&'static str, Value) {
         let policy = json!({
-            "LaunchTemplate": {"LaunchTemplateSpecification": self.template_reference("$Latest"), "Overrides": [choice]},
+            "LaunchTemplate": {"LaunchTemplateSpecification": self.template_reference("$Latest"), "Overrides": overrides},
             "InstancesDistribution": {
-                "OnDemandAllocationStrategy": "lowest-price",
+                "OnDemandAllocationStrategy": strategy,
                 "OnDemandBaseCapacity": 0,
-                "OnDemandPercentageAboveBaseCapacity": 100,
+                "OnDemandPercentageAboveBaseCapacity": 100 - self.config.mix.spot_percent,
                 "SpotAllocationStrategy": "lowest-price",
-                "SpotInstancePools": 2,
+                "SpotInstancePools": self.config.mix.types.len().max(2),
             },
         });
         ("MixedInstancesPolicy", policy)

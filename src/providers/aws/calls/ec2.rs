@@ -19,7 +19,7 @@ pub fn image_id(architecture: &str) -> &'static str {
     if architecture == ARM { "ami-00000000000000002" } else { "ami-00000000000000001" }
 }
 
-/// Answers DescribeLaunchTemplateVersions. Each template has one version.
+/// Answers DescribeLaunchTemplateVersions. A template's versions differ only in their numbers.
 pub fn launch_template_versions(account: &mut Account, request: &Request) -> Outcome {
     let mut groups =
         account.groups.values().filter(|group| group.config.blueprint != Blueprint::Configuration);
@@ -41,29 +41,38 @@ pub fn launch_template_versions(account: &mut Account, request: &Request) -> Out
             ));
         }
     };
-    let versions = request.list("LaunchTemplateVersion");
-    if let Some(version) =
-        versions.iter().find(|version| !["1", "$Latest", "$Default"].contains(version))
-    {
-        let message = format!("Launch template version {version} does not exist.");
-        return Err(ErrorResponse::new("InvalidLaunchTemplateId.VersionNotFound", message));
-    }
+    let number = |version: &str| {
+        let number = match version {
+            "$Latest" => Some(group.version),
+            "$Default" => Some(1),
+            _ => version.parse().ok().filter(|number| (1..=group.version).contains(number)),
+        };
+        number.ok_or_else(|| {
+            let message = format!("Launch template version {version} does not exist.");
+            ErrorResponse::new("InvalidLaunchTemplateId.VersionNotFound", message)
+        })
+    };
+    let asked = request.list("LaunchTemplateVersion").into_iter().map(number);
+    let asked: Vec<_> = asked.collect::<Result<_, _>>()?;
+    let numbers = (1..=group.version).rev().filter(|it| asked.is_empty() || asked.contains(it));
     // Under a mixed instances policy, the policy chooses the type and the template names none.
     let instance_type = (group.config.blueprint == Blueprint::Template)
         .then(|| group.config.hardware.aws_instance_type());
-    let version = json!({
-        "launchTemplateId": group.template_id(),
-        "launchTemplateName": group.template_name(),
-        "versionNumber": 1,
-        "defaultVersion": true,
-        "createTime": stamp(group.created),
-        "createdBy": format!("arn:aws:iam::{ACCOUNT}:root"),
-        "launchTemplateData": {"imageId": group.image_id(), "instanceType": instance_type},
-    });
+    let describe = |number: u32| {
+        json!({
+            "launchTemplateId": group.template_id(),
+            "launchTemplateName": group.template_name(),
+            "versionNumber": number,
+            "defaultVersion": number == 1,
+            "createTime": stamp(group.created),
+            "createdBy": format!("arn:aws:iam::{ACCOUNT}:root"),
+            "launchTemplateData": {"imageId": group.image_id(), "instanceType": instance_type},
+        })
+    };
     request.page(
         "launchTemplateVersionSet",
         request.page_size(200, 1..=200)?,
-        [version].into_iter(),
+        numbers.map(describe),
     )
 }
 

@@ -43,7 +43,7 @@ impl Call {
     }
 }
 
-pub const CALLS: [Call; 14] = [
+pub const CALLS: [Call; 15] = [
     call(AutoScaling, "CompleteLifecycleAction", change::complete_lifecycle_action),
     call(AutoScaling, "DescribeAutoScalingGroups", describe::groups),
     call(AutoScaling, "DescribeAutoScalingInstances", describe::instances),
@@ -53,6 +53,7 @@ pub const CALLS: [Call; 14] = [
     call(AutoScaling, "DescribeTags", describe::tags).of_no_group(),
     call(AutoScaling, "RecordLifecycleActionHeartbeat", change::record_heartbeat),
     call(AutoScaling, "SetDesiredCapacity", change::set_desired_capacity),
+    call(AutoScaling, "SetInstanceProtection", change::set_instance_protection),
     call(AutoScaling, "TerminateInstanceInAutoScalingGroup", change::terminate_instance),
     call(Ec2, "DescribeImages", ec2::images).of_no_group(),
     call(Ec2, "DescribeInstanceTypes", ec2::instance_types).of_no_group(),

@@ -1,11 +1,19 @@
+use std::time::Duration;
+
 use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
+use serde_json::json;
 
 use super::*;
 use crate::{
     k8s::object::labels,
-    providers::aws::{group::GroupConfig, protocol::reply},
+    providers::{
+        GroupSpec,
+        aws::{columns, group::GroupConfig, instance::Instance, protocol::reply},
+    },
     record::Record,
+    sim::{Hardware, Launch},
     time::{Clock, Pace},
+    wire::aws::Lifecycle,
 };
 
 fn account() -> Account {
@@ -123,6 +131,56 @@ fn requirements_narrow_the_catalogue() {
     assert_eq!(found(""), ["m5.xlarge", "g5.xlarge"]);
     assert_eq!(found("&InstanceRequirements.AcceleratorCount.Max=0"), ["m5.xlarge"]);
     assert_eq!(found("&InstanceRequirements.AcceleratorType.1=gpu"), ["g5.xlarge"]);
+}
+
+#[test]
+fn only_an_instance_in_service_can_be_protected() {
+    let mut account = account();
+    let instance = Instance::new(1, Hardware::default(), Launch::default(), Duration::ZERO);
+    let id = instance.id.clone();
+    account.groups.get_mut("a").unwrap().instances.push(instance);
+    let protect = |account: &mut Account, group: &str| {
+        let rest = format!(
+            "AutoScalingGroupName={group}&InstanceIds.member.1={id}&ProtectedFromScaleIn=true"
+        );
+        perform(account, &request("SetInstanceProtection", &rest))
+    };
+    assert!(protect(&mut account, "a").unwrap_err().message.contains("not in InService"));
+    account.groups.get_mut("a").unwrap().enter(&id, Lifecycle::InService);
+    assert!(protect(&mut account, "b").unwrap_err().message.contains("not part of"));
+    protect(&mut account, "a").unwrap();
+    assert_eq!(account.groups["a"].describe()["Instances"][0]["ProtectedFromScaleIn"], true);
+}
+
+#[test]
+fn a_mixed_group_lists_its_types_zones_and_share_of_spot_instances() {
+    let own_cells = labels([
+        ("instance types", "c5.large, m5.large"),
+        ("zones", "z-1a, z-1b"),
+        ("spot", "75%"),
+    ]);
+    let (hardware, labels, taints) = Default::default();
+    let spec = GroupSpec {
+        name: "m".into(),
+        size: 0,
+        min: 0,
+        max: 1,
+        hardware,
+        labels,
+        taints,
+        own_cells,
+    };
+    let mut account = account();
+    account.create(columns::group_config(&spec));
+    let group = account.groups["m"].describe();
+    let policy = &group["MixedInstancesPolicy"];
+    assert_eq!(
+        policy["LaunchTemplate"]["Overrides"],
+        json!([{"InstanceType": "c5.large"}, {"InstanceType": "m5.large"}])
+    );
+    assert_eq!(policy["InstancesDistribution"]["OnDemandPercentageAboveBaseCapacity"], 25);
+    assert_eq!(group["AvailabilityZones"], json!(["z-1a", "z-1b"]));
+    assert_eq!(group["TerminationPolicies"], json!(["Default"]));
 }
 
 proptest! {
