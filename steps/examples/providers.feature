@@ -70,3 +70,41 @@ Feature: An example of every step on hosts, the Machine API and AWS
     And the bounds of "a" are changed to 2 and 5
     Then node group "a" has 1 instance in state Pending for the next 10 minutes
     And AWS has received no SetDesiredCapacity call
+
+  @no-autoscaler
+  Scenario: A host comes from a manifest
+    Given this object:
+      """
+      apiVersion: metal3.io/v1alpha1
+      kind: BareMetalHost
+      metadata: {name: u7}
+      spec:
+        online: true
+        bmc: {address: "redfish://bmc.invalid/redfish/v1/Systems/1", credentialsName: theirs}
+      """
+    When host "u7" is given a simulated BMC
+    Then host "u7" is in state available
+
+  @no-autoscaler
+  Scenario: Machines fail
+    Given machine sets on AWS:
+      | name | size | min | max |
+      | a    | 1    | 0   | 3   |
+    And new nodes of "a" fail after 3 minutes
+    And machines of "a" cannot be deleted
+    When 1 machine of "a" fails
+    And MachineSet "a" is patched with:
+      """
+      spec: {replicas: 2}
+      """
+    Then node group "a" has 2 machines in phase Failed
+
+  @no-autoscaler
+  Scenario: A protected spot instance is interrupted all the same
+    Given AWS auto scaling groups:
+      | name | size | min | max | spot |
+      | a    | 1    | 1   | 3   | 100% |
+    And instances of "a" are protected from scale-in
+    And the launch template of "a" is updated
+    When 1 spot instance of "a" is interrupted
+    Then node group "a" has 0 ready nodes within 3 minutes

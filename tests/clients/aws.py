@@ -229,6 +229,11 @@ class Aws(unittest.TestCase):
             ),
             (scaling.describe_auto_scaling_groups, {"AutoScalingGroupNames": ["a"] * 51}, invalid),
             (scaling.describe_auto_scaling_groups, {"NextToken": "x"}, (400, "InvalidNextToken")),
+            (
+                scaling.set_instance_protection,
+                {"AutoScalingGroupName": "b", "InstanceIds": ["i-0"], "ProtectedFromScaleIn": True},
+                invalid,
+            ),
             (scaling.describe_policies, {}, (400, "InvalidAction")),
             (self.ec2.describe_vpcs, {}, (400, "InvalidAction")),
             (

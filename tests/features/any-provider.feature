@@ -85,3 +85,65 @@ Feature: Node groups on either provider
     And deployment "web" has 2 running pods
     And 1 machine of "a" has been deleted
     And node group "a" has size 1 for the next 20 minutes
+
+  Scenario: A busy machine fails, and its pod finds another node
+    Given node groups:
+      | name | size | min | max |
+      | a    | 2    | 1   | 3   |
+    And a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
+    And the autoscaler is running
+    When 1 machine of "a" fails
+    Then node group "a" has 1 ready node within 1 minute
+    And node group "a" has 2 ready nodes within 30 minutes
+    And deployment "web" has 2 running pods within 10 minutes
+
+  Scenario: A machine that fails while it boots never joins, and spares the older one
+    Given node groups:
+      | name | size | min | max |
+      | a    | 1    | 1   | 2   |
+    And new nodes of "a" take 10 minutes to join
+    And a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
+    And the autoscaler is running
+    And node group "a" has size 2
+    And 5 minutes pass
+    When 1 new machine of "a" fails
+    Then node group "a" has 1 ready node for the next 9 minutes
+    And deployment "web" has 2 running pods within 30 minutes
+
+  Scenario: New machines fail before they join, until that is mended
+    Given node groups:
+      | name | size | min | max |
+      | a    | 0    | 0   | 1   |
+    And new nodes of "a" fail after 3 minutes
+    And the autoscaler is running
+    When a deployment "web" with 1 replica requesting 3 CPU and 1Gi
+    Then node group "a" has size 1
+    When new nodes of "a" take 1 minute to join
+    Then node group "a" has 0 ready nodes for the next 2 minutes
+    And deployment "web" has 1 running pod within 12 minutes
+
+  Scenario: A machine that cannot be deleted keeps its node until it can
+    Given node groups:
+      | name | size | min | max |
+      | a    | 1    | 0   | 1   |
+    And machines of "a" cannot be deleted
+    And the autoscaler is running with:
+      | scale-down-unneeded-time | 1m |
+    Then 1 machine of "a" has been deleted
+    And node group "a" has 1 ready node for the next 10 minutes
+    When machines of "a" can be deleted again
+    Then node group "a" has 0 ready nodes within 1 minute
+
+  Scenario: An empty group advertises what pods can have, and its nodes have just that
+    Given node groups:
+      | name | size | min | max | reserved |
+      | a    | 0    | 0   | 5   | cpu=1    |
+    And the autoscaler is running
+    When a deployment "web" with 2 replicas requesting 1 CPU and 1Gi, and this pod spec:
+      """
+      containers: [{name: app, resources: {requests: {ephemeral-storage: 50Gi}}}]
+      """
+    And a deployment "fat" with 1 replica requesting 3500m CPU and 1Gi
+    Then deployment "web" has 2 running pods
+    And deployment "fat" has 1 pending pod
+    And node group "a" has size 2

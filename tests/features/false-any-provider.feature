@@ -40,3 +40,21 @@ Feature: Each condition on node groups fails on every provider when it is false
     When a deployment "web" with 3 replicas requesting 3 CPU and 1Gi
     # ends here: seen: +ready nodes 2
     Then node group "a" has 3 ready nodes
+
+  Scenario: a node whose machine has failed
+    When 2 machines of "a" fail
+    # ends here: seen: +ready nodes [01]
+    Then node group "a" has 2 ready nodes for the next 5 minutes
+
+  Scenario: more machines than there are cannot fail
+    Given the autoscaler is running
+    When 1 machine of "a" fails
+    # ends here: node group "a" has 1 machines that can fail
+    And 2 machines of "a" fail
+    Then node group "a" has size 2
+
+  Scenario: a machine that has joined is not new
+    Given the autoscaler is running
+    # ends here: node group "a" has 0 new machines that can fail
+    When 1 new machine of "a" fails
+    Then node group "a" has size 2

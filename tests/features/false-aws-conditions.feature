@@ -33,3 +33,11 @@ Feature: Each condition on AWS fails when it is false
     # ends here: node group "b" has 0 instances
     When an instance of "b" vanishes
     Then node group "b" has size 0
+
+  Scenario: an instance that has no node yet is not interrupted
+    Given AWS auto scaling groups:
+      | name | size | min | max | spot |
+      | c    | 0    | 0   | 0   | 100% |
+    # ends here: node group "c" has 0 spot instances
+    When 1 spot instance of "c" is interrupted
+    Then node group "c" has size 0

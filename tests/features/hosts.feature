@@ -57,7 +57,8 @@ Feature: Hosts follow Metal3's rules, with no autoscaler
     When the BMC of host "spare-0" becomes unreachable
     And host "spare-0" is deleted
     Then host "spare-0" exists for the next 10 minutes
-    And host "spare-0" does not exist within 30 minutes
+    And host "spare-0" does not exist within 5 minutes
+    And host "spare-0" has gone through the states deprovisioning, powering off before delete, deleting
 
   Scenario: A Machine takes only a host that its selector matches
     Given 2 spare bare-metal hosts with IPMI BMCs
@@ -100,3 +101,54 @@ Feature: Hosts follow Metal3's rules, with no autoscaler
     And host "spare-0" is given the right credentials
     Then 1 host is free
     And host "spare-0" has not booted from its disk
+
+  Scenario: A pasted host with a simulated BMC is claimed, and boots as its address said
+    Given this object:
+      """
+      apiVersion: metal3.io/v1alpha1
+      kind: BareMetalHost
+      metadata: {name: u7}
+      spec:
+        online: true
+        bmc: {address: "idrac-virtualmedia://bmc.invalid/redfish/v1/Systems/1", credentialsName: theirs}
+      """
+    And host "u7" has a registration error
+    When host "u7" is given a simulated BMC
+    And MachineSet "a" is patched with:
+      """
+      spec: {replicas: 2}
+      """
+    Then node group "a" has 2 ready nodes within 11 minutes
+    And host "u7" has booted from virtual media while provisioning
+
+  Scenario: A host is given up after five failures with one image, and is free again without it
+    Given host "spare-0" cannot be provisioned
+    Then host "spare-0" matches within 45 minutes, but not before 35 minutes:
+      """
+      status: {provisioningFailCount: 5, errorType: provisioning error, provisioning: {state: available}}
+      """
+    When host "spare-0" can be provisioned again
+    Then host "spare-0" is in state available for the next 2 hours
+    When MachineSet "a" is patched with:
+      """
+      spec: {replicas: 0}
+      """
+    Then 1 host is free
+    When MachineSet "a" is patched with:
+      """
+      spec: {replicas: 1}
+      """
+    Then node group "a" has 1 ready node within 11 minutes
+
+  Scenario: A Machine with a bad host selector stays Provisioning
+    Given 1 spare bare-metal host with a Redfish BMC
+    When MachineSet "a" is patched with:
+      """
+      spec:
+        replicas: 2
+        template:
+          spec: {providerSpec: {value: {hostSelector: {matchExpressions: [{key: a, operator: near}]}}}}
+      """
+    Then node group "a" has 1 ready node within 11 minutes
+    And node group "a" has 1 machine in phase Provisioning
+    And 1 host is free
