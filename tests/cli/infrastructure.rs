@@ -96,6 +96,6 @@ fn a_step_that_fails_on_a_host_shows_the_hosts_error() {
         );
         Folder::with("features/t.feature", &feature)
             .run(&["run"])
-            .expect(1, &["registration error: "]);
+            .expect(1, &["the registration error: "]);
     }
 }
