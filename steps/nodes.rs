@@ -42,7 +42,9 @@ pub fn definitions() -> Vec<Definition> {
             |args| {
                 let count = args.optional(Args::number).transpose()?;
                 if count == Some(0) {
-                    return Err(args.error("with 0 nodes this step would do nothing; name at least 1"));
+                    return Err(
+                        args.error("with 0 nodes this step would do nothing; name at least 1")
+                    );
                 }
                 set_powered(NodeChoice::OfGroup(args.group(), count), false)
             },

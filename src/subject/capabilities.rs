@@ -4,7 +4,7 @@
 use super::Subject;
 use crate::record::Role;
 
-const AUTOSCALER_CAPABILITIES: [&str; 28] = [
+const AUTOSCALER_CAPABILITIES: [&str; 29] = [
     "attach-limits",
     "backoff",
     "balancing",
@@ -31,6 +31,7 @@ const AUTOSCALER_CAPABILITIES: [&str; 28] = [
     "unready-nodes",
     "upstream-events",
     "upstream-logs",
+    "upstream-options",
     "utilization-thresholds",
     "volume-topology",
 ];

@@ -35,3 +35,92 @@ Feature: A MachineSet's annotations speak for that group alone
     And the autoscaler is running
     When a deployment "web" with 4 replicas requesting 3 CPU and 1Gi
     Then deployment "web" has 4 running pods
+
+  @id:group-<option>
+  Scenario Outline: A group has a time of its own
+    Given machine sets on AWS:
+      | name  | size | min | max |
+      | quick | 1    | 0   | 1   |
+      | usual | 1    | 0   | 1   |
+    And MachineSet "quick" is patched with:
+      """
+      metadata:
+        annotations: {machine.openshift.io/autoscaling-options-<key>: 1m}
+      """
+    And the nodes of "quick" become <state>
+    And the nodes of "usual" become <state>
+    And 16 minutes pass
+    When the autoscaler is running
+    Then node group "quick" has size 0
+    And node group "usual" has size 1
+
+    Examples:
+      | option        | key                   | state |
+      | unneeded-time | scaledownunneededtime | ready |
+
+    @requires:unready-nodes
+    Examples:
+      | option       | key                  | state   |
+      | unready-time | scaledownunreadytime | unready |
+
+  @id:group-provision-time
+  Scenario: A group waits for its nodes as long as it says
+    Given machine sets on AWS:
+      | name | size | min | max |
+      | a    | 1    | 1   | 3   |
+    And MachineSet "a" is patched with:
+      """
+      metadata:
+        annotations: {machine.openshift.io/autoscaling-options-maxnodeprovisiontime: 40m}
+      """
+    And new nodes of "a" take 25 minutes to join
+    And the autoscaler is running
+    When a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
+    Then deployment "web" has 2 running pods within 27 minutes
+    And no machine of "a" has been deleted
+
+  @id:group-bounds-<case>
+  Scenario Outline: A MachineSet whose bounds cannot be used stops no other
+    Given machine sets on AWS:
+      | name | size | min | max |
+      | odd  | 1    | 1   | 1   |
+      | a    | 1    | 1   | 3   |
+    And the autoscaler is running
+    And MachineSet "odd" is patched with:
+      """
+      metadata: {annotations: {machine.openshift.io/cluster-api-autoscaler-node-group-max-size: <maximum>}}
+      """
+    When a deployment "web" with 3 replicas requesting 3 CPU and 1Gi
+    Then deployment "web" has 3 running pods
+    And node group "odd" has size 1
+
+    Examples:
+      | case      | maximum |
+      | missing   | null    |
+      | malformed | many    |
+
+  @requires:scale-from-zero @id:group-advertises-<case>
+  Scenario Outline: An empty MachineSet grows by what its annotations say
+    Given machine sets on AWS:
+      | name | size | min | max | labels   | taints   | resources   |
+      | a    | 0    | 0   | 5   | <labels> | <taints> | <resources> |
+    And MachineSet "a" is patched with:
+      """
+      metadata: {annotations: {capacity.cluster-autoscaler.kubernetes.io/<annotation>}}
+      """
+    And new nodes of "a" take 10 minutes to join
+    And the autoscaler is running
+    When a deployment "web" with 3 replicas requesting 1 CPU and 6Gi, and this pod spec:
+      """
+      <spec>
+      """
+    Then node group "a" has size <nodes> within 2 minutes
+    And deployment "web" has 3 running pods within 11 minutes
+
+    Examples:
+      | case           | annotation                                 | labels                    | taints                            | resources | nodes | spec                                                                |
+      | decimal-memory | memory: 17179M                             |                           |                                   |           | 2     | enableServiceLinks: false                                           |
+      | milli-cpu      | cpu: 1500m                                 |                           |                                   |           | 3     | enableServiceLinks: false                                           |
+      | pods           | maxPods: "1"                               |                           |                                   | pods=1    | 3     | enableServiceLinks: false                                           |
+      | labels         | labels: "team=,example.com/tier=a"         | team=, example.com/tier=a |                                   |           | 2     | nodeSelector: {team: "", example.com/tier: a}                       |
+      | taints         | taints: "team=a:NoSchedule,spot:NoExecute" |                           | team=a:NoSchedule, spot:NoExecute |           | 2     | tolerations: [{key: team, value: a}, {key: spot, operator: Exists}] |

@@ -62,3 +62,49 @@ Feature: The autoscaler says what it does, and why it does not
       """
       clusterWide: {scaleDown: {status: CandidatesPresent, candidates: 1}}
       """
+
+  @requires:status-configmap @requires:unready-nodes @id:status-unready
+  Scenario: The status counts a dead node, until it comes back
+    Given a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
+    And deployment "web" has 2 running pods
+    And 16 minutes pass
+    When 1 node of "a" dies
+    Then the autoscaler's status matches:
+      """
+      clusterWide: {health: {nodeCounts: {registered: {total: 3, ready: 2, unready: {total: 1}}}}}
+      nodeGroups: [{health: {nodeCounts: {registered: {total: 2, ready: 1, unready: {total: 1}}}}}]
+      """
+    When the nodes of "a" come back
+    Then the autoscaler's status matches:
+      """
+      nodeGroups: [{health: {nodeCounts: {registered: {total: 2, ready: 2}}}}]
+      """
+    And deployment "web" has 2 ready pods
+
+  @requires:status-configmap @timer:aws-refresh @id:status-unregistered
+  Scenario: The status counts a machine that has no node yet
+    Given new nodes of "a" take 10 minutes to join
+    When a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
+    Then the autoscaler's status matches:
+      """
+      clusterWide: {health: {nodeCounts: {unregistered: 1, longUnregistered: 0}}}
+      nodeGroups: [{health: {nodeCounts: {unregistered: 1}}, scaleUp: {status: InProgress}}]
+      """
+    And deployment "web" has 2 running pods within 11 minutes
+
+  @requires:upstream-events @timer:aws-refresh @id:events-never-joined
+  Scenario: The removal of a machine that never joins is announced
+    Given new nodes of "a" never join
+    When a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
+    Then there is a "DeleteUnregistered" event within 20 minutes
+    And at least 1 machine of "a" has been deleted
+
+  @requires:upstream-events @requires:consolidation @id:events-eviction
+  Scenario: A pod learns why it is evicted
+    Given node groups:
+      | name | size | min | max | cpu |
+      | old  | 1    | 0   | 1   | 64  |
+    And a deployment "web" with 1 replica requesting 1 CPU and 1Gi
+    And deployment "web" has 1 running pod in node group "old"
+    Then there is a "ScaleDown" event for deployment "web" containing "deleting pod for node scale down" within 10 minutes
+    And deployment "web" has 1 running pod in node group "a"

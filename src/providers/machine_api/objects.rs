@@ -42,8 +42,11 @@ pub fn machine_set(spec: &GroupSpec) -> Value {
         "taints": spec.taints,
         "providerSpec": {"value": spec.hardware.to_provider_spec()},
     });
-    let annotations =
-        if spec.size == 0 { capacity_annotations(&spec.hardware) } else { Labels::new() };
+    let annotations = if spec.size == 0 || spec.min == 0 {
+        capacity_annotations(&spec.hardware)
+    } else {
+        Labels::new()
+    };
     json!({
         "metadata": {"annotations": annotations},
         "spec": {

@@ -108,8 +108,8 @@ fn host_without_server(failed: &Step, view: &View) -> Option<String> {
             && is_awaited(key)
     })?;
     Some(format!(
-        "host \"{}\" comes from a manifest, so no simulated server answers at its BMC's address; \
-         use a spare host",
+        "host \"{0}\" comes from a manifest and has a registration error, since no simulated server \
+         answers at its BMC's address; add `host \"{0}\" is given a simulated BMC`",
         key.name
     ))
 }
