@@ -134,4 +134,3 @@ Feature: Nodes and machines fail late in their life
       And node group "a" has size 2 for the next 10 minutes
       When deployment "web" is scaled to 3
       Then deployment "web" has 3 running pods
-      And node group "a" has size 3

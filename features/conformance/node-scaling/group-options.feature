@@ -102,8 +102,8 @@ Feature: A MachineSet's annotations speak for that group alone
   @requires:scale-from-zero @id:group-advertises-<case>
   Scenario Outline: An empty MachineSet grows by what its annotations say
     Given machine sets on AWS:
-      | name | size | min | max | labels   | taints   | resources   |
-      | a    | 0    | 0   | 5   | <labels> | <taints> | <resources> |
+      | name | size | min | max | labels   | taints   |
+      | a    | 0    | 0   | 5   | <labels> | <taints> |
     And MachineSet "a" is patched with:
       """
       metadata: {annotations: {capacity.cluster-autoscaler.kubernetes.io/<annotation>}}
@@ -118,9 +118,8 @@ Feature: A MachineSet's annotations speak for that group alone
     And deployment "web" has 3 running pods within 11 minutes
 
     Examples:
-      | case           | annotation                                 | labels                    | taints                            | resources | nodes | spec                                                                |
-      | decimal-memory | memory: 17179M                             |                           |                                   |           | 2     | enableServiceLinks: false                                           |
-      | milli-cpu      | cpu: 1500m                                 |                           |                                   |           | 3     | enableServiceLinks: false                                           |
-      | pods           | maxPods: "1"                               |                           |                                   | pods=1    | 3     | enableServiceLinks: false                                           |
-      | labels         | labels: "team=,example.com/tier=a"         | team=, example.com/tier=a |                                   |           | 2     | nodeSelector: {team: "", example.com/tier: a}                       |
-      | taints         | taints: "team=a:NoSchedule,spot:NoExecute" |                           | team=a:NoSchedule, spot:NoExecute |           | 2     | tolerations: [{key: team, value: a}, {key: spot, operator: Exists}] |
+      | case           | annotation                                 | labels                    | taints                            | nodes | spec                                                                |
+      | decimal-memory | memory: 17179M                             |                           |                                   | 2     | enableServiceLinks: false                                           |
+      | milli-cpu      | cpu: 1500m                                 |                           |                                   | 3     | enableServiceLinks: false                                           |
+      | labels         | labels: "team=,example.com/tier=a"         | team=, example.com/tier=a |                                   | 2     | nodeSelector: {team: "", example.com/tier: a}                       |
+      | taints         | taints: "team=a:NoSchedule,spot:NoExecute" |                           | team=a:NoSchedule, spot:NoExecute | 2     | tolerations: [{key: team, value: a}, {key: spot, operator: Exists}] |

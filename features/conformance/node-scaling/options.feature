@@ -255,7 +255,7 @@ Feature: Upstream's rarer options do what they say
       And DaemonSet "agent" has 1 running pod
       And the pods of DaemonSet "agent" are patched with:
         """
-        metadata: {annotations: {cluster-autoscaler.kubernetes.io/enable-ds-eviction: "<annotation>"}}
+        metadata: {annotations: {cluster-autoscaler.kubernetes.io/enable-ds-eviction: <annotation>}}
         """
       When the autoscaler is running with:
         | daemonset-eviction-for-empty-nodes | <option> |
@@ -266,6 +266,6 @@ Feature: Upstream's rarer options do what they say
 
       Examples:
         | case    | option | annotation | evicted        |
-        | option  | true   |            | at least 1 pod |
-        | asks    | false  | true       | at least 1 pod |
-        | refuses | true   | false      | no pod         |
+        | option  | true   | null       | at least 1 pod |
+        | asks    | false  | "true"     | at least 1 pod |
+        | refuses | true   | "false"    | no pod         |
