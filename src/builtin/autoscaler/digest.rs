@@ -1,7 +1,7 @@
 //! Compact forms of pods, nodes, DaemonSets, disruption budgets and quotas, which hold only the
 //! fields that the autoscaler reads.
 
-use std::{fmt, sync::Arc};
+use std::{fmt, sync::Arc, time::Duration};
 
 use k8s_openapi::api::{
     apps::v1::DaemonSet,
@@ -25,12 +25,21 @@ const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 /// The annotation that lists the local volumes whose data a pod can afford to lose.
 const SAFE_TO_EVICT_VOLUMES: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes";
 const DAEMON_EVICTION: &str = "cluster-autoscaler.kubernetes.io/enable-ds-eviction";
+/// The annotation with which a pod of another controller asks to be treated as a DaemonSet's.
+const DAEMON_SET_POD: &str = "cluster-autoscaler.kubernetes.io/daemonset-pod";
+/// The prefix of the annotations with which other programs ask that a node's deletion wait.
+const DELAY_DELETION: &str = "delay-deletion.cluster-autoscaler.kubernetes.io/";
 const SCALE_DOWN_DISABLED: &str = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
 pub const SCALE_UP_DELAY: &str = "cluster-autoscaler.kubernetes.io/pod-scale-up-delay";
 /// The annotation on a node that this autoscaler cordoned, so that it never lifts another's cordon.
 pub const OUR_CORDON: &str = "autoscaler.plimsoll.dev/cordoned";
 /// Kubernetes' default for `terminationGracePeriodSeconds`.
 const DEFAULT_GRACE_SECONDS: i64 = 30;
+/// The conditions that make a Ready node unready, each with the taint that follows it.
+const IMPAIRMENTS: [(&str, &str); 2] = [
+    ("DiskPressure", "node.kubernetes.io/disk-pressure"),
+    ("NetworkUnavailable", "node.kubernetes.io/network-unavailable"),
+];
 
 #[derive(Debug, Resource)]
 #[resource(inherit = Pod)]
@@ -42,9 +51,15 @@ pub struct PodInfo {
     /// The pod's `safe-to-evict` annotation, or `enable-ds-eviction` for a DaemonSet's pod. `None`
     /// if the annotation is absent or malformed.
     pub may_be_evicted: Option<bool>,
+    /// Whether `safe-to-evict` is `on-completion`, so that the pod is waited for and never moved.
+    pub runs_to_completion: bool,
+    /// Whether the pod is only nominated for its node, and so has nothing there to evict.
+    pub is_nominated: bool,
     /// Whether the pod has a `hostPath` or disk-backed `emptyDir` volume not marked safe to evict.
     pub has_local_storage: bool,
     pub grace_seconds: i64,
+    /// The grace period that the pod's deletion has granted, if it is terminating.
+    pub deletion_grace: Option<Duration>,
     /// The unparsed value of the pod's [`SCALE_UP_DELAY`] annotation.
     pub scale_up_delay: Option<String>,
 }
@@ -68,11 +83,13 @@ pub enum Placement {
 pub enum PodOwner {
     /// The pod has no controller.
     Nobody,
-    /// A ReplicaSet, ReplicationController, StatefulSet or Job, which recreates the pod on any
-    /// node.
+    /// A ReplicaSet, ReplicationController or Job, which recreates the pod on any node.
     Workload,
+    /// A StatefulSet, which does so only once the old pod has ended.
+    StatefulSet,
     CustomController,
-    /// The DaemonSet with this uid, which recreates the pod on the same node.
+    /// The DaemonSet with this uid, or a controller like one, which recreates the pod on the same
+    /// node.
     DaemonSet(String),
     /// The kubelet, which runs the pod as a static pod.
     Kubelet,
@@ -84,13 +101,22 @@ impl PodInfo {
         let is_daemon_set = matches!(owner, PodOwner::DaemonSet(_));
         let consent = pod.annotation(if is_daemon_set { DAEMON_EVICTION } else { SAFE_TO_EVICT });
         let grace = pod.spec.as_ref().and_then(|spec| spec.termination_grace_period_seconds);
+        let grace_seconds = grace.unwrap_or(DEFAULT_GRACE_SECONDS);
+        let granted = pod.metadata.deletion_grace_period_seconds.unwrap_or(grace_seconds);
+        let runs_to_completion = !is_daemon_set && consent == Some("on-completion");
         Self {
             shape: shapes.intern(PodShape::of(&pod)),
             placement: placement(&pod),
             owner,
-            may_be_evicted: consent.and_then(|text| text.parse().ok()),
+            may_be_evicted: match consent {
+                Some(text) if is_daemon_set || runs_to_completion => Some(text == "true"),
+                text => text.and_then(|text| text.parse().ok()),
+            },
+            runs_to_completion,
+            is_nominated: pod.node_name().is_none(),
             has_local_storage: has_local_storage(&pod),
-            grace_seconds: grace.unwrap_or(DEFAULT_GRACE_SECONDS),
+            grace_seconds,
+            deletion_grace: pod.is_deleting().then(|| grace_period(granted)),
             scale_up_delay: pod.annotation(SCALE_UP_DELAY).map(str::to_owned),
             metadata: identity(pod.metadata),
         }
@@ -109,10 +135,15 @@ impl fmt::Display for PodInfo {
     }
 }
 
+/// Converts a grace period, capped so that adding it to a moment cannot overflow.
+pub fn grace_period(seconds: i64) -> Duration {
+    Duration::from_secs(seconds.clamp(0, u32::MAX.into()).unsigned_abs())
+}
+
 fn placement(pod: &Pod) -> Placement {
     let scheduler = pod.spec.as_ref().and_then(|spec| spec.scheduler_name.as_deref());
     let is_ours = scheduler.is_none_or(|name| name == "default-scheduler");
-    match pod.node_name().or(pod.nominated_node()) {
+    match pod.node_name().or(pod.nominated_node().filter(|_| !pod.is_deleting())) {
         _ if pod.is_finished() => Placement::Nowhere,
         Some(node) => Placement::On(node.to_owned()),
         None if pod.is_deleting() => Placement::Nowhere,
@@ -126,10 +157,12 @@ fn owner(pod: &Pod) -> PodOwner {
     let controller = pod.owner_references().iter().find(|owner| owner.controller == Some(true));
     match controller.map(|owner| (owner.kind.as_str(), &owner.uid)) {
         Some(("DaemonSet", uid)) => PodOwner::DaemonSet(uid.clone()),
-        _ if pod.is_daemon() => PodOwner::Kubelet,
-        Some(("ReplicaSet" | "ReplicationController" | "StatefulSet" | "Job", _)) => {
-            PodOwner::Workload
+        owner if pod.annotation(DAEMON_SET_POD) == Some("true") => {
+            PodOwner::DaemonSet(owner.map(|(_, uid)| uid.clone()).unwrap_or_default())
         }
+        _ if pod.is_daemon() => PodOwner::Kubelet,
+        Some(("ReplicaSet" | "ReplicationController" | "Job", _)) => PodOwner::Workload,
+        Some(("StatefulSet", _)) => PodOwner::StatefulSet,
         Some(_) => PodOwner::CustomController,
         None => PodOwner::Nobody,
     }
@@ -153,6 +186,8 @@ pub struct NodeInfo {
     pub provider_id: Option<String>,
     pub is_ready: bool,
     pub is_scale_down_disabled: bool,
+    /// Whether the node has an annotation that asks for its deletion to wait.
+    pub delays_deletion: bool,
     /// Whether the node has the [`OUR_CORDON`] annotation.
     pub has_our_cordon: bool,
 }
@@ -162,13 +197,25 @@ impl NodeInfo {
         Self {
             shape: Arc::new(NodeShape::of(&node)),
             provider_id: node.provider_id().map(str::to_owned),
-            // A new node keeps the not-ready taint for a moment after it has reported Ready.
-            is_ready: node.is_ready() && node.taints().iter().all(|taint| taint.key != NOT_READY),
+            is_ready: is_ready(&node),
+            delays_deletion: node.annotations().keys().any(|key| key.starts_with(DELAY_DELETION)),
             is_scale_down_disabled: node.annotation(SCALE_DOWN_DISABLED) == Some("true"),
             has_our_cordon: node.annotation(OUR_CORDON).is_some(),
             metadata: identity(node.metadata),
         }
     }
+}
+
+fn is_ready(node: &Node) -> bool {
+    let has_taint = |key: &str| node.taints().iter().any(|taint| taint.key == key);
+    let has_condition = |name: &str| {
+        let mut all = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
+        all.any(|condition| condition.type_ == name && condition.status == "True")
+    };
+    // A new node keeps the not-ready taint for a moment after it has reported Ready.
+    node.is_ready()
+        && !has_taint(NOT_READY)
+        && !IMPAIRMENTS.iter().any(|(name, key)| has_condition(name) || has_taint(key))
 }
 
 #[derive(Debug, Resource)]

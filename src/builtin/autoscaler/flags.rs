@@ -54,16 +54,10 @@ const NO_EFFECT: &str = "\
     provisioning-request-max-backoff-time salvo-scale-up-budget";
 
 /// Boolean flags that only affect objects of certain kinds, each with those kinds.
-const KIND_SWITCHES: [(&str, &[&str]); 6] = [
+const KIND_SWITCHES: [(&str, &[&str]); 3] = [
     ("capacity-buffer-controller-enabled", &["CapacityBuffer"]),
     ("capacity-buffer-pod-injection-enabled", &["CapacityBuffer"]),
-    ("enable-csi-node-aware-scheduling", &["CSINode"]),
-    (
-        "enable-dynamic-resource-allocation",
-        &["ResourceClaim", "ResourceClaimTemplate", "ResourceSlice"],
-    ),
     ("enable-provisioning-requests", &["ProvisioningRequest"]),
-    ("ignore-mirror-pods-utilization", &["Pod"]),
 ];
 
 /// A flag that the command line accepts at any value, because a subject file that extends

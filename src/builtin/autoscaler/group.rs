@@ -1,9 +1,9 @@
 //! Node groups and their instances, as a cloud provider reports them.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use super::{
-    fit::{NodeId, NodeShape},
+    fit::{Equipment, NodeId, NodeShape},
     settings::parse_ratio,
 };
 use crate::time::duration::parse_go;
@@ -19,6 +19,8 @@ pub struct Group {
     pub instances: Vec<Instance>,
     /// The provider's description of a new node. `None` if the provider cannot give one.
     pub advertised: Option<NodeShape>,
+    /// The provider's description of a new node's attach limits and devices.
+    pub equipment: Arc<Equipment>,
     pub overrides: Overrides,
 }
 

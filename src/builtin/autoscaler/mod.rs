@@ -78,7 +78,7 @@ pub async fn run(
     env.log.info(1, format_args!("Plimsoll autoscaler {}", env!("CARGO_PKG_VERSION")));
 
     let metrics = Metrics::new(&registry, &settings)?;
-    let watches = Watches::start(&env).await?;
+    let watches = Watches::start(&env, &settings).await?;
     let provider = Provider::start(&env, &settings, clouds).await?;
     let mut status = status::Publisher::start(&env, &settings).await?;
     let (events, event_writer) = Events::start(&env, COMPONENT);

@@ -1,4 +1,5 @@
-//! The autoscaler's flags, under upstream's names and with upstream's defaults.
+//! The autoscaler's flags, under upstream's names and with upstream's defaults, except that
+//! `--enable-csi-node-aware-scheduling` is on.
 
 use std::{str::FromStr, time::Duration};
 
@@ -131,6 +132,12 @@ pub struct Settings {
     /// A taint that tells of one node, and not of its group.
     #[arg(long)]
     pub status_taint: Vec<String>,
+    /// Expect a group's new nodes to have the attach limits of its other nodes.
+    #[arg(long, default_value_t = true)]
+    pub enable_csi_node_aware_scheduling: bool,
+    /// Heed the pods' ResourceClaims.
+    #[arg(long, default_value_t = true)]
+    pub enable_dynamic_resource_allocation: bool,
 
     /// 0 is no limit.
     #[arg(long, default_value_t = 0)]
@@ -201,6 +208,8 @@ pub struct Settings {
     pub scale_down_gpu_utilization_threshold: f64,
     #[arg(long, default_value_t = false)]
     pub ignore_daemonsets_utilization: bool,
+    #[arg(long, default_value_t = false)]
+    pub ignore_mirror_pods_utilization: bool,
     #[arg(long, default_value_t = true)]
     pub skip_nodes_with_local_storage: bool,
     #[arg(long, default_value_t = true)]

@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use super::{
     digest::{BudgetInfo, DaemonSetInfo, NodeInfo, Placement, PodInfo, QuotaInfo},
-    fit::ClusterContext,
+    fit::{ClusterContext, Equipment},
     group::Group,
 };
 use crate::k8s::object::Object;
@@ -27,6 +27,7 @@ pub struct Snapshot {
 
 pub struct NodeWithPods {
     pub info: Arc<NodeInfo>,
+    pub equipment: Arc<Equipment>,
     pub pods: Vec<Arc<PodInfo>>,
 }
 
@@ -39,16 +40,16 @@ impl NodeWithPods {
     pub fn movable(&self) -> impl Iterator<Item = &Arc<PodInfo>> {
         self.pods.iter().filter(|pod| !pod.is_daemon() && !pod.shape.is_terminating)
     }
-
-    /// Whether a drain would have no pod to evict. Daemon pods and terminating pods do not count.
-    pub fn is_empty(&self) -> bool {
-        self.movable().next().is_none()
-    }
 }
 
 impl Snapshot {
-    /// Joins pods to their nodes, and nodes to their instances.
-    pub fn new(mut groups: Vec<Group>, nodes: &[Arc<NodeInfo>], pods: Vec<Arc<PodInfo>>) -> Self {
+    /// Joins pods to their nodes, and nodes to their instances and equipment.
+    pub fn new(
+        mut groups: Vec<Group>,
+        nodes: &[Arc<NodeInfo>],
+        pods: Vec<Arc<PodInfo>>,
+        context: ClusterContext,
+    ) -> Self {
         let numbered = || nodes.iter().enumerate();
         let by_name: HashMap<_, _> = numbered().map(|(id, node)| (node.name(), id)).collect();
         let by_provider_id: HashMap<_, _> =
@@ -59,7 +60,11 @@ impl Snapshot {
             instance.node = identified.or_else(named).copied();
         }
 
-        let empty = |info: &Arc<NodeInfo>| NodeWithPods { info: info.clone(), pods: Vec::new() };
+        let empty = |info: &Arc<NodeInfo>| NodeWithPods {
+            info: info.clone(),
+            equipment: Arc::new(context.equipment(info.name())),
+            pods: Vec::new(),
+        };
         let (mut nodes, mut unplaced) = (nodes.iter().map(empty).collect::<Vec<_>>(), Vec::new());
         for pod in pods {
             match &pod.placement {
@@ -72,6 +77,6 @@ impl Snapshot {
                 Placement::Nowhere => {}
             }
         }
-        Self { groups, nodes, unplaced, ..Self::default() }
+        Self { groups, nodes, unplaced, context, ..Self::default() }
     }
 }

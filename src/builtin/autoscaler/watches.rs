@@ -4,14 +4,18 @@ use std::sync::Arc;
 
 use k8s_openapi::api::{
     core::v1::{ConfigMap, Namespace, PersistentVolume, PersistentVolumeClaim},
-    storage::v1::StorageClass,
+    storage::v1::{CSINode, StorageClass},
 };
-use kube::ResourceExt;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIGroupList;
+use kube::{Resource, ResourceExt};
 
 use super::{
     Settings,
     digest::{BudgetInfo, DaemonSetInfo, NodeInfo, PodInfo, QuotaInfo},
-    fit::{ClusterContext, ShapeInterner, Storage},
+    fit::{
+        ClaimInfo, ClassInfo, ClusterContext, Devices, ShapeInterner, SliceInfo, Storage,
+        attach_limits,
+    },
     group::Group,
     settings::Expander,
     snapshot::Snapshot,
@@ -40,12 +44,56 @@ pub struct Watches {
     claims: Reflector<PersistentVolumeClaim>,
     volumes: Reflector<PersistentVolume>,
     classes: Reflector<StorageClass>,
+    csi_nodes: Reflector<CSINode>,
+    /// `None` if a setting turns devices off, or if the API server does not serve
+    /// `resource.k8s.io/v1`, as before Kubernetes 1.34.
+    devices: Option<DeviceWatches>,
+}
+
+struct DeviceWatches {
+    classes: Reflector<ClassInfo>,
+    claims: Reflector<ClaimInfo>,
+    slices: Reflector<SliceInfo>,
+}
+
+impl DeviceWatches {
+    async fn start(kube: &Kube, settings: &Settings) -> Result<Option<Self>, KubeError> {
+        if !settings.enable_dynamic_resource_allocation {
+            return Ok(None);
+        }
+        let served: APIGroupList = kube.get_path("/apis").await?;
+        let mut versions = served.groups.iter().flat_map(|group| &group.versions);
+        if !versions.any(|version| version.group_version == ClaimInfo::api_version(&())) {
+            return Ok(None);
+        }
+        let (classes, claims, slices) = tokio::try_join!(
+            Reflector::digesting(kube, ClassInfo::new),
+            Reflector::digesting(kube, ClaimInfo::new),
+            Reflector::digesting(kube, SliceInfo::new),
+        )?;
+        Ok(Some(Self { classes, claims, slices }))
+    }
+
+    fn devices(&self) -> Devices {
+        Devices::new(self.classes.all(), self.claims.all(), &self.slices.all())
+    }
 }
 
 impl Watches {
-    pub async fn start(env: &Environment) -> Result<Self, KubeError> {
+    pub async fn start(env: &Environment, settings: &Settings) -> Result<Self, KubeError> {
         let (kube, mut shapes) = (&env.kube, ShapeInterner::default());
-        let (nodes, pods, daemon_sets, budgets, namespaces, claims, volumes, classes) = tokio::try_join!(
+        let (
+            nodes,
+            pods,
+            daemon_sets,
+            budgets,
+            namespaces,
+            claims,
+            volumes,
+            classes,
+            csi_nodes,
+            devices,
+        ) = tokio::try_join!(
             Reflector::digesting(kube, NodeInfo::new),
             Reflector::digesting(kube, move |pod| PodInfo::new(pod, &mut shapes)),
             Reflector::digesting(kube, DaemonSetInfo::new),
@@ -54,6 +102,8 @@ impl Watches {
             Reflector::start(kube),
             Reflector::start(kube),
             Reflector::start(kube),
+            Reflector::start(kube),
+            DeviceWatches::start(kube, settings),
         )?;
         let (kube, log) = (kube.clone(), env.log.clone());
         Ok(Self {
@@ -67,20 +117,24 @@ impl Watches {
             claims,
             volumes,
             classes,
+            csi_nodes,
+            devices,
         })
     }
 
     /// Combines the watched objects with the provider's `groups` into the planner's input.
     pub async fn snapshot(&self, groups: Vec<Group>, settings: &Settings) -> Snapshot {
-        let namespaces = self.namespaces.all();
+        let (namespaces, csi_nodes) = (self.namespaces.all(), self.csi_nodes.all());
+        let context = ClusterContext {
+            namespaces: namespaces.iter().map(|n| (n.name_any(), n.labels().clone())).collect(),
+            storage: Storage::new(self.claims.all(), self.volumes.all(), self.classes.all()),
+            attach_limits: csi_nodes.iter().map(|n| (n.name_any(), attach_limits(n))).collect(),
+            devices: self.devices.as_ref().map(DeviceWatches::devices).unwrap_or_default(),
+        };
         let mut snapshot = Snapshot {
             daemon_sets: self.daemon_sets.all(),
             budgets: self.budgets.all(),
-            context: ClusterContext {
-                namespaces: namespaces.iter().map(|n| (n.name_any(), n.labels().clone())).collect(),
-                storage: Storage::new(self.claims.all(), self.volumes.all(), self.classes.all()),
-            },
-            ..Snapshot::new(groups, &self.nodes.all(), self.pods.all())
+            ..Snapshot::new(groups, &self.nodes.all(), self.pods.all(), context)
         };
         if settings.expander.contains(&Expander::Priority) && !snapshot.unplaced.is_empty() {
             snapshot.priorities = self.priorities(&settings.namespace).await;

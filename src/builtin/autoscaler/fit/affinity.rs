@@ -1,18 +1,22 @@
 //! Required affinity and anti-affinity between pods.
 
-use std::collections::{HashMap, HashSet};
-
 use k8s_openapi::api::core::v1::PodAffinityTerm;
 
-use super::{ClusterContext, FilterFailure, FitResult, NodeShape, PodShape, Selector, require};
+use super::{
+    ClusterContext, FilterFailure, FitResult, NodeId, PodShape, Selector,
+    neighbours::{Counted, Neighbours, TallyId},
+    require,
+    tally::Shortlist,
+    topology::Scope,
+};
 
-/// A `PodAffinityTerm`: the pods that it selects, and the node label that defines its domains.
-#[derive(Debug, PartialEq)]
+/// The pods that a rule selects, and the node label that defines its domains.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Term {
-    pods: Selector,
-    namespaces: Vec<String>,
-    namespace_selector: Option<Selector>,
-    topology_key: String,
+    pub pods: Selector,
+    pub namespaces: Vec<String>,
+    pub namespace_selector: Option<Selector>,
+    pub topology_key: String,
 }
 
 impl Term {
@@ -31,7 +35,7 @@ impl Term {
         }
     }
 
-    fn matches(&self, pod: &PodShape, context: &ClusterContext) -> bool {
+    pub fn matches(&self, pod: &PodShape, context: &ClusterContext) -> bool {
         let selects_namespace = |selector: &Selector| {
             let labels = context.namespaces.get(&pod.namespace);
             labels.map_or(selector.is_empty(), |labels| selector.matches(labels))
@@ -40,81 +44,61 @@ impl Term {
             || self.namespace_selector.as_ref().is_some_and(selects_namespace))
             && self.pods.matches(&pod.labels)
     }
-}
 
-/// A set of topology domains, stored as label values by topology key.
-#[derive(Default)]
-struct Domains(HashMap<String, HashSet<String>>);
-
-impl Domains {
-    fn add<'a>(&mut self, key: &str, nodes: impl Iterator<Item = &'a NodeShape>) {
-        for value in nodes.filter_map(|node| node.labels.get(key)) {
-            self.0.entry(key.to_owned()).or_default().insert(value.clone());
-        }
-    }
-
-    /// Whether the node is in one of the domains of the topology key `key`.
-    fn holds(&self, key: &str, node: &NodeShape) -> bool {
-        self.0.get(key).zip(node.labels.get(key)).is_some_and(|(all, value)| all.contains(value))
-    }
-
-    fn holds_any(&self, node: &NodeShape) -> bool {
-        self.0.keys().any(|key| self.holds(key, node))
+    /// The domains of an affinity term, in which every node with the label takes part.
+    pub fn scope(&self) -> Scope {
+        Scope { key: self.topology_key.clone(), spread: None }
     }
 }
 
-/// The topology domains that affinity and anti-affinity require or forbid for one pod.
-#[derive(Default)]
-pub struct AffinityDomains {
-    /// The domains with a pod that matches all of this pod's affinity terms.
-    affinity: Domains,
-    /// The domains with a pod that matches one of this pod's anti-affinity terms.
-    anti_affinity: Domains,
-    /// The domains with a pod whose own anti-affinity matches this pod.
-    existing_anti_affinity: Domains,
+/// The tallies that decide where affinity and anti-affinity let one pod go.
+pub struct Affinity {
+    /// For each affinity term, the pods that match all of those terms.
+    wanted: Vec<TallyId>,
+    /// Whether the pod matches all of its own affinity terms.
+    wants_itself: bool,
+    /// For each anti-affinity term, the pods that match it.
+    shunned: Vec<TallyId>,
+    /// The pods whose own anti-affinity matches this pod.
+    repelling: Vec<TallyId>,
 }
 
-impl AffinityDomains {
-    /// Records that each of `nodes` runs a pod of the shape `other`.
-    pub fn note<'a>(
-        &mut self,
-        pod: &PodShape,
-        other: &PodShape,
-        nodes: impl Iterator<Item = &'a NodeShape> + Clone,
-        context: &ClusterContext,
-    ) {
-        // An existing pod only counts if it matches all of the affinity terms by itself.
-        if pod.affinity.iter().all(|term| term.matches(other, context)) {
-            pod.affinity
-                .iter()
-                .for_each(|term| self.affinity.add(&term.topology_key, nodes.clone()));
-        }
-        for term in pod.anti_affinity.iter().filter(|term| term.matches(other, context)) {
-            self.anti_affinity.add(&term.topology_key, nodes.clone());
-        }
-        for term in other.anti_affinity.iter().filter(|term| term.matches(pod, context)) {
-            self.existing_anti_affinity.add(&term.topology_key, nodes.clone());
+impl Affinity {
+    pub fn new(pod: &PodShape, neighbours: &mut Neighbours<'_>, context: &ClusterContext) -> Self {
+        let mut tally = |term: &Term, all: &[Term]| {
+            neighbours.tally(term.scope(), Counted::Matching(all.to_vec()))
+        };
+        Self {
+            wanted: pod.affinity.iter().map(|term| tally(term, &pod.affinity)).collect(),
+            wants_itself: pod.affinity.iter().all(|term| term.matches(pod, context)),
+            shunned: (pod.anti_affinity.iter())
+                .map(|term| tally(term, std::slice::from_ref(term)))
+                .collect(),
+            repelling: neighbours.repelling(pod),
         }
     }
 
-    pub fn check_fit(
-        &self,
-        pod: &PodShape,
-        node: &NodeShape,
-        context: &ClusterContext,
-    ) -> FitResult {
-        let terms = || pod.affinity.iter();
+    pub fn check_fit(&self, node: NodeId, neighbours: &Neighbours<'_>) -> FitResult {
+        let wanted = || self.wanted.iter().map(|id| neighbours.counts(*id));
+        let is_apart = |all: &[TallyId]| all.iter().all(|id| !neighbours.counts(*id).is_near(node));
         // If no pod matches yet, a pod that matches its own terms may go to any node with the
         // topology labels. Otherwise pods with affinity to each other could never start.
         let is_first = || {
-            self.affinity.0.is_empty()
-                && terms().all(|term| {
-                    node.labels.contains_key(&term.topology_key) && term.matches(pod, context)
-                })
+            self.wants_itself
+                && wanted().all(|pods| pods.is_empty() && pods.topology.domain_of(node).is_some())
         };
-        let is_near = terms().all(|term| self.affinity.holds(&term.topology_key, node));
-        require(is_near || is_first(), FilterFailure::PodAffinity)?;
-        require(!self.anti_affinity.holds_any(node), FilterFailure::PodAntiAffinity)?;
-        require(!self.existing_anti_affinity.holds_any(node), FilterFailure::OthersAntiAffinity)
+        require(wanted().all(|pods| pods.is_near(node)) || is_first(), FilterFailure::PodAffinity)?;
+        require(is_apart(&self.shunned), FilterFailure::PodAntiAffinity)?;
+        require(is_apart(&self.repelling), FilterFailure::OthersAntiAffinity)
+    }
+
+    /// The few domains outside which no node passes [`Self::check_fit`], if a rule gives such.
+    pub fn shortlist<'a>(&self, neighbours: &'a Neighbours<'_>) -> Option<Shortlist<'a>> {
+        let counts = |id: &TallyId| neighbours.counts(*id);
+        let may_be_first = self.wants_itself && self.wanted.iter().all(|id| counts(id).is_empty());
+        let mut wanted = self.wanted.iter().filter(|_| !may_be_first);
+        let mut unwanted = self.shunned.iter().chain(&self.repelling);
+        (wanted.find_map(|id| counts(id).few_near()))
+            .or_else(|| unwanted.find_map(|id| counts(id).few_apart()))
     }
 }

@@ -5,14 +5,18 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::{Node, Taint};
 use kube::ResourceExt;
 
-use super::{FilterFailure, FitResult, PodShape, require};
+use super::{AttachLimits, FilterFailure, FitResult, Inventory, PodShape, require};
 use crate::k8s::{
-    names::taint::UNSCHEDULABLE,
+    names::{GPU_RESOURCE, taint::UNSCHEDULABLE},
     node::{NodeExt, taint},
     object::{Labels, Object},
     quantity::{Amount, Resources},
     requests::in_scheduler_units,
 };
+
+/// The resources under which GPUs of the various makers appear.
+const GPU_RESOURCES: [&str; 5] =
+    [GPU_RESOURCE, "amd.com/gpu", "gpu.intel.com/xe", "habana.ai/gaudi", "microsoft.com/directx"];
 
 /// All that the scheduler reads of a node.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -42,19 +46,36 @@ impl NodeShape {
     pub fn has_taint(&self, key: &str) -> bool {
         self.taints.iter().any(|taint| taint.key == key)
     }
+
+    /// The resource under which the node offers GPUs, if it has any.
+    pub fn gpu_resource(&self) -> Option<&'static str> {
+        GPU_RESOURCES.into_iter().find(|name| self.allocatable.get(name) > Amount::ZERO)
+    }
+}
+
+/// What a node's drivers publish outside the Node: in its CSINode and its ResourceSlices.
+#[derive(Clone, Debug, Default)]
+pub struct Equipment {
+    pub attach_limits: AttachLimits,
+    pub devices: Inventory,
 }
 
 /// A node with pods on it.
 #[derive(Clone, Debug)]
 pub struct SimulatedNode {
     pub shape: Arc<NodeShape>,
+    pub(super) equipment: Arc<Equipment>,
     pods: Vec<Arc<PodShape>>,
     requested: Resources,
 }
 
 impl SimulatedNode {
-    pub fn new(shape: Arc<NodeShape>, pods: impl IntoIterator<Item = Arc<PodShape>>) -> Self {
-        let mut node = Self { shape, pods: Vec::new(), requested: Resources::default() };
+    pub fn new(
+        shape: Arc<NodeShape>,
+        equipment: Arc<Equipment>,
+        pods: impl IntoIterator<Item = Arc<PodShape>>,
+    ) -> Self {
+        let mut node = Self { shape, equipment, pods: Vec::new(), requested: Resources::default() };
         pods.into_iter().for_each(|pod| node.push(pod));
         node
     }

@@ -4,10 +4,19 @@ use super::{PodShape, SimulatedNode};
 use crate::k8s::quantity::Amount;
 
 /// Amounts of CPU and memory, in the order of `RESOURCES`.
-type Room = [Amount; 2];
+pub type Room = [Amount; 2];
 const RESOURCES: [&str; 2] = ["cpu", "memory"];
 /// The room of a node that takes no pods. It is negative, so even a pod with no requests fails.
-const CLOSED: Room = [Amount::whole(-1); 2];
+pub const CLOSED: Room = [Amount::whole(-1); 2];
+
+/// The node's free CPU and memory.
+pub fn room_of(node: &SimulatedNode) -> Room {
+    if node.free("pods") <= Amount::ZERO {
+        return CLOSED;
+    }
+    // An overcommitted node still takes a pod that asks for nothing.
+    RESOURCES.map(|name| node.free(name).max(Amount::ZERO))
+}
 
 /// A segment tree in an array, with its root at index 1. Each leaf holds one node's free CPU and
 /// memory, and each branch holds the maximum of each among the leaves below it.
@@ -15,11 +24,8 @@ const CLOSED: Room = [Amount::whole(-1); 2];
 pub struct RoomIndex(Vec<Room>);
 
 impl RoomIndex {
-    /// Updates the free room of the node at `index`. Pass `None` for a node that takes no pods.
-    pub fn set(&mut self, index: usize, node: Option<&SimulatedNode>) {
-        let open = node.filter(|node| node.free("pods") > Amount::ZERO);
-        // An overcommitted node still takes a pod that asks for nothing.
-        let room = open.map_or(CLOSED, |n| RESOURCES.map(|name| n.free(name).max(Amount::ZERO)));
+    /// Updates the free room of the node at `index`.
+    pub fn set(&mut self, index: usize, room: Room) {
         if index >= self.leaves() {
             self.grow(index + 1);
         }

@@ -86,6 +86,15 @@ impl Selector {
         self
     }
 
+    /// Each label that a match must have, with the values that it may have.
+    pub fn needs(&self) -> impl Iterator<Item = (&str, &[String])> {
+        self.0.iter().filter_map(|rule| match &rule.operator {
+            Operator::In(values) => Some((rule.key.as_str(), values.as_slice())),
+            Operator::Never => Some((rule.key.as_str(), [].as_slice())),
+            _ => None,
+        })
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -114,6 +123,12 @@ impl NodeSelector {
         });
         // An empty term matches no node.
         Self(terms.filter(|term| !term.labels.is_empty() || !term.name.is_empty()).collect())
+    }
+
+    /// The name of the one node that the selector can match, if it names one.
+    pub fn only_node(&self) -> Option<&String> {
+        let [term] = &self.0[..] else { return None };
+        term.name.needs().find_map(|(_, names)| names.first().filter(|_| names.len() == 1))
     }
 
     pub fn matches(&self, name: &String, labels: &Labels) -> bool {

@@ -12,6 +12,7 @@ use kube::ResourceExt;
 use super::{
     NodeShape,
     affinity::Term,
+    resize::effective_spec,
     selector::{NodeSelector, Selector},
     spread::Constraint,
 };
@@ -32,7 +33,7 @@ pub struct PodShape {
     pub never_preempts: bool,
     pub is_terminating: bool,
     pub requests: Resources,
-    tolerations: Vec<Toleration>,
+    pub(super) tolerations: Vec<Toleration>,
     /// The pod's `nodeSelector`.
     node_labels: Selector,
     node_affinity: Option<NodeSelector>,
@@ -42,6 +43,9 @@ pub struct PodShape {
     pub(super) spread: Vec<Constraint>,
     /// The names of the pod's PersistentVolumeClaims, including those of ephemeral volumes.
     pub(super) claims: Vec<String>,
+    /// The names of the pod's ResourceClaims. `None` stands for one that has yet to be made from its
+    /// template.
+    pub(super) device_claims: Vec<Option<String>>,
 }
 
 impl Eq for PodShape {}
@@ -50,6 +54,7 @@ impl Hash for PodShape {
     fn hash<H: Hasher>(&self, state: &mut H) {
         (&self.namespace, &self.labels, &self.requests, &self.node_affinity, &self.claims)
             .hash(state);
+        self.device_claims.hash(state);
     }
 }
 
@@ -76,7 +81,7 @@ impl PodShape {
             priority: spec.priority.unwrap_or_default(),
             never_preempts: spec.preemption_policy.as_deref() == Some("Never"),
             is_terminating: pod.is_deleting(),
-            requests: requests(spec),
+            requests: requests(&effective_spec(pod, spec)),
             tolerations: spec.tolerations.clone().unwrap_or_default(),
             node_labels: Selector::default().and_equal(spec.node_selector.iter().flatten()),
             node_affinity: nodes.map(NodeSelector::new),
@@ -85,6 +90,7 @@ impl PodShape {
             anti_affinity: terms(apart),
             spread: spread.filter_map(|rule| Constraint::new(rule, pod.labels())).collect(),
             claims: claims(pod.name(), spec),
+            device_claims: device_claims(pod, spec),
         }
     }
 
@@ -92,6 +98,11 @@ impl PodShape {
     pub fn selects(&self, node: &NodeShape) -> bool {
         self.node_labels.matches(&node.labels)
             && self.node_affinity.as_ref().is_none_or(|own| own.matches(&node.name, &node.labels))
+    }
+
+    /// Whether both pods have the same `nodeSelector` and required node affinity.
+    pub(super) fn selects_like(&self, other: &Self) -> bool {
+        self.node_labels == other.node_labels && self.node_affinity == other.node_affinity
     }
 
     pub fn tolerates(&self, taint: &Taint) -> bool {
@@ -107,6 +118,11 @@ impl PodShape {
     /// Whether placing another pod can make this one fit, through affinity or topology spread.
     pub fn depends_on_other_pods(&self) -> bool {
         !self.affinity.is_empty() || !self.spread.is_empty()
+    }
+
+    /// Whether the pod has any rule about where other pods are.
+    pub fn has_topology_rules(&self) -> bool {
+        self.depends_on_other_pods() || !self.anti_affinity.is_empty()
     }
 }
 
@@ -145,6 +161,18 @@ fn claims(pod: &str, spec: &PodSpec) -> Vec<String> {
     let claims = spec.volumes.iter().flatten().filter_map(|volume| {
         let named = volume.persistent_volume_claim.as_ref().map(|claim| claim.claim_name.clone());
         named.or_else(|| volume.ephemeral.as_ref().map(|_| format!("{pod}-{}", volume.name)))
+    });
+    claims.collect()
+}
+
+fn device_claims(pod: &Pod, spec: &PodSpec) -> Vec<Option<String>> {
+    let made = || pod.status.iter().flat_map(|own| own.resource_claim_statuses.iter().flatten());
+    let claims = spec.resource_claims.iter().flatten().filter_map(|claim| {
+        match made().find(|status| status.name == claim.name) {
+            // A status with no name says that the pod needs no claim after all.
+            Some(status) => status.resource_claim_name.clone().map(Some),
+            None => Some(claim.resource_claim_name.clone()),
+        }
     });
     claims.collect()
 }

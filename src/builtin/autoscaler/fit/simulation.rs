@@ -1,11 +1,19 @@
 //! A simulated cluster in which pods are placed and nodes are added or removed, with undo.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, rc::Rc, sync::Arc};
 
 use super::{
-    ClusterContext, FitResult, NodeShape, PodShape, SimulatedNode, affinity::AffinityDomains,
-    room::RoomIndex, spread::Spread, volumes::ClaimTopology,
+    ClusterContext, FilterFailure, FitResult, NodeState, PodShape, SimulatedNode,
+    affinity::Affinity,
+    attachments::Attachments,
+    devices::{Allocation, Ledger},
+    neighbours::Neighbours,
+    require,
+    room::{CLOSED, RoomIndex, room_of},
+    spread::Spread,
+    volumes::ClaimTopology,
 };
+use crate::k8s::object::Key;
 
 /// A node's index. Nodes are numbered from 0 in the order in which they were added.
 pub type NodeId = usize;
@@ -13,32 +21,20 @@ pub type NodeId = usize;
 /// Nodes and their pods, on which the planner tries out scale-ups and scale-downs.
 pub struct Simulation<'a> {
     context: &'a ClusterContext,
-    nodes: Vec<(SimulatedNode, NodeState)>,
+    nodes: Vec<SimulatedNode>,
     room: RoomIndex,
-    /// The pods with required anti-affinity. They are kept separately, because every new pod must
-    /// be checked against them.
-    with_anti_affinity: PodsByShape,
-    /// All other pods, which only matter to a pod with affinity, anti-affinity or spread rules.
-    without_anti_affinity: PodsByShape,
+    neighbours: Neighbours<'a>,
+    devices: Ledger<'a>,
+    /// The number of pods that use each `ReadWriteOncePod` claim.
+    exclusive_users: HashMap<Key, isize>,
     /// The undo log, oldest change first.
     journal: Vec<Change>,
-    /// The state for the pod shape last checked, reused while pods of that shape follow.
-    prefilter: Option<PreFilterState<'a>>,
+    /// The rules of each pod shape that has been checked, keyed by the shape's address.
+    rules: HashMap<usize, Rc<Rules<'a>>>,
+    /// The node that took the last pod of each shape, keyed likewise. Earlier nodes are unlikely to
+    /// take the next.
+    cursors: HashMap<usize, NodeId>,
 }
-
-/// Whether a node takes part in the simulation.
-#[derive(Clone, Copy, PartialEq)]
-enum NodeState {
-    /// The node accepts pods.
-    Open,
-    /// The node accepts no new pods, but its pods still count for affinity and spread.
-    Closed,
-    /// Neither the node nor its pods count.
-    Removed,
-}
-
-/// Each pod shape with the node of each of its pods, keyed by the shape's address.
-type PodsByShape = HashMap<usize, (Arc<PodShape>, Vec<NodeId>)>;
 
 /// An entry of the undo log.
 enum Change {
@@ -46,19 +42,23 @@ enum Change {
     Added,
     /// A pod was placed on this node.
     Placed(NodeId),
+    /// A ResourceClaim was allocated.
+    Allocated,
     /// This node's state was changed from the given one.
     StateChanged(NodeId, NodeState),
 }
 
-/// The cluster-wide facts needed to filter nodes for one pod shape, computed once as in the
-/// scheduler's PreFilter phase.
-struct PreFilterState<'a> {
+/// What the filters need to know of one pod shape, looked up once as in the scheduler's PreFilter
+/// phase.
+struct Rules<'a> {
     pod: Arc<PodShape>,
     volumes: Vec<ClaimTopology<'a>>,
-    affinity: AffinityDomains,
+    exclusive_claims: Vec<Key>,
+    attachments: Attachments<'a>,
+    affinity: Affinity,
     spread: Spread,
-    /// The node that took the last pod of this shape. Earlier nodes are unlikely to take the next.
-    last: NodeId,
+    /// The value of [`Neighbours::repelling_terms`] for which `affinity` holds.
+    repelling_terms: usize,
 }
 
 impl<'a> Simulation<'a> {
@@ -67,10 +67,12 @@ impl<'a> Simulation<'a> {
             context,
             nodes: Vec::new(),
             room: RoomIndex::default(),
-            with_anti_affinity: PodsByShape::new(),
-            without_anti_affinity: PodsByShape::new(),
+            neighbours: Neighbours::new(context),
+            devices: Ledger::new(&context.devices),
+            exclusive_users: HashMap::new(),
             journal: Vec::new(),
-            prefilter: None,
+            rules: HashMap::new(),
+            cursors: HashMap::new(),
         }
     }
 
@@ -80,18 +82,15 @@ impl<'a> Simulation<'a> {
     }
 
     pub fn node(&self, id: NodeId) -> &SimulatedNode {
-        &self.nodes[id].0
+        &self.nodes[id]
     }
 
     pub fn add(&mut self, node: SimulatedNode) -> NodeId {
-        let (id, pods) = (self.next_id(), node.pods().to_vec());
-        if let Some(prefilter) = &mut self.prefilter {
-            prefilter.spread.note_nodes(&prefilter.pod, [&*node.shape].into_iter());
-        }
-        self.nodes.push((node, NodeState::Open));
+        let id = self.next_id();
+        self.neighbours.push_node(&node.shape);
+        self.nodes.push(node);
         self.journal.push(Change::Added);
-        self.index(id);
-        pods.iter().for_each(|pod| self.note_pod(pod, id));
+        self.enter_state(id, NodeState::Open);
         id
     }
 
@@ -100,44 +99,67 @@ impl<'a> Simulation<'a> {
         self.set_state(id, NodeState::Closed);
     }
 
+    /// Takes the node's pods out of the simulation, and leaves the node as a drain does: tainted,
+    /// but still a domain for topology spread.
+    pub fn drain(&mut self, id: NodeId) {
+        self.set_state(id, NodeState::Draining);
+    }
+
     /// Takes the node and its pods out of the simulation. The node keeps its id.
     pub fn remove(&mut self, id: NodeId) {
         self.set_state(id, NodeState::Removed);
-        self.prefilter = None;
+    }
+
+    /// The allocated share of the node's fullest pool of devices. `None` if it has no devices.
+    pub fn device_utilization(&self, id: NodeId) -> Option<f64> {
+        self.devices.utilization(id, self.node(id))
+    }
+
+    /// Why some pod's fit could not be decided, for each such reason so far.
+    pub fn undecided(&self) -> Vec<String> {
+        self.devices.undecided()
     }
 
     /// Runs the scheduler's filters for the pod on one node, even if the node is closed.
     pub fn check_fit(&mut self, pod: &Arc<PodShape>, id: NodeId) -> FitResult {
-        let prefilter = self.take_prefilter(pod);
-        let verdict = prefilter.check_fit(self.node(id), self.context);
-        self.prefilter = Some(prefilter);
-        verdict
+        let rules = self.rules(pod);
+        self.filter(&rules, id).map(drop)
     }
 
     /// Places the pod on an open node that it fits and whose id is at least `first`. Returns that
     /// node, or `None` if there is none.
     pub fn place(&mut self, pod: &Arc<PodShape>, first: NodeId) -> Option<NodeId> {
-        let mut prefilter = self.take_prefilter(pod);
-        let find = |from, before| {
-            let roomy = std::iter::successors(self.room.next(from, pod), |previous| {
-                self.room.next(previous + 1, pod)
-            });
-            let fits = |id: &NodeId| prefilter.check_fit(self.node(*id), self.context).is_ok();
-            roomy.take_while(|id| *id < before).find(fits)
+        let (rules, shape) = (self.rules(pod), Arc::as_ptr(pod).addr());
+        let resume = self.cursors.get(&shape).map_or(first, |last| first.max(*last));
+        let shortlist = (rules.affinity.shortlist(&self.neighbours))
+            .or_else(|| rules.spread.shortlist(pod, &self.neighbours));
+        let next = |from| match &shortlist {
+            Some(shortlist) => shortlist.next(from, pod),
+            None => self.room.next(from, pod),
         };
-        let resume = prefilter.last.max(first);
-        let found = find(resume, self.next_id()).or_else(|| find(first, resume));
-        prefilter.last = found.unwrap_or(resume);
-        self.prefilter = Some(prefilter);
-        found.inspect(|id| self.force_place(pod, *id))
+        let find = |mut from, before| {
+            let roomy = std::iter::from_fn(|| next(from).inspect(|id| from = id + 1));
+            let fit = |id| Some((id, self.filter(&rules, id).ok()?));
+            roomy.take_while(|id| *id < before).find_map(fit)
+        };
+        let (id, allocations) = find(resume, self.next_id()).or_else(|| find(first, resume))?;
+        self.cursors.insert(shape, id);
+        for allocation in allocations {
+            self.devices.push(allocation);
+            self.journal.push(Change::Allocated);
+        }
+        self.force_place(pod, id);
+        Some(id)
     }
 
-    /// Places the pod on the node without running the filters.
+    /// Places the pod on the node without running the filters or allocating devices.
     pub fn force_place(&mut self, pod: &Arc<PodShape>, id: NodeId) {
-        self.nodes[id].0.push(pod.clone());
+        self.nodes[id].push(pod.clone());
         self.journal.push(Change::Placed(id));
         self.index(id);
-        self.note_pod(pod, id);
+        if self.neighbours.state(id).has_pods() {
+            self.count(pod, id, 1);
+        }
     }
 
     /// Runs `trial`, and undoes its changes if it fails.
@@ -148,114 +170,96 @@ impl<'a> Simulation<'a> {
 
     /// Runs `trial`, and always undoes its changes.
     pub fn dry_run<T>(&mut self, trial: impl FnOnce(&mut Self) -> T) -> T {
-        let start = self.journal.len();
+        let (start, cursors) = (self.journal.len(), std::mem::take(&mut self.cursors));
         let result = trial(self);
         self.rewind(start);
+        self.cursors = cursors;
         result
     }
 
     /// Undoes every change from position `start` of the journal on.
     fn rewind(&mut self, start: usize) {
-        self.prefilter = None;
         for change in self.journal.split_off(start).into_iter().rev() {
             match change {
                 Change::Added => {
-                    while self.unplace(self.next_id() - 1) {}
+                    self.enter_state(self.next_id() - 1, NodeState::Removed);
+                    self.neighbours.pop_node();
                     self.nodes.pop();
-                    self.index(self.next_id());
                 }
                 Change::Placed(id) => {
-                    self.unplace(id);
+                    let pod = self.nodes[id].pop();
+                    if let Some(pod) = pod.filter(|_| self.neighbours.state(id).has_pods()) {
+                        self.count(&pod, id, -1);
+                    }
                     self.index(id);
                 }
-                Change::StateChanged(id, before) => {
-                    self.nodes[id].1 = before;
-                    self.index(id);
-                }
+                Change::Allocated => self.devices.pop(),
+                Change::StateChanged(id, before) => self.enter_state(id, before),
             }
         }
     }
 
-    /// Takes the node's newest pod off it. Returns whether the node had a pod.
-    fn unplace(&mut self, id: NodeId) -> bool {
-        let pod = self.nodes[id].0.pop();
-        pod.map(|pod| self.nodes_with(&pod).pop()).is_some()
-    }
-
     fn set_state(&mut self, id: NodeId, state: NodeState) {
-        let before = std::mem::replace(&mut self.nodes[id].1, state);
-        self.journal.push(Change::StateChanged(id, before));
+        self.journal.push(Change::StateChanged(id, self.neighbours.state(id)));
+        self.enter_state(id, state);
+    }
+
+    fn enter_state(&mut self, id: NodeId, state: NodeState) {
+        let by = isize::from(state.has_pods()) - isize::from(self.neighbours.state(id).has_pods());
+        self.neighbours.set_state(id, state);
         self.index(id);
+        if by != 0 {
+            self.devices.note_presence(&self.nodes[id], state.has_pods());
+            self.nodes[id].pods().to_vec().iter().for_each(|pod| self.count(pod, id, by));
+        }
     }
 
-    /// Updates the node's entry in the room index.
+    /// Updates the node's entries in the room indices.
     fn index(&mut self, id: NodeId) {
-        let open = self.nodes.get(id).filter(|(_, state)| *state == NodeState::Open);
-        self.room.set(id, open.map(|(node, _)| node));
+        let is_open = self.neighbours.state(id) == NodeState::Open;
+        let room = if is_open { room_of(&self.nodes[id]) } else { CLOSED };
+        self.room.set(id, room);
+        self.neighbours.set_room(id, room);
     }
 
-    /// The node of each placed pod that has this shape.
-    fn nodes_with(&mut self, pod: &Arc<PodShape>) -> &mut Vec<NodeId> {
-        let pods = if pod.anti_affinity.is_empty() {
-            &mut self.without_anti_affinity
-        } else {
-            &mut self.with_anti_affinity
-        };
-        &mut pods.entry(Arc::as_ptr(pod).addr()).or_insert_with(|| (pod.clone(), Vec::new())).1
-    }
-
-    fn note_pod(&mut self, pod: &Arc<PodShape>, id: NodeId) {
-        self.nodes_with(pod).push(id);
-        if let Some(prefilter) = &mut self.prefilter {
-            prefilter.note(pod, [&*self.nodes[id].0.shape].into_iter(), self.context);
+    /// Changes the number of pods of this shape on the node, as other pods' filters see it.
+    fn count(&mut self, pod: &Arc<PodShape>, id: NodeId, by: isize) {
+        self.neighbours.count(pod, id, by);
+        for claim in self.context.storage.exclusive_claims(pod) {
+            *self.exclusive_users.entry(claim).or_default() += by;
         }
     }
 
-    /// Takes the cached state if it is for this pod's shape, and otherwise computes it.
-    fn take_prefilter(&mut self, pod: &Arc<PodShape>) -> PreFilterState<'a> {
-        let kept = self.prefilter.take().filter(|prefilter| Arc::ptr_eq(&prefilter.pod, pod));
-        kept.unwrap_or_else(|| self.compute_prefilter(pod))
-    }
-
-    fn compute_prefilter(&self, pod: &Arc<PodShape>) -> PreFilterState<'a> {
-        let mut prefilter = PreFilterState {
+    fn rules(&mut self, pod: &Arc<PodShape>) -> Rc<Rules<'a>> {
+        let (shape, repelling_terms) = (Arc::as_ptr(pod).addr(), self.neighbours.repelling_terms());
+        if let Some(known) = self.rules.get(&shape).filter(|r| r.repelling_terms == repelling_terms)
+        {
+            return known.clone();
+        }
+        let storage = &self.context.storage;
+        let rules = Rc::new(Rules {
             pod: pod.clone(),
-            volumes: self.context.storage.claim_topologies(pod),
-            affinity: AffinityDomains::default(),
-            spread: Spread::new(pod),
-            last: 0,
-        };
-        let present = |id: NodeId| {
-            let (node, state) = &self.nodes[id];
-            (*state != NodeState::Removed).then_some(&*node.shape)
-        };
-        prefilter.spread.note_nodes(pod, (0..self.next_id()).filter_map(present));
-        let heeds_all = pod.depends_on_other_pods() || !pod.anti_affinity.is_empty();
-        let without_anti_affinity =
-            heeds_all.then(|| self.without_anti_affinity.values()).into_iter().flatten();
-        for (other, nodes) in self.with_anti_affinity.values().chain(without_anti_affinity) {
-            prefilter.note(other, nodes.iter().copied().filter_map(present), self.context);
-        }
-        prefilter
-    }
-}
-
-impl PreFilterState<'_> {
-    /// Records that each of `nodes` runs a pod of the shape `other`.
-    fn note<'n>(
-        &mut self,
-        other: &PodShape,
-        nodes: impl Iterator<Item = &'n NodeShape> + Clone,
-        context: &ClusterContext,
-    ) {
-        self.affinity.note(&self.pod, other, nodes.clone(), context);
-        self.spread.note_pods(&self.pod, other, nodes);
+            volumes: storage.claim_topologies(pod),
+            exclusive_claims: storage.exclusive_claims(pod).collect(),
+            attachments: Attachments::of(storage, [pod]),
+            affinity: Affinity::new(pod, &mut self.neighbours, self.context),
+            spread: Spread::new(pod, &mut self.neighbours),
+            repelling_terms,
+        });
+        self.rules.insert(shape, rules.clone());
+        rules
     }
 
-    fn check_fit(&self, node: &SimulatedNode, context: &ClusterContext) -> FitResult {
-        node.check_fit(&self.pod)?;
-        self.volumes.iter().try_for_each(|volume| volume.check_fit(&node.shape))?;
-        self.spread.check_fit(&self.pod, &node.shape)?;
-        self.affinity.check_fit(&self.pod, &node.shape, context)
+    /// Runs the filters, and returns the devices that the pod's claims would get on the node.
+    fn filter(&self, rules: &Rules<'a>, id: NodeId) -> Result<Vec<Allocation<'a>>, FilterFailure> {
+        let (pod, node) = (&*rules.pod, self.node(id));
+        node.check_fit(pod)?;
+        let is_unused = |claim| self.exclusive_users.get(claim).is_none_or(|users| *users == 0);
+        require(rules.exclusive_claims.iter().all(is_unused), FilterFailure::ClaimInUse)?;
+        rules.volumes.iter().try_for_each(|volume| volume.check_fit(&node.shape))?;
+        rules.attachments.check_fit(node, &self.context.storage)?;
+        rules.spread.check_fit(pod, (id, &node.shape), &self.neighbours)?;
+        rules.affinity.check_fit(id, &self.neighbours)?;
+        self.devices.allocate(pod, id, node)
     }
 }

@@ -1,10 +1,17 @@
 //! Topology spread constraints.
 
-use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::TopologySpreadConstraint;
 
-use super::{FilterFailure, FitResult, NodeShape, PodShape, Selector, require};
+use super::{
+    FilterFailure, FitResult, NodeId, NodeShape, PodShape, Selector,
+    affinity::Term,
+    neighbours::{Counted, Neighbours, TallyId},
+    require,
+    tally::{Counts, Shortlist},
+    topology::Scope,
+};
 use crate::k8s::object::Labels;
 
 /// A `TopologySpreadConstraint` with `whenUnsatisfiable: DoNotSchedule`.
@@ -15,7 +22,7 @@ pub struct Constraint {
     max_skew: usize,
     min_domains: usize,
     honours_affinity: bool,
-    honours_taints: bool,
+    pub honours_taints: bool,
 }
 
 impl Constraint {
@@ -34,95 +41,83 @@ impl Constraint {
         })
     }
 
-    /// The node's domain, if the node takes part in `pod`'s spread.
-    fn domain<'a>(&self, pod: &PodShape, node: &'a NodeShape) -> Option<&'a String> {
-        let takes_part = pod.spread.iter().all(|any| node.labels.contains_key(&any.topology_key))
+    /// Whether the node takes part in `pod`'s spread.
+    pub fn admits(&self, pod: &PodShape, node: &NodeShape) -> bool {
+        topology_keys(pod).all(|key| node.labels.contains_key(key))
             && (!self.honours_affinity || pod.selects(node))
-            && (!self.honours_taints || pod.untolerated(node).is_none());
-        node.labels.get(&self.topology_key).filter(|_| takes_part)
+            && (!self.honours_taints || pod.untolerated(node).is_none())
     }
 
-    /// Whether `other` counts towards `pod`'s spread. As in the scheduler, an empty selector counts
-    /// no pod.
-    fn counts(&self, pod: &PodShape, other: &PodShape) -> bool {
-        other.namespace == pod.namespace
-            && !other.is_terminating
-            && !self.pods.is_empty()
-            && self.pods.matches(&other.labels)
-    }
-}
-
-/// The number of matching pods in each domain, for each spread constraint of one pod.
-pub struct Spread(Vec<Tally>);
-
-/// The number of matching pods in each domain of one constraint.
-#[derive(Default)]
-struct Tally {
-    by_domain: HashMap<String, usize>,
-    /// How many domains have each number of pods, so that the minimum is quick to find.
-    by_count: BTreeMap<usize, usize>,
-}
-
-impl Tally {
-    fn add(&mut self, domain: &str, pods: usize) {
-        let before = self.by_domain.get(domain).copied();
-        if let Some(before) = before
-            && let Some(others) = self.by_count.remove(&before).filter(|domains| *domains > 1)
-        {
-            self.by_count.insert(before, others - 1);
-        }
-        let after = before.unwrap_or(0) + pods;
-        match self.by_domain.get_mut(domain) {
-            Some(count) => *count = after,
-            None => _ = self.by_domain.insert(domain.to_owned(), after),
-        }
-        *self.by_count.entry(after).or_default() += 1;
+    /// Whether this constraint of `pod` admits the same nodes as `other`, which is `other_pod`'s.
+    pub fn admits_like(&self, pod: &PodShape, other: &Self, other_pod: &PodShape) -> bool {
+        (self.honours_affinity, self.honours_taints)
+            == (other.honours_affinity, other.honours_taints)
+            && topology_keys(pod).eq(topology_keys(other_pod))
+            && (!self.honours_affinity || pod.selects_like(other_pod))
+            && (!self.honours_taints || pod.tolerations == other_pod.tolerations)
     }
 
-    /// The fewest pods in any domain, or 0 if there are fewer domains than `min_domains`.
-    fn least(&self, min_domains: usize) -> usize {
-        let least = self.by_count.keys().next().filter(|_| self.by_domain.len() >= min_domains);
-        least.copied().unwrap_or(0)
+    /// The number of pods at which a domain has no place for `pod`.
+    fn ceiling(&self, pod: &PodShape, counts: Counts<'_>) -> usize {
+        counts.least(self.min_domains)
+            + self.max_skew
+            + usize::from(!self.pods.matches(&pod.labels))
+    }
+
+    /// The pods that count towards `pod`'s spread. As in the scheduler, an empty selector counts no
+    /// pod.
+    fn counted(&self, pod: &PodShape) -> Counted {
+        Counted::Staying(Term {
+            pods: if self.pods.is_empty() { Selector::new(None) } else { self.pods.clone() },
+            namespaces: vec![pod.namespace.clone()],
+            namespace_selector: None,
+            topology_key: self.topology_key.clone(),
+        })
     }
 }
+
+fn topology_keys(pod: &PodShape) -> impl Iterator<Item = &String> {
+    pod.spread.iter().map(|rule| &rule.topology_key)
+}
+
+/// The tally of each spread constraint of one pod.
+pub struct Spread(Vec<TallyId>);
 
 impl Spread {
-    pub fn new(pod: &PodShape) -> Self {
-        Self(pod.spread.iter().map(|_| Tally::default()).collect())
+    pub fn new(pod: &Arc<PodShape>, neighbours: &mut Neighbours<'_>) -> Self {
+        let tally = |(index, rule): (usize, &Constraint)| {
+            let scope =
+                Scope { key: rule.topology_key.clone(), spread: Some((pod.clone(), index)) };
+            neighbours.tally(scope, rule.counted(pod))
+        };
+        Self(pod.spread.iter().enumerate().map(tally).collect())
     }
 
-    /// Records the domains of `nodes`, so that a domain without pods counts too.
-    pub fn note_nodes<'a>(
-        &mut self,
+    pub fn check_fit(
+        &self,
         pod: &PodShape,
-        nodes: impl Iterator<Item = &'a NodeShape> + Clone,
-    ) {
-        for (rule, tally) in pod.spread.iter().zip(&mut self.0) {
-            nodes.clone().filter_map(|node| rule.domain(pod, node)).for_each(|d| tally.add(d, 0));
-        }
-    }
-
-    /// Records that each of `nodes` runs a pod of the shape `other`.
-    pub fn note_pods<'a>(
-        &mut self,
-        pod: &PodShape,
-        other: &PodShape,
-        nodes: impl Iterator<Item = &'a NodeShape> + Clone,
-    ) {
-        let rules = pod.spread.iter().zip(&mut self.0);
-        for (rule, tally) in rules.filter(|(rule, _)| rule.counts(pod, other)) {
-            nodes.clone().filter_map(|node| rule.domain(pod, node)).for_each(|d| tally.add(d, 1));
-        }
-    }
-
-    pub fn check_fit(&self, pod: &PodShape, node: &NodeShape) -> FitResult {
+        (id, node): (NodeId, &NodeShape),
+        neighbours: &Neighbours<'_>,
+    ) -> FitResult {
         for (rule, tally) in pod.spread.iter().zip(&self.0) {
-            let domain = node.labels.get(&rule.topology_key).ok_or(FilterFailure::SpreadLabel)?;
-            let here = tally.by_domain.get(domain).copied().unwrap_or(0);
-            let itself = usize::from(rule.pods.matches(&pod.labels));
-            let most = tally.least(rule.min_domains) + rule.max_skew;
-            require(here + itself <= most, FilterFailure::Spread)?;
+            let value = node.labels.get(&rule.topology_key).ok_or(FilterFailure::SpreadLabel)?;
+            let counts = neighbours.counts(*tally);
+            let domain =
+                counts.topology.domain_of(id).or_else(|| counts.topology.domain_named(value));
+            require(counts.of(domain) < rule.ceiling(pod, counts), FilterFailure::Spread)?;
         }
         Ok(())
+    }
+
+    /// The few domains outside which the pod fits on no node, if a constraint gives such.
+    pub fn shortlist<'a>(
+        &self,
+        pod: &PodShape,
+        neighbours: &'a Neighbours<'_>,
+    ) -> Option<Shortlist<'a>> {
+        pod.spread.iter().zip(&self.0).find_map(|(rule, tally)| {
+            let counts = neighbours.counts(*tally);
+            counts.few_below(rule.ceiling(pod, counts))
+        })
     }
 }

@@ -1,6 +1,5 @@
 //! The volume filters: which nodes a pod's PersistentVolumeClaims allow it to run on.
 
-use crate::k8s::object::selects;
 use std::{collections::HashMap, sync::Arc};
 
 use k8s_openapi::api::{
@@ -9,14 +8,19 @@ use k8s_openapi::api::{
 };
 use kube::ResourceExt;
 
-use super::{FilterFailure, FitResult, NodeShape, PodShape, require, selector::NodeSelector};
+use super::{
+    FilterFailure, FitResult, NodeShape, PodShape, attachments::VolumeId, require,
+    selector::NodeSelector,
+};
 use crate::k8s::{
     names::label::{BETA_REGION, BETA_ZONE, REGION, ZONE},
-    object::{Key, Object},
+    object::{Key, Object, selects},
     quantity::Resources,
 };
 
 const BIND_COMPLETED: &str = "pv.kubernetes.io/bind-completed";
+/// The node for which the scheduler has asked that a claim's volume be provisioned.
+const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
 const NO_PROVISIONER: &str = "kubernetes.io/no-provisioner";
 /// Each zone or region label of a volume, with the label to read on a node that lacks that one.
 const TOPOLOGY_LABELS: [(&str, &str); 4] =
@@ -44,6 +48,7 @@ pub enum ClaimTopology<'a> {
         /// The node affinity of each available volume that suits the claim. `None` allows any node.
         available: Vec<Option<NodeSelector>>,
         class: &'a StorageClass,
+        selected_node: Option<&'a str>,
     },
 }
 
@@ -70,8 +75,40 @@ impl Storage {
         pod.claims.iter().map(claim_topology).collect()
     }
 
+    /// The pod's claims that only one pod in the cluster may use at a time.
+    pub(super) fn exclusive_claims(&self, pod: &PodShape) -> impl Iterator<Item = Key> {
+        let is_exclusive = |claim: &&PersistentVolumeClaim| {
+            let mut modes = claim.spec.iter().flat_map(|spec| spec.access_modes.iter().flatten());
+            modes.any(|mode| mode == "ReadWriteOncePod")
+        };
+        self.claims_of(pod).filter(is_exclusive).map(Object::key)
+    }
+
+    /// The driver and the identity of each of the pod's CSI volumes. A claim that has no volume yet
+    /// counts for the provisioner of its class.
+    pub(super) fn csi_volumes<'a>(
+        &'a self,
+        pod: &PodShape,
+    ) -> impl Iterator<Item = (&'a str, VolumeId<'a>)> {
+        self.claims_of(pod).filter_map(|claim| {
+            let spec = claim.spec.as_ref()?;
+            let name = spec.volume_name.as_deref().unwrap_or_default();
+            if let Some(volume) = self.volumes.get(&Key::new("", name)) {
+                let source = volume.spec.as_ref()?.csi.as_ref()?;
+                return Some((source.driver.as_str(), VolumeId::Handle(&source.volume_handle)));
+            }
+            let class = self.classes.get(&Key::new("", spec.storage_class_name.as_deref()?))?;
+            Some((class.provisioner.as_str(), VolumeId::Claim(claim.ns(), claim.name())))
+        })
+    }
+
+    fn claims_of(&self, pod: &PodShape) -> impl Iterator<Item = &PersistentVolumeClaim> {
+        let find = |name: &String| self.claims.get(&Key::new(&pod.namespace, name));
+        pod.claims.iter().filter_map(find).map(Arc::as_ref)
+    }
+
     /// Where the claim lets its pod run. `None` if it is unbound and does not wait for its pod.
-    fn claim_topology(&self, claim: &PersistentVolumeClaim) -> Option<ClaimTopology<'_>> {
+    fn claim_topology<'a>(&'a self, claim: &'a PersistentVolumeClaim) -> Option<ClaimTopology<'a>> {
         let spec = claim.spec.as_ref()?;
         if let Some(name) = spec.volume_name.as_deref().filter(|name| !name.is_empty()) {
             claim.annotation(BIND_COMPLETED)?;
@@ -81,7 +118,11 @@ impl Storage {
         let class = self.classes.get(&Key::new("", spec.storage_class_name.as_deref()?))?;
         let available = self.volumes.values().filter(|volume| is_available_for(volume, claim));
         (class.volume_binding_mode.as_deref() == Some("WaitForFirstConsumer")).then(|| {
-            ClaimTopology::Waiting { available: available.map(|v| affinity(v)).collect(), class }
+            ClaimTopology::Waiting {
+                available: available.map(|v| affinity(v)).collect(),
+                class,
+                selected_node: claim.annotation(SELECTED_NODE),
+            }
         })
     }
 }
@@ -97,7 +138,10 @@ impl ClaimTopology<'_> {
                 require(allows(affinity), FilterFailure::VolumeAffinity)?;
                 require(shares_zone(volume, node), FilterFailure::VolumeZone)
             }
-            Self::Waiting { available, class } => require(
+            Self::Waiting { class, selected_node: Some(name), .. } => {
+                require(*name == node.name && provisions(class, node), FilterFailure::NoVolume)
+            }
+            Self::Waiting { available, class, .. } => require(
                 available.iter().any(allows) || provisions(class, node),
                 FilterFailure::NoVolume,
             ),
@@ -131,14 +175,17 @@ fn provisions(class: &StorageClass, node: &NodeShape) -> bool {
     class.provisioner != NO_PROVISIONER && (terms.is_empty() || terms.iter().any(allows))
 }
 
-/// Whether the volume is unclaimed, and has the class, labels, modes and size that the claim needs.
+/// Whether the volume is free or kept for the claim, and has the class, labels, modes and size
+/// that the claim needs.
 fn is_available_for(volume: &PersistentVolume, claim: &PersistentVolumeClaim) -> bool {
     let (Some(offer), Some(wish)) = (&volume.spec, &claim.spec) else { return false };
     let size = |list| Resources::from_api(list).get("storage");
     let offers_mode = |mode| offer.access_modes.iter().flatten().any(|own| own == mode);
     let is_block = |mode: &Option<String>| mode.as_deref() == Some("Block");
     let labels = volume.metadata.labels.clone().unwrap_or_default();
-    offer.claim_ref.is_none()
+    let keeper =
+        offer.claim_ref.as_ref().map(|own| (own.namespace.as_deref(), own.name.as_deref()));
+    keeper.is_none_or(|keeper| keeper == (Some(claim.ns()), Some(claim.name())))
         && wish.selector.as_ref().is_none_or(|selector| selects(selector, &labels))
         && is_block(&offer.volume_mode) == is_block(&wish.volume_mode)
         && offer.storage_class_name == wish.storage_class_name

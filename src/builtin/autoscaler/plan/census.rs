@@ -7,13 +7,12 @@ use crate::{
     builtin::{
         Fault,
         autoscaler::{
-            digest::NodeInfo,
             fit::NodeId,
             group::{Group, InstanceState},
-            snapshot::Snapshot,
+            snapshot::{NodeWithPods, Snapshot},
         },
     },
-    k8s::{names::GPU_RESOURCE, object::Object, quantity::Amount},
+    k8s::object::Object,
     time::Moment,
 };
 
@@ -82,12 +81,14 @@ impl Census {
 
 impl Planner {
     pub(super) fn take_census(&self, snapshot: &Snapshot, group: &Group, now: Moment) -> Census {
-        let mut census = Census::default();
+        let (mut census, underequipped) = (Census::default(), self.underequipped(snapshot, group));
         for instance in &group.instances {
             match (&instance.state, instance.node) {
                 (InstanceState::Deleting, node) => census.deleting.extend(node),
-                (_, Some(id)) => match &snapshot.nodes[id].info {
-                    node if self.is_working(node) => census.ready += 1,
+                (_, Some(id)) => match &snapshot.nodes[id] {
+                    node if self.is_working(node) && !underequipped.contains(&id) => {
+                        census.ready += 1
+                    }
                     node if self.is_starting(group, node) => census.starting.push(id),
                     _ => census.unready += 1,
                 },
@@ -123,13 +124,14 @@ impl Planner {
     }
 
     /// Whether the node is Ready, has no startup taint, and has the GPUs that its label promises.
-    pub(super) fn is_working(&self, node: &NodeInfo) -> bool {
-        let shape = &node.shape;
+    pub(super) fn is_working(&self, node: &NodeWithPods) -> bool {
+        let shape = &node.info.shape;
         let awaits_gpus =
             shape.labels.contains_key(self.settings.cloud_provider.accelerator_label())
-                && shape.allocatable.get(GPU_RESOURCE) == Amount::ZERO;
+                && shape.gpu_resource().is_none()
+                && node.equipment.devices.is_empty();
         let has_startup_taint = shape.taints.iter().any(|t| self.is_startup_taint(&t.key));
-        node.is_ready && !awaits_gpus && !has_startup_taint
+        node.info.is_ready && !awaits_gpus && !has_startup_taint
     }
 
     pub(super) fn is_startup_taint(&self, key: &str) -> bool {
@@ -140,11 +142,14 @@ impl Planner {
     /// Whether a node that is not working yet is expected to start. It must be young. If it is not
     /// even Ready, it must also come from a scale-up that is still in progress; any other such node
     /// is broken, and pods must not wait for it.
-    fn is_starting(&self, group: &Group, node: &NodeInfo) -> bool {
+    fn is_starting(&self, group: &Group, node: &NodeWithPods) -> bool {
         let growing_since = self.provisioning.get(&group.id).and_then(|p| p.growing_since());
-        let is_awaited = growing_since.is_some_and(|since| self.ages.first_seen(node.id()) > since);
-        self.ages.of(node.id()) < self.settings.max_node_startup_time
-            && (node.is_ready || is_awaited || self.faults.has(Fault::UnreadyNodesCountAsUpcoming))
+        let is_awaited =
+            growing_since.is_some_and(|since| self.ages.first_seen(node.info.id()) > since);
+        self.ages.of(node.info.id()) < self.settings.max_node_startup_time
+            && (node.info.is_ready
+                || is_awaited
+                || self.faults.has(Fault::UnreadyNodesCountAsUpcoming))
     }
 
     /// Counts the nodes of all groups, and the nodes that are in no group.
@@ -159,7 +164,7 @@ impl Planner {
             total.long_unregistered += counts.long_unregistered;
         }
         for id in ungrouped_nodes(round.snapshot) {
-            let is_working = self.is_working(&round.snapshot.nodes[id].info);
+            let is_working = self.is_working(&round.snapshot.nodes[id]);
             *(if is_working { &mut total.ready } else { &mut total.unready }) += 1;
         }
         total

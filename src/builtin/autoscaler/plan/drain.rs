@@ -3,16 +3,21 @@
 //! A drain is checked again in every loop, and cancelled if its node is needed again. Only the
 //! taint and the cordon survive a restart of the autoscaler, and the new process removes them.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use super::{
     Action, Mark, Planner, Removal, Round,
+    ages::TERMINATION_HEADROOM,
     removal::{Budgets, UnremovableReason},
 };
 use crate::{
     builtin::{
         autoscaler::{
-            digest::{PodInfo, PodOwner},
+            digest::{PodInfo, PodOwner, grace_period},
             fit::NodeId,
             snapshot::NodeWithPods,
         },
@@ -22,8 +27,8 @@ use crate::{
     time::Moment,
 };
 
-/// How long after its grace period a pod that is still terminating may delay its node's removal.
-const TERMINATION_HEADROOM: Duration = Duration::from_secs(30);
+/// The longest that an annotation on a drained node can delay its deletion.
+const DELETION_DELAY_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// The progress of one node's removal.
 pub struct Drain {
@@ -37,19 +42,23 @@ pub struct Drain {
 
 struct Evictions {
     began: Moment,
-    /// The pods to evict, keyed by uid, with the time at which each was first seen terminating.
-    /// Pods that arrive later are left out: they tolerate the taint, and would come back after
-    /// every eviction.
-    pods: HashMap<String, Option<Moment>>,
+    /// The uids of the pods to evict and to wait for. Pods that arrive later are left out: they
+    /// tolerate the taint, and would come back after every eviction.
+    pods: HashSet<String>,
+    /// When all of those pods were first seen to be terminating or gone.
+    accepted: Option<Moment>,
+    /// When all of them were first seen to be gone.
+    ended: Option<Moment>,
 }
 
 impl Planner {
     /// Starts to drain as many of the `due` nodes as the limits on parallelism allow.
     pub(super) fn begin_drains(&mut self, round: &mut Round<'_>, due: Vec<&NodeWithPods>) {
+        let due: Vec<_> =
+            due.into_iter().map(|node| (node, self.tenants(node).next().is_none())).collect();
         let (settings, drains) = (&self.settings, &mut self.scale_down_state.drains);
         let mut occupied = drains.values().filter(|drain| !drain.was_empty).count();
-        for node in due {
-            let is_empty = node.is_empty();
+        for (node, is_empty) in due {
             if drains.len() < settings.max_scale_down_parallelism
                 && (is_empty || occupied < settings.max_drain_parallelism)
             {
@@ -69,7 +78,7 @@ impl Planner {
             // These nodes are already being deleted, by whatever cause, so their pods will take up
             // room on other nodes.
             for id in round.groups[group].census.deleting.clone() {
-                let pods = self.pods_to_move(round, id);
+                let pods = self.pods_to_move(round, id, round.snapshot.nodes[id].movable());
                 round.simulation.remove(id);
                 pods.iter().for_each(|pod| _ = round.simulation.place(pod, 0));
             }
@@ -100,7 +109,7 @@ impl Planner {
                         if !round.groups[index].is_resized
                             && round.groups[index].census.missing == 0 =>
                     {
-                        instances.push((instance.id.clone(), self.finish(round, node, &drain)));
+                        instances.push((instance.id.clone(), self.removal(node, &drain)));
                         continue;
                     }
                     Ok(_) => {
@@ -145,56 +154,73 @@ impl Planner {
         if drain.evictions.is_none() {
             Budgets::new(&round.snapshot.budgets).check(node.movable())?;
         }
-        self.simulate_removal(round, group, id)?;
+        self.simulate_removal(round, group, id, &node.movable().collect::<Vec<_>>())?;
+        // These pods have no successors yet, and other removals must leave room for them.
+        let ending = self.tenants(node).filter(|pod| pod.shape.is_terminating);
+        for pod in ending.filter(|pod| pod.owner == PodOwner::StatefulSet) {
+            round.simulation.place(&pod.shape, 0);
+        }
         if now < drain.tainted + self.settings.node_delete_delay_after_taint {
             return Ok(false);
         }
 
-        let tenants = || node.pods.iter().filter(|pod| !pod.is_daemon());
-        let evictions = drain.evictions.get_or_insert_with(|| Evictions {
-            began: now,
-            pods: tenants().map(|pod| (pod.id().to_owned(), None)).collect(),
-        });
-        let (mut running, mut is_any_ending) = (Vec::new(), false);
-        for pod in tenants() {
-            match evictions.pods.get_mut(pod.id()) {
-                Some(since) if pod.shape.is_terminating => {
-                    is_any_ending |= now < *since.get_or_insert(now) + self.time_to_end(pod);
-                }
-                Some(_) => running.push(Action::Evict(pod.clone())),
-                None => {}
+        let was_empty = drain.was_empty;
+        let evictions =
+            drain.evictions.get_or_insert_with(|| self.begin_evictions(round, node, was_empty));
+        let left: Vec<_> =
+            node.pods.iter().filter(|pod| evictions.pods.contains(pod.id())).collect();
+        if left.iter().any(|pod| !pod.shape.is_terminating) {
+            if now > evictions.began + self.settings.max_pod_eviction_time {
+                return Err(UnremovableReason::Timeout);
             }
+            let running = left.into_iter().filter(|pod| !pod.shape.is_terminating);
+            round.actions.extend(running.cloned().map(Action::Evict));
+            return Ok(false);
         }
-        if running.is_empty() {
-            return Ok(!is_any_ending);
+        if let Some(longest) = left.iter().map(|pod| self.time_to_end(pod)).max() {
+            let is_late = now >= *evictions.accepted.get_or_insert(now) + longest;
+            return if is_late { Err(UnremovableReason::PodsRemain) } else { Ok(false) };
         }
-        if now > evictions.began + self.settings.max_pod_eviction_time {
-            return Err(UnremovableReason::Timeout);
-        }
-        round.actions.extend(running);
-        Ok(false)
+        let ended = *evictions.ended.get_or_insert(now);
+        Ok(!node.info.delays_deletion || now >= ended + DELETION_DELAY_TIMEOUT)
     }
 
-    /// How long to wait for an evicted pod to terminate.
-    fn time_to_end(&self, pod: &PodInfo) -> Duration {
-        let seconds = self.settings.grace_seconds(pod).clamp(0, u32::MAX.into());
-        Duration::from_secs(seconds.unsigned_abs()) + TERMINATION_HEADROOM
-    }
-
-    /// Evicts the node's DaemonSet pods where the settings or their annotations ask for it, and
-    /// returns the reason for the removal. They go last because other pods rely on them, and the
-    /// drain does not wait for them.
-    fn finish(&self, round: &mut Round<'_>, node: &NodeWithPods, drain: &Drain) -> Removal {
-        let by_default = match drain.was_empty {
+    /// Notes the pods to wait for, and plans the evictions that are asked for only once: those of
+    /// DaemonSet pods, which no drain waits for, and those that cut a grace period short.
+    fn begin_evictions(
+        &self,
+        round: &mut Round<'_>,
+        node: &NodeWithPods,
+        was_empty: bool,
+    ) -> Evictions {
+        let by_default = match was_empty {
             true => self.settings.daemonset_eviction_for_empty_nodes,
             false => self.settings.daemonset_eviction_for_occupied_nodes,
         };
-        let is_evicted = |pod: &&Arc<PodInfo>| {
-            matches!(pod.owner, PodOwner::DaemonSet(_)) && pod.may_be_evicted.unwrap_or(by_default)
+        let is_evicted = |pod: &&Arc<PodInfo>| match pod.owner {
+            _ if pod.is_nominated => false,
+            PodOwner::DaemonSet(_) => pod.may_be_evicted.unwrap_or(by_default),
+            PodOwner::Kubelet => false,
+            _ => pod.deletion_grace > Some(grace_period(self.settings.grace_seconds(pod))),
         };
         round.actions.extend(node.pods.iter().filter(is_evicted).cloned().map(Action::Evict));
+        let pods = self.tenants(node).filter(|pod| !pod.is_nominated);
+        let pods = pods.map(|pod| pod.id().to_owned()).collect();
+        Evictions { began: round.now, pods, accepted: None, ended: None }
+    }
+
+    /// How long an evicted pod may take to be gone before the drain fails.
+    fn time_to_end(&self, pod: &PodInfo) -> Duration {
+        let seconds = match self.settings.max_graceful_termination_sec {
+            0 => pod.grace_seconds,
+            most => most.into(),
+        };
+        grace_period(seconds) + TERMINATION_HEADROOM
+    }
+
+    fn removal(&self, node: &NodeWithPods, drain: &Drain) -> Removal {
         let name = node.name().to_owned();
-        match (drain.was_empty, self.is_working(&node.info)) {
+        match (drain.was_empty, self.is_working(node)) {
             (_, false) => Removal::Unready(name),
             (true, _) => Removal::Empty(name),
             (false, _) => Removal::Drained(name),

@@ -3,16 +3,19 @@
 use std::{cmp::Ordering, sync::Arc};
 
 use super::{pending::Batch, templates::Template};
-use crate::builtin::autoscaler::{
-    digest::PodInfo,
-    fit::{PodShape, Simulation},
+use crate::{
+    builtin::autoscaler::{
+        digest::PodInfo,
+        fit::{PodShape, Simulation},
+    },
+    k8s::quantity::Resources,
 };
 
 pub struct Estimate {
     pub nodes: usize,
     /// The pods that can be scheduled once those nodes exist.
     pub pods: Vec<Arc<PodInfo>>,
-    /// The unused fraction of the new nodes' CPU plus that of their memory, from 0 to 2.
+    /// The unused fraction of the new nodes' CPU capacity plus that of their memory, from 0 to 2.
     pub waste: f64,
 }
 
@@ -40,11 +43,11 @@ pub fn pack(
         }
         simulation.next_id() - first_new
     });
-    let used: f64 = pods.iter().map(|pod| size(&pod.shape, template)).sum();
+    let used: f64 = pods.iter().map(|pod| size(&pod.shape, &template.shape.capacity)).sum();
     Estimate { nodes, pods, waste: 2.0 - used / nodes.max(1) as f64 }
 }
 
-fn place_on_new_node(
+pub fn place_on_new_node(
     simulation: &mut Simulation<'_>,
     pod: &Arc<PodShape>,
     template: &Template,
@@ -59,11 +62,12 @@ fn place_on_new_node(
 /// Orders pods by descending priority, as the scheduler does, and then largest first, which packs
 /// best.
 pub fn packing_order(a: &PodShape, b: &PodShape, template: &Template) -> Ordering {
-    b.priority.cmp(&a.priority).then_with(|| size(b, template).total_cmp(&size(a, template)))
+    let room = &template.shape.allocatable;
+    b.priority.cmp(&a.priority).then_with(|| size(b, room).total_cmp(&size(a, room)))
 }
 
-/// The fraction of the template's CPU that the pod requests, plus the fraction of its memory.
-fn size(pod: &PodShape, template: &Template) -> f64 {
-    let share = |name| pod.requests.get(name).share_of(template.shape.allocatable.get(name));
+/// The fraction of the CPU in `whole` that the pod requests, plus the fraction of the memory.
+fn size(pod: &PodShape, whole: &Resources) -> f64 {
+    let share = |name| pod.requests.get(name).share_of(whole.get(name));
     share("cpu") + share("memory")
 }

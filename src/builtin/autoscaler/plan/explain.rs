@@ -46,7 +46,7 @@ impl Planner {
     pub(super) fn log_choice(
         &self,
         option: &ExpansionOption<'_>,
-        growing: &[(&Candidate<'_>, u32)],
+        growing: &[(Candidate<'_>, u32)],
     ) -> String {
         let considered: Vec<_> = option.groups.iter().map(|c| c.group.id.as_str()).collect();
         let mut credited: Vec<_> = growing.iter().map(|(c, _)| c.group.id.as_str()).collect();

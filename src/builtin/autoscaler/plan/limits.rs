@@ -12,6 +12,7 @@ use crate::{
 };
 
 /// How much may still be added to the cluster or removed from it, within the cluster-wide limits.
+#[derive(Clone)]
 pub struct Limits {
     /// How many more nodes `--max-nodes-total` allows.
     pub nodes_left: usize,
@@ -19,6 +20,7 @@ pub struct Limits {
 }
 
 /// The room between one resource's total and its minimum and maximum.
+#[derive(Clone)]
 struct Limit {
     /// `cpu`, `memory`, or a type of GPU.
     name: String,
@@ -36,7 +38,7 @@ impl Limit {
         match self.type_label {
             None => node.capacity.get(&self.name).rounded_up_to(Amount::whole(1)),
             Some(key) if node.labels.get(key) == Some(&self.name) => {
-                node.capacity.get(GPU_RESOURCE)
+                node.capacity.get(node.gpu_resource().unwrap_or(GPU_RESOURCE))
             }
             Some(_) => Amount::ZERO,
         }

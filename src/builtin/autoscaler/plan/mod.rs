@@ -8,6 +8,7 @@ mod ages;
 mod balance;
 mod census;
 mod drain;
+mod equipment;
 mod estimate;
 mod expander;
 mod explain;
@@ -19,9 +20,11 @@ mod removal;
 mod report;
 mod scale_down;
 mod scale_up;
+mod spreading;
 mod templates;
 #[cfg(test)]
 mod tests;
+mod utilization;
 
 use std::{
     collections::{HashMap, HashSet},
@@ -143,6 +146,9 @@ impl Planner {
         }
         self.follow_drains(&mut round);
         self.scale_down(&mut round, is_healthy);
+        for why in round.simulation.undecided() {
+            self.log.error(format_args!("Some pods are taken not to fit where they may: {why}"));
+        }
 
         let (status, stats) = (self.status(&round, counts, is_healthy), self.stats(&round));
         Plan { actions: round.actions, status, stats }
@@ -205,8 +211,12 @@ impl Planner {
         for node in &snapshot.nodes {
             let pods = node.pods.iter().filter(|pod| !self.is_expendable(pod));
             let shapes = pods.map(|pod| pod.shape.clone());
-            let id = simulation.add(SimulatedNode::new(node.info.shape.clone(), shapes));
-            if !self.is_working(&node.info) || node.info.shape.has_taint(TO_BE_DELETED) {
+            let id = simulation.add(SimulatedNode::new(
+                node.info.shape.clone(),
+                node.equipment.clone(),
+                shapes,
+            ));
+            if !self.is_working(node) || node.info.shape.has_taint(TO_BE_DELETED) {
                 simulation.close(id);
             }
         }

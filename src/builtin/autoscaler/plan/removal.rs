@@ -6,11 +6,10 @@ use super::{Planner, Round};
 use crate::{
     builtin::autoscaler::{
         digest::{BudgetInfo, PodInfo, PodOwner},
-        fit::{NodeId, PodShape, SimulatedNode},
-        group::Group,
+        fit::{NodeId, PodShape},
         snapshot::NodeWithPods,
     },
-    k8s::{names::GPU_RESOURCE, object::Object, quantity::Amount},
+    k8s::object::Object,
 };
 
 /// Why a node cannot be removed.
@@ -32,6 +31,8 @@ pub enum UnremovableReason<'a> {
     NoRoom,
     #[error("its pods were not evicted in time")]
     Timeout,
+    #[error("pods remaining after timeout")]
+    PodsRemain,
 }
 
 /// What is left of each disruption budget after the removals accepted so far.
@@ -76,13 +77,24 @@ pub fn is_system_pod(pod: &PodInfo) -> bool {
 }
 
 impl Planner {
+    /// The pods that a removal of the node would have to evict or to wait for. A terminating pod is
+    /// among them until it is long overdue.
+    pub(super) fn tenants<'a>(
+        &self,
+        node: &'a NodeWithPods,
+    ) -> impl Iterator<Item = &'a Arc<PodInfo>> {
+        node.pods.iter().filter(|pod| !pod.is_daemon() && !self.ages.is_overdue(pod))
+    }
+
     /// Takes the node out of the simulation and moves its pods, or says why it cannot be removed.
+    /// Of the node's own pods, only those in `leaving` can block the removal or need room.
     /// The caller must check the disruption budgets. `group` is an index into `round.groups`.
     pub(super) fn simulate_removal<'a>(
         &self,
         round: &mut Round<'a>,
         group: usize,
         id: NodeId,
+        leaving: &[&'a Arc<PodInfo>],
     ) -> Result<(), UnremovableReason<'a>> {
         let node = &round.snapshot.nodes[id];
         if round.groups[group].removable_nodes == 0 {
@@ -94,31 +106,37 @@ impl Planner {
         if node.info.is_scale_down_disabled {
             return Err(UnremovableReason::Disabled);
         }
-        for pod in node.movable().filter(|pod| !self.is_expendable(pod)) {
+        for pod in leaving.iter().filter(|pod| !self.is_expendable(pod)) {
             if let Some(why) = self.blocking_reason(pod, &mut round.budgets) {
                 return Err(UnremovableReason::Pod(pod, why));
             }
         }
-        let pods = self.pods_to_move(round, id);
+        let pods = self.pods_to_move(round, id, leaving.iter().copied());
         round.simulation.attempt(|simulation| {
-            simulation.remove(id);
+            simulation.drain(id);
             pods.iter().try_for_each(|pod| {
                 simulation.place(pod, 0).map(drop).ok_or(UnremovableReason::NoRoom)
             })
         })?;
+        round.simulation.remove(id);
         round.groups[group].removable_nodes -= 1;
         round.limits.note_removal(&node.info.shape);
         node.movable().for_each(|pod| round.budgets.spend(pod));
         Ok(())
     }
 
-    /// The pods that need a new node if this one is removed: its own movable pods, and those that
-    /// the simulation has placed on it. The largest CPU request comes first.
-    pub(super) fn pods_to_move(&self, round: &Round<'_>, id: NodeId) -> Vec<Arc<PodShape>> {
+    /// The pods that need a new node if this one is removed: those of its own that are `leaving`, and
+    /// those that the simulation has placed on it. The largest CPU request comes first.
+    pub(super) fn pods_to_move<'p>(
+        &self,
+        round: &Round<'_>,
+        id: NodeId,
+        leaving: impl Iterator<Item = &'p Arc<PodInfo>>,
+    ) -> Vec<Arc<PodShape>> {
         let (node, counts) =
             (&round.snapshot.nodes[id], |pod: &&Arc<PodInfo>| !self.is_expendable(pod));
         let brought = &round.simulation.node(id).pods()[node.pods.iter().filter(counts).count()..];
-        let own = node.movable().filter(counts).map(|pod| &pod.shape);
+        let own = leaving.filter(counts).map(|pod| &pod.shape);
         let mut pods: Vec<_> = own.chain(brought).cloned().collect();
         pods.sort_by_key(|pod| std::cmp::Reverse(pod.requests.get("cpu")));
         pods
@@ -146,41 +164,5 @@ impl Planner {
             }
             _ => None,
         }
-    }
-
-    /// Fails unless the node's utilization is below the scale-down threshold. A node with GPUs is
-    /// judged by its GPUs alone, and any other by the higher of its CPU and memory utilization.
-    pub(super) fn check_utilization(
-        &self,
-        group: &Group,
-        node: &NodeWithPods,
-        simulated: &SimulatedNode,
-    ) -> Result<(), UnremovableReason<'static>> {
-        let (settings, own, allocatable) =
-            (&self.settings, &group.overrides, &node.info.shape.allocatable);
-        let (resources, threshold): (&[_], _) = if allocatable.get(GPU_RESOURCE) > Amount::ZERO {
-            let default = settings.scale_down_gpu_utilization_threshold;
-            (&[GPU_RESOURCE], own.gpu_utilization_threshold.unwrap_or(default))
-        } else {
-            let default = settings.scale_down_utilization_threshold;
-            (&["cpu", "memory"], own.utilization_threshold.unwrap_or(default))
-        };
-        let ignores_daemons =
-            own.ignore_daemonsets_utilization.unwrap_or(settings.ignore_daemonsets_utilization);
-        let is_ignored = |pod: &&Arc<PodInfo>| {
-            ignores_daemons
-                && matches!(pod.owner, PodOwner::DaemonSet(_))
-                && !self.is_expendable(pod)
-        };
-        for name in resources {
-            let ignored =
-                node.pods.iter().filter(is_ignored).map(|pod| pod.shape.requests.get(name));
-            let usable = allocatable.get(name) - ignored.sum();
-            let share = (usable - simulated.free(name)).share_of(usable);
-            if share >= threshold {
-                return Err(UnremovableReason::Busy(name, share * 100.0));
-            }
-        }
-        Ok(())
     }
 }

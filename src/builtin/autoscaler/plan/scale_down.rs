@@ -80,18 +80,25 @@ impl Planner {
     ) -> Vec<&'a NodeWithPods> {
         let (snapshot, now) = (round.snapshot, round.now);
         let since = |node: &NodeWithPods| earlier.get(node.info.id()).copied().unwrap_or(now);
+        let awaits_completion =
+            |node: &NodeWithPods| node.movable().any(|pod| pod.runs_to_completion);
         let mut candidates = self.underused(round);
         // Try empty nodes first, since removing them disturbs no pod, and then the nodes that have
-        // been unneeded longest.
+        // been unneeded longest. A node that has to wait for a pod's completion comes last.
         candidates.sort_by_cached_key(|(_, id)| {
-            (!snapshot.nodes[*id].is_empty(), since(&snapshot.nodes[*id]))
+            let node = &snapshot.nodes[*id];
+            (awaits_completion(node), self.tenants(node).next().is_some(), since(node))
         });
 
         let mut due = Vec::new();
         for (group, id) in candidates {
             let (node, name) = (&snapshot.nodes[id], snapshot.nodes[id].name());
-            let verdict = round.budgets.check(node.movable());
-            if let Err(why) = verdict.and_then(|()| self.simulate_removal(round, group, id)) {
+            let leaving: Vec<_> =
+                self.tenants(node).filter(|pod| !pod.runs_to_completion).collect();
+            let verdict = round.budgets.check(leaving.iter().copied());
+            if let Err(why) =
+                verdict.and_then(|()| self.simulate_removal(round, group, id, &leaving))
+            {
                 self.log.info(4, format_args!("Node {name} unremovable: {why}"));
                 continue;
             }
@@ -100,6 +107,7 @@ impl Planner {
             let inherited = self.scale_down_state.inherited.get(node.info.id()).copied();
             if now + inherited.unwrap_or_default()
                 >= since(node) + self.required_unneeded_time(round.groups[group].group, node)
+                && !awaits_completion(node)
             {
                 due.push(node);
             }
@@ -118,7 +126,7 @@ impl Planner {
                 {
                     continue;
                 }
-                match self.check_utilization(view.group, node, round.simulation.node(id)) {
+                match self.check_utilization(round, view.group, id) {
                     Ok(()) => underused.push((index, id)),
                     Err(why) => {
                         self.log.info(4, format_args!("Node {} unremovable: {why}", node.name()))
@@ -131,7 +139,7 @@ impl Planner {
 
     /// How long the node must be unneeded before it is removed.
     fn required_unneeded_time(&self, group: &Group, node: &NodeWithPods) -> Duration {
-        if self.is_working(&node.info) {
+        if self.is_working(node) {
             group.overrides.unneeded_time.unwrap_or(self.settings.scale_down_unneeded_time)
         } else {
             group.overrides.unready_time.unwrap_or(self.settings.scale_down_unready_time)

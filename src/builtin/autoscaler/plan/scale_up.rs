@@ -10,7 +10,10 @@ use super::{
 };
 use crate::builtin::{
     Fault,
-    autoscaler::{fit::FitResult, group::Group},
+    autoscaler::{
+        fit::{FilterFailure, FitResult},
+        group::Group,
+    },
     events::Notice,
 };
 
@@ -20,7 +23,7 @@ pub struct Candidate<'a> {
     /// The group's index in `Round::groups`.
     index: usize,
     pub group: &'a Group,
-    template: Arc<Template>,
+    pub template: Arc<Template>,
     /// Whether a pod of each waiting batch fits on a new node, in the order of the batches.
     pub verdicts: Arc<[FitResult]>,
 }
@@ -65,29 +68,48 @@ impl Planner {
             .iter()
             .filter_map(|own| self.expansion_option(round, own, &candidates, waiting));
         let options = options.collect();
-        let Some(best) = self.choose(round, options) else {
+        let Some(mut best) = self.choose(round, options) else {
             self.log.info(1, "No expansion options");
             return;
         };
 
-        let groups: Vec<_> = best.groups.iter().map(|candidate| candidate.group).collect();
-        let mut quotas = round.quotas.clone();
-        let claim = |index: usize| {
-            self.faults.has(Fault::BalancingIgnoresQuotas)
-                || quotas.claim(&best.groups[index].template.shape)
+        let mut growing = if candidates.len() > 1
+            && waiting.iter().any(|batch| batch.shape.has_topology_rules())
+        {
+            self.spread_out(round, &mut best, &candidates, waiting)
+        } else {
+            self.share_out(round, &best)
         };
-        let sizes = best.groups.iter().zip(balance::share(&groups, best.estimate.nodes, claim));
-        let growing: Vec<_> =
-            sizes.filter(|(candidate, to)| *to > candidate.group.target).collect();
+        growing.retain(|(candidate, to)| *to > candidate.group.target);
         let summary = self.log_choice(&best, &growing);
         for (candidate, to) in growing {
-            self.grow(round, candidate, to);
+            self.grow(round, &candidate, to);
         }
         if let Some(Action::Grow(last)) = round.actions.last_mut() {
             let notice =
                 Notice::normal("TriggeredScaleUp", format!("pod triggered scale-up: {summary}"));
             last.pod_event = Some((best.estimate.pods, notice));
         }
+    }
+
+    /// Splits the option's nodes among its groups, and returns each group with its new size.
+    fn share_out<'a>(
+        &self,
+        round: &Round<'_>,
+        option: &ExpansionOption<'a>,
+    ) -> Vec<(Candidate<'a>, u32)> {
+        let groups: Vec<_> = option.groups.iter().map(|candidate| candidate.group).collect();
+        let mut quotas = round.quotas.clone();
+        let claim = |index: usize| {
+            self.faults.has(Fault::BalancingIgnoresQuotas)
+                || quotas.claim(&option.groups[index].template.shape)
+        };
+        option
+            .groups
+            .iter()
+            .cloned()
+            .zip(balance::share(&groups, option.estimate.nodes, claim))
+            .collect()
     }
 
     /// Grows the groups that are below their minimum, if `--enforce-node-group-min-size` is set.
@@ -194,24 +216,41 @@ impl Planner {
             return None;
         }
 
-        let balances = self.settings.balance_similar_node_groups;
-        let others = all.iter().filter(|other| balances && other.index != own.index);
-        let similar = others.filter(|other| self.can_share(own, other));
-        let groups: Vec<_> = [own].into_iter().chain(similar).cloned().collect();
+        let groups = self.similar_groups(own, all);
         let headroom = |c: &Candidate<'_>| {
             round.quotas.room_for(&c.template.shape).min((c.group.max - c.group.target) as usize)
         };
         let headroom = groups.iter().map(headroom).sum();
-        let at_once = Some(self.settings.max_nodes_per_scaleup as usize).filter(|most| *most > 0);
         let rooms = groups.iter().map(|c| round.limits.room_for(&c.template.shape));
-        let limit = rooms.chain(at_once).fold(headroom, usize::min);
+        let limit = rooms.chain([self.nodes_at_once()]).fold(headroom, usize::min);
 
         let estimate = estimate::pack(&mut round.simulation, fitting, &own.template, limit);
         (estimate.nodes > 0).then_some(ExpansionOption { groups, estimate })
     }
 
+    /// The most nodes that one scale-up may add.
+    pub(super) fn nodes_at_once(&self) -> usize {
+        match self.settings.max_nodes_per_scaleup {
+            0 => usize::MAX,
+            most => most as usize,
+        }
+    }
+
+    /// `own`, and then the groups among `all` that share its scale-ups if balancing is on.
+    pub(super) fn similar_groups<'a>(
+        &self,
+        own: &Candidate<'a>,
+        all: &[Candidate<'a>],
+    ) -> Vec<Candidate<'a>> {
+        let balances = self.settings.balance_similar_node_groups;
+        let others = all.iter().filter(|other| balances && other.index != own.index);
+        let similar = others.filter(|other| self.can_share(own, other));
+        [own].into_iter().chain(similar).cloned().collect()
+    }
+
     /// Whether a scale-up of `own` may be split with `other`: their templates are similar, and
-    /// every pod that fits the first also fits the second.
+    /// every pod that fits the first also fits the second, or will once the other domains of its
+    /// spread have caught up.
     fn can_share(&self, own: &Candidate<'_>, other: &Candidate<'_>) -> bool {
         let (a, b) = (&own.template, &other.template);
         if let Some(why) = balance::difference(&self.settings, &self.faults, &a.node(0), &b.node(0))
@@ -220,6 +259,9 @@ impl Planner {
             self.log.info(3, format_args!("nodes {a} and {b} are not similar, {why}"));
             return false;
         }
-        own.verdicts.iter().zip(&*other.verdicts).all(|(own, other)| own.is_err() || other.is_ok())
+        let mut verdicts = own.verdicts.iter().zip(&*other.verdicts);
+        verdicts.all(|(own, other)| {
+            own.is_err() || matches!(other, Ok(()) | Err(FilterFailure::Spread))
+        })
     }
 }

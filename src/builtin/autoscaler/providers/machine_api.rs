@@ -11,7 +11,7 @@ use crate::{
         Environment, Fault, Faults, Log,
         autoscaler::{
             Discovery, Settings,
-            fit::NodeShape,
+            fit::{AttachLimits, Equipment, Inventory, NodeShape},
             group::{Group, Instance, InstanceState, Overrides},
         },
     },
@@ -26,6 +26,13 @@ use crate::{
     },
     time::Clock,
 };
+
+/// The driver that publishes a new node's GPUs as devices.
+const DEVICE_DRIVER: &str = "capacity.cluster-autoscaler.kubernetes.io/dra-driver";
+/// A new node's attach limits, as `DRIVER=COUNT,…`.
+const ATTACH_LIMITS: &str = "capacity.cluster-autoscaler.kubernetes.io/csi-driver";
+/// The most devices that are foreseen on a node, which is as many as one ResourceSlice holds.
+const MAX_DEVICES: u32 = 128;
 
 pub struct MachineApi {
     kube: Kube,
@@ -108,6 +115,10 @@ impl MachineApi {
                 self.log.error(format_args!("{id} cannot grow from zero: {why}"));
                 None
             });
+        let equipment = Arc::new(equipment(set).unwrap_or_else(|why| {
+            self.log.error(format_args!("{id}: ignoring {why}"));
+            Equipment::default()
+        }));
         let mut overrides = Overrides::default();
         for (key, value) in set.annotations() {
             if let Some(Err(why)) =
@@ -117,7 +128,7 @@ impl MachineApi {
             }
         }
         let (target, instances) = (set.spec.replicas, instances(set, machines));
-        Ok(Some(Group { id, min, max, target, instances, advertised, overrides }))
+        Ok(Some(Group { id, min, max, target, instances, advertised, equipment, overrides }))
     }
 
     pub async fn set_size(&self, group: &str, size: u32) -> Result<(), ProviderError> {
@@ -255,6 +266,28 @@ fn template(
     Ok(advertised(capacity, labels, taints))
 }
 
+/// Describes a new node's attach limits and devices from the set's capacity annotations.
+fn equipment(set: &MachineSet) -> Result<Equipment, String> {
+    let limit = |item: &str| {
+        let (driver, most) = item.split_once('=').ok_or("write DRIVER=COUNT")?;
+        Ok((driver.trim().to_owned(), count(most.trim())? as usize))
+    };
+    let limits = |text: &str| -> Result<AttachLimits, String> {
+        text.split(',').filter(|item| !item.trim().is_empty()).map(limit).collect()
+    };
+    let mut attach_limits = read(set, ATTACH_LIMITS, limits)?.unwrap_or_default();
+    // A count of 0 says that the driver has no limit.
+    attach_limits.retain(|_, most| *most > 0);
+    let devices = match set.annotation(DEVICE_DRIVER).filter(|name| !name.is_empty()) {
+        Some(driver) => {
+            let gpus = read(set, annotation::CAPACITY_GPUS, count)?.unwrap_or_default();
+            Inventory::of_unseen_gpus(driver, gpus.min(MAX_DEVICES) as usize)
+        }
+        None => Inventory::default(),
+    };
+    Ok(Equipment { attach_limits, devices })
+}
+
 fn count(text: &str) -> Result<u32, String> {
     text.parse().map_err(|_| format!("\"{text}\" is not a count; write a whole number"))
 }
@@ -266,4 +299,27 @@ fn read<T, E: Display>(
     parse: impl Fn(&str) -> Result<T, E>,
 ) -> Result<Option<T>, String> {
     set.annotation(key).map(parse).transpose().map_err(|why| format!("its annotation {key}: {why}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn annotated(annotations: serde_json::Value) -> MachineSet {
+        let mut set = MachineSet::new("a", Default::default());
+        set.metadata.annotations = serde_json::from_value(annotations).unwrap();
+        set
+    }
+
+    #[test]
+    fn annotations_give_an_empty_sets_attach_limits_and_devices() {
+        let set = annotated(json!({
+            ATTACH_LIMITS: "disk=25, files=0", DEVICE_DRIVER: "gpu", annotation::CAPACITY_GPUS: "2",
+        }));
+        let Equipment { attach_limits, devices } = equipment(&set).unwrap();
+        assert_eq!(attach_limits, [("disk".to_owned(), 25)].into());
+        assert_eq!(devices.pools(), [("gpu", 1)].into());
+        let error = equipment(&annotated(json!({ATTACH_LIMITS: "disk"}))).unwrap_err();
+        assert!(error.contains(ATTACH_LIMITS) && error.contains("write DRIVER=COUNT"), "{error}");
+    }
 }

@@ -112,6 +112,14 @@ fn advertised(
     // Pods select the stable OS and architecture labels as well as the beta ones (bug 1891551).
     let mut labels = labels(label::PLATFORM);
     labels.extend(own_labels);
+    let old_names = [
+        (label::ZONE, label::BETA_ZONE),
+        (label::REGION, label::BETA_REGION),
+        (label::INSTANCE_TYPE, label::BETA_INSTANCE_TYPE),
+    ];
+    for (name, old_name) in old_names {
+        labels.extend(labels.get(name).cloned().map(|value| (old_name.to_owned(), value)));
+    }
     let is_known = ["cpu", "memory"].iter().all(|name| capacity.get(name) > Amount::ZERO);
     is_known.then(|| NodeShape {
         labels,
@@ -120,4 +128,16 @@ fn advertised(
         capacity,
         ..NodeShape::default()
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_advertised_node_has_the_old_names_of_its_labels_too() {
+        let capacity = ["cpu", "memory"].map(|name| (name, Amount::whole(1))).into_iter().collect();
+        let node = advertised(capacity, labels([(label::ZONE, "a")]), Vec::new()).unwrap();
+        assert_eq!(node.labels[label::BETA_ZONE], "a");
+    }
 }

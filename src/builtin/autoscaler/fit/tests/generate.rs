@@ -16,19 +16,19 @@ pub fn pick<T: Clone>(dice: &mut StdRng, choices: &[T]) -> T {
 
 /// Calls `make` `percent` percent of the time. Otherwise returns null, which the API reads as
 /// absent.
-fn maybe(dice: &mut StdRng, percent: u32, make: impl FnOnce(&mut StdRng) -> Value) -> Value {
+pub fn maybe(dice: &mut StdRng, percent: u32, make: impl FnOnce(&mut StdRng) -> Value) -> Value {
     if dice.random_ratio(percent, 100) { make(dice) } else { Value::Null }
 }
 
-fn maybe_one(dice: &mut StdRng, percent: u32, choices: &[&str]) -> Value {
+pub fn maybe_one(dice: &mut StdRng, percent: u32, choices: &[&str]) -> Value {
     maybe(dice, percent, |dice| json!(pick(dice, choices)))
 }
 
-fn one_or_two(dice: &mut StdRng, mut make: impl FnMut(&mut StdRng, usize) -> Value) -> Value {
+pub fn one_or_two(dice: &mut StdRng, mut make: impl FnMut(&mut StdRng, usize) -> Value) -> Value {
     (0..pick(dice, &[1, 1, 2])).map(|index| make(dice, index)).collect()
 }
 
-fn without_nulls(value: Value) -> Value {
+pub fn without_nulls(value: Value) -> Value {
     match value {
         Value::Object(fields) => fields
             .into_iter()

@@ -1,7 +1,8 @@
+mod equipment;
 mod generate;
 mod scheduler;
 
-use std::sync::Arc;
+use std::{convert::identity, sync::Arc};
 
 use proptest::prelude::*;
 use rand::{SeedableRng, rngs::StdRng};
@@ -15,12 +16,39 @@ fn typed<K: DeserializeOwned>(object: Value) -> K {
     serde_json::from_value(object).unwrap()
 }
 
+/// The context that has these objects of storage and devices, each of which names its `kind`.
+pub fn context(objects: &[Value]) -> ClusterContext {
+    fn all<K: DeserializeOwned, T>(
+        objects: &[Value],
+        kind: &str,
+        digest: fn(K) -> T,
+    ) -> Vec<Arc<T>> {
+        let own = objects.iter().filter(|object| object["kind"] == kind);
+        own.map(|object| Arc::new(digest(typed(object.clone())))).collect()
+    }
+    let csi_nodes = all(objects, "CSINode", |node| (attach_limits(&node), node.metadata.name));
+    ClusterContext {
+        namespaces: HashMap::new(),
+        storage: Storage::new(
+            all(objects, "PersistentVolumeClaim", identity),
+            all(objects, "PersistentVolume", identity),
+            all(objects, "StorageClass", identity),
+        ),
+        attach_limits: csi_nodes.iter().map(|it| (it.1.clone().unwrap(), it.0.clone())).collect(),
+        devices: Devices::new(
+            all(objects, "DeviceClass", ClassInfo::new),
+            all(objects, "ResourceClaim", ClaimInfo::new),
+            &all(objects, "ResourceSlice", SliceInfo::new),
+        ),
+    }
+}
+
 fn shape(pod: Value) -> Arc<PodShape> {
     Arc::new(PodShape::of(&typed(pod)))
 }
 
 fn simulated(node: Value) -> SimulatedNode {
-    SimulatedNode::new(Arc::new(NodeShape::of(&typed(node))), [])
+    SimulatedNode::new(Arc::new(NodeShape::of(&typed(node))), Arc::default(), [])
 }
 
 fn cpu(amount: &str) -> Value {
@@ -121,7 +149,7 @@ proptest! {
                 2 => simulation.dry_run(|simulation| {
                     let id = simulation.add(node);
                     simulation.force_place(pod, id);
-                    simulation.remove(0);
+                    simulation.drain(0);
                     simulation.place(&shapes[0], 0);
                 }),
                 _ => {

@@ -21,10 +21,32 @@ use crate::{
 
 const CASES_PER_CLUSTER: usize = 20;
 
-struct Oracle(LocalCluster);
+pub struct Oracle(pub LocalCluster);
+
+/// The number of cases to try, and the generator to draw them from.
+pub fn cases_and_dice() -> (usize, StdRng) {
+    let number =
+        |name, default| std::env::var(name).map_or(default, |text| text.parse::<usize>().unwrap());
+    (number("FIT_CASES", 400), StdRng::seed_from_u64(number("FIT_SEED", 1) as u64))
+}
+
+/// The name of a verdict's variant.
+pub fn kind_of(verdict: &FitResult) -> String {
+    let name = verdict.as_ref().map_or_else(|why| format!("{why:?}"), |()| "Fits".to_owned());
+    name.split([' ', '(']).next().unwrap().to_owned()
+}
 
 impl Oracle {
-    async fn create<K: Resource<DynamicType = ()> + DeserializeOwned>(&self, object: Value) -> K {
+    pub async fn start() -> Self {
+        let programs =
+            Programs::find(&ProgramSource::default(), Wanted::CONTROL_PLANE).await.unwrap();
+        Self(LocalCluster::start(&programs, &[], None, false).await.unwrap())
+    }
+
+    pub async fn create<K: Resource<DynamicType = ()> + DeserializeOwned>(
+        &self,
+        object: Value,
+    ) -> K {
         let namespace = object["metadata"]["namespace"].as_str().unwrap_or_default();
         typed(
             self.0
@@ -36,7 +58,7 @@ impl Oracle {
         )
     }
 
-    async fn delete(&self, object: &impl Resource<DynamicType = ()>, grace: u32) {
+    pub async fn delete(&self, object: &impl Resource<DynamicType = ()>, grace: u32) {
         self.0
             .access
             .kube
@@ -45,7 +67,7 @@ impl Oracle {
             .unwrap();
     }
 
-    async fn read(&self, pod: &Pod) -> Pod {
+    pub async fn read(&self, pod: &Pod) -> Pod {
         self.0.access.kube.get(&Target::of(pod)).await.unwrap().unwrap()
     }
 
@@ -103,7 +125,11 @@ impl Oracle {
             json!({"metadata": {"name": "waiting", "namespace": last.ns()}, "spec": spec}),
         )
         .await;
-        ClusterContext { namespaces, storage: Storage::new(claims, volumes, Vec::new()) }
+        ClusterContext {
+            namespaces,
+            storage: Storage::new(claims, volumes, Vec::new()),
+            ..ClusterContext::default()
+        }
     }
 
     async fn populate(
@@ -114,7 +140,11 @@ impl Oracle {
         let (mut nodes, mut pods) = (Vec::<Node>::new(), Vec::new());
         for index in 0..dice.random_range(2..=5) {
             nodes.push(self.create(generate::node(dice, index)).await);
-            simulation.add(SimulatedNode::new(Arc::new(NodeShape::of(&nodes[index])), []));
+            simulation.add(SimulatedNode::new(
+                Arc::new(NodeShape::of(&nodes[index])),
+                Arc::default(),
+                [],
+            ));
         }
         for index in (0..dice.random_range(1..=7)).rev() {
             let (mut pod, node) = (
@@ -165,7 +195,10 @@ fn volume_and_claim(namespace: &str, claim: &str) -> (Value, Value) {
         "by-beta-label" => {
             volume["metadata"]["labels"] = json!({"failure-domain.beta.kubernetes.io/zone": "b"})
         }
-        "unbound" => bound["metadata"]["annotations"] = json!({}),
+        "unbound" => {
+            bound["metadata"]["annotations"] = json!({});
+            bound["spec"]["volumeName"] = json!("no-such-volume");
+        }
         _ => {}
     }
     (volume, bound)
@@ -174,12 +207,7 @@ fn volume_and_claim(namespace: &str, claim: &str) -> (Value, Value) {
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "it starts a control plane; ci/fit runs it"]
 async fn our_verdicts_are_the_schedulers() {
-    let number =
-        |name, default| std::env::var(name).map_or(default, |text| text.parse::<usize>().unwrap());
-    let (cases, dice) =
-        (number("FIT_CASES", 400), &mut StdRng::seed_from_u64(number("FIT_SEED", 1) as u64));
-    let programs = Programs::find(&ProgramSource::default(), Wanted::CONTROL_PLANE).await.unwrap();
-    let oracle = Oracle(LocalCluster::start(&programs, &[], None, false).await.unwrap());
+    let ((cases, ref mut dice), oracle) = (cases_and_dice(), Oracle::start().await);
     let context = oracle.furnish().await;
 
     let (mut kinds, mut disagreements) = (BTreeMap::<String, usize>::new(), Vec::new());
@@ -203,8 +231,7 @@ async fn our_verdicts_are_the_schedulers() {
                     json!({"pod": pod, "node": node, "nodes": nodes, "residents": residents});
                 disagreements.push(format!("we say {ours:?} of {case}"));
             }
-            let kind = ours.map_or_else(|why| format!("{why:?}"), |()| "Fits".to_owned());
-            *kinds.entry(kind.split([' ', '(']).next().unwrap().to_owned()).or_default() += 1;
+            *kinds.entry(kind_of(&ours)).or_default() += 1;
         }
         for pod in &residents {
             oracle.delete(pod, 0).await;
@@ -216,6 +243,6 @@ async fn our_verdicts_are_the_schedulers() {
     oracle.0.stop().await;
     println!("{} disagreements; our verdicts: {kinds:?}", disagreements.len());
     assert!(disagreements.is_empty(), "{}", disagreements[0]);
-    // The 15 kinds are a fit and every `FilterFailure` but `NoVolume`.
+    // The 15 kinds are a fit and every `FilterFailure` that needs no driver.
     assert_eq!(kinds.len(), 15, "the cases miss a kind of verdict");
 }

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use super::super::*;
 use crate::{
     builtin::autoscaler::{
-        digest::{BudgetInfo, NodeInfo},
-        fit::{NodeShape, ShapeInterner},
+        digest::{BudgetInfo, DaemonSetInfo, NodeInfo},
+        fit::{NodeShape, ShapeInterner, tests::context},
         group::{Instance, InstanceState},
     },
     k8s::{names::taint::DELETION_CANDIDATE, object::Object},
@@ -21,6 +21,8 @@ pub struct Cluster {
     pub groups: Vec<Group>,
     pub nodes: Vec<Value>,
     pub pods: Vec<Value>,
+    /// The DaemonSets, and the objects of storage and devices, each with its `kind`.
+    pub objects: Vec<Value>,
     budgets: Vec<Arc<BudgetInfo>>,
     pods_made: usize,
 }
@@ -33,7 +35,15 @@ impl Cluster {
     pub fn new(args: &[impl AsRef<str>]) -> Self {
         let log = Log::new(&Clock::new(Pace::Stepped), drop);
         let planner = Planner::new(Settings::from_args(args).unwrap(), Faults::default(), log);
-        Self { planner, groups: vec![], nodes: vec![], pods: vec![], budgets: vec![], pods_made: 0 }
+        Self {
+            planner,
+            groups: vec![],
+            nodes: vec![],
+            pods: vec![],
+            objects: vec![],
+            budgets: vec![],
+            pods_made: 0,
+        }
     }
 
     pub fn restart(&mut self) {
@@ -98,9 +108,11 @@ impl Cluster {
 
     pub fn plan(&mut self, second: u64) -> Plan {
         let (nodes, pods) = self.digest();
+        let sets = self.objects.iter().filter(|object| object["kind"] == "DaemonSet");
         let snapshot = Snapshot {
+            daemon_sets: sets.map(|set| Arc::new(DaemonSetInfo::new(typed(set)))).collect(),
             budgets: self.budgets.clone(),
-            ..Snapshot::new(self.groups.clone(), &nodes, pods)
+            ..Snapshot::new(self.groups.clone(), &nodes, pods, context(&self.objects))
         };
         self.planner.plan(&snapshot, Duration::from_secs(second))
     }

@@ -1,6 +1,10 @@
 mod benchmark;
 mod cluster;
+mod draining;
+mod equipment;
+mod nodes;
 mod properties;
+mod spreading;
 
 use serde_json::json;
 
@@ -189,15 +193,6 @@ fn a_drain_is_called_off_when_its_pod_loses_its_room() {
 }
 
 #[test]
-fn a_drain_waits_for_a_pod_to_end_but_not_for_ever() {
-    let mut cluster = draining();
-    assert_eq!(cluster.at(10), ["evict pod-0"]);
-    cluster.pods[0]["metadata"]["deletionTimestamp"] = json!("2020-01-01T00:00:00Z");
-    assert_eq!([cluster.at(20), cluster.at(79)], [NOTHING, NOTHING]);
-    assert_eq!(cluster.at(80), ["remove x"]);
-}
-
-#[test]
 fn a_pod_that_comes_back_to_a_drained_node_does_not_hold_it() {
     let mut cluster = draining();
     assert_eq!(cluster.at(10), ["evict pod-0"]);
@@ -222,10 +217,13 @@ fn the_soft_taint_goes_on_so_many_nodes_a_loop_and_comes_off_when_their_group_go
 }
 
 #[test]
-fn daemonset_pods_are_evicted_last_if_the_setting_or_the_pod_says_so() {
-    for (setting, own, evicts) in
-        [(false, None, false), (true, None, true), (true, Some("false"), false)]
-    {
+fn daemonset_pods_are_evicted_if_the_setting_or_the_pod_says_so() {
+    for (setting, own, evicts) in [
+        (false, None, false),
+        (true, None, true),
+        (true, Some("false"), false),
+        (true, Some("no"), false),
+    ] {
         let setting = format!("--daemonset-eviction-for-empty-nodes={setting}");
         let mut cluster = cluster(&["--scale-down-unneeded-time=0", &setting], &["x"]);
         let metadata = &mut cluster.pod(100, Some("x"))["metadata"];

@@ -128,6 +128,7 @@ impl Aws {
                 target: described.desired_capacity,
                 instances,
                 advertised: advertised.ok(),
+                equipment: Default::default(),
                 overrides: self.overrides(&described),
             });
         }
