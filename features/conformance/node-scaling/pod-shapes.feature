@@ -71,6 +71,7 @@ Feature: Every decision reads a pod's size as the scheduler does
       """
       <spec>
       """
+    And deployment "web" has 1 running pod
     And node groups:
       | name | size | min | max |
       | new  | 1    | 1   | 1   |
@@ -104,6 +105,7 @@ Feature: Every decision reads a pod's size as the scheduler does
       """
       <spec>
       """
+    And deployment "web" has 1 running pod
     And nodes outside any group:
       | name  | cpu   |
       | tight | 2499m |
