@@ -198,3 +198,56 @@ Feature: Scaling auto scaling groups, when AWS fails or takes its time
       When AWS answers TerminateInstanceInAutoScalingGroup calls again
       Then node group "a" has size 1 within 8 minutes
       And deployment "web" has 1 running pod
+
+  Rule: Groups are not uniform, and instances are lost
+
+    @requires:balancing
+    Scenario: Groups that differ only in their zone share a scale-up
+      Given AWS auto scaling groups:
+        | name | size | min | max | zone       |
+        | a    | 1    | 1   | 5   | us-east-1a |
+        | b    | 1    | 1   | 5   | us-east-1b |
+      And the autoscaler is running with:
+        | balance-similar-node-groups | true |
+      When a deployment "web" with 6 replicas requesting 3 CPU and 1Gi
+      Then the node groups have sizes:
+        | name | size |
+        | a    | 3    |
+        | b    | 3    |
+      And deployment "web" has 6 running pods
+
+    @requires:scale-from-zero @timer:aws-refresh
+    Scenario: A group of mixed types in two zones grows from zero, and returns to it
+      Given AWS auto scaling groups:
+        | name | size | min | max | instance types       | zones                  | tags                                   |
+        | a    | 0    | 0   | 5   | m5.xlarge, r5.xlarge | us-east-1a, us-east-1b | k8s.io/cluster-autoscaler/enabled=true |
+      And the autoscaler is running with:
+        | scale-down-unneeded-time | 1m |
+      When a deployment "web" with 3 replicas requesting 3 CPU and 1Gi
+      Then deployment "web" has 3 running pods
+      When deployment "web" is scaled to 0
+      Then node group "a" has size 0 within 15 minutes
+      And node group "a" never has more than 3 nodes
+
+    @requires:backoff @timer:aws-refresh
+    Scenario: Another group takes the pod of a spot instance that AWS cannot replace
+      Given AWS auto scaling groups:
+        | name  | size | min | max | spot |
+        | cheap | 2    | 0   | 2   | 100% |
+        | dear  | 1    | 1   | 3   |      |
+      And a deployment "web" with 3 replicas requesting 3 CPU and 1Gi
+      And AWS has no capacity for "cheap"
+      And the autoscaler is running
+      When 1 spot instance of "cheap" is interrupted
+      Then deployment "web" has 2 running pods in node group "dear" within 25 minutes
+
+    Scenario: The instance that goes is the empty one, whichever AWS would pick
+      Given AWS auto scaling groups:
+        | name | size | min | max | termination policies |
+        | a    | 4    | 1   | 4   | NewestInstance       |
+      And a deployment "web" with 3 replicas requesting 3 CPU and 1Gi
+      When the autoscaler is running with:
+        | scale-down-unneeded-time | 1m |
+      Then node group "a" has 3 ready nodes
+      And deployment "web" has 3 running pods for the next 2 minutes
+      And AWS has received no SetDesiredCapacity call
