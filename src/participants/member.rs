@@ -1,9 +1,6 @@
 //! One participant: its clocks, its threads and its next timer.
 
-use std::{
-    net::SocketAddr,
-    time::{Duration, Instant, SystemTime},
-};
+use std::time::{Duration, Instant, SystemTime};
 
 use nix::{sys::signal::Signal, unistd::Pid};
 use tokio::sync::watch;
@@ -69,8 +66,8 @@ pub enum Defect {
     Companion(String),
     #[error("waits in a system call, which keeps the real time")]
     RealWait,
-    #[error("calls a server at {0}, whose work cannot be seen")]
-    Stranger(SocketAddr),
+    #[error("calls a server {0}, whose work cannot be seen")]
+    Stranger(String),
 }
 
 /// The time of a scenario on the stepped clock.

@@ -38,7 +38,7 @@ pub fn descendants(process: Pid) -> Vec<Pid> {
     live.flat_map(|child| [vec![child], descendants(child)].concat()).collect()
 }
 
-/// The TCP connections of one Go program, as far as they have been looked at.
+/// The connections of one Go program, as far as they have been looked at.
 #[derive(Default)]
 pub struct Connections {
     /// The inodes of the files that the program polled when it was last looked at.
@@ -47,7 +47,7 @@ pub struct Connections {
     friendly: HashSet<u64>,
 }
 
-/// A row of the kernel's table of TCP sockets.
+/// A row of the kernel's table of TCP or UDP sockets.
 #[derive(Debug, PartialEq)]
 struct Socket {
     local: SocketAddr,
@@ -87,9 +87,9 @@ fn parse_address(text: &str) -> Option<SocketAddr> {
 }
 
 impl Connections {
-    /// The address of a server that the process has called since the last look, and that none of
-    /// `friends` runs. `epoll` is the descriptor on which the process waits for its sockets.
-    pub fn stranger(&mut self, process: Pid, epoll: u64, friends: &[Pid]) -> Option<SocketAddr> {
+    /// Says where a server is that the process has called since the last look, and that none of
+    /// `friends` is known to run. `epoll` is the descriptor on which the process waits for its sockets.
+    pub fn stranger(&mut self, process: Pid, epoll: u64, friends: &[Pid]) -> Option<String> {
         let polled = fs::read_to_string(format!("/proc/{process}/fdinfo/{epoll}")).ok()?;
         let inodes = polled.split_whitespace().filter_map(|field| field.strip_prefix("ino:"));
         let inodes = inodes.filter_map(|hex| u64::from_str_radix(hex, 16).ok()).collect();
@@ -97,7 +97,22 @@ impl Connections {
         if self.polled.is_subset(&before) {
             return None;
         }
-        let table = |name| fs::read_to_string(format!("/proc/net/{name}")).unwrap_or_default();
+        let over_tcp = self.tcp_stranger(friends).map(|address| format!("at {address}"));
+        over_tcp.or_else(|| self.other_protocol().map(|protocol| format!("over {protocol}")))
+    }
+
+    /// The protocol of a UDP socket or a connected Unix socket. The kernel's tables do not tell who
+    /// is at the other end of either.
+    fn other_protocol(&self) -> Option<&'static str> {
+        let (udp, unix) = (table("udp") + &table("udp6"), table("unix"));
+        if udp.lines().filter_map(Socket::parse).any(|it| self.polled.contains(&it.inode)) {
+            return Some("UDP");
+        }
+        let mut inodes = unix.lines().filter_map(connected_unix_socket);
+        inodes.any(|inode| self.polled.contains(&inode)).then_some("a Unix socket")
+    }
+
+    fn tcp_stranger(&mut self, friends: &[Pid]) -> Option<SocketAddr> {
         let rows = table("tcp") + &table("tcp6");
         let sockets: Vec<_> = rows.lines().filter_map(Socket::parse).collect();
         let calls = sockets.iter().filter(|socket| {
@@ -119,6 +134,18 @@ impl Connections {
             !remote.ip().is_loopback() || listeners.any(|listener| !is_friendly(listener.inode))
         })
     }
+}
+
+fn table(protocol: &str) -> String {
+    let bytes = fs::read(format!("/proc/net/{protocol}")).unwrap_or_default();
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+/// The inode in a row of the kernel's table of Unix sockets, if that socket is connected.
+fn connected_unix_socket(row: &str) -> Option<u64> {
+    let mut fields = row.split_whitespace();
+    fields.nth(5).filter(|state| *state == "03")?;
+    fields.next()?.parse().ok()
 }
 
 /// Whether the process has the socket with this inode open.

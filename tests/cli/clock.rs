@@ -170,11 +170,20 @@ fn the_clock_waits_for_a_child_process_and_gives_no_verdict_on_a_program_that_le
     let missed = "Then the autoscaler log contains \"the child has answered\"";
     run_with("lasting-child", missed).expect(3, &["works with another process, sleep"]);
     run_with("real-sleep", IDLE).expect(3, &["waits in a system call"]);
-    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let (address, folder) = (server.local_addr().unwrap(), ticker(EXEC, "stranger", IDLE));
-    let env = format!("env: {{STRANGER: '{address}', ");
-    folder.write("subject.yaml", &folder.read("subject.yaml").replace("env: {", &env));
-    folder.run(&RUN).expect(3, &[&format!("calls a server at {address}")]);
+    let (tcp, udp) =
+        (std::net::TcpListener::bind("127.0.0.1:0"), std::net::UdpSocket::bind("127.0.0.1:0"));
+    let (tcp, udp, home) = (tcp.unwrap(), udp.unwrap(), Folder::new());
+    let _unix = std::os::unix::net::UnixListener::bind(home.path("socket")).unwrap();
+    for (network, address, place) in [
+        ("tcp", tcp.local_addr().unwrap().to_string(), "at 127.0.0.1:"),
+        ("udp", udp.local_addr().unwrap().to_string(), "over UDP"),
+        ("unix", home.path("socket").display().to_string(), "over a Unix socket"),
+    ] {
+        let folder = ticker(EXEC, "stranger", IDLE);
+        let env = format!("env: {{NETWORK: {network}, STRANGER: '{address}', ");
+        folder.write("subject.yaml", &folder.read("subject.yaml").replace("env: {", &env));
+        folder.run(&RUN).expect(3, &[&format!("calls a server {place}")]);
+    }
     run_with("ignore-sigurg", IDLE).expect(3, &["ignores SIGURG", "--clock scaled"]);
 }
 

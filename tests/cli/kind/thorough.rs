@@ -33,6 +33,15 @@ fn each_fault_turns_its_scenarios_red() {
 }
 
 #[test]
+#[ignore = "needs Docker and a node image; ci/thorough runs it"]
+fn pods_nodes_and_storage_behave_as_on_a_local_cluster() {
+    for topic in ["pods", "nodes", "storage"] {
+        let feature = repository(&format!("tests/features/{topic}.feature"));
+        on_kept(&["run", &feature]).expect(0, &[ALL_RAN]);
+    }
+}
+
+#[test]
 #[ignore = "needs Docker and the images; ci/thorough runs it"]
 fn bare_metal_passes_with_the_real_bmcs_in_containers() {
     for bmc in ["sushy", "vbmc"] {

@@ -90,7 +90,7 @@ func misbehave(how string, cluster api) {
 	case "real-sleep":
 		must(syscall.Select(0, nil, nil, nil, &syscall.Timeval{Sec: 60}))
 	case "stranger":
-		kept = must(net.Dial("tcp", os.Getenv("STRANGER")))
+		kept = must(net.Dial(os.Getenv("NETWORK"), os.Getenv("STRANGER")))
 	case "hang":
 		time.Sleep(1000 * time.Hour)
 	case "spin":
