@@ -111,23 +111,23 @@ fn a_real_setting_that_would_be_dropped_keeps_the_scenario_from_running() {
     let requests =
         "{apiVersion: autoscaling.x-k8s.io/v1, kind: ProvisioningRequest, metadata: {name: r}}";
     let folder = feature(&[
-        with_settings("| min-replica-count | 2 |"),
+        with_settings("| max-empty-bulk-delete | 2 |"),
         with_settings("| expander | price |"),
         with_settings("| enable-provisioning-requests | true |")
             + &with_yaml("And this object", requests),
         with_settings("| nodes | 1:5:a |"),
     ]);
     let run = run_dry(&folder, &[]);
-    run.expect(4, &["min-replica-count=2", "expander=price", "enable-provisioning-requests"]);
+    run.expect(4, &["max-empty-bulk-delete=2", "expander=price", "enable-provisioning-requests"]);
     run.expect(4, &["--provider aws", "1 skipped, 3 unsupported"]);
 }
 
 #[test]
 fn a_pasted_pod_with_such_a_flag_is_not_the_subjects_failure() {
     let pod = "{apiVersion: v1, kind: Pod, metadata: {name: ca}, spec: {containers: [{name: \
-               cluster-autoscaler, image: any, args: [--address=:8085, --force-ds]}]}}";
+               cluster-autoscaler, image: any, args: [--address=:8085, --async-node-groups]}]}}";
     let folder = feature(&[GROUP.to_owned() + &with_yaml("And this object", pod)]);
-    folder.run(&["run"]).expect(2, &["its pod's flags", "--force-ds"]);
+    folder.run(&["run"]).expect(2, &["its pod's flags", "--async-node-groups"]);
 }
 
 #[test]

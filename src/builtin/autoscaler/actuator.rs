@@ -41,11 +41,12 @@ pub struct Actuator<'a> {
 }
 
 impl Actuator<'_> {
-    /// Performs one action. Events about no particular object go on `status`, the status ConfigMap.
+    /// Performs one action. Events about no particular object go on `status`, the status ConfigMap,
+    /// and are dropped if there is none.
     pub async fn perform(
         &mut self,
         action: &Action,
-        status: &ObjectReference,
+        status: Option<&ObjectReference>,
     ) -> Result<(), ActuatorError> {
         let metrics = self.metrics;
         let in_group = |group: &String, result: Result<(), ProviderError>| {
@@ -69,34 +70,45 @@ impl Actuator<'_> {
             Action::Mark(node, mark) => in_cluster(self.mark(node, *mark, status).await),
             Action::Evict(pod) => in_cluster(self.evict(pod).await),
             Action::Announce(about, notice) => {
-                self.events.send(about.as_deref().unwrap_or(status).clone(), notice.clone());
+                self.announce(about.as_deref().or(status), notice.clone());
                 Ok(())
             }
+        }
+    }
+
+    fn announce(&mut self, about: Option<&ObjectReference>, notice: Notice) {
+        if let Some(about) = about {
+            self.events.send(about.clone(), notice);
         }
     }
 
     async fn grow(
         &mut self,
         growth: &Growth,
-        status: &ObjectReference,
+        status: Option<&ObjectReference>,
     ) -> Result<(), ProviderError> {
         let Growth { group, from, to, max, pod_event } = growth;
-        let mut announce = |notice| self.events.send(status.clone(), notice);
         let change = format!("{to} instead of {from} (max: {max})");
         self.env.log.info(0, format_args!("Scale-up: setting group {group} size to {to}"));
-        announce(Notice::normal(
-            "ScaledUpGroup",
-            format!("Scale-up: setting group {group} size to {change}"),
-        ));
+        self.announce(
+            status,
+            Notice::normal(
+                "ScaledUpGroup",
+                format!("Scale-up: setting group {group} size to {change}"),
+            ),
+        );
         if let Err(error) = self.provider.set_size(group, *to).await {
             let message = format!("Scale-up failed for group {group}: {}", describe(&error));
-            announce(Notice::warning("FailedToScaleUpGroup", message));
+            self.announce(status, Notice::warning("FailedToScaleUpGroup", message));
             return Err(error);
         }
-        announce(Notice::normal(
-            "ScaledUpGroup",
-            format!("Scale-up: group {group} size set to {change}"),
-        ));
+        self.announce(
+            status,
+            Notice::normal(
+                "ScaledUpGroup",
+                format!("Scale-up: group {group} size set to {change}"),
+            ),
+        );
         self.metrics.count_added(to - from);
         if let Some((pods, notice)) = pod_event {
             pods.iter().for_each(|pod| self.events.send(pod.object_ref(&()), notice.clone()));
@@ -108,18 +120,18 @@ impl Actuator<'_> {
         &mut self,
         group: &str,
         instances: &[(String, Removal)],
-        status: &ObjectReference,
+        status: Option<&ObjectReference>,
     ) -> Result<(), ProviderError> {
         let ids: Vec<_> = instances.iter().map(|(id, _)| id.as_str()).collect();
         if let Err(error) = self.provider.remove(group, &ids).await {
             let message = format!("Failed to remove {}: {}", ids.join(", "), describe(&error));
-            self.events.send(status.clone(), Notice::warning("ScaleDownFailed", message));
+            self.announce(status, Notice::warning("ScaleDownFailed", message));
             return Err(error);
         }
         for (id, removal) in instances {
             self.metrics.count_removed(removal);
-            self.events.send(
-                status.clone(),
+            self.announce(
+                status,
                 match removal {
                     Removal::Unregistered => Notice::normal(
                         "DeleteUnregistered",
@@ -145,7 +157,7 @@ impl Actuator<'_> {
         &mut self,
         node: &NodeInfo,
         mark: Mark,
-        status: &ObjectReference,
+        status: Option<&ObjectReference>,
     ) -> Result<(), KubeError> {
         let since = self.env.actor.clock().timestamp().as_second().to_string();
         let mut taints = node.shape.taints.clone();
@@ -171,7 +183,7 @@ impl Actuator<'_> {
                     if is_empty { ("ScaleDownEmpty", "empty node") } else { ("ScaleDown", "node") };
                 let message = format!("Scale-down: removing {what} {}", node.shape.name);
                 self.env.log.info(0, &message);
-                self.events.send(status.clone(), Notice::normal(reason, message));
+                self.announce(status, Notice::normal(reason, message));
                 let notice =
                     Notice::normal("ScaleDown", "marked the node as toBeDeleted/unschedulable");
                 self.events.send(node.object_ref(&()), notice);

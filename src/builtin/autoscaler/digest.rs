@@ -8,6 +8,7 @@ use k8s_openapi::api::{
     core::v1::{Node, Pod, Volume},
     policy::v1::PodDisruptionBudget,
 };
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::{Resource, ResourceExt, api::ObjectMeta};
 
 use super::fit::{NodeShape, PodShape, Selector, ShapeInterner};
@@ -33,6 +34,7 @@ const SCALE_DOWN_DISABLED: &str = "cluster-autoscaler.kubernetes.io/scale-down-d
 pub const SCALE_UP_DELAY: &str = "cluster-autoscaler.kubernetes.io/pod-scale-up-delay";
 /// The annotation on a node that this autoscaler cordoned, so that it never lifts another's cordon.
 pub const OUR_CORDON: &str = "autoscaler.plimsoll.dev/cordoned";
+pub const DEFAULT_SCHEDULER: &str = "default-scheduler";
 /// Kubernetes' default for `terminationGracePeriodSeconds`.
 const DEFAULT_GRACE_SECONDS: i64 = 30;
 /// The conditions that make a Ready node unready, each with the taint that follows it.
@@ -41,13 +43,17 @@ const IMPAIRMENTS: [(&str, &str); 2] = [
     ("NetworkUnavailable", "node.kubernetes.io/network-unavailable"),
 ];
 
-#[derive(Debug, Resource)]
+#[derive(Clone, Debug, Resource)]
 #[resource(inherit = Pod)]
 pub struct PodInfo {
     metadata: ObjectMeta,
     pub shape: Arc<PodShape>,
     pub placement: Placement,
     pub owner: PodOwner,
+    /// The uid of the pod's controller.
+    pub controller: Option<String>,
+    /// The name of the pod's scheduler, unless that is the default one.
+    other_scheduler: Option<String>,
     /// The pod's `safe-to-evict` annotation, or `enable-ds-eviction` for a DaemonSet's pod. `None`
     /// if the annotation is absent or malformed.
     pub may_be_evicted: Option<bool>,
@@ -65,21 +71,24 @@ pub struct PodInfo {
 }
 
 /// Where a pod stands with the scheduler.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Placement {
     /// The pod is bound to this node, or is nominated for it while it preempts other pods.
     On(String),
     /// The scheduler has found no node for the pod.
     Unschedulable,
-    /// The default scheduler has not tried the pod yet.
+    /// The pod's scheduler has not tried it yet.
     Untried,
-    /// The pod needs no room: it is finished, deleted while pending, gated, or waiting for another
-    /// scheduler.
+    /// The pod is held back, as by a scheduling gate.
+    Gated,
+    /// The pod is a stand-in for one that its controller has yet to make.
+    Expected,
+    /// The pod needs no room: it is finished, or was deleted while pending.
     Nowhere,
 }
 
 /// What recreates a pod after it is deleted.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum PodOwner {
     /// The pod has no controller.
     Nobody,
@@ -103,11 +112,14 @@ impl PodInfo {
         let grace = pod.spec.as_ref().and_then(|spec| spec.termination_grace_period_seconds);
         let grace_seconds = grace.unwrap_or(DEFAULT_GRACE_SECONDS);
         let granted = pod.metadata.deletion_grace_period_seconds.unwrap_or(grace_seconds);
+        let scheduler = pod.spec.as_ref().and_then(|spec| spec.scheduler_name.as_deref());
         let runs_to_completion = !is_daemon_set && consent == Some("on-completion");
         Self {
             shape: shapes.intern(PodShape::of(&pod)),
             placement: placement(&pod),
             owner,
+            controller: controller(&pod).map(|owner| owner.uid.clone()),
+            other_scheduler: scheduler.filter(|name| *name != DEFAULT_SCHEDULER).map(str::to_owned),
             may_be_evicted: match consent {
                 Some(text) if is_daemon_set || runs_to_completion => Some(text == "true"),
                 text => text.and_then(|text| text.parse().ok()),
@@ -120,6 +132,23 @@ impl PodInfo {
             scale_up_delay: pod.annotation(SCALE_UP_DELAY).map(str::to_owned),
             metadata: identity(pod.metadata),
         }
+    }
+
+    /// A stand-in for another replica. It has its controller's uid, and so its controller's age.
+    pub fn stand_in(&self, number: usize) -> Self {
+        let mut pod = Self { placement: Placement::Expected, ..self.clone() };
+        pod.metadata.name = Some(format!("{}-copy-{number}", self.name()));
+        pod.metadata.uid.clone_from(&self.controller);
+        pod
+    }
+
+    /// Whether the pod is real and not a stand-in, so that it can have events.
+    pub fn exists(&self) -> bool {
+        self.placement != Placement::Expected
+    }
+
+    pub fn scheduler(&self) -> &str {
+        self.other_scheduler.as_deref().unwrap_or(DEFAULT_SCHEDULER)
     }
 
     /// Whether this is a DaemonSet pod or a static pod, which is not moved when its node is
@@ -141,21 +170,25 @@ pub fn grace_period(seconds: i64) -> Duration {
 }
 
 fn placement(pod: &Pod) -> Placement {
-    let scheduler = pod.spec.as_ref().and_then(|spec| spec.scheduler_name.as_deref());
-    let is_ours = scheduler.is_none_or(|name| name == "default-scheduler");
+    let gates = pod.spec.as_ref().and_then(|spec| spec.scheduling_gates.as_ref());
+    let reason = pod.condition("PodScheduled").and_then(|condition| condition.reason.as_deref());
+    let is_held = gates.is_some_and(|it| !it.is_empty()) || reason.is_some_and(|it| !it.is_empty());
     match pod.node_name().or(pod.nominated_node().filter(|_| !pod.is_deleting())) {
         _ if pod.is_finished() => Placement::Nowhere,
         Some(node) => Placement::On(node.to_owned()),
         None if pod.is_deleting() => Placement::Nowhere,
         None if pod.is_unschedulable() => Placement::Unschedulable,
-        None if is_ours && pod.condition("PodScheduled").is_none() => Placement::Untried,
-        None => Placement::Nowhere,
+        None if is_held => Placement::Gated,
+        None => Placement::Untried,
     }
 }
 
+fn controller(pod: &Pod) -> Option<&OwnerReference> {
+    pod.owner_references().iter().find(|owner| owner.controller == Some(true))
+}
+
 fn owner(pod: &Pod) -> PodOwner {
-    let controller = pod.owner_references().iter().find(|owner| owner.controller == Some(true));
-    match controller.map(|owner| (owner.kind.as_str(), &owner.uid)) {
+    match controller(pod).map(|owner| (owner.kind.as_str(), &owner.uid)) {
         Some(("DaemonSet", uid)) => PodOwner::DaemonSet(uid.clone()),
         owner if pod.annotation(DAEMON_SET_POD) == Some("true") => {
             PodOwner::DaemonSet(owner.map(|(_, uid)| uid.clone()).unwrap_or_default())

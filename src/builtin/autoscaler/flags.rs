@@ -40,7 +40,7 @@ const NO_EFFECT: &str = "\
     max-node-skip-eval-time-tracker-enabled max-startup-time node-removal-latency-tracking-enabled \
     profiling \
     cluster-snapshot-parallelism enable-inter-pod-affinity-hostname-fast-path \
-    frequent-loops-enabled max-binpacking-time max-bulk-soft-taint-time \
+    fastpath-binpacking-enabled frequent-loops-enabled max-binpacking-time max-bulk-soft-taint-time \
     max-nodegroup-binpacking-duration parallel-scale-up predicate-parallelism \
     scale-down-simulation-timeout \
     cloud-provider-gce-l7lb-src-cidrs cloud-provider-gce-lb-src-cidrs \
@@ -49,7 +49,7 @@ const NO_EFFECT: &str = "\
     capacity-buffer-pod-dry-run-enabled check-capacity-batch-processing \
     check-capacity-processor-instance check-capacity-provisioning-request-batch-timebox \
     check-capacity-provisioning-request-max-batch-size grpc-expander-cert grpc-expander-url \
-    max-autoprovisioned-node-group-count pending-pods-batching-timeout pod-injection-limit \
+    max-autoprovisioned-node-group-count pending-pods-batching-timeout \
     provisioning-request-initial-backoff-time provisioning-request-max-backoff-cache-size \
     provisioning-request-max-backoff-time salvo-scale-up-budget";
 
@@ -67,42 +67,28 @@ const RECHECK_TIMEOUT: &str = "unremovable-node-recheck-timeout";
 
 /// Flags that change decisions, with upstream's defaults. No other value is implemented.
 const ONLY_AT_DEFAULT: &[(&str, &str)] = &[
-    ("allowed-scheduler-names", ""),
     ("async-node-groups", "false"),
-    ("bypassed-scheduler-names", ""),
-    ("drain-priority-config", ""),
     ("dynamic-node-delete-delay-after-taint-enabled", "false"),
     ("enable-graceful-degradation", "false"),
-    ("enable-proactive-scaleup", "false"),
     ("estimator", "binpacking"),
-    ("fastpath-binpacking-enabled", "false"),
     ("feature-gates", ""),
     ("force-delete-failed-nodes", "false"),
     ("force-delete-unregistered-nodes", "false"),
-    ("force-ds", "false"),
     ("kubernetes", ""),
     ("logging-format", "text"),
     ("max-empty-bulk-delete", "10"),
-    ("min-replica-count", "0"),
     ("node-autoprovisioning-enabled", "false"),
-    ("node-deletion-batcher-interval", "0s"),
     ("node-deletion-delay-timeout", "2m"),
     ("node-info-cache-expire-time", "87600h"),
     ("parallel-drain", "true"),
-    ("salvo-scale-up", "false"),
     ("scale-down-candidates-pool-min-count", "50"),
     ("scale-down-candidates-pool-ratio", "0.1"),
-    ("scale-down-delay-type-local", "false"),
     ("scale-down-non-empty-candidates-count", "30"),
-    ("scale-down-unready-enabled", "true"),
-    ("scale-from-unschedulable", "false"),
     ("scale-up-from-zero", "true"),
     ("scaleup-simulation-for-skipped-node-groups-enabled", "false"),
     ("scheduler-config-file", ""),
-    ("startup-taint-prefix", ""),
     ("status-config-map-name", "cluster-autoscaler-status"),
     (RECHECK_TIMEOUT, "5m"),
-    ("write-status-configmap", "true"),
 ];
 
 /// Upstream's expanders that ask a cloud for prices, or a server for its choice.
@@ -176,7 +162,8 @@ pub struct Flags {
 
 impl Flags {
     pub fn from_args(args: &[impl AsRef<str>]) -> Result<Self, SettingsError> {
-        parse(args)
+        let flags: Self = parse(args)?;
+        flags.settings.check().map(|()| flags)
     }
 
     /// Whether the command line has a flag with this long name, implemented or ignored.
@@ -250,8 +237,9 @@ mod tests {
         let ignored = Support::Ignored { unless_kinds: &[] };
         for (name, value, support) in [
             ("stderrthreshold", "info", ignored),
-            ("min-replica-count", "0", ignored),
-            ("min-replica-count", "2", Support::Missing),
+            ("max-empty-bulk-delete", "10", ignored),
+            ("fastpath-binpacking-enabled", "true", ignored),
+            ("max-empty-bulk-delete", "2", Support::Missing),
             ("node-deletion-delay-timeout", "2m0s", ignored),
             ("node-deletion-delay-timeout", "0", Support::Missing),
             ("scale-up-from-zero", "True", ignored),
@@ -280,8 +268,8 @@ mod tests {
     fn a_slip_is_an_error() {
         for (name, value, cure) in [
             ("stderrthreshhold", "info", "'--stderrthreshold'"),
-            ("min-replica-count", "none", "write a number"),
-            ("force-ds", "yes", "write true or false"),
+            ("max-empty-bulk-delete", "none", "write a number"),
+            ("async-node-groups", "yes", "write true or false"),
         ] {
             let error = Support::of(name, value).unwrap_err().to_string();
             assert!(error.contains(cure), "{error}");

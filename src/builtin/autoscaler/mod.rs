@@ -7,7 +7,7 @@
 
 mod actuator;
 mod digest;
-
+mod drain_stages;
 mod fit;
 mod flags;
 mod group;
@@ -18,6 +18,7 @@ mod settings;
 mod snapshot;
 mod status;
 mod watches;
+mod workload;
 
 use std::{convert::Infallible, time::Instant};
 
@@ -106,7 +107,7 @@ pub async fn run(
                 (watches.snapshot(groups, &settings).await, env.actor.clock().now());
             let plan = planner.plan(&snapshot, now);
             for action in &plan.actions {
-                if let Err(error) = actuator.perform(action, &status.config_map).await {
+                if let Err(error) = actuator.perform(action, status.config_map.as_ref()).await {
                     env.log.error(describe(&error));
                     planner.note_failure(action, &describe(&error), now);
                 }

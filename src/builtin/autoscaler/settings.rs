@@ -5,7 +5,7 @@ use std::{str::FromStr, time::Duration};
 
 use clap::{Arg, ArgAction::Set, Parser, ValueEnum, value_parser};
 
-use super::digest::PodInfo;
+use super::{digest::PodInfo, drain_stages::DrainStages};
 use crate::{
     builtin::autoscaler::providers::{CloudProvider, Discovery},
     time::duration::{parse_go, parse_interval},
@@ -109,6 +109,8 @@ pub struct Settings {
     /// Where the status ConfigMap lives.
     #[arg(long, default_value = "kube-system")]
     pub namespace: String,
+    #[arg(long, default_value_t = true)]
+    pub write_status_configmap: bool,
     #[arg(long = "v", short = 'v', default_value_t = 0)]
     pub verbosity: u32,
     #[arg(long, default_value = "10s", value_parser = parse_interval)]
@@ -123,12 +125,36 @@ pub struct Settings {
     pub expander: Vec<Expander>,
     #[arg(long, default_value_t = false)]
     pub enforce_node_group_min_size: bool,
+    /// Add nodes for the pods that ReplicaSets, StatefulSets and Jobs have yet to make.
+    #[arg(long, default_value_t = false)]
+    pub enable_proactive_scaleup: bool,
+    /// The most pending pods, real and expected, up to which more are expected.
+    #[arg(long, default_value_t = 5000)]
+    pub pod_injection_limit: usize,
+    /// The pods of these schedulers get nodes without having been found unschedulable.
+    #[arg(long, value_delimiter = ',')]
+    bypassed_scheduler_names: Vec<String>,
+    /// If any are named, only the pods of these schedulers get nodes.
+    #[arg(long, value_delimiter = ',')]
+    allowed_scheduler_names: Vec<String>,
+    /// Allow several scale-ups in one loop.
+    #[arg(long, default_value_t = false)]
+    pub salvo_scale_up: bool,
+    /// Expect new nodes to be schedulable, even if the only model for them is cordoned.
+    #[arg(long, default_value_t = false)]
+    pub scale_from_unschedulable: bool,
+    /// Expect every suitable DaemonSet on a new node, even one that does not fit.
+    #[arg(long, default_value_t = false)]
+    pub force_ds: bool,
     /// The architecture of an empty MachineSet that does not tell its own [default: amd64]
     #[arg(long, value_parser = ARCHITECTURES)]
     pub scale_up_from_zero_default_arch: Option<String>,
     /// A taint that new nodes have until they are ready for pods.
     #[arg(long, alias = "ignore-taint")]
     pub startup_taint: Vec<String>,
+    /// The start of the keys of such taints.
+    #[arg(long)]
+    startup_taint_prefix: Vec<String>,
     /// A taint that tells of one node, and not of its group.
     #[arg(long)]
     pub status_taint: Vec<String>,
@@ -189,6 +215,11 @@ pub struct Settings {
 
     #[arg(long, default_value_t = true)]
     pub scale_down_enabled: bool,
+    #[arg(long, default_value_t = true)]
+    pub scale_down_unready_enabled: bool,
+    /// Apply each of the three delays only to the group that caused it.
+    #[arg(long, default_value_t = false)]
+    pub scale_down_delay_type_local: bool,
     #[arg(long, default_value = "10m", value_parser = parse_go)]
     pub scale_down_delay_after_add: Duration,
     #[arg(long, default_value = "0", value_parser = parse_go)]
@@ -216,6 +247,9 @@ pub struct Settings {
     pub skip_nodes_with_custom_controller_pods: bool,
     #[arg(long, default_value_t = true)]
     pub skip_nodes_with_system_pods: bool,
+    /// A pod keeps its node if its ReplicaSet or ReplicationController has fewer replicas.
+    #[arg(long, default_value_t = 0)]
+    pub min_replica_count: usize,
     /// The age up to which a system pod with no disruption budget keeps its node.
     #[arg(long = "blocking-system-pod-distruption-timeout", default_value = "1h", value_parser = parse_go)]
     pub system_pod_timeout: Duration,
@@ -237,6 +271,12 @@ pub struct Settings {
     /// 0 is no limit.
     #[arg(long, default_value_t = 600)]
     pub max_graceful_termination_sec: u32,
+    /// PRIORITY:SECONDS,…: evict pods from the lowest priority up, with these grace periods.
+    #[arg(long, allow_hyphen_values = true, conflicts_with = "max_graceful_termination_sec")]
+    pub drain_priority_config: Option<DrainStages>,
+    /// How long a drained node waits for others of its group, to be deleted together with them.
+    #[arg(long, default_value = "0", value_parser = parse_go)]
+    pub node_deletion_batcher_interval: Duration,
     #[arg(long, default_value_t = false)]
     pub daemonset_eviction_for_empty_nodes: bool,
     #[arg(long, default_value_t = true)]
@@ -245,14 +285,51 @@ pub struct Settings {
 
 impl Settings {
     pub fn from_args(args: &[impl AsRef<str>]) -> Result<Self, SettingsError> {
-        parse(args)
+        let settings: Self = parse(args)?;
+        settings.check().map(|()| settings)
     }
 
-    /// The grace period for evicting the pod: its own, capped by `--max-graceful-termination-sec`.
-    pub(super) fn grace_seconds(&self, pod: &PodInfo) -> i64 {
-        let limit = Some(self.max_graceful_termination_sec).filter(|limit| *limit > 0);
-        limit.map_or(pod.grace_seconds, |limit| pod.grace_seconds.min(limit.into()))
+    /// Checks the rule between flags that clap cannot express.
+    pub(super) fn check(&self) -> Result<(), SettingsError> {
+        match given(&self.bypassed_scheduler_names).find(|name| !self.allows_scheduler(name)) {
+            Some(name) => Err(SettingsError(format!(
+                "'--bypassed-scheduler-names' has {name}; add it to '--allowed-scheduler-names' too"
+            ))),
+            None => Ok(()),
+        }
     }
+
+    pub(super) fn allows_scheduler(&self, name: &str) -> bool {
+        let mut allowed = given(&self.allowed_scheduler_names).peekable();
+        allowed.peek().is_none() || allowed.any(|listed| listed == name)
+    }
+
+    pub(super) fn bypassed_schedulers(&self) -> impl Iterator<Item = &str> {
+        given(&self.bypassed_scheduler_names)
+    }
+
+    pub(super) fn startup_taint_prefixes(&self) -> impl Iterator<Item = &str> {
+        given(&self.startup_taint_prefix)
+    }
+
+    /// The longest grace period in seconds that a drain gives the pod. `None` if there is no limit.
+    pub(super) fn grace_limit(&self, pod: &PodInfo) -> Option<i64> {
+        let limit = match &self.drain_priority_config {
+            Some(stages) => stages.grace_limit(pod.shape.priority),
+            None => self.max_graceful_termination_sec,
+        };
+        (limit > 0).then_some(limit.into())
+    }
+
+    /// The grace period for evicting the pod: its own, capped by its limit.
+    pub(super) fn grace_seconds(&self, pod: &PodInfo) -> i64 {
+        self.grace_limit(pod).map_or(pod.grace_seconds, |limit| pod.grace_seconds.min(limit))
+    }
+}
+
+/// The values of a list flag. Charts write `--flag=` for an empty list, so empty values are dropped.
+fn given(values: &[String]) -> impl Iterator<Item = &str> {
+    values.iter().map(String::as_str).filter(|value| !value.is_empty())
 }
 
 /// Parses `args` with clap, and shortens an error to one line without the usage text.
@@ -291,11 +368,26 @@ mod tests {
             ("--gpu-total=0:4", "write TYPE:MIN:MAX"),
             ("--scale-down-utilization-threshold=50", "from 0 to 1"),
             ("--max-total-unready-percentage=NaN", "from 0 to 100"),
+            ("--drain-priority-config=0:60,high", "write PRIORITY:SECONDS"),
             ("--expander=cheapest", "least-waste"),
         ] {
             let error = Settings::from_args(&[arg]).unwrap_err().to_string();
             let flag = arg.split('=').next().unwrap();
             assert!(error.contains(flag) && error.contains(cure), "{error}");
+        }
+    }
+
+    #[test]
+    fn flags_that_contradict_each_other_are_both_named() {
+        for args in [
+            ["--drain-priority-config=0:60", "--max-graceful-termination-sec=60"],
+            ["--bypassed-scheduler-names=a,b", "--allowed-scheduler-names=a"],
+        ] {
+            let error = Settings::from_args(&args).unwrap_err().to_string();
+            assert!(
+                args.iter().all(|arg| error.contains(arg.split('=').next().unwrap())),
+                "{error}"
+            );
         }
     }
 

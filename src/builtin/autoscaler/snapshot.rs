@@ -6,6 +6,7 @@ use super::{
     digest::{BudgetInfo, DaemonSetInfo, NodeInfo, Placement, PodInfo, QuotaInfo},
     fit::{ClusterContext, Equipment},
     group::Group,
+    workload::WorkloadInfo,
 };
 use crate::k8s::object::Object;
 
@@ -17,6 +18,10 @@ pub struct Snapshot {
     pub nodes: Vec<NodeWithPods>,
     /// The pending pods: those that are unschedulable, or that the scheduler has yet to try.
     pub unplaced: Vec<Arc<PodInfo>>,
+    /// The pods that no scheduler may try yet.
+    pub gated: Vec<Arc<PodInfo>>,
+    /// The controllers of pods, keyed by uid. Only the kinds that a setting needs are here.
+    pub workloads: HashMap<String, Arc<WorkloadInfo>>,
     pub daemon_sets: Vec<Arc<DaemonSetInfo>>,
     pub budgets: Vec<Arc<BudgetInfo>>,
     pub quotas: Vec<QuotaInfo>,
@@ -66,6 +71,7 @@ impl Snapshot {
             pods: Vec::new(),
         };
         let (mut nodes, mut unplaced) = (nodes.iter().map(empty).collect::<Vec<_>>(), Vec::new());
+        let mut gated = Vec::new();
         for pod in pods {
             match &pod.placement {
                 Placement::On(name) => {
@@ -74,9 +80,10 @@ impl Snapshot {
                     }
                 }
                 Placement::Unschedulable | Placement::Untried => unplaced.push(pod),
-                Placement::Nowhere => {}
+                Placement::Gated => gated.push(pod),
+                Placement::Expected | Placement::Nowhere => {}
             }
         }
-        Self { groups, nodes, unplaced, context, ..Self::default() }
+        Self { groups, nodes, unplaced, gated, context, ..Self::default() }
     }
 }

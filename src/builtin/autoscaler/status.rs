@@ -61,9 +61,10 @@ pub enum ScaleUp {
 /// Writes the status ConfigMap.
 pub struct Publisher<'a> {
     env: &'a Environment,
-    target: Target,
-    /// A reference to the status ConfigMap, for events to be attached to.
-    pub config_map: ObjectReference,
+    /// The ConfigMap to write. `None` if a setting turns the status off.
+    target: Option<Target>,
+    /// A reference to the status ConfigMap once it exists, for events to be attached to.
+    pub config_map: Option<ObjectReference>,
     /// The last status that was written successfully.
     written: Option<Status>,
     /// The current status and `lastTransitionTime` of each aspect (`health`, `scaleUp` or
@@ -71,12 +72,17 @@ pub struct Publisher<'a> {
     transitions: HashMap<(String, String), (Value, String)>,
 }
 
+fn target(settings: &Settings) -> Option<Target> {
+    let config_map = || Target::new::<ConfigMap>(&settings.namespace, STATUS_CONFIG_MAP);
+    settings.write_status_configmap.then(config_map)
+}
+
 impl<'a> Publisher<'a> {
     pub async fn start(env: &'a Environment, settings: &Settings) -> Result<Self, StatusError> {
         let mut publisher = Self {
             env,
-            target: Target::new::<ConfigMap>(&settings.namespace, STATUS_CONFIG_MAP),
-            config_map: ObjectReference::default(),
+            target: target(settings),
+            config_map: None,
             written: None,
             transitions: HashMap::new(),
         };
@@ -124,22 +130,23 @@ impl<'a> Publisher<'a> {
     }
 
     async fn write(&mut self, mut document: Value) -> Result<(), StatusError> {
+        let Some(target) = &self.target else { return Ok(()) };
         let time = self.env.actor.clock().timestamp().strftime("%Y-%m-%d %H:%M:%S%.f +0000 UTC");
         document["time"] = json!(time.to_string());
         let object = json!({
             "metadata": {"annotations": {LAST_UPDATED: document["time"]}},
             "data": {"status": serde_saphyr::to_string(&document)?},
         });
-        let written = self.env.kube.apply(COMPONENT, &self.target, object).await?;
-        let Target { resource, key } = self.target.clone();
-        self.config_map = ObjectReference {
+        let written = self.env.kube.apply(COMPONENT, target, object).await?;
+        let Target { resource, key } = target.clone();
+        self.config_map = Some(ObjectReference {
             api_version: Some(resource.api_version),
             kind: Some(resource.kind),
             namespace: Some(key.namespace),
             name: Some(key.name),
             uid: written["metadata"]["uid"].as_str().map(str::to_owned),
             ..ObjectReference::default()
-        };
+        });
         Ok(())
     }
 }
@@ -177,5 +184,18 @@ impl Section {
                 "candidates": self.candidates,
             },
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_config_map_can_be_turned_off() {
+        for is_on in [true, false] {
+            let settings = Settings::from_args(&[format!("--write-status-configmap={is_on}")]);
+            assert_eq!(target(&settings.unwrap()).is_some(), is_on);
+        }
     }
 }

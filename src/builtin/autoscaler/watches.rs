@@ -19,12 +19,14 @@ use super::{
     group::Group,
     settings::Expander,
     snapshot::Snapshot,
+    workload::WorkloadInfo,
 };
 use crate::{
     builtin::{Environment, Log, describe},
     k8s::{
         client::{Kube, KubeError, Target},
         crds::quota::{ALL_QUOTAS, CapacityQuotaList},
+        object::Object,
         reflector::Reflector,
     },
 };
@@ -48,6 +50,26 @@ pub struct Watches {
     /// `None` if a setting turns devices off, or if the API server does not serve
     /// `resource.k8s.io/v1`, as before Kubernetes 1.34.
     devices: Option<DeviceWatches>,
+    /// One reflector for each kind of controller that a setting needs.
+    workloads: Vec<Reflector<WorkloadInfo>>,
+}
+
+async fn watch_workloads(
+    kube: &Kube,
+    settings: &Settings,
+) -> Result<Vec<Reflector<WorkloadInfo>>, KubeError> {
+    let (counts_replicas, mut watches) = (settings.min_replica_count > 0, Vec::new());
+    if counts_replicas || settings.enable_proactive_scaleup {
+        watches.push(Reflector::digesting(kube, WorkloadInfo::of_replica_set).await?);
+    }
+    if counts_replicas {
+        watches.push(Reflector::digesting(kube, WorkloadInfo::of_replication_controller).await?);
+    }
+    if settings.enable_proactive_scaleup {
+        watches.push(Reflector::digesting(kube, WorkloadInfo::of_stateful_set).await?);
+        watches.push(Reflector::digesting(kube, WorkloadInfo::of_job).await?);
+    }
+    Ok(watches)
 }
 
 struct DeviceWatches {
@@ -93,6 +115,7 @@ impl Watches {
             classes,
             csi_nodes,
             devices,
+            workloads,
         ) = tokio::try_join!(
             Reflector::digesting(kube, NodeInfo::new),
             Reflector::digesting(kube, move |pod| PodInfo::new(pod, &mut shapes)),
@@ -104,6 +127,7 @@ impl Watches {
             Reflector::start(kube),
             Reflector::start(kube),
             DeviceWatches::start(kube, settings),
+            watch_workloads(kube, settings),
         )?;
         let (kube, log) = (kube.clone(), env.log.clone());
         Ok(Self {
@@ -119,6 +143,7 @@ impl Watches {
             classes,
             csi_nodes,
             devices,
+            workloads,
         })
     }
 
@@ -131,7 +156,9 @@ impl Watches {
             attach_limits: csi_nodes.iter().map(|n| (n.name_any(), attach_limits(n))).collect(),
             devices: self.devices.as_ref().map(DeviceWatches::devices).unwrap_or_default(),
         };
+        let workloads = self.workloads.iter().flat_map(Reflector::all);
         let mut snapshot = Snapshot {
+            workloads: workloads.map(|workload| (workload.id().to_owned(), workload)).collect(),
             daemon_sets: self.daemon_sets.all(),
             budgets: self.budgets.all(),
             ..Snapshot::new(groups, &self.nodes.all(), self.pods.all(), context)

@@ -28,8 +28,8 @@ pub struct Ages {
 }
 
 impl Ages {
-    /// Records the nodes, unregistered instances, and pending, terminating and system pods of the
-    /// snapshot, and forgets every other object.
+    /// Records the nodes, unregistered instances, workloads, and pending, terminating and system
+    /// pods of the snapshot, and forgets every other object.
     pub fn begin_loop(&mut self, snapshot: &Snapshot, now: Moment) {
         self.now = now;
         let instances = snapshot.groups.iter().flat_map(|group| &group.instances);
@@ -40,7 +40,8 @@ impl Ages {
         let since = |uid: &str| (uid.to_owned(), self.terminating.get(uid).copied().unwrap_or(now));
         self.terminating = ending.map(since).collect();
         let pods = placed.filter(|pod| is_system_pod(pod)).chain(&snapshot.unplaced);
-        for id in unregistered.chain(nodes).chain(pods.map(|pod| pod.id())) {
+        let workloads = snapshot.workloads.keys().map(String::as_str);
+        for id in unregistered.chain(nodes).chain(workloads).chain(pods.map(|pod| pod.id())) {
             match self.seen.get_mut(id) {
                 Some((_, last)) => *last = now,
                 None => _ = self.seen.insert(id.to_owned(), (now, now)),

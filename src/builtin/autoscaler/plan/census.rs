@@ -21,6 +21,13 @@ const STARTUP_TAINT_PREFIXES: [&str; 2] = [
     "ignore-taint.cluster-autoscaler.kubernetes.io/",
 ];
 
+/// The faults that await a lost node. The releases that had them did so during a backoff too.
+const AWAITING_FAULTS: [Fault; 3] = [
+    Fault::FailedNodesCountAsUpcoming,
+    Fault::NoProviderIdNeverOverdue,
+    Fault::UnreadyNodesCountAsUpcoming,
+];
+
 /// The number of nodes in each state, as the status ConfigMap reports them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct NodeCounts {
@@ -61,7 +68,7 @@ pub struct Census {
 }
 
 impl Census {
-    /// The number of nodes on their way, which pending pods can count on.
+    /// The number of nodes on their way.
     pub fn upcoming(&self) -> usize {
         let awaited = if self.is_missing_for_good { 0 } else { self.missing };
         awaited + self.unregistered + self.starting.len()
@@ -135,7 +142,9 @@ impl Planner {
     }
 
     pub(super) fn is_startup_taint(&self, key: &str) -> bool {
+        let mut prefixes = self.settings.startup_taint_prefixes();
         STARTUP_TAINT_PREFIXES.iter().any(|prefix| key.starts_with(prefix))
+            || prefixes.any(|prefix| key.starts_with(prefix))
             || self.settings.startup_taint.iter().any(|listed| listed == key)
     }
 
@@ -176,8 +185,25 @@ impl Planner {
             || unready as f64 <= total as f64 * self.settings.max_total_unready_percentage / 100.0
     }
 
-    pub(super) fn is_group_healthy(&self, view: &GroupView<'_>) -> bool {
-        self.is_healthy(view.census.unready + view.census.overdue.len(), view.group.target as usize)
+    /// Judges a group by the ready nodes that it lacks. Those of a scale-up in progress are excused,
+    /// and so are lost instances, which backoff deals with.
+    pub(super) fn is_group_healthy(&self, GroupView { group, census, .. }: &GroupView<'_>) -> bool {
+        let requested = self.provisioning.get(&group.id).map_or(0, |it| it.requested_nodes());
+        let excused = requested + census.overdue.len() + census.failed.len();
+        let lacking = (group.target as usize).saturating_sub(census.ready + excused);
+        if group.instances.is_empty() {
+            return lacking == 0;
+        }
+        self.is_healthy(lacking, census.ready + census.unready + census.starting.len())
+    }
+
+    /// The number of the group's upcoming nodes that pending pods can count on. A group in backoff
+    /// has none, so that another group gets its turn.
+    pub(super) fn awaited_nodes(&self, view: &GroupView<'_>, now: Moment) -> usize {
+        let is_backed_off =
+            self.provisioning.get(&view.group.id).is_some_and(|it| it.is_backed_off(now));
+        let trusts_backoff = !AWAITING_FAULTS.into_iter().any(|fault| self.faults.has(fault));
+        if is_backed_off && trusts_backoff { 0 } else { view.census.upcoming() }
     }
 }
 

@@ -18,7 +18,9 @@ use crate::{
     builtin::{
         autoscaler::{
             digest::{PodInfo, PodOwner, grace_period},
+            drain_stages::DrainStages,
             fit::NodeId,
+            group::{Group, Instance},
             snapshot::NodeWithPods,
         },
         events::Notice,
@@ -32,15 +34,21 @@ const DELETION_DELAY_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// The progress of one node's removal.
 pub struct Drain {
+    /// The id of the node's group.
+    pub group: String,
     /// When the node got the `ToBeDeleted` taint.
     tainted: Moment,
     /// Whether the node had no pods to evict when the drain began.
     was_empty: bool,
     /// The evictions, once they have begun after `--node-delete-delay-after-taint`.
     evictions: Option<Evictions>,
+    /// When the node was first ready to be deleted.
+    finished: Option<Moment>,
 }
 
+/// The evictions of one stage. A drain has only one stage, unless `--drain-priority-config` is set.
 struct Evictions {
+    stage: usize,
     began: Moment,
     /// The uids of the pods to evict and to wait for. Pods that arrive later are left out: they
     /// tolerate the taint, and would come back after every eviction.
@@ -53,20 +61,32 @@ struct Evictions {
 
 impl Planner {
     /// Starts to drain as many of the `due` nodes as the limits on parallelism allow.
-    pub(super) fn begin_drains(&mut self, round: &mut Round<'_>, due: Vec<&NodeWithPods>) {
-        let due: Vec<_> =
-            due.into_iter().map(|node| (node, self.tenants(node).next().is_none())).collect();
+    pub(super) fn begin_drains(
+        &mut self,
+        round: &mut Round<'_>,
+        due: Vec<(&Group, &NodeWithPods)>,
+    ) {
+        let due: Vec<_> = due
+            .into_iter()
+            .map(|(group, node)| (group, node, self.tenants(node).next().is_none()))
+            .collect();
         let (settings, drains) = (&self.settings, &mut self.scale_down_state.drains);
         let mut occupied = drains.values().filter(|drain| !drain.was_empty).count();
-        for (node, is_empty) in due {
+        for (group, node, is_empty) in due {
             if drains.len() < settings.max_scale_down_parallelism
                 && (is_empty || occupied < settings.max_drain_parallelism)
             {
                 occupied += usize::from(!is_empty);
-                let drain = Drain { tainted: round.now, was_empty: is_empty, evictions: None };
+                let drain = Drain {
+                    group: group.id.clone(),
+                    tainted: round.now,
+                    was_empty: is_empty,
+                    evictions: None,
+                    finished: None,
+                };
                 drains.insert(node.info.id().to_owned(), drain);
                 round.actions.push(Action::Mark(node.info.clone(), Mark::Leaving { is_empty }));
-                self.scale_down_state.last_removal = Some(round.now);
+                self.cooldowns.note_removal(&group.id, round.now);
             }
         }
     }
@@ -94,7 +114,7 @@ impl Planner {
         index: usize,
         earlier: &mut HashMap<String, Drain>,
     ) {
-        let (snapshot, group, mut instances) =
+        let (snapshot, group, mut drained) =
             (round.snapshot, round.groups[index].group, Vec::new());
         for (instance, id) in group.members() {
             let node = &snapshot.nodes[id];
@@ -103,16 +123,12 @@ impl Planner {
             }
             if let Some(mut drain) = earlier.remove(node.info.id()) {
                 match self.advance(round, index, id, &mut drain) {
-                    // Wait while the group is short of instances: it would only lower its target,
-                    // and keep this instance.
-                    Ok(true)
-                        if !round.groups[index].is_resized
-                            && round.groups[index].census.missing == 0 =>
-                    {
-                        instances.push((instance.id.clone(), self.removal(node, &drain)));
+                    Ok(true) => {
+                        drain.finished.get_or_insert(round.now);
+                        drained.push((instance, node, drain));
                         continue;
                     }
-                    Ok(_) => {
+                    Ok(false) => {
                         self.scale_down_state.drains.insert(node.info.id().to_owned(), drain);
                         continue;
                     }
@@ -123,7 +139,7 @@ impl Planner {
                             &*node.info,
                             Notice::warning("ScaleDownFailed", message),
                         );
-                        self.scale_down_state.last_failure = Some(round.now);
+                        self.cooldowns.note_failure(&group.id, round.now);
                     }
                 }
             }
@@ -134,11 +150,34 @@ impl Planner {
                 .push(Action::Keep { group: group.id.clone(), instance: instance.id.clone() });
             round.actions.push(Action::Mark(node.info.clone(), Mark::None));
         }
-        if !instances.is_empty() {
-            self.scale_down_state.last_removal = Some(round.now);
-            round.groups[index].is_resized = true;
-            round.actions.push(Action::Remove { group: group.id.clone(), instances });
+        self.delete_drained(round, index, drained);
+    }
+
+    /// Deletes the group's drained nodes together, once the first of them has waited for
+    /// `--node-deletion-batcher-interval`. Until then their drains stay in progress.
+    fn delete_drained(
+        &mut self,
+        round: &mut Round<'_>,
+        index: usize,
+        drained: Vec<(&Instance, &NodeWithPods, Drain)>,
+    ) {
+        let view = &mut round.groups[index];
+        let first = drained.iter().filter_map(|(_, _, drain)| drain.finished).min();
+        let is_due =
+            first.is_some_and(|it| round.now >= it + self.settings.node_deletion_batcher_interval);
+        // A group that is short of instances would only lower its target, and keep these.
+        if !is_due || view.is_resized || view.census.missing > 0 {
+            let waiting = drained.into_iter().map(|(_, node, it)| (node.info.id().to_owned(), it));
+            self.scale_down_state.drains.extend(waiting);
+            return;
         }
+        let instances = drained
+            .iter()
+            .map(|(instance, node, drain)| (instance.id.clone(), self.removal(node, drain)))
+            .collect();
+        self.cooldowns.note_removal(&view.group.id, round.now);
+        view.is_resized = true;
+        round.actions.push(Action::Remove { group: view.group.id.clone(), instances });
     }
 
     /// Checks that the node is still removable, and plans the evictions that are due. Returns
@@ -166,7 +205,13 @@ impl Planner {
 
         let was_empty = drain.was_empty;
         let evictions =
-            drain.evictions.get_or_insert_with(|| self.begin_evictions(round, node, was_empty));
+            drain.evictions.get_or_insert_with(|| self.begin_evictions(round, node, was_empty, 0));
+        let last_stage = self.settings.drain_priority_config.as_ref().map_or(0, DrainStages::last);
+        while evictions.stage < last_stage
+            && !node.pods.iter().any(|pod| evictions.pods.contains(pod.id()))
+        {
+            *evictions = self.begin_evictions(round, node, was_empty, evictions.stage + 1);
+        }
         let left: Vec<_> =
             node.pods.iter().filter(|pod| evictions.pods.contains(pod.id())).collect();
         if left.iter().any(|pod| !pod.shape.is_terminating) {
@@ -185,36 +230,38 @@ impl Planner {
         Ok(!node.info.delays_deletion || now >= ended + DELETION_DELAY_TIMEOUT)
     }
 
-    /// Notes the pods to wait for, and plans the evictions that are asked for only once: those of
-    /// DaemonSet pods, which no drain waits for, and those that cut a grace period short.
+    /// Notes the stage's pods to wait for, and plans the evictions that are asked for only once:
+    /// those of DaemonSet pods, which no drain waits for, and those that cut a grace period short.
     fn begin_evictions(
         &self,
         round: &mut Round<'_>,
         node: &NodeWithPods,
         was_empty: bool,
+        stage: usize,
     ) -> Evictions {
+        let stages = self.settings.drain_priority_config.as_ref();
+        let is_due = |pod: &PodInfo| {
+            !pod.is_nominated && stages.is_none_or(|it| it.index_of(pod.shape.priority) == stage)
+        };
         let by_default = match was_empty {
             true => self.settings.daemonset_eviction_for_empty_nodes,
             false => self.settings.daemonset_eviction_for_occupied_nodes,
         };
         let is_evicted = |pod: &&Arc<PodInfo>| match pod.owner {
-            _ if pod.is_nominated => false,
+            _ if !is_due(pod) => false,
             PodOwner::DaemonSet(_) => pod.may_be_evicted.unwrap_or(by_default),
             PodOwner::Kubelet => false,
             _ => pod.deletion_grace > Some(grace_period(self.settings.grace_seconds(pod))),
         };
         round.actions.extend(node.pods.iter().filter(is_evicted).cloned().map(Action::Evict));
-        let pods = self.tenants(node).filter(|pod| !pod.is_nominated);
+        let pods = self.tenants(node).filter(|pod| is_due(pod));
         let pods = pods.map(|pod| pod.id().to_owned()).collect();
-        Evictions { began: round.now, pods, accepted: None, ended: None }
+        Evictions { stage, began: round.now, pods, accepted: None, ended: None }
     }
 
     /// How long an evicted pod may take to be gone before the drain fails.
     fn time_to_end(&self, pod: &PodInfo) -> Duration {
-        let seconds = match self.settings.max_graceful_termination_sec {
-            0 => pod.grace_seconds,
-            most => most.into(),
-        };
+        let seconds = self.settings.grace_limit(pod).unwrap_or(pod.grace_seconds);
         grace_period(seconds) + TERMINATION_HEADROOM
     }
 

@@ -21,7 +21,8 @@ impl Planner {
         if let others @ 1.. = pods.count() {
             self.log.info(1, format_args!("{others} other pods are also unschedulable"));
         }
-        let upcoming: usize = round.groups.iter().map(|view| view.census.upcoming()).sum();
+        let upcoming: usize =
+            round.groups.iter().map(|view| self.awaited_nodes(view, round.now)).sum();
         self.log.info(4, format_args!("Upcoming {upcoming} nodes"));
     }
 
@@ -105,6 +106,10 @@ impl Round<'_> {
     pub(super) fn announce_no_scale_up(&mut self, batch: &Batch, why: &str) {
         let notice =
             Notice::normal("NotTriggerScaleUp", format!("pod didn't trigger scale-up: {why}"));
-        batch.pods.iter().for_each(|pod| self.announce_about(&**pod, notice.clone()));
+        batch
+            .pods
+            .iter()
+            .filter(|pod| pod.exists())
+            .for_each(|pod| self.announce_about(&**pod, notice.clone()));
     }
 }

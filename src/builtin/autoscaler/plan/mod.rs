@@ -7,6 +7,7 @@ mod action;
 mod ages;
 mod balance;
 mod census;
+mod cooldown;
 mod drain;
 mod equipment;
 mod estimate;
@@ -14,10 +15,12 @@ mod expander;
 mod explain;
 mod limits;
 mod pending;
+mod proactive;
 mod provisioning;
 mod quotas;
 mod removal;
 mod report;
+mod salvo;
 mod scale_down;
 mod scale_up;
 mod spreading;
@@ -41,6 +44,7 @@ pub use self::{
 use self::{
     ages::Ages,
     census::Census,
+    cooldown::Cooldowns,
     limits::Limits,
     provisioning::Provisioning,
     quotas::Quotas,
@@ -58,7 +62,7 @@ use super::{
 };
 use crate::{
     builtin::{Faults, Log, events::Notice},
-    k8s::names::taint::TO_BE_DELETED,
+    k8s::{names::taint::TO_BE_DELETED, object::Object},
     time::Moment,
 };
 
@@ -80,6 +84,7 @@ pub struct Planner {
     /// The working node last sampled from each group, keyed by group id.
     samples: HashMap<String, CachedSample>,
     scale_down_state: ScaleDownState,
+    cooldowns: Cooldowns,
     /// The error code of each scale-up that has failed since the last plan.
     failed_scale_ups: Vec<&'static str>,
     /// The generator for the random expander. Its seed is fixed, so that a scenario is repeatable.
@@ -125,6 +130,7 @@ impl Planner {
             provisioning: HashMap::new(),
             samples: HashMap::new(),
             scale_down_state: ScaleDownState::default(),
+            cooldowns: Cooldowns::default(),
             failed_scale_ups: Vec::new(),
             rng: StdRng::seed_from_u64(0),
         }
@@ -138,7 +144,7 @@ impl Planner {
         self.follow_provisioning(&mut round);
         let waiting = self.place_pending(&mut round);
         if is_healthy {
-            self.scale_up(&mut round, &waiting);
+            self.scale_up(&mut round, waiting);
             self.restore_minimums(&mut round);
         } else {
             self.log.warn("Cluster is not ready for autoscaling");
@@ -161,16 +167,20 @@ impl Planner {
                 self.provisioning.entry(group.clone()).or_default().note_refused_growth();
                 self.back_off(group, "cloudProviderError", error, now);
             }
-            Action::Remove { instances, .. }
+            Action::Remove { group, instances }
                 if instances.iter().any(|(_, removal)| *removal != Removal::Unregistered) =>
             {
-                self.scale_down_state.last_failure = Some(now);
+                self.cooldowns.note_failure(group, now);
             }
             Action::Remove { group, .. } | Action::LowerTarget { group, .. } => {
                 let until = now + self.settings.initial_node_group_backoff_duration;
                 self.provisioning.entry(group.clone()).or_default().pause_clean_up(until);
             }
-            Action::Mark(_, Mark::Leaving { .. }) => self.scale_down_state.last_failure = Some(now),
+            Action::Mark(node, Mark::Leaving { .. }) => {
+                if let Some(drain) = self.scale_down_state.drains.get(node.id()) {
+                    self.cooldowns.note_failure(&drain.group, now);
+                }
+            }
             _ => {}
         }
     }

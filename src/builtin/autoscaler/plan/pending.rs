@@ -5,7 +5,7 @@ use std::{cell::LazyCell, collections::HashMap, sync::Arc, time::Duration};
 use super::{Planner, Round, estimate};
 use crate::{
     builtin::autoscaler::{
-        digest::{Placement, PodInfo, SCALE_UP_DELAY},
+        digest::{DEFAULT_SCHEDULER, Placement, PodInfo, SCALE_UP_DELAY},
         fit::PodShape,
     },
     k8s::object::Object,
@@ -22,13 +22,16 @@ impl Planner {
     /// Places pending pods in the simulation, on existing and upcoming nodes. Returns the pods that
     /// fit nowhere and have waited long enough to cause a scale-up.
     pub(super) fn place_pending(&self, round: &mut Round<'_>) -> Vec<Batch> {
-        let unplaced = round.snapshot.unplaced.iter();
-        let mut batches =
-            batches(unplaced.filter(|pod| !self.is_expendable(pod) && !pod.is_daemon()));
+        let pending: Vec<_> =
+            round.snapshot.unplaced.iter().filter(|pod| self.needs_room(pod)).collect();
+        let expected = self.expected_pods(round.snapshot, pending.len());
+        let mut batches = batches(pending.into_iter().chain(&expected));
         let pods: usize = batches.iter().map(|batch| batch.pods.len()).sum();
 
         for view in &round.groups {
-            let (Some(template), upcoming @ 1..) = (&view.template, view.census.upcoming()) else {
+            let (Some(template), upcoming @ 1..) =
+                (&view.template, self.awaited_nodes(view, round.now))
+            else {
                 continue;
             };
             // Pack in the order of the estimate that asked for these nodes, or they might not
@@ -66,7 +69,9 @@ impl Planner {
         let mut left = batches.iter().flat_map(|batch| &batch.pods);
         if batches.is_empty() {
             self.log.info(1, "No unschedulable pods");
-        } else if left.all(|pod| self.ages.of(pod.id()).is_zero()) {
+        } else if self.settings.bypassed_schedulers().next().is_none()
+            && left.all(|pod| self.ages.of(pod.id()).is_zero())
+        {
             // These pods are probably the start of a burst, so wait one loop for the rest.
             self.log.info(1, "Unschedulable pods are very new, waiting one iteration for more");
             round.is_amid_burst = true;
@@ -75,8 +80,26 @@ impl Planner {
         batches
     }
 
-    /// Whether the pod is unschedulable and older than the scale-up delay. A pod's annotation can
-    /// lengthen the delay, but not shorten it.
+    /// Whether the autoscaler has to find room for the pod, or for another like it. The default
+    /// scheduler will soon try its untried pods, but another scheduler may not even be running.
+    pub(super) fn needs_room(&self, pod: &PodInfo) -> bool {
+        let is_due = match pod.placement {
+            Placement::Untried => pod.scheduler() == DEFAULT_SCHEDULER || self.is_bypassed(pod),
+            Placement::Gated | Placement::Nowhere => false,
+            Placement::On(_) | Placement::Unschedulable | Placement::Expected => true,
+        };
+        is_due
+            && self.settings.allows_scheduler(pod.scheduler())
+            && !self.is_expendable(pod)
+            && !pod.is_daemon()
+    }
+
+    fn is_bypassed(&self, pod: &PodInfo) -> bool {
+        self.settings.bypassed_schedulers().any(|name| name == pod.scheduler())
+    }
+
+    /// Whether the pod awaits no scheduler's verdict, and is older than the scale-up delay. A pod's
+    /// annotation can lengthen the delay, but not shorten it.
     fn has_waited(&self, pod: &PodInfo) -> bool {
         let own = pod.scale_up_delay.as_deref().map_or(Ok(Duration::ZERO), parse_go);
         let own = own.unwrap_or_else(|why| {
@@ -84,7 +107,7 @@ impl Planner {
                 .error(format_args!("Pod {pod}: ignoring its annotation {SCALE_UP_DELAY}: {why}"));
             Duration::ZERO
         });
-        pod.placement == Placement::Unschedulable
+        (pod.placement != Placement::Untried || self.is_bypassed(pod))
             && self.ages.of(pod.id()) >= own.max(self.settings.new_pod_scale_up_delay)
     }
 }

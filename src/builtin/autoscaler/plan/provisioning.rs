@@ -19,9 +19,9 @@ pub struct Provisioning {
     short_since: Option<Moment>,
     /// When the group was last scaled up.
     pub last_growth: Option<Moment>,
-    /// The previous value of `last_growth`, restored if the provider refuses the last scale-up.
-    growth_before: Option<Moment>,
-    /// The ids of the instances that had failed before the request, and so do not count against it.
+    /// The previous `last_growth` and `request`, restored if the provider refuses the last scale-up.
+    before_growth: (Option<Moment>, Option<Request>),
+    /// The ids of the failed instances that predate the request, or have been counted against it.
     old_failures: Vec<String>,
     /// The time before which no clean-up is tried, because the provider failed the last one. A
     /// clean-up removes failed and overdue instances, or lowers the target.
@@ -33,6 +33,8 @@ pub struct Provisioning {
 struct Request {
     first: Moment,
     latest: Moment,
+    /// The nodes that were asked for, less those that have failed.
+    nodes: usize,
 }
 
 struct Backoff {
@@ -43,14 +45,14 @@ struct Backoff {
 }
 
 impl Provisioning {
-    pub fn note_growth(&mut self, census: &Census, now: Moment) {
-        self.growth_before = self.last_growth.replace(now);
+    pub fn note_growth(&mut self, census: &Census, nodes: usize, now: Moment) {
+        self.before_growth = (self.last_growth.replace(now), self.request);
         self.old_failures = census.failed.iter().map(|(id, _)| id.clone()).collect();
-        self.note_request(now);
+        self.note_request(nodes, now);
     }
 
     pub fn note_refused_growth(&mut self) {
-        self.last_growth = self.growth_before;
+        (self.last_growth, self.request) = self.before_growth;
     }
 
     pub fn pause_clean_up(&mut self, until: Moment) {
@@ -64,8 +66,21 @@ impl Provisioning {
             && self.short_since.is_some_and(|since| now >= since + provision_time)
     }
 
-    fn note_request(&mut self, now: Moment) {
-        self.request = Some(Request { first: self.growing_since().unwrap_or(now), latest: now });
+    fn note_request(&mut self, nodes: usize, now: Moment) {
+        let (first, nodes) = (self.growing_since().unwrap_or(now), self.requested_nodes() + nodes);
+        self.request = Some(Request { first, latest: now, nodes });
+    }
+
+    /// Takes the failed instances out of the scale-up in progress, which ends if none is left.
+    fn note_failed(&mut self, failed: &[&(String, String)]) {
+        self.old_failures.extend(failed.iter().map(|(id, _)| id.clone()));
+        let nodes = self.requested_nodes().saturating_sub(failed.len());
+        self.request = self.request.filter(|_| nodes > 0).map(|it| Request { nodes, ..it });
+    }
+
+    /// The size of the scale-up in progress, or 0 if there is none.
+    pub fn requested_nodes(&self) -> usize {
+        self.request.map_or(0, |request| request.nodes)
     }
 
     /// When the scale-up in progress began, if there is one.
@@ -111,9 +126,9 @@ impl Planner {
     /// Takes over the scale-up of an earlier autoscaler process. A group that is short of nodes
     /// when it is first seen is taken to be in the middle of one.
     fn adopt_request(&mut self, view: &GroupView<'_>, now: Moment) {
-        let is_growing = view.census.upcoming() > 0 || !view.census.failed.is_empty();
-        if is_growing && !self.provisioning.contains_key(&view.group.id) {
-            self.provisioning.entry(view.group.id.clone()).or_default().note_request(now);
+        let nodes = view.census.upcoming() + view.census.failed.len();
+        if nodes > 0 && !self.provisioning.contains_key(&view.group.id) {
+            self.provisioning.entry(view.group.id.clone()).or_default().note_request(nodes, now);
         }
     }
 
@@ -129,6 +144,7 @@ impl Planner {
             .filter(|(id, _)| !provisioning.old_failures.contains(id))
             .collect();
         if let Some((_, why)) = failed.first() {
+            provisioning.note_failed(&failed);
             self.back_off(id, "ProvisioningFailed", why, now);
             let message = format!("Failed adding {} nodes to group {id}: {why}", failed.len());
             Some(Notice::warning("ScaleUpFailed", message))
@@ -140,6 +156,7 @@ impl Planner {
             );
             None
         } else if waited >= limit {
+            provisioning.request = None;
             let waited = duration::go(waited);
             let message = format!("Scale-up timed out for node group {id} after {waited}");
             self.log.warn(&message);
@@ -153,19 +170,24 @@ impl Planner {
         }
     }
 
-    /// Ends the group's scale-up as failed, and suspends further ones. Each failure doubles the
-    /// backoff up to its maximum, until the reset timeout passes without a failure.
+    /// Suspends the group's scale-ups. Each failure doubles the backoff up to its maximum, until the
+    /// reset timeout passes without one. A failure during a backoff only starts it again, since
+    /// the instances of one scale-up often fail one by one.
     pub(super) fn back_off(&mut self, group: &str, code: &'static str, message: &str, now: Moment) {
         self.failed_scale_ups.push(code);
         let settings = &self.settings;
         let provisioning = self.provisioning.entry(group.to_owned()).or_default();
-        provisioning.request = None;
+        let is_backed_off = provisioning.is_backed_off(now);
         let recent = provisioning
             .backoff
             .as_ref()
             .filter(|last| now < last.since + settings.node_group_backoff_reset_timeout);
         let length = recent.map_or(settings.initial_node_group_backoff_duration, |last| {
-            (last.length * 2).min(settings.max_node_group_backoff_duration)
+            if is_backed_off {
+                last.length
+            } else {
+                (last.length * 2).min(settings.max_node_group_backoff_duration)
+            }
         });
         provisioning.backoff =
             Some(Backoff { since: now, length, code, message: message.to_owned() });

@@ -7,7 +7,7 @@ use crate::{
     builtin::autoscaler::{
         digest::{BudgetInfo, PodInfo, PodOwner},
         fit::{NodeId, PodShape},
-        snapshot::NodeWithPods,
+        snapshot::{NodeWithPods, Snapshot},
     },
     k8s::object::Object,
 };
@@ -107,6 +107,9 @@ impl Planner {
             return Err(UnremovableReason::Disabled);
         }
         for pod in leaving.iter().filter(|pod| !self.is_expendable(pod)) {
+            if self.has_too_few_replicas(round.snapshot, pod) {
+                return Err(UnremovableReason::Pod(pod, "has too few replicas"));
+            }
             if let Some(why) = self.blocking_reason(pod, &mut round.budgets) {
                 return Err(UnremovableReason::Pod(pod, why));
             }
@@ -140,6 +143,14 @@ impl Planner {
         let mut pods: Vec<_> = own.chain(brought).cloned().collect();
         pods.sort_by_key(|pod| std::cmp::Reverse(pod.requests.get("cpu")));
         pods
+    }
+
+    /// Whether the pod's controller is below `--min-replica-count`. As in upstream, this overrules
+    /// the pod's `safe-to-evict` annotation.
+    fn has_too_few_replicas(&self, snapshot: &Snapshot, pod: &PodInfo) -> bool {
+        let replicas =
+            pod.controller.as_ref().and_then(|uid| snapshot.workloads.get(uid)?.replicas);
+        replicas.is_some_and(|replicas| replicas < self.settings.min_replica_count)
     }
 
     /// Why the pod blocks the removal of its node, if it does.

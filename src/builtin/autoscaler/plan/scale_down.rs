@@ -24,10 +24,6 @@ use crate::{
 /// The scale-down state that lasts from loop to loop. Its maps and its set are keyed by node uid.
 #[derive(Default)]
 pub struct ScaleDownState {
-    /// When a scale-down last failed.
-    pub last_failure: Option<Moment>,
-    /// When a drain last began or finished.
-    pub last_removal: Option<Moment>,
     /// When this process first found each unneeded node to be unneeded.
     pub unneeded_since: HashMap<String, Moment>,
     /// How long each node had already been unneeded at startup, according to its soft taint.
@@ -71,13 +67,13 @@ impl Planner {
     }
 
     /// Simulates the removal of all underused nodes together, and records which are unneeded.
-    /// Returns those that have been unneeded long enough. `earlier` is the last loop's
-    /// `unneeded_since`.
+    /// Returns those that have been unneeded long enough, with their groups. `earlier` is the last
+    /// loop's `unneeded_since`.
     fn find_unneeded<'a>(
         &mut self,
         round: &mut Round<'a>,
         earlier: &HashMap<String, Moment>,
-    ) -> Vec<&'a NodeWithPods> {
+    ) -> Vec<(&'a Group, &'a NodeWithPods)> {
         let (snapshot, now) = (round.snapshot, round.now);
         let since = |node: &NodeWithPods| earlier.get(node.info.id()).copied().unwrap_or(now);
         let awaits_completion =
@@ -109,7 +105,7 @@ impl Planner {
                 >= since(node) + self.required_unneeded_time(round.groups[group].group, node)
                 && !awaits_completion(node)
             {
-                due.push(node);
+                due.push((round.groups[group].group, node));
             }
         }
         due
@@ -119,10 +115,19 @@ impl Planner {
     fn underused(&self, round: &Round<'_>) -> Vec<(usize, NodeId)> {
         let mut underused = Vec::new();
         for (index, view) in round.groups.iter().enumerate() {
+            if self.is_group_cooling_down(&view.group.id, round.now) {
+                let id = &view.group.id;
+                self.log.info(
+                    4,
+                    format_args!("Skipping scale down on node group {id} during its delay"),
+                );
+                continue;
+            }
             for (_, id) in view.group.members() {
                 let node = &round.snapshot.nodes[id];
                 if node.info.shape.has_taint(TO_BE_DELETED)
                     || view.census.starting.binary_search(&id).is_ok()
+                    || !(self.settings.scale_down_unready_enabled || self.is_working(node))
                 {
                     continue;
                 }
@@ -144,22 +149,6 @@ impl Planner {
         } else {
             group.overrides.unready_time.unwrap_or(self.settings.scale_down_unready_time)
         }
-    }
-
-    /// Whether a recent scale-up, removal or failure still delays scale-down.
-    pub(super) fn is_cooling_down(&self, now: Moment) -> bool {
-        let within =
-            |last: Option<Moment>, delay: Duration| last.is_some_and(|last| now < last + delay);
-        let last_scale_up = self.provisioning.values().filter_map(|group| group.last_growth).max();
-        within(last_scale_up, self.settings.scale_down_delay_after_add)
-            || within(
-                self.scale_down_state.last_removal,
-                self.settings.scale_down_delay_after_delete,
-            )
-            || within(
-                self.scale_down_state.last_failure,
-                self.settings.scale_down_delay_after_failure,
-            )
     }
 
     /// Puts the soft taint on unneeded nodes, to steer new pods away, and takes it off all others.

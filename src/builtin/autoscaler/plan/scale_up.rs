@@ -11,6 +11,7 @@ use super::{
 use crate::builtin::{
     Fault,
     autoscaler::{
+        digest::PodInfo,
         fit::{FilterFailure, FitResult},
         group::Group,
     },
@@ -35,17 +36,25 @@ pub struct ExpansionOption<'a> {
     pub estimate: Estimate,
 }
 
+/// A scale-up that is in the plan.
+pub struct PlannedScaleUp<'a> {
+    /// Each group that grows, with its new size.
+    pub sizes: Vec<(Candidate<'a>, u32)>,
+    /// The pods that it helps.
+    pub pods: Vec<Arc<PodInfo>>,
+}
+
 /// A group that may grow, or the reason why it may not.
 pub type Screened<'a> = Result<Candidate<'a>, String>;
 
 impl Planner {
     /// Plans the best scale-up for the `waiting` pods, and explains to those that no group can
     /// help.
-    pub(super) fn scale_up(&mut self, round: &mut Round<'_>, waiting: &[Batch]) {
+    pub(super) fn scale_up(&mut self, round: &mut Round<'_>, waiting: Vec<Batch>) {
         if waiting.is_empty() {
             return;
         }
-        self.log_waiting(round, waiting);
+        self.log_waiting(round, &waiting);
         if round.limits.nodes_left == 0 {
             let message =
                 format!("Max total nodes in cluster reached: {}", self.settings.max_nodes_total);
@@ -60,9 +69,30 @@ impl Planner {
             return;
         }
 
-        let screened: Vec<_> =
-            (0..round.groups.len()).map(|index| self.screen(round, index, waiting)).collect();
-        round.announce_unhelped_pods(waiting, &screened);
+        let screened = self.screen_all(round, &waiting);
+        round.announce_unhelped_pods(&waiting, &screened);
+        if let Some(first) = self.grow_best(round, screened, &waiting)
+            && self.settings.salvo_scale_up
+        {
+            self.continue_salvo(round, first, waiting);
+        }
+    }
+
+    pub(super) fn screen_all<'a>(
+        &self,
+        round: &mut Round<'a>,
+        waiting: &[Batch],
+    ) -> Vec<Screened<'a>> {
+        (0..round.groups.len()).map(|index| self.screen(round, index, waiting)).collect()
+    }
+
+    /// Plans the scale-up that the expanders prefer. Returns `None` if no group grows.
+    pub(super) fn grow_best<'a>(
+        &mut self,
+        round: &mut Round<'a>,
+        screened: Vec<Screened<'a>>,
+        waiting: &[Batch],
+    ) -> Option<PlannedScaleUp<'a>> {
         let candidates: Vec<_> = screened.into_iter().flatten().collect();
         let options = candidates
             .iter()
@@ -70,7 +100,7 @@ impl Planner {
         let options = options.collect();
         let Some(mut best) = self.choose(round, options) else {
             self.log.info(1, "No expansion options");
-            return;
+            return None;
         };
 
         let mut growing = if candidates.len() > 1
@@ -81,15 +111,20 @@ impl Planner {
             self.share_out(round, &best)
         };
         growing.retain(|(candidate, to)| *to > candidate.group.target);
+        if growing.is_empty() {
+            return None;
+        }
         let summary = self.log_choice(&best, &growing);
-        for (candidate, to) in growing {
-            self.grow(round, &candidate, to);
+        for (candidate, to) in &growing {
+            self.grow(round, candidate, *to);
         }
         if let Some(Action::Grow(last)) = round.actions.last_mut() {
             let notice =
                 Notice::normal("TriggeredScaleUp", format!("pod triggered scale-up: {summary}"));
-            last.pod_event = Some((best.estimate.pods, notice));
+            let real = best.estimate.pods.iter().filter(|pod| pod.exists());
+            last.pod_event = Some((real.cloned().collect(), notice));
         }
+        Some(PlannedScaleUp { sizes: growing, pods: best.estimate.pods })
     }
 
     /// Splits the option's nodes among its groups, and returns each group with its new size.
@@ -140,7 +175,11 @@ impl Planner {
         to: u32,
     ) {
         let provisioning = self.provisioning.entry(group.id.clone()).or_default();
-        provisioning.note_growth(&round.groups[*index].census, round.now);
+        provisioning.note_growth(
+            &round.groups[*index].census,
+            (to - group.target) as usize,
+            round.now,
+        );
         round.groups[*index].is_resized = true;
         round.limits.add(&template.shape, (to - group.target) as usize);
         round.quotas.add(&template.shape, (to - group.target) as usize);

@@ -116,13 +116,13 @@ impl Planner {
 
         let mut shape = NodeShape {
             name: format!("template-node-for-{}", group.id),
-            is_cordoned: false,
+            is_cordoned: sample.shape.is_cordoned && !self.settings.scale_from_unschedulable,
             ..(*sample.shape).clone()
         };
         shape.labels.insert(label::HOSTNAME.to_owned(), shape.name.clone());
         shape.taints.retain(|taint| !self.is_transient_taint(&taint.key));
         Some(Template {
-            daemons: daemons(snapshot, &sample, &shape),
+            daemons: daemons(snapshot, &sample, &shape, self.settings.force_ds),
             equipment: sample.equipment,
             shape,
         })
@@ -144,8 +144,14 @@ impl Planner {
 }
 
 /// The daemons that would run on `node`. The sample's own pods are preferred to their DaemonSets'
-/// templates, because they include what admission has added.
-fn daemons(snapshot: &Snapshot, sample: &SampleNode, node: &NodeShape) -> Vec<Arc<PodShape>> {
+/// templates, because they include what admission has added. If `is_forced`, even a daemon that does
+/// not fit is counted, so that it leaves no room for other pods.
+fn daemons(
+    snapshot: &Snapshot,
+    sample: &SampleNode,
+    node: &NodeShape,
+    is_forced: bool,
+) -> Vec<Arc<PodShape>> {
     let is_of =
         |pod: &PodInfo, uid: &str| matches!(&pod.owner, PodOwner::DaemonSet(own) if own == uid);
     let (drawn, others): (Vec<_>, Vec<_>) = (snapshot.daemon_sets.iter())
@@ -157,11 +163,12 @@ fn daemons(snapshot: &Snapshot, sample: &SampleNode, node: &NodeShape) -> Vec<Ar
     pods.iter().for_each(|pod| free.subtract(&pod.requests));
     for set in drawn.iter().filter(|set| !sample.daemons.iter().any(|pod| is_of(pod, set.id()))) {
         // A pod that is too large for the node stays pending, and takes no room.
-        if set
-            .shape
-            .requests
-            .iter()
-            .all(|(name, wanted)| wanted <= free.get(name).max(Amount::ZERO))
+        if is_forced
+            || set
+                .shape
+                .requests
+                .iter()
+                .all(|(name, wanted)| wanted <= free.get(name).max(Amount::ZERO))
         {
             free.subtract(&set.shape.requests);
             pods.push(set.shape.clone());

@@ -11,6 +11,7 @@ use crate::{
         digest::{BudgetInfo, DaemonSetInfo, NodeInfo},
         fit::{NodeShape, ShapeInterner, tests::context},
         group::{Instance, InstanceState},
+        workload::WorkloadInfo,
     },
     k8s::{names::taint::DELETION_CANDIDATE, object::Object},
     time::{Clock, Pace},
@@ -21,7 +22,7 @@ pub struct Cluster {
     pub groups: Vec<Group>,
     pub nodes: Vec<Value>,
     pub pods: Vec<Value>,
-    /// The DaemonSets, and the objects of storage and devices, each with its `kind`.
+    /// The DaemonSets and workloads, and the objects of storage and devices, each with its `kind`.
     pub objects: Vec<Value>,
     budgets: Vec<Arc<BudgetInfo>>,
     pods_made: usize,
@@ -29,6 +30,16 @@ pub struct Cluster {
 
 fn typed<'a, K: Deserialize<'a>>(object: &'a Value) -> K {
     K::deserialize(object).unwrap()
+}
+
+fn workload(object: &Value) -> Option<WorkloadInfo> {
+    Some(match object["kind"].as_str()? {
+        "ReplicaSet" => WorkloadInfo::of_replica_set(typed(object)),
+        "ReplicationController" => WorkloadInfo::of_replication_controller(typed(object)),
+        "StatefulSet" => WorkloadInfo::of_stateful_set(typed(object)),
+        "Job" => WorkloadInfo::of_job(typed(object)),
+        _ => return None,
+    })
 }
 
 impl Cluster {
@@ -109,7 +120,9 @@ impl Cluster {
     pub fn plan(&mut self, second: u64) -> Plan {
         let (nodes, pods) = self.digest();
         let sets = self.objects.iter().filter(|object| object["kind"] == "DaemonSet");
+        let workloads = self.objects.iter().filter_map(workload);
         let snapshot = Snapshot {
+            workloads: workloads.map(|it| (it.id().to_owned(), Arc::new(it))).collect(),
             daemon_sets: sets.map(|set| Arc::new(DaemonSetInfo::new(typed(set)))).collect(),
             budgets: self.budgets.clone(),
             ..Snapshot::new(self.groups.clone(), &nodes, pods, context(&self.objects))

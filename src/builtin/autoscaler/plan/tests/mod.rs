@@ -2,7 +2,9 @@ mod benchmark;
 mod cluster;
 mod draining;
 mod equipment;
+mod health;
 mod nodes;
+mod options;
 mod properties;
 mod spreading;
 
