@@ -12,7 +12,9 @@ use crate::{
 
 /// Upstream's flags that may be repeated, and add a value each time. Any other flag keeps only its
 /// last value.
-const REPEATABLE_FLAGS: [&str; 9] = [
+const REPEATABLE_FLAGS: [&str; 11] = [
+    "allowed-scheduler-names",
+    "bypassed-scheduler-names",
     "balancing-ignore-label",
     "balancing-label",
     "gpu-total",
