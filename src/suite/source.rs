@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     fs, io,
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
 };
 
 use include_dir::{Dir, File, include_dir};
@@ -69,9 +69,13 @@ impl Source {
     pub fn read_beside(&self, path: &str) -> io::Result<String> {
         match &self.folder {
             Folder::Disk(folder) => text::read(&folder.join(path)),
-            Folder::Bundled(folder) => text::decode(
-                BUNDLED.get_file(folder.join(path)).ok_or(io::ErrorKind::NotFound)?.contents(),
-            ),
+            Folder::Bundled(folder) => {
+                let mut file = folder.to_path_buf();
+                for part in Path::new(path).components() {
+                    if part == Component::ParentDir { _ = file.pop() } else { file.push(part) }
+                }
+                text::decode(BUNDLED.get_file(file).ok_or(io::ErrorKind::NotFound)?.contents())
+            }
         }
     }
 }

@@ -75,6 +75,7 @@ fn note_if_ignored(setting: &Setting, scenario: &Scenario, subject: &Subject) ->
         true => "the scenario's groups and the run's options decide it",
         false => "it changes no decision here",
     };
-    (treatment == Treatment::Ignored)
+    // A profile is for all subjects, and its settings may matter to another.
+    (treatment == Treatment::Ignored && scenario.tagged("profile").next().is_none())
         .then(|| format!("the setting {name} is ignored, because {why}"))
 }
