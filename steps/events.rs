@@ -12,7 +12,7 @@ use super::{
 use crate::{
     input::{manifest::ObjectRef, spelling::near_miss},
     judge::{Happening, Sighting},
-    k8s::{client::Target, hpa, kinds::GroupKind, object::Object},
+    k8s::{client::Target, hpa, kinds::GroupKind, object::Object, workload::is_of_deployment},
     participants::Stake,
     record::{Change, View},
     world::{Requirement, StepError, World},
@@ -213,7 +213,7 @@ fn is_pod_of(involved: &ObjectReference, Target { resource, key }: &Target, view
         (kind.to_string() == "Deployment", kind.to_string() != kind.kind);
     match involved.uid.as_ref().and_then(|uid| view.pods_ever.get(uid)) {
         Some(pod) if is_deployment => match view.deployment(key) {
-            Ok(deployment) => View::belongs(pod, deployment),
+            Ok(deployment) => is_of_deployment(pod, deployment),
             Err(_) => pod.owner_named("ReplicaSet").and_then(strip_name_suffix) == Some(name),
         },
         Some(pod) => pod.owner_references().iter().any(|owner| {

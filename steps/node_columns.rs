@@ -13,7 +13,7 @@ use super::{
 use crate::{
     input::cells::check_keys_differ,
     k8s::{
-        names::DISK_RESOURCE,
+        names::{DISK_RESOURCE, GPU_RESOURCE},
         node::{is_label_key, is_label_value, parse_labels, parse_taints},
         object::{Labels, is_dns_name},
         quantity::{Amount, Resources},
@@ -60,6 +60,11 @@ pub fn read(
         instance_type: row.optional("instance type", label_value)?,
         ..default
     };
+    let own_columns = [("cpu", "cpu"), ("memory", "memory"), (GPU_RESOURCE, "gpu")];
+    let is_given = |name: &str| hardware.other_resources.iter().any(|(own, _)| own == name);
+    if let Some((name, column)) = own_columns.into_iter().find(|(name, _)| is_given(name)) {
+        return Err(row.error(format!("resources: give {name} in the column `{column}`")));
+    }
     let capacity = hardware.capacity();
     if let Some((name, _)) = hardware.reserved.iter().find(|(name, it)| *it >= capacity.get(name)) {
         return Err(row.error(format!("reserved: this leaves no {name} for pods; reserve less")));

@@ -18,3 +18,4 @@ pub mod reflector;
 pub mod requests;
 pub mod selector;
 pub mod tenancy;
+pub mod workload;

@@ -9,15 +9,18 @@ use k8s_openapi::{
 use kube::ResourceExt;
 use serde_json::Value;
 
-use super::object::{Key, Object, selects};
+use super::{
+    object::{Object, selects},
+    workload::Workload,
+};
 
 /// A set of pods, defined by a selector or by a fixed list.
 #[derive(Clone, Debug)]
 pub enum PodSet {
     /// The pods that a workload's selector matches, including ones created later.
     Selected { namespace: String, selector: LabelSelector },
-    /// The pods of the Jobs that this CronJob makes.
-    OfCronJob(Key),
+    /// The pods that a workload owns, including ones created later.
+    Owned(Workload),
     /// A fixed set of pods, identified by UID.
     These(BTreeSet<String>),
 }
@@ -28,13 +31,7 @@ impl PodSet {
             Self::Selected { namespace, selector } => {
                 pod.ns() == namespace && selects(selector, pod.labels())
             }
-            Self::OfCronJob(key) => {
-                // A CronJob names each Job after itself and the minute for which it is scheduled.
-                let name = pod.owner_named("Job").and_then(|job| job.rsplit_once('-'));
-                let is_minute = |text: &str| text.len() >= 8 && text.parse::<u64>().is_ok();
-                pod.ns() == key.namespace
-                    && name.is_some_and(|(name, minute)| name == key.name && is_minute(minute))
-            }
+            Self::Owned(workload) => workload.owns(pod),
             Self::These(uids) => uids.contains(pod.id()),
         }
     }

@@ -37,7 +37,6 @@ pub use self::{
     secrets::Secrets,
     timeline::{EventMark, Lane, Timeline},
     view::View,
-    workload::Workload,
 };
 use crate::{
     k8s::{

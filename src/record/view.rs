@@ -10,7 +10,7 @@ use k8s_openapi::api::{
     autoscaling::v2::HorizontalPodAutoscaler,
     core::v1::{Node, Pod},
 };
-use kube::{Resource, ResourceExt, api::DynamicObject};
+use kube::{Resource, api::DynamicObject};
 
 use super::{
     Change, Entry, Replicas, Reply,
@@ -24,7 +24,7 @@ use crate::k8s::{
     kinds::GroupKind,
     names::MACHINE_NAMESPACE,
     node::NodeExt,
-    object::{Key, Object, selects},
+    object::{Key, Object},
     pod::{PodExt, PodSet},
     reflector::Update,
 };
@@ -152,6 +152,10 @@ impl View {
         self.machines.values().map(Arc::as_ref).filter(move |machine| machine.is_owned_by(set))
     }
 
+    pub fn nodes(&self) -> impl Iterator<Item = &Node> {
+        self.nodes.values().map(Arc::as_ref)
+    }
+
     pub fn node(&self, name: &str) -> Option<&Node> {
         self.nodes.get(&Key::new("", name)).map(Arc::as_ref)
     }
@@ -184,12 +188,6 @@ impl View {
 
     pub fn pods_on<'a>(&'a self, node: &'a str) -> impl Iterator<Item = &'a Pod> {
         self.pods.values().map(Arc::as_ref).filter(move |pod| pod.node_name() == Some(node))
-    }
-
-    pub fn belongs(pod: &Pod, deployment: &Deployment) -> bool {
-        let selected =
-            deployment.spec.as_ref().is_some_and(|spec| selects(&spec.selector, pod.labels()));
-        selected && pod.ns() == deployment.ns() && pod.owner_named("ReplicaSet").is_some()
     }
 
     pub fn objects_of(&self, kind: &GroupKind) -> impl Iterator<Item = &DynamicObject> + use<'_> {

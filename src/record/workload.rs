@@ -1,44 +1,15 @@
-//! Telling which pods belong to a workload of any kind.
+//! Finding a workload of any kind in the view.
 
-use k8s_openapi::api::{apps::v1::Deployment, core::v1::Pod};
-use kube::ResourceExt;
+use k8s_openapi::api::{apps::v1::Deployment, batch::v1::CronJob, core::v1::Pod};
 
 use super::View;
 use crate::k8s::{
     kinds::{self, GroupKind},
     object::{Key, Object},
-    pod::{PodExt, PodSet},
+    pod::PodExt,
     selector,
+    workload::Workload,
 };
-
-/// An object that pods belong to, or one Pod.
-#[derive(Clone)]
-pub enum Workload {
-    Deployment(Box<Deployment>),
-    Pod(Key),
-    /// An object that owns its pods directly.
-    Owner(GroupKind, Key),
-    /// An object that may own its pods through others, as a CronJob or a custom resource does.
-    Indirect(GroupKind, Key, PodSet),
-}
-
-impl Workload {
-    pub fn owns(&self, pod: &Pod) -> bool {
-        let is_owner = |kind: &GroupKind, key: &Key| {
-            pod.ns() == key.namespace
-                && pod.owner_references().iter().any(|owner| {
-                    owner.name == key.name
-                        && GroupKind::from_api_version(&owner.api_version, &owner.kind) == *kind
-                })
-        };
-        match self {
-            Self::Deployment(deployment) => View::belongs(pod, deployment),
-            Self::Pod(key) => pod.key() == *key,
-            Self::Owner(kind, key) => is_owner(kind, key),
-            Self::Indirect(kind, key, pods) => is_owner(kind, key) || pods.contains(pod),
-        }
-    }
-}
 
 impl View {
     /// The workload with this kind and key, which must exist and be of a recorded kind.
@@ -52,15 +23,12 @@ impl View {
         }
         let object =
             self.object(kind, key).ok_or_else(|| format!("there is no {kind} \"{}\"", key.name))?;
+        if kind.is::<CronJob>() {
+            return Ok(Workload::CronJob(key.clone()));
+        }
         let is_custom = kinds::default_group(&kind.kind) != Some(&kind.group);
-        let pods = match selector::of_workload(&object.data["spec"]["selector"]) {
-            _ if kind.to_string() == "CronJob" => PodSet::OfCronJob(key.clone()),
-            Some(selector) if is_custom => {
-                PodSet::Selected { namespace: key.namespace.clone(), selector }
-            }
-            _ => return Ok(Workload::Owner(kind.clone(), key.clone())),
-        };
-        Ok(Workload::Indirect(kind.clone(), key.clone(), pods))
+        let selector = selector::of_workload(&object.data["spec"]["selector"]);
+        Ok(Workload::Owner(kind.clone(), key.clone(), selector.filter(|_| is_custom)))
     }
 
     /// The workload's pods that are neither finished nor being deleted.

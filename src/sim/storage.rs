@@ -24,9 +24,20 @@ use crate::{
     time::Alarm,
 };
 
+/// The provisioners that were once part of Kubernetes, each with the CSI driver that stands in for it.
+pub const MIGRATED: [(&str, &str); 4] = [
+    ("kubernetes.io/aws-ebs", "ebs.csi.aws.com"),
+    ("kubernetes.io/azure-disk", "disk.csi.azure.com"),
+    ("kubernetes.io/cinder", "cinder.csi.openstack.org"),
+    ("kubernetes.io/gce-pd", "pd.csi.storage.gke.io"),
+];
+
 /// The names of the CSI drivers that the scenario's classes and volumes use.
 pub fn drivers(reflectors: &Reflectors) -> BTreeSet<String> {
-    let of_classes = reflectors.storage_classes.all().into_iter().map(|it| it.provisioner.clone());
+    let of_classes = reflectors.storage_classes.all().into_iter().map(|class| {
+        let migrated = MIGRATED.iter().find(|(old, _)| *old == class.provisioner);
+        migrated.map_or(class.provisioner.as_str(), |(_, driver)| driver).to_owned()
+    });
     let of_volumes = (reflectors.volumes.all().into_iter())
         .filter_map(|volume| Some(volume.spec.as_ref()?.csi.as_ref()?.driver.clone()));
     of_classes.filter(|name| is_driver(name)).chain(of_volumes).collect()

@@ -19,6 +19,8 @@ mod pods;
 mod testbed;
 mod workloads;
 
+use std::collections::HashSet;
+
 use self::{
     autoscaler::Autoscaler,
     groups::{Groups, GroupsState},
@@ -50,6 +52,7 @@ pub struct World {
     groups: GroupsState,
     spares: SpareHosts,
     picks: Picks,
+    dead_nodes: HashSet<String>,
 }
 
 impl World {
@@ -61,6 +64,7 @@ impl World {
             groups: GroupsState::new(provider),
             spares: SpareHosts::default(),
             picks: Picks::default(),
+            dead_nodes: HashSet::new(),
             testbed,
         }
     }
@@ -85,7 +89,8 @@ impl World {
     }
 
     pub fn nodes(&mut self) -> Nodes<'_> {
-        Nodes { objects: self.objects() }
+        let Self { testbed, driver, operator, dead_nodes, .. } = self;
+        Nodes { objects: Objects { testbed, driver, operator }, dead: dead_nodes }
     }
 
     pub fn hosts(&mut self) -> BareMetal<'_> {

@@ -1,6 +1,6 @@
 //! Adding nodes that are in no group, and changing the nodes and Machines that there are now.
 
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
 use k8s_openapi::api::{
     admissionregistration::v1::{ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding},
@@ -44,6 +44,8 @@ pub enum NodeChoice {
 /// The handle for the nodes and the Machines of a group.
 pub struct Nodes<'a> {
     pub(super) objects: Objects<'a>,
+    /// The names of the nodes that steps have made die. No step brings back a lost server's node.
+    pub(super) dead: &'a mut HashSet<String>,
 }
 
 impl Nodes<'_> {
@@ -99,24 +101,37 @@ impl Nodes<'_> {
                 (vec![node], None, format!("under the name \"{name}\" there are"))
             }
         };
-        nodes.retain(|node| kubelets.is_silent(node.name()) == is_on);
+        nodes.retain(|node| match is_on {
+            true => self.dead.contains(node.name()),
+            false => !kubelets.is_silent(node.name()),
+        });
         nodes.sort_by_key(|node| node.metadata.creation_timestamp.clone());
         let count = count.map_or(nodes.len().max(1), |count| count as usize);
         let chosen = nodes.get(..count).ok_or_else(|| {
-            let state = if is_on { "dead" } else { "live" };
-            StepError::missing(format!("{place} {} {state} nodes", nodes.len()))
+            let state = if is_on { "that a step has made die" } else { "that are alive" };
+            StepError::missing(format!("{place} {} nodes {state}", nodes.len()))
         })?;
         for node in chosen {
             kubelets.set_powered(node.name(), is_on).await?;
+            _ = if is_on {
+                self.dead.remove(node.name())
+            } else {
+                self.dead.insert(node.name().to_owned())
+            };
         }
         Ok(())
     }
 
-    /// Has the kubelets of the group report their nodes as ready or not. A dead node comes back.
+    /// Has the kubelets of the group report their nodes as ready or not.
     pub async fn set_ready(&mut self, group: &str, ready: bool) -> StepResult {
         let kubelets = &self.objects.testbed.simulators.kubelets;
         for node in self.require_nodes(group)? {
-            kubelets.set_powered(node.name(), true).await?;
+            if kubelets.is_silent(node.name()) {
+                return Err(StepError::Invalid(format!(
+                    "node {} is dead, so its kubelet can report nothing; make it come back first",
+                    node.name()
+                )));
+            }
             kubelets.set_ready(node.name(), ready).await?;
         }
         Ok(())

@@ -2,6 +2,7 @@
 
 use std::{collections::HashSet, time::Duration};
 
+use k8s_openapi::api::core::v1::Pod;
 use serde_json::Value;
 
 use super::{StepError, StepResult};
@@ -70,8 +71,18 @@ pub struct Pods<'a> {
 impl Pods<'_> {
     /// Resolves a step's choice to pods, and remembers any that it newly picks.
     pub async fn choose(&mut self, choice: &PodChoice) -> Result<ChosenPods, StepError> {
+        self.choose_by(choice, false).await
+    }
+
+    /// A workload's pods are those that its selector matches, as they are for its HPA, unless they
+    /// are to be chosen `by_owner`.
+    async fn choose_by(
+        &mut self,
+        choice: &PodChoice,
+        by_owner: bool,
+    ) -> Result<ChosenPods, StepError> {
         let (count, object) = match choice {
-            PodChoice::All(object) => return self.pods_of(object).await,
+            PodChoice::All(object) => return self.pods_of(object, by_owner).await,
             PodChoice::Pick(count, object) => (*count as usize, object),
             PodChoice::LastPicked => {
                 let advice = "no pods have been picked; name some first, as in `1 pod of deployment \"web\"`";
@@ -82,7 +93,7 @@ impl Pods<'_> {
                     .ok_or_else(|| StepError::Invalid(advice.to_owned()));
             }
         };
-        let all = self.pods_of(object).await?;
+        let all = self.pods_of(object, by_owner).await?;
         let mut uids = self.uids_in(&all.pods);
         uids.retain(|uid| !self.picks.ever.contains(uid));
         if uids.len() < count {
@@ -109,14 +120,22 @@ impl Pods<'_> {
         pods.iter().map(|pod| pod.id().to_owned()).collect()
     }
 
-    async fn pods_of(&mut self, object: &ObjectRef) -> Result<ChosenPods, StepError> {
+    async fn pods_of(
+        &mut self,
+        object: &ObjectRef,
+        by_owner: bool,
+    ) -> Result<ChosenPods, StepError> {
         let (target, found) = self.objects.require(object).await?;
         let (pods, spec) = if object.kind == "Pod" {
             let uid = found["metadata"]["uid"].as_str().unwrap_or_default();
             (PodSet::These([uid.to_owned()].into()), &found["spec"])
-        } else if object.kind == "CronJob" {
-            let job = &found["spec"]["jobTemplate"];
-            (PodSet::OfCronJob(target.key.clone()), &job["spec"]["template"]["spec"])
+        } else if by_owner || object.kind == "CronJob" {
+            let workload = self.objects.driver.view().workload(&target.kind(), &target.key);
+            let maker = found.pointer("/spec/jobTemplate").unwrap_or(&found);
+            (
+                PodSet::Owned(workload.map_err(StepError::missing)?),
+                &maker["spec"]["template"]["spec"],
+            )
         } else {
             let selector = selector::of_workload(&found["spec"]["selector"]).ok_or_else(|| {
                 StepError::Invalid(format!(
@@ -153,7 +172,10 @@ impl Pods<'_> {
         container: Option<&str>,
         effects: &[(Duration, Effect)],
     ) -> StepResult {
-        let chosen = self.choose(choice).await?;
+        let is_about_end = |(_, effect): &(_, Effect)| {
+            matches!(effect, Effect::End(_) | Effect::EndAfter(..) | Effect::StopTime(_))
+        };
+        let chosen = self.choose_by(choice, effects.iter().any(is_about_end)).await?;
         container.map_or(Ok(()), |name| chosen.require_container(name))?;
         if let Some(name) =
             container.filter(|name| chosen.short_lived.iter().any(|own| own == name))
@@ -162,10 +184,13 @@ impl Pods<'_> {
                 "the init container \"{name}\" ends at once; name one that keeps running"
             )));
         }
-        let running =
-            self.objects.driver.view().pods_in(&chosen.pods).filter(|pod| pod.is_running());
-        let present: Vec<_> = running.map(|pod| pod.id().to_owned()).collect();
-        if matches!(choice, PodChoice::LastPicked) && self.uids_in(&chosen.pods).is_empty() {
+        let is_there = self
+            .objects
+            .driver
+            .view()
+            .pods()
+            .any(|pod| chosen.pods.contains(pod) && !pod.is_finished());
+        if matches!(chosen.pods, PodSet::These(_)) && !is_there {
             return Err(StepError::missing(format!("{} is gone", chosen.name)));
         }
         let now = self.objects.driver.now();
@@ -181,12 +206,9 @@ impl Pods<'_> {
                     };
                     container = Some(chosen.containers.first().ok_or_else(lack)?.clone());
                 }
-                Effect::Restart | Effect::Ready(_) | Effect::End(_) if present.is_empty() => {
-                    return Err(StepError::missing(format!("{} has no running pods", chosen.name)));
-                }
                 // These effects apply only to the pods that run now, and not to later ones.
                 Effect::Restart | Effect::Ready(_) | Effect::End(_) => {
-                    pods = PodSet::These(present.iter().cloned().collect())
+                    pods = self.running(&chosen, choice)?
                 }
                 _ => {}
             }
@@ -198,5 +220,32 @@ impl Pods<'_> {
             });
         }
         Ok(())
+    }
+
+    /// Those of the chosen pods that run now. A step that counts its pods must get them all.
+    fn running(&mut self, chosen: &ChosenPods, choice: &PodChoice) -> Result<PodSet, StepError> {
+        let kubelets = &self.objects.testbed.simulators.kubelets;
+        let view = self.objects.driver.view();
+        let running: Vec<_> = view.pods_in(&chosen.pods).filter(|pod| pod.is_running()).collect();
+        match (choice, running.len()) {
+            (_, 0) => {
+                return Err(StepError::missing(format!("{} has no running pods", chosen.name)));
+            }
+            (PodChoice::Pick(wanted, _), count) if count < *wanted as usize => {
+                return Err(StepError::missing(format!(
+                    "{} has only {count} running pods",
+                    chosen.name
+                )));
+            }
+            _ => {}
+        }
+        let is_dead = |pod: &&&Pod| pod.node_name().is_some_and(|node| kubelets.is_silent(node));
+        if let Some(pod) = running.iter().find(is_dead) {
+            return Err(StepError::Invalid(format!(
+                "pod {} is on a dead node, whose kubelet can report nothing of it; move this step up",
+                pod.name()
+            )));
+        }
+        Ok(PodSet::These(running.iter().map(|pod| pod.id().to_owned()).collect()))
     }
 }

@@ -12,8 +12,8 @@ use crate::{
         object::{Key, Object},
         pod::PodExt,
         quantity::Amount,
+        workload::Workload,
     },
-    record::Workload,
     world::objects::Objects,
 };
 

@@ -41,3 +41,12 @@ Feature: Each condition on AWS fails when it is false
     # ends here: node group "c" has 0 spot instances
     When 1 spot instance of "c" is interrupted
     Then node group "c" has size 0
+
+  Scenario: never more nodes, with one that its instance has left behind
+    Given AWS auto scaling groups:
+      | name  | size | min | max |
+      | leaky | 1    | 1   | 1   |
+    When an instance of "leaky" vanishes, leaving its node behind
+    And 5 minutes pass
+    # ends here: more than 1 nodes(?s).*nodes 2
+    Then node group "leaky" never has more than 1 node

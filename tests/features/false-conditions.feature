@@ -373,3 +373,28 @@ Feature: Each condition fails when it is false
     When 1 pod of deployment "web" fails
     # ends here: seen: +finished pods 0
     Then deployment "web" has 1 finished pod
+
+  Scenario: never fewer nodes, in a group that has never had them
+    Given new nodes of "a" never join
+    When MachineSet "a" is scaled to 2
+    # ends here: fewer than 2 nodes
+    Then node group "a" never has fewer than 2 nodes
+
+  Scenario: the pods of another deployment that the selector matches
+    Given this object:
+      """
+      apiVersion: apps/v1
+      kind: Deployment
+      metadata: {name: canary}
+      spec:
+        selector: {matchLabels: {app: web, track: canary}}
+        template: {metadata: {labels: {app: web, track: canary}}, spec: {containers: [{name: c, image: c}]}}
+      """
+    # ends here: seen: +running pods 1
+    Then deployment "web" has 2 running pods
+
+  Scenario: more pods are to finish than run
+    Given deployment "web" is scaled to 2
+    # ends here: has only 1 running pods
+    When 2 pods of deployment "web" finish
+    Then deployment "web" has 1 finished pod

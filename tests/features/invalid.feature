@@ -156,3 +156,13 @@ Feature: Mistakes that take a cluster to find
       """
     # ends here: StorageClass "gp3-csi", which no step has made
     Then deployment "web" has 1 running pod
+
+  Scenario: a pod of a dead node is to finish
+    Given node groups:
+      | name | size | min | max |
+      | a    | 1    | 1   | 1   |
+    And a deployment "web" with 1 replica requesting 1 CPU and 1Gi
+    And the nodes of "a" die
+    # ends here: is on a dead node
+    When 1 pod of deployment "web" finishes
+    Then deployment "web" has 1 finished pod

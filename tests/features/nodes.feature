@@ -28,6 +28,15 @@ Feature: Nodes are described, die and come back as real ones do
       | {apiVersion: v1, kind: ConfigMap, metadata: {name: idle}}                                                                                                      |
       | {apiVersion: batch/v1, kind: Job, metadata: {name: idle}, spec: {suspend: true, template: {spec: {restartPolicy: Never, containers: [{name: c, image: c}]}}}} |
 
+  Scenario: An unready node gets its taints back after a patch
+    Given a deployment "web" with 1 replica requesting 1 CPU and 1Gi
+    And the nodes of "a" become unready
+    When the nodes of "a" are patched with:
+      """
+      spec: {taints: null}
+      """
+    Then deployment "web" has 1 pending pod within 301 seconds, but not before 299 seconds
+
   Scenario: A node has a disk, its architecture and a capacity above its allocatable
     When nodes outside any group:
       | name  | provider id | resources             | reserved             | labels                   |

@@ -73,6 +73,16 @@ Feature: Pods stop, finish, fail and are rejected as on real kubelets
     And Job "crunch" has 1 pending pod
     And Job "crunch" has 0 terminating pods
 
+  Scenario: Only a workload's own pods fail
+    Given this object:
+      """
+      {apiVersion: v1, kind: Pod, metadata: {name: lookalike, labels: {app: web}}, spec: {containers: [{name: c, image: c}]}}
+      """
+    And a deployment "web" with 1 replica requesting 1 CPU and 1Gi
+    When the pods of deployment "web" fail
+    Then deployment "web" has 1 failed pod
+    And Pod "lookalike" has 1 running pod
+
   Scenario: A failed pod stays, gives its room back, and is replaced
     Given a deployment "web" with 1 replica requesting 3 CPU and 1Gi
     When 1 pod of deployment "web" fails

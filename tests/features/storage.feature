@@ -47,10 +47,10 @@ Feature: Claims are provisioned and bound, and devices are allocated
       """
     Then deployment "web" has 2 running pods in node group "west"
 
-  Scenario: A node attaches no more volumes than its limit, also of a driver that comes later
+  Scenario Outline: A node attaches no more volumes than its limit, also of a driver that comes later
     When these objects:
       """
-      {apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: fast}, provisioner: disk.example.com, volumeBindingMode: WaitForFirstConsumer}
+      {apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: fast}, provisioner: <provisioner>, volumeBindingMode: WaitForFirstConsumer}
       ---
       apiVersion: apps/v1
       kind: StatefulSet
@@ -66,6 +66,11 @@ Feature: Claims are provisioned and bound, and devices are allocated
       """
     Then StatefulSet "db" has 4 running pods
     And StatefulSet "db" has 1 pending pod
+
+    Examples:
+      | provisioner           |
+      | disk.example.com      |
+      | kubernetes.io/aws-ebs |
 
   Scenario: An ephemeral volume goes with its pod
     Given a deployment "web" with 4 replicas requesting 100m CPU and 1Gi, and this pod spec:

@@ -29,7 +29,7 @@ Feature: Two things are due at once
     And new nodes of "a" take 6 minutes to join
     And the autoscaler is running with:
       | scale-down-unneeded-time | 1m |
-    And node group "a" has size 1
+    And node group "a" has size 1 within 8 minutes
     When deployment "web" is scaled to 2
     Then node group "a" has size 2
     And node group "a" has size 2 for the next 6 minutes
@@ -154,6 +154,9 @@ Feature: Two things are due at once
     When a deployment "web" with 9 replicas requesting 3 CPU and 1Gi
     Then deployment "web" has 5 running pods
     And the node groups have a total size of 5
+    And the node groups have sizes:
+      | name    | size      |
+      | z{1..3} | at most 2 |
 
   @requires:balancing @requires:backoff @timer:aws-refresh @id:both-balanced-one-fails
   Scenario: The share of a group that fails goes to its twin

@@ -53,9 +53,11 @@ Feature: Nodes and machines fail late in their life
       And the nodes of "a" come back
       Then no machine of "a" has been deleted for the next 8 minutes
       When 1 node of "a" dies
-      And the bounds of "a" are changed to 2 and 4
-      And deployment "web" is scaled to 0
-      Then node group "a" has size 2 within 15 minutes
+      And deployment "web" has 2 ready pods
+      And deployment "web" is scaled to 2
+      Then 1 machine of "a" has been deleted within 15 minutes
+      And deployment "web" has 2 ready pods for the next 2 minutes
+      And no pod of deployment "web" has been evicted
 
     @core @id:dead-no-room
     Scenario: Its room is not counted on
@@ -130,7 +132,7 @@ Feature: Nodes and machines fail late in their life
       And machines of "a" cannot be deleted
       And the autoscaler is running with:
         | scale-down-unneeded-time | 1m |
-      Then node group "a" has size 2
+      Then node group "a" has size 2 within 8 minutes
       And node group "a" has size 2 for the next 10 minutes
       When deployment "web" is scaled to 3
       Then deployment "web" has 3 running pods

@@ -121,7 +121,7 @@ Feature: Pods finish, fail and take time to stop
     Scenario: An evicted pod has its node until it has stopped
       Given the autoscaler is running with:
         | scale-down-unneeded-time | 1m |
-      Then deployment "slow" has 1 terminating pod
+      Then 1 pod of deployment "slow" has been evicted with 10 minutes to end
       And deployment "slow" has 0 terminating pods within 9 minutes, but not before 5 minutes
       And node group "old" has size 0
 
@@ -149,6 +149,7 @@ Feature: Pods finish, fail and take time to stop
       And deployment "slow" has 1 terminating pod
       When the autoscaler restarts
       Then deployment "slow" has 0 terminating pods within 9 minutes, but not before 4 minutes
+      And 1 pod of deployment "slow" has been evicted with 10 minutes to end
       And node group "old" has size 0 within 8 minutes
 
   @requires:pod-priority

@@ -14,7 +14,7 @@ use super::{Outcome, Verdict};
 use crate::{
     input::manifest::ObjectRef,
     judge::{Failure, FailureKind},
-    k8s::object::Object,
+    k8s::{object::Object, workload::is_of_deployment},
     record::{Change, Entry, Reflectors, View},
     steps::facts::{Fact, Name, WORKLOAD_KINDS},
     suite::Scenario,
@@ -151,7 +151,7 @@ fn refusal<'a>(
         let deployment = view.deployment(&key).ok()?;
         let mut conditions = deployment.status.as_ref()?.conditions.iter().flatten();
         let why = conditions.find(|it| it.type_ == "ReplicaFailure")?.message.as_ref();
-        return why.filter(|_| !pods.any(|pod| View::belongs(pod, deployment)));
+        return why.filter(|_| !pods.any(|pod| is_of_deployment(pod, deployment)));
     }
     let is_workload = kind == "ReplicaSet" || WORKLOAD_KINDS.contains(&kind.as_str());
     let why = changes(entries).take_while(|_| is_workload).find_map(|change| match change {

@@ -16,9 +16,14 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(i32::MAX as u64);
 pub fn run_time(pod: &Pod) -> Option<(Duration, Outcome)> {
     let policy = pod.spec.as_ref()?.restart_policy.as_deref()?;
     let (mut time, mut outcome) = (Duration::ZERO, Outcome::Succeeded);
+    let run =
+        |it: &Container| run(&statements(it.command.iter().chain(&it.args).flatten().collect()));
+    let mut inits = pod.init_containers().iter().filter(|init| !is_sidecar(init)).filter_map(run);
+    if let Some((time, code)) = inits.find(|(_, code)| *code != 0) {
+        return (policy == "Never").then_some((time, Outcome::Failed(code)));
+    }
     for container in pod.containers() {
-        let argv: Vec<_> = container.command.iter().chain(&container.args).flatten().collect();
-        let (own_time, code) = run(&statements(argv))?;
+        let (own_time, code) = run(container)?;
         if policy == "Always" || (code != 0 && policy == "OnFailure") {
             return None;
         }
@@ -71,13 +76,19 @@ fn statements(argv: Vec<&String>) -> Vec<Vec<&str>> {
 fn run(statements: &[Vec<&str>]) -> Option<(Duration, i32)> {
     let (mut time, mut code) = (Duration::ZERO, None);
     for words in statements {
+        // What follows a failure depends on the shell's options and on the separator.
+        if code.is_some_and(|code| code != 0)
+            || words.iter().any(|word| word.contains(['|', '&', '`', '(']))
+        {
+            return None;
+        }
         code = Some(match words[..] {
             ["exit", code] => return Some((time, code.parse::<u8>().ok()?.into())),
             ["sleep", word] => {
                 time += sleep(word)?;
                 0
             }
-            ["echo" | "date" | "true", ..] if !words.iter().any(|word| word.contains('|')) => 0,
+            ["echo" | "date" | "true", ..] => 0,
             ["false"] => 1,
             _ => return None,
         });
@@ -118,11 +129,26 @@ mod tests {
         assert_eq!(seconds_run("Never", failing.clone()), Some((125, Outcome::Failed(3))));
         assert_eq!(seconds_run("OnFailure", failing), None);
         assert_eq!(seconds_run("Always", json!(["sleep", "60"])), None);
-        for unknown in ["while true; do sleep 1; done", "serve; sleep 5", "sleep $T", "sleep NaN"] {
+        for unknown in [
+            "while true; do sleep 1; done",
+            "serve; sleep 5",
+            "sleep $T",
+            "sleep NaN",
+            "false && sleep 5",
+            "echo a & sleep 600",
+        ] {
             assert_eq!(seconds_run("Never", script(unknown)), None, "{unknown}");
         }
         assert_eq!(seconds_run("Never", Value::Null), None);
         assert_eq!(seconds_run("Never", script("sleep infinity")).unwrap().0, i32::MAX as u64);
+    }
+
+    #[test]
+    fn an_init_container_that_fails_is_the_end_of_its_pod() {
+        let mut pod = pod("Never", json!({"command": ["true"]}));
+        let init = serde_json::from_value(json!([{"name": "i", "command": ["false"]}])).unwrap();
+        pod.spec.as_mut().unwrap().init_containers = init;
+        assert_eq!(run_time(&pod), Some((Duration::ZERO, Outcome::Failed(1))));
     }
 
     #[test]

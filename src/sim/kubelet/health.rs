@@ -3,15 +3,22 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use k8s_openapi::{api::core::v1::Node, apimachinery::pkg::apis::meta::v1::Time};
+use k8s_openapi::{
+    api::core::v1::{Node, Taint},
+    apimachinery::pkg::apis::meta::v1::Time,
+};
 use serde_json::{Value, json};
 
 use super::{KubeletOutage, Kubelets};
 use crate::{
     k8s::{
         client::{KubeError, Target, unless_stale},
-        names::taint::{NOT_READY, UNREACHABLE},
+        names::{
+            annotation::TAINTS_LOCKED,
+            taint::{NOT_READY, UNREACHABLE},
+        },
         node::{NodeExt, taint},
+        object::Object,
     },
     time::{Alarm, Moment},
 };
@@ -102,19 +109,39 @@ impl Kubelets {
         unless_stale(kube.merge_subresource("status", &Target::of(&node), patch).await)?;
         // The taints are one list, which others write too, so a conflict is retried.
         while let Some(node) = self.own_node(name).await? {
-            let mut taints = node.taints().to_vec();
-            taints.retain(|taint| ![NOT_READY, UNREACHABLE].contains(&taint.key.as_str()));
-            for (key, effect) in health.taint_key().into_iter().cycle().zip(EFFECTS) {
-                let mut taint = taint(key, "", effect);
-                taint.time_added = Some(Time(now));
-                taints.push(taint);
-            }
-            match kube.optimistic_patch(&node, json!({"spec": {"taints": taints}})).await {
+            match self.mend_taints(&node).await {
                 Err(error) if error.is_stale() => continue,
-                result => return result.map(drop),
+                result => return result,
             }
         }
         Ok(())
+    }
+
+    /// Gives the node the taints that go with its condition Ready, and no others of those keys.
+    pub(super) async fn mend_taints(&self, node: &Node) -> Result<(), KubeError> {
+        let wanted: Vec<_> =
+            Health::of(node).taint_key().into_iter().cycle().zip(EFFECTS).collect();
+        let is =
+            |taint: &Taint, (key, effect): (&str, &str)| taint.key == key && taint.effect == effect;
+        let mut taints = node.taints().to_vec();
+        taints.retain(|own| {
+            ![NOT_READY, UNREACHABLE].contains(&own.key.as_str())
+                || wanted.iter().any(|it| is(own, *it))
+        });
+        for (key, effect) in
+            wanted.into_iter().filter(|it| !node.taints().iter().any(|own| is(own, *it)))
+        {
+            let time_added = Some(Time(self.context.clock.timestamp()));
+            taints.push(Taint { time_added, ..taint(key, "", effect) });
+        }
+        if taints == node.taints() || node.annotation(TAINTS_LOCKED).is_some() {
+            return Ok(());
+        }
+        self.context
+            .kube
+            .optimistic_patch(node, json!({"spec": {"taints": taints}}))
+            .await
+            .map(drop)
     }
 }
 

@@ -75,6 +75,7 @@ impl Kubelets {
         context.reflectors.pods.wakes(&actor);
         context.reflectors.nodes.wakes(&actor);
         let node_actor = context.clock.actor("the nodes");
+        context.reflectors.nodes.wakes(&node_actor);
         context.reflectors.storage_classes.wakes(&node_actor);
         context.reflectors.volumes.wakes(&node_actor);
         let kubelets = Self {

@@ -15,7 +15,8 @@ use crate::{
     k8s::{
         client::{KubeError, Target, unless_stale},
         names::{GPU_RESOURCE, label},
-        object::Labels,
+        node::NodeExt,
+        object::{Labels, Object},
         quantity::{Amount, Resources},
         tenancy,
     },
@@ -210,6 +211,12 @@ pub(super) struct NodeWorker(pub Kubelets);
 impl Simulator for NodeWorker {
     async fn pass(&mut self, alarm: &mut Alarm) -> Result<(), SimulatorError> {
         let kubelets = &self.0;
+        // A patch may have replaced the taints, which the real controller would put back.
+        for node in kubelets.context.reflectors.nodes.all() {
+            if !node.is_ready() && kubelets.has_node(node.name()) {
+                unless_stale(kubelets.mend_taints(&node).await)?;
+            }
+        }
         let has_work = |state: &NodeState| {
             !state.late.is_empty()
                 || (state.silent_since.is_some() && !state.is_missed)

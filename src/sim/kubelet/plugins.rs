@@ -15,6 +15,9 @@ use crate::{
     sim::{Hardware, storage},
 };
 
+/// On a CSINode, the old provisioners whose volumes count as those of CSI drivers.
+const MIGRATED_PLUGINS: &str = "storage.alpha.kubernetes.io/migrated-plugins";
+
 impl Kubelets {
     /// The storage drivers to which a node with this hardware gives a limit.
     pub(super) fn limited_drivers(&self, hardware: &Hardware) -> BTreeSet<String> {
@@ -32,7 +35,8 @@ impl Kubelets {
     ) -> Result<(), KubeError> {
         let limit = json!({"count": hardware.attachable_volumes});
         let entry = |name| json!({"name": name, "nodeID": node, "allocatable": limit});
-        let object = json!({"spec": {"drivers": drivers.iter().map(entry).collect::<Vec<_>>()}});
+        let migrated = storage::MIGRATED.map(|(provisioner, _)| provisioner).join(",");
+        let object = json!({"metadata": {"annotations": {MIGRATED_PLUGINS: migrated}}, "spec": {"drivers": drivers.iter().map(entry).collect::<Vec<_>>()}});
         let target = Target::new::<CSINode>("", node);
         self.context.kube.apply(FIELD_MANAGER, &target, object).await.map(drop)
     }

@@ -214,6 +214,7 @@ impl PodWorker {
             return removal(pod).filter(|_| pod.is_deleting());
         }
         if pod.is_deleting() {
+            self.note_stop_time(pod, state);
             return self.stop(pod, state, alarm);
         }
         if state.started.is_none() {
@@ -226,11 +227,7 @@ impl PodWorker {
                 return is_due.then(|| state.report(Stage::Rejected(reason))).flatten();
             }
         }
-        let stop_time = self.script.stop_time(pod);
-        if std::mem::replace(&mut state.stop_time, stop_time) != stop_time {
-            let change = Change::StopTime { pod: pod.id().to_owned(), time: stop_time };
-            self.kubelets.context.record.push(change);
-        }
+        self.note_stop_time(pod, state);
         let (_, started) = state.started?;
         let mut init = 0..pod.init_containers().len();
         let unfinished =
@@ -241,6 +238,15 @@ impl PodWorker {
             (None, None) => self.running(pod, node, initialised(pod, started), alarm),
         };
         state.report(stage)
+    }
+
+    /// Tells the record how long a pod that has started would take to stop.
+    fn note_stop_time(&self, pod: &Pod, state: &mut PodState) {
+        let stop_time = state.started.map_or(Duration::ZERO, |_| self.script.stop_time(pod));
+        if std::mem::replace(&mut state.stop_time, stop_time) != stop_time {
+            let change = Change::StopTime { pod: pod.id().to_owned(), time: stop_time };
+            self.kubelets.context.record.push(change);
+        }
     }
 
     /// Starts the pod if it fits. The error is the reason for its rejection.
