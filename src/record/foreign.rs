@@ -47,7 +47,12 @@ impl ForeignObjects {
     /// before the scenario.
     pub async fn events(&self, kube: &Kube) -> Result<Reflector<Event>, KubeError> {
         if !kube.is_guest {
-            return Reflector::start(kube).await;
+            // This controller reports at its rounds in wall time, often some scenarios later.
+            let is_timely = |event: &Event| {
+                event.source.as_ref().and_then(|it| it.component.as_deref())
+                    != Some("node-controller")
+            };
+            return Reflector::filtered(kube, is_timely).await;
         }
         let (events, sets) =
             (Api::<Event>::all(kube.client.clone()), Api::<DaemonSet>::all(kube.client.clone()));

@@ -251,6 +251,68 @@ Feature: Each condition fails when it is false
       clusterWide: {health: {status: Unhealthy}}
       """
 
+  Scenario: never more nodes, by the size
+    Given new nodes of "a" never join
+    When MachineSet "a" is scaled to 2
+    # ends here: more than 1 nodes(?s).*size 2
+    Then node group "a" never has more than 1 node
+
+  Scenario: never fewer nodes, by the nodes alone
+    When 1 machine of "a" fails
+    And MachineSet "a" is scaled to 2
+    And MachineSet "a" is scaled to 1
+    And 5 minutes pass
+    # ends here: fewer than 1 nodes(?s).*nodes 0
+    Then node group "a" never has fewer than 1 node
+
+  Scenario: the pods of another workload with the same labels
+    Given this object:
+      """
+      apiVersion: apps/v1
+      kind: StatefulSet
+      metadata: {name: web}
+      spec:
+        replicas: 0
+        selector: {matchLabels: {app: web}}
+        template: {metadata: {labels: {app: web}}, spec: {containers: [{name: c, image: c}]}}
+      """
+    # ends here: seen: +running pods 0
+    Then StatefulSet "web" has 1 running pod
+
+  Scenario: terminating pods
+    # ends here: seen: +terminating pods 0
+    Then deployment "web" has 1 terminating pod
+
+  Scenario: a failed pod is not a finished one
+    When 1 pod of deployment "web" fails
+    # ends here: seen: +finished pods 0
+    Then deployment "web" has 1 finished pod
+
+  Scenario: never fewer nodes, in a group that has never had them
+    Given new nodes of "a" never join
+    When MachineSet "a" is scaled to 2
+    # ends here: fewer than 2 nodes
+    Then node group "a" never has fewer than 2 nodes
+
+  Scenario: the pods of another deployment that the selector matches
+    Given this object:
+      """
+      apiVersion: apps/v1
+      kind: Deployment
+      metadata: {name: canary}
+      spec:
+        selector: {matchLabels: {app: web, track: canary}}
+        template: {metadata: {labels: {app: web, track: canary}}, spec: {containers: [{name: c, image: c}]}}
+      """
+    # ends here: seen: +running pods 1
+    Then deployment "web" has 2 running pods
+
+  Scenario: more pods are to finish than run
+    Given deployment "web" is scaled to 2
+    # ends here: has only 1 running pods
+    When 2 pods of deployment "web" finish
+    Then deployment "web" has 1 finished pod
+
   Rule: After a drain
 
     Background:
@@ -336,65 +398,3 @@ Feature: Each condition fails when it is false
       """
       {apiVersion: v1, kind: Service, metadata: {name: s}, spec: {}}
       """
-
-  Scenario: never more nodes, by the size
-    Given new nodes of "a" never join
-    When MachineSet "a" is scaled to 2
-    # ends here: more than 1 nodes(?s).*size 2
-    Then node group "a" never has more than 1 node
-
-  Scenario: never fewer nodes, by the nodes alone
-    When 1 machine of "a" fails
-    And MachineSet "a" is scaled to 2
-    And MachineSet "a" is scaled to 1
-    And 5 minutes pass
-    # ends here: fewer than 1 nodes(?s).*nodes 0
-    Then node group "a" never has fewer than 1 node
-
-  Scenario: the pods of another workload with the same labels
-    Given this object:
-      """
-      apiVersion: apps/v1
-      kind: StatefulSet
-      metadata: {name: web}
-      spec:
-        replicas: 0
-        selector: {matchLabels: {app: web}}
-        template: {metadata: {labels: {app: web}}, spec: {containers: [{name: c, image: c}]}}
-      """
-    # ends here: seen: +running pods 0
-    Then StatefulSet "web" has 1 running pod
-
-  Scenario: terminating pods
-    # ends here: seen: +terminating pods 0
-    Then deployment "web" has 1 terminating pod
-
-  Scenario: a failed pod is not a finished one
-    When 1 pod of deployment "web" fails
-    # ends here: seen: +finished pods 0
-    Then deployment "web" has 1 finished pod
-
-  Scenario: never fewer nodes, in a group that has never had them
-    Given new nodes of "a" never join
-    When MachineSet "a" is scaled to 2
-    # ends here: fewer than 2 nodes
-    Then node group "a" never has fewer than 2 nodes
-
-  Scenario: the pods of another deployment that the selector matches
-    Given this object:
-      """
-      apiVersion: apps/v1
-      kind: Deployment
-      metadata: {name: canary}
-      spec:
-        selector: {matchLabels: {app: web, track: canary}}
-        template: {metadata: {labels: {app: web, track: canary}}, spec: {containers: [{name: c, image: c}]}}
-      """
-    # ends here: seen: +running pods 1
-    Then deployment "web" has 2 running pods
-
-  Scenario: more pods are to finish than run
-    Given deployment "web" is scaled to 2
-    # ends here: has only 1 running pods
-    When 2 pods of deployment "web" finish
-    Then deployment "web" has 1 finished pod
