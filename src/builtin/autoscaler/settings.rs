@@ -141,7 +141,7 @@ pub struct Settings {
     #[arg(long, default_value_t = false)]
     pub salvo_scale_up: bool,
     /// Expect new nodes to be schedulable, even if the only model for them is cordoned.
-    #[arg(long, default_value_t = false)]
+    #[arg(long, default_value_t = true)]
     pub scale_from_unschedulable: bool,
     /// Expect every suitable DaemonSet on a new node, even one that does not fit.
     #[arg(long, default_value_t = false)]

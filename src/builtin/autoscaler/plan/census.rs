@@ -197,13 +197,13 @@ impl Planner {
         self.is_healthy(lacking, census.ready + census.unready + census.starting.len())
     }
 
-    /// The number of the group's upcoming nodes that pending pods can count on. A group in backoff
-    /// has none, so that another group gets its turn.
+    /// The number of the group's upcoming nodes that pending pods can count on. In a backoff those
+    /// are only what is left of the scale-up in progress, so that another group gets its turn.
     pub(super) fn awaited_nodes(&self, view: &GroupView<'_>, now: Moment) -> usize {
-        let is_backed_off =
-            self.provisioning.get(&view.group.id).is_some_and(|it| it.is_backed_off(now));
         let trusts_backoff = !AWAITING_FAULTS.into_iter().any(|fault| self.faults.has(fault));
-        if is_backed_off && trusts_backoff { 0 } else { view.census.upcoming() }
+        let backed_off = self.provisioning.get(&view.group.id).filter(|it| it.is_backed_off(now));
+        let left = backed_off.filter(|_| trusts_backoff).map(|it| it.requested_nodes());
+        view.census.upcoming().min(left.unwrap_or(usize::MAX))
     }
 }
 

@@ -86,7 +86,7 @@ fn only_the_pods_of_an_allowed_scheduler_get_nodes() {
 }
 
 #[test]
-fn a_cordoned_node_stands_for_its_group_only_on_request() {
+fn a_cordoned_node_stands_for_its_group_unless_that_is_turned_off() {
     for (is_on, expected) in [(false, vec![]), (true, vec!["grow a to 2"])] {
         let flag = format!("--scale-from-unschedulable={is_on}");
         let mut cluster = cluster(&[&flag, NO_SCALE_DOWN], &["x"]);
