@@ -10,7 +10,7 @@ use crate::support::{Folder, PLIMSOLL, output_of, repository};
 const MUTATIONS: [[&str; 4]; 3] = [
     [
         "older-delete-annotation-ignored",
-        "src/providers/machine_api/sets.rs",
+        "src/providers/machine_api/delete_policy.rs",
         "annotation::DELETE_MACHINE.iter()",
         "annotation::DELETE_MACHINE[..1].iter()",
     ],
