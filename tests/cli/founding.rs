@@ -1,6 +1,6 @@
 //! The bundled suite and its faults.
 
-use crate::support::{Folder, providers, repository};
+use crate::support::{Folder, providers, repository, skipped_scenario};
 
 /// The profiles are left to the test of `certify`.
 #[test]
@@ -89,7 +89,7 @@ fn prove_refuses_a_scenario_that_misses_its_fault_or_shows_another_symptom() {
 #[test]
 fn prove_fails_when_no_scenario_catches_a_fault() {
     let feature = include_str!("../../features/bugs/autoscaler-5246-missing-priorities.feature");
-    let skipped = "@catches:gpu-type-unchecked\nScenario: idle\nThen ResourceQuota \"q\" exists\n";
+    let skipped = format!("@catches:gpu-type-unchecked\n{}", skipped_scenario());
     let folder = Folder::with("features/t.feature", &format!("{feature}{skipped}"));
     let run = folder.run(&["prove"]);
     run.expect(

@@ -1,6 +1,6 @@
 //! Bad input and empty selections. The missing `--bin-dir` would exit 3 if a cluster were started.
 
-use crate::support::{Folder, Run, TRIVIAL};
+use crate::support::{Folder, Run, TRIVIAL, skipped_scenario};
 
 fn run(folder: &Folder, args: &[&str]) -> Run {
     folder.run(&[&["run", "--bin-dir", "nowhere"], args].concat())
@@ -52,13 +52,12 @@ fn an_empty_selection_exits_4_and_leaves_no_earlier_report() {
 
 #[test]
 fn a_run_of_only_skipped_and_unsupported_scenarios_exits_4() {
-    let quota = "Scenario: quota\nThen ResourceQuota \"q\" does not exist\n";
     let folder = Folder::with(
         "features/t.feature",
-        &(TRIVIAL.replace("Scenario", "@requires:teleport\nScenario") + quota),
+        &(TRIVIAL.replace("Scenario", "@requires:teleport\nScenario") + skipped_scenario()),
     );
     let run = run(&folder, &[]);
-    run.expect(4, &["capability teleport", "no controller", "0 passed"]);
+    run.expect(4, &["capability teleport", "real but not simulated", "0 passed"]);
     let kinds: Vec<_> =
         run.cases.iter().map(|case| case.skipped.as_ref().unwrap().kind.as_str()).collect();
     assert_eq!(kinds, ["unsupported", "skipped"]);

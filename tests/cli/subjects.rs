@@ -196,7 +196,7 @@ fn a_scenario_that_meets_a_fixed_timer_is_skipped() {
         "--provider",
         "aws",
         "--name",
-        "advertises|failed launch|when it is due",
+        "advertises its|failed launch|when it is due",
     ];
     let run = folder("exit 1", "", "").run(&[&["run", &feature], &options[..]].concat());
     run.expect(4, &["its timer gpu-pod-age", "its timer aws-refresh", "3 skipped"]);

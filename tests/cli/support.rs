@@ -33,8 +33,16 @@ Then Node \"other\" exists
 Scenario: fine
 Then Node \"other\" does not exist
 Scenario: idle
-Then ResourceQuota \"q\" does not exist
+Then this object is rejected with \"x\":
+\"\"\"
+{apiVersion: metal3.io/v1alpha1, kind: BareMetalHost, metadata: {name: h}, spec: {disablePowerOff: true}}
+\"\"\"
 ";
+
+/// The scenario `idle`, which no run can do, and so is skipped.
+pub fn skipped_scenario() -> &'static str {
+    &MIXED[MIXED.find("Scenario: idle").unwrap()..]
+}
 
 /// A suite fills the cores by itself, and an overloaded scaled clock gives no verdict.
 static CORES: RwLock<()> = RwLock::new(());

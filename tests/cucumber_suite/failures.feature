@@ -34,7 +34,7 @@ Feature: None of these may pass
   Scenario: invalid: .*this step acts and checks nothing
     Then the autoscaler restarts
 
-  Scenario: skipped: .*no controller for CronJobs
+  Scenario: skipped: .*a CronJob keeps the real date
     Then CronJob "nightly" does not exist
 
   Scenario: invalid: .*nothing fills in <text>

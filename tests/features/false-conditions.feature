@@ -307,12 +307,6 @@ Feature: Each condition fails when it is false
     # ends here: seen: +running pods 1
     Then deployment "web" has 2 running pods
 
-  Scenario: more pods are to finish than run
-    Given deployment "web" is scaled to 2
-    # ends here: has only 1 running pods
-    When 2 pods of deployment "web" finish
-    Then deployment "web" has 1 finished pod
-
   Rule: After a drain
 
     Background:

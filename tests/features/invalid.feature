@@ -166,3 +166,12 @@ Feature: Mistakes that take a cluster to find
     # ends here: is on a dead node
     When 1 pod of deployment "web" finishes
     Then deployment "web" has 1 finished pod
+
+  Scenario: more pods are to finish than run
+    Given node groups:
+      | name | size | min | max |
+      | a    | 1    | 1   | 1   |
+    And a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
+    # ends here: has only 1 running pods
+    When 2 pods of deployment "web" finish
+    Then deployment "web" has 1 finished pod
