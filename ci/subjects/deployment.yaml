@@ -6,7 +6,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: plimsoll-autoscaler}
 rules:
-  - {apiGroups: ["", apps, policy, storage.k8s.io], resources: ["*"], verbs: [get, list, watch]}
+  - {apiGroups: ["", apps, batch, policy, resource.k8s.io, storage.k8s.io], resources: ["*"], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [nodes, events, configmaps, pods/eviction], verbs: [create, patch, update]}
   - {apiGroups: [machine.openshift.io], resources: ["*"], verbs: [get, list, watch, patch, update]}
 ---

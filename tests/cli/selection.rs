@@ -67,7 +67,7 @@ fn a_listed_scenario_must_fail_and_with_fail_on_skip_none_may_be_skipped() {
 
     folder.write("known.txt", "f: bad\nfine\n");
     let strict = run(&folder, &["--expected-failures", "known.txt", "--fail-on-skip"]);
-    strict.expect(1, &["as known.txt:2 says", "it was skipped: line 10 uses a BareMetalHost"]);
+    strict.expect(1, &["as known.txt:2 says", "it was skipped: line 10 uses a Machine"]);
     assert_eq!(
         strict.verdicts(),
         ["good: passed", "bad: failed as expected", "fine: failed", "idle: failed"]

@@ -33,9 +33,9 @@ Then Node \"other\" exists
 Scenario: fine
 Then Node \"other\" does not exist
 Scenario: idle
-Then this object is rejected with \"x\":
+Then Machine \"m\" matches:
 \"\"\"
-{apiVersion: metal3.io/v1alpha1, kind: BareMetalHost, metadata: {name: h}, spec: {disablePowerOff: true}}
+status: {lastUpdated: now}
 \"\"\"
 ";
 

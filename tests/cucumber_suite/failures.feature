@@ -35,7 +35,7 @@ Feature: None of these may pass
     Then the autoscaler restarts
 
   Scenario: skipped: .*a CronJob keeps the real date
-    Then CronJob "nightly" does not exist
+    Then CronJob "kube-system/nightly" does not exist
 
   Scenario: invalid: .*nothing fills in <text>
     Then the autoscaler log does not contain "<text>"
