@@ -112,7 +112,8 @@ impl Simulator for PodWorker {
                 // No scheduler has placed this pod, so its controller would at once make another.
                 None if pod.condition("PodScheduled").is_none()
                     && pod.is_active()
-                    && !context.kube.is_guest =>
+                    && is_scenarios(pod)
+                    && !context.reflectors.foreign.has_node(node) =>
                 {
                     let since = *state.homeless.get_or_insert(alarm.now());
                     alarm.is_due(since + ORPHAN_TIME).then_some(Action::RemoveIfNodeIsGone)
