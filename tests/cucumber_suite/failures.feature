@@ -34,8 +34,11 @@ Feature: None of these may pass
   Scenario: invalid: .*this step acts and checks nothing
     Then the autoscaler restarts
 
-  Scenario: skipped: .*a CronJob keeps the real date
-    Then CronJob "kube-system/nightly" does not exist
+  Scenario: skipped: .*real but not simulated
+    Then Machine "m" matches:
+      """
+      status: {lastUpdated: now}
+      """
 
   Scenario: invalid: .*nothing fills in <text>
     Then the autoscaler log does not contain "<text>"
