@@ -116,6 +116,7 @@ Feature: Pods get the devices that they claim
       """
       resourceClaims: [{name: gpu, <source>}]
       """
+    And deployment "web" has <pods> running pods
     And the autoscaler is running with:
       | enable-dynamic-resource-allocation | true |
       | scale-down-unneeded-time           | 1m   |
@@ -134,6 +135,7 @@ Feature: Pods get the devices that they claim
   @requires:consolidation @requires:utilization-thresholds @id:device-utilization
   Scenario: A node with devices is judged by them, and not by its CPU
     Given deployment "train" is scaled to 2
+    And deployment "train" has 2 running pods
     And a deployment "feed" with 1 replica requesting 3 CPU and 1Gi, and this pod spec:
       """
       nodeSelector: {devices: "yes"}

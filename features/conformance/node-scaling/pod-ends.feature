@@ -83,7 +83,10 @@ Feature: Pods finish, fail and take time to stop
               restartPolicy: Never
               containers: [{name: app, image: app, command: [sleep, "600"], resources: {requests: {cpu: 3}}}]
         """
-      Then Job "crunch" has 2 finished pods within 13 minutes
+      Then Job "crunch" matches within 13 minutes:
+        """
+        status: {succeeded: 2}
+        """
       And node group "a" has size 1 within 5 minutes
       And node group "a" never has more than 2 nodes
       And no pod of Job "crunch" has been evicted

@@ -42,6 +42,7 @@ Feature: A pod goes only where its volumes can
         | old  | 1    | 0   | 1   | e    |
       And the objects in "objects/database.yaml"
       And StatefulSet "db" is scaled to 1
+      And StatefulSet "db" has 1 running pod
       And nodes outside any group:
         | name | zone |
         | far  | w    |
@@ -116,6 +117,7 @@ Feature: A pod goes only where its volumes can
     @requires:consolidation @id:attach-drain
     Scenario: A node stays until another has slots for its volumes
       Given StatefulSet "db" is scaled to 2
+      And StatefulSet "db" has 2 running pods
       And nodes outside any group:
         | name  | volumes |
         | first | 1       |
