@@ -149,7 +149,7 @@ fn allowed(class: &StorageClass) -> impl Iterator<Item = (&String, &Vec<String>)
     requirements.map(|it| (&it.key, &it.values))
 }
 
-/// Those of a node's labels that say where a volume of this class lies.
+/// The labels of a node that say where a volume of this class lies.
 fn zone_of(labels: &Labels, class: &StorageClass) -> Labels {
     let is_topology = |key: &String| key == label::ZONE || allowed(class).any(|it| it.0 == key);
     labels.iter().filter(|(key, _)| is_topology(key)).map(|(k, v)| (k.clone(), v.clone())).collect()

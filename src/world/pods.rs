@@ -222,7 +222,7 @@ impl Pods<'_> {
         Ok(())
     }
 
-    /// Those of the chosen pods that run now. A step that counts its pods must get them all.
+    /// The chosen pods that run now. A step that counts its pods must get them all.
     fn running(&mut self, chosen: &ChosenPods, choice: &PodChoice) -> Result<PodSet, StepError> {
         let kubelets = &self.objects.testbed.simulators.kubelets;
         let view = self.objects.driver.view();

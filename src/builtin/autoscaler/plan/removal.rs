@@ -87,7 +87,7 @@ impl Planner {
     }
 
     /// Takes the node out of the simulation and moves its pods, or says why it cannot be removed.
-    /// Of the node's own pods, only those in `leaving` can block the removal or need room.
+    /// Only the pods in `leaving` can block the node's removal or need room.
     /// The caller must check the disruption budgets. `group` is an index into `round.groups`.
     pub(super) fn simulate_removal<'a>(
         &self,
