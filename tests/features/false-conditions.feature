@@ -307,6 +307,16 @@ Feature: Each condition fails when it is false
     # ends here: seen: +running pods 1
     Then deployment "web" has 2 running pods
 
+  Scenario: a group that grows too little for the pods of a bypassed scheduler
+    Given a deployment "batch" with 3 replicas requesting 3 CPU and 1Gi, and this pod spec:
+      """
+      schedulerName: batch
+      """
+    And the autoscaler is running with:
+      | bypassed-scheduler-names | batch |
+    # ends here: seen: +size 2
+    Then node group "a" has size 4
+
   Rule: After a drain
 
     Background:

@@ -17,11 +17,19 @@ use crate::{
         Step,
         facts::{Fact, Name},
     },
+    world::Needs,
 };
 
 /// Describes a gap that makes the failure of this step meaningless, if there is one.
-pub fn find(view: &View, failed: &Step) -> Option<String> {
+pub fn find(view: &View, failed: &Step, needs: &Needs) -> Option<String> {
+    // An autoscaler that is told to bypass a scheduler must serve its pods though it does not run.
+    let is_bypassed = |pod: &Pod| {
+        let lists = needs.settings().filter(|(_, it)| it.name == "bypassed-scheduler-names");
+        let scheduler = pod.spec.as_ref().and_then(|spec| spec.scheduler_name.as_deref());
+        lists.flat_map(|(_, it)| it.value.split(',')).any(|name| Some(name) == scheduler)
+    };
     let waiting = view.pods_ever.values().filter(|it| it.node_name().is_none());
+    let awaits_bypassed = waiting.clone().any(|pod| is_bypassed(pod));
     let lacks_nodes = failed.facts.iter().any(|fact| match fact {
         Fact::AwaitsSize(name, Count::Exactly(least) | Count::AtLeast(least), _) => {
             view.group(name).is_ok_and(|group| (group.size as usize) < *least)
@@ -35,9 +43,11 @@ pub fn find(view: &View, failed: &Step) -> Option<String> {
         });
         workloads.any(|workload| workload.owns(pod))
     };
-    (waiting.filter(|pod| lacks_nodes || is_named(pod)).find_map(|pod| other_scheduler(pod)))
-        .or_else(|| view.pods().filter(|pod| is_named(pod)).find_map(closed_gate))
-        .or_else(|| host_without_server(failed, view))
+    (waiting
+        .filter(|pod| (lacks_nodes && !awaits_bypassed) || is_named(pod))
+        .find_map(|pod| other_scheduler(pod)))
+    .or_else(|| view.pods().filter(|pod| is_named(pod)).find_map(closed_gate))
+    .or_else(|| host_without_server(failed, view))
 }
 
 /// Describes a pod that waits for a PersistentVolumeClaim which no step has made, if any.

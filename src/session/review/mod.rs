@@ -92,7 +92,7 @@ impl FinishedRun<'_> {
                 )?,
             ))
         };
-        let gap = || Some((None, Verdict::Skipped(gaps::find(view, failed)?)));
+        let gap = || Some((None, Verdict::Skipped(gaps::find(view, failed, &scenario.needs)?)));
         let missing =
             || gaps::missing_claim(view).or_else(|| gaps::missing_class(reflectors, view));
         let misspelt = || misspelt().or_else(|| Some((step, missing()?)));
