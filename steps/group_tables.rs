@@ -34,6 +34,7 @@ pub fn create(args: &mut Args<'_>, table: GroupTable) -> BuildResult {
         args.facts.push(Fact::MakesGroup { name: name.clone(), size: *size, table });
     }
     args.needs.first_nodes = specs.iter().map(|spec| spec.size).fold(0, u32::saturating_add);
+    args.needs.groups = specs.iter().map(|spec| (table, spec.clone())).collect();
     Step::new(async move |world| world.groups().create(table, &specs).await)
 }
 

@@ -88,6 +88,7 @@ async fn run_in(
     let Cluster::Local(local) = &**cluster else { unreachable!("`run` starts a local cluster") };
     let spec = TestbedSpec {
         subject: subject.clone(),
+        providers: [provider()].into(),
         pace: Pace::Scaled(1),
         stake: None,
         has_hpa_controller: false,

@@ -94,9 +94,9 @@ pub struct WorldOptions {
     /// Put a known bug back into a built-in component; see `plimsoll faults`
     #[arg(long, value_name = "NAME")]
     pub fault: Vec<Fault>,
-    /// What `node groups:` makes
-    #[arg(long, default_value_t)]
-    provider: Provider,
+    /// What `node groups:` makes [default: the subject's provider if it has only one, or else machine-api]
+    #[arg(long)]
+    provider: Option<Provider>,
     /// What serves the bare-metal hosts' BMCs
     #[arg(long, default_value = "builtin")]
     bmc: Backend,
@@ -218,9 +218,9 @@ impl WorldOptions {
         );
         Ok(Config {
             cluster: self.cluster.choice(&programs, &subject)?,
+            provider: self.provider.or(subject.only_provider()).unwrap_or_default(),
             subject,
             programs,
-            provider: self.provider,
             bmc,
             time_scale,
             ..Config::default()

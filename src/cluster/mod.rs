@@ -66,7 +66,7 @@ pub enum Choice {
 pub struct ClusterSpec<'a> {
     pub choice: &'a Choice,
     pub programs: &'a Programs,
-    /// The subject's manifests, which become part of the state that every reset restores.
+    /// The provider's CRDs and the subject's manifests, which every reset restores.
     pub manifests: &'a [Manifest],
     /// The subject's own Deployments, which do not count as foreign workloads in an existing
     /// cluster.

@@ -1,5 +1,7 @@
 //! What is known of a provider before any scenario starts.
 
+use serde_json::Value;
+
 use crate::{
     input::manifest::Manifest,
     providers::{NodeProvider, Provider, Work},
@@ -29,6 +31,11 @@ pub struct Descriptor {
     pub group_kind: Option<&'static str>,
     /// The kinds of object that a scenario can use only with this provider.
     pub kinds: &'static [&'static str],
+    /// The CRDs that a cluster gets only while this provider is in use. The record follows their
+    /// kinds. A subject's own CRD of the same name takes the place of one.
+    pub crds: fn() -> Vec<Value>,
+    /// Whether its API knows a minimum size. If not, the bounds invariant judges only the maximum.
+    pub has_minimum: bool,
     /// Makes the object that tells the operator of a group's bounds. `None` if the operator does
     /// not manage this provider's groups.
     pub operator_bounds: Option<fn(&str, Bounds) -> Manifest>,
@@ -39,6 +46,8 @@ pub struct Descriptor {
     pub variables: &'static [&'static str],
     /// The autoscaler's settings that mean something only with this provider.
     pub settings: &'static [&'static str],
+    /// The settings that an autoscaler reads from this provider's objects, and not from its flags.
+    pub object_settings: &'static [&'static str],
     /// The names of the fixed timers that an autoscaler meets only with this provider.
     pub fixed_timers: &'static [&'static str],
     /// The value of upstream's `--cloud-provider` that selects it.

@@ -11,6 +11,7 @@ mod externalgrpc;
 mod group_spec;
 pub mod machine_api;
 mod registry;
+mod running;
 mod victims;
 
 use std::{any::Any, net::SocketAddr};
@@ -20,7 +21,8 @@ use futures::future::BoxFuture;
 pub use self::{
     descriptor::{Column, Descriptor, GroupTable},
     group_spec::GroupSpec,
-    registry::{Provider, Providers},
+    registry::Provider,
+    running::Providers,
     victims::{TooFew, Victims},
 };
 use crate::{k8s::object::Labels, record::Bounds, sim::SimulatorError};
@@ -30,6 +32,10 @@ pub type Work<'a, T = ()> = BoxFuture<'a, Result<T, SimulatorError>>;
 
 /// One provider at work in one scenario. No method has a default, so that none can be forgotten.
 pub trait NodeProvider: Any + Send + Sync {
+    /// Tells of a group before the first step, for an autoscaler that learns of instance types only
+    /// when it starts.
+    fn announce_group(&self, spec: &GroupSpec);
+
     /// Makes what must exist before the group does, such as hosts for its first machines. Returns
     /// whether it made anything, in which case the cluster settles before the group is made.
     fn prepare_group<'a>(&'a self, spec: &'a GroupSpec) -> Work<'a, bool>;
@@ -43,6 +49,10 @@ pub trait NodeProvider: Any + Send + Sync {
     /// States a group's bounds where an autoscaler that has no operator looks for them.
     fn advertise_bounds<'a>(&'a self, group: &'a str, bounds: Bounds) -> Work<'a>;
 
+    /// Writes the descriptor's `object_settings` into the groups, now and later. `settings` has
+    /// those that the scenario gives, by name.
+    fn apply_settings<'a>(&'a self, settings: &'a Labels) -> Work<'a>;
+
     /// Makes machines of a group lose their servers. If there are too few, none does.
     fn fail_machines(&self, group: &str, victims: Victims) -> Result<(), TooFew>;
 
@@ -52,8 +62,8 @@ pub trait NodeProvider: Any + Send + Sync {
     /// The port of loopback on which the provider serves its API, unless that API is Kubernetes'.
     fn port(&self) -> Option<u16>;
 
-    /// The settings for a program that reaches [`Self::port`] at `address`.
-    fn client_settings(&self, address: SocketAddr) -> ClientSettings;
+    /// The settings for a program that reaches [`Self::port`] at `address`, if there is a port.
+    fn client_settings(&self, address: Option<SocketAddr>) -> ClientSettings;
 }
 
 /// How a program finds a provider's API.

@@ -1,11 +1,13 @@
-//! The list of providers, and the running providers of one scenario.
+//! The list of providers.
 
-use std::{any::Any, fmt, io, net::Ipv4Addr, ops::Deref, sync::Arc};
+use std::{fmt, ops::Deref};
 
+use crate::k8s::client::Target;
 use crate::{
-    providers::{ClientSettings, Descriptor, NodeProvider, aws, externalgrpc, machine_api},
-    sim::{Context, SimulatorError, Simulators},
+    input::manifest::Manifest,
+    providers::{Descriptor, aws, externalgrpc, machine_api},
 };
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
 /// One of the registered providers. It dereferences to its [`Descriptor`].
 #[derive(Clone, Copy)]
@@ -32,6 +34,23 @@ impl Provider {
     /// The first provider whose descriptor satisfies `is_wanted`.
     pub fn find(is_wanted: impl Fn(&Descriptor) -> bool) -> Option<Self> {
         Self::ALL.into_iter().find(|provider| is_wanted(provider))
+    }
+
+    /// The provider's own CRDs, but for those that are among a subject's `manifests`.
+    pub fn crds_beside(self, manifests: &[Manifest]) -> Vec<Manifest> {
+        let crds = (self.crds)().into_iter().map(|crd| {
+            let name = crd["metadata"]["name"].as_str().unwrap_or_default();
+            Manifest::with_spec(
+                &Target::new::<CustomResourceDefinition>("", name),
+                crd["spec"].clone(),
+            )
+        });
+        let is_given = |crd: &Manifest| {
+            manifests
+                .iter()
+                .any(|it| it.object.kind == crd.object.kind && it.object.name == crd.object.name)
+        };
+        crds.filter(|crd| !is_given(crd)).collect()
     }
 
     fn position(self) -> usize {
@@ -102,51 +121,5 @@ impl<'de> serde::Deserialize<'de> for Provider {
             let known = Self::ALL.map(|provider| provider.0.name).join(", ");
             serde::de::Error::custom(format!("unknown value `{name}`, expected one of {known}"))
         })
-    }
-}
-
-/// Every provider, started for one scenario, in the order of the registry.
-#[derive(Clone)]
-pub struct Providers(Arc<[Box<dyn NodeProvider>]>);
-
-impl Providers {
-    pub async fn start(context: &Context, simulators: &Simulators) -> Result<Self, SimulatorError> {
-        let mut running = Vec::new();
-        for provider in Provider::ALL {
-            running.push((provider.start)(context, simulators).await?);
-        }
-        Ok(Self(running.into()))
-    }
-
-    pub fn get(&self, provider: Provider) -> &dyn NodeProvider {
-        &*self.0[provider.position()]
-    }
-
-    /// One provider as its own type, for the steps that only it has.
-    pub fn downcast<P: NodeProvider>(&self) -> &P {
-        let found = self.0.iter().find_map(|provider| (&**provider as &dyn Any).downcast_ref());
-        found.expect("every provider is registered")
-    }
-
-    /// How a program on this machine finds the APIs of these providers.
-    pub fn local_settings(&self, providers: impl IntoIterator<Item = Provider>) -> ClientSettings {
-        let mut settings = ClientSettings::default();
-        for provider in providers.into_iter().map(|provider| self.get(provider)) {
-            if let Some(port) = provider.port() {
-                settings.extend(provider.client_settings((Ipv4Addr::LOCALHOST, port).into()));
-            }
-        }
-        settings
-    }
-
-    /// Opens every provider's API to the cluster, and says how a pod finds them.
-    pub async fn expose(&self, context: &Context) -> io::Result<ClientSettings> {
-        let mut settings = ClientSettings::default();
-        for provider in self.0.iter() {
-            if let Some(port) = provider.port() {
-                settings.extend(provider.client_settings(context.expose(port).await?));
-            }
-        }
-        Ok(settings)
     }
 }

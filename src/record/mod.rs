@@ -188,7 +188,7 @@ impl Abort {
 }
 
 /// Turns a change to one of a provider's objects into facts about its groups.
-pub type Translator = fn(&Change) -> Vec<Change>;
+type Translator = Box<dyn FnMut(&Change) -> Vec<Change> + Send>;
 
 /// A shared handle to one scenario's append-only history.
 #[derive(Clone)]
@@ -221,8 +221,8 @@ impl Record {
     }
 
     /// From now on, follows each change with whatever `translator` makes of it, at the same moment.
-    pub fn translate_with(&self, translator: Translator) {
-        self.0.translators.lock().push(translator);
+    pub fn translate_with(&self, translator: impl FnMut(&Change) -> Vec<Change> + Send + 'static) {
+        self.0.translators.lock().push(Box::new(translator));
     }
 
     pub fn push(&self, change: Change) {
@@ -237,8 +237,10 @@ impl Record {
     }
 
     pub fn push_from(&self, source: &Source, change: Change) {
-        let translators = self.0.translators.lock().clone();
-        let derived: Vec<_> = translators.iter().flat_map(|translate| translate(&change)).collect();
+        // A translator may count, so its lock is held until its facts are in the record.
+        let mut translators = self.0.translators.lock();
+        let derived: Vec<_> =
+            translators.iter_mut().flat_map(|translate| translate(&change)).collect();
         derived.iter().chain([&change]).for_each(|change| self.check_group_name(change));
         // The time is taken under the lock, so that the entries are in the order of their times.
         let mut entries = self.0.entries.lock();

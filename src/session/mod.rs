@@ -102,6 +102,7 @@ impl Session {
         };
         let spec = TestbedSpec {
             subject,
+            providers: needs.providers_in_use(config.provider),
             pace,
             stake: timing.stake(),
             has_hpa_controller: needs.has(&Requirement::HpaController),
@@ -207,11 +208,12 @@ fn unless_aborted<'a>(
 }
 
 /// Starts what must run before the first step, and waits until the world is quiet.
-async fn prepare(
-    World { testbed, driver, .. }: &mut World,
-    needs: &Needs,
-    mode: SessionMode,
-) -> StepResult {
+async fn prepare(world: &mut World, needs: &Needs, mode: SessionMode) -> StepResult {
+    world.groups().announce(&needs.groups);
+    let World { testbed, driver, .. } = world;
+    for kind in testbed.providers.own_kinds() {
+        driver.follow_kind(&kind).await?;
+    }
     match mode {
         SessionMode::Judged { .. } => driver.start_heartbeats(&testbed.cluster),
         SessionMode::Interactive => testbed.simulators.kubelets.adopt(CONTROL_PLANE_NODE).await?,

@@ -191,10 +191,12 @@ impl Pool {
             Choice::Local => Some(self.local_starts.acquire().await.map_err(StepError::harness)?),
             _ => None,
         };
+        let mut manifests = self.config.provider.crds_beside(&subject.manifests);
+        manifests.extend_from_slice(&subject.manifests);
         let spec = ClusterSpec {
             choice,
             programs: &self.programs,
-            manifests: &subject.manifests,
+            manifests: &manifests,
             deployments: subject.deployments().cloned().collect(),
             images: subject.deployed_images().collect(),
             time_scale: *time_scale,

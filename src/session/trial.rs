@@ -69,6 +69,7 @@ impl Pool {
         let provider = providers.find(|it| config.subject.has_provider(*it)).unwrap_or_default();
         let spec = TestbedSpec {
             subject: config.subject.clone(),
+            providers: [provider].into(),
             pace: Pace::Stepped,
             stake: Some(Stake::Programs),
             has_hpa_controller: false,

@@ -124,6 +124,12 @@ impl Subject {
         self.autoscaler().is_none_or(|program| program.provider(provider).is_some())
     }
 
+    /// The provider of an autoscaler that supports just one.
+    pub fn only_provider(&self) -> Option<Provider> {
+        let mut supported = Provider::ALL.into_iter().filter(|it| self.has_provider(*it));
+        supported.next().filter(|_| supported.next().is_none())
+    }
+
     /// Whether the operator serves admission webhooks that the harness can route to.
     pub fn has_webhooks(&self) -> bool {
         let serves_them =

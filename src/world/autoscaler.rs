@@ -38,14 +38,16 @@ impl Autoscaler<'_> {
         }
         let paused = self.driver().begin_action().await?;
         self.groups.manage(Management::Direct).await?;
+        let provider = self.groups.first_provider();
+        let of_objects =
+            settings.iter().filter(|it| provider.object_settings.contains(&it.name.as_str()));
+        let of_objects = of_objects.map(|it| (it.name.clone(), it.value.clone())).collect();
+        self.groups.objects.testbed.providers.get(provider).apply_settings(&of_objects).await?;
         self.driver().end_action(paused).await?;
         let verbosity = Setting::new("v", &VERBOSITY.to_string());
         let verbosity =
             settings.iter().all(|setting| setting.name != verbosity.name).then_some(verbosity);
-        self.components.start_autoscaler(
-            self.groups.first_provider(),
-            &[verbosity.as_slice(), settings].concat(),
-        );
+        self.components.start_autoscaler(provider, &[verbosity.as_slice(), settings].concat());
         self.await_running().await
     }
 

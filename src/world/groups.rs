@@ -62,6 +62,23 @@ pub struct Groups<'a> {
 }
 
 impl Groups<'_> {
+    /// Tells the providers of the groups that the scenario's tables will make.
+    pub fn announce(&self, rows: &[(GroupTable, GroupSpec)]) {
+        let testbed = self.objects.testbed;
+        for (table, mut spec) in rows.iter().cloned() {
+            make_room_for_residents(
+                testbed,
+                &mut spec.hardware,
+                &mut spec.labels,
+                &mut spec.taints,
+            );
+            testbed
+                .providers
+                .get(table.provider.unwrap_or(self.made.run_provider))
+                .announce_group(&spec);
+        }
+    }
+
     /// Makes the groups of a table, and returns when their first nodes are ready.
     pub async fn create(&mut self, table: GroupTable, specs: &[GroupSpec]) -> StepResult {
         let provider = table.provider.unwrap_or(self.made.run_provider);
@@ -212,7 +229,8 @@ impl Groups<'_> {
     /// Tells the judge of a group's bounds, and then the autoscaler.
     async fn declare_bounds(&mut self, group: &str, bounds: Bounds) -> StepResult {
         self.made.bounds.insert(group.to_owned(), bounds);
-        let fact = GroupFact::Bounds { origin: BoundsOrigin::Scenario, bounds: Some(bounds) };
+        let judged = if self.require(group)?.has_minimum { bounds } else { (0, bounds.1) };
+        let fact = GroupFact::Bounds { origin: BoundsOrigin::Scenario, bounds: Some(judged) };
         self.record(group, fact);
         self.publish_bounds(group, bounds).await
     }

@@ -1,24 +1,32 @@
 //! All that runs in one scenario: the watches, the simulators, the providers and the subject.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+};
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use serde::de::IgnoredAny;
 
 use crate::{
     cluster::{self, Access, Cluster, ClusterError},
     gateway::{Endpoint, Gateway},
-    k8s::client::Kube,
+    k8s::client::{Kube, Target},
     participants::{Following, Stake},
-    providers::Providers,
+    providers::{Provider, Providers},
     record::{Record, Reflectors},
     sim::{Context, Simulators, bmc::Emulator, kubelet::ControlPlane},
     subject::{Components, Site, Subject},
     sys::task::Tasks,
     time::{Clock, Pace},
-    world::StepError,
+    world::{StepError, StepResult},
 };
 
 /// What a testbed is started with.
 pub struct TestbedSpec {
     pub subject: Subject,
+    /// The providers that the scenario uses.
+    pub providers: BTreeSet<Provider>,
     pub pace: Pace,
     /// The programs that follow the stepped clock. `None` on the scaled clock.
     pub stake: Option<Stake>,
@@ -57,6 +65,7 @@ impl Testbed {
             emulator.ready().await?;
         }
         let cluster = control_plane.access().clone();
+        install_missing_crds(&control_plane, &spec).await?;
         let gateway = Gateway::new(cluster.kube.clone(), cluster.credentials.clone());
         let hpa_endpoint = match spec.has_hpa_controller {
             true => Some(gateway.endpoint_for("hpa-controller").await?),
@@ -98,7 +107,7 @@ impl Testbed {
                 && cluster.version >= Some(cluster::TAINT_EVICTION_CONTROLLER);
             let facts = ControlPlane { version: cluster.version, evicts_on_time };
             let simulators = Simulators::start(&context, facts, spec.emulator.as_ref()).await?;
-            Ok((Providers::start(&context, &simulators).await?, simulators))
+            Ok((Providers::start(&context, &simulators, &spec.providers).await?, simulators))
         };
         let (providers, simulators) = match started.await {
             Ok(started) => started,
@@ -146,6 +155,24 @@ impl Testbed {
     pub async fn stop(&self) {
         self.context.tasks.stop().await;
     }
+}
+
+/// Installs the CRDs of the scenario's providers until the next reset. The cluster has those of the
+/// run's own provider already.
+async fn install_missing_crds(control_plane: &Cluster, spec: &TestbedSpec) -> StepResult {
+    let (kube, mut has_new_kinds) = (&control_plane.access().kube, false);
+    for crd in spec.providers.iter().flat_map(|it| it.crds_beside(&spec.subject.manifests)) {
+        let target = Target::new::<CustomResourceDefinition>("", &crd.object.name);
+        kube.require_ours(&target).await?;
+        if kube.get::<IgnoredAny>(&target).await?.is_none() {
+            cluster::apply(kube, &target, &crd).await?;
+            has_new_kinds = true;
+        }
+    }
+    if has_new_kinds {
+        control_plane.restart_controllers().await?;
+    }
+    Ok(())
 }
 
 impl Drop for Testbed {

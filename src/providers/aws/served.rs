@@ -4,6 +4,7 @@ use std::{any::Any, net::SocketAddr};
 
 use super::account::SharedAccount;
 use crate::{
+    k8s::object::Labels,
     providers::{ClientSettings, GroupSpec, NodeProvider, TooFew, Victims, Work},
     record::Bounds,
 };
@@ -20,6 +21,8 @@ pub trait AccountServer: Any + Send + Sync {
 }
 
 impl<S: AccountServer> NodeProvider for S {
+    fn announce_group(&self, _: &GroupSpec) {}
+
     fn prepare_group<'a>(&'a self, _: &'a GroupSpec) -> Work<'a, bool> {
         Box::pin(async { Ok(false) })
     }
@@ -38,6 +41,10 @@ impl<S: AccountServer> NodeProvider for S {
         Box::pin(async { Ok(()) })
     }
 
+    fn apply_settings<'a>(&'a self, _: &'a Labels) -> Work<'a> {
+        Box::pin(async { Ok(()) })
+    }
+
     fn fail_machines(&self, group: &str, victims: Victims) -> Result<(), TooFew> {
         let failed = self.account().change_group(group, |group| group.fail(victims));
         failed.unwrap_or(Err(TooFew { found: 0 }))
@@ -51,7 +58,7 @@ impl<S: AccountServer> NodeProvider for S {
         Some(AccountServer::port(self))
     }
 
-    fn client_settings(&self, address: SocketAddr) -> ClientSettings {
-        AccountServer::client_settings(self, address)
+    fn client_settings(&self, address: Option<SocketAddr>) -> ClientSettings {
+        address.map(|address| AccountServer::client_settings(self, address)).unwrap_or_default()
     }
 }

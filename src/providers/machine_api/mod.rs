@@ -24,7 +24,7 @@ use crate::{
     k8s::{
         crds::machine::Phase,
         names::{MACHINE_NAMESPACE, annotation},
-        object::Object,
+        object::{Labels, Object},
     },
     providers::{
         ClientSettings, Descriptor, GroupSpec, NodeProvider, Provider, TooFew, Victims, Work,
@@ -46,10 +46,13 @@ pub const PROVIDER: Provider = Provider(&Descriptor {
     platform: None,
     group_kind: Some("MachineSet"),
     kinds: &["MachineSet", "Machine", "MachineAutoscaler", "ClusterAutoscaler"],
+    crds: Vec::new,
+    has_minimum: true,
     operator_bounds: Some(objects::machine_autoscaler),
     is_served_by_harness: false,
     variables: &[],
     settings: &[],
+    object_settings: &[],
     fixed_timers: &[],
     cloud_provider: "clusterapi",
     discovery: None,
@@ -74,6 +77,8 @@ fn start<'a>(context: &'a Context, simulators: &'a Simulators) -> Work<'a, Box<d
 }
 
 impl NodeProvider for MachineApi {
+    fn announce_group(&self, _: &GroupSpec) {}
+
     fn prepare_group<'a>(&'a self, spec: &'a GroupSpec) -> Work<'a, bool> {
         Box::pin(async {
             let hosts = if spec.hardware.platform == Platform::BareMetal { spec.size } else { 0 };
@@ -107,6 +112,10 @@ impl NodeProvider for MachineApi {
                 .await?;
             Ok(())
         })
+    }
+
+    fn apply_settings<'a>(&'a self, _: &'a Labels) -> Work<'a> {
+        Box::pin(async { Ok(()) })
     }
 
     fn fail_machines(
@@ -145,7 +154,7 @@ impl NodeProvider for MachineApi {
         None
     }
 
-    fn client_settings(&self, _: SocketAddr) -> ClientSettings {
+    fn client_settings(&self, _: Option<SocketAddr>) -> ClientSettings {
         ClientSettings::default()
     }
 }

@@ -20,7 +20,7 @@ pub use self::{
 use crate::{
     k8s::{hpa::TimeUnit, metrics::MetricsApi},
     participants::Stake,
-    providers::Provider,
+    providers::{GroupSpec, GroupTable, Provider},
     record::Role,
     subject::Setting,
 };
@@ -35,6 +35,8 @@ pub struct Needs {
     pub spare_hosts: u32,
     /// The number of nodes that the scenario's groups begin with.
     pub first_nodes: u32,
+    /// The rows of the scenario's tables of groups.
+    pub groups: Vec<(GroupTable, GroupSpec)>,
 }
 
 impl Needs {
@@ -66,7 +68,8 @@ impl Needs {
 
     /// Adds the needs of another step.
     pub fn include(&mut self, other: &Self) {
-        let Self { requirements, spare_hosts, first_nodes } = other;
+        let Self { requirements, spare_hosts, first_nodes, groups } = other;
+        self.groups.extend_from_slice(groups);
         requirements.iter().for_each(|requirement| self.require(requirement.clone()));
         self.spare_hosts = self.spare_hosts.saturating_add(*spare_hosts);
         self.first_nodes = self.first_nodes.saturating_add(*first_nodes);
@@ -105,6 +108,11 @@ impl Needs {
         // A scenario on another provider's groups may still name the default provider's kinds.
         let named = self.providers().into_iter().max_by_key(|it| *it != Provider::default());
         named.filter(|_| !self.has(&Requirement::RunProvider)).unwrap_or(of_run)
+    }
+
+    /// The providers that must be at work in the scenario, given the run's `--provider`.
+    pub fn providers_in_use(&self, of_run: Provider) -> BTreeSet<Provider> {
+        self.providers().into_iter().chain([self.provider(of_run)]).collect()
     }
 
     /// The settings in the scenario's tables, each with its line.

@@ -133,10 +133,15 @@ impl Comparison<'_> {
                 subject.needs_prometheus() && pace != Pace::Stepped,
                 Unmet::ScrapePerKubelet,
             ),
-            Requirement::Provider(named) => self.note_if(
-                self.needs.has(&Requirement::RunProvider) && *named != self.offer.provider,
-                Unmet::OtherProvider(*named),
-            ),
+            Requirement::Provider(named) if *named == self.offer.provider => {}
+            Requirement::Provider(named) => {
+                let needs_crds = !named.crds_beside(&subject.manifests).is_empty();
+                self.note_if(
+                    self.needs.has(&Requirement::RunProvider)
+                        || (needs_crds && cluster_lacks(|it| it.can_restart_controllers)),
+                    Unmet::OtherProvider(*named),
+                );
+            }
             Requirement::VirtualMedia => {
                 self.note_if(!bmc.has_virtual_media(), Unmet::VirtualMedia)
             }
