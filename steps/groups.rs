@@ -1,5 +1,7 @@
 //! Steps that create, change and check node groups, on any provider.
 
+use kube::ResourceExt;
+
 use super::{
     Definition, InputError, Step,
     args::{Args, Ending},
@@ -10,7 +12,7 @@ use super::{
 };
 use crate::{
     judge::{Count, Happening, Reading, Sighting},
-    k8s::node::NodeExt,
+    k8s::{names::label::INSTANCE_TYPE, node::NodeExt},
     providers::GroupTable,
     record::{Change, GroupFact, View},
     sim::Launch,
@@ -24,8 +26,8 @@ pub fn definitions() -> Vec<Definition> {
         Definition::action(
             "(a )?node groups?",
             "node groups:",
-            "Groups on the run's `--provider`: `machine-api` (the default), `aws` or \
-             `externalgrpc`. [More columns](world.md#nodes) give the nodes their size, \
+            "Groups on the run's `--provider`, which is `machine-api` by default. \
+             [More columns](world.md#nodes) give the nodes their size, \
              zone, labels and taints",
             |args| create(args, GroupTable::default()),
         )
@@ -75,7 +77,7 @@ pub fn definitions() -> Vec<Definition> {
         Definition::state(
             "node group {text} (has|have) size {count}",
             r#"node group "a" has size 3"#,
-            "The desired size",
+            "The desired size. Of a NodePool, the number of its claims that are not being deleted",
             |args| {
                 let (name, count) = group_and_size(args)?;
                 args.counted(&label(&name), count, "size", move |view| {
@@ -120,6 +122,12 @@ pub fn definitions() -> Vec<Definition> {
             tainted_nodes,
         ),
         Definition::state(
+            "node group {text} (has|have) {count} nodes? of (the )?type {text}",
+            r#"node group "a" has 1 node of type "m5.xlarge""#,
+            "By the label `node.kubernetes.io/instance-type`. The count must be above 0",
+            nodes_of_type,
+        ),
+        Definition::state(
             "the node groups? (has|have) a total size of {count}",
             "the node groups have a total size of 4",
             "The sum of their desired sizes",
@@ -143,6 +151,24 @@ pub fn definitions() -> Vec<Definition> {
         )
         .with_table(),
         Definition::happening(
+            "{count} machines? of {text} (has|have) been launched",
+            r#"2 machines of "a" have been launched"#,
+            "From the request on, whether they join or not. The group's first machines do not count",
+            |args| {
+                let (count, group) = (args.count()?, scaled_group(args));
+                args.happening(count, launches(group))
+            },
+        ),
+        Definition::absence(
+            "no machines? of {text} (has|have) been launched",
+            r#"no machine of "a" has been launched"#,
+            "None but the group's first machines",
+            |args| {
+                let group = scaled_group(args);
+                args.absence(launches(group))
+            },
+        ),
+        Definition::happening(
             "{count} machines? of {text} (has|have) been deleted",
             r#"1 machine of "a" has been deleted"#,
             "From the request on. In an auto scaling group, an instance was terminated",
@@ -154,7 +180,7 @@ pub fn definitions() -> Vec<Definition> {
         Definition::absence(
             "no machines? of {text} (has|have) been deleted",
             r#"no machine of "a" has been deleted"#,
-            "No Machine was deleted, and no instance terminated",
+            "No Machine or NodeClaim was deleted, and no instance terminated",
             |args| {
                 let group = scaled_group(args);
                 args.absence(deletions(group))
@@ -200,6 +226,19 @@ fn tainted_nodes(args: &mut Args<'_>) -> BuildResult {
     })
 }
 
+fn nodes_of_type(args: &mut Args<'_>) -> BuildResult {
+    let (name, count, wanted) = (scaled_group(args), args.count()?, args.needle()?);
+    if count.admits(0) {
+        return Err(args.error(
+            "a misspelt type would pass this; count the nodes of the type that must be there",
+        ));
+    }
+    args.counted(&label(&name), count, &format!("nodes of type \"{wanted}\""), move |view| {
+        let nodes = view.nodes_of(view.group(&name)?);
+        Ok(nodes.iter().filter(|node| node.labels().get(INSTANCE_TYPE) == Some(&wanted)).count())
+    })
+}
+
 fn sizes(args: &mut Args<'_>) -> BuildResult {
     let rows = args.named_rows(&["name", "size"], &[])?;
     let read = |row: &NamedRow<'_>| {
@@ -232,6 +271,23 @@ fn deletions(group: String) -> impl Prepare<Happening> {
             facts.iter().filter(|_| *name == wanted).find_map(|fact| match fact {
                 GroupFact::Removal { description, .. } => {
                     Some(Sighting::Match(description.clone()))
+                }
+                _ => None,
+            })
+        }))
+    }
+}
+
+/// Matches the first sight of each machine that a group did not begin with.
+fn launches(group: String) -> impl Prepare<Happening> {
+    async move |world: &mut World| {
+        world.groups().require(&group)?;
+        let (wanted, mut known) = (group.clone(), world.groups().first_machines());
+        Ok(Happening::new(format!("machines of \"{group}\" launched"), move |change, _: &View| {
+            let Change::Group { name, facts } = change else { return None };
+            facts.iter().filter(|_| *name == wanted).find_map(|fact| match fact {
+                GroupFact::Machine(machine) if known.insert(machine.name.clone()) => {
+                    Some(Sighting::Match(format!("{} was launched", machine.label)))
                 }
                 _ => None,
             })

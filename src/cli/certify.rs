@@ -21,6 +21,7 @@ use crate::{
     suite::Shard,
     sys::error::describe,
     time::{duration, timeouts::LARGEST_CERTIFIED_LATENCY},
+    world::needs::Unmet,
 };
 
 /// The factor by which the time scale is divided for the second run of a failed scenario.
@@ -156,7 +157,10 @@ impl CertifyOptions {
         };
         let profiles: Vec<_> = Profile::ALL.into_iter().filter(is_wanted).collect();
         if profiles.contains(&Profile::NodeScaling) && !subject.has_provider(*provider) {
-            return Err(Exit::BadInput.because(format!("the subject does not support the provider {provider}; name one of its own with --provider")));
+            let instead = subject.providers().collect();
+            return Err(
+                Exit::BadInput.because(Unmet::UnsupportedProvider { provider: *provider, instead })
+            );
         }
         Ok(profiles)
     }

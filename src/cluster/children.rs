@@ -9,7 +9,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{ClusterError, programs::Programs, workdir::WorkDir};
 use crate::{
     participants::{Defect, Membership, Part, Participants, Stake},
-    sys::process::Process,
+    sys::process::{Network, Process},
     time::timeouts::{CLUSTER_START, WRAPPER_EXEC},
 };
 
@@ -75,7 +75,12 @@ impl Children {
             command.env_clear().env("GOGC", "300");
             // Go's idle threads spin, on cores that the other clusters need.
             command.envs(self.cores.map(|cores| ("GOMAXPROCS", cores.to_string())));
-            Participants::spawn_among(self.participants.as_ref(), command, part_of(name))
+            Participants::spawn_among(
+                self.participants.as_ref(),
+                Network::Any,
+                command,
+                part_of(name),
+            )
         };
         let (process, membership) =
             spawn().map_err(|source| ClusterError::Spawn { name, source })?;

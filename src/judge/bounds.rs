@@ -21,6 +21,8 @@ pub struct BoundsRule {
 #[derive(Default)]
 struct Limits {
     size: Option<u32>,
+    /// How many machines are being replaced, which the maximum does not count.
+    replacing: u32,
     /// The first entry is the one in force.
     bounds: BTreeMap<BoundsOrigin, Bounds>,
     /// The bounds that stand on objects, whoever wrote them.
@@ -51,8 +53,11 @@ impl BoundsRule {
                 }
                 GroupFact::Size { size: to, .. } => group.size.replace(to).and_then(|from| {
                     let bounds = *group.bounds.values().next()?;
-                    let is_excused = former.is_some_and(|(old, _)| !forbids(old, from, to));
-                    (forbids(bounds, from, to) && !is_excused)
+                    let forbids = |(min, max): Bounds| {
+                        forbids((min, max.saturating_add(group.replacing)), from, to)
+                    };
+                    let is_excused = former.is_some_and(|(old, _)| !forbids(old));
+                    (forbids(bounds) && !is_excused)
                         .then(|| (format!("went from {from} to {to}"), bounds))
                 }),
                 GroupFact::Bounds { origin, bounds } if origin.is_on_object() => {
@@ -62,6 +67,10 @@ impl BoundsRule {
                         let bounds = bounds.map(|new| adopt(new, written.get(&origin), counted));
                         group.set_bounds(origin, bounds, entry.at, former.is_some());
                     }
+                    None
+                }
+                GroupFact::Replacing(count) => {
+                    group.replacing = count;
                     None
                 }
                 GroupFact::PolicyApplied(bounds) => {

@@ -109,7 +109,8 @@ impl DrainRule {
 }
 
 fn is_draining(node: &Node) -> bool {
-    node.is_cordoned() || node.taints().iter().any(|it| it.key == taint::TO_BE_DELETED)
+    let is_mark = |key: &str| [taint::TO_BE_DELETED, taint::DISRUPTED].contains(&key);
+    node.is_cordoned() || node.taints().iter().any(|it| is_mark(&it.key))
 }
 
 /// Whether the pod runs, and is of a kind that no autoscaler may just switch off.

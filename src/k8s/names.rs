@@ -79,6 +79,8 @@ pub mod annotation {
 pub mod taint {
     /// Keeps new pods off a node that an autoscaler is removing.
     pub const TO_BE_DELETED: &str = "ToBeDeletedByClusterAutoscaler";
+    /// Karpenter's mark on a node that it is about to drain.
+    pub const DISRUPTED: &str = "karpenter.sh/disrupted";
     /// Steers new pods away from a node that an autoscaler finds unneeded.
     pub const DELETION_CANDIDATE: &str = "DeletionCandidateOfClusterAutoscaler";
     pub const UNSCHEDULABLE: &str = "node.kubernetes.io/unschedulable";

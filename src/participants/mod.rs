@@ -21,7 +21,11 @@ use tokio::{process::Command, sync::watch};
 pub use self::member::{Defect, Part};
 use self::member::{Member, ScenarioTime, Status};
 use crate::{
-    sys::{process::Process, runtime::Workers, threads::Backlog},
+    sys::{
+        process::{Network, Process},
+        runtime::Workers,
+        threads::Backlog,
+    },
     time::{Clock, Moment},
 };
 
@@ -68,17 +72,23 @@ impl Participants {
     /// Starts a program, which takes part if there are `participants`.
     pub fn spawn_among(
         participants: Option<&Self>,
+        network: Network,
         command: Command,
         part: Part,
     ) -> io::Result<(Process, Option<Membership>)> {
         match participants {
-            Some(all) => all.spawn(command, part).map(|(process, it)| (process, Some(it))),
-            None => Ok((Process::spawn(command)?, None)),
+            Some(all) => all.spawn(network, command, part).map(|(process, it)| (process, Some(it))),
+            None => Ok((Process::spawn_in(network, command)?, None)),
         }
     }
 
     /// Starts a program that takes part. The clock waits for it from now on.
-    fn spawn(&self, command: Command, part: Part) -> io::Result<(Process, Membership)> {
+    fn spawn(
+        &self,
+        network: Network,
+        command: Command,
+        part: Part,
+    ) -> io::Result<(Process, Membership)> {
         let (member, status) = Member::new(part);
         let id = {
             let mut state = self.0.state.lock();
@@ -89,7 +99,7 @@ impl Participants {
         };
         let membership = Membership { shared: Arc::downgrade(&self.0), id, status };
         let shared = membership.shared.clone();
-        let process = Process::spawn_with_stand_in(command, move |pid, stand_in| {
+        let process = Process::spawn_with_stand_in(network, command, move |pid, stand_in| {
             let Some(shared) = shared.upgrade() else { return };
             let State { members, time, lead, .. } = &mut *shared.state.lock();
             if let Some(member) = members.get_mut(&id) {

@@ -9,6 +9,7 @@ pub mod aws;
 mod descriptor;
 mod externalgrpc;
 mod group_spec;
+pub mod karpenter;
 pub mod machine_api;
 mod registry;
 mod running;

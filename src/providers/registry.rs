@@ -5,7 +5,7 @@ use std::{fmt, ops::Deref};
 use crate::k8s::client::Target;
 use crate::{
     input::manifest::Manifest,
-    providers::{Descriptor, aws, externalgrpc, machine_api},
+    providers::{Descriptor, aws, externalgrpc, karpenter, machine_api},
 };
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
@@ -15,7 +15,8 @@ pub struct Provider(pub(super) &'static Descriptor);
 
 impl Provider {
     /// The registry. The first entry is the default.
-    pub const ALL: [Self; 3] = [machine_api::PROVIDER, aws::PROVIDER, externalgrpc::PROVIDER];
+    pub const ALL: [Self; 4] =
+        [machine_api::PROVIDER, aws::PROVIDER, externalgrpc::PROVIDER, karpenter::PROVIDER];
 
     pub fn named(name: &str) -> Option<Self> {
         Self::find(|provider| provider.name == name)

@@ -36,6 +36,9 @@ pub enum GroupFact {
         to: i64,
         bounds: Bounds,
     },
+    /// So many of the machines that count towards the size will go when their successors are ready.
+    /// They do not count towards the maximum.
+    Replacing(u32),
     /// A machine has been added to the group, or has changed.
     Machine(GroupMachine),
     /// The removal of a machine has been asked for.
@@ -132,6 +135,7 @@ impl Groups {
                 GroupFact::MachineGone(name) => _ = group.machines.remove(name),
                 GroupFact::Bounds { .. }
                 | GroupFact::PolicyApplied(_)
+                | GroupFact::Replacing(_)
                 | GroupFact::RefusedSize { .. }
                 | GroupFact::DrainSkipped(_)
                 | GroupFact::Removal { .. } => {}

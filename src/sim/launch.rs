@@ -4,6 +4,8 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 
+use crate::time::{Actor, Waker};
+
 const DEFAULT_JOIN: Duration = Duration::from_secs(60);
 
 /// How the launch of a new machine turns out.
@@ -63,14 +65,23 @@ impl Launch {
 /// How each group's launches turn out, keyed by group name. A machine keeps the launch that applied
 /// when it began.
 #[derive(Clone, Default)]
-pub struct Launches(Arc<Mutex<HashMap<String, Launch>>>);
+pub struct Launches {
+    by_group: Arc<Mutex<HashMap<String, Launch>>>,
+    wakers: Arc<Mutex<Vec<Waker>>>,
+}
 
 impl Launches {
     pub fn set(&self, group: &str, launch: Launch) {
-        self.0.lock().insert(group.to_owned(), launch);
+        self.by_group.lock().insert(group.to_owned(), launch);
+        self.wakers.lock().iter().for_each(Waker::wake);
     }
 
     pub fn of(&self, group: &str) -> Launch {
-        self.0.lock().get(group).copied().unwrap_or_default()
+        self.by_group.lock().get(group).copied().unwrap_or_default()
+    }
+
+    /// Wakes `actor` at every change.
+    pub fn wakes(&self, actor: &Actor) {
+        self.wakers.lock().push(actor.waker());
     }
 }

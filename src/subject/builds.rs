@@ -69,16 +69,30 @@ impl Program {
         (expected.intersection(&listed).count() * 2 > expected.len()).then_some(listed)
     }
 
-    /// Adds the arguments of each `argsIfExecutableContains` entry whose text is in the executable.
+    /// Drops the providers that this build lacks, and adds the arguments that only some builds get.
     /// An executable in an image is not searched.
-    pub(super) fn add_build_args(&mut self) {
+    pub(super) fn adapt_to_executable(&mut self) {
         let command = self.command.as_ref().filter(|_| self.is_process());
         let Some(executable) = command.and_then(|command| command.value.first()) else { return };
+        let has = |text: &str| {
+            File::open(executable).and_then(|file| contains(file, text)).unwrap_or(false)
+        };
+        if self.executable_mark.as_deref().is_some_and(has) {
+            let mut left = self.providers.clone();
+            left.retain(|_, it| {
+                it.as_ref()
+                    .is_some_and(|it| it.only_if_executable_contains.as_deref().is_none_or(has))
+            });
+            // A build in which none is found has been made in some way that hides them.
+            if !left.is_empty() {
+                self.providers = left;
+            }
+        }
         for addition in self.providers.values_mut().flatten().chain(&mut self.webhooks) {
-            for (text, args) in &addition.args_if_executable_contains {
-                if File::open(executable).and_then(|file| contains(file, text)).unwrap_or(false) {
-                    addition.args.extend_from_slice(args);
-                }
+            for (_, args) in
+                addition.args_if_executable_contains.iter().filter(|(text, _)| has(text))
+            {
+                addition.args.extend_from_slice(args);
             }
         }
     }
@@ -131,6 +145,18 @@ mod tests {
         let newer =
             [&vec![0xff; CHUNK_SIZE as usize - 9][..], b"cloudprovider/openshift.BuildOpenShift"];
         assert_eq!(provider_flag(&newer.concat()), "--cloud-provider=openshift");
+    }
+
+    #[test]
+    fn a_build_lacks_the_providers_that_are_not_in_it_and_a_wrapper_lacks_none() {
+        let has = |executable: &str| {
+            let subject = subject_of(executable.as_bytes());
+            ["machine-api", "aws"].map(|name| subject.has_provider(Provider::named(name).unwrap()))
+        };
+        let plain = "k8s.io/autoscaler/cluster-autoscaler/cloudprovider/aws.BuildAWS";
+        assert_eq!(has(plain), [false, true]);
+        assert_eq!(has(&format!("{plain} machine.openshift.io")), [true, true]);
+        assert_eq!(has("#!/bin/sh\nexec cluster-autoscaler --cloud-provider=aws"), [true, true]);
     }
 
     #[test]

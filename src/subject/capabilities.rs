@@ -4,7 +4,7 @@
 use super::Subject;
 use crate::record::Role;
 
-const AUTOSCALER_CAPABILITIES: [&str; 29] = [
+const AUTOSCALER_CAPABILITIES: [&str; 31] = [
     "attach-limits",
     "backoff",
     "balancing",
@@ -18,10 +18,12 @@ const AUTOSCALER_CAPABILITIES: [&str; 29] = [
     "eviction-annotations",
     "expanders",
     "gpus",
+    "group-minimum",
     "group-options",
     "pod-level-resources",
     "pod-priority",
     "protected-pods",
+    "provision-time",
     "resource-limits",
     "scale-down-delays",
     "scale-from-zero",
@@ -34,6 +36,18 @@ const AUTOSCALER_CAPABILITIES: [&str; 29] = [
     "upstream-options",
     "utilization-thresholds",
     "volume-topology",
+];
+
+/// The capabilities of an autoscaler that chooses each node by itself, as Karpenter does. The
+/// built-in one resizes groups, and has none of them.
+const NODE_POOL_CAPABILITIES: [&str; 7] = [
+    "disruption-budgets",
+    "do-not-disrupt",
+    "drift",
+    "expiry",
+    "instance-prices",
+    "node-replacement",
+    "pool-limits",
 ];
 
 const OPERATOR_CAPABILITIES: [&str; 6] = [
@@ -58,13 +72,20 @@ pub fn built_in_owner(capability: &str) -> Option<Role> {
     lists.into_iter().find(|(names, _)| names.contains(&capability)).map(|(_, role)| role)
 }
 
+/// The role that this capability is credited to, if the bundled suite knows it.
+pub fn owner(capability: &str) -> Option<Role> {
+    built_in_owner(capability)
+        .or(NODE_POOL_CAPABILITIES.contains(&capability).then_some(Role::Autoscaler))
+}
+
 impl Subject {
-    /// The capabilities of the built-in components, and any others that this subject claims.
+    /// The capabilities that the bundled suite knows, and any others that this subject claims.
     pub fn known_capabilities(&self) -> impl Iterator<Item = &str> {
-        let built_in = AUTOSCALER_CAPABILITIES
+        let bundled = AUTOSCALER_CAPABILITIES
             .into_iter()
+            .chain(NODE_POOL_CAPABILITIES)
             .chain(OPERATOR_CAPABILITIES)
             .chain(METRICS_CAPABILITIES);
-        self.capabilities.iter().map(String::as_str).chain(built_in.map(|name| -> &str { name }))
+        self.capabilities.iter().map(String::as_str).chain(bundled.map(|name| -> &str { name }))
     }
 }

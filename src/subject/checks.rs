@@ -9,7 +9,7 @@ use crate::{
     providers::Provider,
     record::{ComponentId, Role},
     subject::{Subject, file::Program},
-    sys::process::find_executable,
+    sys::process::{Network, find_executable},
 };
 
 /// A component as one or more subject files describe it, with its place in the user's file.
@@ -90,17 +90,42 @@ pub fn complete(
             return Err(draft
                 .program_error("image and deployment: --manual is for a `command`; remove them"));
         }
-        draft.program.add_build_args();
+        check_network(&draft, will_run && !is_manual)?;
+        draft.program.adapt_to_executable();
         draft.program.drop_missing_flags(&draft.stated_flags, will_run && !is_manual);
         Ok(Component { id: draft.id, serves: draft.serves, program: Arc::new(draft.program) })
     });
     completed.collect()
 }
 
+/// Refuses a program that is to stay on loopback, where that cannot be done. A pod has a network of
+/// its own.
+fn check_network(draft: &ComponentDraft, will_run: bool) -> Result<(), InputError> {
+    const CURE: &str = "write `loopbackOnly: false` if this machine's own network is private";
+    let (program, network) = (&draft.program, draft.program.network());
+    if network == Network::Any || program.deployment.is_some() {
+        Ok(())
+    } else if program.image.is_some() {
+        Err(draft.program_error(&format!(
+            "loopbackOnly: a container has this machine's network, and would listen on all of it; use a `command` or a `deployment`, or {CURE}"
+        )))
+    } else if let Some(Err(error)) = will_run.then(|| network.check()) {
+        Err(draft.program_error(&format!(
+            "loopbackOnly: this needs Linux 5.14 and its seccomp notifications ({error}); {CURE}"
+        )))
+    } else {
+        Ok(())
+    }
+}
+
 /// Refuses the fields that mean nothing in the component's role.
 fn check_fields(draft: &ComponentDraft) -> Result<(), InputError> {
     let (role, program) = (draft.id.role, &draft.program);
-    if role != Role::Autoscaler && (program.has_providers() || !program.settings.is_empty()) {
+    if role != Role::Autoscaler
+        && (program.has_providers()
+            || !program.settings.is_empty()
+            || !program.fixed_settings.is_empty())
+    {
         Err(draft
             .program_error("providers and settings: only an autoscaler has these; remove them"))
     } else if role != Role::Operator && program.webhooks.is_some() {
@@ -127,10 +152,11 @@ fn check_exclusive_fields(drafts: &[ComponentDraft]) -> Result<(), InputError> {
         return Err(second.program_error(
             "providers: only one component scales the node groups; remove them from the others",
         ));
-    } else if let Some(other) = others
-        .iter()
-        .find(|it| !it.program.settings.is_empty() || it.program.fixed_timers.is_some())
-    {
+    } else if let Some(other) = others.iter().find(|it| {
+        !it.program.settings.is_empty()
+            || !it.program.fixed_settings.is_empty()
+            || it.program.fixed_timers.is_some()
+    }) {
         return Err(other.program_error("settings and fixedTimers: only the component with `providers` has these; move them there"));
     }
     let second = drafts.iter().filter(|draft| draft.program.webhooks.is_some()).nth(1);

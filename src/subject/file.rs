@@ -14,6 +14,7 @@ use crate::{
     },
     providers::Provider,
     record::Role,
+    sys::process::Network,
     time::duration,
 };
 
@@ -33,6 +34,9 @@ pub struct SubjectFile {
     /// The paths of manifest files, relative to the subject file's folder.
     #[serde(default)]
     pub manifests: Vec<Spanned<String>>,
+    /// The names of the CRDs that the user's `manifests` must have.
+    #[serde(default)]
+    pub required_crds: Vec<String>,
     pub autoscaler: Option<Spanned<Program>>,
     pub operator: Option<Spanned<Program>>,
     pub metrics: Option<Spanned<Program>>,
@@ -174,6 +178,12 @@ pub struct Program {
     pub fixed_timers: Option<Vec<FixedTimer>>,
     /// The program's flag for each setting that scenarios use, keyed by the setting's name.
     pub settings: Overridable<String, String>,
+    /// The value of each setting that the program has no flag for, keyed by the setting's name.
+    pub fixed_settings: Overridable<String, String>,
+    /// Whether the harness keeps the program's sockets on loopback.
+    pub loopback_only: Option<bool>,
+    /// A text by which an executable is known to be the program itself, and no wrapper of it.
+    pub executable_mark: Option<String>,
     /// The arguments that make the program print its flags and exit.
     pub help: Option<Vec<String>>,
     /// The flags among `settings` and `durations` that the program has only if its help lists them.
@@ -191,6 +201,8 @@ pub struct Addition {
     pub args: Vec<Template>,
     /// Further arguments for some builds, keyed by a text that only their executables contain.
     pub args_if_executable_contains: BTreeMap<String, Vec<Template>>,
+    /// A text without which a build lacks this provider, if it has the program's `executableMark`.
+    pub only_if_executable_contains: Option<String>,
     pub env: BTreeMap<String, Template>,
 }
 
@@ -204,6 +216,9 @@ impl Program {
         self.durations.extend(own.durations);
         self.stated_durations.extend(own.stated_durations);
         self.settings.extend(own.settings);
+        self.fixed_settings.extend(own.fixed_settings);
+        self.loopback_only = own.loopback_only.or(self.loopback_only);
+        self.executable_mark = own.executable_mark.or(self.executable_mark.take());
         self.providers.extend(own.providers);
         // An inherited command names a program on this machine, which an image does not have.
         let keeps_command = own.image.is_none() && own.deployment.is_none();
@@ -229,6 +244,10 @@ impl Program {
     /// Whether the program runs as a process on this machine, and not in a container or a pod.
     pub fn is_process(&self) -> bool {
         self.image.is_none() && self.deployment.is_none()
+    }
+
+    pub fn network(&self) -> Network {
+        if self.loopback_only == Some(true) { Network::Loopback } else { Network::Any }
     }
 
     pub fn provider(&self, provider: Provider) -> Option<&Addition> {

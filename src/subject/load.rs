@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     input::{
-        manifest::{InputError, Manifest},
+        manifest::{CRD, InputError, Manifest},
         pasted, text,
         text::FileError,
     },
@@ -100,6 +100,20 @@ impl Subject {
         subject.components = checks::complete(merged, &subject, &folder, will_run)
             .map_err(|error| top.error_at_line(error.line, error.message))?;
         subject.scale_deployments_to_zero();
+        let required = layers.iter().chain([&top]).flat_map(|layer| &layer.file.required_crds);
+        let is_given = |name: &str| {
+            subject.manifests.iter().any(|it| it.object.kind == CRD && it.object.name == name)
+        };
+        let missing: Vec<_> = required.map(String::as_str).filter(|name| !is_given(name)).collect();
+        if will_run && !missing.is_empty() {
+            let line =
+                top.file.manifests.first().map(line_of).or(top.file.extends.as_ref().map(line_of));
+            let message = format!(
+                "manifests: the program needs its own CRDs {}; list their files, from the source of your build, under `manifests` in a file that extends this subject",
+                missing.join(", ")
+            );
+            return Err(top.error_at_line(line.unwrap_or(1), message));
+        }
 
         Ok(Self { implementation: Some(top.file.implementation), ..subject })
     }

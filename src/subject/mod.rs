@@ -27,7 +27,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use self::file::Program;
 pub use self::{
-    capabilities::built_in_owner as owner_of_capability,
+    capabilities::owner as owner_of_capability,
     components::{Components, Paused},
     error::SubjectError,
     external::{Site, Unwatched},
@@ -124,9 +124,14 @@ impl Subject {
         self.autoscaler().is_none_or(|program| program.provider(provider).is_some())
     }
 
+    /// The providers that the autoscaler supports.
+    pub fn providers(&self) -> impl Iterator<Item = Provider> {
+        Provider::ALL.into_iter().filter(|it| self.has_provider(*it))
+    }
+
     /// The provider of an autoscaler that supports just one.
     pub fn only_provider(&self) -> Option<Provider> {
-        let mut supported = Provider::ALL.into_iter().filter(|it| self.has_provider(*it));
+        let mut supported = self.providers();
         supported.next().filter(|_| supported.next().is_none())
     }
 

@@ -85,6 +85,12 @@ impl Setting {
         self.name == DISCOVERY
     }
 
+    /// Whether the value is `text`, or is the same duration.
+    fn has_value(&self, text: &str) -> bool {
+        let time = |text| duration::parse_go(text).ok();
+        self.value == text || time(&self.value).is_some_and(|own| Some(own) == time(text))
+    }
+
     /// Whether the value is a duration, other than a bare `0`.
     pub fn is_timer(&self) -> bool {
         self.value != "0" && duration::parse_go(&self.value).is_ok()
@@ -132,7 +138,10 @@ impl Subject {
         has_kind: impl Fn(&str) -> bool,
     ) -> Treatment {
         let (name, program) = (setting.name.as_str(), self.autoscaler());
-        if program.is_some_and(|program| program.flag(name).is_some()) {
+        if program.is_some_and(|program| program.flag(name).is_some())
+            || provider.object_settings.contains(&name)
+            || self.fixed_value(name).is_some_and(|fixed| setting.has_value(fixed))
+        {
             return Treatment::Applied;
         }
         let ignored_if =
@@ -162,6 +171,11 @@ impl Subject {
             }
             Support::Missing => Treatment::Unsupported,
         }
+    }
+
+    /// The one value that the subject's autoscaler has for a setting that it has no flag for.
+    pub fn fixed_value(&self, setting: &str) -> Option<&str> {
+        self.autoscaler()?.fixed_settings.get(setting)?.as_deref()
     }
 
     /// Whether the harness can divide this timer setting by the time scale.

@@ -27,7 +27,7 @@ use tokio::{
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{
-    raw, relatives, task,
+    loopback, raw, relatives, task,
     vdso::{self, StandIn, TraceError},
 };
 
@@ -38,6 +38,25 @@ const STOP_POLL: Duration = Duration::from_millis(100);
 
 /// The most bytes that [`output_within`] reads.
 const LARGEST_OUTPUT: u64 = 1 << 20;
+
+/// The addresses that a child can listen on, and can call.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Network {
+    Any,
+    Loopback,
+}
+
+impl Network {
+    /// Checks that this machine can keep a child to these addresses.
+    pub fn check(self) -> io::Result<()> {
+        let trial = std::thread::Builder::new().spawn(move || self.enter())?;
+        trial.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+
+    fn enter(self) -> io::Result<()> {
+        if self == Self::Loopback { loopback::confine_this_thread() } else { Ok(()) }
+    }
+}
 
 /// A child process and its process group. Dropping this value kills the whole group.
 pub struct Process {
@@ -52,24 +71,34 @@ pub struct Process {
 
 impl Process {
     pub fn spawn(command: Command) -> io::Result<Self> {
-        Self::start(command, None)
+        Self::spawn_in(Network::Any, command)
+    }
+
+    pub fn spawn_in(network: Network, command: Command) -> io::Result<Self> {
+        Self::start(network, command, None)
     }
 
     /// Like [`Self::spawn`], and gives the child a stand-in for its clock as soon as it is a Go
     /// program. `attached` learns the outcome before the program runs, on another thread.
     pub fn spawn_with_stand_in(
+        network: Network,
         command: Command,
         attached: impl FnOnce(Pid, Result<StandIn, TraceError>) + Send + 'static,
     ) -> io::Result<Self> {
-        Self::start(command, Some(Box::new(attached)))
+        Self::start(network, command, Some(Box::new(attached)))
     }
 
-    fn start(mut command: Command, attached: Option<OnAttach>) -> io::Result<Self> {
+    fn start(
+        network: Network,
+        mut command: Command,
+        attached: Option<OnAttach>,
+    ) -> io::Result<Self> {
         // With a process group of its own, the child is out of the reach of Ctrl-C.
         command.process_group(0).kill_on_drop(true).stdin(Stdio::null());
         raw::prepare_child(command.as_std_mut(), attached.is_some());
         let untraced = CancellationToken::new();
-        let (mut child, group) = spawn_from_own_thread(command, attached, untraced.clone())?;
+        let (mut child, group) =
+            spawn_from_own_thread(network, command, attached, untraced.clone())?;
         let mut watchdog = watchdog(group)?;
 
         let ((report, exit), kill) = (watch::channel(None), CancellationToken::new());
@@ -158,6 +187,7 @@ impl Process {
 /// The parent-death signal comes when the *thread* that started a child ends, and only that thread
 /// may trace it. With a thread of its own, a child may be handed from thread to thread.
 fn spawn_from_own_thread(
+    network: Network,
     mut command: Command,
     attached: Option<OnAttach>,
     untraced: CancellationToken,
@@ -167,7 +197,7 @@ fn spawn_from_own_thread(
         let untraced = untraced.drop_guard();
         let child = {
             let _runtime = runtime.enter();
-            command.spawn()
+            network.enter().and_then(|()| command.spawn())
         };
         // The command holds the child's ends of its pipes. A reader sees EOF only once they are
         // closed.

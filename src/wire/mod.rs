@@ -2,4 +2,5 @@
 
 pub mod aws;
 pub mod externalgrpc;
+pub mod kwok;
 pub mod prometheus;

@@ -79,6 +79,17 @@ impl Groups<'_> {
         }
     }
 
+    /// The hardware with room for what a guest cluster's DaemonSets take of each node.
+    pub fn with_room_for_residents(&self, mut hardware: Hardware) -> Hardware {
+        make_room_for_residents(
+            self.objects.testbed,
+            &mut hardware,
+            &mut Labels::new(),
+            &mut Vec::new(),
+        );
+        hardware
+    }
+
     /// Makes the groups of a table, and returns when their first nodes are ready.
     pub async fn create(&mut self, table: GroupTable, specs: &[GroupSpec]) -> StepResult {
         let provider = table.provider.unwrap_or(self.made.run_provider);

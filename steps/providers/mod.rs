@@ -3,12 +3,14 @@
 use super::Definition;
 mod aws_calls;
 mod aws_instances;
+mod karpenter;
 mod machine_api;
 
 /// Each provider's steps, under the heading that the step reference gives them.
-pub fn topics() -> [(&'static str, Vec<Definition>); 2] {
+pub fn topics() -> [(&'static str, Vec<Definition>); 3] {
     [
         ("The Machine API", machine_api::definitions()),
         ("AWS", [aws_instances::definitions(), aws_calls::definitions()].concat()),
+        ("Karpenter", karpenter::definitions()),
     ]
 }

@@ -7,6 +7,7 @@
 pub mod autoscaling;
 pub mod config;
 mod embedded;
+pub mod karpenter;
 pub mod machine;
 pub mod metal;
 pub mod quota;

@@ -349,7 +349,8 @@ impl Group {
                 machines.iter().map(|it| (&it.provider_id, &it.state)).collect();
             let object = json!({"name": name, "desired": size, "instances": instances});
             self.record.push(Change::CloudObject { kind: "AutoScalingGroup", object });
-            self.report(facts);
+            // Steps count launches by the entries of the record.
+            facts.into_iter().for_each(|fact| self.report(vec![fact]));
         }
         self.published = Some((size, machines));
     }

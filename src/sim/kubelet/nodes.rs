@@ -71,13 +71,37 @@ impl Kubelets {
     }
 
     pub async fn register(&self, config: NodeConfig<'_>) -> Result<(), SimulatorError> {
-        let NodeConfig { name, hardware, .. } = config;
-        self.context.kube.require_ours(&Target::new::<Node>("", name)).await?;
+        self.context.kube.require_ours(&Target::new::<Node>("", config.name)).await?;
+        let (state, node) = self.boot(&config).await?;
+        cluster::register_node(&self.context.kube, config.name, node).await?;
+        self.keep(config.name, state);
+        Ok(())
+    }
+
+    /// Starts a kubelet for a Node that the subject has made. As a real kubelet does, it writes the
+    /// status and its own labels, and leaves the taints as they are.
+    pub async fn take_over(&self, config: NodeConfig<'_>) -> Result<(), SimulatorError> {
+        let (state, mut node) = self.boot(&config).await?;
+        let (kube, target) = (&self.context.kube, Target::new::<Node>("", config.name));
+        kube.merge(&target, json!({"metadata": node["metadata"].take()})).await?;
+        kube.merge_status(&target, node["status"].take()).await?;
+        self.keep(config.name, state);
+        Ok(())
+    }
+
+    fn keep(&self, name: &str, state: NodeState) {
+        self.nodes.lock().insert(name.to_owned(), state);
+        self.node_waker.wake();
+    }
+
+    /// Starts a kubelet's plugins and its endpoint. Returns its state, and the Node as it sees it.
+    async fn boot(&self, config: &NodeConfig<'_>) -> Result<(NodeState, Value), SimulatorError> {
+        let NodeConfig { name, hardware, .. } = *config;
         let state = NodeState {
             hardware: hardware.clone(),
             silent_since: None,
             is_missed: false,
-            late: self.late_hardware(&config),
+            late: self.late_hardware(config),
             storage_drivers: self.limited_drivers(hardware),
         };
         let is_late = |wanted| state.late.iter().any(|(late, _)| *late == wanted);
@@ -88,7 +112,7 @@ impl Kubelets {
         }
 
         let address = self.serve(name).await?;
-        let labels = labels_of(&config, is_late(LateHardware::Gpus));
+        let labels = labels_of(config, is_late(LateHardware::Gpus));
         let now = self.context.clock.timestamp();
         let ready_since =
             if config.launch == Launch::Existing { now - EXISTING_NODE_AGE } else { now };
@@ -110,10 +134,7 @@ impl Kubelets {
             "spec": {"providerID": config.provider_id, "taints": config.taints},
             "status": status,
         });
-        cluster::register_node(&self.context.kube, name, node).await?;
-        self.nodes.lock().insert(name.to_owned(), state);
-        self.node_waker.wake();
-        Ok(())
+        Ok((state, node))
     }
 
     fn late_hardware(&self, config: &NodeConfig<'_>) -> Vec<(LateHardware, Moment)> {

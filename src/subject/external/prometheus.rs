@@ -18,7 +18,7 @@ use crate::{
     subject::{SubjectError, arguments::scaled},
     sys::{
         http::local_client,
-        process::{Port, Process},
+        process::{Network, Port, Process},
     },
     time::{
         Clock,
@@ -92,8 +92,12 @@ impl Prometheus {
             .current_dir(dir.path())
             .stderr(fs::File::create(&log)?)
             .stdout(std::process::Stdio::null());
-        let (process, membership) =
-            Participants::spawn_among(site.participants(), command, Part::Timers(Stake::Programs))?;
+        let (process, membership) = Participants::spawn_among(
+            site.participants(),
+            Network::Any,
+            command,
+            Part::Timers(Stake::Programs),
+        )?;
         if let Some(membership) = &membership {
             let attached = tokio::time::timeout(WRAPPER_EXEC, membership.attached()).await;
             attached.map_err(|_| SubjectError::PrometheusOffClock(Defect::NotGo))?;

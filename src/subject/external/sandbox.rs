@@ -21,7 +21,7 @@ use crate::{
         Component, SubjectError, arguments,
         template::{Template, Variable},
     },
-    sys::process::{Port, Process},
+    sys::process::{Network, Port, Process},
 };
 
 /// The path at which the program's folder is mounted in a container or a pod.
@@ -50,7 +50,7 @@ pub struct Sandbox {
     webhook_port: Option<u16>,
     dir: TempDir,
     is_process: bool,
-
+    network: Network,
     time_scale: u32,
     _prometheus: Option<Prometheus>,
 }
@@ -92,7 +92,7 @@ impl Sandbox {
             webhook_port: request.webhook_port,
             dir,
             is_process: program.is_process(),
-
+            network: program.network(),
             time_scale: site.time_scale(),
             _prometheus: prometheus,
         };
@@ -199,7 +199,7 @@ impl Sandbox {
             .stdout(writer.try_clone()?)
             .stderr(writer);
         let (process, membership) =
-            Participants::spawn_among(participants, command, Part::Subject)?;
+            Participants::spawn_among(participants, self.network, command, Part::Subject)?;
         Ok((process, membership, Receiver::from_owned_fd(OwnedFd::from(reader))?))
     }
 

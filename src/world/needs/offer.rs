@@ -93,7 +93,12 @@ impl Comparison<'_> {
         match requirement {
             Requirement::Role(Role::Autoscaler) => {
                 let provider = self.provider;
-                self.note_if(!subject.has_provider(provider), Unmet::UnsupportedProvider(provider));
+                if !subject.has_provider(provider) {
+                    // Another `--provider` helps only a scenario whose steps name none.
+                    let own = subject.providers().filter(|_| self.needs.providers().is_empty());
+                    self.unmet
+                        .push(Unmet::UnsupportedProvider { provider, instead: own.collect() });
+                }
                 if subject.is_deployed(Role::Autoscaler) && provider.is_served_by_harness {
                     self.check_reach();
                 }
@@ -213,7 +218,10 @@ impl Comparison<'_> {
         match subject.treatment(setting, self.provider, |kind| self.needs.makes_kind(kind)) {
             Treatment::Ignored => {}
             Treatment::Unsupported if subject.is_external(Role::Autoscaler) => {
-                self.unmet.push(Unmet::Setting { name })
+                self.unmet.push(match subject.fixed_value(&name) {
+                    Some(fixed) => Unmet::FixedSetting { name, fixed: fixed.to_owned() },
+                    None => Unmet::Setting { name },
+                })
             }
             Treatment::Unsupported => self.unmet.push(Unmet::BuiltInSetting { name, value }),
             Treatment::Applied => {
@@ -230,7 +238,9 @@ impl Comparison<'_> {
 
     /// Checks that the subject can shorten this timer, if the clock is sped up.
     fn check_timer(&mut self, name: &str) {
-        let is_too_slow = self.offer.pace.scale() > 1 && !self.offer.subject.can_shorten(name);
+        let is_shortened =
+            self.offer.subject.can_shorten(name) || self.provider.object_settings.contains(&name);
+        let is_too_slow = self.offer.pace.scale() > 1 && !is_shortened;
         self.note_if(is_too_slow, Unmet::Timer(name.to_owned()));
     }
 

@@ -10,8 +10,9 @@ use crate::{cluster::Version, k8s::metrics::MetricsApi, providers::Provider, sub
 pub enum Unmet {
     Capability(String),
     Webhooks,
-    UnsupportedProvider(Provider),
+    UnsupportedProvider { provider: Provider, instead: Vec<Provider> },
     Setting { name: String },
+    FixedSetting { name: String, fixed: String },
     BuiltInSetting { name: String, value: String },
 
     ScrapePerKubelet,
@@ -50,7 +51,8 @@ impl Unmet {
         match self {
             Self::Capability(_)
             | Self::Webhooks
-            | Self::UnsupportedProvider(_)
+            | Self::UnsupportedProvider { .. }
+            | Self::FixedSetting { .. }
             | Self::Setting { .. }
             | Self::BuiltInSetting { .. } => Party::Subject,
             Self::ScrapePerKubelet
@@ -84,9 +86,12 @@ impl fmt::Display for Unmet {
             Self::Webhooks => {
                 f.write_str("the subject's operator has no `webhooks`, or runs in the cluster")
             }
-            Self::UnsupportedProvider(provider) => {
-                write!(f, "the subject does not support the provider {provider}")
+            Self::UnsupportedProvider { provider, instead } => {
+                let names: Vec<_> = instead.iter().map(|it| it.name).collect();
+                let cure = if names.is_empty() { "" } else { "; run it with --provider " };
+                write!(f, "the subject does not support the provider {provider}{cure}{}", names.join(" or "))
             }
+            Self::FixedSetting { name, fixed } => write!(f, "the subject's {name} is always {fixed}"),
             Self::Setting { name } => write!(f, "the subject has no setting {name}"),
             Self::BuiltInSetting { name, value } => {
                 write!(f, "the built-in autoscaler does not implement the setting {name}={value}")

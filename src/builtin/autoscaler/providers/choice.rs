@@ -4,7 +4,10 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 
-use crate::{k8s::names::label, wire::aws::ClientConfig};
+use crate::{
+    k8s::names::label,
+    wire::{aws::ClientConfig, kwok},
+};
 
 /// The values of `--cloud-provider`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -18,6 +21,8 @@ pub enum CloudProvider {
     Aws,
     #[value(name = "externalgrpc")]
     ExternalGrpc,
+    /// Karpenter's NodePools, each as a group of its first instance type.
+    Karpenter,
 }
 
 impl CloudProvider {
@@ -25,7 +30,9 @@ impl CloudProvider {
     pub fn accelerator_label(self) -> &'static str {
         match self {
             Self::Aws => label::AWS_ACCELERATOR,
-            Self::MachineApi | Self::OpenShift | Self::ExternalGrpc => label::ACCELERATOR,
+            Self::MachineApi | Self::OpenShift | Self::ExternalGrpc | Self::Karpenter => {
+                label::ACCELERATOR
+            }
         }
     }
 
@@ -33,7 +40,7 @@ impl CloudProvider {
     pub fn per_group_labels(self) -> &'static [&'static str] {
         match self {
             Self::Aws => &label::AWS_PER_GROUP,
-            Self::MachineApi | Self::OpenShift | Self::ExternalGrpc => &[],
+            Self::MachineApi | Self::OpenShift | Self::ExternalGrpc | Self::Karpenter => &[],
         }
     }
 }
@@ -44,6 +51,8 @@ pub struct CloudEndpoints {
     /// The `externalgrpc` provider's address. The harness passes it in `GRPC_ADDRESS`, and a program
     /// that runs on its own takes it from `--cloud-config` alone.
     pub(super) grpc_address: Option<String>,
+    /// The `karpenter` provider's instance types, as JSON.
+    pub(super) instance_types: Option<String>,
 }
 
 /// The file that `--cloud-config` names could not be used.
@@ -66,7 +75,11 @@ impl CloudEndpoints {
                 session_token: variable("AWS_SESSION_TOKEN"),
             })
         };
-        Self { aws: aws(), grpc_address: variable("GRPC_ADDRESS") }
+        Self {
+            aws: aws(),
+            grpc_address: variable("GRPC_ADDRESS"),
+            instance_types: variable(kwok::INSTANCE_TYPES),
+        }
     }
 
     /// Replaces the gRPC provider's address with the one in the file at `path`, which is where

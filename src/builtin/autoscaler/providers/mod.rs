@@ -4,6 +4,7 @@ mod aws;
 mod choice;
 mod discovery;
 mod externalgrpc;
+mod karpenter;
 mod machine_api;
 
 use k8s_openapi::api::core::v1::Taint;
@@ -32,6 +33,8 @@ pub enum ProviderError {
     Aws(#[from] aws::AwsError),
     #[error(transparent)]
     Grpc(#[from] tonic::Status),
+    #[error("the instance types cannot be read")]
+    InstanceTypes(#[source] serde_json::Error),
     #[error("{0}")]
     Configuration(&'static str),
     /// The node group with this id no longer exists.
@@ -44,6 +47,7 @@ pub enum Provider {
     MachineApi(machine_api::MachineApi),
     Aws(Box<aws::Aws>),
     ExternalGrpc(externalgrpc::ExternalGrpc),
+    Karpenter(karpenter::Karpenter),
 }
 
 impl Provider {
@@ -60,6 +64,9 @@ impl Provider {
             CloudProvider::ExternalGrpc => {
                 Self::ExternalGrpc(externalgrpc::ExternalGrpc::new(env, clouds.grpc_address)?)
             }
+            CloudProvider::Karpenter => {
+                Self::Karpenter(karpenter::Karpenter::start(env, clouds.instance_types).await?)
+            }
         })
     }
 
@@ -70,6 +77,7 @@ impl Provider {
             Self::MachineApi(provider) => Ok(provider.groups()),
             Self::Aws(provider) => provider.groups().await,
             Self::ExternalGrpc(provider) => provider.groups().await,
+            Self::Karpenter(provider) => provider.groups().await,
         }
     }
 
@@ -78,6 +86,7 @@ impl Provider {
             Self::MachineApi(provider) => provider.set_size(group, size).await,
             Self::Aws(provider) => provider.set_size(group, size).await,
             Self::ExternalGrpc(provider) => provider.set_size(group, size).await,
+            Self::Karpenter(provider) => provider.set_size(group, size).await,
         }
     }
 
@@ -87,6 +96,7 @@ impl Provider {
             Self::MachineApi(provider) => provider.remove(group, instances).await,
             Self::Aws(provider) => provider.remove(group, instances).await,
             Self::ExternalGrpc(provider) => provider.remove(group, instances).await,
+            Self::Karpenter(provider) => provider.remove(instances).await,
         }
     }
 
@@ -94,7 +104,7 @@ impl Provider {
     pub async fn keep(&mut self, group: &str, instance: &str) -> Result<(), ProviderError> {
         match self {
             Self::MachineApi(provider) => provider.keep(group, instance).await,
-            Self::Aws(_) | Self::ExternalGrpc(_) => Ok(()),
+            Self::Aws(_) | Self::ExternalGrpc(_) | Self::Karpenter(_) => Ok(()),
         }
     }
 }

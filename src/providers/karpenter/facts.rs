@@ -1,0 +1,200 @@
+//! Turning changes to NodePools and NodeClaims into facts about groups.
+//!
+//! A pool has no desired size. Its size is the number of its claims that are not being deleted.
+
+use std::collections::{HashMap, HashSet};
+
+use kube::{ResourceExt, api::DynamicObject};
+use serde::de::DeserializeOwned;
+
+use super::{PROVIDER, ledger::SharedLedger};
+use crate::{
+    k8s::{
+        crds::karpenter::{IN_SERVICE, NodeClaim, NodePool, TERMINATION_FINALIZER},
+        object::Object,
+    },
+    record::{BoundsOrigin, Change, GroupFact, GroupMachine},
+};
+
+/// Remembers the pools and the claims, since a size is a count.
+#[derive(Default)]
+pub struct Translator {
+    ledger: SharedLedger,
+    /// The `limits.nodes` of each pool that exists, keyed by its name.
+    pools: HashMap<String, Option<u32>>,
+    /// Each claim as it was last seen, keyed by its uid.
+    claims: HashMap<String, Claim>,
+}
+
+/// What the facts say of a claim.
+#[derive(Clone, PartialEq)]
+struct Claim {
+    machine: GroupMachine,
+    is_deleting: bool,
+    /// Whether the claim is to go as soon as its successor is ready.
+    is_being_replaced: bool,
+}
+
+impl Translator {
+    pub fn new(ledger: SharedLedger) -> Self {
+        Self { ledger, ..Self::default() }
+    }
+
+    pub fn translate(&mut self, change: &Change) -> Vec<Change> {
+        let Change::Object { kind, update } = change else { return Vec::new() };
+        let facts = if kind.is::<NodePool>() {
+            parse(&update.object).map(|pool| self.of_pool(&pool, update.deleted))
+        } else if kind.is::<NodeClaim>() {
+            parse(&update.object).map(|claim| self.of_claim(&claim, update.deleted))
+        } else {
+            None
+        };
+        let facts = facts.into_iter().flatten().filter(|(_, facts)| !facts.is_empty());
+        facts.map(|(name, facts)| Change::Group { name, facts }).collect()
+    }
+
+    fn of_pool(&mut self, pool: &NodePool, is_deleted: bool) -> Vec<(String, Vec<GroupFact>)> {
+        let (name, max) = (pool.name().to_owned(), pool.max_size().filter(|_| !is_deleted));
+        let (before, mut facts) = (self.pools.insert(name.clone(), max), Vec::new());
+        if is_deleted {
+            self.pools.remove(&name);
+            facts.push(GroupFact::Deleted);
+        } else if before.is_none() {
+            facts.push(size_fact(&name, self.counts(&name).0));
+        }
+        if before.flatten() != max {
+            let bounds = max.map(|max| (0, max));
+            facts.push(GroupFact::Bounds { origin: BoundsOrigin::Annotation, bounds });
+        }
+        vec![(name, facts)]
+    }
+
+    fn of_claim(&mut self, claim: &NodeClaim, is_deleted: bool) -> Vec<(String, Vec<GroupFact>)> {
+        let (new, old) = (summary(claim), self.claims.get(claim.id()).cloned());
+        // A claim whose label changes leaves one pool for another.
+        let pools: HashSet<_> =
+            old.iter().chain([&new]).map(|it| it.machine.group_id.clone()).collect();
+        let before: Vec<_> = pools.into_iter().map(|pool| (self.counts(&pool), pool)).collect();
+        match is_deleted {
+            true => self.claims.remove(claim.id()),
+            false => self.claims.insert(claim.id().to_owned(), new.clone()),
+        };
+        // The cloud itself deletes the claim of a lost server, which nobody has asked to remove.
+        let is_removed = (is_deleted || new.is_deleting)
+            && old.as_ref().is_some_and(|old| !old.is_deleting)
+            && !self.ledger.lock().lost.contains(claim.id());
+        let facts_of = |((old_size, old_replaced), pool): ((u32, u32), String)| {
+            let (is_own, (size, replaced), mut facts) =
+                (pool == claim.pool(), self.counts(&pool), Vec::new());
+            if replaced != old_replaced {
+                facts.push(GroupFact::Replacing(replaced));
+            }
+            if size != old_size && self.pools.contains_key(&pool) {
+                facts.push(size_fact(&pool, size));
+            }
+            if is_own && is_removed {
+                facts.push(GroupFact::Removal {
+                    description: format!("NodeClaim {} was deleted", claim.name()),
+                    provider_id: new.machine.provider_id.clone(),
+                    drains: !is_deleted
+                        && claim.finalizers().iter().any(|it| it == TERMINATION_FINALIZER),
+                });
+            }
+            if is_deleted || !is_own {
+                facts.push(GroupFact::MachineGone(claim.name().to_owned()));
+            } else if old.as_ref().is_none_or(|old| old.machine != new.machine) {
+                facts.push(GroupFact::Machine(new.machine.clone()));
+            }
+            (pool, facts)
+        };
+        before.into_iter().map(facts_of).collect()
+    }
+
+    /// The pool's size, and how many of those claims are being replaced.
+    fn counts(&self, pool: &str) -> (u32, u32) {
+        let own = self.claims.values().filter(|it| it.machine.group_id == pool && !it.is_deleting);
+        own.fold((0, 0), |(all, replaced), it| {
+            (all + 1, replaced + u32::from(it.is_being_replaced))
+        })
+    }
+}
+
+fn parse<K: DeserializeOwned + kube::Resource>(object: &DynamicObject) -> Option<K> {
+    object.clone().try_parse().ok()
+}
+
+fn size_fact(pool: &str, size: u32) -> GroupFact {
+    GroupFact::Size { size, id: pool.to_owned(), provider: PROVIDER.0.name, is_addressable: true }
+}
+
+fn summary(claim: &NodeClaim) -> Claim {
+    let reached = IN_SERVICE.into_iter().rfind(|kind| claim.holds(kind).is_some());
+    let state = if claim.is_deleting() { "Deleting" } else { reached.unwrap_or("Pending") };
+    Claim {
+        machine: GroupMachine {
+            name: claim.name().to_owned(),
+            group_id: claim.pool().to_owned(),
+            label: format!("NodeClaim {}", claim.name()),
+            provider_id: claim.provider_id().map(str::to_owned),
+            state: Some(state.to_owned()),
+        },
+        is_deleting: claim.is_deleting(),
+        is_being_replaced: claim.holds("DisruptionReason").is_some_and(|it| it.reason != "Empty"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn claim(name: &str, mut more: Value) -> NodeClaim {
+        more["metadata"]["name"] = json!(name);
+        more["metadata"]["uid"] = json!(name);
+        more["metadata"]["labels"] = json!({"karpenter.sh/nodepool": "a"});
+        more["spec"] = json!({});
+        serde_json::from_value(more).unwrap()
+    }
+
+    fn with_one_claim() -> Translator {
+        let mut translator = Translator::default();
+        translator.of_claim(&claim("x", json!({})), false);
+        let pool = json!({"metadata": {"name": "a"}, "spec": {"limits": {"nodes": "1k"}}});
+        let facts = translator.of_pool(&serde_json::from_value(pool).unwrap(), false).remove(0).1;
+        let bounds =
+            GroupFact::Bounds { origin: BoundsOrigin::Annotation, bounds: Some((0, 1000)) };
+        assert_eq!(facts, [size_fact("a", 1), bounds]);
+        translator
+    }
+
+    #[test]
+    fn a_claim_leaves_the_size_when_its_deletion_begins_and_is_drained_only_if_it_is_held() {
+        let held = json!({"metadata": {"deletionTimestamp": "2026-01-01T00:00:00Z", "finalizers": [TERMINATION_FINALIZER]}});
+        for (more, is_deleted) in [(held, false), (json!({}), true)] {
+            let (mut translator, going) = (with_one_claim(), claim("x", more));
+            let facts = translator.of_claim(&going, is_deleted).remove(0).1;
+            assert_eq!(facts[0], size_fact("a", 0));
+            assert!(matches!(facts[1], GroupFact::Removal { drains, .. } if drains != is_deleted));
+            let last = translator.of_claim(&going, true).remove(0).1;
+            assert_eq!(last, [GroupFact::MachineGone("x".into())]);
+        }
+    }
+
+    #[test]
+    fn the_claim_of_a_lost_server_is_not_removed_by_anybody() {
+        let mut translator = with_one_claim();
+        translator.ledger.lock().lost.insert("x".into());
+        let facts = translator.of_claim(&claim("x", json!({})), true).remove(0).1;
+        assert_eq!(facts, [size_fact("a", 0), GroupFact::MachineGone("x".into())]);
+    }
+
+    #[test]
+    fn an_empty_node_is_not_replaced() {
+        for (reason, expected) in [("Empty", vec![]), ("Drifted", vec![GroupFact::Replacing(1)])] {
+            let condition = json!({"type": "DisruptionReason", "status": "True", "reason": reason});
+            let marked = claim("x", json!({"status": {"conditions": [condition]}}));
+            assert_eq!(with_one_claim().of_claim(&marked, false).remove(0).1, expected);
+        }
+    }
+}
