@@ -113,7 +113,14 @@ impl Step {
             failure.attribute_to(&self.pattern);
         }
         result?;
-        world.driver.end_step().await
+        world.driver.end_step().await?;
+        // The next step finds the pods gone that this one has ended, whatever the subject is.
+        let stops_left = world.testbed.simulators.kubelets.brief_stops_left();
+        if !self.is_condition && !stops_left.is_zero() {
+            world.driver.pass_time(stops_left).await?;
+            world.driver.settle().await?;
+        }
+        Ok(())
     }
 }
 

@@ -186,6 +186,7 @@ impl fmt::Display for Conformance {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for profile in &self.profiles {
             writeln!(f, "{}: {}", profile.name, profile.result)?;
+            profile.notice.iter().try_for_each(|notice| writeln!(f, "  {notice}"))?;
             let capabilities =
                 profile.capabilities.iter().map(|(name, score)| (name.as_str(), score));
             for (name, score) in [("core", &profile.core)].into_iter().chain(capabilities) {

@@ -14,7 +14,7 @@ pub use self::{
 };
 use crate::record::Role;
 
-// A set of bundled scenarios that certifies one role of a subject.
+// A set of bundled scenarios that certifies a role of a subject.
 #[derive(
     Clone,
     Copy,
@@ -33,18 +33,32 @@ pub enum Profile {
     NodeScaling,
     Operator,
     ResourceMetrics,
+    AiConformance,
 }
 
 impl Profile {
-    pub const ALL: [Self; 3] = [Self::NodeScaling, Self::Operator, Self::ResourceMetrics];
+    pub const ALL: [Self; 4] =
+        [Self::NodeScaling, Self::Operator, Self::ResourceMetrics, Self::AiConformance];
 
-    /// The role that this profile certifies.
-    pub fn role(self) -> Role {
+    /// The roles that this profile certifies. Each of its scenarios starts one of them.
+    pub fn roles(self) -> &'static [Role] {
         match self {
-            Self::NodeScaling => Role::Autoscaler,
-            Self::Operator => Role::Operator,
-            Self::ResourceMetrics => Role::Metrics,
+            Self::NodeScaling => &[Role::Autoscaler],
+            Self::Operator => &[Role::Operator],
+            Self::ResourceMetrics => &[Role::Metrics],
+            Self::AiConformance => &[Role::Autoscaler, Role::Metrics],
         }
+    }
+
+    /// Whether a certification that names no profile includes this one.
+    pub fn is_default(self) -> bool {
+        self != Self::AiConformance
+    }
+
+    /// What a reader of the profile's result must be told.
+    pub fn notice(self) -> Option<&'static str> {
+        (self == Self::AiConformance)
+            .then_some("This ran on simulated GPUs, and is no CNCF certificate.")
     }
 
     /// Whether a scenario with these tags belongs to the profile.
@@ -78,12 +92,10 @@ mod tests {
         for scenario in
             scenarios.iter().filter(|scenario| scenario.tagged("profile").next().is_some())
         {
-            let role = Profile::ALL
-                .into_iter()
-                .find(|profile| profile.has(&scenario.tags))
-                .unwrap()
-                .role();
-            assert!(scenario.needs.starts(role), "{}", scenario.name);
+            let profile = Profile::ALL.into_iter().find(|profile| profile.has(&scenario.tags));
+            let started =
+                profile.unwrap().roles().iter().filter(|role| scenario.needs.starts(**role));
+            assert_eq!(started.count(), 1, "{}", scenario.name);
             assert!(
                 scenario.tagged("requires").all(|name| owner_of_capability(name).is_some()),
                 "{}",

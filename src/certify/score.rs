@@ -45,6 +45,9 @@ pub struct ProfileResult {
     pub name: Profile,
     /// The worst result of the core and of all that is claimed beyond it.
     pub result: Grade,
+    /// What the result does not mean.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub notice: Option<String>,
     pub core: Score,
     /// The capabilities that the implementation claims.
     pub capabilities: BTreeMap<String, Score>,
@@ -134,7 +137,7 @@ impl ProfileResult {
         let own = scenarios
             .iter()
             .flat_map(|it| &it.requires)
-            .filter(|it| owner_of_capability(it) == Some(name.role()));
+            .filter(|it| owner_of_capability(it).is_some_and(|role| name.roles().contains(&role)));
         let (claimed, unsupported_capabilities): (BTreeSet<_>, _) =
             own.cloned().partition(|it| is_claimed(it));
         let due = || {
@@ -155,7 +158,8 @@ impl ProfileResult {
             .values()
             .fold(Score::of(due()).result, |worst, score| worst.max(score.result));
         let core = Score::of(due().filter(|it| it.requires.is_empty()));
-        Self { name, result, core, capabilities, unsupported_capabilities, scenarios }
+        let notice = name.notice().map(str::to_owned);
+        Self { name, result, notice, core, capabilities, unsupported_capabilities, scenarios }
     }
 }
 

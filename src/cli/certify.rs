@@ -15,6 +15,7 @@ use super::{
 };
 use crate::{
     certify::{Conformance, DigestError, Grade, Profile, RunDescription},
+    record::Role,
     report::{Format, Output, VerdictKind},
     runner::Job,
     session::Config,
@@ -31,7 +32,7 @@ const SLOWDOWN: u32 = 6;
 #[command(mut_arg("fault", |it| it.hide(true)), mut_arg("keep", |it| it.hide(true)))]
 #[command(after_help = "It exits 0 on success alone, and 1 on a partial result or a failure.")]
 pub struct CertifyOptions {
-    /// A profile to certify [default: those of the roles that the subject plays]
+    /// A profile to certify [default: those of the roles that the subject plays, but not ai-conformance]
     #[arg(long)]
     profile: Vec<Profile>,
     #[command(flatten)]
@@ -144,19 +145,25 @@ fn rerun_failures_slower(
 impl CertifyOptions {
     /// The profiles to certify. Fails if the subject cannot take one of them.
     fn profiles(&self, Config { subject, provider, .. }: &Config) -> Result<Vec<Profile>, Exit> {
-        let is_played =
-            |profile: &Profile| self.world.subject.is_none() || subject.is_external(profile.role());
+        let is_played = |profile: &Profile| {
+            self.world.subject.is_none()
+                || profile.roles().iter().any(|role| subject.is_external(*role))
+        };
         if let Some(profile) = self.profile.iter().find(|profile| !is_played(profile)) {
-            let role = profile.role();
+            let role = profile.roles()[0];
             return Err(Exit::BadInput.because(format!(
                 "{profile} certifies the {role}, and this subject leaves that built in; add it to the subject file, or drop the profile"
             )));
         }
         let is_wanted = |profile: &Profile| {
-            is_played(profile) && (self.profile.is_empty() || self.profile.contains(profile))
+            is_played(profile)
+                && ((self.profile.is_empty() && profile.is_default())
+                    || self.profile.contains(profile))
         };
         let profiles: Vec<_> = Profile::ALL.into_iter().filter(is_wanted).collect();
-        if profiles.contains(&Profile::NodeScaling) && !subject.has_provider(*provider) {
+        if profiles.iter().any(|it| it.roles().contains(&Role::Autoscaler))
+            && !subject.has_provider(*provider)
+        {
             let instead = subject.providers().collect();
             return Err(
                 Exit::BadInput.because(Unmet::UnsupportedProvider { provider: *provider, instead })

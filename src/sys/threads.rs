@@ -22,6 +22,7 @@ mod call {
     pub const POLL: i64 = 7;
     pub const SELECT: i64 = 23;
     pub const NANOSLEEP: i64 = 35;
+    pub const SOCKET: i64 = 41;
     pub const WAIT4: i64 = 61;
     pub const FUTEX: i64 = 202;
     pub const RESTART: i64 = 219;
@@ -144,6 +145,8 @@ fn parse(line: &str) -> State {
         call::EPOLL_WAIT | call::EPOLL_PWAIT => {
             State::Polling { epoll: arguments[0], timeout: milliseconds(arguments[3]) }
         }
+        // The harness is making that socket, for a program that it keeps on loopback.
+        call::SOCKET => State::Busy,
         call::WAIT4 | call::WAITID => State::AwaitingChild,
         call::NANOSLEEP | call::CLOCK_NANOSLEEP => State::Napping,
         call::POLL if milliseconds(arguments[2]).is_some() => State::Napping,

@@ -14,7 +14,7 @@ use crate::{
     k8s::client::{Kube, Target},
     participants::{Following, Stake},
     providers::{Provider, Providers},
-    record::{Record, Reflectors},
+    record::{Record, Reflectors, Role},
     sim::{Context, Simulators, bmc::Emulator, kubelet::ControlPlane},
     subject::{Components, Site, Subject},
     sys::task::Tasks,
@@ -105,7 +105,9 @@ impl Testbed {
         let started = async {
             let evicts_on_time = spec.stake == Some(Stake::Controllers)
                 && cluster.version >= Some(cluster::TAINT_EVICTION_CONTROLLER);
-            let facts = ControlPlane { version: cluster.version, evicts_on_time };
+            let has_watching_program = spec.subject.is_external(Role::Autoscaler);
+            let facts =
+                ControlPlane { version: cluster.version, evicts_on_time, has_watching_program };
             let simulators = Simulators::start(&context, facts, spec.emulator.as_ref()).await?;
             Ok((Providers::start(&context, &simulators, &spec.providers).await?, simulators))
         };

@@ -49,7 +49,7 @@ Feature: Two things are due at once
     Then node group "a" has size 1 within 15 minutes
     And deployment "web" has 1 running pod
 
-  @core @timer:aws-refresh @id:both-lost-at-minimum
+  @requires:group-minimum @requires:provision-time @timer:aws-refresh @id:both-lost-at-minimum
   Scenario: An empty node and a machine that never joins do not both go below the minimum
     Given node groups:
       | name | size | min | max |

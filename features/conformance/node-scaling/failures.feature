@@ -115,12 +115,12 @@ Feature: Nodes and machines fail late in their life
         | a    | 1    | 1   | 3   |
       And new nodes of "a" never launch
       And the autoscaler is running with:
-        | max-node-provision-time  | 10m |
+        | max-node-provision-time  | 15m |
         | scale-down-unneeded-time | 1h  |
       And a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
       And node group "a" has size 2
       When deployment "web" is scaled to 1
-      Then node group "a" has size 1 within 25 minutes
+      Then node group "a" has size 1 within 35 minutes
       And deployment "web" has 1 running pod
 
     @core @timer:aws-refresh @id:lost-deletion

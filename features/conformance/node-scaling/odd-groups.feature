@@ -1,7 +1,7 @@
 @profile:node-scaling
 Feature: A group that is odd from the start stops no other
 
-  @core @id:odd-<oddity>
+  @id:odd-<oddity>
   Scenario Outline: It is left as it is, while another grows and shrinks
     Given node groups:
       | name | size   | min   | max   | cpu   |
@@ -14,9 +14,14 @@ Feature: A group that is odd from the start stops no other
     Then deployment "web" has 3 running pods
     And node group "odd" has size <size>
 
+    @requires:group-minimum
+    Examples: A group that is all minimum
+      | oddity | size | min | max | cpu |
+      | pinned | 1    | 1   | 1   | 4   |
+
+    @core
     Examples:
       | oddity       | size | min | max    | cpu |
-      | pinned       | 1    | 1   | 1      | 4   |
       | closed       | 0    | 0   | 0      | 4   |
       | tiny         | 1    | 1   | 3      | 1m  |
       | vast-maximum | 1    | 1   | 100000 | 1   |

@@ -11,13 +11,13 @@ Feature: A node that does not come is given up
         | name | size | min | max |
         | a    | 1    | 1   | 3   |
       And the autoscaler is running with:
-        | max-node-provision-time | 12m |
+        | max-node-provision-time | 15m |
 
     @core @timer:aws-refresh @id:provision-in-time
     Scenario: A slow node is kept
-      Given new nodes of "a" take 10 minutes to join
+      Given new nodes of "a" take 13 minutes to join
       When a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
-      Then deployment "web" has 2 running pods within 12 minutes
+      Then deployment "web" has 2 running pods within 15 minutes
       And node group "a" has size 2 for the next 3 minutes
       And no machine of "a" has been deleted
 
@@ -25,7 +25,7 @@ Feature: A node that does not come is given up
     Scenario: A machine that never joins is deleted, and a later one serves the pod
       Given new nodes of "a" never join
       When a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
-      And 8 minutes pass
+      And 11 minutes pass
       And new nodes of "a" take 1 minute to join
       Then 1 machine of "a" has been deleted within 7 minutes, but not before 3m30s
       And deployment "web" has 2 running pods within 15 minutes
@@ -36,7 +36,32 @@ Feature: A node that does not come is given up
       And a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
       And node group "a" has size 2
       When the autoscaler restarts
-      Then at least 1 machine of "a" has been deleted within 15 minutes
+      Then at least 1 machine of "a" has been deleted within 18 minutes
+
+  @requires:provision-time @timer:aws-refresh
+  Rule: Another provision time
+
+    Background:
+      Given node groups:
+        | name | size | min | max |
+        | a    | 1    | 1   | 3   |
+
+    @id:provision-shorter
+    Scenario: A short one gives a machine up sooner
+      Given new nodes of "a" never join
+      And the autoscaler is running with:
+        | max-node-provision-time | 7m |
+      When a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
+      Then 1 machine of "a" has been deleted within 9 minutes, but not before 6m30s
+
+    @id:provision-longer
+    Scenario: A long one keeps a very slow node
+      Given new nodes of "a" take 24 minutes to join
+      And the autoscaler is running with:
+        | max-node-provision-time | 30m |
+      When a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
+      Then deployment "web" has 2 running pods within 26 minutes
+      And no machine of "a" has been deleted
 
   Rule: Another group steps in
 

@@ -10,12 +10,11 @@ Feature: Unneeded nodes are removed, and needed ones are not
         | a    | 3    | 1   | 4   |
 
     @id:down-unneeded-time
-    Scenario: They go after the unneeded time, down to the minimum
+    Scenario: They go after the unneeded time
       Given the autoscaler is running with:
         | scale-down-unneeded-time | 12m |
       Then at least 1 machine of "a" has been deleted within 13 minutes, but not before 11m30s
       And node group "a" has size 1 within 1 minute
-      And node group "a" has size 1 for the next 15 minutes
 
     @id:down-timer-starts-over
     Scenario: A node that was needed in between waits the whole time again
@@ -72,6 +71,19 @@ Feature: Unneeded nodes are removed, and needed ones are not
       And the autoscaler is running with:
         | scale-down-unneeded-time | 1m |
       Then node group "a" has size 1
+
+  @requires:group-minimum
+  Rule: The minimum
+
+    @id:down-minimum
+    Scenario: Empty nodes go down to it, and no further
+      Given node groups:
+        | name | size | min | max |
+        | a    | 4    | 2   | 4   |
+      And the autoscaler is running with:
+        | scale-down-unneeded-time | 3m |
+      Then node group "a" has size 2
+      And node group "a" has size 2 for the next 15 minutes
 
   @requires:consolidation
   Rule: Nodes with pods

@@ -76,7 +76,9 @@ Feature: Pending pods get nodes
 
   @id:up-maximum-raised
   Scenario: A higher maximum is used without a restart
-    Given a deployment "web" with 7 replicas requesting 3 CPU and 1Gi
+    Given a deployment "web" with 5 replicas requesting 3 CPU and 1Gi
     And node group "a" has 5 ready nodes
+    And deployment "web" is scaled to 6
+    And node group "a" has size 5 for the next 1 minute
     When the bounds of "a" are changed to 1 and 6
     Then node group "a" has size 6

@@ -33,7 +33,10 @@ pub use self::{
     script::{Effect, Load, Outcome, Rule},
 };
 use super::Context;
-use crate::{cluster::Version, time::Waker};
+use crate::{
+    cluster::Version,
+    time::{Moment, Waker},
+};
 
 /// A stand-in for the container runtime, which really runs the few pods that stand for a program.
 pub trait Runtime: Send + Sync {
@@ -47,6 +50,9 @@ pub struct ControlPlane {
     pub version: Option<Version>,
     /// Whether its own controller evicts the pods of a tainted node in scenario time.
     pub evicts_on_time: bool,
+    /// Whether the autoscaler is a program, which may react to each change to a pod. It would miss
+    /// that a pod was terminating if the pod were gone in the same instant, as no real one is.
+    pub has_watching_program: bool,
 }
 
 /// A handle to the simulated kubelets of all nodes.
@@ -65,6 +71,8 @@ pub struct Kubelets {
     /// The runtime to tell of running pods. The reference is weak because it holds the kubelets
     /// too.
     runtime: Arc<OnceLock<Weak<dyn Runtime>>>,
+    /// When the last pod will have gone that stays only for a program to see it stop.
+    brief_stops_end: Arc<Mutex<Moment>>,
     waker: Waker,
     node_waker: Waker,
 }
@@ -87,6 +95,7 @@ impl Kubelets {
             meters: Arc::default(),
             endpoints: Arc::default(),
             runtime: Arc::default(),
+            brief_stops_end: Arc::default(),
             waker: actor.waker(),
             node_waker: node_actor.waker(),
         };
@@ -99,6 +108,11 @@ impl Kubelets {
     pub fn report_pods_to(&self, runtime: Weak<dyn Runtime>) {
         self.runtime.get_or_init(|| runtime);
         self.waker.wake();
+    }
+
+    /// How long it will be until the pods that have no time to stop of their own are gone.
+    pub fn brief_stops_left(&self) -> Duration {
+        self.brief_stops_end.lock().saturating_sub(self.context.clock.now())
     }
 
     pub fn add_rule(&self, rule: Rule) {

@@ -36,6 +36,8 @@ const INIT_CONTAINER_TIME: Duration = Duration::from_secs(1);
 /// How long a kubelet takes to reject a pod. With no delay, a controller that replaces the pod would
 /// keep a stepped clock from ever moving.
 const REJECTION_TIME: Duration = Duration::from_secs(5);
+/// How long a pod with no time to stop of its own is terminating, where a program watches it.
+const BRIEF_STOP: Duration = Duration::from_secs(1);
 /// How long a pod that names a missing node waits for the pod garbage collector.
 const ORPHAN_TIME: Duration = Duration::from_secs(60);
 /// The exit code of a process that SIGTERM has ended.
@@ -281,9 +283,18 @@ impl PodWorker {
     /// its grace period.
     fn stop(&self, pod: &Pod, state: &mut PodState, alarm: &mut Alarm) -> Option<Action> {
         let grace = pod.metadata.deletion_grace_period_seconds.unwrap_or_default();
-        let time = state.stop_time.min(Duration::from_secs(grace.unsigned_abs()));
+        let is_brief = state.stop_time.is_zero()
+            && state.started.is_some()
+            && self.kubelets.control_plane.has_watching_program;
+        let time = if is_brief { BRIEF_STOP } else { state.stop_time };
+        let end = *state.stopping.get_or_insert(alarm.now())
+            + time.min(Duration::from_secs(grace.unsigned_abs()));
         let outcome = state.started.and_then(|(_, started)| self.outcome(pod, started, alarm));
-        if outcome.is_none() && !alarm.is_due(*state.stopping.get_or_insert(alarm.now()) + time) {
+        if outcome.is_none() && !alarm.is_due(end) {
+            if is_brief {
+                let mut last = self.kubelets.brief_stops_end.lock();
+                *last = end.max(*last);
+            }
             return None;
         }
         // The last status is seen only if a finalizer, such as a Job's, keeps the pod.

@@ -34,10 +34,10 @@ fn ways_to_fail(id: &str, scenarios: &[Scenario]) -> Vec<String> {
         ways.extend(scenario.tagged("mutation").map(|it| format!("with the mutation `{it}`")));
     }
     ways.dedup();
-    assert!(!ways.is_empty(), "no scenario of {id} is known to fail");
     if include_str!("../../../docs/real-builds.md").contains(&format!("\n| {id} |")) {
         ways.push("on a real build".to_owned());
     }
+    assert!(!ways.is_empty(), "no scenario of {id} is known to fail");
     ways
 }
 
