@@ -22,12 +22,24 @@ Feature: A pool's budgets limit how many of its nodes go at once
     Then node group "a" has size 0
 
   @id:pool-budget-<budget>
-  Scenario Outline: Nodes that are still going use the budget up
+  Scenario Outline: Nodes whose drain is slow use the budget up
     Given NodePool "a" is patched with:
       """
       spec: {disruption: {budgets: [<budgets>]}}
       """
-    And machines of "a" cannot be deleted
+    And this object:
+      """
+      apiVersion: apps/v1
+      kind: DaemonSet
+      metadata: {name: agent}
+      spec:
+        selector: {matchLabels: {app: agent}}
+        template:
+          metadata: {labels: {app: agent}}
+          spec:
+            terminationGracePeriodSeconds: 600
+            containers: [{name: agent, image: agent, lifecycle: {preStop: {sleep: {seconds: 600}}}}]
+      """
     When the autoscaler is running with:
       | scale-down-unneeded-time | 1m |
     Then node group "a" has size <size>

@@ -31,7 +31,9 @@ Feature: Nodes that no longer match their pool are replaced
       spec:
         template:
           spec:
-            requirements: [{key: node.kubernetes.io/instance-type, operator: In, values: [new]}]
+            requirements:
+              - {key: node.kubernetes.io/instance-type, operator: In, values: [new]}
+              - {key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}
       """
     Then node group "a" has 2 nodes of type "new"
     And the nodes cost 0.40 an hour

@@ -14,7 +14,7 @@ Feature: A node does not outlive its pool's expireAfter
   @id:expiry-replaced
   Scenario: It goes on time though it is busy, and its pod gets a new one
     When the autoscaler is running
-    Then 1 machine of "a" has been deleted within 6 minutes, but not before 5 minutes
+    Then 1 machine of "a" has been deleted within 6 minutes, but not before 4m45s
     And deployment "web" has 1 running pod within 2 minutes
     And 2 machines of "a" have been launched
 

@@ -34,7 +34,8 @@ Feature: A pool of several instance types launches the cheapest that will do
   @id:price-zone
   Scenario: The cheaper zone is used, unless the pod needs the other
     When a deployment "web" with 1 replica requesting 7 CPU and 1Gi
-    Then the nodes cost 0.20 an hour
+    Then deployment "web" has 1 running pod
+    And the nodes cost 0.20 an hour
     When a deployment "db" with 1 replica requesting 7 CPU and 1Gi, and this pod spec:
       """
       nodeSelector: {topology.kubernetes.io/zone: us-east-1a}

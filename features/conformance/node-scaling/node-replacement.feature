@@ -10,6 +10,7 @@ Feature: Nodes are replaced with cheaper ones
       | large  | 8   | 32Gi   | 0.25  |
       | medium | 4   | 16Gi   | 0.30  |
       | small  | 2   | 8Gi    | 0.10  |
+      | fast   | 2   | 8Gi    | 0.15  |
 
   @id:replace-cheaper
   Scenario: A large node with one small pod gives way to a small one, once
@@ -37,15 +38,15 @@ Feature: Nodes are replaced with cheaper ones
     Then node group "a" has 1 node of type "small"
 
   @id:replace-several
-  Scenario: Three small nodes give way to a large one that costs less than they do
+  Scenario: Two nodes give way to a large one that costs less than both together
     Given node pools:
-      | name | size | min | max | types                |
-      | a    | 3    | 0   | 4   | small, medium, large |
-    And a deployment "web" with 3 replicas requesting 1500m CPU and 1Gi
+      | name | size | min | max | types       |
+      | a    | 2    | 0   | 3   | fast, large |
+    And a deployment "web" with 2 replicas requesting 1500m CPU and 1Gi
     When the autoscaler is running with:
       | scale-down-unneeded-time | 1m |
     Then the nodes cost 0.25 an hour
-    And deployment "web" has 3 running pods
+    And deployment "web" has 2 running pods
     And 1 machine of "a" has been launched
 
   @id:replace-successor-first

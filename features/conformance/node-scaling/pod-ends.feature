@@ -117,8 +117,8 @@ Feature: Pods finish, fail and take time to stop
         containers: [{name: app, lifecycle: {preStop: {sleep: {seconds: 540}}}}]
         """
       And node groups:
-        | name | size | min | max |
-        | new  | 1    | 1   | 3   |
+        | name | size | min | max | labels  |
+        | new  | 1    | 1   | 3   | gen=new |
 
     @requires:consolidation @id:slow-stop-awaited
     Scenario: An evicted pod has its node until it has stopped
@@ -141,7 +141,10 @@ Feature: Pods finish, fail and take time to stop
       Given the autoscaler is running with:
         | scale-down-unneeded-time | 1m |
       And deployment "slow" has 1 terminating pod
-      When a deployment "urgent" with 1 replica requesting 3500m CPU and 1Gi
+      When a deployment "urgent" with 1 replica requesting 3500m CPU and 1Gi, and this pod spec:
+        """
+        nodeSelector: {gen: new}
+        """
       Then deployment "urgent" has 1 running pod within 2 minutes
       And node group "new" has size 2
 

@@ -16,7 +16,7 @@ use crate::{
     wire::kwok,
 };
 
-const ON_DEMAND: &str = "on-demand";
+pub const ON_DEMAND: &str = "on-demand";
 /// The prices, in thousandths, of one CPU, one GiB and one GPU of a type that has no stated price.
 const UNIT_PRICES: [i64; 3] = [30, 4, 1000];
 

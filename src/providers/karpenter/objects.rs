@@ -6,10 +6,12 @@ use jiff::Timestamp;
 use kube::Resource;
 use serde_json::{Value, json};
 
-use super::catalog::{Offering, one_of};
+use super::catalog::{ON_DEMAND, Offering, one_of};
 use crate::{
     k8s::{
-        crds::karpenter::{IN_SERVICE, MIN_SIZE, NodeClaim, NodeClass, NodePool, condition},
+        crds::karpenter::{
+            CAPACITY_TYPE_LABEL, IN_SERVICE, MIN_SIZE, NodeClaim, NodeClass, NodePool, condition,
+        },
         names::label,
         object::is_dns_name,
     },
@@ -65,7 +67,11 @@ pub fn node_pool(
     zone: Option<&str>,
     unneeded_time: Duration,
 ) -> Value {
-    let mut requirements = vec![one_of(label::INSTANCE_TYPE, types)];
+    // A pool that allows spot capacity has its replacements bought as that, and none is sold.
+    let mut requirements = vec![
+        one_of(label::INSTANCE_TYPE, types),
+        one_of(CAPACITY_TYPE_LABEL, vec![ON_DEMAND.to_owned()]),
+    ];
     requirements.extend(zone.map(|zone| one_of(label::ZONE, vec![zone.to_owned()])));
     let class =
         json!({"group": NodeClass::group(&()), "kind": NodeClass::kind(&()), "name": spec.name});
