@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::{Folder, PLIMSOLL, SUBJECT};
+use crate::support::{Folder, OF_NODE_POOLS, PLIMSOLL, SUBJECT};
 
 fn report(folder: &Folder) -> Value {
     serde_saphyr::from_str(&folder.read("plimsoll-report/conformance.yaml")).unwrap()
@@ -29,13 +29,29 @@ fn the_built_in_components_certify() {
     let folder = Folder::with("features/ignored.feature", "Not Gherkin");
     let run = folder.run_alone(&["certify"]);
     run.expect(0, &["node-scaling: success", "operator: success", "resource-metrics: success"]);
-    assert!(run.passed() >= 263 && run.passed() == run.cases.len());
+    assert!(run.passed() >= 480);
     let report = report(&folder);
+    let [nodes, _, _] = &report["profiles"].as_array().unwrap()[..] else { panic!("{report}") };
+    let unsupported = nodes["unsupportedCapabilities"].as_array().unwrap();
+    assert_eq!(unsupported.len(), OF_NODE_POOLS.matches('@').count());
+    assert!(unsupported.iter().all(|it| OF_NODE_POOLS.contains(it.as_str().unwrap())));
     assert_eq!(
         (&report["result"], &report["run"]["kubernetesVersion"]),
         (&"success".into(), &"1.34".into())
     );
     assert!(report["run"]["roles"].as_array().unwrap().iter().all(|role| role["builtIn"] == true));
+}
+
+#[test]
+fn ai_conformance_says_what_it_is_not_and_credits_no_built_in_role_to_a_vendor() {
+    const NOTICE: &str = "simulated GPUs, and is no CNCF certificate";
+    let (folder, args) = (Folder::new(), ["certify", "--profile", "ai-conformance"]);
+    folder.run(&args).expect(0, &["ai-conformance: success", "2 passed", NOTICE]);
+    assert!(report(&folder)["profiles"][0]["notice"].as_str().unwrap().contains(NOTICE));
+
+    folder.write_subject("autoscaler", "");
+    let run = folder.run(&[&args[..], &["--subject", "subject.yaml", "--time-scale", "120"]].concat());
+    run.expect(1, &["ai-conformance: partial", "1 passed", "1 skipped"]);
 }
 
 #[test]

@@ -56,6 +56,11 @@ pub fn repository(path: &str) -> String {
     format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))
 }
 
+/// The tag expression for the scenarios that the built-in autoscaler cannot play.
+pub const OF_NODE_POOLS: &str = "(@requires:disruption-budgets or @requires:do-not-disrupt or \
+    @requires:drift or @requires:expiry or @requires:instance-prices or \
+    @requires:node-replacement or @requires:pool-limits)";
+
 /// The name of each provider in the registry, with the default first.
 pub fn providers() -> Vec<String> {
     let refusal = Folder::new().run(&["run", "--provider", "none"]).text;

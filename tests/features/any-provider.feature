@@ -1,4 +1,4 @@
-Feature: Node groups on either provider
+Feature: Node groups on any provider
 
   Scenario: An empty group advertises its capacity, labels and taints
     Given node groups:
@@ -20,6 +20,8 @@ Feature: Node groups on either provider
     And a deployment "big" with 1 replica requesting 6 CPU and 1Gi
     Then deployment "train" has 2 running pods
     And node group "gpu" has 2 nodes with the taint "gpu"
+    And node group "gpu" has 2 nodes of type "g4dn.2xlarge"
+    And 2 machines of "gpu" have been launched
     And node group "plain" has size 0
     And there is a "NotTriggerScaleUp" event for deployment "big" containing "untolerated taint"
 

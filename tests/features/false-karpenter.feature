@@ -1,0 +1,29 @@
+Feature: Each condition on types and cost fails when it is false
+
+  Background:
+    Given instance types:
+      | name  | price |
+      | m     | 0.25  |
+      | other | 1     |
+    And node pools:
+      | name | size | min | max | types    |
+      | a    | 2    | 2   | 3   | m, other |
+    And the autoscaler is running
+
+  Scenario: the type
+    # ends here: seen: +nodes of type "other" 0
+    Then node group "a" has 2 nodes of type "other"
+
+  Scenario: the cost
+    # ends here: seen: +they cost 0.5
+    Then the nodes cost 0.25 an hour
+
+  Scenario: the least cost
+    # ends here: seen: +they cost 0.5
+    Then the nodes cost at least 0.51 an hour
+
+  Scenario: a node costs money before it has joined
+    Given new nodes of "a" never join
+    When a deployment "web" with 3 replicas requesting 3 CPU and 1Gi
+    # ends here: seen: +they cost 0.75
+    Then the nodes cost at most 0.5 an hour for the next 1 minute
