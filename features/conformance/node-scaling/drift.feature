@@ -39,12 +39,17 @@ Feature: Nodes that no longer match their pool are replaced
     And the nodes cost 0.40 an hour
 
   @requires:disruption-budgets @id:drift-budget
-  Scenario: A budget of one has them replaced one by one
+  Scenario: A budget for drift holds the replacement back until it is opened
     When NodePool "a" is patched with:
       """
       spec:
-        disruption: {budgets: [{nodes: "1"}]}
+        disruption: {budgets: [{nodes: "0", reasons: [Drifted]}]}
         template: {metadata: {labels: {image: v2}}}
       """
+    Then no machine of "a" has been launched for the next 2 minutes
+    When NodePool "a" is patched with:
+      """
+      spec: {disruption: {budgets: [{nodes: "1", reasons: [Drifted]}]}}
+      """
     Then 2 machines of "a" have been deleted
-    And node group "a" never has more than 3 nodes
+    And deployment "web" has 2 running pods
