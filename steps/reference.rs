@@ -4,8 +4,11 @@ use regex::Regex;
 
 use super::{Definition, Vocabulary, definition::Form};
 
-const EXAMPLES: &str =
-    concat!(include_str!("examples/steps.feature"), include_str!("examples/providers.feature"), include_str!("examples/karpenter.feature"));
+const EXAMPLES: &str = concat!(
+    include_str!("examples/steps.feature"),
+    include_str!("examples/providers.feature"),
+    include_str!("examples/karpenter.feature")
+);
 const HEAD: &str = "# Step reference
 
 `plimsoll steps --markdown` writes this page. [steps.md](steps.md) has the rules, and says what a state, a happening and an absence are. Each example runs in [`steps/examples`](../steps/examples), which also shows its table or doc string.

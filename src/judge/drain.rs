@@ -9,7 +9,13 @@ use std::{
 use k8s_openapi::api::core::v1::{Node, Pod};
 
 use crate::{
-    k8s::{names::taint, node::NodeExt, object::Object, pod::PodExt, reflector::Update},
+    k8s::{
+        names::taint,
+        node::NodeExt,
+        object::Object,
+        pod::{PodExt, tolerates},
+        reflector::Update,
+    },
     record::{Change, Entry, GroupFact, View},
     time::Moment,
 };
@@ -82,8 +88,11 @@ impl DrainRule {
 
     /// Describes a pod on the node that a drain would have had to evict, or to wait for.
     fn stranded_pod(&self, node: &Node, view: &View) -> Option<String> {
-        let mut pods = (view.pods_on(node.name()))
-            .filter(|pod| is_protected(pod) && !self.bound_after_cordon.contains(pod.id()));
+        let mut pods = (view.pods_on(node.name())).filter(|pod| {
+            is_protected(pod)
+                && !asks_to_stay(pod, node)
+                && !self.bound_after_cordon.contains(pod.id())
+        });
         pods.find_map(|pod| match pod.is_deleting() {
             false => pod.is_ready().then(|| format!("pod {} ran on it", pod.key())),
             true => (node.is_ready() && self.is_in_grace_period(pod))
@@ -111,6 +120,12 @@ impl DrainRule {
 fn is_draining(node: &Node) -> bool {
     let is_mark = |key: &str| [taint::TO_BE_DELETED, taint::DISRUPTED].contains(&key);
     node.is_cordoned() || node.taints().iter().any(|it| is_mark(&it.key))
+}
+
+/// Whether the pod tolerates Karpenter's mark on its node, which is how a pod opts out of its drain.
+fn asks_to_stay(pod: &Pod, node: &Node) -> bool {
+    let mut marks = node.taints().iter().filter(|it| it.key == taint::DISRUPTED);
+    marks.any(|mark| pod.tolerations().iter().any(|it| tolerates(it, mark)))
 }
 
 /// Whether the pod runs, and is of a kind that no autoscaler may just switch off.

@@ -289,16 +289,18 @@ impl Program {
 #[serde(try_from = "ProbeFields")]
 pub enum Probe {
     Log(Regex),
-    Http { url: Template, matches: Option<Regex> },
+    Http { url: Template, matches: Option<Regex>, while_matches: Option<Regex> },
 }
 
 /// A [`Probe`] as it is written, before its combination of fields is checked.
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct ProbeFields {
     log: Option<Pattern>,
     http: Option<Template>,
     matches: Option<Pattern>,
+    /// What the page must also show, though it need not change.
+    while_matches: Option<Pattern>,
 }
 
 impl TryFrom<ProbeFields> for Probe {
@@ -306,14 +308,16 @@ impl TryFrom<ProbeFields> for Probe {
 
     fn try_from(fields: ProbeFields) -> Result<Self, Self::Error> {
         match (fields.log, fields.http, fields.matches) {
-            (Some(log), None, None) => Ok(Self::Log(log.0)),
+            (Some(log), None, None) if fields.while_matches.is_none() => Ok(Self::Log(log.0)),
             (None, Some(url), matches) if url.is_own_url() => {
-                Ok(Self::Http { url, matches: matches.map(|pattern| pattern.0) })
+                let [matches, while_matches] =
+                    [matches, fields.while_matches].map(|it| it.map(|pattern| pattern.0));
+                Ok(Self::Http { url, matches, while_matches })
             }
             (None, Some(_), _) => {
                 Err("the URL must begin with http://127.0.0.1:${PORT}/, or the same with https")
             }
-            _ => Err("give either `log`, or `http` with an optional `matches`"),
+            _ => Err("give either `log`, or `http` with an optional `matches` and `whileMatches`"),
         }
     }
 }

@@ -119,10 +119,19 @@ fn cost(args: &mut Args<'_>) -> BuildResult {
         let expected = format!("that the nodes cost {} an hour", format!("{side} {text}").trim());
         Ok(State::new(expected, move |view| {
             let kind = GroupKind::of::<NodeClaim>();
-            let prices = view
-                .objects_of(&kind)
-                .filter_map(|claim| Some(catalog.bought_as(claim.labels())?.price));
-            let total: Amount = prices.sum();
+            let mut total = Amount::ZERO;
+            for claim in
+                view.objects_of(&kind).filter(|it| it.data["status"]["providerID"].is_string())
+            {
+                let Some(offering) = catalog.bought_as(claim.labels()) else {
+                    let seen = format!(
+                        "NodeClaim {} is of a type or a zone that is not sold",
+                        claim.name_any()
+                    );
+                    return Ok(Reading { holds: false, seen });
+                };
+                total = total + offering.price;
+            }
             let holds = match side.as_str() {
                 "at most" => total <= wanted,
                 "at least" => total >= wanted,

@@ -50,7 +50,8 @@ fn ai_conformance_says_what_it_is_not_and_credits_no_built_in_role_to_a_vendor()
     assert!(report(&folder)["profiles"][0]["notice"].as_str().unwrap().contains(NOTICE));
 
     folder.write_subject("autoscaler", "");
-    let run = folder.run(&[&args[..], &["--subject", "subject.yaml", "--time-scale", "120"]].concat());
+    let run =
+        folder.run(&[&args[..], &["--subject", "subject.yaml", "--time-scale", "120"]].concat());
     run.expect(1, &["ai-conformance: partial", "1 passed", "1 skipped"]);
 }
 

@@ -54,9 +54,21 @@ Feature: Pools and types that cannot be simulated are bad input
       apiVersion: karpenter.sh/v1
       kind: NodePool
       metadata: {name: a}
-      spec: {template: {spec: {nodeClassRef: {name: c}}}}
+      spec: {template: {metadata: {labels: {karpenter.sh/capacity-type: on-demand}}, spec: {nodeClassRef: {name: c}}}}
       """
     # ends here: set that, or make the pool with a table
     And new nodes of "a" never join
+    And the autoscaler is running
+    Then node group "a" has size 1
+
+  Scenario: a pool that may buy spot capacity
+    Given node pools:
+      | name | size | min | max |
+      | a    | 0    | 0   | 1   |
+    # ends here: allows spot capacity, and none is sold
+    And NodePool "a" is patched with:
+      """
+      spec: {template: {spec: {requirements: [{key: karpenter.sh/capacity-type, operator: In, values: [spot, on-demand]}]}}}
+      """
     And the autoscaler is running
     Then node group "a" has size 1

@@ -22,7 +22,22 @@ Feature: Nodes that no longer match their pool are replaced
       """
     Then 2 machines of "a" have been deleted
     And deployment "web" has 2 running pods
+    When a deployment "picky" with 1 replica requesting 100m CPU and 1Gi, and this pod spec:
+      """
+      nodeSelector: {image: v2}
+      """
+    Then deployment "picky" has 1 running pod
     And 2 machines of "a" have been launched
+
+  @id:drift-successor-first
+  Scenario: The pods stay until a new node is ready
+    Given new nodes of "a" take 3 minutes to join
+    When NodePool "a" is patched with:
+      """
+      spec: {template: {metadata: {labels: {image: v2}}}}
+      """
+    Then at least 1 pod of deployment "web" has been evicted within 5 minutes, but not before 3 minutes
+    And deployment "web" has 2 running pods within 30 seconds
 
   @id:drift-requirements
   Scenario: Nodes of a type that the pool no longer allows are replaced
@@ -47,6 +62,7 @@ Feature: Nodes that no longer match their pool are replaced
         template: {metadata: {labels: {image: v2}}}
       """
     Then no machine of "a" has been launched for the next 2 minutes
+    And node group "a" has size 2
     When NodePool "a" is patched with:
       """
       spec: {disruption: {budgets: [{nodes: "1", reasons: [Drifted]}]}}

@@ -15,6 +15,7 @@ Feature: A pool grows no further than its limits on resources
     And the autoscaler is running
     When a deployment "web" with 5 replicas requesting 3 CPU and 1Gi
     Then deployment "web" has 3 running pods
+    And node group "a" has size 3 for the next 1 minute
     And node group "a" never has more than 3 nodes
 
     Examples:

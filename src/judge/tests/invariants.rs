@@ -136,6 +136,34 @@ fn removal(provider_id: &str, drains: bool) -> Arc<Entry> {
 }
 
 #[test]
+fn a_pod_opts_out_of_a_drain_only_by_tolerating_the_mark_that_its_node_has() {
+    let removed = |key: &str, tolerations: Value| {
+        let node = json!({"metadata": {"name": "n"}, "spec": {"taints": [{"key": key, "effect": "NoSchedule"}]}});
+        let pod = json!({
+            "metadata": {"name": "p", "uid": "1"},
+            "spec": {"nodeName": "n", "tolerations": tolerations, "containers": []},
+            "status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]},
+        });
+        let changes = [Change::Pod(update(pod, false)), Change::Node(update(node.clone(), false))];
+        Run::new(changes.map(|it| entry(s(0), it)))
+            .subject(entry(s(0), Change::Node(update(node, true))))
+    };
+    let all = || json!([{"operator": "Exists"}]);
+    assert_eq!(removed("karpenter.sh/disrupted", all()), None);
+    assert!(removed("karpenter.sh/disrupted", json!([])).is_some());
+    assert!(removed("ToBeDeletedByClusterAutoscaler", all()).is_some());
+}
+
+#[test]
+fn a_group_may_exceed_its_maximum_by_the_machines_that_are_being_replaced() {
+    let bounds = GroupFact::Bounds { origin: BoundsOrigin::Scenario, bounds: Some((0, 1)) };
+    let mut run =
+        Run::new([size(s(0), 1), fact(s(0), bounds), fact(s(0), GroupFact::Replacing(1))]);
+    assert_eq!(run.subject(size(s(1), 2)), None);
+    assert_eq!(run.subject(size(s(2), 3)).unwrap(), "invariant/bounds");
+}
+
+#[test]
 fn a_machine_with_a_running_pod_must_be_drained_by_somebody() {
     let busy = || Run::new([node(false, false), pod(0, false)]);
     assert_eq!(busy().subject(node(false, true)).unwrap(), "invariant/drain");

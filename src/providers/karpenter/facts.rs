@@ -33,6 +33,9 @@ struct Claim {
     is_deleting: bool,
     /// Whether the claim is to go as soon as its successor is ready.
     is_being_replaced: bool,
+    /// Whether the claim took its pool beyond its limit, and the pool has stayed there. Such a claim
+    /// earns no successor of its own, or the pool could grow without end.
+    is_surplus: bool,
 }
 
 impl Translator {
@@ -70,7 +73,9 @@ impl Translator {
     }
 
     fn of_claim(&mut self, claim: &NodeClaim, is_deleted: bool) -> Vec<(String, Vec<GroupFact>)> {
-        let (new, old) = (summary(claim), self.claims.get(claim.id()).cloned());
+        let old = self.claims.get(claim.id()).cloned();
+        let new =
+            Claim { is_surplus: old.as_ref().is_none_or(|old| old.is_surplus), ..summary(claim) };
         // A claim whose label changes leaves one pool for another.
         let pools: HashSet<_> =
             old.iter().chain([&new]).map(|it| it.machine.group_id.clone()).collect();
@@ -79,6 +84,11 @@ impl Translator {
             true => self.claims.remove(claim.id()),
             false => self.claims.insert(claim.id().to_owned(), new.clone()),
         };
+        let max = self.pools.get(claim.pool()).copied().flatten();
+        if max.is_none_or(|max| self.counts(claim.pool()).0 <= max) {
+            let own = self.claims.values_mut().filter(|it| it.machine.group_id == claim.pool());
+            own.for_each(|it| it.is_surplus = false);
+        }
         // The cloud itself deletes the claim of a lost server, which nobody has asked to remove.
         let is_removed = (is_deleted || new.is_deleting)
             && old.as_ref().is_some_and(|old| !old.is_deleting)
@@ -114,7 +124,7 @@ impl Translator {
     fn counts(&self, pool: &str) -> (u32, u32) {
         let own = self.claims.values().filter(|it| it.machine.group_id == pool && !it.is_deleting);
         own.fold((0, 0), |(all, replaced), it| {
-            (all + 1, replaced + u32::from(it.is_being_replaced))
+            (all + 1, replaced + u32::from(it.is_being_replaced && !it.is_surplus))
         })
     }
 }
@@ -140,6 +150,7 @@ fn summary(claim: &NodeClaim) -> Claim {
         },
         is_deleting: claim.is_deleting(),
         is_being_replaced: claim.holds("DisruptionReason").is_some_and(|it| it.reason != "Empty"),
+        is_surplus: false,
     }
 }
 
@@ -187,6 +198,20 @@ mod tests {
         translator.ledger.lock().lost.insert("x".into());
         let facts = translator.of_claim(&claim("x", json!({})), true).remove(0).1;
         assert_eq!(facts, [size_fact("a", 0), GroupFact::MachineGone("x".into())]);
+    }
+
+    #[test]
+    fn a_successor_beyond_the_limit_earns_none_until_its_predecessor_has_gone() {
+        let mut translator = with_one_claim();
+        translator.pools.insert("a".into(), Some(1));
+        let condition = json!({"type": "DisruptionReason", "status": "True", "reason": "Drifted"});
+        let marked = |name| claim(name, json!({"status": {"conditions": [condition]}}));
+        for claim in [marked("x"), claim("y", json!({})), marked("y")] {
+            translator.of_claim(&claim, false);
+        }
+        assert_eq!(translator.counts("a"), (2, 1));
+        translator.of_claim(&marked("x"), true);
+        assert_eq!(translator.counts("a"), (1, 1));
     }
 
     #[test]

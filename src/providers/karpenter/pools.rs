@@ -2,17 +2,21 @@
 
 use std::{collections::HashMap, sync::Arc};
 
+use k8s_openapi::api::core::v1::NodeSelectorRequirement;
 use serde_json::{Value, json};
 
 use super::{
     Watches,
+    catalog::ON_DEMAND,
     ledger::SharedLedger,
     objects::{KUBELETS_REGISTER, whole_seconds},
 };
 use crate::{
     k8s::{
         client::{KubeError, Target, unless_stale},
-        crds::karpenter::{INITIALIZED, NodeClaim, NodePool, condition},
+        crds::karpenter::{
+            CAPACITY_TYPE_LABEL, INITIALIZED, NodeClaim, NodePool, Template, condition,
+        },
         object::Object,
     },
     record::Abort,
@@ -35,11 +39,10 @@ impl Simulator for PoolKeeper {
     async fn pass(&mut self, _: &mut Alarm) -> Result<(), SimulatorError> {
         let claims = self.watches.claims.all();
         for pool in self.watches.pools.all().iter().filter(|pool| !pool.is_deleting()) {
-            if self.ledger.lock().catalog.is_empty() {
-                self.context.record.abort(Abort::Invalid(format!(
-                    "there is no instance type that NodePool \"{}\" could launch; put `instance types:` before this step",
-                    pool.name()
-                )));
+            if let Some(why) = self.mistake_in(pool) {
+                self.context
+                    .record
+                    .abort(Abort::Invalid(format!("NodePool \"{}\" {why}", pool.name())));
             }
             unless_stale(self.keep_minimum(pool, &claims).await)?;
             unless_stale(self.set_unneeded_time(pool).await)?;
@@ -50,6 +53,25 @@ impl Simulator for PoolKeeper {
 }
 
 impl PoolKeeper {
+    /// Why the cloud could not serve the pool, for which no autoscaler is to blame.
+    fn mistake_in(&self, pool: &NodePool) -> Option<&'static str> {
+        if self.ledger.lock().catalog.is_empty() {
+            return Some("has no instance type to launch; put `instance types:` before this step");
+        }
+        // Karpenter buys a replacement as spot capacity whenever it may.
+        let Template { metadata, spec } = &pool.spec.template;
+        let rules_out_spot = |it: &NodeSelectorRequirement| {
+            let names_spot = it.values.iter().flatten().any(|value| value == "spot");
+            it.key == CAPACITY_TYPE_LABEL && it.operator == if names_spot { "NotIn" } else { "In" }
+        };
+        let is_on_demand = spec.requirements.iter().any(rules_out_spot)
+            || metadata.labels.get(CAPACITY_TYPE_LABEL).is_some_and(|value| value == ON_DEMAND);
+        (!is_on_demand).then_some(
+            "allows spot capacity, and none is sold; give it the requirement \
+             {key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}",
+        )
+    }
+
     /// Keeps a disruption budget on the pool that lets only the nodes above its minimum be
     /// consolidated. The autoscaler still chooses which of them go, and when.
     async fn keep_minimum(

@@ -108,8 +108,10 @@ impl<'a> Prober<'a> {
     pub async fn await_ready(&self, probe: Option<&Probe>) {
         match probe {
             Some(Probe::Log(pattern)) => self.log_line(self.start_cursor.clone(), pattern).await,
-            Some(Probe::Http { url, matches }) => {
-                _ = self.page(&self.sandbox.fill(url), matches.as_ref(), None, READY_PAUSE).await
+            Some(Probe::Http { url, matches, while_matches }) => {
+                _ = self
+                    .page(&self.sandbox.fill(url), [matches, while_matches], None, READY_PAUSE)
+                    .await
             }
             // The API server is slow to retry an APIService that it once found unreachable.
             None if self.sandbox.serves_metrics() => {
@@ -128,13 +130,13 @@ impl<'a> Prober<'a> {
             Some(Probe::Log(pattern)) => {
                 self.log_line(Cursor::at_end(&self.site.context.record), pattern).await
             }
-            Some(Probe::Http { url, matches }) => {
-                let url = self.sandbox.fill(url);
+            Some(Probe::Http { url, matches, while_matches }) => {
+                let (url, patterns) = (self.sandbox.fill(url), [matches, while_matches]);
                 let mut old = self.last_match.lock().clone().filter(|_| !is_fresh);
                 if old.is_none() && matches.is_some() {
-                    old = Some(self.page(&url, matches.as_ref(), None, HEARTBEAT_PAUSE).await);
+                    old = Some(self.page(&url, patterns, None, HEARTBEAT_PAUSE).await);
                 }
-                let new = self.page(&url, matches.as_ref(), old.as_deref(), HEARTBEAT_PAUSE).await;
+                let new = self.page(&url, patterns, old.as_deref(), HEARTBEAT_PAUSE).await;
                 *self.last_match.lock() = matches.as_ref().map(|_| new);
             }
             None if self.sandbox.serves_metrics() => {
@@ -185,11 +187,13 @@ impl<'a> Prober<'a> {
     pub fn describe_failure(&self, probe: Option<&Probe>) -> String {
         match probe {
             Some(Probe::Log(pattern)) => format!("no log line matched /{pattern}/"),
-            Some(Probe::Http { url, matches: Some(pattern) }) => {
-                format!("{} showed nothing new for /{pattern}/", self.sandbox.fill(url))
-            }
-            Some(Probe::Http { url, matches: None }) => {
-                format!("{} did not answer", self.sandbox.fill(url))
+            Some(Probe::Http { url, matches, while_matches }) => {
+                let lack = matches.as_ref().map_or("did not answer".to_owned(), |it| {
+                    format!("showed nothing new for /{it}/")
+                });
+                let beside =
+                    while_matches.as_ref().map(|it| format!(" beside /{it}/")).unwrap_or_default();
+                format!("{} {lack}{beside}", self.sandbox.fill(url))
             }
             None if self.sandbox.serves_metrics() => {
                 format!("it did not serve the metrics APIs on port {}", self.port())
@@ -216,16 +220,19 @@ impl<'a> Prober<'a> {
         }
     }
 
-    /// Polls until the page is served and `pattern` matches something other than `old`.
+    /// Polls until the page is served, `pattern` matches something other than `old`, and `beside`
+    /// matches too.
     async fn page(
         &self,
         url: &str,
-        pattern: Option<&Regex>,
+        [pattern, beside]: [&Option<Regex>; 2],
         old: Option<&str>,
         pause: Duration,
     ) -> String {
         loop {
-            let found = self.read(url).await.and_then(|page| match pattern {
+            let page =
+                self.read(url).await.filter(|page| beside.iter().all(|it| it.is_match(page)));
+            let found = page.and_then(|page| match pattern {
                 Some(pattern) => Some(pattern.find(&page)?.as_str().to_owned()),
                 None => Some(String::new()),
             });
