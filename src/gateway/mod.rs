@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! built-in component ───────────────────┐
-//! program, HPA controller ─> Endpoint ──┴─> Audit ─> Scales ─> the cluster's client ─> API server
+//! program, HPA controller ─> Endpoint ──┴─> Audit ─> Repeats ─> the cluster's client ─> API server
 //! ```
 //!
 //! Each participant has its own stack of tower layers, so whatever a layer does, it does alike to
@@ -11,8 +11,8 @@
 
 mod audit;
 mod endpoint;
+mod repeats;
 mod requests;
-mod scales;
 #[cfg(test)]
 mod tests;
 
@@ -22,7 +22,7 @@ use std::{
 };
 
 pub use self::{audit::Traffic, endpoint::Endpoint};
-use self::{requests::Requests, scales::Scales};
+use self::{repeats::Repeats, requests::Requests};
 use crate::{cluster::Credentials, k8s::client::Kube, record::Record, time::Clock};
 
 /// One scenario's gateway.
@@ -34,7 +34,7 @@ pub struct Gateway {
     record: Arc<OnceLock<Record>>,
     requests: Arc<Requests>,
     /// It is set only on a clock that watches threads.
-    scales: Arc<OnceLock<Scales>>,
+    repeats: Arc<OnceLock<Repeats>>,
 }
 
 impl Gateway {
@@ -44,14 +44,15 @@ impl Gateway {
             credentials,
             record: Arc::default(),
             requests: Arc::default(),
-            scales: Arc::default(),
+            repeats: Arc::default(),
         }
     }
 
     /// From now on, repeats the answers that cannot have changed, if `clock` lets us know that.
     pub fn follow(&self, clock: &Clock) {
         if clock.watches_threads() {
-            self.scales.get_or_init(|| Scales::new(clock.clone(), self.cluster.freshness.clone()));
+            self.repeats
+                .get_or_init(|| Repeats::new(clock.clone(), self.cluster.freshness.clone()));
         }
     }
 
@@ -90,17 +91,17 @@ impl Gateway {
     fn stack_for(&self, participant: &str) -> (kube::Client, Arc<Traffic>) {
         let traffic = Arc::new(Traffic::new(participant, self.record.clone()));
         let (upstream, requests) = (self.cluster.client.clone(), self.requests.clone());
-        let scales = self.scales.clone();
+        let repeats = self.repeats.clone();
         let service = tower::ServiceBuilder::new()
             .layer_fn(|inner| audit::Audit { inner, traffic: traffic.clone() })
             .service_fn(move |request: http::Request<_>| {
                 let (upstream, in_flight) =
                     (upstream.clone(), requests.begin(request.uri().path()));
-                let scales = scales.clone();
+                let repeats = repeats.clone();
                 async move {
                     let _in_flight = in_flight;
-                    match scales.get() {
-                        Some(scales) => scales.send(&upstream, request).await,
+                    match repeats.get() {
+                        Some(repeats) => repeats.send(&upstream, request).await,
                         None => upstream.send(request).await,
                     }
                 }

@@ -1,20 +1,26 @@
-//! Repeating the answer to a read of a `scale` subresource, while that cannot have changed.
+//! Repeating the answer to a read of a `scale` subresource or of discovery, while that cannot have
+//! changed.
 //!
-//! Upstream's Machine API provider reads each group's scale dozens of times in a loop. On the
-//! stepped clock, where loops follow each other at once, answering those would be most of a run.
+//! Upstream's Cluster API provider reads each group's scale dozens of times in a loop, and for an
+//! empty group it reads discovery as often. On the stepped clock, where loops follow each other at
+//! once, answering those would be most of a run.
 
 use std::collections::HashMap;
 
 use bytes::Bytes;
 use http::{HeaderValue, Method, Request, Response, Uri, header};
 use http_body_util::BodyExt;
-use kube::client::Body;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::{api::ApiResource, client::Body};
 use parking_lot::Mutex;
 
-use crate::{k8s::freshness::Freshness, time::Clock};
+use crate::{
+    k8s::{freshness::Freshness, metrics::MetricsApi},
+    time::{Clock, Moment},
+};
 
 /// The answers that one scenario's participants have had.
-pub struct Scales {
+pub struct Repeats {
     clock: Clock,
     freshness: Freshness,
     state: Mutex<State>,
@@ -40,9 +46,19 @@ struct Stamp {
     /// The newest resource version of the kind.
     version: u64,
     writes: u64,
+    /// The time of a read of discovery. That follows a write only after a moment, and changes with
+    /// the health of aggregated APIs, so its answer is not kept once the clock has moved.
+    at: Option<Moment>,
 }
 
-impl Scales {
+/// A read whose answer can be repeated.
+#[derive(Clone, Copy)]
+enum Read<'a> {
+    Scale { group: &'a str, plural: &'a str },
+    Discovery,
+}
+
+impl Repeats {
     /// `clock` must be one that watches threads, on which the harness knows of every writer.
     pub fn new(clock: Clock, freshness: Freshness) -> Self {
         Self { clock, freshness, state: Mutex::default() }
@@ -56,7 +72,7 @@ impl Scales {
     ) -> kube::Result<Response<Body>> {
         let key = (request.uri().clone(), request.headers().get(header::ACCEPT).cloned());
         let path: Vec<_> = key.0.path().split('/').collect();
-        let (group, plural) = match path[..] {
+        let read = match path[..] {
             ["", "apis", group, ..] if request.method() != Method::GET => {
                 self.count(group, |writes| writes.begun += 1);
                 // A write that is dropped half-way may land at any time, and so never ends.
@@ -66,11 +82,16 @@ impl Scales {
             }
             // The built-in groups have no dot, and the controller-manager writes to those unseen.
             ["", "apis", group, _, "namespaces", _, plural, _, "scale"] if group.contains('.') => {
-                (group, plural)
+                Read::Scale { group, plural }
+            }
+            ["", "api" | "apis"] => Read::Discovery,
+            // The subject itself may answer for a metrics API.
+            ["", "apis", group, _] if MetricsApi::ALL.iter().all(|api| api.group() != group) => {
+                Read::Discovery
             }
             _ => return upstream.send(request).await,
         };
-        let stamp = self.stamp(group, plural);
+        let stamp = self.stamp(read);
         if let Some((then, answer)) = self.state.lock().answers.get(&key)
             && Some(*then) == stamp
         {
@@ -78,7 +99,7 @@ impl Scales {
         }
         let (head, body) = upstream.send(request).await?.into_parts();
         let answer = Response::from_parts(head, body.collect().await?.to_bytes());
-        if let Some(stamp) = stamp.filter(|it| Some(*it) == self.stamp(group, plural))
+        if let Some(stamp) = stamp.filter(|it| Some(*it) == self.stamp(read))
             && answer.status().is_success()
         {
             self.state.lock().answers.insert(key.clone(), (stamp, answer.clone()));
@@ -91,11 +112,19 @@ impl Scales {
     }
 
     /// `None` if the kind is not watched, or if anybody may be writing to it.
-    fn stamp(&self, group: &str, plural: &str) -> Option<Stamp> {
+    fn stamp(&self, read: Read<'_>) -> Option<Stamp> {
+        let crds = ApiResource::erase::<CustomResourceDefinition>(&());
+        let (group, version, at) = match read {
+            Read::Scale { group, plural } => {
+                (group, self.freshness.watched_version(group, plural)?, None)
+            }
+            Read::Discovery => {
+                (crds.group.as_str(), self.freshness.newest(&crds), Some(self.clock.now()))
+            }
+        };
         let writes = self.state.lock().writes.get(group).copied().unwrap_or_default();
         let is_still = writes.begun == writes.ended && self.clock.busy().is_none();
-        let version = self.freshness.watched_version(group, plural).filter(|_| is_still)?;
-        Some(Stamp { version, writes: writes.ended })
+        is_still.then_some(Stamp { version, writes: writes.ended, at })
     }
 }
 
@@ -108,8 +137,6 @@ mod tests {
             atomic::{AtomicU8, Ordering},
         },
     };
-
-    use kube::api::ApiResource;
 
     use super::*;
     use crate::k8s::crds::machine::MachineSet;
@@ -129,24 +156,31 @@ mod tests {
             Clock::stepped(std::time::Duration::ZERO, true),
             ApiResource::erase::<MachineSet>(&()),
         );
-        let scales = Scales::new(clock.clone(), freshness.clone());
-        let send = async |method: Method| {
-            let request = Request::builder().method(method).uri(SCALE).body(Body::empty());
-            let answer = scales.send(&upstream, request.unwrap()).await.unwrap();
+        let repeats = Repeats::new(clock.clone(), freshness.clone());
+        let send = async |method: Method, path: &str| {
+            let request = Request::builder().method(method).uri(path).body(Body::empty());
+            let answer = repeats.send(&upstream, request.unwrap()).await.unwrap();
             answer.into_body().collect().await.unwrap().to_bytes()[0]
         };
-        let read_twice = async || [send(Method::GET).await, send(Method::GET).await];
+        let read_twice =
+            async |path| [send(Method::GET, path).await, send(Method::GET, path).await];
 
-        assert_eq!(read_twice().await, [0, 1], "nothing watches the kind");
+        assert_eq!(read_twice(SCALE).await, [0, 1], "nothing watches the kind");
         let watch = freshness.join(&kind, 5, HashSet::new());
-        assert_eq!(read_twice().await, [2, 2]);
-        send(Method::PUT).await;
-        assert_eq!(read_twice().await, [4, 4]);
+        assert_eq!(read_twice(SCALE).await, [2, 2]);
+        send(Method::PUT, SCALE).await;
+        assert_eq!(read_twice(SCALE).await, [4, 4]);
         freshness.note_version(&kind, 6);
-        assert_eq!(read_twice().await, [5, 6], "the watch is behind");
+        assert_eq!(read_twice(SCALE).await, [5, 6], "the watch is behind");
         watch.delivered(6, "a", true);
-        assert_eq!(read_twice().await, [7, 7]);
+        assert_eq!(read_twice(SCALE).await, [7, 7]);
+        assert_eq!(read_twice("/apis").await, [8, 8]);
+        freshness.note_version(&ApiResource::erase::<CustomResourceDefinition>(&()), 7);
+        assert_eq!(read_twice("/apis").await, [9, 9], "a CRD has changed");
+        clock.step(clock.now() + std::time::Duration::from_secs(1));
+        assert_eq!(read_twice("/apis").await, [10, 10], "the clock has moved");
+        assert_eq!(read_twice("/apis/metrics.k8s.io/v1beta1").await, [11, 12]);
         let _simulator = clock.actor("a simulator");
-        assert_eq!(read_twice().await, [8, 9], "a simulator may be writing");
+        assert_eq!(read_twice(SCALE).await, [13, 14], "a simulator may be writing");
     }
 }
