@@ -18,7 +18,20 @@ use crate::{
 
 /// Builds the step that makes the groups of its table.
 pub fn create(args: &mut Args<'_>, table: GroupTable) -> BuildResult {
-    args.needs.require(table.provider.map_or(Requirement::RunProvider, Requirement::Provider));
+    create_requiring(
+        args,
+        table,
+        table.provider.map_or(Requirement::RunProvider, Requirement::Provider),
+    )
+}
+
+/// Like [`create`], but with a `requirement` of the caller's on the groups' provider.
+pub fn create_requiring(
+    args: &mut Args<'_>,
+    table: GroupTable,
+    requirement: Requirement,
+) -> BuildResult {
+    args.needs.require(requirement);
     args.needs.require_if(table.platform == Some(Platform::BareMetal), Requirement::BareMetal);
     let columns = table.provider.map_or(&[][..], |provider| provider.columns);
     let mut optional = node_columns::NAMES.to_vec();

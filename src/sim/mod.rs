@@ -31,7 +31,10 @@ pub use self::{
 };
 use crate::{
     cluster::Credentials,
-    k8s::client::{Kube, KubeError},
+    k8s::{
+        client::{Kube, KubeError},
+        object::Labels,
+    },
     record::{Abort, Record, Reflectors},
     sys::{error::HarnessError, http::Server, task::Tasks, unwind},
     time::{Actor, Alarm, Clock},
@@ -65,6 +68,8 @@ pub struct Context {
     pub record: Record,
     pub reflectors: Reflectors,
     pub credentials: Arc<Credentials>,
+    /// The fixed environment of the subject's autoscaler, which may say how it reads a provider's API.
+    pub client_environment: Arc<Labels>,
     pub tasks: Tasks,
 }
 

@@ -39,6 +39,7 @@ pub use crate::builtin::{Fault, Faults};
 use crate::{
     input::manifest::Manifest,
     k8s::metrics::MetricsApi,
+    k8s::object::Labels,
     providers::Provider,
     record::{ComponentId, Role},
 };
@@ -127,6 +128,15 @@ impl Subject {
     /// The providers that the autoscaler supports.
     pub fn providers(&self) -> impl Iterator<Item = Provider> {
         Provider::ALL.into_iter().filter(|it| self.has_provider(*it))
+    }
+
+    /// The variables with fixed values that the autoscaler's program gets with these providers.
+    pub fn autoscaler_environment(&self, providers: &BTreeSet<Provider>) -> Labels {
+        let Some(program) = self.autoscaler() else { return Labels::new() };
+        let own = program.env.iter().filter_map(|(name, value)| Some((name, value.as_ref()?)));
+        let added = providers.iter().filter_map(|it| program.provider(*it)).flat_map(|it| &it.env);
+        let all = own.chain(added);
+        all.filter_map(|(name, value)| Some((name.clone(), value.literal()?.to_owned()))).collect()
     }
 
     /// The provider of an autoscaler that supports just one.

@@ -3,9 +3,14 @@
 use super::PlacedStep;
 use crate::{
     cluster::Version,
-    input::schema::{Draft, Purpose},
+    input::{
+        manifest::kind_defined_by,
+        schema::{Draft, Purpose},
+    },
     k8s::crds::{unreported_field, unsimulated_field},
     participants::Stake,
+    providers::Provider,
+    steps::facts::{Fact, Name},
     subject::FixedTimer,
     world::{Needs, Requirement},
 };
@@ -18,7 +23,18 @@ pub fn gather(tags: &[String], since: Option<Version>, steps: &[PlacedStep]) -> 
     for name in tagged("requires:") {
         needs.require(Requirement::Capability(name.to_owned()));
     }
-    steps.iter().for_each(|placed| needs.include(&placed.step.needs));
+    let drafts = steps.iter().flat_map(|placed| &placed.step.drafts);
+    let own_kinds: Vec<_> =
+        drafts.filter_map(|it| Some(kind_defined_by(&it.body)?.to_string())).collect();
+    for placed in steps {
+        let mut of_step = placed.step.needs.clone();
+        // A kind whose CRD the scenario applies is the scenario's own, and no provider's.
+        let owners = named_kinds(placed).filter(|kind| own_kinds.iter().any(|own| own == kind));
+        for provider in owners.filter_map(Provider::of_kind).filter(|it| !(it.crds)().is_empty()) {
+            of_step.waive(&Requirement::Provider(provider));
+        }
+        needs.include(&of_step);
+    }
     for name in tagged("timer:") {
         needs.require(match FixedTimer::named(name) {
             Some(timer) => Requirement::FixedTimer(timer),
@@ -32,6 +48,18 @@ pub fn gather(tags: &[String], since: Option<Version>, steps: &[PlacedStep]) -> 
     let rest = [since.map(Requirement::Kubernetes), steps.iter().find_map(first_unsimulated_field)];
     rest.into_iter().flatten().for_each(|requirement| needs.require(requirement));
     needs
+}
+
+/// The kinds of the objects that the step makes or names.
+fn named_kinds(placed: &PlacedStep) -> impl Iterator<Item = &str> {
+    placed.step.facts.iter().filter_map(|fact| match fact {
+        Fact::Makes(object)
+        | Fact::Tries(object)
+        | Fact::Awaits(object)
+        | Fact::Names(Name::Object(object))
+        | Fact::Denies(Name::Object(object)) => Some(object.kind.as_str()),
+        _ => None,
+    })
 }
 
 /// Whether the step asks about a Deployment's conditions, one of which changes when its progress

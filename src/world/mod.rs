@@ -58,6 +58,8 @@ pub struct World {
 impl World {
     /// Makes the world of a scenario with these needs. `provider` is the run's `--provider`.
     pub fn new(testbed: Testbed, needs: &Needs, provider: Provider) -> Self {
+        let provider =
+            if needs.has(&Requirement::Machines) { needs.provider(provider) } else { provider };
         Self {
             driver: Driver::new(&testbed, testbed.components.subject.latency(&needs.roles())),
             operator: Operator::new(&testbed),

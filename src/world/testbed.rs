@@ -99,6 +99,7 @@ impl Testbed {
             record,
             reflectors,
             credentials,
+            client_environment: spec.subject.autoscaler_environment(&spec.providers).into(),
             tasks: Tasks::default(),
         };
 

@@ -48,6 +48,11 @@ impl Needs {
         }
     }
 
+    /// Takes a requirement back.
+    pub fn waive(&mut self, requirement: &Requirement) {
+        self.requirements.retain(|own| own != requirement);
+    }
+
     pub fn require_if(&mut self, condition: bool, requirement: Requirement) {
         if condition {
             self.require(requirement);
@@ -107,6 +112,8 @@ impl Needs {
     pub fn provider(&self, of_run: Provider) -> Provider {
         // A scenario on another provider's groups may still name the default provider's kinds.
         let named = self.providers().into_iter().max_by_key(|it| *it != Provider::default());
+        let lacks_machines = self.has(&Requirement::Machines) && !of_run.has_machines();
+        let named = named.or(lacks_machines.then(Provider::default));
         named.filter(|_| !self.has(&Requirement::RunProvider)).unwrap_or(of_run)
     }
 

@@ -147,6 +147,8 @@ impl Comparison<'_> {
                     Unmet::OtherProvider(*named),
                 );
             }
+            Requirement::Machines => self
+                .note_if(!self.provider.has_machines(), Unmet::OtherProvider(Provider::default())),
             Requirement::VirtualMedia => {
                 self.note_if(!bmc.has_virtual_media(), Unmet::VirtualMedia)
             }

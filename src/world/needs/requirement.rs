@@ -35,6 +35,9 @@ pub enum Requirement {
     RunProvider,
     /// A step makes or asks about the groups of this provider.
     Provider(Provider),
+    /// The groups are made of Machine objects. If the run's provider has none, the default provider
+    /// stands in for it.
+    Machines,
     /// The groups' machines run on bare-metal hosts.
     BareMetal,
     /// Hosts boot from virtual media.

@@ -128,11 +128,7 @@ impl Objects<'_> {
     }
 
     /// Applies one merge patch to each of the objects.
-    pub(in crate::world) async fn patch_each(
-        &self,
-        targets: Vec<Target>,
-        patch: &Value,
-    ) -> StepResult {
+    pub async fn patch_each(&self, targets: Vec<Target>, patch: &Value) -> StepResult {
         for target in targets {
             let mut patch = patch.clone();
             self.testbed.cluster.residents.confine(&target.kind().to_string(), &mut patch, true);
