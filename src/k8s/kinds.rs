@@ -4,6 +4,8 @@ use std::fmt;
 
 use kube::{Resource, api::ApiResource};
 
+use super::cluster_api;
+
 /// A kind with its API group, which is empty for the core group.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct GroupKind {
@@ -34,7 +36,7 @@ pub const BARE_METAL_API: &str = "metal3.io";
 const DEVICE_API: &str = "resource.k8s.io";
 
 /// Each kind that the harness treats specially, with the API group that its bare name stands for.
-const KNOWN: [(&str, &str, Controller); 31] = [
+const KNOWN: [(&str, &str, Controller); 33] = [
     ("BareMetalHost", BARE_METAL_API, Controller::Tracked),
     ("ClusterAutoscaler", OPERATOR_API, Controller::Tracked),
     ("ClusterOperator", "config.openshift.io", Controller::Tracked),
@@ -50,6 +52,8 @@ const KNOWN: [(&str, &str, Controller); 31] = [
     ("Job", "batch", Controller::Timed),
     ("Machine", MACHINE_API, Controller::Tracked),
     ("MachineAutoscaler", OPERATOR_API, Controller::Tracked),
+    ("MachineDeployment", cluster_api::GROUP, Controller::Tracked),
+    ("MachinePool", cluster_api::GROUP, Controller::Tracked),
     ("MachineSet", MACHINE_API, Controller::Tracked),
     ("Namespace", "", Controller::Timed),
     ("Node", "", Controller::Tracked),

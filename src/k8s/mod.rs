@@ -3,6 +3,7 @@
 
 pub mod claims;
 pub mod client;
+pub mod cluster_api;
 pub mod crds;
 pub mod freshness;
 pub mod hpa;

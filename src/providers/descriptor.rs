@@ -27,7 +27,7 @@ pub struct Descriptor {
     pub check_name: fn(&str) -> Result<(), String>,
     /// The platform of its machines. With `None` they are of whichever platform the cluster has.
     pub platform: Option<Platform>,
-    /// The kind of object that stands for a group, if its groups are Kubernetes objects.
+    /// The kind of object that a table makes for a group, if its groups are Kubernetes objects.
     pub group_kind: Option<&'static str>,
     /// The kinds of object that a scenario can use only with this provider.
     pub kinds: &'static [&'static str],
@@ -50,7 +50,7 @@ pub struct Descriptor {
     pub object_settings: &'static [&'static str],
     /// The names of the fixed timers that an autoscaler meets only with this provider.
     pub fixed_timers: &'static [&'static str],
-    /// The value of upstream's `--cloud-provider` that selects it.
+    /// The value of `--cloud-provider` that selects it in the built-in autoscaler.
     pub cloud_provider: &'static str,
     /// The `--node-group-auto-discovery` that finds a table's groups, if an autoscaler needs one.
     pub discovery: Option<fn() -> String>,

@@ -6,11 +6,16 @@
 //! `tests/features/any-provider.feature` is the contract that each must pass.
 
 pub mod aws;
+mod cloud;
+pub mod cluster_api;
 mod descriptor;
+mod drain;
 mod externalgrpc;
 mod group_spec;
 pub mod karpenter;
+mod ledger;
 pub mod machine_api;
+mod node_marks;
 mod registry;
 mod running;
 mod victims;

@@ -2,10 +2,12 @@
 
 use std::{fmt, ops::Deref};
 
+use serde_json::Value;
+
 use crate::k8s::client::Target;
 use crate::{
-    input::manifest::Manifest,
-    providers::{Descriptor, aws, externalgrpc, karpenter, machine_api},
+    input::manifest::{Manifest, kind_defined_by},
+    providers::{Descriptor, aws, cluster_api, externalgrpc, karpenter, machine_api},
 };
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
@@ -15,8 +17,13 @@ pub struct Provider(pub(super) &'static Descriptor);
 
 impl Provider {
     /// The registry. The first entry is the default.
-    pub const ALL: [Self; 4] =
-        [machine_api::PROVIDER, aws::PROVIDER, externalgrpc::PROVIDER, karpenter::PROVIDER];
+    pub const ALL: [Self; 5] = [
+        machine_api::PROVIDER,
+        aws::PROVIDER,
+        externalgrpc::PROVIDER,
+        karpenter::PROVIDER,
+        cluster_api::PROVIDER,
+    ];
 
     pub fn named(name: &str) -> Option<Self> {
         Self::find(|provider| provider.name == name)
@@ -25,6 +32,22 @@ impl Provider {
     /// The provider without which objects of this kind mean nothing, if there is one.
     pub fn of_kind(kind: &str) -> Option<Self> {
         Self::find(|provider| provider.kinds.contains(&kind))
+    }
+
+    /// The provider for which an object of this kind stands for a group: the kind that its tables
+    /// make, or another of its own kinds that can be scaled.
+    pub fn of_group_kind(kind: &str) -> Option<Self> {
+        let is_scalable = |crd: &Value| {
+            kind_defined_by(crd).is_some_and(|own| own.to_string() == kind)
+                && !crd["spec"]["versions"][0]["subresources"]["scale"].is_null()
+        };
+        Self::of_kind(kind)
+            .filter(|it| it.group_kind == Some(kind) || (it.crds)().iter().any(is_scalable))
+    }
+
+    /// Whether each node of the provider's groups has a Machine object.
+    pub fn has_machines(self) -> bool {
+        self.kinds.iter().any(|kind| kind.split('.').next() == Some("Machine"))
     }
 
     /// The provider whose groups the operator manages, and that the operator's autoscaler runs for.

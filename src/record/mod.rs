@@ -135,6 +135,17 @@ pub enum Change {
     ApiCall(ApiCall),
 }
 
+impl Change {
+    /// Makes one change of each run of facts that are about the same group.
+    pub fn of_groups(facts: &[(String, GroupFact)]) -> Vec<Self> {
+        let change = |run: &[(String, GroupFact)]| Self::Group {
+            name: run[0].0.clone(),
+            facts: run.iter().map(|(_, fact)| fact.clone()).collect(),
+        };
+        facts.chunk_by(|(a, _), (b, _)| a == b).map(change).collect()
+    }
+}
+
 /// The body of a metrics API's answer, or why there was none.
 pub type Reply = Result<serde_json::Value, ErrorReply>;
 

@@ -1,4 +1,4 @@
-Feature: An example of every step on hosts, the Machine API and AWS
+Feature: An example of every step on hosts and on the providers
 
   `plimsoll steps` shows these lines, and the tests run them.
 
@@ -108,3 +108,27 @@ Feature: An example of every step on hosts, the Machine API and AWS
     And the launch template of "a" is updated
     When 1 spot instance of "a" is interrupted
     Then node group "a" has 0 ready nodes within 3 minutes
+
+  @no-autoscaler
+  Scenario: A Machine of Cluster API waits for its server
+    Given Cluster API node groups:
+      | name | size | min | max | kind        | version |
+      | a    | 1    | 0   | 3   | MachinePool | v1beta1 |
+    And new nodes of "a" take 10 minutes to join
+    And new Cluster API machines of "a" report "No host is free" until they have a server
+    When the Cluster API machines of "a" are patched with:
+      """
+      metadata: {annotations: {cluster.x-k8s.io/delete-machine: "yes"}}
+      """
+    And MachinePool "a" is scaled to 2
+    Then node group "a" has 1 Cluster API machine in phase Provisioning
+    And node group "a" has 1 machine marked for deletion
+
+  Scenario: A group of either API has an option of its own
+    Given node groups made of Machines:
+      | name | size | min | max |
+      | a    | 1    | 0   | 3   |
+    And node group "a" is annotated with "autoscaling-options-scaledownunneededtime=1m"
+    And the autoscaler is running
+    Then node group "a" has 0 ready nodes within 3 minutes
+    And node group "a" has 0 machines marked for deletion

@@ -76,7 +76,7 @@ pub fn definitions() -> Vec<Definition> {
 
 /// Finds a group's MachineSet. A group of another provider is an error, since a count of its
 /// Machines would always be 0.
-fn machine_set<'a>(view: &'a View, group: &str) -> Result<&'a MachineSet, String> {
+pub(super) fn machine_set<'a>(view: &'a View, group: &str) -> Result<&'a MachineSet, String> {
     view.group(group)?;
     view.machine_set(group)
         .ok_or_else(|| format!("\"{group}\" is no MachineSet, and so has no Machines"))

@@ -50,7 +50,7 @@ fn with_passive_fields(crd: CustomResourceDefinition) -> CustomResourceDefinitio
 }
 
 /// Adds what `notation` describes to an OpenAPI schema, which may be null so far.
-fn extend(schema: &mut Value, notation: &Value) {
+pub fn extend(schema: &mut Value, notation: &Value) {
     match notation {
         Value::Object(fields) => {
             schema["type"] = json!("object");
@@ -76,6 +76,13 @@ fn extend(schema: &mut Value, notation: &Value) {
         name if name == "object" => {
             *schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
         }
+        name if name == "strings" => {
+            *schema = json!({"type": "object", "additionalProperties": {"type": "string"}});
+        }
+        name if name == "count" => {
+            *schema = json!({"type": "integer", "format": "int32", "minimum": 0})
+        }
+        name if name == "int-or-string" => *schema = json!({"x-kubernetes-int-or-string": true}),
         name => schema["type"] = name.clone(),
     }
 }

@@ -1,9 +1,10 @@
 # The fields that the real CRDs have beyond those of our Rust types. The cluster stores them, and
 # nothing acts on them or reports them.
 #
-# A type is `string`, `integer`, `number`, `boolean`, `object` (with any content), choices between
-# bars, a list of one type, or a mapping of fields. Choices that begin with a bar are added to those
-# of a field that the Rust type has.
+# A type is `string`, `integer`, `number`, `boolean`, `count` (an integer from 0), `int-or-string`,
+# `strings` (a map of them), `object` (with any content), choices between bars, a list of one type,
+# or a mapping of fields. Choices that begin with a bar are added to those of a field that the Rust
+# type has.
 
 Machine:
   spec: &machine-spec

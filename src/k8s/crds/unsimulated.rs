@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::PASSIVE_FIELDS;
+use crate::k8s::cluster_api;
 
 /// The annotations that direct Metal3's operator. `reboot.metal3.io` may be followed by a key.
 const HOST_ANNOTATIONS: [&str; 4] = [
@@ -33,7 +34,7 @@ pub fn unsimulated_field(kind: &str, body: &Value) -> Option<String> {
                 ("spec.architecture", !matches!(architecture, "" | "x86_64")),
             ])
         }),
-        _ => None,
+        _ => cluster_api::unsimulated::unsimulated_field(kind, body),
     }
 }
 
@@ -66,6 +67,7 @@ fn has_items(list: &Value) -> bool {
 /// such a field would hold, or fail, whatever the subject does.
 pub fn unreported_field(kind: &str, pattern: &Value) -> Option<String> {
     passive_part(&pattern["status"], &PASSIVE_FIELDS[kind]["status"], "status")
+        .or_else(|| cluster_api::unsimulated::unreported_field(kind, pattern))
 }
 
 /// The path of the first field in `pattern` that `passive` lists as a passive field or value.

@@ -4,7 +4,11 @@ use std::collections::HashMap;
 
 use crate::{
     k8s::{crds::machine::MachineSpec, object::Object},
-    providers::machine_api::{drain::Drain, host_cache, ledger::Ledger, node_link, sets},
+    providers::{
+        drain::{Drain, Removal},
+        ledger::Ledger,
+        machine_api::{host_cache, node_link, sets},
+    },
     sim::{
         Context, Hardware, Hosts, Launch, Launches, Simulator, SimulatorError, Simulators,
         kubelet::Kubelets, unless_stale,
@@ -29,15 +33,6 @@ pub(super) struct MachineServer {
     /// The labels and taints that only the kubelet gave the node, so that nothing puts them back.
     pub of_kubelet: MachineSpec,
     pub removal: Removal,
-}
-
-/// How far the removal of a deleted Machine has got.
-pub(super) enum Removal {
-    Draining(Drain),
-    /// The drain is over or was left out, and a `preTerminate` hook may hold the server.
-    Drained,
-    /// The release of the server began at this moment.
-    Releasing(Moment),
 }
 
 impl MachineServer {

@@ -27,12 +27,7 @@ pub fn translate(change: &Change) -> Vec<Change> {
         }
         _ => Vec::new(),
     };
-    let by_group = facts.chunk_by(|(a, _), (b, _)| a == b);
-    let change = |chunk: &[(String, GroupFact)]| Change::Group {
-        name: chunk[0].0.clone(),
-        facts: chunk.iter().map(|(_, fact)| fact.clone()).collect(),
-    };
-    by_group.map(change).collect()
+    Change::of_groups(&facts)
 }
 
 /// The name of a MachineSet's group in the record. Steps name only the MachineSets in the usual

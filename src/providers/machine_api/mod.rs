@@ -4,10 +4,8 @@
 mod cloud;
 mod controller;
 mod delete_policy;
-mod drain;
 mod facts;
 mod host_cache;
-mod ledger;
 mod lifecycle;
 mod metal;
 mod node_link;
@@ -19,7 +17,7 @@ use std::net::SocketAddr;
 
 use serde_json::json;
 
-use self::ledger::Ledger;
+pub use self::objects::target;
 use crate::{
     k8s::{
         crds::machine::Phase,
@@ -28,9 +26,9 @@ use crate::{
     },
     providers::{
         ClientSettings, Descriptor, GroupSpec, NodeProvider, Provider, TooFew, Victims, Work,
-        victims,
+        ledger::Ledger,
     },
-    record::{Bounds, Change, GroupFact},
+    record::Bounds,
     sim::{Context, Hosts, NewHost, Platform, Simulators},
     time::Waker,
 };
@@ -127,20 +125,12 @@ impl NodeProvider for MachineApi {
         let mut machines = self.context.reflectors.machines.all();
         machines.retain(|machine| {
             set.as_deref().is_some_and(|set| machine.is_owned_by(set))
-                && !machine.is_deleting()
                 && machine.phase() != Some(Phase::Failed)
-                && !self.ledger.has_lost_server(machine)
                 && (!are_new || machine.node_name().is_none())
         });
-        machines.sort_by_key(|machine| self.ledger.number(machine));
-        for machine in victims::first(count, machines.iter())? {
-            self.ledger.lose_server(machine);
-            // No drain can stop the pods of a dead node, and that is not the subject's doing.
-            if let Some(id) = machine.spec.provider_id.clone() {
-                let facts = vec![GroupFact::DrainSkipped(id)];
-                self.context.record.push(Change::Group { name: group.to_owned(), facts });
-            }
-        }
+        self.ledger.fail_oldest(&self.context.record, group, machines, count, |it| {
+            it.spec.provider_id.as_deref()
+        })?;
         self.waker.wake();
         Ok(())
     }

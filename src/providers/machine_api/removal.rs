@@ -1,12 +1,12 @@
 //! Removing a deleted Machine: its hooks, its drain, its server and its node, in that order.
 
 use super::{
-    cloud,
-    controller::{Controller, FINALIZER, Removal},
+    controller::{Controller, FINALIZER},
     metal,
 };
 use crate::{
     k8s::{crds::machine::Machine, names::annotation, object::Object},
+    providers::{cloud, drain::Removal},
     sim::{Platform, SimulatorError},
     time::Alarm,
 };
@@ -55,11 +55,9 @@ impl Controller {
         machine: &Machine,
         alarm: &mut Alarm,
     ) -> Result<bool, SimulatorError> {
-        let is_deletable = self.ledger.is_deletable(machine);
+        let is_deletable = self.ledger.is_deletable(machine.machine_set_name().unwrap_or_default());
         let Some(server) = self.instances.get_mut(machine.id()) else { return Ok(is_deletable) };
-        let since =
-            if let Removal::Releasing(since) = server.removal { since } else { alarm.now() };
-        server.removal = Removal::Releasing(since);
+        let since = server.removal.release(alarm.now());
         Ok(match server.hardware.platform {
             _ if !is_deletable => false,
             Platform::BareMetal => metal::release(&self.context, machine).await?,

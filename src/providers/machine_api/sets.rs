@@ -9,7 +9,7 @@ use kube::{
 };
 use serde_json::{Value, json};
 
-use super::{controller::FINALIZER, delete_policy, ledger::Ledger};
+use super::{controller::FINALIZER, delete_policy};
 use crate::{
     k8s::{
         client::{Kube, KubeError, Target},
@@ -17,6 +17,7 @@ use crate::{
         node::NodeExt,
         object::Object,
     },
+    providers::ledger::Ledger,
     sim::{Context, missing_size_annotations},
 };
 
@@ -130,7 +131,7 @@ async fn shrink(
         kube.get_path(&Machine::url_path(&(), Some(set.ns()))).await?;
     let mut own: Vec<_> = listed.iter().filter(|machine| membership.includes(machine)).collect();
     let policy = set.spec.delete_policy.unwrap_or_default();
-    own.sort_by_key(|machine| delete_policy::rank(machine, policy, ledger.number(machine)));
+    own.sort_by_key(|machine| delete_policy::rank(machine, policy, ledger.number(*machine)));
     for machine in own.iter().take(own.len().saturating_sub(set.spec.replicas as usize)) {
         kube.delete(&Target::of(*machine), &DeleteParams::default()).await?;
     }

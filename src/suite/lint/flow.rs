@@ -111,7 +111,9 @@ fn check_awaited_sizes(scenario: &Scenario, notes: &mut Notes<'_>) {
         match fact {
             Fact::MakesGroup { name, size, .. } => _ = sizes.insert(name, *size as usize),
             Fact::Waits | Fact::Checks | Fact::RunsOwnCode => sizes.clear(),
-            Fact::Makes(it) | Fact::Names(Name::Object(it)) if it.kind == "MachineSet" => {
+            Fact::Makes(it) | Fact::Names(Name::Object(it))
+                if Provider::of_group_kind(&it.kind).is_some() =>
+            {
                 sizes.clear()
             }
             Fact::Resizes(name) => _ = sizes.remove(name),

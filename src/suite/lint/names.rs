@@ -144,8 +144,10 @@ impl Made {
 
     fn add(&mut self, object: &ObjectRef) {
         let key = object.presumed_key();
-        let provider = Provider::find(|provider| provider.group_kind == Some(&object.kind));
-        if provider.is_some() && key.namespace == MACHINE_NAMESPACE {
+        let provider = Provider::of_group_kind(&object.kind);
+        // Steps name the Machine API's groups only in its usual namespace.
+        if provider.is_some() && (object.kind != MACHINE_SET || key.namespace == MACHINE_NAMESPACE)
+        {
             self.groups.entry(key.name.clone()).or_insert(provider);
         }
         let groups = self.api_groups.entry((object.kind.clone(), key.clone())).or_default();

@@ -46,12 +46,15 @@ impl Checker {
 }
 
 /// Warns of an object whose API group belongs neither to Kubernetes, nor to a CRD that the harness,
-/// the subject or the scenario brings.
+/// a provider, the subject or the scenario brings.
 fn warn_of_unserved_kinds(scenario: &Scenario, subject: &Subject, notes: &mut Notes<'_>) {
     if scenario.facts().any(|(_, fact)| matches!(fact, Fact::RunsOwnCode)) {
         return;
     }
     let bodies = scenario.drafts().map(|(_, draft)| &draft.body);
+    let of_providers: Vec<_> =
+        scenario.needs.providers().iter().flat_map(|it| (it.crds)()).collect();
+    let of_providers: HashSet<_> = of_providers.iter().filter_map(kind_defined_by).collect();
     let brought = (bodies.chain(subject.manifests.iter().map(|it| &it.body)))
         .filter_map(|body| Some(kind_defined_by(body)?.group));
     let brought: HashSet<_> = brought.collect();
@@ -61,6 +64,7 @@ fn warn_of_unserved_kinds(scenario: &Scenario, subject: &Subject, notes: &mut No
             && !group.ends_with(".k8s.io")
             && kinds::default_group(object.bare_kind()) != Some(group)
             && !brought.contains(group)
+            && !of_providers.contains(&kinds::GroupKind::new(group, object.bare_kind()))
         {
             notes.warn(line, format!(
                 "only an existing cluster can have the kind {}.{group}; elsewhere, apply its CRD \

@@ -35,7 +35,7 @@ fn hpa_of_group(view: &View) -> Option<&Key> {
     view.hpas.iter().find_map(|(key, hpa)| {
         let spec = hpa.spec.as_ref()?;
         let target = &spec.scale_target_ref;
-        Provider::find(|provider| provider.group_kind == Some(&target.kind))?;
+        Provider::of_group_kind(&target.kind)?;
         let size = i32::try_from(view.group(&target.name).ok()?.size).ok()?;
         (spec.min_replicas.unwrap_or(1)..=spec.max_replicas).contains(&size).then_some(key)
     })

@@ -21,6 +21,24 @@ const UNREACHABLE_GRACE_SECONDS: i64 = 1;
 /// How long those pods are then awaited: their grace period, and one second more.
 const UNREACHABLE_WAIT: Duration = Duration::from_secs(2);
 
+/// How far the removal of a deleted Machine has got.
+pub enum Removal {
+    Draining(Drain),
+    /// The drain is over or was left out, and a hook may hold the server.
+    Drained,
+    /// The release of the server began at this moment.
+    Releasing(Moment),
+}
+
+impl Removal {
+    /// Begins the release of the server, unless that has begun. Returns when it began.
+    pub fn release(&mut self, now: Moment) -> Moment {
+        let since = if let Self::Releasing(since) = *self { since } else { now };
+        *self = Self::Releasing(since);
+        since
+    }
+}
+
 /// The progress of one node's drain.
 #[derive(Default)]
 pub struct Drain {

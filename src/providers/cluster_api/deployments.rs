@@ -1,0 +1,143 @@
+//! Keeping a MachineDeployment's MachineSets: one for each revision of its template.
+
+use std::{
+    collections::HashSet,
+    hash::{DefaultHasher, Hash, Hasher},
+};
+
+use kube::api::DynamicObject;
+use serde_json::{Value, json};
+
+use super::{
+    controller::{Controller, owned_by},
+    defaults::own_labels,
+    rollout::{Counts, Strategy},
+    status,
+    watches::Shared,
+    writes::{ensure, ensure_status, owner_reference},
+};
+use crate::k8s::{
+    client::{KubeError, Target},
+    cluster_api::{ClusterApiExt, Kind, Version, annotation, label},
+    object::{Key, Object},
+};
+
+/// The fields of a Machine's spec that only a new Machine can take a change of.
+const ROLLED_OUT: [&str; 4] = ["bootstrap", "failureDomain", "infrastructureRef", "version"];
+
+impl Controller {
+    /// Takes the MachineDeployment one step towards its spec. The uid of each set that is changed on
+    /// the way is added to `changed`.
+    pub(super) async fn reconcile_deployment(
+        &self,
+        deployment: &DynamicObject,
+        sets: &[Shared],
+        machines: &[Shared],
+        changed: &mut HashSet<String>,
+    ) -> Result<(), KubeError> {
+        let (kube, spec) = (&self.context.kube, &deployment.data["spec"]);
+        let mut sets = owned_by(deployment, sets);
+        let last_revision = sets.iter().map(|set| set.revision()).max().unwrap_or_default();
+        sets.retain(|set| !set.is_deleting());
+        sets.sort_by_key(|set| (has_template_of(deployment, set), set.revision()));
+        let current = sets.last().filter(|set| has_template_of(deployment, set));
+        let is_paused = spec["paused"] == true;
+        if current.is_none() && !is_paused {
+            let (target, set) = new_set(deployment, last_revision + 1);
+            return kube.create(&target, set).await.map(drop);
+        }
+
+        let counts = sets.iter().map(|set| self.counts(set, &owned_by(set, machines)));
+        let counts: Vec<_> = counts.collect();
+        let strategy = Strategy::of(spec, deployment.replicas().unwrap_or_default());
+        let sizes = if is_paused { strategy.hold(&counts) } else { strategy.step(&counts) };
+        // A template that comes back into use gets a new revision.
+        let revision = current.map(|set| last_revision + u64::from(set.revision() < last_revision));
+        for (set, size) in sets.iter().zip(sizes) {
+            let mut patch = match revision.filter(|_| has_template_of(deployment, set)) {
+                Some(revision) if current.is_some_and(|it| it.id() == set.id()) => {
+                    inheritance(deployment, revision)
+                }
+                _ => Value::Null,
+            };
+            patch["spec"]["replicas"] = json!(size);
+            // The set stays in `changed` if the write fails.
+            changed.insert(set.id().to_owned());
+            if !ensure(kube, set, patch).await? {
+                changed.remove(set.id());
+            }
+        }
+        if let Some(revision) = revision {
+            let annotations = json!({annotation::REVISION: revision.to_string()});
+            ensure(kube, deployment, json!({"metadata": {"annotations": annotations}})).await?;
+        }
+        let up_to_date = current.and(counts.last()).map_or(0, |counts| counts.existing);
+        ensure_status(kube, deployment, status::of_deployment(deployment, &counts, up_to_date))
+            .await
+    }
+
+    pub(super) fn counts(&self, owner: &DynamicObject, own: &[Shared]) -> Counts {
+        Counts {
+            wanted: owner.replicas().unwrap_or_default(),
+            existing: own.len() as u32,
+            available: own.iter().filter(|machine| self.is_available(machine)).count() as u32,
+        }
+    }
+}
+
+/// Whether the set's Machines are up to date with the MachineDeployment's template.
+pub fn has_template_of(deployment: &DynamicObject, set: &DynamicObject) -> bool {
+    ROLLED_OUT.iter().all(|field| deployment.machine_spec()[field] == set.machine_spec()[field])
+}
+
+/// What the current set takes over from its MachineDeployment with no rollout.
+fn inheritance(deployment: &DynamicObject, revision: u64) -> Value {
+    let spec = &deployment.data["spec"];
+    let mut set = json!({
+        "metadata": {"annotations": {annotation::REVISION: revision.to_string()}},
+        "spec": {"template": {
+            "metadata": {
+                "labels": deployment.template_metadata("labels"),
+                "annotations": deployment.template_metadata("annotations"),
+            },
+            "spec": {"taints": deployment.machine_spec()["taints"]},
+        }},
+    });
+    match deployment.shape() {
+        Version::V1Beta1 => {
+            set["spec"]["deletePolicy"] = spec["strategy"]["rollingUpdate"]["deletePolicy"].clone();
+        }
+        Version::V1Beta2 => set["spec"]["deletion"]["order"] = spec["deletion"]["order"].clone(),
+    }
+    set
+}
+
+/// An empty MachineSet with the MachineDeployment's template.
+fn new_set(deployment: &DynamicObject, revision: u64) -> (Target, Value) {
+    let (spec, mut hasher) = (&deployment.data["spec"], DefaultHasher::new());
+    (deployment.id(), revision, deployment.machine_spec().to_string()).hash(&mut hasher);
+    let hash = format!("{:05x}", hasher.finish() >> 44);
+    let cluster = spec["clusterName"].as_str().unwrap_or_default();
+    let mut labels = deployment.template_metadata("labels");
+    labels.extend(own_labels(Kind::MachineDeployment, deployment.name(), cluster));
+    labels.insert(label::TEMPLATE_HASH.to_owned(), hash.clone());
+    let mut selector = spec["selector"].clone();
+    selector["matchLabels"][label::TEMPLATE_HASH] = json!(hash);
+    let metadata =
+        json!({"labels": labels, "annotations": deployment.template_metadata("annotations")});
+    let set = json!({
+        "metadata": {
+            "labels": labels,
+            "annotations": {annotation::REVISION: revision.to_string()},
+            "ownerReferences": [owner_reference(deployment)],
+        },
+        "spec": {
+            "clusterName": cluster,
+            "replicas": 0,
+            "selector": selector,
+            "template": {"metadata": metadata, "spec": deployment.machine_spec()},
+        },
+    });
+    let key = Key::new(deployment.ns(), &format!("{}-{hash}", deployment.name()));
+    (Target { resource: Kind::MachineSet.resource(Version::default()), key }, set)
+}
