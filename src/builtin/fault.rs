@@ -85,6 +85,12 @@ registry! {
         "all groups are named in one request",
     RefreshAfterEachRemoval = "refresh-after-each-removal" in autoscaler for "kubernetes/autoscaler#3797":
         "all groups are read again whenever one has shrunk",
+    AnyFailureMessageIsFinal = "any-failure-message-is-final" in autoscaler for "kubernetes/autoscaler#10001":
+        "a Machine with a failure message counts as failed, whatever its phase",
+    TemplateInPreferredVersion = "template-in-preferred-version" in autoscaler for "kubernetes/autoscaler#9458":
+        "an infrastructure template is sought only in its API group's preferred version",
+    TemplateLabelsUnread = "template-labels-unread" in autoscaler for "kubernetes/autoscaler#9966":
+        "the labels of a MachineDeployment's template are not read",
     FalseSettingsDropped = "false-settings-dropped" in operator for "1854907":
         "a field that is false yields no argument",
     DeletionTimestampIgnored = "deletion-timestamp-ignored" in operator for "1986090":

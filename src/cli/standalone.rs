@@ -121,7 +121,9 @@ fn parse_address(text: &str) -> Result<SocketAddr, AddrParseError> {
 }
 
 impl Autoscaler {
-    pub fn run(self) -> Exit {
+    pub fn run(mut self) -> Exit {
+        let provider = &mut self.flags.settings.cloud_provider;
+        *provider = provider.for_api_group(std::env::var("CAPI_GROUP").ok().as_deref());
         let clouds = CloudEndpoints::from_environment(|name| match name {
             "AWS_ENDPOINT_URL" => self.aws_endpoint.clone(),
             name => std::env::var(name).ok(),

@@ -178,7 +178,7 @@ impl Flags {
         }
         let provider = self.settings.cloud_provider;
         for discovery in &self.settings.node_group_auto_discovery {
-            if discovery.provider() != Some(provider) {
+            if !discovery.applies_to(provider) {
                 log.warn("A --node-group-auto-discovery for another provider has no effect");
             }
         }

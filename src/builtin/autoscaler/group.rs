@@ -69,6 +69,8 @@ pub struct Overrides {
     pub utilization_threshold: Option<f64>,
     pub gpu_utilization_threshold: Option<f64>,
     pub ignore_daemonsets_utilization: Option<bool>,
+    /// Whether scale-down is off for now, because the group is replacing its machines.
+    pub is_rolling_out: bool,
 }
 
 impl Overrides {

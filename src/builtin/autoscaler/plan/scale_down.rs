@@ -115,11 +115,12 @@ impl Planner {
     fn underused(&self, round: &Round<'_>) -> Vec<(usize, NodeId)> {
         let mut underused = Vec::new();
         for (index, view) in round.groups.iter().enumerate() {
-            if self.is_group_cooling_down(&view.group.id, round.now) {
-                let id = &view.group.id;
+            let (id, is_rolling_out) = (&view.group.id, view.group.overrides.is_rolling_out);
+            if is_rolling_out || self.is_group_cooling_down(id, round.now) {
+                let what = if is_rolling_out { "rollout" } else { "delay" };
                 self.log.info(
                     4,
-                    format_args!("Skipping scale down on node group {id} during its delay"),
+                    format_args!("Skipping scale down on node group {id} during its {what}"),
                 );
                 continue;
             }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::ValueEnum;
 
 use crate::{
-    k8s::names::label,
+    k8s::{cluster_api, names::label},
     wire::{aws::ClientConfig, kwok},
 };
 
@@ -18,6 +18,8 @@ pub enum CloudProvider {
     /// The Machine API, as OpenShift's fork names it. It ignores --node-group-auto-discovery.
     #[value(name = "openshift")]
     OpenShift,
+    /// Cluster API, as upstream's `clusterapi` is unless CAPI_GROUP names another API group.
+    ClusterApi,
     Aws,
     #[value(name = "externalgrpc")]
     ExternalGrpc,
@@ -26,13 +28,23 @@ pub enum CloudProvider {
 }
 
 impl CloudProvider {
+    /// The provider that this one stands for where the variable `CAPI_GROUP` has this value.
+    pub fn for_api_group(self, group: Option<&str>) -> Self {
+        match self {
+            Self::MachineApi if group == Some(cluster_api::GROUP) => Self::ClusterApi,
+            other => other,
+        }
+    }
+
     /// The label that names the type of a node's GPUs.
     pub fn accelerator_label(self) -> &'static str {
         match self {
             Self::Aws => label::AWS_ACCELERATOR,
-            Self::MachineApi | Self::OpenShift | Self::ExternalGrpc | Self::Karpenter => {
-                label::ACCELERATOR
-            }
+            Self::MachineApi
+            | Self::OpenShift
+            | Self::ClusterApi
+            | Self::ExternalGrpc
+            | Self::Karpenter => label::ACCELERATOR,
         }
     }
 
@@ -40,7 +52,11 @@ impl CloudProvider {
     pub fn per_group_labels(self) -> &'static [&'static str] {
         match self {
             Self::Aws => &label::AWS_PER_GROUP,
-            Self::MachineApi | Self::OpenShift | Self::ExternalGrpc | Self::Karpenter => &[],
+            Self::MachineApi
+            | Self::OpenShift
+            | Self::ClusterApi
+            | Self::ExternalGrpc
+            | Self::Karpenter => &[],
         }
     }
 }

@@ -12,7 +12,7 @@ const CLUSTER_NAME: &str = "machine.openshift.io/cluster-name";
 pub enum Discovery {
     /// The auto scaling groups that have all of these tags, written as `KEY[=VALUE],…`.
     Tags(String),
-    /// The MachineSets of this namespace, or of any, that have all of these labels.
+    /// The groups of Machines in this namespace, or in any, that have all of these labels.
     MachineSets { namespace: Option<String>, labels: Labels },
     /// The groups of a cloud that the built-in autoscaler has no provider for.
     OtherCloud,
@@ -48,18 +48,20 @@ impl FromStr for Discovery {
 }
 
 impl Discovery {
-    /// The provider that uses this value. `None` for a cloud that is not implemented.
-    pub fn provider(&self) -> Option<CloudProvider> {
+    /// Whether this provider heeds the value.
+    pub fn applies_to(&self, provider: CloudProvider) -> bool {
         match self {
-            Self::Tags(_) => Some(CloudProvider::Aws),
-            Self::MachineSets { .. } => Some(CloudProvider::MachineApi),
-            Self::OtherCloud => None,
+            Self::Tags(_) => provider == CloudProvider::Aws,
+            Self::MachineSets { .. } => {
+                matches!(provider, CloudProvider::MachineApi | CloudProvider::ClusterApi)
+            }
+            Self::OtherCloud => false,
         }
     }
 
     /// Whether this value applies to the provider that `--cloud-provider` calls `name`.
     pub fn is_for(&self, name: &str) -> bool {
-        self.provider().is_some_and(|own| clap::ValueEnum::from_str(name, false) == Ok(own))
+        clap::ValueEnum::from_str(name, false).is_ok_and(|provider| self.applies_to(provider))
     }
 
     pub(super) fn tags(&self) -> Option<&str> {
@@ -69,10 +71,20 @@ impl Discovery {
         }
     }
 
-    pub(super) fn selects_machine_set(&self, its_namespace: &str, its_labels: &Labels) -> bool {
+    /// Whether the value selects a group. `cluster` is the group's `spec.clusterName`, which stands
+    /// in for the label of that name.
+    pub(super) fn selects(
+        &self,
+        its_namespace: &str,
+        cluster: Option<&str>,
+        its_labels: &Labels,
+    ) -> bool {
         let Self::MachineSets { namespace, labels } = self else { return false };
+        let own = |key: &str| {
+            cluster.filter(|_| key == CLUSTER_NAME).or(its_labels.get(key).map(String::as_str))
+        };
         namespace.as_ref().is_none_or(|namespace| namespace == its_namespace)
-            && labels.iter().all(|(key, value)| its_labels.get(key) == Some(value))
+            && labels.iter().all(|(key, value)| own(key) == Some(value))
     }
 }
 
@@ -85,7 +97,7 @@ mod tests {
     fn a_machine_set_must_meet_every_part() {
         let selects = |text: &str| {
             let own = labels([(CLUSTER_NAME, "east"), ("pool", "a")]);
-            text.parse::<Discovery>().unwrap().selects_machine_set("machines", &own)
+            text.parse::<Discovery>().unwrap().selects("machines", None, &own)
         };
         assert!(selects("clusterapi:namespace=machines,clusterName=east,pool=a"));
         for text in
@@ -93,6 +105,9 @@ mod tests {
         {
             assert!(!selects(text), "{text}");
         }
+        let east: Discovery = "clusterapi:clusterName=east".parse().unwrap();
+        assert!(east.selects("any", Some("east"), &Labels::new()));
+        assert!(!east.selects("any", Some("west"), &Labels::new()));
         assert!("asg:enabled".parse::<Discovery>().is_err());
     }
 }

@@ -1,38 +1,38 @@
 //! The provider for OpenShift's Machine API, where each MachineSet is a node group.
 
-use std::{collections::HashMap, fmt::Display, sync::Arc};
+use std::{collections::HashMap, sync::Arc};
 
 use kube::ResourceExt;
 use serde_json::{Map, json};
 
-use super::{ProviderError, advertised};
+use super::{
+    ProviderError,
+    annotations::{self, Keys, Template, count, gpu_resource, read},
+};
 use crate::{
     builtin::{
         Environment, Fault, Faults, Log,
         autoscaler::{
             Discovery, Settings,
-            fit::{AttachLimits, Equipment, Inventory, NodeShape},
-            group::{Group, Instance, InstanceState, Overrides},
+            group::{Group, Instance, InstanceState},
         },
     },
     k8s::{
         client::{Kube, KubeError, Target},
         crds::machine::{Machine, MachineSet, Phase},
-        names::{GPU_RESOURCE, annotation, label},
-        node::{parse_labels, parse_taints},
+        names::annotation,
         object::Object,
-        quantity::{Amount, Resources},
+        quantity::Amount,
         reflector::Reflector,
     },
     time::Clock,
 };
 
-/// The driver that publishes a new node's GPUs as devices.
-const DEVICE_DRIVER: &str = "capacity.cluster-autoscaler.kubernetes.io/dra-driver";
-/// A new node's attach limits, as `DRIVER=COUNT,…`.
-const ATTACH_LIMITS: &str = "capacity.cluster-autoscaler.kubernetes.io/csi-driver";
-/// The most devices that are foreseen on a node, which is as many as one ResourceSlice holds.
-const MAX_DEVICES: u32 = 128;
+const KEYS: Keys = Keys {
+    min_size: annotation::MIN_SIZE,
+    max_size: annotation::MAX_SIZE,
+    options: annotation::OPTIONS,
+};
 
 pub struct MachineApi {
     kube: Kube,
@@ -59,7 +59,7 @@ impl MachineApi {
         )?;
         let (kube, clock, log) = (env.kube.clone(), env.actor.clock().clone(), env.log.clone());
         let mut discoveries = settings.node_group_auto_discovery.clone();
-        discoveries.retain(|discovery| discovery.provider() == Some(settings.cloud_provider));
+        discoveries.retain(|discovery| discovery.applies_to(settings.cloud_provider));
         let default_arch = settings.scale_up_from_zero_default_arch.clone();
         let faults = env.faults.clone();
         Ok(Self { kube, clock, log, faults, sets, machines, discoveries, default_arch })
@@ -74,10 +74,7 @@ impl MachineApi {
         }
         let read = |set: &Arc<MachineSet>| {
             let own = by_owner.get(set.id()).map(Vec::as_slice).unwrap_or_default();
-            let group = self.group(set, own);
-            group
-                .inspect_err(|why| self.log.error(format_args!("Ignoring {}: {why}", id(set))))
-                .ok()?
+            self.group(set, own)
         };
         let sets = self.sets.all();
         sets.iter()
@@ -87,48 +84,17 @@ impl MachineApi {
     }
 
     fn discovers(&self, set: &MachineSet) -> bool {
-        let selects = |discovery: &Discovery| discovery.selects_machine_set(set.ns(), set.labels());
+        let selects = |discovery: &Discovery| discovery.selects(set.ns(), None, set.labels());
         self.discoveries.is_empty() || self.discoveries.iter().any(selects)
     }
 
-    /// Reads a MachineSet as a node group. Returns `None` for a set without the minimum and maximum
-    /// size annotations, which is not autoscaled.
-    fn group(&self, set: &MachineSet, machines: &[&Machine]) -> Result<Option<Group>, String> {
-        let bounds =
-            (read(set, annotation::MIN_SIZE, count)?, read(set, annotation::MAX_SIZE, count)?);
-        let (min, max) = match bounds {
-            (None, None) => return Ok(None),
-            (Some(min), Some(max)) if min <= max => (min, max),
-            (Some(min), Some(max)) => {
-                return Err(format!("its maximum {max} is below its minimum {min}; swap them"));
-            }
-            (None, _) => {
-                return Err(format!("it has a maximum only; add {}", annotation::MIN_SIZE));
-            }
-            (_, None) => {
-                return Err(format!("it has a minimum only; add {}", annotation::MAX_SIZE));
-            }
+    /// Reads a MachineSet as a node group, if it has usable bounds.
+    fn group(&self, set: &MachineSet, machines: &[&Machine]) -> Option<Group> {
+        let new_node = || {
+            annotations::new_node(set, template(set, &self.faults)?, self.default_arch.as_deref())
         };
-        let id = id(set);
-        let advertised =
-            template(set, self.default_arch.as_deref(), &self.faults).unwrap_or_else(|why| {
-                self.log.error(format_args!("{id} cannot grow from zero: {why}"));
-                None
-            });
-        let equipment = Arc::new(equipment(set).unwrap_or_else(|why| {
-            self.log.error(format_args!("{id}: ignoring {why}"));
-            Equipment::default()
-        }));
-        let mut overrides = Overrides::default();
-        for (key, value) in set.annotations() {
-            if let Some(Err(why)) =
-                key.strip_prefix(annotation::OPTIONS).map(|name| overrides.set(name, value))
-            {
-                self.log.error(format_args!("{id}: ignoring its annotation {key}={value}: {why}"));
-            }
-        }
-        let (target, instances) = (set.spec.replicas, instances(set, machines));
-        Ok(Some(Group { id, min, max, target, instances, advertised, equipment, overrides }))
+        let group = annotations::group(set, id(set), &KEYS, &self.log, new_node)?;
+        Some(Group { target: set.spec.replicas, instances: instances(set, machines), ..group })
     }
 
     pub async fn set_size(&self, group: &str, size: u32) -> Result<(), ProviderError> {
@@ -229,97 +195,19 @@ fn instances(set: &MachineSet, machines: &[&Machine]) -> Vec<Instance> {
     machines.iter().map(instance).collect()
 }
 
-/// Describes a new node from the set's capacity annotations and its Machine template. Returns
-/// `None` if the annotations do not give both CPU and memory.
-fn template(
-    set: &MachineSet,
-    default_arch: Option<&str>,
-    faults: &Faults,
-) -> Result<Option<NodeShape>, String> {
+/// What the set's Machine template, and OpenShift's older annotations, tell of a new node.
+fn template(set: &MachineSet, faults: &Faults) -> Result<Template, String> {
     let amount = |key| read(set, key, str::parse::<Amount>);
-    let legacy_memory = read(set, annotation::LEGACY_MEMORY_MIB, count)?
-        .map(|mib| Amount::whole(i64::from(mib) << 20));
-    let gpu_type = set.annotation(annotation::CAPACITY_GPU_TYPE).filter(|name| !name.is_empty());
+    let memory = read(set, annotation::LEGACY_MEMORY_MIB, count)?;
     let amounts = [
-        ("cpu", amount(annotation::CAPACITY_CPU)?.or(amount(annotation::LEGACY_CPU)?)),
-        ("memory", amount(annotation::CAPACITY_MEMORY)?.or(legacy_memory)),
-        ("pods", amount(annotation::CAPACITY_PODS)?.or(amount(annotation::LEGACY_PODS)?)),
-        ("ephemeral-storage", amount(annotation::CAPACITY_DISK)?),
-        (
-            gpu_type.unwrap_or(GPU_RESOURCE),
-            amount(annotation::CAPACITY_GPUS)?.or(amount(annotation::LEGACY_GPUS)?),
-        ),
+        ("cpu", amount(annotation::LEGACY_CPU)?),
+        ("memory", memory.map(|mib| Amount::whole(i64::from(mib) << 20))),
+        ("pods", amount(annotation::LEGACY_PODS)?),
+        (gpu_resource(set), amount(annotation::LEGACY_GPUS)?),
     ];
-    let known = amounts.into_iter().filter_map(|(name, amount)| Some((name, amount?)));
-    let capacity: Resources = known.filter(|(_, amount)| *amount > Amount::ZERO).collect();
-
+    let capacity = amounts.into_iter().filter_map(|(name, amount)| Some((name, amount?))).collect();
     let spec = &set.spec.template.spec;
-    let (mut labels, mut taints) = (spec.metadata.labels.clone(), spec.taints.clone());
-    if faults.has(Fault::TemplateTaintsIgnored) {
-        taints.clear();
-    }
-    labels.extend(read(set, annotation::CAPACITY_LABELS, parse_labels)?.unwrap_or_default());
-    if let Some(arch) = default_arch.filter(|_| !labels.contains_key(label::ARCH)) {
-        labels.extend([label::ARCH, label::BETA_ARCH].map(|key| (key.into(), arch.into())));
-    }
-    taints.extend(read(set, annotation::CAPACITY_TAINTS, parse_taints)?.unwrap_or_default());
-    Ok(advertised(capacity, labels, taints))
-}
-
-/// Describes a new node's attach limits and devices from the set's capacity annotations.
-fn equipment(set: &MachineSet) -> Result<Equipment, String> {
-    let limit = |item: &str| {
-        let (driver, most) = item.split_once('=').ok_or("write DRIVER=COUNT")?;
-        Ok((driver.trim().to_owned(), count(most.trim())? as usize))
-    };
-    let limits = |text: &str| -> Result<AttachLimits, String> {
-        text.split(',').filter(|item| !item.trim().is_empty()).map(limit).collect()
-    };
-    let mut attach_limits = read(set, ATTACH_LIMITS, limits)?.unwrap_or_default();
-    // A count of 0 says that the driver has no limit.
-    attach_limits.retain(|_, most| *most > 0);
-    let devices = match set.annotation(DEVICE_DRIVER).filter(|name| !name.is_empty()) {
-        Some(driver) => {
-            let gpus = read(set, annotation::CAPACITY_GPUS, count)?.unwrap_or_default();
-            Inventory::of_unseen_gpus(driver, gpus.min(MAX_DEVICES) as usize)
-        }
-        None => Inventory::default(),
-    };
-    Ok(Equipment { attach_limits, devices })
-}
-
-fn count(text: &str) -> Result<u32, String> {
-    text.parse().map_err(|_| format!("\"{text}\" is not a count; write a whole number"))
-}
-
-/// Parses the set's annotation `key`. Returns `None` if the set does not have it.
-fn read<T, E: Display>(
-    set: &MachineSet,
-    key: &str,
-    parse: impl Fn(&str) -> Result<T, E>,
-) -> Result<Option<T>, String> {
-    set.annotation(key).map(parse).transpose().map_err(|why| format!("its annotation {key}: {why}"))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn annotated(annotations: serde_json::Value) -> MachineSet {
-        let mut set = MachineSet::new("a", Default::default());
-        set.metadata.annotations = serde_json::from_value(annotations).unwrap();
-        set
-    }
-
-    #[test]
-    fn annotations_give_an_empty_sets_attach_limits_and_devices() {
-        let set = annotated(json!({
-            ATTACH_LIMITS: "disk=25, files=0", DEVICE_DRIVER: "gpu", annotation::CAPACITY_GPUS: "2",
-        }));
-        let Equipment { attach_limits, devices } = equipment(&set).unwrap();
-        assert_eq!(attach_limits, [("disk".to_owned(), 25)].into());
-        assert_eq!(devices.pools(), [("gpu", 1)].into());
-        let error = equipment(&annotated(json!({ATTACH_LIMITS: "disk"}))).unwrap_err();
-        assert!(error.contains(ATTACH_LIMITS) && error.contains("write DRIVER=COUNT"), "{error}");
-    }
+    let taints =
+        if faults.has(Fault::TemplateTaintsIgnored) { Vec::new() } else { spec.taints.clone() };
+    Ok(Template { capacity, labels: spec.metadata.labels.clone(), taints })
 }

@@ -1,7 +1,9 @@
 //! The cloud providers, through which the autoscaler lists and resizes node groups.
 
+mod annotations;
 mod aws;
 mod choice;
+mod cluster_api;
 mod discovery;
 mod externalgrpc;
 mod karpenter;
@@ -45,6 +47,7 @@ pub enum ProviderError {
 /// The client of the cloud provider that `--cloud-provider` selects.
 pub enum Provider {
     MachineApi(machine_api::MachineApi),
+    ClusterApi(Box<cluster_api::ClusterApi>),
     Aws(Box<aws::Aws>),
     ExternalGrpc(externalgrpc::ExternalGrpc),
     Karpenter(karpenter::Karpenter),
@@ -59,6 +62,9 @@ impl Provider {
         Ok(match settings.cloud_provider {
             CloudProvider::MachineApi | CloudProvider::OpenShift => {
                 Self::MachineApi(machine_api::MachineApi::start(env, settings).await?)
+            }
+            CloudProvider::ClusterApi => {
+                Self::ClusterApi(Box::new(cluster_api::ClusterApi::start(env, settings).await?))
             }
             CloudProvider::Aws => Self::Aws(Box::new(aws::Aws::new(env, settings, clouds.aws)?)),
             CloudProvider::ExternalGrpc => {
@@ -75,6 +81,7 @@ impl Provider {
     pub async fn groups(&mut self) -> Result<Vec<Group>, ProviderError> {
         match self {
             Self::MachineApi(provider) => Ok(provider.groups()),
+            Self::ClusterApi(provider) => provider.groups().await,
             Self::Aws(provider) => provider.groups().await,
             Self::ExternalGrpc(provider) => provider.groups().await,
             Self::Karpenter(provider) => provider.groups().await,
@@ -84,6 +91,7 @@ impl Provider {
     pub async fn set_size(&mut self, group: &str, size: u32) -> Result<(), ProviderError> {
         match self {
             Self::MachineApi(provider) => provider.set_size(group, size).await,
+            Self::ClusterApi(provider) => provider.set_size(group, size).await,
             Self::Aws(provider) => provider.set_size(group, size).await,
             Self::ExternalGrpc(provider) => provider.set_size(group, size).await,
             Self::Karpenter(provider) => provider.set_size(group, size).await,
@@ -94,6 +102,7 @@ impl Provider {
     pub async fn remove(&mut self, group: &str, instances: &[&str]) -> Result<(), ProviderError> {
         match self {
             Self::MachineApi(provider) => provider.remove(group, instances).await,
+            Self::ClusterApi(provider) => provider.remove(group, instances).await,
             Self::Aws(provider) => provider.remove(group, instances).await,
             Self::ExternalGrpc(provider) => provider.remove(group, instances).await,
             Self::Karpenter(provider) => provider.remove(instances).await,
@@ -104,6 +113,7 @@ impl Provider {
     pub async fn keep(&mut self, group: &str, instance: &str) -> Result<(), ProviderError> {
         match self {
             Self::MachineApi(provider) => provider.keep(group, instance).await,
+            Self::ClusterApi(provider) => provider.keep(group, instance).await,
             Self::Aws(_) | Self::ExternalGrpc(_) | Self::Karpenter(_) => Ok(()),
         }
     }
