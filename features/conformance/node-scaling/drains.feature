@@ -95,17 +95,17 @@ Feature: How a node is taken out
       And no machine of "a" has been deleted
 
   @requires:deletion-taints
-  Rule: The Machine API's mark
+  Rule: The mark on a Machine
 
     @id:mark-none-left
     Scenario: Only the Machine that goes is marked for deletion
-      Given machine sets on AWS:
+      Given node groups made of Machines:
         | name | size | min | max |
         | a    | 3    | 2   | 3   |
       And the autoscaler is running with:
         | scale-down-unneeded-time | 1m |
       Then node group "a" has 2 ready nodes
-      And node group "a" has 0 machines with the annotation "machine.openshift.io/delete-machine"
+      And node group "a" has 0 machines marked for deletion
       And 1 machine of "a" has been deleted
 
   @requires:drain-limits @requires:consolidation

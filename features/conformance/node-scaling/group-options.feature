@@ -1,21 +1,17 @@
 @profile:node-scaling @requires:group-options
-Feature: A MachineSet's annotations speak for that group alone
+Feature: A group's annotations speak for that group alone
 
   @requires:consolidation @id:group-threshold
   Scenario: A group has a threshold of its own
-    Given machine sets on AWS:
+    Given node groups made of Machines:
       | name  | size | min | max |
       | eager | 1    | 0   | 1   |
       | usual | 1    | 0   | 1   |
     And a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
-    And machine sets on AWS:
+    And node groups made of Machines:
       | name | size | min | max | cpu |
       | new  | 1    | 1   | 1   | 8   |
-    And MachineSet "eager" is patched with:
-      """
-      metadata:
-        annotations: {machine.openshift.io/autoscaling-options-scaledownutilizationthreshold: "0.8"}
-      """
+    And node group "eager" is annotated with "autoscaling-options-scaledownutilizationthreshold=0.8"
     And the autoscaler is running with:
       | scale-down-unneeded-time | 3m |
     Then node group "eager" has size 0 within 10 minutes
@@ -23,30 +19,22 @@ Feature: A MachineSet's annotations speak for that group alone
 
   @id:group-malformed-option
   Scenario: A malformed option stops no group
-    Given machine sets on AWS:
+    Given node groups made of Machines:
       | name | size | min | max |
       | a    | 1    | 1   | 2   |
       | b    | 1    | 1   | 2   |
-    And MachineSet "a" is patched with:
-      """
-      metadata:
-        annotations: {machine.openshift.io/autoscaling-options-maxnodeprovisiontime: soon}
-      """
+    And node group "a" is annotated with "autoscaling-options-maxnodeprovisiontime=soon"
     And the autoscaler is running
     When a deployment "web" with 4 replicas requesting 3 CPU and 1Gi
     Then deployment "web" has 4 running pods
 
   @id:group-<option>
   Scenario Outline: A group has a time of its own
-    Given machine sets on AWS:
+    Given node groups made of Machines:
       | name  | size | min | max |
       | quick | 1    | 0   | 1   |
       | usual | 1    | 0   | 1   |
-    And MachineSet "quick" is patched with:
-      """
-      metadata:
-        annotations: {machine.openshift.io/autoscaling-options-<key>: 1m}
-      """
+    And node group "quick" is annotated with "autoscaling-options-<key>=1m"
     And the nodes of "quick" become <state>
     And the nodes of "usual" become <state>
     And 16 minutes pass
@@ -65,14 +53,10 @@ Feature: A MachineSet's annotations speak for that group alone
 
   @id:group-provision-time
   Scenario: A group waits for its nodes as long as it says
-    Given machine sets on AWS:
+    Given node groups made of Machines:
       | name | size | min | max |
       | a    | 1    | 1   | 3   |
-    And MachineSet "a" is patched with:
-      """
-      metadata:
-        annotations: {machine.openshift.io/autoscaling-options-maxnodeprovisiontime: 40m}
-      """
+    And node group "a" is annotated with "autoscaling-options-maxnodeprovisiontime=40m"
     And new nodes of "a" take 25 minutes to join
     And the autoscaler is running
     When a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
@@ -80,34 +64,28 @@ Feature: A MachineSet's annotations speak for that group alone
     And no machine of "a" has been deleted
 
   @id:group-bounds-<case>
-  Scenario Outline: A MachineSet whose bounds cannot be used stops no other
-    Given machine sets on AWS:
+  Scenario Outline: A group whose bounds cannot be used stops no other
+    Given node groups made of Machines:
       | name | size | min | max |
       | odd  | 1    | 1   | 1   |
       | a    | 1    | 1   | 3   |
     And the autoscaler is running
-    And MachineSet "odd" is patched with:
-      """
-      metadata: {annotations: {machine.openshift.io/cluster-api-autoscaler-node-group-max-size: <maximum>}}
-      """
+    And node group "odd" is annotated with "cluster-api-autoscaler-node-group-max-size<maximum>"
     When a deployment "web" with 3 replicas requesting 3 CPU and 1Gi
     Then deployment "web" has 3 running pods
     And node group "odd" has size 1
 
     Examples:
       | case      | maximum |
-      | missing   | null    |
-      | malformed | many    |
+      | missing   | -       |
+      | malformed | =many   |
 
   @requires:scale-from-zero @id:group-advertises-<case>
-  Scenario Outline: An empty MachineSet grows by what its annotations say
-    Given machine sets on AWS:
+  Scenario Outline: An empty group grows by what its annotations say
+    Given node groups made of Machines:
       | name | size | min | max | labels   | taints   |
       | a    | 0    | 0   | 5   | <labels> | <taints> |
-    And MachineSet "a" is patched with:
-      """
-      metadata: {annotations: {capacity.cluster-autoscaler.kubernetes.io/<annotation>}}
-      """
+    And node group "a" is annotated with "capacity.cluster-autoscaler.kubernetes.io/<annotation>"
     And new nodes of "a" take 10 minutes to join
     And the autoscaler is running
     When a deployment "web" with 3 replicas requesting 1 CPU and 6Gi, and this pod spec:
@@ -119,7 +97,7 @@ Feature: A MachineSet's annotations speak for that group alone
 
     Examples:
       | case           | annotation                                 | labels                    | taints                            | nodes | spec                                                                |
-      | decimal-memory | memory: 17179M                             |                           |                                   | 2     | enableServiceLinks: false                                           |
-      | milli-cpu      | cpu: 1500m                                 |                           |                                   | 3     | enableServiceLinks: false                                           |
-      | labels         | labels: "team=,example.com/tier=a"         | team=, example.com/tier=a |                                   | 2     | nodeSelector: {team: "", example.com/tier: a}                       |
-      | taints         | taints: "team=a:NoSchedule,spot:NoExecute" |                           | team=a:NoSchedule, spot:NoExecute | 2     | tolerations: [{key: team, value: a}, {key: spot, operator: Exists}] |
+      | decimal-memory | memory=17179M                              |                           |                                   | 2     | enableServiceLinks: false                                           |
+      | milli-cpu      | cpu=1500m                                  |                           |                                   | 3     | enableServiceLinks: false                                           |
+      | labels         | labels=team=,example.com/tier=a            | team=, example.com/tier=a |                                   | 2     | nodeSelector: {team: "", example.com/tier: a}                       |
+      | taints         | taints=team=a:NoSchedule,spot:NoExecute    |                           | team=a:NoSchedule, spot:NoExecute | 2     | tolerations: [{key: team, value: a}, {key: spot, operator: Exists}] |
