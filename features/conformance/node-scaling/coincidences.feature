@@ -33,7 +33,10 @@ Feature: Two things are due at once
     When deployment "web" is scaled to 2
     Then node group "a" has size 2
     And node group "a" has size 2 for the next 6 minutes
-    And deployment "web" has 2 running pods
+    # Cluster API makes no new Machine until the old one has gone.
+    When machines of "a" can be deleted again
+    Then deployment "web" has 2 running pods within 7 minutes
+    And node group "a" has size 2
 
   @core @timer:aws-refresh @id:both-pods-gone
   Scenario: A node whose pod has gone before it joins is removed again
@@ -173,7 +176,7 @@ Feature: Two things are due at once
 
   @requires:enforce-minimum @timer:aws-refresh @id:both-minimum-and-pods
   Scenario: Nodes that are added for the minimum serve the pending pods too
-    Given machine sets on AWS:
+    Given node groups made of Machines:
       | name | size | min | max |
       | a    | 1    | 3   | 6   |
     And new nodes of "a" take 6 minutes to join

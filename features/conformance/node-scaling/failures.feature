@@ -135,4 +135,7 @@ Feature: Nodes and machines fail late in their life
       Then node group "a" has size 2 within 8 minutes
       And node group "a" has size 2 for the next 10 minutes
       When deployment "web" is scaled to 3
+      Then node group "a" has size at least 3
+      # Cluster API makes no new Machine until the old one has gone.
+      When machines of "a" can be deleted again
       Then deployment "web" has 3 running pods

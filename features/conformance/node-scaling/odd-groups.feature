@@ -58,8 +58,8 @@ Feature: A group that is odd from the start stops no other
     And node group "a" has size 4
 
   @requires:enforce-minimum @id:odd-above-maximum
-  Scenario: A MachineSet above its maximum does not grow, and shrinks
-    Given machine sets on AWS:
+  Scenario: A group above its maximum does not grow, and shrinks
+    Given node groups made of Machines:
       | name | size | min | max |
       | a    | 3    | 1   | 2   |
     And a deployment "web" with 4 replicas requesting 3 CPU and 1Gi
@@ -70,8 +70,8 @@ Feature: A group that is odd from the start stops no other
     Then node group "a" has size 1 within 8 minutes
 
   @requires:enforce-minimum @id:odd-below-minimum
-  Scenario: A MachineSet below its minimum grows for its pods, and does not shrink
-    Given machine sets on AWS:
+  Scenario: A group below its minimum grows for its pods, and does not shrink
+    Given node groups made of Machines:
       | name | size | min | max |
       | a    | 1    | 3   | 5   |
     And the autoscaler is running with:
