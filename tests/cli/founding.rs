@@ -12,15 +12,24 @@ fn the_bundled_suite_passes_in_an_empty_folder() {
     assert!(!run.text.contains('\u{1b}'), "a pipe gets plain lines");
 }
 
-/// The test of `certify` runs the whole profile on the default provider.
+/// The test of `certify` runs the whole profile on the default provider, and the next test
+/// does on Cluster API.
 #[test]
 fn the_node_scaling_core_passes_on_every_other_provider() {
-    for provider in &providers()[1..] {
+    for provider in providers()[1..].iter().filter(|it| *it != "cluster-api") {
         let tags = "@profile:node-scaling and (@core or @requires:backoff or @id:zero-and-back)";
         let run = Folder::new().run_alone(&["run", "--tags", tags, "--provider", provider]);
         run.expect(0, &["0 failed, 0 errored, 0 skipped, 0 unsupported"]);
         assert!(run.passed() > 37);
     }
+}
+
+#[test]
+fn the_node_scaling_profile_passes_on_cluster_api() {
+    let options = ["run", "--tags", "@profile:node-scaling", "--provider", "cluster-api"];
+    let run = Folder::new().run_alone(&options);
+    run.expect(0, &["0 failed, 0 errored, 0 skipped, 0 unsupported"]);
+    assert!(run.passed() >= 380);
 }
 
 #[test]

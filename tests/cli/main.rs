@@ -5,6 +5,7 @@ mod bugs;
 mod certify;
 mod clients;
 mod clock;
+mod cluster_api_tools;
 mod clusters;
 mod components;
 mod daily;

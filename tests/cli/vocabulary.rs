@@ -80,6 +80,13 @@ fn every_provider_passes_the_contract_and_fails_its_twin() {
 }
 
 #[test]
+fn cluster_api_rolls_out_pauses_and_fails_in_each_kind_and_version() {
+    expect_passes(&["cluster-api.feature"], &["--provider", "cluster-api"]);
+    expect_endings("false-cluster-api.feature", &[], 1, |case| &case.failure);
+    expect_endings("invalid-cluster-api.feature", &[], 2, |case| &case.error);
+}
+
+#[test]
 fn the_other_steps_and_the_references_examples_do_what_they_say() {
     let examples = "../../steps/examples";
     expect_passes(

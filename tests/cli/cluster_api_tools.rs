@@ -1,0 +1,58 @@
+//! Subjects that are programs, on Cluster API.
+
+use crate::support::Folder;
+
+/// Runs one scenario against a shell script, which does `deed` and then idles.
+fn expect_of_script(env: &str, deed: &str, steps: &str, failure: Option<&str>) {
+    let folder = Folder::with("features/t.feature", &format!("Feature: f\nScenario: s\n{steps}"));
+    let idle = "while kubectl get nodes >/dev/null; do sleep 0.2; done";
+    folder.write("run.sh", &format!("set -e\n{deed}\necho done\n{idle}\n"));
+    folder.write(
+        "subject.yaml",
+        &format!(
+            "apiVersion: plimsoll.dev/v1\nkind: Subject\n\
+             implementation: {{organization: o, project: p, version: v}}\n\
+             autoscaler: {{command: [sh, ./run.sh], providers: {{cluster-api: {{env: {{{env}}}}}}}}}"
+        ),
+    );
+    folder
+        .run(&["run", "--subject", "subject.yaml"])
+        .expect(failure.is_some().into(), failure.as_slice());
+}
+
+#[test]
+#[ignore = "needs kubectl; ci/with-tools runs it"]
+fn the_invariants_hold_a_subject_to_account_on_each_kind_of_group() {
+    for kind in ["MachineDeployment", "MachineSet", "MachinePool"] {
+        let steps = format!(
+            "Given Cluster API node groups:\n| name | size | min | max | kind |\n| a | 1 | 0 | 2 | {kind} |\n\
+             And a deployment \"web\" with 1 replica requesting 1 CPU and 1Gi\n\
+             And the autoscaler is running\nThen the autoscaler log contains \"done\"\n\
+             And deployment \"web\" has 1 replica for the next 2 minutes\n"
+        );
+        let scale =
+            |size| format!("kubectl -n default scale {kind}.cluster.x-k8s.io a --replicas={size}");
+        let skip_drain = "kubectl -n default annotate machines.cluster.x-k8s.io --all \
+                          machine.cluster.x-k8s.io/exclude-node-draining=";
+        for (deed, failure) in [
+            (scale(3), Some("node group \"a\" went from 1 to 3, and its bounds are 0 and 2")),
+            (format!("{skip_drain}; {}", scale(0)), Some("without a drain")),
+            // The Machine's controller drains for it.
+            (scale(0), None),
+        ] {
+            expect_of_script("", &deed, &steps, failure);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs kubectl; ci/with-tools runs it"]
+fn a_subject_that_reads_v1beta1_gets_groups_in_that_shape() {
+    let steps = "Given node groups:\n| name | size | min | max |\n| a | 0 | 0 | 2 |\n\
+                 And the autoscaler is running\n\
+                 Then the autoscaler log contains \"in infrastructure.cluster.x-k8s.io/v1beta1\" within 1 minute\n";
+    let read = "kubectl -n default get machinedeployments.v1beta1.cluster.x-k8s.io a \
+                -o 'jsonpath=in {.spec.template.spec.infrastructureRef.apiVersion}'";
+    expect_of_script("CAPI_VERSION: v1beta1", read, steps, None);
+    expect_of_script("", read, steps, Some("the autoscaler log contains"));
+}

@@ -1,0 +1,60 @@
+@no-autoscaler
+Feature: Objects of Cluster API that cannot be simulated are bad input
+
+  Scenario: a misspelt field
+    # ends here: replcas
+    Given this object:
+      """
+      apiVersion: cluster.x-k8s.io/v1beta2
+      kind: MachineDeployment
+      metadata: {name: a}
+      spec: {clusterName: c, replcas: 1, template: {spec: {infrastructureRef: {apiGroup: a.dev, kind: T, name: t}}}}
+      """
+    Then node group "a" has size 1
+
+  Scenario: no cluster
+    # ends here: it has no spec.clusterName; add one
+    Given this object:
+      """
+      apiVersion: cluster.x-k8s.io/v1beta2
+      kind: MachineDeployment
+      metadata: {name: a}
+      spec: {template: {spec: {infrastructureRef: {apiGroup: a.dev, kind: T, name: t}}}}
+      """
+    Then node group "a" has size 1
+
+  Scenario: nodes of no size
+    Given this object:
+      """
+      apiVersion: cluster.x-k8s.io/v1beta2
+      kind: MachineDeployment
+      metadata: {name: a}
+      spec: {clusterName: c, template: {spec: {infrastructureRef: {apiGroup: a.dev, kind: T, name: t}}}}
+      """
+    # ends here: MachineDeployment "a": the size of its nodes is unknown; give
+    Then node group "a" has 1 ready node
+
+  Scenario: two groups of one name
+    Given Cluster API node groups:
+      | name | size | min | max | kind        |
+      | a    | 0    | 0   | 3   | MachinePool |
+    # ends here: no step can tell it from
+    And this object:
+      """
+      apiVersion: cluster.x-k8s.io/v1beta2
+      kind: MachineDeployment
+      metadata: {name: a}
+      spec: {clusterName: c, template: {spec: {infrastructureRef: {apiGroup: a.dev, kind: T, name: t}}}}
+      """
+    Then node group "a" has size 1
+
+  Scenario: a malformed label
+    Given Cluster API node groups:
+      | name | size | min | max |
+      | a    | 1    | 0   | 3   |
+    # ends here: metadata.labels: Invalid value
+    When MachineDeployment "a" is patched with:
+      """
+      spec: {template: {metadata: {labels: {team: "a b"}}}}
+      """
+    Then node group "a" has size 1
