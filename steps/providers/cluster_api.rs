@@ -3,7 +3,7 @@
 use kube::api::DynamicObject;
 
 use crate::{
-    k8s::cluster_api::{ClusterApiExt, Kind},
+    k8s::cluster_api::{ClusterApiExt, Kind, Version},
     providers::{
         GroupTable,
         cluster_api::{ClusterApi, PROVIDER},
@@ -94,7 +94,12 @@ fn in_phase(args: &mut Args<'_>) -> BuildResult {
     };
     args.needs.require(Requirement::Provider(PROVIDER));
     args.counted(&label(&group), count, &format!("machines in phase {phase}"), move |view| {
-        Ok(machines(view, &group)?.iter().filter(|it| it.phase() == Some(phase)).count())
+        let own = machines(view, &group)?;
+        // A count of 0 would hold however many of these Machines had failed.
+        if phase == "Failed" && own.iter().any(|it| it.shape() == Version::V1Beta2) {
+            return Err("a Machine of v1beta2 is never in phase Failed; use v1beta1".to_owned());
+        }
+        Ok(own.iter().filter(|it| it.phase() == Some(phase)).count())
     })
 }
 

@@ -28,8 +28,9 @@ fn the_node_scaling_core_passes_on_every_other_provider() {
 fn the_node_scaling_profile_passes_on_cluster_api() {
     let options = ["run", "--tags", "@profile:node-scaling", "--provider", "cluster-api"];
     let run = Folder::new().run_alone(&options);
-    run.expect(0, &["0 failed, 0 errored, 0 skipped, 0 unsupported"]);
-    assert!(run.passed() >= 380);
+    // The scenarios on what only Karpenter offers are unsupported.
+    run.expect(0, &["0 failed, 0 errored, 0 skipped"]);
+    assert!(run.passed() >= 382);
 }
 
 #[test]
