@@ -9,14 +9,6 @@ Feature: Each condition on Cluster API fails when it is false
     # ends here: seen: +machines in phase Running 2
     Then node group "a" has 0 Cluster API machines in phase Running
 
-  Scenario: a Machine of v1beta2 is never in phase Failed
-    Given Cluster API node groups:
-      | name | size | min | max |
-      | a    | 1    | 1   | 3   |
-    When 1 machine of "a" fails
-    # ends here: never in phase Failed; use v1beta1
-    Then node group "a" has 0 Cluster API machines in phase Failed
-
   Scenario: the mark on a Machine of Cluster API
     Given Cluster API node groups:
       | name | size | min | max |

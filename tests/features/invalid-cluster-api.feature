@@ -58,3 +58,11 @@ Feature: Objects of Cluster API that cannot be simulated are bad input
       spec: {template: {metadata: {labels: {team: "a b"}}}}
       """
     Then node group "a" has size 1
+
+  Scenario: a Machine of v1beta2 is never in phase Failed
+    Given Cluster API node groups:
+      | name | size | min | max |
+      | a    | 1    | 1   | 3   |
+    When 1 machine of "a" fails
+    # ends here: never in phase Failed; use v1beta1
+    Then node group "a" has 0 Cluster API machines in phase Failed
