@@ -32,7 +32,7 @@ fn a_wrong_file_is_named_with_its_line_and_field() {
         (format!("{HEAD}autoscalar: {{}}"), "4: autoscalar: unknown field `autoscalar`"),
         (
             format!("{HEAD}extends: upstream"),
-            "4: extends: there is no bundled subject \"upstream\"; there are: metrics-server, openshift-operator",
+            "4: extends: there is no bundled subject \"upstream\"; there are: karpenter-kwok, metrics-server, openshift-operator",
         ),
         (format!("{HEAD}operator:\n  args: []"), "5: operator.command: say how to run it"),
         (
@@ -154,10 +154,11 @@ fn the_suite_the_docs_and_upstreams_subjects_name_the_same_capabilities() {
         crate::suite::load(&sources, &crate::steps::Vocabulary::standard().unwrap()).unwrap();
     let read = |path| std::fs::read_to_string(root.join(path)).unwrap();
     let claims = read("fixtures/subjects/upstream-autoscaler.yaml")
+        + &read("fixtures/subjects/karpenter-kwok.yaml")
         + &read("fixtures/subjects/openshift-operator.yaml")
         + &read("fixtures/subjects/prometheus-adapter.yaml");
     for capability in suite.iter().flat_map(|scenario| scenario.tagged("requires")) {
-        assert!(Subject::default().has_capability(capability), "{capability}");
+        assert!(owner_of_capability(capability).is_some(), "{capability}");
         assert!(read("docs/conformance.md").contains(&format!("`{capability}`")), "{capability}");
         // Neither of upstream's pipelines withholds a bad sample.
         assert_eq!(

@@ -1,12 +1,13 @@
 //! The bundled suite and its faults.
 
-use crate::support::{Folder, providers, repository, skipped_scenario};
+use crate::support::{Folder, OF_NODE_POOLS, providers, repository, skipped_scenario};
 
 /// The profiles are left to the test of `certify`.
 #[test]
 fn the_bundled_suite_passes_in_an_empty_folder() {
-    let rest = "not (@profile:node-scaling or @profile:operator or @profile:resource-metrics)";
-    let run = Folder::new().run_alone(&["run", "--tags", rest]);
+    let profiles = "@profile:node-scaling or @profile:operator or @profile:resource-metrics";
+    let rest = format!("not ({profiles} or {OF_NODE_POOLS})");
+    let run = Folder::new().run_alone(&["run", "--tags", &rest]);
     run.expect(0, &["from the bundled suite", "0 failed, 0 errored, 0 skipped, 0 unsupported"]);
     assert!(run.passed() >= 90 && run.passed() == run.cases.len());
     assert!(!run.text.contains('\u{1b}'), "a pipe gets plain lines");
@@ -24,23 +25,23 @@ fn the_node_scaling_core_passes_on_every_other_provider() {
     }
 }
 
+fn expect_profile_passes_on(provider: &str) {
+    let tags = format!("@profile:node-scaling and not {OF_NODE_POOLS}");
+    let run = Folder::new().run_alone(&["run", "--tags", &tags, "--provider", provider]);
+    run.expect(0, &["0 failed, 0 errored, 0 skipped, 0 unsupported"]);
+    assert!(run.passed() >= 385);
+}
+
 #[test]
 fn the_node_scaling_profile_passes_on_cluster_api() {
-    let options = ["run", "--tags", "@profile:node-scaling", "--provider", "cluster-api"];
-    let run = Folder::new().run_alone(&options);
-    // The scenarios on what only Karpenter offers are unsupported.
-    run.expect(0, &["0 failed, 0 errored, 0 skipped"]);
-    assert!(run.passed() >= 382);
+    expect_profile_passes_on("cluster-api");
 }
 
 #[test]
 #[ignore = "takes minutes; ci/thorough runs it"]
 fn the_node_scaling_profile_passes_on_every_provider() {
     for provider in &providers()[1..] {
-        let options = ["run", "--tags", "@profile:node-scaling", "--provider", provider];
-        let run = Folder::new().run_alone(&options);
-        run.expect(0, &["0 failed, 0 errored, 0 skipped, 0 unsupported"]);
-        assert!(run.passed() >= 160);
+        expect_profile_passes_on(provider);
     }
 }
 

@@ -7,28 +7,45 @@ const POOL: &str = "Given node pools:\n| name | size | min | max |\n| a | 1 | 0 
 
 #[test]
 fn the_bundled_subject_needs_its_crds_and_never_listens_on_every_address() {
-    let folder = Folder::with("features/t.feature", &format!("Feature: f\nScenario: s\n{POOL}Then node group \"a\" has size 2\n"));
+    let folder = Folder::with(
+        "features/t.feature",
+        &format!("Feature: f\nScenario: s\n{POOL}Then node group \"a\" has size 2\n"),
+    );
     for (program, cure) in [
-        ("command: [sh]", "subject.yaml:4: manifests: the program needs its own CRDs nodepools.karpenter.sh, "),
+        (
+            "command: [sh]",
+            "subject.yaml:4: manifests: the program needs its own CRDs nodepools.karpenter.sh, ",
+        ),
         ("image: karpenter", "would listen on all of it; use a `command` or a `deployment`"),
     ] {
-        folder.write("subject.yaml", &format!("{SUBJECT}\nextends: karpenter-kwok\nautoscaler: {{{program}}}\n"));
+        folder.write(
+            "subject.yaml",
+            &format!("{SUBJECT}\nextends: karpenter-kwok\nautoscaler: {{{program}}}\n"),
+        );
         folder.run(&["run", "--subject", "subject.yaml"]).expect(2, &[cure]);
     }
 }
 
 #[test]
 fn a_fixed_setting_is_met_only_by_its_own_value() {
-    let scenario = |time| format!(
-        "Scenario: {time}\nGiven node groups:\n| name | size | min | max |\n| a | 1 | 0 | 2 |\n\
+    let scenario = |time| {
+        format!(
+            "Scenario: {time}\nGiven node groups:\n| name | size | min | max |\n| a | 1 | 0 | 2 |\n\
          And the autoscaler is running with:\n| max-node-provision-time | {time} |\n\
          Then node group \"a\" has size 2\n"
+        )
+    };
+    let folder = Folder::with(
+        "features/t.feature",
+        &format!("Feature: f\n{}{}", scenario("900s"), scenario("16m")),
     );
-    let folder = Folder::with("features/t.feature", &format!("Feature: f\n{}{}", scenario("900s"), scenario("16m")));
     let program = "command: ['false'], providers: {karpenter: {}}, fixedSettings: {max-node-provision-time: 15m}";
     folder.write("subject.yaml", &format!("{SUBJECT}\nautoscaler: {{{program}}}\n"));
     let run = folder.run(&["run", "--subject", "subject.yaml", "--time-scale", "1"]);
-    run.expect(1, &["exited by itself", "max-node-provision-time is always 15m", "1 failed", "1 unsupported"]);
+    run.expect(
+        1,
+        &["exited by itself", "max-node-provision-time is always 15m", "1 failed", "1 unsupported"],
+    );
 }
 
 mod tools {
@@ -37,12 +54,15 @@ mod tools {
     /// Runs one scenario against a shell script, which does `deed` and then idles.
     fn expect_of_script(deed: &str, steps: &str, failure: Option<&str>) {
         let steps = format!("{POOL}Then the autoscaler log contains \"done\"\n{steps}");
-        let folder = Folder::with("features/t.feature", &format!("Feature: f\nScenario: s\n{steps}\n"));
+        let folder =
+            Folder::with("features/t.feature", &format!("Feature: f\nScenario: s\n{steps}\n"));
         let idle = "while kubectl get nodes >/dev/null; do sleep 0.2; done";
         folder.write("run.sh", &format!("set -e\n{deed}\necho done\n{idle}\n"));
         let program = "command: [sh, ./run.sh], providers: {karpenter: {}}, loopbackOnly: true";
         folder.write("subject.yaml", &format!("{SUBJECT}\nautoscaler: {{{program}}}\n"));
-        folder.run(&["run", "--subject", "subject.yaml"]).expect(failure.is_some().into(), failure.as_slice());
+        folder
+            .run(&["run", "--subject", "subject.yaml"])
+            .expect(failure.is_some().into(), failure.as_slice());
     }
 
     fn claim(name: &str, instance_type: &str) -> String {
@@ -62,9 +82,15 @@ mod tools {
         let release = "kubectl patch $(kubectl get nodes -l karpenter.sh/nodepool -o name) --type=merge -p '{\"metadata\": {\"finalizers\": null}}'";
         for (deed, failure) in [
             (claim("x", "a"), None),
-            (claim("x", "a") + &claim("y", "a"), Some("went from 2 to 3, and its bounds are 0 and 2")),
+            (
+                claim("x", "a") + &claim("y", "a"),
+                Some("went from 2 to 3, and its bounds are 0 and 2"),
+            ),
             ("kubectl delete nodeclaims --all".to_owned(), Some("without a drain")),
-            (format!("{release}\nkubectl delete nodes -l karpenter.sh/nodepool"), Some("without a drain")),
+            (
+                format!("{release}\nkubectl delete nodes -l karpenter.sh/nodepool"),
+                Some("without a drain"),
+            ),
         ] {
             expect_of_script(&deed, hold, failure);
         }

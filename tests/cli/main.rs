@@ -14,6 +14,7 @@ mod founding;
 mod idle;
 mod infrastructure;
 mod input;
+mod karpenter;
 mod kind;
 mod kubernetes_fields;
 mod lifecycle;

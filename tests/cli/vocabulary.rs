@@ -80,6 +80,13 @@ fn every_provider_passes_the_contract_and_fails_its_twin() {
 }
 
 #[test]
+fn node_pools_have_types_prices_and_the_scenarios_settings() {
+    expect_passes(&["karpenter.feature"], &[]);
+    expect_endings("false-karpenter.feature", &[], 1, |case| &case.failure);
+    expect_endings("invalid-karpenter.feature", &[], 2, |case| &case.error);
+}
+
+#[test]
 fn cluster_api_rolls_out_pauses_and_fails_in_each_kind_and_version() {
     expect_passes(&["cluster-api.feature"], &["--provider", "cluster-api"]);
     expect_endings("false-cluster-api.feature", &[], 1, |case| &case.failure);

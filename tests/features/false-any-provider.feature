@@ -58,3 +58,16 @@ Feature: Each condition on node groups fails on every provider when it is false
     # ends here: node group "a" has 0 new machines that can fail
     When 1 new machine of "a" fails
     Then node group "a" has size 2
+
+  Scenario: each of two launches at once counts
+    Given the bounds of "a" are changed to 1 and 4
+    And the autoscaler is running
+    When a deployment "web" with 4 replicas requesting 3 CPU and 1Gi
+    # ends here: seen: +2, the first
+    Then 1 machine of "a" has been launched
+
+  Scenario: a launch that must not be
+    Given the autoscaler is running
+    When a deployment "web" with 3 replicas requesting 3 CPU and 1Gi
+    # ends here: seen: +at .* was launched
+    Then no machine of "a" has been launched

@@ -156,9 +156,11 @@ fn a_pod_opts_out_of_a_drain_only_by_tolerating_the_mark_that_its_node_has() {
 
 #[test]
 fn a_group_may_exceed_its_maximum_by_the_machines_that_are_being_replaced() {
-    let bounds = GroupFact::Bounds { origin: BoundsOrigin::Scenario, bounds: Some((0, 1)) };
-    let mut run =
-        Run::new([size(s(0), 1), fact(s(0), bounds), fact(s(0), GroupFact::Replacing(1))]);
+    let mut run = Run::new([
+        size(s(0), 1),
+        bounds(s(0), Annotation, (0, 1)),
+        fact(s(0), GroupFact::Replacing(1)),
+    ]);
     assert_eq!(run.subject(size(s(1), 2)), None);
     assert_eq!(run.subject(size(s(2), 3)).unwrap(), "invariant/bounds");
 }

@@ -143,7 +143,7 @@ fn only_an_autoscaler_that_is_started_must_support_the_provider() {
     Run { provider: aws::PROVIDER, ..run }.lacks(
         &[autoscaler, R::RunProvider],
         Party::Subject,
-        reason,
+        &format!("{reason}; run it with --provider machine-api or externalgrpc or cluster-api"),
     );
 }
 
