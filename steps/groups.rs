@@ -1,5 +1,7 @@
 //! Steps that create, change and check node groups, on any provider.
 
+use std::collections::HashSet;
+
 use kube::ResourceExt;
 
 use super::{
@@ -267,8 +269,7 @@ fn deletions(group: String) -> impl Prepare<Happening> {
         world.groups().require(&group)?;
         let wanted = group.clone();
         Ok(Happening::new(format!("machines of \"{group}\" deleted"), move |change, _: &View| {
-            let Change::Group { name, facts } = change else { return None };
-            facts.iter().filter(|_| *name == wanted).find_map(|fact| match fact {
+            facts_of(change, &wanted).iter().find_map(|fact| match fact {
                 GroupFact::Removal { description, .. } => {
                     Some(Sighting::Match(description.clone()))
                 }
@@ -278,19 +279,34 @@ fn deletions(group: String) -> impl Prepare<Happening> {
     }
 }
 
-/// Matches the first sight of each machine that a group did not begin with.
+/// Matches the first sight of each machine that a group did not begin with. A pasted group begins
+/// with as many as its first size.
 fn launches(group: String) -> impl Prepare<Happening> {
     async move |world: &mut World| {
         world.groups().require(&group)?;
-        let (wanted, mut known) = (group.clone(), world.groups().first_machines());
-        Ok(Happening::new(format!("machines of \"{group}\" launched"), move |change, _: &View| {
-            let Change::Group { name, facts } = change else { return None };
-            facts.iter().filter(|_| *name == wanted).find_map(|fact| match fact {
-                GroupFact::Machine(machine) if known.insert(machine.name.clone()) => {
-                    Some(Sighting::Match(format!("{} was launched", machine.label)))
-                }
+        let (wanted, of_tables) = (group.clone(), world.groups().first_machines());
+        let first_size = world.driver.entries().iter().find_map(|entry| {
+            facts_of(&entry.change, &wanted).iter().find_map(|fact| match fact {
+                GroupFact::Size { size, .. } => Some(*size as usize),
                 _ => None,
             })
+        });
+        let mut seen = HashSet::new();
+        Ok(Happening::new(format!("machines of \"{group}\" launched"), move |change, _: &View| {
+            facts_of(change, &wanted).iter().find_map(|fact| {
+                let GroupFact::Machine(machine) = fact else { return None };
+                let is_launch = seen.insert(machine.name.clone())
+                    && Some(seen.len()) > first_size
+                    && !of_tables.contains(&machine.name);
+                is_launch.then(|| Sighting::Match(format!("{} was launched", machine.label)))
+            })
         }))
+    }
+}
+
+fn facts_of<'a>(change: &'a Change, group: &str) -> &'a [GroupFact] {
+    match change {
+        Change::Group { name, facts } if name == group => facts,
+        _ => &[],
     }
 }

@@ -115,8 +115,9 @@ fn only_folders_called_providers_name_a_provider() {
         r#"providers::\{{?[^;]*\b({folders})\b|\bPROVIDER\b|CloudProvider::|Provider::ALL\[|"({names})"|downcast::<"#
     );
     let naming = Regex::new(&naming).unwrap();
-    for (path, code) in
-        layers().into_iter().flat_map(sources).filter(|(path, _)| !path.contains("/providers/"))
+    // The survey of an existing cluster looks for a program that has a provider's name.
+    let is_exempt = |path: &str| path.contains("/providers/") || path.ends_with("guest/survey.rs");
+    for (path, code) in layers().into_iter().flat_map(sources).filter(|(path, _)| !is_exempt(path))
     {
         assert_eq!(naming.find(&code).map(|found| found.as_str()), None, "{path}");
     }

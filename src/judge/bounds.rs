@@ -6,7 +6,7 @@ use std::{
 };
 
 use crate::{
-    record::{Bounds, BoundsOrigin, Change, Entry, GroupFact},
+    record::{Bounds, BoundsOrigin, Change, Entry, GroupFact, Source},
     time::Moment,
 };
 
@@ -46,20 +46,18 @@ impl BoundsRule {
         // One write can remove bounds and then set them, so each fact is compared with these.
         let (counted, written) = (group.bounds.clone(), group.written.clone());
         for fact in facts {
-            let former = group.former.filter(|(_, replaced)| entry.at < *replaced + self.grace);
+            let former = group
+                .former
+                .filter(|(_, replaced)| entry.at < *replaced + self.grace)
+                .map(|(bounds, _)| bounds);
             let found = match *fact {
                 GroupFact::RefusedSize { from, to, bounds } => {
                     Some((format!("was asked to go from {from} to {to}"), bounds))
                 }
-                GroupFact::Size { size: to, .. } => group.size.replace(to).and_then(|from| {
-                    let bounds = *group.bounds.values().next()?;
-                    let forbids = |(min, max): Bounds| {
-                        forbids((min, max.saturating_add(group.replacing)), from, to)
-                    };
-                    let is_excused = former.is_some_and(|(old, _)| !forbids(old));
-                    (forbids(bounds) && !is_excused)
-                        .then(|| (format!("went from {from} to {to}"), bounds))
-                }),
+                GroupFact::Size { size: to, .. } => {
+                    group.size.replace(to).and_then(|from| group.judge(from, to, former))
+                }
+                GroupFact::PartResized { from, to } => group.judge(from, to, former),
                 GroupFact::Bounds { origin, bounds } if origin.is_on_object() => {
                     set(&mut group.written, origin, bounds);
                     if is_of_step {
@@ -82,8 +80,13 @@ impl BoundsRule {
                     group.set_bounds(origin, bounds, entry.at, former.is_some());
                     None
                 }
-                // A subject that deletes a group and makes it again has resized it.
-                GroupFact::Deleted if !is_of_step => None,
+                // A subject that deletes a group has emptied it, and if it makes the group again it has
+                // resized it. The end of a deletion that began earlier may be a step's doing.
+                GroupFact::Deleted if !is_of_step => {
+                    let is_sudden =
+                        matches!(&entry.source, Source::Write(it) if it.begins_deletion());
+                    group.size.filter(|_| is_sudden).and_then(|from| group.judge(from, 0, former))
+                }
                 GroupFact::Deleted => {
                     group.size = None;
                     None
@@ -101,6 +104,15 @@ impl BoundsRule {
 }
 
 impl Limits {
+    /// Describes a resize that both the bounds in force and the `former` ones forbid.
+    fn judge(&self, from: u32, to: u32, former: Option<Bounds>) -> Option<(String, Bounds)> {
+        let bounds = *self.bounds.values().next()?;
+        let forbids =
+            |(min, max): Bounds| forbids((min, max.saturating_add(self.replacing)), from, to);
+        (forbids(bounds) && former.is_none_or(forbids))
+            .then(|| (format!("went from {from} to {to}"), bounds))
+    }
+
     /// If a step changes the bounds several times within the grace period, the former bounds stay
     /// those from before the first change, since the subject acted on those.
     fn set_bounds(

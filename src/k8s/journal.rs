@@ -42,6 +42,10 @@ impl Revision {
             owners: object.owner_references().iter().map(|owner| owner.uid.clone()).collect(),
         }
     }
+
+    pub fn begins_deletion(&self) -> bool {
+        self.begins_deletion
+    }
 }
 
 /// The writes that a client has made in some period.

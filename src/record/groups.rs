@@ -36,6 +36,12 @@ pub enum GroupFact {
         to: i64,
         bounds: Bounds,
     },
+    /// Somebody other than the provider has resized a part of the group, such as a MachineDeployment's
+    /// MachineSet. The numbers are the sums of all its parts.
+    PartResized {
+        from: u32,
+        to: u32,
+    },
     /// So many of the machines that count towards the size will go when their successors are ready.
     /// They do not count towards the maximum.
     Replacing(u32),
@@ -135,6 +141,7 @@ impl Groups {
                 GroupFact::MachineGone(name) => _ = group.machines.remove(name),
                 GroupFact::Bounds { .. }
                 | GroupFact::PolicyApplied(_)
+                | GroupFact::PartResized { .. }
                 | GroupFact::Replacing(_)
                 | GroupFact::RefusedSize { .. }
                 | GroupFact::DrainSkipped(_)

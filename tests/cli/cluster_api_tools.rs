@@ -47,6 +47,23 @@ fn the_invariants_hold_a_subject_to_account_on_each_kind_of_group() {
 
 #[test]
 #[ignore = "needs kubectl; ci/with-tools runs it"]
+fn a_subject_cannot_go_round_a_machine_deployments_bounds() {
+    let steps = "Given node groups:\n| name | size | min | max |\n| a | 1 | 1 | 2 |\n\
+                 And the autoscaler is running\nThen the autoscaler log contains \"done\"\n";
+    let scale = |size| {
+        format!("kubectl -n default scale machinesets.cluster.x-k8s.io --all --replicas={size}")
+    };
+    for (deed, failure) in [
+        (scale(2), None),
+        (scale(3), Some("went from 1 to 3")),
+        ("kubectl -n default delete machinedeployment a".to_owned(), Some("went from 1 to 0")),
+    ] {
+        expect_of_script("", &deed, steps, failure);
+    }
+}
+
+#[test]
+#[ignore = "needs kubectl; ci/with-tools runs it"]
 fn a_subject_that_reads_v1beta1_gets_groups_in_that_shape() {
     let steps = "Given node groups:\n| name | size | min | max |\n| a | 0 | 0 | 2 |\n\
                  And the autoscaler is running\n\

@@ -287,3 +287,31 @@ Feature: Cluster API
         """
       Then deployment "web" has 4 running pods
       And node group "prod-md-0" has size 2
+
+    Scenario: A pasted group's first Machines were not launched, and stay when its size is left out
+      Given this object:
+        """
+        apiVersion: cluster.x-k8s.io/v1beta2
+        kind: MachineDeployment
+        metadata:
+          name: a
+          annotations:
+            cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size: "1"
+            cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size: "4"
+            capacity.cluster-autoscaler.kubernetes.io/cpu: "4"
+            capacity.cluster-autoscaler.kubernetes.io/memory: 16Gi
+        spec:
+          clusterName: c
+          replicas: 2
+          selector: {matchLabels: {cluster.x-k8s.io/cluster-name: c}}
+          template: {spec: {infrastructureRef: {apiGroup: a.dev, kind: T, name: t}}}
+        """
+      And node group "a" has 2 ready nodes
+      And the autoscaler is running
+      When MachineDeployment "a" is patched with:
+        """
+        spec: {replicas: null}
+        """
+      And a deployment "web" with 3 replicas requesting 3 CPU and 1Gi
+      Then 1 machine of "a" has been launched
+      And no machine of "a" has been deleted

@@ -66,3 +66,29 @@ Feature: Objects of Cluster API that cannot be simulated are bad input
     When 1 machine of "a" fails
     # ends here: never in phase Failed; use v1beta1
     Then node group "a" has 0 Cluster API machines in phase Failed
+
+  Scenario: a MachineSet that a MachineDeployment would adopt
+    # ends here: it selects the MachineSet "a-1"; leave that out
+    Given these objects:
+      """
+      apiVersion: cluster.x-k8s.io/v1beta2
+      kind: MachineDeployment
+      metadata:
+        name: a
+        annotations:
+          cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size: "1"
+          cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size: "4"
+          capacity.cluster-autoscaler.kubernetes.io/cpu: "4"
+          capacity.cluster-autoscaler.kubernetes.io/memory: 16Gi
+      spec:
+        clusterName: c
+        replicas: 2
+        selector: {matchLabels: {cluster.x-k8s.io/cluster-name: c}}
+        template: {spec: {infrastructureRef: {apiGroup: a.dev, kind: T, name: t}}}
+      ---
+      apiVersion: cluster.x-k8s.io/v1beta2
+      kind: MachineSet
+      metadata: {name: a-1, labels: {cluster.x-k8s.io/cluster-name: c}}
+      spec: {clusterName: c, replicas: 0, template: {spec: {infrastructureRef: {apiGroup: a.dev, kind: T, name: t}}}}
+      """
+    Then node group "a" has size 2

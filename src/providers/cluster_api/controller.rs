@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 
 use super::{
     blueprint, defaults,
+    facts::OwnResizes,
     machines::Server,
     watches::{Shared, Watches},
     writes::ensure,
@@ -38,6 +39,9 @@ pub struct Controller {
     pub references: References,
     pub ledger: Ledger,
     pub obstacles: Obstacles,
+    pub own_resizes: OwnResizes,
+    /// The last size that each group had, keyed by its uid.
+    pub sizes: HashMap<String, u32>,
     /// The server behind each Machine, keyed by the Machine's uid.
     pub servers: HashMap<String, Server>,
 }
@@ -80,12 +84,13 @@ impl Simulator for Controller {
 
 impl Controller {
     /// Does the work of the admission webhooks. Returns whether the group is ready to be reconciled.
-    async fn admit(&self, kind: Kind, group: &DynamicObject) -> Result<bool, SimulatorError> {
+    async fn admit(&mut self, kind: Kind, group: &DynamicObject) -> Result<bool, SimulatorError> {
         if let Some(why) = defaults::refusal(kind, group) {
             self.refuse(group, why);
             return Ok(false);
         }
-        if let Some(patch) = defaults::missing(kind, group) {
+        self.sizes.extend(group.replicas().map(|size| (group.id().to_owned(), size)));
+        if let Some(patch) = defaults::missing(kind, group, self.sizes.get(group.id()).copied()) {
             self.tolerate(group, ensure(&self.context.kube, group, patch).await.map(drop))?;
             return Ok(false);
         }

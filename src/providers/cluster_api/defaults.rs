@@ -20,11 +20,15 @@ pub fn own_labels(kind: Kind, name: &str, cluster: &str) -> Labels {
 }
 
 /// The patch that gives a group a size and a selector, if it lacks either. A group that an
-/// autoscaler manages is usually written with no size, and then begins at its minimum.
-pub fn missing(kind: Kind, group: &DynamicObject) -> Option<Value> {
+/// autoscaler manages is usually written with no size, and then begins at its minimum, or keeps its
+/// `last_size` as far as its bounds allow.
+pub fn missing(kind: Kind, group: &DynamicObject, last_size: Option<u32>) -> Option<Value> {
     let (spec, mut patch) = (&group.data["spec"], Value::Null);
     if group.replicas().is_none() {
-        patch["spec"]["replicas"] = json!(annotated_bounds(group).map_or(1, |(min, _)| min));
+        patch["spec"]["replicas"] = json!(
+            annotated_bounds(group)
+                .map_or(1, |(min, max)| last_size.map_or(min, |it| it.min(max).max(min)))
+        );
     }
     let has_selector = spec["selector"]["matchLabels"].as_object().is_some_and(|it| !it.is_empty())
         || spec["selector"]["matchExpressions"].as_array().is_some_and(|it| !it.is_empty());
@@ -32,6 +36,12 @@ pub fn missing(kind: Kind, group: &DynamicObject) -> Option<Value> {
         let own = own_labels(kind, group.name(), spec["clusterName"].as_str().unwrap_or_default());
         patch["spec"]["selector"]["matchLabels"] = json!(own);
         patch["spec"]["template"]["metadata"]["labels"] = json!(own);
+    } else if kind != Kind::MachinePool
+        && spec["selector"]["matchLabels"][label::CLUSTER_NAME] == spec["clusterName"]
+        && !group.template_metadata("labels").contains_key(label::CLUSTER_NAME)
+    {
+        patch["spec"]["template"]["metadata"]["labels"][label::CLUSTER_NAME] =
+            spec["clusterName"].clone();
     }
     (!patch.is_null()).then_some(patch)
 }
@@ -47,7 +57,9 @@ pub fn refusal(kind: Kind, group: &DynamicObject) -> Option<&'static str> {
         Some("it has no spec.clusterName; add one")
     } else if !group.machine_spec()["infrastructureRef"]["name"].is_string() {
         Some("it has no spec.template.spec.infrastructureRef; add one")
-    } else if kind != Kind::MachinePool && missing(kind, group).is_none() && !selects_own_machines()
+    } else if kind != Kind::MachinePool
+        && missing(kind, group, None).is_none()
+        && !selects_own_machines()
     {
         Some("its spec.selector misses the labels of its template; make the two agree")
     } else {
@@ -67,12 +79,24 @@ mod tests {
 
     #[test]
     fn a_group_with_no_size_begins_at_its_minimum_or_else_at_one() {
-        let size = |annotations| {
-            let patch = missing(Kind::MachinePool, &group(&annotations, &json!({})));
+        let size = |annotations, last| {
+            let patch = missing(Kind::MachinePool, &group(&annotations, &json!({})), last);
             patch.unwrap()["spec"]["replicas"].clone()
         };
-        assert_eq!(size(json!({MIN_SIZE: "0", MAX_SIZE: "3"})), 0);
-        assert_eq!(size(json!({MIN_SIZE: "2"})), 1);
+        assert_eq!(size(json!({MIN_SIZE: "0", MAX_SIZE: "3"}), None), 0);
+        assert_eq!(size(json!({MIN_SIZE: "2"}), None), 1);
+        assert_eq!(
+            [2, 9].map(|last| size(json!({MIN_SIZE: "0", MAX_SIZE: "3"}), Some(last))),
+            [2, 3]
+        );
+    }
+
+    #[test]
+    fn a_template_gets_the_label_of_its_cluster() {
+        let selector = json!({"matchLabels": {label::CLUSTER_NAME: "c"}});
+        let spec = json!({"clusterName": "c", "replicas": 1, "selector": selector});
+        let patch = missing(Kind::MachineDeployment, &group(&Value::Null, &spec), None).unwrap();
+        assert_eq!(patch["spec"]["template"]["metadata"]["labels"], selector["matchLabels"]);
     }
 
     #[test]

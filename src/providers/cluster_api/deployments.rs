@@ -5,7 +5,7 @@ use std::{
     hash::{DefaultHasher, Hash, Hasher},
 };
 
-use kube::api::DynamicObject;
+use kube::{ResourceExt, api::DynamicObject};
 use serde_json::{Value, json};
 
 use super::{
@@ -19,7 +19,7 @@ use super::{
 use crate::k8s::{
     client::{KubeError, Target},
     cluster_api::{ClusterApiExt, Kind, Version, annotation, label},
-    object::{Key, Object},
+    object::{Key, Object, selects},
 };
 
 /// The fields of a Machine's spec that only a new Machine can take a change of.
@@ -36,6 +36,7 @@ impl Controller {
         changed: &mut HashSet<String>,
     ) -> Result<(), KubeError> {
         let (kube, spec) = (&self.context.kube, &deployment.data["spec"]);
+        self.refuse_orphans(deployment, sets);
         let mut sets = owned_by(deployment, sets);
         let last_revision = sets.iter().map(|set| set.revision()).max().unwrap_or_default();
         sets.retain(|set| !set.is_deleting());
@@ -61,6 +62,9 @@ impl Controller {
                 _ => Value::Null,
             };
             patch["spec"]["replicas"] = json!(size);
+            if set.replicas() != Some(size) {
+                self.own_resizes.lock().insert((set.id().to_owned(), size));
+            }
             // The set stays in `changed` if the write fails.
             changed.insert(set.id().to_owned());
             if !ensure(kube, set, patch).await? {
@@ -74,6 +78,23 @@ impl Controller {
         let up_to_date = current.and(counts.last()).map_or(0, |counts| counts.existing);
         ensure_status(kube, deployment, status::of_deployment(deployment, &counts, up_to_date))
             .await
+    }
+
+    /// The real controller would adopt such a set. Here it would be a group of its own.
+    fn refuse_orphans(&self, deployment: &DynamicObject, sets: &[Shared]) {
+        let selector = serde_json::from_value(deployment.data["spec"]["selector"].clone());
+        let is_orphan = |set: &&Shared| {
+            set.ns() == deployment.ns()
+                && set.owner_references().is_empty()
+                && selector.as_ref().is_ok_and(|it| selects(it, set.labels()))
+        };
+        if let Some(set) = sets.iter().find(is_orphan) {
+            let why = format!(
+                "it selects the MachineSet \"{}\"; leave that out, since it makes its own",
+                set.name()
+            );
+            self.refuse(deployment, why);
+        }
     }
 
     pub(super) fn counts(&self, owner: &DynamicObject, own: &[Shared]) -> Counts {

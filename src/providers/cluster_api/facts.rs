@@ -1,8 +1,12 @@
 //! Turning changes to Cluster API's objects into facts about groups.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use kube::{ResourceExt, api::DynamicObject};
+use parking_lot::Mutex;
 
 use super::PROVIDER;
 use crate::{
@@ -17,11 +21,17 @@ use crate::{
 /// The name and the uid of a group. Both are empty for a Machine that is in none.
 type GroupId = (String, String);
 
+/// The sizes that the MachineDeployment controller is giving to sets, each with the set's uid.
+pub type OwnResizes = Arc<Mutex<HashSet<(String, u32)>>>;
+
 /// Remembers which group each MachineSet belongs to, since a Machine names only its set.
 #[derive(Default)]
 pub struct Translator {
     /// The group of each MachineSet, keyed by the set's uid.
     sets: HashMap<String, GroupId>,
+    /// The size of each MachineSet that exists, keyed by its uid.
+    set_sizes: HashMap<String, u32>,
+    pub own_resizes: OwnResizes,
     /// The group that each Machine was last reported in, keyed by the Machine's uid.
     reported: HashMap<String, (GroupId, Arc<DynamicObject>)>,
 }
@@ -42,7 +52,10 @@ impl Translator {
     fn of_set(&mut self, update: &Update<DynamicObject>) -> Vec<(String, GroupFact)> {
         let set = &update.object;
         let deployment = controller(set, Kind::MachineDeployment);
-        let mut facts = if deployment.is_none() { of_group(update) } else { Vec::new() };
+        let mut facts = match &deployment {
+            Some(deployment) => Vec::from_iter(self.of_owned_set(update, deployment)),
+            None => of_group(update),
+        };
         let group = deployment.unwrap_or_else(|| (set.name().to_owned(), set.id().to_owned()));
         if self.sets.insert(set.id().to_owned(), group.clone()) != Some(group) {
             // Each kind has a watch of its own, so a Machine can be seen before its set.
@@ -55,6 +68,26 @@ impl Translator {
             }
         }
         facts
+    }
+
+    /// Reports a resize that has gone round the set's MachineDeployment.
+    fn of_owned_set(
+        &mut self,
+        update: &Update<DynamicObject>,
+        deployment: &GroupId,
+    ) -> Option<(String, GroupFact)> {
+        let (id, size) =
+            (update.object.id().to_owned(), update.object.replicas().unwrap_or_default());
+        let old = if update.deleted {
+            self.set_sizes.remove(&id)
+        } else {
+            self.set_sizes.insert(id.clone(), size)
+        };
+        let old = old.filter(|old| *old != size && !self.own_resizes.lock().remove(&(id, size)))?;
+        let parts = self.set_sizes.iter().filter(|(id, _)| self.sets.get(*id) == Some(deployment));
+        let to = parts.fold(0, |sum: u32, (_, size)| sum.saturating_add(*size));
+        let from = to.saturating_sub(size).saturating_add(old);
+        Some((deployment.0.clone(), GroupFact::PartResized { from, to }))
     }
 
     fn of_machine(

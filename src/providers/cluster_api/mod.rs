@@ -87,6 +87,7 @@ pub struct ClusterApi {
 fn start<'a>(context: &'a Context, simulators: &'a Simulators) -> Work<'a, Box<dyn NodeProvider>> {
     Box::pin(async {
         let mut translator = facts::Translator::default();
+        let own_resizes = translator.own_resizes.clone();
         context.record.translate_with(move |change| translator.translate(change));
         let actor = context.clock.actor("Cluster API's controllers");
         context.reflectors.nodes.wakes(&actor);
@@ -107,6 +108,8 @@ fn start<'a>(context: &'a Context, simulators: &'a Simulators) -> Work<'a, Box<d
             references: References::new(&context.kube, Lookup::EveryVersion),
             ledger: provider.ledger.clone(),
             obstacles: provider.obstacles.clone(),
+            own_resizes,
+            sizes: HashMap::new(),
             servers: HashMap::new(),
         };
         context.simulate("controllers of Cluster API", actor, controller);

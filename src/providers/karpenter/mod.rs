@@ -265,7 +265,7 @@ impl NodeProvider for Karpenter {
                 claim.pool() == group
                     && !claim.is_deleting()
                     && !ledger.lost.contains(claim.id())
-                    && !(are_new && has_joined(claim))
+                    && (!are_new || !has_joined(claim))
             });
             claims.sort_by_key(|claim| {
                 ledger.launch_order.get(claim.id()).copied().unwrap_or(usize::MAX)
