@@ -136,7 +136,7 @@ impl Controller {
     }
 }
 
-/// Those of `objects` that `owner` controls.
+/// The objects among `objects` that `owner` controls.
 pub fn owned_by(owner: &DynamicObject, objects: &[Shared]) -> Vec<Shared> {
     objects.iter().filter(|object| object.is_owned_by(owner)).cloned().collect()
 }
