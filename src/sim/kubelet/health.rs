@@ -40,7 +40,7 @@ pub(super) enum Health {
 }
 
 impl Health {
-    fn of(node: &Node) -> Self {
+    pub fn of(node: &Node) -> Self {
         match node.ready_status() {
             Some("True") => Self::Ready,
             Some("False") => Self::NotReady,
@@ -48,7 +48,7 @@ impl Health {
         }
     }
 
-    fn taint_key(self) -> Option<&'static str> {
+    pub fn taint_key(self) -> Option<&'static str> {
         match self {
             Self::Ready => None,
             Self::NotReady => Some(NOT_READY),

@@ -203,7 +203,7 @@ impl PodWorker {
         alarm: &mut Alarm,
     ) -> Option<Action> {
         if !pod.is_deleting() && !self.kubelets.control_plane.evicts_on_time {
-            let time = toleration_time(pod, node);
+            let time = toleration_time(pod, node, self.kubelets.has_node(node.name()));
             state.tainted = time.map(|_| state.tainted.unwrap_or(alarm.now()));
             if state.tainted.zip(time).is_some_and(|(since, time)| alarm.is_due(since + time)) {
                 return Some(Action::Evict);
