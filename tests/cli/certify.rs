@@ -49,7 +49,7 @@ fn ai_conformance_says_what_it_is_not_and_credits_no_built_in_role_to_a_vendor()
     folder.run(&args).expect(0, &["ai-conformance: success", "2 passed", NOTICE]);
     assert!(report(&folder)["profiles"][0]["notice"].as_str().unwrap().contains(NOTICE));
 
-    folder.write_subject("autoscaler", "");
+    folder.write_subject("autoscaler", "  fixedTimers: []");
     let run =
         folder.run(&[&args[..], &["--subject", "subject.yaml", "--time-scale", "120"]].concat());
     run.expect(1, &["ai-conformance: partial", "1 passed", "1 skipped"]);
