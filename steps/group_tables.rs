@@ -1,5 +1,7 @@
 //! Reading a table of node groups.
 
+use std::sync::Arc;
+
 use super::{
     Step,
     args::{Args, check_bounds, number},
@@ -37,17 +39,17 @@ pub fn create_requiring(
     let mut optional = node_columns::NAMES.to_vec();
     optional.extend(columns.iter().map(|column| column.name));
     let rows = args.named_rows(&["name", "size", "min", "max"], &optional)?;
-    let specs: Vec<_> =
+    let specs: Arc<[_]> =
         rows.iter().map(|row| spec(args, row, columns)).collect::<Result<_, _>>()?;
     check_names_differ(&rows)?;
-    for (row, GroupSpec { name, size, .. }) in rows.iter().zip(&specs) {
+    for (row, GroupSpec { name, size, .. }) in rows.iter().zip(specs.iter()) {
         if let Some(provider) = table.provider {
             (provider.check_name)(name).map_err(|message| row.error(message))?;
         }
         args.facts.push(Fact::MakesGroup { name: name.clone(), size: *size, table });
     }
     args.needs.first_nodes = specs.iter().map(|spec| spec.size).fold(0, u32::saturating_add);
-    args.needs.groups = specs.iter().map(|spec| (table, spec.clone())).collect();
+    args.needs.groups = vec![(table, specs.clone())];
     Step::new(async move |world| world.groups().create(table, &specs).await)
 }
 

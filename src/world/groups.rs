@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
+    sync::Arc,
     time::Duration,
 };
 
@@ -63,9 +64,11 @@ pub struct Groups<'a> {
 
 impl Groups<'_> {
     /// Tells the providers of the groups that the scenario's tables will make.
-    pub fn announce(&self, rows: &[(GroupTable, GroupSpec)]) {
+    pub fn announce(&self, tables: &[(GroupTable, Arc<[GroupSpec]>)]) {
         let testbed = self.objects.testbed;
-        for (table, mut spec) in rows.iter().cloned() {
+        let rows =
+            tables.iter().flat_map(|(table, rows)| rows.iter().map(|row| (*table, row.clone())));
+        for (table, mut spec) in rows {
             make_room_for_residents(
                 testbed,
                 &mut spec.hardware,

@@ -212,7 +212,7 @@ fn a_wrong_subject_file_or_setting_exits_2() {
     run(&wrong).expect(2, &["subject.yaml:9: autoscaler.heartbeet: unknown field"]);
     wrong
         .run(&["run", "--subject", "nothing.yaml"])
-        .expect(2, &["one of: metrics-server, openshift-operator"]);
+        .expect(2, &["one of: karpenter-kwok, metrics-server, openshift-operator"]);
 
     let folder = folder("autoscaler", "manifests: [objects.yaml]", &expects_nothing());
     folder.write("objects.yaml", "{apiVersion: example.com/v1, kind: Widget, metadata: {name: w}}");

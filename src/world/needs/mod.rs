@@ -10,7 +10,7 @@ mod requirement;
 mod tests;
 mod unmet;
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 pub use self::{
     offer::Offer,
@@ -35,8 +35,8 @@ pub struct Needs {
     pub spare_hosts: u32,
     /// The number of nodes that the scenario's groups begin with.
     pub first_nodes: u32,
-    /// The rows of the scenario's tables of groups.
-    pub groups: Vec<(GroupTable, GroupSpec)>,
+    /// The scenario's tables of groups. The scenarios of an outline share their rows.
+    pub groups: Vec<(GroupTable, Arc<[GroupSpec]>)>,
 }
 
 impl Needs {

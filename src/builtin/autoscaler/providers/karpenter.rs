@@ -1,7 +1,7 @@
 //! The provider for Karpenter's API, where each NodePool is a node group of its first instance
 //! type. The autoscaler makes and launches the NodeClaims itself, and registers their nodes.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use k8s_openapi::api::core::v1::Node;
 use kube::api::DeleteParams;
@@ -37,6 +37,9 @@ pub struct Karpenter {
     pools: Reflector<NodePool>,
     claims: Reflector<NodeClaim>,
     classes: Reflector<NodeClass>,
+    /// The pool of each claim that was launched here and has no node yet, keyed by the claim's name.
+    /// Such a claim vanishes if its server is lost, which would look like a finished scale-up.
+    awaited: BTreeMap<String, String>,
 }
 
 impl Karpenter {
@@ -53,15 +56,19 @@ impl Karpenter {
             Reflector::start(&kube)
         )?;
         let (clock, log) = (env.actor.clock().clone(), env.log.clone());
-        Ok(Self { kube, clock, log, types, pools, claims, classes })
+        Ok(Self { kube, clock, log, types, pools, claims, classes, awaited: BTreeMap::new() })
     }
 
-    pub async fn groups(&self) -> Result<Vec<Group>, ProviderError> {
+    pub async fn groups(&mut self) -> Result<Vec<Group>, ProviderError> {
         for claim in self.claims.all() {
             unless_stale(self.register(&claim).await)?;
         }
         // The planner must not see a node with the taint that has just been lifted.
         self.kube.freshness.catch_up().await;
+        let has_joined = |name: &str| {
+            self.claims.get("", name).is_some_and(|it| it.holds(INITIALIZED).is_some())
+        };
+        self.awaited.retain(|name, _| !has_joined(name));
         let pools = self.pools.all();
         Ok(pools
             .iter()
@@ -107,13 +114,19 @@ impl Karpenter {
         labels.extend(JOINED_LABELS.map(|key| (key.to_owned(), "true".to_owned())));
         let mut allocatable = Resources::from_api(Some(&instance_type.resources));
         allocatable.subtract(&kwok::overhead());
-        let claims = self.claims_of(pool.name());
+        let mut instances: Vec<_> =
+            self.claims_of(pool.name()).iter().map(|claim| instance(claim)).collect();
+        let lost = InstanceState::Failed("its server was lost before its node joined".to_owned());
+        instances.extend(
+            self.vanished(pool.name()).map(|name| Instance::new(name.clone(), None, lost.clone())),
+        );
         Some(Group {
             id: pool.name().to_owned(),
             min: pool.min_size(),
             max: pool.max_size().unwrap_or(i32::MAX.unsigned_abs()),
-            target: claims.iter().filter(|claim| !claim.is_deleting()).count() as u32,
-            instances: claims.iter().map(|claim| instance(claim)).collect(),
+            target: instances.iter().filter(|it| it.state != InstanceState::Deleting).count()
+                as u32,
+            instances,
             advertised: advertised(allocatable, labels, pool.spec.template.spec.taints.clone()),
             ..Group::default()
         })
@@ -147,27 +160,38 @@ impl Karpenter {
         self.claims.all().into_iter().filter(|claim| claim.pool() == pool).collect()
     }
 
+    /// The names of the pool's awaited claims that are gone. They count until they are removed.
+    fn vanished(&self, pool: &str) -> impl Iterator<Item = &String> {
+        let gone = self
+            .awaited
+            .iter()
+            .filter(move |(name, own)| *own == pool && self.claims.get("", name).is_none());
+        gone.map(|(name, _)| name)
+    }
+
     /// Launches claims, or takes back the newest of those that have no node yet.
-    pub async fn set_size(&self, group: &str, size: u32) -> Result<(), ProviderError> {
+    pub async fn set_size(&mut self, group: &str, size: u32) -> Result<(), ProviderError> {
         let gone = || ProviderError::Gone(group.to_owned());
         let pool = self.pools.get("", group).ok_or_else(gone)?;
         let (_, labels) = self.offering(&pool).ok_or_else(gone)?;
         self.kube.freshness.catch_up().await;
         let mut claims = self.claims_of(group);
         claims.retain(|claim| !claim.is_deleting());
-        for _ in claims.len()..size as usize {
+        let size = (size as usize).saturating_sub(self.vanished(group).count());
+        for _ in claims.len()..size {
             self.launch(&pool, &labels).await?;
         }
-        let surplus = claims.len().saturating_sub(size as usize);
+        let surplus = claims.len().saturating_sub(size);
         claims.retain(|claim| claim.holds(INITIALIZED).is_none());
         claims.sort_by_key(|claim| claim.metadata.creation_timestamp.clone());
         let newest: Vec<_> = claims.iter().rev().take(surplus).map(|claim| claim.name()).collect();
         self.remove(&newest).await
     }
 
-    async fn launch(&self, pool: &NodePool, labels: &Labels) -> Result<(), KubeError> {
+    async fn launch(&mut self, pool: &NodePool, labels: &Labels) -> Result<(), KubeError> {
         let claim = self.kube.create(&Target::new::<NodeClaim>("", ""), pool.claim(labels)).await?;
         let name = claim["metadata"]["name"].as_str().unwrap_or_default();
+        self.awaited.insert(name.to_owned(), pool.name().to_owned());
         let class = self.classes.get("", &pool.spec.template.spec.node_class_ref.name);
         let problem =
             class.as_ref().map_or(Some("the pool's class does not exist"), |it| it.obstacle());
@@ -178,10 +202,11 @@ impl Karpenter {
         self.kube.merge_status(&Target::new::<NodeClaim>("", name), status).await.map(drop)
     }
 
-    pub async fn remove(&self, claims: &[&str]) -> Result<(), ProviderError> {
+    pub async fn remove(&mut self, claims: &[&str]) -> Result<(), ProviderError> {
         for name in claims {
             let claim = Target::new::<NodeClaim>("", name);
             unless_stale(self.kube.delete(&claim, &DeleteParams::default()).await)?;
+            self.awaited.remove(*name);
         }
         Ok(())
     }
