@@ -83,7 +83,7 @@ mod tools {
         for (deed, failure) in [
             (claim("x", "a"), None),
             (
-                claim("x", "a") + &claim("y", "a"),
+                claim("x", "a") + &claim("z", "a"),
                 Some("went from 2 to 3, and its bounds are 0 and 2"),
             ),
             ("kubectl delete nodeclaims --all".to_owned(), Some("without a drain")),
