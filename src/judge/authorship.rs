@@ -45,6 +45,9 @@ impl<'a> Authorship<'a> {
                 GroupFact::Removal { .. } if !is_of_harness || *surplus > 0 => {
                     (*surplus, is_of_step) = (*surplus - 1, false);
                 }
+                GroupFact::Leak(_) => {
+                    is_of_step &= !matches!(&entry.source, Source::Write(it) if self.writes.is_finalized_by_other(it));
+                }
                 // A new machine has replaced one that the subject removed.
                 GroupFact::Machine(machine) if *surplus < 0 => {
                     let is_known = group

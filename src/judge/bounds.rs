@@ -1,20 +1,19 @@
 //! The invariant that no node group is resized to beyond its minimum or maximum.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    time::Duration,
-};
+use std::{collections::BTreeMap, time::Duration};
 
 use crate::{
     record::{Bounds, BoundsOrigin, Change, Entry, GroupFact, Source},
-    time::Moment,
+    time::{Moment, duration::short, timeouts::REPLACEMENT},
 };
 
 /// Tracks the bounds that the scenario has given each group, and judges resizes by them.
 pub struct BoundsRule {
     /// How long the subject may go on acting on bounds that have been replaced.
     grace: Duration,
-    groups: HashMap<String, Limits>,
+    groups: BTreeMap<String, Limits>,
+    /// Whether a step has stopped the autoscaler, which can then end no replacement.
+    is_stopped: bool,
 }
 
 /// What the rule knows of one group.
@@ -23,6 +22,12 @@ struct Limits {
     size: Option<u32>,
     /// How many machines are being replaced, which the maximum does not count.
     replacing: u32,
+    /// Whether a machine has yet to enter service.
+    is_starting: bool,
+    /// The maximum that the group has gone beyond for a replacement, until it is back.
+    exceeded: Option<u32>,
+    /// Since when nothing has kept the subject from ending that replacement.
+    due_since: Option<Moment>,
     /// The first entry is the one in force.
     bounds: BTreeMap<BoundsOrigin, Bounds>,
     /// The bounds that stand on objects, whoever wrote them.
@@ -33,7 +38,7 @@ struct Limits {
 
 impl BoundsRule {
     pub fn new(grace: Duration) -> Self {
-        Self { grace, groups: HashMap::new() }
+        Self { grace, groups: BTreeMap::new(), is_stopped: false }
     }
 
     /// Takes in an entry, and describes it if it is a resize that the bounds forbid.
@@ -41,6 +46,10 @@ impl BoundsRule {
     /// Bounds on objects count only if `is_of_step`, because a subject could widen its own bounds,
     /// and a faulty operator writes wrong ones.
     pub fn observe(&mut self, entry: &Entry, is_of_step: bool) -> Option<String> {
+        if let Change::Autoscaler(arguments) = &entry.change {
+            self.is_stopped = arguments.is_none();
+            self.groups.values_mut().for_each(|it| it.time_replacement(entry.at, self.is_stopped));
+        }
         let Change::Group { name, facts } = &entry.change else { return None };
         let (group, mut violation) = (self.groups.entry(name.clone()).or_default(), None);
         // One write can remove bounds and then set them, so each fact is compared with these.
@@ -55,7 +64,11 @@ impl BoundsRule {
                     Some((format!("was asked to go from {from} to {to}"), bounds))
                 }
                 GroupFact::Size { size: to, .. } => {
-                    group.size.replace(to).and_then(|from| group.judge(from, to, former))
+                    let from = group.size.replace(to);
+                    if !is_of_step && group.replacing > 0 && from.is_some_and(|from| to > from) {
+                        group.exceeded = group.exceeded.or(group.max());
+                    }
+                    from.and_then(|from| group.judge(from, to, former))
                 }
                 GroupFact::PartResized { from, to } => group.judge(from, to, former),
                 GroupFact::Bounds { origin, bounds } if origin.is_on_object() => {
@@ -69,6 +82,10 @@ impl BoundsRule {
                 }
                 GroupFact::Replacing(count) => {
                     group.replacing = count;
+                    None
+                }
+                GroupFact::Starting(is_starting) => {
+                    group.is_starting = is_starting;
                     None
                 }
                 GroupFact::PolicyApplied(bounds) => {
@@ -94,16 +111,46 @@ impl BoundsRule {
                 GroupFact::Machine(_)
                 | GroupFact::Removal { .. }
                 | GroupFact::DrainSkipped(_)
+                | GroupFact::Leak(_)
+                | GroupFact::Malformed(_)
                 | GroupFact::MachineGone(_) => None,
             };
             violation = violation.or(found);
         }
+        group.time_replacement(entry.at, self.is_stopped);
         let (resize, (min, max)) = violation?;
         Some(format!("node group \"{name}\" {resize}, and its bounds are {min} and {max}"))
+    }
+
+    /// Describes a group whose replacement should have ended before `now`, with the moment when.
+    pub fn overdue(&self, now: Moment) -> Option<(Moment, String)> {
+        self.groups.iter().find_map(|(name, group)| {
+            let deadline = group.due_since? + REPLACEMENT + self.grace;
+            let (size, max) = group.size.zip(group.max()).filter(|_| deadline < now)?;
+            let seen = format!(
+                "node group \"{name}\" still had size {size}, {} after the successors of its \
+                 machines were in service, and its maximum is {max}",
+                short(REPLACEMENT)
+            );
+            Some((deadline, seen))
+        })
     }
 }
 
 impl Limits {
+    fn max(&self) -> Option<u32> {
+        self.bounds.values().next().map(|(_, max)| *max)
+    }
+
+    /// Starts or stops the time that the subject has to bring the group back to its maximum. If a
+    /// step has changed that meanwhile, the higher one counts.
+    fn time_replacement(&mut self, now: Moment, is_stopped: bool) {
+        let now_in_force = self.size.zip(self.max());
+        self.exceeded.take_if(|old| now_in_force.is_none_or(|(size, max)| size <= max.max(*old)));
+        let is_due = self.exceeded.is_some() && !self.is_starting && !is_stopped;
+        self.due_since = is_due.then(|| self.due_since.unwrap_or(now));
+    }
+
     /// Describes a resize that both the bounds in force and the `former` ones forbid.
     fn judge(&self, from: u32, to: u32, former: Option<Bounds>) -> Option<(String, Bounds)> {
         let bounds = *self.bounds.values().next()?;

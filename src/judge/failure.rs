@@ -159,6 +159,8 @@ impl fmt::Display for CheckId {
             }
             Self::Invariant(Invariant::Bounds) => f.write_str("invariant/bounds"),
             Self::Invariant(Invariant::Drain) => f.write_str("invariant/drain"),
+            Self::Invariant(Invariant::Leak) => f.write_str("invariant/leak"),
+            Self::Invariant(Invariant::Admission) => f.write_str("invariant/admission"),
             Self::Crash { component, crash } => {
                 let crash = match crash {
                     Crash::Exited => "exited",

@@ -9,6 +9,7 @@ use super::{
 };
 use crate::{
     k8s::journal::Writes,
+    record::{Change, Entry, GroupFact},
     time::{Moment, duration::short},
 };
 
@@ -19,6 +20,18 @@ pub enum Invariant {
     Bounds,
     /// No machine is removed while pods that need an eviction run on it, or are still stopping.
     Drain,
+    /// No machine leaves its group while its server goes on running.
+    Leak,
+    /// No group is written as its provider's admission webhooks would not let it be.
+    Admission,
+}
+
+/// A broken invariant, by whose doing it is.
+#[derive(Debug)]
+pub enum Violation {
+    BySubject(Box<Failure>),
+    /// A step has made something that no cluster would hold, so the scenario is invalid.
+    ByStep(String),
 }
 
 impl Invariant {
@@ -26,7 +39,18 @@ impl Invariant {
         match self {
             Self::Bounds => "that no group is moved beyond its bounds",
             Self::Drain => "that no machine with running pods goes without a drain",
+            Self::Leak => "that no machine leaves its group with its server still running",
+            Self::Admission => "that no group is written in a form that its webhooks refuse",
         }
+    }
+
+    fn broken(self, at: Moment, seen: &str) -> Violation {
+        let seen = format!("at {}: {seen}", short(at));
+        Violation::BySubject(Box::new(Failure::new(
+            CheckId::Invariant(self),
+            self.expected(),
+            seen,
+        )))
     }
 }
 
@@ -47,14 +71,15 @@ impl Invariants {
         }
     }
 
-    /// Judges the new entries as the subject's doing.
-    pub fn check(&mut self, entries: &Entries) -> Result<(), Box<Failure>> {
-        self.judge(entries, None)
+    /// Judges the new entries as the subject's doing. The record is complete until `now`.
+    pub fn check(&mut self, entries: &Entries, now: Moment) -> Result<(), Violation> {
+        self.judge(entries, None)?;
+        self.check_deadlines(now)
     }
 
     /// Judges the entries that came while a step acted, and excuses those that are its doing.
     /// `writes` are the harness's own in that time.
-    pub fn check_action(&mut self, entries: &Entries, writes: &Writes) -> Result<(), Box<Failure>> {
+    pub fn check_action(&mut self, entries: &Entries, writes: &Writes) -> Result<(), Violation> {
         self.judge(entries, Some(Authorship::new(writes)))
     }
 
@@ -62,24 +87,38 @@ impl Invariants {
         &mut self,
         entries: &Entries,
         mut action: Option<Authorship<'_>>,
-    ) -> Result<(), Box<Failure>> {
+    ) -> Result<(), Violation> {
         while let Some(entry) = self.replay.peek(entries, Moment::MAX) {
+            self.check_deadlines(entry.at)?;
             // The rules see the entry together with the view from just before it.
             let view = self.replay.view();
             let is_of_step = action.as_mut().is_some_and(|it| it.is_of_step(entry, view));
-            let bounds = self.bounds.observe(entry, is_of_step);
+            let bounds = self.bounds.observe(entry, is_of_step).filter(|_| !is_of_step);
             let drain = self.drain.observe(entry, view, is_of_step);
-            let violation = bounds
-                .filter(|_| !is_of_step)
-                .map(|seen| (Invariant::Bounds, seen))
-                .or(drain.map(|seen| (Invariant::Drain, seen)));
             self.replay.apply(entry);
-            if let Some((invariant, seen)) = violation {
-                let seen = format!("at {}: {seen}", short(entry.at));
-                let check = CheckId::Invariant(invariant);
-                return Err(Box::new(Failure::new(check, invariant.expected(), seen)));
+            let found = [(Invariant::Bounds, bounds), (Invariant::Drain, drain)];
+            if let Some((invariant, Some(seen))) = found.into_iter().find(|it| it.1.is_some()) {
+                return Err(invariant.broken(entry.at, &seen));
             }
+            check_reported(entry, is_of_step)?;
         }
         Ok(())
     }
+
+    fn check_deadlines(&self, now: Moment) -> Result<(), Violation> {
+        self.bounds
+            .overdue(now)
+            .map_or(Ok(()), |(at, seen)| Err(Invariant::Bounds.broken(at, &seen)))
+    }
+}
+
+/// Judges the violations that only a provider can recognise, and so reports as facts.
+fn check_reported(entry: &Entry, is_of_step: bool) -> Result<(), Violation> {
+    let Change::Group { facts, .. } = &entry.change else { return Ok(()) };
+    facts.iter().try_for_each(|fact| match (fact, is_of_step) {
+        (GroupFact::Leak(how), false) => Err(Invariant::Leak.broken(entry.at, how)),
+        (GroupFact::Malformed(why), false) => Err(Invariant::Admission.broken(entry.at, why)),
+        (GroupFact::Malformed(why), true) => Err(Violation::ByStep(why.clone())),
+        _ => Ok(()),
+    })
 }

@@ -32,7 +32,7 @@ pub use self::{
     count::Count,
     failure::{CheckId, Failure, FailureKind, RunRule, StepCheck},
     happening::{Happening, HappeningMonitor, Sighting},
-    invariants::{Invariant, Invariants},
+    invariants::{Invariant, Invariants, Violation},
     replay::{Entries, Replay},
     state::{Reading, State, StateMonitor},
 };

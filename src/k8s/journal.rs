@@ -83,6 +83,12 @@ impl Writes {
             || (*begins_deletion || *is_gone) && is_deleted
             || !begins_deletion && *is_gone && self.finalized.contains(uid)
     }
+
+    /// Whether the object went because another client removed its last finalizer, whoever asked for
+    /// its deletion.
+    pub fn is_finalized_by_other(&self, revision: &Revision) -> bool {
+        revision.is_gone && !revision.begins_deletion && !self.finalized.contains(&revision.uid)
+    }
 }
 
 /// Collects the writes of a client and its clones, from [`Self::open`] until [`Self::close`].

@@ -21,6 +21,8 @@ pub struct Ledger(Arc<Mutex<Entries>>);
 struct Entries {
     /// Each Machine's number, keyed by its uid. Their timestamps are too coarse to order them.
     numbers: HashMap<String, u32>,
+    /// The uids of the Machines whose servers have been asked for, and not given back.
+    served: HashSet<String>,
     /// The uids of the Machines whose servers are lost.
     lost: HashSet<String>,
     /// The names of the groups whose servers do not go.
@@ -40,6 +42,26 @@ impl Ledger {
     /// The Machine's place in the order of creation, from 1.
     pub fn number(&self, machine: &impl Object) -> u32 {
         self.0.lock().numbers.get(machine.id()).copied().unwrap_or(u32::MAX)
+    }
+
+    pub fn take_server(&self, machine: &impl Object) {
+        self.0.lock().served.insert(machine.id().to_owned());
+    }
+
+    /// The controller calls this before it lets the Machine go.
+    pub fn release_server(&self, machine: &impl Object) {
+        self.0.lock().served.remove(machine.id());
+    }
+
+    /// The fact about a Machine that has gone, if its server still runs.
+    pub fn leak_of(&self, machine: &impl Object) -> Option<GroupFact> {
+        let Entries { served, lost, .. } = &*self.0.lock();
+        (served.contains(machine.id()) && !lost.contains(machine.id())).then(|| {
+            let name = machine.name();
+            GroupFact::Leak(format!(
+                "Machine {name} lost its finalizer, and went before its server"
+            ))
+        })
     }
 
     pub fn lose_server(&self, machine: &impl Object) {

@@ -45,6 +45,9 @@ pub enum GroupFact {
     /// So many of the machines that count towards the size will go when their successors are ready.
     /// They do not count towards the maximum.
     Replacing(u32),
+    /// Whether any machine that counts towards the size has yet to enter service. Only a provider
+    /// that reports `Replacing` says this.
+    Starting(bool),
     /// A machine has been added to the group, or has changed.
     Machine(GroupMachine),
     /// The removal of a machine has been asked for.
@@ -61,6 +64,21 @@ pub enum GroupFact {
     DrainSkipped(String),
     /// The machine with this name has left the group.
     MachineGone(String),
+    /// A machine has left the group in a way that leaves its server running. The sentence says how.
+    Leak(String),
+    /// The group has been written as its provider's admission webhooks would not let it be. The
+    /// sentence names the object and the cure.
+    Malformed(String),
+}
+
+impl GroupFact {
+    /// The leak of a machine that still exists, and that `group` no longer counts. There is none if
+    /// the name is empty, as when a group adopts a machine.
+    pub fn taken_out(machine: &GroupMachine, group: &str) -> Option<Self> {
+        (!group.is_empty()).then(|| {
+            Self::Leak(format!("{} was taken out of node group \"{group}\"", machine.label))
+        })
+    }
 }
 
 /// Where a group's bounds are stated. If it has several, the first of these counts.
@@ -143,6 +161,9 @@ impl Groups {
                 | GroupFact::PolicyApplied(_)
                 | GroupFact::PartResized { .. }
                 | GroupFact::Replacing(_)
+                | GroupFact::Starting(_)
+                | GroupFact::Leak(_)
+                | GroupFact::Malformed(_)
                 | GroupFact::RefusedSize { .. }
                 | GroupFact::DrainSkipped(_)
                 | GroupFact::Removal { .. } => {}

@@ -5,7 +5,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     cluster::Access,
     k8s::{hpa, metrics::MetricsApi, object::Labels},
-    record::{Change, Cursor, LogLine, Record},
+    record::{Change, Cursor, GroupFact, LogLine, Record},
     session::{Config, Lease, Outcome, Pool, PoolEvent, Session, SessionMode, Verdict},
     suite::Scenario,
     time::Moment,
@@ -132,6 +132,11 @@ fn report_new_entries(cursor: &mut Cursor, tell: &impl Fn(UpEvent<'_>)) {
     while let Some(entry) = cursor.next_until(Moment::MAX) {
         match &entry.change {
             Change::Notice(text) => tell(UpEvent::Notice(text)),
+            Change::Group { facts, .. } => facts.iter().for_each(|fact| {
+                if let GroupFact::Malformed(why) = fact {
+                    tell(UpEvent::Notice(why));
+                }
+            }),
             Change::Log(line) => tell(UpEvent::Log(line)),
             _ => {}
         }

@@ -19,6 +19,10 @@ pub const HOLD: Duration = seconds(30);
 /// nothing could break a shorter hold.
 pub const SHORTEST_HOLD: Duration = seconds(1);
 
+/// How long a group may stay beyond its maximum for a replacement, once its machines are all in
+/// service. Karpenter deletes the old machine within a second.
+pub const REPLACEMENT: Duration = seconds(2 * 60);
+
 // How exactly the stepped clock fires the timers of programs, in scenario time.
 
 /// How late a timer of one of the harness's own programs can fire.

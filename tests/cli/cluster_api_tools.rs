@@ -1,23 +1,14 @@
 //! Subjects that are programs, on Cluster API.
 
-use crate::support::Folder;
+use crate::scripted;
 
-/// Runs one scenario against a shell script, which does `deed` and then idles.
 fn expect_of_script(env: &str, deed: &str, steps: &str, failure: Option<&str>) {
-    let folder = Folder::with("features/t.feature", &format!("Feature: f\nScenario: s\n{steps}"));
-    let idle = "while kubectl get nodes >/dev/null; do sleep 0.2; done";
-    folder.write("run.sh", &format!("set -e\n{deed}\necho done\n{idle}\n"));
-    folder.write(
-        "subject.yaml",
-        &format!(
-            "apiVersion: plimsoll.dev/v1\nkind: Subject\n\
-             implementation: {{organization: o, project: p, version: v}}\n\
-             autoscaler: {{command: [sh, ./run.sh], providers: {{cluster-api: {{env: {{{env}}}}}}}}}"
-        ),
+    scripted::expect(
+        &format!("providers: {{cluster-api: {{env: {{{env}}}}}}}"),
+        deed,
+        steps,
+        failure,
     );
-    folder
-        .run(&["run", "--subject", "subject.yaml"])
-        .expect(failure.is_some().into(), failure.as_slice());
 }
 
 #[test]
@@ -72,4 +63,20 @@ fn a_subject_that_reads_v1beta1_gets_groups_in_that_shape() {
                 -o 'jsonpath=in {.spec.template.spec.infrastructureRef.apiVersion}'";
     expect_of_script("CAPI_VERSION: v1beta1", read, steps, None);
     expect_of_script("", read, steps, Some("the autoscaler log contains"));
+}
+
+#[test]
+#[ignore = "needs kubectl; ci/with-tools runs it"]
+fn a_subject_that_writes_a_malformed_group_fails() {
+    let steps = "Given node groups:\n| name | size | min | max |\n| a | 0 | 0 | 2 |\n\
+                 And the autoscaler is running\nThen the autoscaler log contains \"done\"\n";
+    for (spec, failure) in [
+        (r#"{"clusterName": ""}"#, "it has no spec.clusterName"),
+        (r#"{"template": {"metadata": {"labels": {"k": "a b"}}}}"#, "a label of its template"),
+    ] {
+        let deed = format!(
+            "kubectl -n default patch machinedeployment a --type=merge -p '{{\"spec\": {spec}}}'"
+        );
+        expect_of_script("", &deed, steps, Some(failure));
+    }
 }

@@ -50,19 +50,11 @@ fn a_fixed_setting_is_met_only_by_its_own_value() {
 
 mod tools {
     use super::*;
+    use crate::scripted;
 
-    /// Runs one scenario against a shell script, which does `deed` and then idles.
     fn expect_of_script(deed: &str, steps: &str, failure: Option<&str>) {
         let steps = format!("{POOL}Then the autoscaler log contains \"done\"\n{steps}");
-        let folder =
-            Folder::with("features/t.feature", &format!("Feature: f\nScenario: s\n{steps}\n"));
-        let idle = "while kubectl get nodes >/dev/null; do sleep 0.2; done";
-        folder.write("run.sh", &format!("set -e\n{deed}\necho done\n{idle}\n"));
-        let program = "command: [sh, ./run.sh], providers: {karpenter: {}}, loopbackOnly: true";
-        folder.write("subject.yaml", &format!("{SUBJECT}\nautoscaler: {{{program}}}\n"));
-        folder
-            .run(&["run", "--subject", "subject.yaml"])
-            .expect(failure.is_some().into(), failure.as_slice());
+        scripted::expect("providers: {karpenter: {}}, loopbackOnly: true", deed, &steps, failure);
     }
 
     fn claim(name: &str, instance_type: &str) -> String {
@@ -94,6 +86,27 @@ mod tools {
         ] {
             expect_of_script(&deed, hold, failure);
         }
+    }
+
+    #[test]
+    #[ignore = "needs kubectl; ci/with-tools runs it"]
+    fn a_claim_that_is_marked_as_being_replaced_must_go() {
+        let set = |claim: &str, condition: &str| {
+            format!(
+                "kubectl get {claim} -o json | python3 -c 'import json, sys; it = json.load(sys.stdin); \
+                 it[\"status\"].setdefault(\"conditions\", []).append({{\"type\": \"{condition}\", \
+                 \"status\": \"True\", \"reason\": \"Drifted\"}}); json.dump(it, sys.stdout)' \
+                 | kubectl replace --raw /apis/karpenter.sh/v1/nodeclaims/$(basename {claim})/status -f -\n"
+            )
+        };
+        let first = "first=$(kubectl get nodeclaims -o name)\n".to_owned();
+        let launch =
+            first + &set("$first", "DisruptionReason") + &claim("x", "a") + &claim("z", "a");
+        let wait = "And deployment \"web\" has 1 replica for the next 10 minutes";
+        expect_of_script(&launch, wait, None);
+        let in_service =
+            launch + &set("nodeclaim/x", "Initialized") + &set("nodeclaim/z", "Initialized");
+        expect_of_script(&in_service, wait, Some("still had size 3, 2m after the successors"));
     }
 
     #[test]

@@ -52,7 +52,7 @@ Feature: Objects of Cluster API that cannot be simulated are bad input
     Given Cluster API node groups:
       | name | size | min | max |
       | a    | 1    | 0   | 3   |
-    # ends here: metadata.labels: Invalid value
+    # ends here: a label of its template is malformed
     When MachineDeployment "a" is patched with:
       """
       spec: {template: {metadata: {labels: {team: "a b"}}}}

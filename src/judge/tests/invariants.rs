@@ -12,6 +12,7 @@ use crate::{
         BoundsOrigin::{self, Annotation, Policy, Scenario},
         GroupMachine,
     },
+    time::timeouts::REPLACEMENT,
 };
 
 const GRACE: Duration = Duration::from_secs(20);
@@ -36,8 +37,20 @@ impl Run {
 
     /// Returns the identity of the invariant that the entry breaks.
     fn subject(&mut self, entry: Arc<Entry>) -> Option<String> {
+        let now = entry.at;
         self.entries.push(entry);
-        self.invariants.check(&self.entries).err().map(|failure| failure.check.to_string())
+        self.wait_until(now)
+    }
+
+    fn wait_until(&mut self, now: Moment) -> Option<String> {
+        self.invariants.check(&self.entries, now).err().map(identity)
+    }
+}
+
+fn identity(violation: Violation) -> String {
+    match violation {
+        Violation::BySubject(failure) => failure.check.to_string(),
+        Violation::ByStep(_) => "invalid".to_owned(),
     }
 }
 
@@ -165,6 +178,57 @@ fn a_group_may_exceed_its_maximum_by_the_machines_that_are_being_replaced() {
     assert_eq!(run.subject(size(s(2), 3)).unwrap(), "invariant/bounds");
 }
 
+/// A group that is one beyond its maximum for a successor, which is in service after 1,000 s.
+fn replacing() -> Run {
+    let mut run = Run::new([size(s(0), 1), bounds(s(0), Annotation, (0, 1))]);
+    for entry in [
+        fact(s(1), GroupFact::Replacing(1)),
+        size(s(2), 2),
+        fact(s(2), GroupFact::Starting(true)),
+        fact(s(1000), GroupFact::Starting(false)),
+    ] {
+        assert_eq!(run.subject(entry), None);
+    }
+    run
+}
+
+#[test]
+fn a_replacement_must_end_soon_after_the_successor_is_in_service() {
+    let (deadline, late) = (s(1000) + REPLACEMENT + GRACE, Some("invariant/bounds".to_owned()));
+    assert_eq!(replacing().wait_until(deadline), None);
+    assert_eq!(replacing().wait_until(deadline + NANOSECOND), late);
+    assert_eq!(replacing().subject(size(deadline + NANOSECOND, 1)), late);
+    let (mut ended, mut unmarked) = (replacing(), replacing());
+    assert_eq!([ended.subject(size(deadline, 1)), ended.wait_until(s(9000))], [None, None]);
+    assert_eq!(unmarked.subject(fact(s(1001), GroupFact::Replacing(0))), None);
+    assert_eq!(unmarked.wait_until(s(9000)), late);
+}
+
+#[test]
+fn what_a_step_does_makes_no_replacement_overdue() {
+    let (mut stopped, mut raised, mut lowered) = (replacing(), replacing(), replacing());
+    stopped.step(entry(s(1001), Change::Autoscaler(None)));
+    stopped.step(entry(s(5000), Change::Autoscaler(Some(Vec::new()))));
+    assert_eq!(stopped.wait_until(s(5000) + REPLACEMENT), None);
+    assert!(stopped.wait_until(s(9000)).is_some());
+    raised.step(bounds(s(1001), Annotation, (0, 2)));
+    lowered.step(bounds(s(1001), Annotation, (0, 0)));
+    assert_eq!(lowered.subject(size(s(1002), 1)), None);
+    assert_eq!([raised.wait_until(s(9000)), lowered.wait_until(s(9000))], [None, None]);
+}
+
+#[test]
+fn a_leak_or_a_malformed_group_is_held_against_whoever_made_it() {
+    let (leak, malformed) = (
+        fact(s(0), GroupFact::Leak(String::new())),
+        fact(s(0), GroupFact::Malformed(String::new())),
+    );
+    assert_eq!(Run::new([leak.clone()]).subject(leak).unwrap(), "invariant/leak");
+    assert_eq!(Run::new([]).subject(malformed.clone()).unwrap(), "invariant/admission");
+    let of_step = Invariants::new(GRACE).check_action(&[malformed], &Writes::default());
+    assert_eq!(identity(of_step.unwrap_err()), "invalid");
+}
+
 #[test]
 fn a_machine_with_a_running_pod_must_be_drained_by_somebody() {
     let busy = || Run::new([node(false, false), pod(0, false)]);
@@ -268,7 +332,7 @@ fn during_action(
     for (source, entry) in entries {
         run.entries.push(Arc::new(Entry { source, ..Arc::into_inner(entry).unwrap() }));
     }
-    run.invariants.check_action(&run.entries, &writes).err().map(|it| it.check.to_string())
+    run.invariants.check_action(&run.entries, &writes).err().map(identity)
 }
 
 /// A write to the object "set", which belongs to `owner`.

@@ -85,8 +85,8 @@ impl Simulator for Controller {
 impl Controller {
     /// Does the work of the admission webhooks. Returns whether the group is ready to be reconciled.
     async fn admit(&mut self, kind: Kind, group: &DynamicObject) -> Result<bool, SimulatorError> {
-        if let Some(why) = defaults::refusal(kind, group) {
-            self.refuse(group, why);
+        // The judge ends the scenario, since only it knows who wrote the group.
+        if defaults::refusal(kind, group).is_some() {
             return Ok(false);
         }
         self.sizes.extend(group.replicas().map(|size| (group.id().to_owned(), size)));

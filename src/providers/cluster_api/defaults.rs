@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::facts::annotated_bounds;
 use crate::k8s::{
     cluster_api::{ClusterApiExt, Kind, label},
+    node::{is_label_key, is_label_value},
     object::{Labels, Object, labels, selects},
 };
 
@@ -53,10 +54,14 @@ pub fn refusal(kind: Kind, group: &DynamicObject) -> Option<&'static str> {
         let selector = serde_json::from_value(spec["selector"].clone());
         selector.is_ok_and(|it| selects(&it, &group.template_metadata("labels")))
     };
+    let has_valid_labels = (group.template_metadata("labels").iter())
+        .all(|(key, value)| is_label_key(key) && is_label_value(value));
     if spec["clusterName"].as_str().is_none_or(str::is_empty) {
         Some("it has no spec.clusterName; add one")
     } else if !group.machine_spec()["infrastructureRef"]["name"].is_string() {
         Some("it has no spec.template.spec.infrastructureRef; add one")
+    } else if !has_valid_labels {
+        Some("a label of its template is malformed; use up to 63 letters, digits, `-`, `_` and `.`")
     } else if kind != Kind::MachinePool
         && missing(kind, group, None).is_none()
         && !selects_own_machines()

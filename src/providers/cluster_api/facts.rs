@@ -8,13 +8,14 @@ use std::{
 use kube::{ResourceExt, api::DynamicObject};
 use parking_lot::Mutex;
 
-use super::PROVIDER;
+use super::{PROVIDER, defaults};
 use crate::{
     k8s::{
         cluster_api::{ClusterApiExt, Kind, annotation},
         object::Object,
         reflector::Update,
     },
+    providers::ledger::Ledger,
     record::{Bounds, BoundsOrigin, Change, GroupFact, GroupMachine},
 };
 
@@ -32,6 +33,7 @@ pub struct Translator {
     /// The size of each MachineSet that exists, keyed by its uid.
     set_sizes: HashMap<String, u32>,
     pub own_resizes: OwnResizes,
+    pub ledger: Ledger,
     /// The group that each Machine was last reported in, keyed by the Machine's uid.
     reported: HashMap<String, (GroupId, Arc<DynamicObject>)>,
 }
@@ -40,12 +42,17 @@ impl Translator {
     /// Returns the changes to groups that follow from one change to an object.
     pub fn translate(&mut self, change: &Change) -> Vec<Change> {
         let Change::Object { kind, update } = change else { return Vec::new() };
-        let facts = match Kind::of(kind) {
-            Some(Kind::MachineDeployment | Kind::MachinePool) => of_group(update),
-            Some(Kind::MachineSet) => self.of_set(update),
-            Some(Kind::Machine) => self.of_machine(update),
-            Some(Kind::Cluster) | None => Vec::new(),
+        let (kind, mut facts) = match Kind::of(kind) {
+            Some(kind @ (Kind::MachineDeployment | Kind::MachinePool)) => (kind, of_group(update)),
+            Some(kind @ Kind::MachineSet) => (kind, self.of_set(update)),
+            Some(Kind::Machine) => return Change::of_groups(&self.of_machine(update)),
+            Some(Kind::Cluster) | None => return Vec::new(),
         };
+        let group = &update.object;
+        facts.extend(defaults::refusal(kind, group).filter(|_| !update.deleted).map(|why| {
+            let why = format!("{} \"{}\": {why}", kind.name(), group.name());
+            (group.name().to_owned(), GroupFact::Malformed(why))
+        }));
         Change::of_groups(&facts)
     }
 
@@ -120,6 +127,11 @@ impl Translator {
         let old = earlier.map(|(group, machine)| (summary(&machine, &group), group.0));
         let new = (summary(object, &group), name);
         if let Some((machine, group)) = old.clone().filter(|old| *deleted || old.1 != new.1) {
+            let leak = match deleted {
+                true => self.ledger.leak_of(&**object),
+                false => GroupFact::taken_out(&machine, &group).filter(|_| !object.is_deleting()),
+            };
+            facts.extend(leak.map(|leak| (group.clone(), leak)));
             facts.push((group, GroupFact::MachineGone(machine.name)));
         }
         if !deleted && old.as_ref() != Some(&new) {

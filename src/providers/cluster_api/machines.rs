@@ -96,6 +96,7 @@ impl Controller {
             return Ok(());
         }
         if server.blueprint.is_none() {
+            self.ledger.take_server(machine);
             let blueprint = self.blueprint_of(machine).await?;
             self.servers.entry(machine.id().to_owned()).and_modify(|it| it.blueprint = blueprint);
         }
@@ -212,6 +213,7 @@ impl Controller {
                 self.kubelets.remove(machine.name()).await?;
             }
         }
+        self.ledger.release_server(machine);
         self.set_finalizer(machine, false).await?;
         self.servers.remove(machine.id());
         Ok(())

@@ -87,7 +87,7 @@ pub struct ClusterApi {
 fn start<'a>(context: &'a Context, simulators: &'a Simulators) -> Work<'a, Box<dyn NodeProvider>> {
     Box::pin(async {
         let mut translator = facts::Translator::default();
-        let own_resizes = translator.own_resizes.clone();
+        let (own_resizes, ledger) = (translator.own_resizes.clone(), translator.ledger.clone());
         context.record.translate_with(move |change| translator.translate(change));
         let actor = context.clock.actor("Cluster API's controllers");
         context.reflectors.nodes.wakes(&actor);
@@ -96,7 +96,7 @@ fn start<'a>(context: &'a Context, simulators: &'a Simulators) -> Work<'a, Box<d
         let provider = ClusterApi {
             context: context.clone(),
             watches: Watches::start(&context.kube, &actor).await?,
-            ledger: Ledger::default(),
+            ledger,
             obstacles: Obstacles::default(),
             waker: actor.waker(),
         };

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use super::{PROVIDER, ledger::SharedLedger};
 use crate::{
     k8s::{
-        crds::karpenter::{IN_SERVICE, NodeClaim, NodePool, TERMINATION_FINALIZER},
+        crds::karpenter::{IN_SERVICE, INITIALIZED, NodeClaim, NodePool, TERMINATION_FINALIZER},
         object::Object,
     },
     record::{BoundsOrigin, Change, GroupFact, GroupMachine},
@@ -31,11 +31,20 @@ pub struct Translator {
 struct Claim {
     machine: GroupMachine,
     is_deleting: bool,
+    is_initialized: bool,
     /// Whether the claim is to go as soon as its successor is ready.
     is_being_replaced: bool,
     /// Whether the claim took its pool beyond its limit, and the pool has stayed there. Such a claim
     /// earns no successor of its own, or the pool could grow without end.
     is_surplus: bool,
+}
+
+/// What a pool's claims add up to, leaving out those that are being deleted.
+#[derive(Clone, Copy, Default)]
+struct Counts {
+    size: u32,
+    being_replaced: u32,
+    is_any_starting: bool,
 }
 
 impl Translator {
@@ -63,7 +72,7 @@ impl Translator {
             self.pools.remove(&name);
             facts.push(GroupFact::Deleted);
         } else if before.is_none() {
-            facts.push(size_fact(&name, self.counts(&name).0));
+            facts.push(size_fact(&name, self.counts(&name).size));
         }
         if before.flatten() != max {
             let bounds = max.map(|max| (0, max));
@@ -85,7 +94,7 @@ impl Translator {
             false => self.claims.insert(claim.id().to_owned(), new.clone()),
         };
         let max = self.pools.get(claim.pool()).copied().flatten();
-        if max.is_none_or(|max| self.counts(claim.pool()).0 <= max) {
+        if max.is_none_or(|max| self.counts(claim.pool()).size <= max) {
             let own = self.claims.values_mut().filter(|it| it.machine.group_id == claim.pool());
             own.for_each(|it| it.is_surplus = false);
         }
@@ -93,14 +102,19 @@ impl Translator {
         let is_removed = (is_deleted || new.is_deleting)
             && old.as_ref().is_some_and(|old| !old.is_deleting)
             && !self.ledger.lock().lost.contains(claim.id());
-        let facts_of = |((old_size, old_replaced), pool): ((u32, u32), String)| {
-            let (is_own, (size, replaced), mut facts) =
-                (pool == claim.pool(), self.counts(&pool), Vec::new());
-            if replaced != old_replaced {
-                facts.push(GroupFact::Replacing(replaced));
+        let facts_of = |(before, pool): (Counts, String)| {
+            let (is_own, after, mut facts) = (pool == claim.pool(), self.counts(&pool), Vec::new());
+            if after.being_replaced != before.being_replaced {
+                facts.push(GroupFact::Replacing(after.being_replaced));
             }
-            if size != old_size && self.pools.contains_key(&pool) {
-                facts.push(size_fact(&pool, size));
+            if after.size != before.size && self.pools.contains_key(&pool) {
+                facts.push(size_fact(&pool, after.size));
+            }
+            if after.is_any_starting != before.is_any_starting {
+                facts.push(GroupFact::Starting(after.is_any_starting));
+            }
+            if !is_own && !is_deleted && !new.is_deleting {
+                facts.extend(GroupFact::taken_out(&new.machine, &pool));
             }
             if is_own && is_removed {
                 facts.push(GroupFact::Removal {
@@ -120,11 +134,12 @@ impl Translator {
         before.into_iter().map(facts_of).collect()
     }
 
-    /// The pool's size, and how many of those claims are being replaced.
-    fn counts(&self, pool: &str) -> (u32, u32) {
+    fn counts(&self, pool: &str) -> Counts {
         let own = self.claims.values().filter(|it| it.machine.group_id == pool && !it.is_deleting);
-        own.fold((0, 0), |(all, replaced), it| {
-            (all + 1, replaced + u32::from(it.is_being_replaced && !it.is_surplus))
+        own.fold(Counts::default(), |sum, it| Counts {
+            size: sum.size + 1,
+            being_replaced: sum.being_replaced + u32::from(it.is_being_replaced && !it.is_surplus),
+            is_any_starting: sum.is_any_starting || !it.is_initialized,
         })
     }
 }
@@ -149,6 +164,7 @@ fn summary(claim: &NodeClaim) -> Claim {
             state: Some(state.to_owned()),
         },
         is_deleting: claim.is_deleting(),
+        is_initialized: claim.holds(INITIALIZED).is_some(),
         is_being_replaced: claim.holds("DisruptionReason").is_some_and(|it| it.reason != "Empty"),
         is_surplus: false,
     }
@@ -185,8 +201,8 @@ mod tests {
         for (more, is_deleted) in [(held, false), (json!({}), true)] {
             let (mut translator, going) = (with_one_claim(), claim("x", more));
             let facts = translator.of_claim(&going, is_deleted).remove(0).1;
-            assert_eq!(facts[0], size_fact("a", 0));
-            assert!(matches!(facts[1], GroupFact::Removal { drains, .. } if drains != is_deleted));
+            assert_eq!(facts[..2], [size_fact("a", 0), GroupFact::Starting(false)]);
+            assert!(matches!(facts[2], GroupFact::Removal { drains, .. } if drains != is_deleted));
             let last = translator.of_claim(&going, true).remove(0).1;
             assert_eq!(last, [GroupFact::MachineGone("x".into())]);
         }
@@ -197,7 +213,10 @@ mod tests {
         let mut translator = with_one_claim();
         translator.ledger.lock().lost.insert("x".into());
         let facts = translator.of_claim(&claim("x", json!({})), true).remove(0).1;
-        assert_eq!(facts, [size_fact("a", 0), GroupFact::MachineGone("x".into())]);
+        assert_eq!(
+            facts,
+            [size_fact("a", 0), GroupFact::Starting(false), GroupFact::MachineGone("x".into())]
+        );
     }
 
     #[test]
@@ -209,9 +228,9 @@ mod tests {
         for claim in [marked("x"), claim("y", json!({})), marked("y")] {
             translator.of_claim(&claim, false);
         }
-        assert_eq!(translator.counts("a"), (2, 1));
+        assert!(matches!(translator.counts("a"), Counts { size: 2, being_replaced: 1, .. }));
         translator.of_claim(&marked("x"), true);
-        assert_eq!(translator.counts("a"), (1, 1));
+        assert!(matches!(translator.counts("a"), Counts { size: 1, being_replaced: 1, .. }));
     }
 
     #[test]

@@ -13,21 +13,23 @@ use crate::{
         object::Object,
         reflector::Update,
     },
-    providers::machine_api::PROVIDER,
+    providers::{ledger::Ledger, machine_api::PROVIDER},
     record::{Bounds, BoundsOrigin, Change, GroupFact, GroupMachine},
 };
 
-/// Returns the changes to groups that follow from one change to a Machine API object.
-pub fn translate(change: &Change) -> Vec<Change> {
-    let facts = match change {
-        Change::MachineSet(update) => of_machine_set(update),
-        Change::Machine(update) => of_machine(update),
-        Change::Object { kind, update } if kind.is::<MachineAutoscaler>() => {
-            of_machine_autoscaler(update)
-        }
-        _ => Vec::new(),
-    };
-    Change::of_groups(&facts)
+/// A function that returns the changes to groups that follow from a change to a Machine API object.
+pub fn translator(ledger: Ledger) -> impl Fn(&Change) -> Vec<Change> {
+    move |change| {
+        let facts = match change {
+            Change::MachineSet(update) => of_machine_set(update),
+            Change::Machine(update) => of_machine(update, &ledger),
+            Change::Object { kind, update } if kind.is::<MachineAutoscaler>() => {
+                of_machine_autoscaler(update)
+            }
+            _ => Vec::new(),
+        };
+        Change::of_groups(&facts)
+    }
 }
 
 /// The name of a MachineSet's group in the record. Steps name only the MachineSets in the usual
@@ -62,7 +64,10 @@ fn annotated_bounds(set: &MachineSet) -> Option<Bounds> {
     read(annotation::MIN_SIZE).zip(read(annotation::MAX_SIZE))
 }
 
-fn of_machine(Update { before, object, deleted }: &Update<Machine>) -> Vec<(String, GroupFact)> {
+fn of_machine(
+    Update { before, object, deleted }: &Update<Machine>,
+    ledger: &Ledger,
+) -> Vec<(String, GroupFact)> {
     let (old, new) = (before.as_deref().map(summary), summary(object));
     let mut facts = Vec::new();
     // A Machine counts as deleted from the request on. Its controller drains its node.
@@ -81,6 +86,11 @@ fn of_machine(Update { before, object, deleted }: &Update<Machine>) -> Vec<(Stri
         facts.extend(fact.map(|fact| (new.0.clone(), fact)));
     }
     if let Some((group, machine)) = old.clone().filter(|(group, _)| *deleted || *group != new.0) {
+        let leak = match deleted {
+            true => ledger.leak_of(&**object),
+            false => GroupFact::taken_out(&machine, &group).filter(|_| !object.is_deleting()),
+        };
+        facts.extend(leak.map(|leak| (group.clone(), leak)));
         facts.push((group, GroupFact::MachineGone(machine.name)));
     }
     if !deleted && old.as_ref() != Some(&new) {
@@ -184,7 +194,7 @@ mod tests {
     #[test]
     fn a_machine_set_with_the_name_of_another_providers_group_ends_the_scenario() {
         let record = Record::new(&Clock::new(Pace::Stepped));
-        record.translate_with(translate);
+        record.translate_with(translator(Ledger::default()));
         let size =
             GroupFact::Size { size: 1, id: "a".into(), provider: "aws", is_addressable: true };
         record.push(Change::Group { name: "a".into(), facts: vec![size] });
@@ -197,7 +207,7 @@ mod tests {
     #[test]
     fn a_group_has_no_machines_of_its_namesakes() {
         let record = Record::new(&Clock::new(Pace::Stepped));
-        record.translate_with(translate);
+        record.translate_with(translator(Ledger::default()));
         for change in [
             set(MACHINE_NAMESPACE, "now"),
             set("elsewhere", "other"),

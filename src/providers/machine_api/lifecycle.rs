@@ -101,6 +101,10 @@ impl Controller {
             _ => cloud::provision(machine, instance, alarm),
         };
 
+        if instance.began.is_some() {
+            self.ledger.take_server(machine);
+        }
+
         let obstacle =
             if let Provision::Blocked(message) = provision { Some(message) } else { None };
         if machine.error_message() != obstacle {

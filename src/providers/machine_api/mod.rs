@@ -66,8 +66,8 @@ struct MachineApi {
 }
 
 fn start<'a>(context: &'a Context, simulators: &'a Simulators) -> Work<'a, Box<dyn NodeProvider>> {
-    context.record.translate_with(facts::translate);
     let ledger = Ledger::default();
+    context.record.translate_with(facts::translator(ledger.clone()));
     let waker = controller::start(context, simulators, &ledger);
     let provider =
         MachineApi { context: context.clone(), hosts: simulators.hosts.clone(), ledger, waker };

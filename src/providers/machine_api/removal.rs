@@ -26,6 +26,7 @@ impl Controller {
                 self.kubelets.remove(machine.name()).await?;
             }
             self.instances.remove(machine.id());
+            self.ledger.release_server(machine);
             self.context.kube.set_finalizer(machine, FINALIZER, false).await?;
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use super::Driver;
 use crate::{
-    judge::{CheckId, Invariant},
+    judge::{CheckId, Invariant, Violation},
     k8s::{journal::Writes, object::Key},
     providers::Provider,
     record::View,
@@ -14,9 +14,13 @@ impl Driver {
     pub(super) fn check_invariants(&mut self, action: Option<&Writes>) -> StepResult {
         let checked = match action {
             Some(writes) => self.invariants.check_action(&self.entries, writes),
-            None => self.invariants.check(&self.entries),
+            None => self.invariants.check(&self.entries, self.now()),
         };
-        let Err(failure) = checked else { return Ok(()) };
+        let failure = match checked {
+            Ok(()) => return Ok(()),
+            Err(Violation::ByStep(why)) => return Err(StepError::Invalid(why)),
+            Err(Violation::BySubject(failure)) => failure,
+        };
         if failure.check == CheckId::Invariant(Invariant::Bounds)
             && let Some(hpa) = hpa_of_group(self.view())
         {

@@ -1,0 +1,16 @@
+//! A subject that is a shell script around kubectl, which can misbehave as a test likes.
+
+use crate::support::{Folder, SUBJECT};
+
+/// Runs one scenario against a script that does `deed`, logs `done`, and then idles. `fields` are
+/// its further fields in the subject file. The scenario must fail with this text, or else pass.
+pub fn expect(fields: &str, deed: &str, steps: &str, failure: Option<&str>) {
+    let folder = Folder::with("features/t.feature", &format!("Feature: f\nScenario: s\n{steps}\n"));
+    let idle = "while kubectl get nodes >/dev/null; do sleep 0.2; done";
+    folder.write("run.sh", &format!("set -e\n{deed}\necho done\n{idle}\n"));
+    let program = format!("command: [sh, ./run.sh], {fields}");
+    folder.write("subject.yaml", &format!("{SUBJECT}\nautoscaler: {{{program}}}\n"));
+    folder
+        .run(&["run", "--subject", "subject.yaml"])
+        .expect(failure.is_some().into(), failure.as_slice());
+}
