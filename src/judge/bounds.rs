@@ -4,7 +4,11 @@ use std::{collections::BTreeMap, time::Duration};
 
 use crate::{
     record::{Bounds, BoundsOrigin, Change, Entry, GroupFact, Source},
-    time::{Moment, duration::short, timeouts::REPLACEMENT},
+    time::{
+        Moment,
+        duration::short,
+        timeouts::{REPLACEMENT, SLOW_SUCCESSOR},
+    },
 };
 
 /// Tracks the bounds that the scenario has given each group, and judges resizes by them.
@@ -24,16 +28,26 @@ struct Limits {
     replacing: u32,
     /// Whether a machine has yet to enter service.
     is_starting: bool,
-    /// The maximum that the group has gone beyond for a replacement, until it is back.
-    exceeded: Option<u32>,
-    /// Since when nothing has kept the subject from ending that replacement.
-    due_since: Option<Moment>,
+    /// It is set while the group is beyond its maximum for a replacement.
+    excess: Option<Excess>,
     /// The first entry is the one in force.
     bounds: BTreeMap<BoundsOrigin, Bounds>,
     /// The bounds that stand on objects, whoever wrote them.
     written: BTreeMap<BoundsOrigin, Bounds>,
     /// The bounds that the subject was told before the last change, and when they were replaced.
     former: Option<(Bounds, Moment)>,
+}
+
+/// A group's time beyond its maximum, for a replacement.
+struct Excess {
+    /// The maximum that it has gone beyond, and when.
+    max: u32,
+    since: Moment,
+    /// Whether the subject has been restarted, or the successor was slow. If the subject then gives
+    /// the replacement up, pods may come to need both machines, and no autoscaler takes theirs away.
+    may_be_given_up: bool,
+    /// Since when the subject could have ended the replacement.
+    due_since: Option<Moment>,
 }
 
 impl BoundsRule {
@@ -48,7 +62,10 @@ impl BoundsRule {
     pub fn observe(&mut self, entry: &Entry, is_of_step: bool) -> Option<String> {
         if let Change::Autoscaler(arguments) = &entry.change {
             self.is_stopped = arguments.is_none();
-            self.groups.values_mut().for_each(|it| it.time_replacement(entry.at, self.is_stopped));
+            for group in self.groups.values_mut() {
+                group.excess.iter_mut().for_each(|it| it.may_be_given_up = true);
+                group.time_replacement(entry.at, self.is_stopped);
+            }
         }
         let Change::Group { name, facts } = &entry.change else { return None };
         let (group, mut violation) = (self.groups.entry(name.clone()).or_default(), None);
@@ -66,7 +83,10 @@ impl BoundsRule {
                 GroupFact::Size { size: to, .. } => {
                     let from = group.size.replace(to);
                     if !is_of_step && group.replacing > 0 && from.is_some_and(|from| to > from) {
-                        group.exceeded = group.exceeded.or(group.max());
+                        let since = entry.at;
+                        let new =
+                            |max| Excess { max, since, may_be_given_up: false, due_since: None };
+                        group.excess = group.excess.take().or(group.max().map(new));
                     }
                     from.and_then(|from| group.judge(from, to, former))
                 }
@@ -85,6 +105,9 @@ impl BoundsRule {
                     None
                 }
                 GroupFact::Starting(is_starting) => {
+                    if let Some(excess) = group.excess.as_mut().filter(|_| !is_starting) {
+                        excess.may_be_given_up |= entry.at > excess.since + SLOW_SUCCESSOR;
+                    }
                     group.is_starting = is_starting;
                     None
                 }
@@ -125,7 +148,7 @@ impl BoundsRule {
     /// Describes a group whose replacement should have ended before `now`, with the moment when.
     pub fn overdue(&self, now: Moment) -> Option<(Moment, String)> {
         self.groups.iter().find_map(|(name, group)| {
-            let deadline = group.due_since? + REPLACEMENT + self.grace;
+            let deadline = group.excess.as_ref()?.due_since? + REPLACEMENT + self.grace;
             let (size, max) = group.size.zip(group.max()).filter(|_| deadline < now)?;
             let seen = format!(
                 "node group \"{name}\" still had size {size}, {} after the successors of its \
@@ -145,10 +168,12 @@ impl Limits {
     /// Starts or stops the time that the subject has to bring the group back to its maximum. If a
     /// step has changed that meanwhile, the higher one counts.
     fn time_replacement(&mut self, now: Moment, is_stopped: bool) {
-        let now_in_force = self.size.zip(self.max());
-        self.exceeded.take_if(|old| now_in_force.is_none_or(|(size, max)| size <= max.max(*old)));
-        let is_due = self.exceeded.is_some() && !self.is_starting && !is_stopped;
-        self.due_since = is_due.then(|| self.due_since.unwrap_or(now));
+        let in_force = self.size.zip(self.max());
+        self.excess.take_if(|it| in_force.is_none_or(|(size, max)| size <= max.max(it.max)));
+        let Some(excess) = &mut self.excess else { return };
+        let is_given_up = excess.may_be_given_up && self.replacing == 0;
+        let is_due = !self.is_starting && !is_stopped && !is_given_up;
+        excess.due_since = is_due.then(|| excess.due_since.unwrap_or(now));
     }
 
     /// Describes a resize that both the bounds in force and the `former` ones forbid.

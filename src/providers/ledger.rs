@@ -5,11 +5,12 @@ use std::{
     sync::Arc,
 };
 
+use kube::{Resource, ResourceExt};
 use parking_lot::Mutex;
 
 use super::{TooFew, victims};
 use crate::{
-    k8s::object::Object,
+    k8s::{object::Object, reflector::Update},
     record::{Change, GroupFact, Record},
 };
 
@@ -53,13 +54,16 @@ impl Ledger {
         self.0.lock().served.remove(machine.id());
     }
 
-    /// The fact about a Machine that has gone, if its server still runs.
-    pub fn leak_of(&self, machine: &impl Object) -> Option<GroupFact> {
-        let Entries { served, lost, .. } = &*self.0.lock();
-        (served.contains(machine.id()) && !lost.contains(machine.id())).then(|| {
-            let name = machine.name();
+    /// The leak, if this change takes the controller's finalizer off a Machine whose server runs.
+    pub fn leak_of<M: Resource>(&self, update: &Update<M>, finalizer: &str) -> Option<GroupFact> {
+        let is_held = |machine: &M| machine.finalizers().iter().any(|it| it == finalizer);
+        let (machine, Entries { served, lost, .. }) = (&*update.object, &*self.0.lock());
+        let is_let_go =
+            update.before.as_deref().is_some_and(is_held) && (update.deleted || !is_held(machine));
+        (is_let_go && served.contains(machine.id()) && !lost.contains(machine.id())).then(|| {
             GroupFact::Leak(format!(
-                "Machine {name} lost its finalizer, and went before its server"
+                "Machine {} lost its finalizer while its server ran",
+                machine.name()
             ))
         })
     }

@@ -22,6 +22,9 @@ pub const SHORTEST_HOLD: Duration = seconds(1);
 /// How long a group may stay beyond its maximum for a replacement, once its machines are all in
 /// service. Karpenter deletes the old machine within a second.
 pub const REPLACEMENT: Duration = seconds(2 * 60);
+/// A subject may give a replacement up if the successor takes longer than this to start. Karpenter
+/// does after 10 minutes.
+pub const SLOW_SUCCESSOR: Duration = seconds(9 * 60);
 
 // How exactly the stepped clock fires the timers of programs, in scenario time.
 

@@ -73,6 +73,10 @@ fn a_subject_that_writes_a_malformed_group_fails() {
     for (spec, failure) in [
         (r#"{"clusterName": ""}"#, "it has no spec.clusterName"),
         (r#"{"template": {"metadata": {"labels": {"k": "a b"}}}}"#, "a label of its template"),
+        (
+            r#"{"template": {"metadata": {"annotations": {"a b": "c"}}}}"#,
+            "an annotation of its template",
+        ),
     ] {
         let deed = format!(
             "kubectl -n default patch machinedeployment a --type=merge -p '{{\"spec\": {spec}}}'"

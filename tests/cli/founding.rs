@@ -18,7 +18,8 @@ fn the_bundled_suite_passes_in_an_empty_folder() {
 #[test]
 fn the_node_scaling_core_passes_on_every_other_provider() {
     for provider in providers()[1..].iter().filter(|it| *it != "cluster-api") {
-        let tags = "@profile:node-scaling and (@core or @requires:backoff or @id:zero-and-back)";
+        let tags = "@profile:node-scaling and (@core or @requires:backoff or @id:zero-and-back \
+                    or @id:balance-ignored-label or @id:limit-cores-enough or @id:attach-drain)";
         let run = Folder::new().run_alone(&["run", "--tags", tags, "--provider", provider]);
         run.expect(0, &["0 failed, 0 errored, 0 skipped, 0 unsupported"]);
         assert!(run.passed() > 37);

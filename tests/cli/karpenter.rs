@@ -103,10 +103,8 @@ mod tools {
         let launch =
             first + &set("$first", "DisruptionReason") + &claim("x", "a") + &claim("z", "a");
         let wait = "And deployment \"web\" has 1 replica for the next 10 minutes";
-        expect_of_script(&launch, wait, None);
-        let in_service =
-            launch + &set("nodeclaim/x", "Initialized") + &set("nodeclaim/z", "Initialized");
-        expect_of_script(&in_service, wait, Some("still had size 3, 2m after the successors"));
+        expect_of_script(&launch, wait, Some("still had size 3, 2m after the successors"));
+        expect_of_script(&(launch + "kubectl delete nodeclaim z"), wait, None);
     }
 
     #[test]

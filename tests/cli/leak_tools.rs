@@ -21,12 +21,7 @@ fn a_subject_must_leave_a_machine_to_its_controller() {
         let fields = format!("providers: {{{provider}: {{}}}}");
         let held = format!("{GROUP}And machines of \"a\" cannot be deleted\n{RUN}");
         let strip = format!("{delete}; kubectl patch $machine {RELEASE}");
-        scripted::expect(
-            &fields,
-            &strip,
-            &held,
-            Some("lost its finalizer, and went before its server"),
-        );
+        scripted::expect(&fields, &strip, &held, Some("lost its finalizer while its server ran"));
         let steps = format!("{GROUP}{RUN}");
         let taken_out = Some("was taken out of node group \"a\"");
         scripted::expect(&fields, &format!("kubectl patch {machine} {disown}"), &steps, taken_out);
@@ -43,4 +38,21 @@ fn a_subject_must_leave_a_claim_in_its_pool() {
         &format!("{GROUP}{RUN}"),
         Some("was taken out of node group \"a\""),
     );
+}
+
+#[test]
+#[ignore = "needs kubectl; ci/with-tools runs it"]
+fn a_subject_must_not_make_a_machine_set_overlook_its_machine() {
+    let relabel = r#"{"spec": {"selector": {"matchLabels": {"k": "v"}}, "template": {"metadata": {"labels": {"k": "v"}}}}}"#;
+    for (kind, patch) in
+        [("machines", r#"{"metadata": {"labels": null}}"#), ("machinesets", relabel)]
+    {
+        let kubectl = "kubectl -n openshift-machine-api";
+        scripted::expect(
+            "providers: {machine-api: {}}",
+            &format!("{kubectl} patch $({kubectl} get {kind} -o name) --type=merge -p '{patch}'"),
+            &format!("{GROUP}{RUN}"),
+            Some("was taken out of node group \"a\""),
+        );
+    }
 }

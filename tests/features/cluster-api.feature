@@ -315,3 +315,15 @@ Feature: Cluster API
       And a deployment "web" with 3 replicas requesting 3 CPU and 1Gi
       Then 1 machine of "a" has been launched
       And no machine of "a" has been deleted
+
+  Scenario: A Machine whose finalizer a step has removed is not the subject's leak
+    Given Cluster API node groups:
+      | name | size | min | max |
+      | a    | 2    | 1   | 3   |
+    And the Cluster API machines of "a" are patched with:
+      """
+      metadata: {finalizers: null, annotations: {cluster.x-k8s.io/paused: ""}}
+      """
+    When the autoscaler is running with:
+      | scale-down-unneeded-time | 1m |
+    Then node group "a" has size 1

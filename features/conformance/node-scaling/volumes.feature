@@ -103,8 +103,8 @@ Feature: A pod goes only where its volumes can
 
     Background:
       Given node groups:
-        | name | size | min | max | volumes |
-        | a    | 1    | 0   | 5   | 2       |
+        | name | size | min | max | volumes | zone |
+        | a    | 1    | 0   | 5   | 2       | east |
       And the objects in "objects/database.yaml"
 
     @id:attach-growth
@@ -119,15 +119,15 @@ Feature: A pod goes only where its volumes can
       Given StatefulSet "db" is scaled to 2
       And StatefulSet "db" has 2 running pods
       And nodes outside any group:
-        | name  | volumes |
-        | first | 1       |
+        | name  | volumes | zone |
+        | first | 1       | east |
       And the autoscaler is running with:
         | enable-csi-node-aware-scheduling | true |
         | scale-down-unneeded-time         | 1m   |
       Then StatefulSet "db" has 2 running pods in node group "a" for the next 3 minutes
       When nodes outside any group:
-        | name   | volumes |
-        | second | 1       |
+        | name   | volumes | zone |
+        | second | 1       | east |
       Then node group "a" has size 0 within 8 minutes
       And StatefulSet "db" has 2 running pods
 

@@ -12,7 +12,7 @@ use crate::{
         BoundsOrigin::{self, Annotation, Policy, Scenario},
         GroupMachine,
     },
-    time::timeouts::REPLACEMENT,
+    time::timeouts::{REPLACEMENT, SLOW_SUCCESSOR},
 };
 
 const GRACE: Duration = Duration::from_secs(20);
@@ -180,11 +180,15 @@ fn a_group_may_exceed_its_maximum_by_the_machines_that_are_being_replaced() {
 
 /// A group that is one beyond its maximum for a successor, which is in service after 1,000 s.
 fn replacing() -> Run {
+    replacing_from(s(900))
+}
+
+fn replacing_from(launch: Moment) -> Run {
     let mut run = Run::new([size(s(0), 1), bounds(s(0), Annotation, (0, 1))]);
     for entry in [
         fact(s(1), GroupFact::Replacing(1)),
-        size(s(2), 2),
-        fact(s(2), GroupFact::Starting(true)),
+        size(launch, 2),
+        fact(launch, GroupFact::Starting(true)),
         fact(s(1000), GroupFact::Starting(false)),
     ] {
         assert_eq!(run.subject(entry), None);
@@ -202,6 +206,17 @@ fn a_replacement_must_end_soon_after_the_successor_is_in_service() {
     assert_eq!([ended.subject(size(deadline, 1)), ended.wait_until(s(9000))], [None, None]);
     assert_eq!(unmarked.subject(fact(s(1001), GroupFact::Replacing(0))), None);
     assert_eq!(unmarked.wait_until(s(9000)), late);
+}
+
+#[test]
+fn a_replacement_may_be_given_up_after_a_restart_or_for_a_slow_successor() {
+    let (slow, mut restarted) = (replacing_from(s(999) - SLOW_SUCCESSOR), replacing());
+    restarted.step(entry(s(1000), Change::Autoscaler(Some(Vec::new()))));
+    for mut run in [slow, restarted] {
+        assert_eq!(run.subject(fact(s(1001), GroupFact::Replacing(0))), None);
+        assert_eq!(run.subject(fact(s(5000), GroupFact::Replacing(1))), None);
+        assert!(run.wait_until(s(9000)).is_some());
+    }
 }
 
 #[test]

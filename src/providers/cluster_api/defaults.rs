@@ -58,8 +58,14 @@ pub fn refusal(kind: Kind, group: &DynamicObject) -> Option<&'static str> {
         .all(|(key, value)| is_label_key(key) && is_label_value(value));
     if spec["clusterName"].as_str().is_none_or(str::is_empty) {
         Some("it has no spec.clusterName; add one")
-    } else if !group.machine_spec()["infrastructureRef"]["name"].is_string() {
+    } else if group.machine_spec()["infrastructureRef"]["name"].as_str().is_none_or(str::is_empty) {
         Some("it has no spec.template.spec.infrastructureRef; add one")
+    } else if !group
+        .template_metadata("annotations")
+        .keys()
+        .all(|it| is_label_key(&it.to_lowercase()))
+    {
+        Some("an annotation of its template has a malformed name; name it as a label is named")
     } else if !has_valid_labels {
         Some("a label of its template is malformed; use up to 63 letters, digits, `-`, `_` and `.`")
     } else if kind != Kind::MachinePool

@@ -8,7 +8,7 @@ use std::{
 use kube::{ResourceExt, api::DynamicObject};
 use parking_lot::Mutex;
 
-use super::{PROVIDER, defaults};
+use super::{PROVIDER, defaults, machines::FINALIZER};
 use crate::{
     k8s::{
         cluster_api::{ClusterApiExt, Kind, annotation},
@@ -97,10 +97,8 @@ impl Translator {
         Some((deployment.0.clone(), GroupFact::PartResized { from, to }))
     }
 
-    fn of_machine(
-        &mut self,
-        Update { before, object, deleted }: &Update<DynamicObject>,
-    ) -> Vec<(String, GroupFact)> {
+    fn of_machine(&mut self, update: &Update<DynamicObject>) -> Vec<(String, GroupFact)> {
+        let Update { before, object, deleted } = update;
         let of_set =
             object.controller_id(Kind::MachineSet).and_then(|id| self.sets.get(id).cloned());
         let group = of_set.or_else(|| controller(object, Kind::MachinePool)).unwrap_or_default();
@@ -124,13 +122,11 @@ impl Translator {
         if skips_drain(object) && !before.as_deref().is_some_and(skips_drain) {
             facts.extend(provider_id.map(|id| (name.clone(), GroupFact::DrainSkipped(id))));
         }
+        facts.extend(self.ledger.leak_of(update, FINALIZER).map(|leak| (name.clone(), leak)));
         let old = earlier.map(|(group, machine)| (summary(&machine, &group), group.0));
         let new = (summary(object, &group), name);
         if let Some((machine, group)) = old.clone().filter(|old| *deleted || old.1 != new.1) {
-            let leak = match deleted {
-                true => self.ledger.leak_of(&**object),
-                false => GroupFact::taken_out(&machine, &group).filter(|_| !object.is_deleting()),
-            };
+            let leak = GroupFact::taken_out(&machine, &group).filter(|_| !deleted);
             facts.extend(leak.map(|leak| (group.clone(), leak)));
             facts.push((group, GroupFact::MachineGone(machine.name)));
         }

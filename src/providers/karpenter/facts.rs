@@ -2,16 +2,22 @@
 //!
 //! A pool has no desired size. Its size is the number of its claims that are not being deleted.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
+use k8s_openapi::api::core::v1::Node;
 use kube::{ResourceExt, api::DynamicObject};
 use serde::de::DeserializeOwned;
 
-use super::{PROVIDER, ledger::SharedLedger};
+use super::{PROVIDER, ledger::SharedLedger, starting::is_starting};
 use crate::{
     k8s::{
         crds::karpenter::{IN_SERVICE, INITIALIZED, NodeClaim, NodePool, TERMINATION_FINALIZER},
+        node::NodeExt,
         object::Object,
+        reflector::Update,
     },
     record::{BoundsOrigin, Change, GroupFact, GroupMachine},
 };
@@ -24,6 +30,10 @@ pub struct Translator {
     pools: HashMap<String, Option<u32>>,
     /// Each claim as it was last seen, keyed by its uid.
     claims: HashMap<String, Claim>,
+    /// The claims that are not initialised, keyed by provider id.
+    awaited: HashMap<String, NodeClaim>,
+    /// The nodes, keyed by provider id.
+    nodes: HashMap<String, Arc<Node>>,
 }
 
 /// What the facts say of a claim.
@@ -31,7 +41,7 @@ pub struct Translator {
 struct Claim {
     machine: GroupMachine,
     is_deleting: bool,
-    is_initialized: bool,
+    is_starting: bool,
     /// Whether the claim is to go as soon as its successor is ready.
     is_being_replaced: bool,
     /// Whether the claim took its pool beyond its limit, and the pool has stayed there. Such a claim
@@ -53,13 +63,15 @@ impl Translator {
     }
 
     pub fn translate(&mut self, change: &Change) -> Vec<Change> {
-        let Change::Object { kind, update } = change else { return Vec::new() };
-        let facts = if kind.is::<NodePool>() {
-            parse(&update.object).map(|pool| self.of_pool(&pool, update.deleted))
-        } else if kind.is::<NodeClaim>() {
-            parse(&update.object).map(|claim| self.of_claim(&claim, update.deleted))
-        } else {
-            None
+        let facts = match change {
+            Change::Object { kind, update } if kind.is::<NodePool>() => {
+                parse(&update.object).map(|pool| self.of_pool(&pool, update.deleted))
+            }
+            Change::Object { kind, update } if kind.is::<NodeClaim>() => {
+                parse(&update.object).map(|claim| self.of_claim(&claim, update.deleted))
+            }
+            Change::Node(update) => self.of_node(update),
+            _ => None,
         };
         let facts = facts.into_iter().flatten().filter(|(_, facts)| !facts.is_empty());
         facts.map(|(name, facts)| Change::Group { name, facts }).collect()
@@ -81,10 +93,30 @@ impl Translator {
         vec![(name, facts)]
     }
 
+    /// A change to a node can end its claim's start.
+    fn of_node(&mut self, update: &Update<Node>) -> Option<Vec<(String, Vec<GroupFact>)>> {
+        let id = update.object.provider_id()?;
+        match update.deleted {
+            true => self.nodes.remove(id),
+            false => self.nodes.insert(id.to_owned(), update.object.clone()),
+        };
+        let claim = self.awaited.remove(id)?;
+        Some(self.of_claim(&claim, false))
+    }
+
     fn of_claim(&mut self, claim: &NodeClaim, is_deleted: bool) -> Vec<(String, Vec<GroupFact>)> {
+        if let Some(id) = claim.provider_id() {
+            match is_deleted || claim.holds(INITIALIZED).is_some() {
+                true => self.awaited.remove(id),
+                false => self.awaited.insert(id.to_owned(), claim.clone()),
+            };
+        }
+        let node = claim.provider_id().and_then(|id| self.nodes.get(id)).map(Arc::as_ref);
         let old = self.claims.get(claim.id()).cloned();
-        let new =
-            Claim { is_surplus: old.as_ref().is_none_or(|old| old.is_surplus), ..summary(claim) };
+        let new = Claim {
+            is_surplus: old.as_ref().is_none_or(|old| old.is_surplus),
+            ..summary(claim, node)
+        };
         // A claim whose label changes leaves one pool for another.
         let pools: HashSet<_> =
             old.iter().chain([&new]).map(|it| it.machine.group_id.clone()).collect();
@@ -113,7 +145,7 @@ impl Translator {
             if after.is_any_starting != before.is_any_starting {
                 facts.push(GroupFact::Starting(after.is_any_starting));
             }
-            if !is_own && !is_deleted && !new.is_deleting {
+            if !is_own && !is_deleted {
                 facts.extend(GroupFact::taken_out(&new.machine, &pool));
             }
             if is_own && is_removed {
@@ -139,7 +171,7 @@ impl Translator {
         own.fold(Counts::default(), |sum, it| Counts {
             size: sum.size + 1,
             being_replaced: sum.being_replaced + u32::from(it.is_being_replaced && !it.is_surplus),
-            is_any_starting: sum.is_any_starting || !it.is_initialized,
+            is_any_starting: sum.is_any_starting || it.is_starting,
         })
     }
 }
@@ -152,7 +184,7 @@ fn size_fact(pool: &str, size: u32) -> GroupFact {
     GroupFact::Size { size, id: pool.to_owned(), provider: PROVIDER.0.name, is_addressable: true }
 }
 
-fn summary(claim: &NodeClaim) -> Claim {
+fn summary(claim: &NodeClaim, node: Option<&Node>) -> Claim {
     let reached = IN_SERVICE.into_iter().rfind(|kind| claim.holds(kind).is_some());
     let state = if claim.is_deleting() { "Deleting" } else { reached.unwrap_or("Pending") };
     Claim {
@@ -164,7 +196,7 @@ fn summary(claim: &NodeClaim) -> Claim {
             state: Some(state.to_owned()),
         },
         is_deleting: claim.is_deleting(),
-        is_initialized: claim.holds(INITIALIZED).is_some(),
+        is_starting: is_starting(claim, node),
         is_being_replaced: claim.holds("DisruptionReason").is_some_and(|it| it.reason != "Empty"),
         is_surplus: false,
     }

@@ -7,6 +7,7 @@ mod facts;
 mod ledger;
 mod objects;
 mod pools;
+mod starting;
 
 use std::{
     collections::{BTreeMap, HashMap},

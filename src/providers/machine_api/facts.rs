@@ -13,14 +13,18 @@ use crate::{
         object::Object,
         reflector::Update,
     },
-    providers::{ledger::Ledger, machine_api::PROVIDER},
+    providers::{
+        ledger::Ledger,
+        machine_api::{PROVIDER, controller::FINALIZER, strays::Strays},
+    },
     record::{Bounds, BoundsOrigin, Change, GroupFact, GroupMachine},
 };
 
 /// A function that returns the changes to groups that follow from a change to a Machine API object.
-pub fn translator(ledger: Ledger) -> impl Fn(&Change) -> Vec<Change> {
+pub fn translator(ledger: Ledger) -> impl FnMut(&Change) -> Vec<Change> {
+    let mut strays = Strays::default();
     move |change| {
-        let facts = match change {
+        let mut facts = match change {
             Change::MachineSet(update) => of_machine_set(update),
             Change::Machine(update) => of_machine(update, &ledger),
             Change::Object { kind, update } if kind.is::<MachineAutoscaler>() => {
@@ -28,6 +32,10 @@ pub fn translator(ledger: Ledger) -> impl Fn(&Change) -> Vec<Change> {
             }
             _ => Vec::new(),
         };
+        facts.extend(strays.made_by(change).iter().filter_map(|machine| {
+            let (group, machine) = summary(machine);
+            GroupFact::taken_out(&machine, &group).map(|leak| (group, leak))
+        }));
         Change::of_groups(&facts)
     }
 }
@@ -64,10 +72,8 @@ fn annotated_bounds(set: &MachineSet) -> Option<Bounds> {
     read(annotation::MIN_SIZE).zip(read(annotation::MAX_SIZE))
 }
 
-fn of_machine(
-    Update { before, object, deleted }: &Update<Machine>,
-    ledger: &Ledger,
-) -> Vec<(String, GroupFact)> {
+fn of_machine(update: &Update<Machine>, ledger: &Ledger) -> Vec<(String, GroupFact)> {
+    let Update { before, object, deleted } = update;
     let (old, new) = (before.as_deref().map(summary), summary(object));
     let mut facts = Vec::new();
     // A Machine counts as deleted from the request on. Its controller drains its node.
@@ -85,11 +91,9 @@ fn of_machine(
         let fact = object.spec.provider_id.clone().map(GroupFact::DrainSkipped);
         facts.extend(fact.map(|fact| (new.0.clone(), fact)));
     }
+    facts.extend(ledger.leak_of(update, FINALIZER).map(|leak| (new.0.clone(), leak)));
     if let Some((group, machine)) = old.clone().filter(|(group, _)| *deleted || *group != new.0) {
-        let leak = match deleted {
-            true => ledger.leak_of(&**object),
-            false => GroupFact::taken_out(&machine, &group).filter(|_| !object.is_deleting()),
-        };
+        let leak = GroupFact::taken_out(&machine, &group).filter(|_| !deleted);
         facts.extend(leak.map(|leak| (group.clone(), leak)));
         facts.push((group, GroupFact::MachineGone(machine.name)));
     }

@@ -12,6 +12,7 @@ mod node_link;
 mod objects;
 mod removal;
 mod sets;
+mod strays;
 
 use std::net::SocketAddr;
 

@@ -22,7 +22,7 @@ use crate::{
 };
 
 /// Tells which Machines count towards a set's size.
-struct Membership<'a> {
+pub(super) struct Membership<'a> {
     set: &'a MachineSet,
     /// The set's selector, unless it is empty, is invalid or misses the set's own template. Without
     /// one, a set has the Machines that it owns and adopts none.
@@ -30,13 +30,13 @@ struct Membership<'a> {
 }
 
 impl<'a> Membership<'a> {
-    fn of(set: &'a MachineSet) -> Self {
+    pub fn of(set: &'a MachineSet) -> Self {
         let selector = Selector::try_from(set.spec.selector.clone()).ok();
         let template = &set.spec.template.metadata.labels;
         Self { set, selector: selector.filter(|it| !it.selects_all() && it.matches(template)) }
     }
 
-    fn includes(&self, machine: &Machine) -> bool {
+    pub fn includes(&self, machine: &Machine) -> bool {
         machine.is_owned_by(self.set)
             && !machine.is_deleting()
             && self.selector.as_ref().is_none_or(|it| it.matches(machine.labels()))

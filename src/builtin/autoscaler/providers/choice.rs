@@ -5,7 +5,13 @@ use std::path::{Path, PathBuf};
 use clap::ValueEnum;
 
 use crate::{
-    k8s::{cluster_api, names::label},
+    k8s::{
+        cluster_api,
+        crds::karpenter::{CLASS_LABEL, POOL_LABEL},
+        names::label,
+        object::Labels,
+        quantity::Amount,
+    },
     wire::{aws::ClientConfig, kwok},
 };
 
@@ -52,11 +58,20 @@ impl CloudProvider {
     pub fn per_group_labels(self) -> &'static [&'static str] {
         match self {
             Self::Aws => &label::AWS_PER_GROUP,
-            Self::MachineApi
-            | Self::OpenShift
-            | Self::ClusterApi
-            | Self::ExternalGrpc
-            | Self::Karpenter => &[],
+            // Two pools of one size have a class and a type each, unless they name the same.
+            Self::Karpenter => {
+                &[POOL_LABEL, CLASS_LABEL, label::INSTANCE_TYPE, label::BETA_INSTANCE_TYPE]
+            }
+            Self::MachineApi | Self::OpenShift | Self::ClusterApi | Self::ExternalGrpc => &[],
+        }
+    }
+
+    /// How much of a resource a node with these labels reports beyond its hardware. The cluster's
+    /// limits round cores up, so they would count a whole core for it.
+    pub fn padding(self, labels: &Labels, resource: &str) -> Amount {
+        match self == Self::Karpenter && labels.contains_key(POOL_LABEL) {
+            true => kwok::overhead().get(resource),
+            false => Amount::ZERO,
         }
     }
 }
