@@ -104,6 +104,12 @@ impl DeviceWatches {
 impl Watches {
     pub async fn start(env: &Environment, settings: &Settings) -> Result<Self, KubeError> {
         let (kube, mut shapes) = (&env.kube, ShapeInterner::default());
+        let provider = settings.cloud_provider;
+        let digest_node = move |node| {
+            let mut node = NodeInfo::new(node);
+            provider.remove_padding(Arc::make_mut(&mut node.shape));
+            node
+        };
         let (
             nodes,
             pods,
@@ -117,7 +123,7 @@ impl Watches {
             devices,
             workloads,
         ) = tokio::try_join!(
-            Reflector::digesting(kube, NodeInfo::new),
+            Reflector::digesting(kube, digest_node),
             Reflector::digesting(kube, move |pod| PodInfo::new(pod, &mut shapes)),
             Reflector::digesting(kube, DaemonSetInfo::new),
             Reflector::digesting(kube, BudgetInfo::new),

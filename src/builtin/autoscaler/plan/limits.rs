@@ -5,7 +5,6 @@ use crate::{
     builtin::autoscaler::{
         Settings,
         fit::NodeShape,
-        providers::CloudProvider,
         settings::{GIB, Range},
         snapshot::Snapshot,
     },
@@ -27,7 +26,6 @@ struct Limit {
     name: String,
     /// The node label that gives the GPU type. `None` for CPU and memory.
     type_label: Option<&'static str>,
-    provider: CloudProvider,
     /// The amount that may still be added. Both existing and requested nodes count as used.
     headroom: Amount,
     /// The amount that may still be removed. Only existing nodes that are not being removed count.
@@ -38,10 +36,7 @@ impl Limit {
     /// How much of this resource the node has.
     fn share_of(&self, node: &NodeShape) -> Amount {
         match self.type_label {
-            None => {
-                let padding = self.provider.padding(&node.labels, &self.name);
-                (node.capacity.get(&self.name) - padding).rounded_up_to(Amount::whole(1))
-            }
+            None => node.capacity.get(&self.name).rounded_up_to(Amount::whole(1)),
             Some(key) if node.labels.get(key) == Some(&self.name) => {
                 node.capacity.get(node.gpu_resource().unwrap_or(GPU_RESOURCE))
             }
@@ -55,7 +50,6 @@ impl Limits {
         let limit = |name: &str, type_label, range: Range, unit: i64| Limit {
             name: name.to_owned(),
             type_label,
-            provider: settings.cloud_provider,
             headroom: Amount::whole(i64::from(range.max) * unit),
             surplus: Amount::whole(-i64::from(range.min) * unit),
         };

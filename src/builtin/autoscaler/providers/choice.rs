@@ -5,12 +5,11 @@ use std::path::{Path, PathBuf};
 use clap::ValueEnum;
 
 use crate::{
+    builtin::autoscaler::fit::NodeShape,
     k8s::{
         cluster_api,
         crds::karpenter::{CLASS_LABEL, POOL_LABEL},
         names::label,
-        object::Labels,
-        quantity::Amount,
     },
     wire::{aws::ClientConfig, kwok},
 };
@@ -66,12 +65,11 @@ impl CloudProvider {
         }
     }
 
-    /// How much of a resource a node with these labels reports beyond its hardware. The cluster's
-    /// limits round cores up, so they would count a whole core for it.
-    pub fn padding(self, labels: &Labels, resource: &str) -> Amount {
-        match self == Self::Karpenter && labels.contains_key(POOL_LABEL) {
-            true => kwok::overhead().get(resource),
-            false => Amount::ZERO,
+    /// Takes off a node's capacity what the provider has added to its hardware. Limits and quotas
+    /// would count that, and the cluster's limit on cores would round it up to a whole one.
+    pub(in crate::builtin::autoscaler) fn remove_padding(self, node: &mut NodeShape) {
+        if self == Self::Karpenter && node.labels.contains_key(POOL_LABEL) {
+            node.capacity.subtract(&kwok::overhead());
         }
     }
 }

@@ -112,9 +112,8 @@ impl Karpenter {
         labels.extend(pool.spec.template.metadata.labels.clone());
         labels.insert(POOL_LABEL.to_owned(), pool.name().to_owned());
         labels.extend(JOINED_LABELS.map(|key| (key.to_owned(), "true".to_owned())));
-        let capacity = Resources::from_api(Some(&instance_type.resources));
-        let mut advertised = advertised(capacity, labels, pool.spec.template.spec.taints.clone());
-        advertised.iter_mut().for_each(|node| node.allocatable.subtract(&kwok::overhead()));
+        let mut allocatable = Resources::from_api(Some(&instance_type.resources));
+        allocatable.subtract(&kwok::overhead());
         let mut instances: Vec<_> =
             self.claims_of(pool.name()).iter().map(|claim| instance(claim)).collect();
         let lost = InstanceState::Failed("its server was lost before its node joined".to_owned());
@@ -128,7 +127,7 @@ impl Karpenter {
             target: instances.iter().filter(|it| it.state != InstanceState::Deleting).count()
                 as u32,
             instances,
-            advertised,
+            advertised: advertised(allocatable, labels, pool.spec.template.spec.taints.clone()),
             ..Group::default()
         })
     }
