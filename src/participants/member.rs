@@ -264,7 +264,9 @@ impl Member {
         let (Some(timers), Some(cpu_time)) = (&mut process.timers, process.cpu_time) else {
             return false;
         };
-        if timers.signalled_at.take() == Some(cpu_time) {
+        if timers.signalled_at.take() == Some(cpu_time)
+            && !process.threads.have_handled(Signal::SIGURG)
+        {
             let is_stopped = process.threads.is_stopped();
             self.report(if is_stopped { Defect::Stopped } else { Defect::Deaf });
             return true;
@@ -364,7 +366,8 @@ impl Attached {
 
     /// Interrupts the threads that wait for a timer. The Go runtime sends itself this signal to
     /// preempt goroutines, so it only reads the clock again, and fires the timers that are due.
-    fn signal(&self) {
+    fn signal(&mut self) {
+        self.threads.expect_to_run();
         for thread in self.threads.timekeepers() {
             _ = raw::signal_thread(self.pid, thread, Signal::SIGURG);
         }

@@ -11,6 +11,7 @@ use std::{
 };
 
 use nix::{
+    sys::signal::Signal,
     time::{ClockId, clock_getcpuclockid},
     unistd::Pid,
 };
@@ -157,6 +158,15 @@ fn parse(line: &str) -> State {
     }
 }
 
+/// Whether a thread's `status` file shows a handler for the signal, and the signal not pending.
+fn has_handled(status: &str, signal: Signal) -> bool {
+    let is_in = |mask: &str| {
+        let digits = status.lines().find_map(|line| line.strip_prefix(mask))?;
+        Some(u64::from_str_radix(digits.trim(), 16).ok()? >> (signal as u32 - 1) & 1 == 1)
+    };
+    (is_in("SigCgt:"), is_in("SigPnd:")) == (Some(true), Some(false))
+}
+
 impl Threads {
     pub fn of_process(process: Pid) -> io::Result<Self> {
         let (cpu, folder) = (clock_getcpuclockid(process)?, format!("/proc/{process}/task"));
@@ -269,6 +279,21 @@ impl Threads {
         }
     }
 
+    /// Makes the next scan read every thread, whatever the CPU time is by then.
+    pub fn expect_to_run(&mut self) {
+        self.asleep_at = None;
+    }
+
+    /// Whether the signal has reached a handler in each of the [timekeepers](Self::timekeepers).
+    /// The CPU time cannot always tell: on a virtual machine the kernel deducts the time that the
+    /// host has taken, which now and then leaves nothing of a short run.
+    pub fn have_handled(&self, signal: Signal) -> bool {
+        self.timekeepers().into_iter().all(|thread| {
+            fs::read_to_string(format!("/proc/{}/task/{thread}/status", self.process))
+                .is_ok_and(|status| has_handled(&status, signal))
+        })
+    }
+
     /// Whether a signal such as SIGSTOP has stopped the process.
     pub fn is_stopped(&self) -> bool {
         relatives::stat_fields(self.process).is_some_and(|it| it.starts_with('T'))
@@ -299,6 +324,19 @@ impl Backlog {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_signal_that_is_ignored_or_still_pending_has_not_been_handled() {
+        let handled = |pending: u64, caught: u64| {
+            has_handled(
+                &format!("SigPnd:\t{pending:016x}\nSigCgt:\t{caught:016x}\n"),
+                Signal::SIGURG,
+            )
+        };
+        let urgent = 0x40_0000;
+        assert!(handled(!urgent, urgent));
+        assert!(!handled(urgent, urgent) && !handled(0, !urgent));
+    }
 
     #[test]
     fn a_threads_call_tells_what_it_waits_for() {
