@@ -6,7 +6,7 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use k8s_openapi::api::{
-    core::v1::{Namespace, Node, PersistentVolume, PersistentVolumeClaim, Pod},
+    core::v1::{Namespace, Node, PersistentVolumeClaim, Pod},
     resource::v1::{DeviceClass, ResourceClaim, ResourceSlice},
     storage::v1::{CSINode, StorageClass},
 };
@@ -153,7 +153,7 @@ impl Oracle {
                 json!({"driver": DISKS[disk % 2], "volumeHandle": format!("{name}-{disk}")});
             let spec = json!({"capacity": size, "accessModes": modes(index), "csi": source});
             let volume = json!({"metadata": {"name": format!("{name}-{index}")}, "spec": spec});
-            objects.push(self.make::<PersistentVolume>(volume).await);
+            objects.push(json!(self.create_volume(volume).await));
         }
         for node in ["a", "b"].map(|end| format!("{name}-{end}")) {
             let status = json!({"capacity": {"pods": "110"}, "allocatable": {"pods": "110"}});

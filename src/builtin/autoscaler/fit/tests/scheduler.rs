@@ -2,7 +2,7 @@
 //!
 //! A case is one pod and one node in a generated cluster. `FIT_CASES` and `FIT_SEED` vary the run.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use k8s_openapi::api::{
     core::v1::{Namespace, Node, PersistentVolume, PersistentVolumeClaim, Pod},
@@ -58,6 +58,18 @@ impl Oracle {
         )
     }
 
+    /// Creates the volume, and waits until its controller has seen it. That controller marks a bound
+    /// claim as lost if it sees the claim first, and the scheduler then refuses the claim's pods.
+    pub async fn create_volume(&self, volume: Value) -> PersistentVolume {
+        let volume: PersistentVolume = self.create(volume).await;
+        let (kube, target) = (&self.0.access.kube, Target::of(&volume));
+        let phase = async || kube.get::<PersistentVolume>(&target).await.unwrap()?.status?.phase;
+        while phase().await.is_none_or(|it| it == "Pending") {
+            tokio::time::sleep(Duration::from_millis(3)).await;
+        }
+        volume
+    }
+
     pub async fn delete(&self, object: &impl Resource<DynamicType = ()>, grace: u32) {
         self.0
             .access
@@ -96,7 +108,7 @@ impl Oracle {
             );
             for claim in ["unbound"].into_iter().chain(generate::CLAIMS) {
                 let (volume, claim) = volume_and_claim(namespace, claim);
-                volumes.push(Arc::new(self.create::<PersistentVolume>(volume).await));
+                volumes.push(Arc::new(self.create_volume(volume).await));
                 claims.push(Arc::new(self.create::<PersistentVolumeClaim>(claim).await));
             }
         }
