@@ -13,6 +13,7 @@ mod cli;
 mod cluster;
 pub mod cucumber;
 mod embed;
+mod explore;
 mod gateway;
 mod input;
 mod judge;

@@ -44,7 +44,7 @@ pub enum Takes {
 pub enum Form {
     /// The step changes the world or lets time pass.
     Action,
-    /// User code asserts something once.
+    /// An oracle or user code asserts something once.
     Check,
     /// A predicate on the cluster must become true, or stay true.
     State,
@@ -109,6 +109,15 @@ impl Definition {
         build: BuildFn,
     ) -> Self {
         Self::new(Form::Action, pattern, example, meaning, Arc::new(build))
+    }
+
+    pub fn check(
+        pattern: &str,
+        example: &'static str,
+        meaning: &'static str,
+        build: BuildFn,
+    ) -> Self {
+        Self::new(Form::Check, pattern, example, meaning, Arc::new(build))
     }
 
     pub fn state(

@@ -4,6 +4,7 @@
 //! [`Step`]. All reading happens before any cluster starts, so that bad input is found at once.
 
 mod amounts;
+mod api_server;
 mod args;
 mod autoscaler;
 
@@ -27,6 +28,7 @@ mod metrics;
 mod nodes;
 mod objects;
 mod operator;
+mod oracles;
 mod own;
 mod pod_ends;
 mod providers;
@@ -64,6 +66,8 @@ fn definitions() -> Vec<Definition> {
             "The autoscaler and its operator",
             [autoscaler::definitions(), operator::definitions()].concat(),
         ),
+        ("Oracles", oracles::definitions()),
+        ("An API server that misbehaves", api_server::definitions()),
         (
             "Workloads",
             [

@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 
 /// A module may import those before it, so no two import each other.
 const LAYERS: &str = "time sys participants k8s wire input builtin cluster record judge gateway sim \
-                      providers subject world steps suite session runner bench report certify cli \
+                      providers subject world steps suite session runner explore bench report certify cli \
                       embed cucumber";
 
 fn layers() -> Vec<&'static str> {

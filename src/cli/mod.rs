@@ -5,6 +5,7 @@ mod certify;
 mod cluster;
 mod doctor;
 mod exit;
+mod explore;
 mod init;
 mod inspect;
 mod invocation;
@@ -48,6 +49,9 @@ enum Command {
     Prove(RunOptions),
     /// Run the conformance profiles on a subject, and write conformance.yaml
     Certify(certify::CertifyOptions),
+    /// Search for bugs with generated scenarios, and write each as a feature
+    #[command(after_help = explore::EXIT_HELP)]
+    Explore(explore::ExploreOptions),
     /// Make one set of reports from the results of shards, or of a run that was killed
     Merge(merge::MergeOptions),
     /// Write a first feature
@@ -97,6 +101,7 @@ pub fn main(own_steps: Vec<Definition>) -> ExitCode {
         Command::Run(options) => run::run(&call, &options),
         Command::Prove(options) => run::prove(&call, &options),
         Command::Certify(options) => certify::certify(&call, &options),
+        Command::Explore(options) => explore::explore(&call, &options),
         Command::Merge(options) => merge::merge(&options),
         Command::Init(options) => init::init(&options),
         Command::Lint(options) => inspect::lint(&call, &options),

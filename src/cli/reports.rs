@@ -36,7 +36,7 @@ pub fn withdraw_results(output: &Output) -> Result<(), OutputError> {
 ///
 /// The parser stops at the first mistake, so this looks for `--out` and `--junit` itself.
 pub fn clear_after_bad_usage(args: &[OsString]) -> Result<(), OutputError> {
-    let Some(command @ ("run" | "prove" | "certify" | "merge")) =
+    let Some(command @ ("run" | "prove" | "certify" | "merge" | "explore")) =
         args.get(1).and_then(|word| word.to_str())
     else {
         return Ok(());
@@ -59,6 +59,9 @@ pub fn clear_after_bad_usage(args: &[OsString]) -> Result<(), OutputError> {
         return if is_input { Ok(()) } else { withdraw_results(&output) };
     }
     output.discard_reports()?;
+    if command == "explore" {
+        output.discard_features()?;
+    }
     if command == "certify" {
         output.discard_conformance()?;
     }

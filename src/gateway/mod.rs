@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! built-in component ───────────────────┐
-//! program, HPA controller ─> Endpoint ──┴─> Audit ─> Repeats ─> the cluster's client ─> API server
+//! program, HPA controller ─> Endpoint ──┴─> Audit ─> Misbehaving ─> Repeats ─> API server
 //! ```
 //!
 //! Each participant has its own stack of tower layers, so whatever a layer does, it does alike to
@@ -10,9 +10,12 @@
 //! server directly, because its service account's rights are under test too.
 
 mod audit;
+mod calls;
 mod endpoint;
+mod misbehaviour;
 mod repeats;
 mod requests;
+mod rules;
 #[cfg(test)]
 mod tests;
 
@@ -21,8 +24,18 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-pub use self::{audit::Traffic, endpoint::Endpoint};
-use self::{repeats::Repeats, requests::Requests};
+pub use self::{
+    audit::Traffic,
+    calls::{Calls, Resources, Verb},
+    endpoint::Endpoint,
+    rules::{Misbehaviour, Rule, RuleId},
+};
+use self::{
+    misbehaviour::{Killer, Misbehaving},
+    repeats::Repeats,
+    requests::Requests,
+    rules::Rules,
+};
 use crate::{cluster::Credentials, k8s::client::Kube, record::Record, time::Clock};
 
 /// One scenario's gateway.
@@ -35,14 +48,19 @@ pub struct Gateway {
     requests: Arc<Requests>,
     /// It is set only on a clock that watches threads.
     repeats: Arc<OnceLock<Repeats>>,
+    pub rules: Arc<Rules>,
+    killer: Arc<OnceLock<Killer>>,
 }
 
 impl Gateway {
     pub fn new(cluster: Kube, credentials: Arc<Credentials>) -> Self {
+        let record = Arc::<OnceLock<Record>>::default();
         Self {
             cluster,
             credentials,
-            record: Arc::default(),
+            rules: Arc::new(Rules::new(record.clone())),
+            killer: Arc::default(),
+            record,
             requests: Arc::default(),
             repeats: Arc::default(),
         }
@@ -71,12 +89,20 @@ impl Gateway {
         self.record.get_or_init(|| record.clone());
     }
 
+    /// From now on, has `killer` kill and restart each component that a rule says must die.
+    pub fn kill_with(&self, killer: impl Fn(&str) + Send + Sync + 'static) {
+        self.killer.get_or_init(|| Box::new(killer));
+    }
+
     /// A client for a participant in this process. It waits only for its own writes, so its caches
     /// can be as stale as a program's.
     pub fn client_for(&self, participant: &str) -> Kube {
-        let (client, _) = self.stack_for(participant);
+        let (client, _) = self.stack_for(participant, Some(self.cluster.clone()));
+        let (rules, participant) = (self.rules.clone(), participant.to_owned());
+        let is_withheld =
+            move |group: &str, resource: &str| rules.withholds(&participant, group, resource);
         Kube {
-            freshness: self.cluster.freshness.child(),
+            freshness: self.cluster.freshness.child(is_withheld),
             is_guest: self.cluster.is_guest,
             ..Kube::new(client)
         }
@@ -84,27 +110,33 @@ impl Gateway {
 
     /// A port of loopback for a participant in another process.
     pub async fn endpoint_for(&self, participant: &str) -> io::Result<Endpoint> {
-        let (client, traffic) = self.stack_for(participant);
+        let (client, traffic) = self.stack_for(participant, None);
         Endpoint::serve(client, traffic, &self.credentials).await
     }
 
-    fn stack_for(&self, participant: &str) -> (kube::Client, Arc<Traffic>) {
+    fn stack_for(&self, participant: &str, observer: Option<Kube>) -> (kube::Client, Arc<Traffic>) {
         let traffic = Arc::new(Traffic::new(participant, self.record.clone()));
+        let misbehaving = Arc::new(Misbehaving {
+            participant: participant.into(),
+            rules: self.rules.clone(),
+            killer: self.killer.clone(),
+            observer,
+            is_killed: false.into(),
+        });
         let (upstream, requests) = (self.cluster.client.clone(), self.requests.clone());
         let repeats = self.repeats.clone();
         let service = tower::ServiceBuilder::new()
             .layer_fn(|inner| audit::Audit { inner, traffic: traffic.clone() })
             .service_fn(move |request: http::Request<_>| {
-                let (upstream, in_flight) =
-                    (upstream.clone(), requests.begin(request.uri().path()));
+                let (upstream, requests) = (upstream.clone(), requests.clone());
                 let repeats = repeats.clone();
-                async move {
-                    let _in_flight = in_flight;
+                misbehaving.clone().answer(request, |request| async move {
+                    let _in_flight = requests.begin(request.uri().path());
                     match repeats.get() {
                         Some(repeats) => repeats.send(&upstream, request).await,
                         None => upstream.send(request).await,
                     }
-                }
+                })
             });
         (kube::Client::new(service, self.cluster.client.default_namespace()), traffic)
     }

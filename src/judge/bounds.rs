@@ -7,7 +7,7 @@ use crate::{
     time::{
         Moment,
         duration::short,
-        timeouts::{REPLACEMENT, SLOW_SUCCESSOR},
+        timeouts::{RELIST, REPLACEMENT, SLOW_SUCCESSOR},
     },
 };
 
@@ -36,6 +36,10 @@ struct Limits {
     written: BTreeMap<BoundsOrigin, Bounds>,
     /// The bounds that the subject was told before the last change, and when they were replaced.
     former: Option<(Bounds, Moment)>,
+    /// Whether the API server has misbehaved ever since that change.
+    is_unheard: bool,
+    /// When a subject that it has kept from hearing of the change has had time to.
+    heard_by: Moment,
 }
 
 /// A group's time beyond its maximum, for a replacement.
@@ -58,12 +62,26 @@ impl BoundsRule {
     /// Takes in an entry, and describes it if it is a resize that the bounds forbid.
     ///
     /// Bounds on objects count only if `is_of_step`, because a subject could widen its own bounds,
-    /// and a faulty operator writes wrong ones.
-    pub fn observe(&mut self, entry: &Entry, is_of_step: bool) -> Option<String> {
+    /// and a faulty operator writes wrong ones. While the API server `is_disrupted`, the subject may
+    /// not hear of new bounds.
+    pub fn observe(
+        &mut self,
+        entry: &Entry,
+        is_disrupted: bool,
+        is_of_step: bool,
+    ) -> Option<String> {
         if let Change::Autoscaler(arguments) = &entry.change {
             self.is_stopped = arguments.is_none();
-            for group in self.groups.values_mut() {
-                group.excess.iter_mut().for_each(|it| it.may_be_given_up = true);
+        }
+        for group in self.groups.values_mut() {
+            group.is_unheard &= is_disrupted;
+            if group.is_unheard {
+                group.heard_by = entry.at + RELIST;
+            }
+            if matches!(entry.change, Change::Autoscaler(_) | Change::Disruption(_)) {
+                if let Some(excess) = &mut group.excess {
+                    (excess.may_be_given_up, excess.due_since) = (true, None);
+                }
                 group.time_replacement(entry.at, self.is_stopped);
             }
         }
@@ -74,7 +92,7 @@ impl BoundsRule {
         for fact in facts {
             let former = group
                 .former
-                .filter(|(_, replaced)| entry.at < *replaced + self.grace)
+                .filter(|(_, replaced)| entry.at < (*replaced).max(group.heard_by) + self.grace)
                 .map(|(bounds, _)| bounds);
             let found = match *fact {
                 GroupFact::RefusedSize { from, to, bounds } => {
@@ -139,6 +157,9 @@ impl BoundsRule {
                 | GroupFact::MachineGone(_) => None,
             };
             violation = violation.or(found);
+        }
+        if is_disrupted && group.former.is_some_and(|(_, replaced)| replaced == entry.at) {
+            (group.is_unheard, group.heard_by) = (true, entry.at + RELIST);
         }
         group.time_replacement(entry.at, self.is_stopped);
         let (resize, (min, max)) = violation?;

@@ -8,6 +8,7 @@ use std::{
 
 use k8s_openapi::api::core::v1::{Node, Pod};
 
+use super::oracles::EXPENDABLE_BELOW;
 use crate::{
     k8s::{
         names::taint,
@@ -19,9 +20,6 @@ use crate::{
     record::{Change, Entry, GroupFact, View},
     time::Moment,
 };
-
-/// An autoscaler may by default ignore a pod whose priority is below this.
-const EXPENDABLE_BELOW: i32 = -10;
 
 /// Judges the removal of nodes and instances. Each method takes the view from before the change.
 #[derive(Default)]
@@ -110,16 +108,11 @@ impl DrainRule {
     /// Takes note of a pod that is bound to a node whose drain has begun.
     fn note_binding(&mut self, Update { before, object, .. }: &Update<Pod>, view: &View) {
         if before.as_ref().is_none_or(|pod| pod.node_name().is_none())
-            && object.node_name().and_then(|name| view.node(name)).is_some_and(is_draining)
+            && object.node_name().and_then(|name| view.node(name)).is_some_and(NodeExt::is_leaving)
         {
             self.bound_after_cordon.insert(object.id().to_owned());
         }
     }
-}
-
-fn is_draining(node: &Node) -> bool {
-    let is_mark = |key: &str| [taint::TO_BE_DELETED, taint::DISRUPTED].contains(&key);
-    node.is_cordoned() || node.taints().iter().any(|it| is_mark(&it.key))
 }
 
 /// Whether the pod tolerates Karpenter's mark on its node, which is how a pod opts out of its drain.

@@ -57,7 +57,7 @@ pub enum StepCheck {
     Absent,
     /// A request that the step made got the wrong answer.
     Answer,
-    /// An assertion in a team's own step did not hold.
+    /// An oracle, or an assertion in a team's own step, did not hold.
     Asserted,
     /// The step names something that does not exist.
     Missing,
@@ -125,7 +125,7 @@ impl Failure {
     }
 
     /// Adds the last lines of `history`, leaving out each line that repeats the one before it.
-    pub(super) fn with_history(self, mut history: Vec<(Moment, String)>) -> Self {
+    pub fn with_history(self, mut history: Vec<(Moment, String)>) -> Self {
         history.dedup_by(|later, earlier| later.1 == earlier.1);
         Self { history: history.split_off(history.len().saturating_sub(HISTORY_LINES)), ..self }
     }
@@ -161,6 +161,8 @@ impl fmt::Display for CheckId {
             Self::Invariant(Invariant::Drain) => f.write_str("invariant/drain"),
             Self::Invariant(Invariant::Leak) => f.write_str("invariant/leak"),
             Self::Invariant(Invariant::Admission) => f.write_str("invariant/admission"),
+            Self::Invariant(Invariant::Abandonment) => f.write_str("invariant/abandonment"),
+            Self::Invariant(Invariant::Repetition) => f.write_str("invariant/repetition"),
             Self::Crash { component, crash } => {
                 let crash = match crash {
                     Crash::Exited => "exited",

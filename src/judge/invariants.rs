@@ -5,7 +5,8 @@
 use std::time::Duration;
 
 use super::{
-    CheckId, Entries, Failure, Replay, authorship::Authorship, bounds::BoundsRule, drain::DrainRule,
+    CheckId, Entries, Failure, Replay, abandoned::AbandonmentRule, authorship::Authorship,
+    bounds::BoundsRule, drain::DrainRule, repetition::RepetitionRule,
 };
 use crate::{
     k8s::journal::Writes,
@@ -24,6 +25,10 @@ pub enum Invariant {
     Leak,
     /// No group is written as its provider's admission webhooks would not let it be.
     Admission,
+    /// No node stays tainted or cordoned for a removal that has been given up.
+    Abandonment,
+    /// No request whose reply was lost is counted twice.
+    Repetition,
 }
 
 /// A broken invariant, by whose doing it is.
@@ -41,6 +46,8 @@ impl Invariant {
             Self::Drain => "that no machine with running pods goes without a drain",
             Self::Leak => "that no machine leaves its group with its server still running",
             Self::Admission => "that no group is written in a form that its webhooks refuse",
+            Self::Abandonment => "that no node stays marked for a removal that was given up",
+            Self::Repetition => "that no request is counted twice",
         }
     }
 
@@ -59,6 +66,9 @@ pub struct Invariants {
     replay: Replay,
     bounds: BoundsRule,
     drain: DrainRule,
+    abandonment: AbandonmentRule,
+    repetition: RepetitionRule,
+    grace: Duration,
 }
 
 impl Invariants {
@@ -68,6 +78,9 @@ impl Invariants {
             replay: Replay::default(),
             bounds: BoundsRule::new(grace),
             drain: DrainRule::default(),
+            abandonment: AbandonmentRule::default(),
+            repetition: RepetitionRule::default(),
+            grace,
         }
     }
 
@@ -93,10 +106,17 @@ impl Invariants {
             // The rules see the entry together with the view from just before it.
             let view = self.replay.view();
             let is_of_step = action.as_mut().is_some_and(|it| it.is_of_step(entry, view));
-            let bounds = self.bounds.observe(entry, is_of_step).filter(|_| !is_of_step);
+            let bounds =
+                self.bounds.observe(entry, view.is_disrupted(), is_of_step).filter(|_| !is_of_step);
             let drain = self.drain.observe(entry, view, is_of_step);
+            let repetition = self.repetition.observe(entry, view, is_of_step, self.grace);
+            self.abandonment.observe(entry, view, is_of_step);
             self.replay.apply(entry);
-            let found = [(Invariant::Bounds, bounds), (Invariant::Drain, drain)];
+            let found = [
+                (Invariant::Bounds, bounds),
+                (Invariant::Drain, drain),
+                (Invariant::Repetition, repetition),
+            ];
             if let Some((invariant, Some(seen))) = found.into_iter().find(|it| it.1.is_some()) {
                 return Err(invariant.broken(entry.at, &seen));
             }
@@ -106,9 +126,12 @@ impl Invariants {
     }
 
     fn check_deadlines(&self, now: Moment) -> Result<(), Violation> {
-        self.bounds
-            .overdue(now)
-            .map_or(Ok(()), |(at, seen)| Err(Invariant::Bounds.broken(at, &seen)))
+        let view = self.replay.view();
+        if let Some((at, seen)) = self.bounds.overdue(now).filter(|_| !view.is_disrupted()) {
+            return Err(Invariant::Bounds.broken(at, &seen));
+        }
+        let abandoned = self.abandonment.overdue(now, view, self.grace);
+        abandoned.map_or(Ok(()), |(at, seen)| Err(Invariant::Abandonment.broken(at, &seen)))
     }
 }
 

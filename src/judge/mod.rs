@@ -10,6 +10,7 @@
 //! | An absence | the whole scenario | the happening never occurs | [`Absences`] |
 //! | An invariant | the whole of every scenario | the subject never violates it | [`Invariants`] |
 
+mod abandoned;
 mod absences;
 mod allowance;
 mod authorship;
@@ -19,6 +20,8 @@ mod drain;
 mod failure;
 mod happening;
 mod invariants;
+pub mod oracles;
+mod repetition;
 mod replay;
 mod state;
 #[cfg(test)]

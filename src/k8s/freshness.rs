@@ -27,7 +27,11 @@ struct Shared {
     activity: watch::Sender<u64>,
     /// The table that also receives every update to this one.
     parent: Option<Freshness>,
+    is_withheld: Option<Withholding>,
 }
+
+/// Says by API group and resource whether a client's watch is being kept from catching up.
+type Withholding = Arc<dyn Fn(&str, &str) -> bool + Send + Sync>;
 
 #[derive(Default)]
 struct KindState {
@@ -43,20 +47,23 @@ struct KindState {
 struct Position {
     version: u64,
     uids: HashSet<String>,
+    /// Whether the watch is being kept from catching up, so that nobody may wait for it.
+    is_withheld: Arc<dyn Fn() -> bool + Send + Sync>,
 }
 
 impl KindState {
-    /// Whether every watch has reached `version`, and holds no object that is known to be gone.
+    /// Whether every watch that is not withheld has reached `version`, and holds no object that is
+    /// known to be gone.
     fn has_delivered(&mut self, version: u64) -> bool {
         let watches = &self.watches;
-        if watches.values().any(|watch| watch.version < version) {
-            return false;
+        if version == self.newest && watches.values().all(|watch| watch.version >= version) {
+            self.removed.retain(|uid| watches.values().any(|watch| watch.uids.contains(uid)));
         }
-        let is_held = |uid: &String| watches.values().any(|watch| watch.uids.contains(uid));
-        if version == self.newest {
-            self.removed.retain(is_held);
-        }
-        !self.removed.iter().any(is_held)
+        watches.values().all(|watch| !self.lags(watch, version) || (watch.is_withheld)())
+    }
+
+    fn lags(&self, watch: &Position, version: u64) -> bool {
+        watch.version < version || self.removed.iter().any(|uid| watch.uids.contains(uid))
     }
 }
 
@@ -67,8 +74,10 @@ fn key(resource: &ApiResource) -> String {
 impl Freshness {
     /// A table for another client. It knows only of that client's writes and watches, as a
     /// program's cache would, while this table learns of them too and so can wait for them.
-    pub fn child(&self) -> Self {
-        Self(Arc::new(Shared { parent: Some(self.clone()), ..Shared::default() }))
+    /// Nobody waits for a watch while `is_withheld` says so of its API group and resource.
+    pub fn child(&self, is_withheld: impl Fn(&str, &str) -> bool + Send + Sync + 'static) -> Self {
+        let (parent, is_withheld) = (Some(self.clone()), Some(Arc::new(is_withheld) as _));
+        Self(Arc::new(Shared { parent, is_withheld, ..Shared::default() }))
     }
 
     pub fn note_version(&self, resource: &ApiResource, version: u64) {
@@ -95,8 +104,13 @@ impl Freshness {
     pub fn join(&self, resource: &ApiResource, version: u64, uids: HashSet<String>) -> Progress {
         static WATCHES: AtomicU64 = AtomicU64::new(0);
         let (kind, id) = (key(resource), WATCHES.fetch_add(1, Ordering::Relaxed));
+        let (withholding, resource) = (self.0.is_withheld.clone(), resource.clone());
+        let is_withheld = Arc::new(move || {
+            withholding.as_ref().is_some_and(|is| is(&resource.group, &resource.plural))
+        });
         self.update(&kind, |kind| {
-            kind.watches.insert(id, Position { version, uids: uids.clone() });
+            let (uids, is_withheld) = (uids.clone(), is_withheld.clone());
+            kind.watches.insert(id, Position { version, uids, is_withheld });
         });
         Progress { freshness: self.clone(), kind, id }
     }
@@ -126,6 +140,17 @@ impl Freshness {
                 return;
             }
         }
+    }
+
+    /// Like [`Self::catch_up`], and returns whether the watches did. A withheld one may not have.
+    pub async fn try_catch_up(&self) -> bool {
+        self.catch_up().await;
+        let is_stale = |kind: &KindState| {
+            kind.watches
+                .values()
+                .any(|watch| kind.lags(watch, kind.newest) && (watch.is_withheld)())
+        };
+        !self.0.kinds.lock().values().any(is_stale)
     }
 
     /// A counter that goes up with every write and every delivered change.
@@ -227,7 +252,7 @@ mod tests {
     fn a_child_does_not_wait_for_its_parents_writes_but_the_parent_waits_for_its_watch() {
         let pods = ApiResource::erase::<k8s_openapi::api::core::v1::Pod>(&());
         let parent = Freshness::default();
-        let child = parent.child();
+        let child = parent.child(|_, _| false);
         let watch = child.join(&pods, 1, HashSet::new());
         parent.note_version(&pods, 2);
         assert!(child.lagging().is_none() && parent.lagging().is_some());

@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::core::v1::{Node, Taint};
 
-use super::object::Labels;
+use super::{names, object::Labels};
 
 /// The number of pods that a kubelet takes by default.
 pub const MAX_PODS: i64 = 110;
@@ -14,6 +14,17 @@ pub trait NodeExt {
     fn is_cordoned(&self) -> bool;
     fn provider_id(&self) -> Option<&str>;
     fn taints(&self) -> &[Taint];
+
+    fn has_taint(&self, key: &str) -> bool {
+        self.taints().iter().any(|taint| taint.key == key)
+    }
+
+    /// Whether the node is cordoned, or has the taint with which an autoscaler begins its removal.
+    fn is_leaving(&self) -> bool {
+        self.is_cordoned()
+            || self.has_taint(names::taint::TO_BE_DELETED)
+            || self.has_taint(names::taint::DISRUPTED)
+    }
 }
 
 impl NodeExt for Node {

@@ -65,6 +65,9 @@ pub trait NodeProvider: Any + Send + Sync {
     /// Says whether the servers of a group go when their removal has been accepted.
     fn set_deletable(&self, group: &str, is_deletable: bool);
 
+    /// Brings a table's row up to date with what the group's next node would now be given.
+    fn describe_next_node(&self, spec: &mut GroupSpec);
+
     /// The port of loopback on which the provider serves its API, unless that API is Kubernetes'.
     fn port(&self) -> Option<u16>;
 

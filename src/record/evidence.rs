@@ -6,7 +6,7 @@ use kube::Resource;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{ApiCall, Change, CloudCall, Entry, GroupFact, Record, secrets::HIDDEN};
+use super::{ApiCall, Change, CloudCall, Disruption, Entry, GroupFact, Record, secrets::HIDDEN};
 use crate::{k8s::reflector::Update, time::duration};
 
 const EVENTS: &str = "events.txt";
@@ -87,7 +87,12 @@ fn line_of(Entry { at, change, .. }: &Entry) -> Option<(String, String)> {
                 Err(refusal) => format!("{path}: {}", refusal.message),
             },
         ),
+        Change::Disruption(Disruption::Call { component, description, .. }) => {
+            timed(API_CALLS, &format!("{component}: {description}"))
+        }
         Change::Notice(_)
+        | Change::Action
+        | Change::Disruption(_)
         | Change::StopTime { .. }
         | Change::Autoscaler(_)
         | Change::Power { .. }

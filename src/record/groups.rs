@@ -122,6 +122,8 @@ pub struct Group<'a> {
     pub provider: &'static str,
     /// The desired size.
     pub size: u32,
+    /// The bounds in force, if the group has any.
+    pub bounds: Option<Bounds>,
     id: &'a str,
     machines: &'a BTreeMap<String, GroupMachine>,
 }
@@ -142,6 +144,7 @@ struct GroupState {
     /// or has so far reported only its machines.
     head: Option<(String, &'static str, u32)>,
     machines: BTreeMap<String, GroupMachine>,
+    bounds: BTreeMap<BoundsOrigin, Bounds>,
 }
 
 impl Groups {
@@ -157,8 +160,11 @@ impl Groups {
                     group.machines.insert(machine.name.clone(), machine.clone());
                 }
                 GroupFact::MachineGone(name) => _ = group.machines.remove(name),
-                GroupFact::Bounds { .. }
-                | GroupFact::PolicyApplied(_)
+                GroupFact::Bounds { origin, bounds: Some(bounds) } => {
+                    group.bounds.insert(*origin, *bounds);
+                }
+                GroupFact::Bounds { origin, bounds: None } => _ = group.bounds.remove(origin),
+                GroupFact::PolicyApplied(_)
                 | GroupFact::PartResized { .. }
                 | GroupFact::Replacing(_)
                 | GroupFact::Starting(_)
@@ -173,9 +179,10 @@ impl Groups {
 
     /// The groups that steps can name.
     pub fn all(&self) -> impl Iterator<Item = Group<'_>> {
-        self.0.iter().filter_map(|(name, GroupState { head, machines })| {
+        self.0.iter().filter_map(|(name, GroupState { head, machines, bounds })| {
             let (id, provider, size) = head.as_ref()?;
-            Some(Group { name, provider, size: *size, id, machines })
+            let bounds = bounds.values().next().copied();
+            Some(Group { name, provider, size: *size, bounds, id, machines })
         })
     }
 }

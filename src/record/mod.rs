@@ -30,7 +30,7 @@ pub use self::{
     component::{ComponentId, Crash, Role},
     evidence::{ALWAYS_RECORDED, Evidence},
     foreign::ForeignObjects,
-    groups::{Bounds, BoundsOrigin, GroupFact, GroupMachine},
+    groups::{Bounds, BoundsOrigin, Group, GroupFact, GroupMachine},
     log::LogLine,
     reflectors::Reflectors,
     replicas::Replicas,
@@ -133,6 +133,23 @@ pub enum Change {
         object: serde_json::Value,
     },
     ApiCall(ApiCall),
+    Disruption(Disruption),
+    /// A step has changed the world.
+    Action,
+}
+
+/// The API server's misbehaviour towards a component.
+#[derive(Debug)]
+pub enum Disruption {
+    /// A misbehaviour has begun that stands until it has `Ended`.
+    Began,
+    Ended,
+    /// A call is being disrupted. If it `is_carried_out`, its effects follow in the record.
+    Call {
+        component: Arc<str>,
+        description: String,
+        is_carried_out: bool,
+    },
 }
 
 impl Change {

@@ -13,7 +13,7 @@ use k8s_openapi::api::{
 use kube::{Resource, api::DynamicObject};
 
 use super::{
-    Change, Entry, Replicas, Reply,
+    Change, Disruption, Entry, Replicas, Reply,
     groups::{Group, Groups},
 };
 use crate::k8s::{
@@ -52,6 +52,8 @@ pub struct View {
     /// The arguments of the running autoscaler, or `None` if none runs.
     pub autoscaler_args: Option<Vec<String>>,
     pub autoscaler_has_run: bool,
+    /// How many misbehaviours of the API server stand.
+    standing_disruptions: usize,
     /// The names of all nodes seen so far, including deleted ones.
     pub nodes_ever: HashSet<String>,
     /// All pods seen so far, including deleted ones, keyed by UID.
@@ -115,7 +117,11 @@ impl View {
             Change::Reply { path, reply } => _ = self.replies.insert(path.clone(), reply.clone()),
             Change::Power { host, on } => _ = self.power.insert(host.clone(), *on),
             Change::Group { name, facts } => self.groups.apply(name, facts),
+            Change::Disruption(Disruption::Began) => self.standing_disruptions += 1,
+            Change::Disruption(Disruption::Ended) => self.standing_disruptions -= 1,
             Change::Log(_)
+            | Change::Disruption(Disruption::Call { .. })
+            | Change::Action
             | Change::StopTime { .. }
             | Change::Notice(_)
             | Change::Event(_)
@@ -128,6 +134,25 @@ impl View {
             }
         }
         true
+    }
+
+    /// Whether the API server misbehaves until further notice.
+    pub fn is_disrupted(&self) -> bool {
+        self.standing_disruptions > 0
+    }
+
+    /// The value of a setting among the running autoscaler's arguments. A bare flag is `true`.
+    pub fn setting(&self, name: &str) -> Option<&str> {
+        self.autoscaler_args.iter().flatten().rev().find_map(|arg| {
+            let (flag, value) = arg.split_once('=').unwrap_or((arg, "true"));
+            (flag.trim_start_matches('-') == name).then_some(value)
+        })
+    }
+
+    /// The group whose machine the node is, if there is one.
+    pub fn group_of(&self, node: &Node) -> Option<Group<'_>> {
+        let id = node.provider_id()?;
+        self.groups().find(|group| group.machines().any(|it| it.provider_id.as_deref() == Some(id)))
     }
 
     pub fn groups(&self) -> impl Iterator<Item = Group<'_>> {

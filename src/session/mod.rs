@@ -161,6 +161,7 @@ impl Session {
         self.run(async |world| world.driver.conclude().await).await;
         let Self { mut world, guard, began, timing, ending } = self;
         let verdict = confirm(ending.unwrap_or(Verdict::Passed), &mut world, &guard).await;
+        world.api_server().remark_on_idle_rules();
         let mut outcome = describe_ending(&world, verdict);
         outcome.scaled_because = timing.scaled_because().map(str::to_owned);
         if let Some(scenario) = scenario {

@@ -109,6 +109,14 @@ impl BuiltIn {
         self.task.abort();
     }
 
+    /// Stops the component, and returns when it has let go of all that it held.
+    pub async fn end(&self) {
+        self.stop();
+        while !self.task.is_finished() {
+            tokio::task::yield_now().await;
+        }
+    }
+
     /// Keeps the component's timer from firing until the guard is dropped.
     pub fn hold(&self) -> Held {
         self.waker.hold()

@@ -4,7 +4,8 @@
 use super::Subject;
 use crate::record::Role;
 
-const AUTOSCALER_CAPABILITIES: [&str; 31] = [
+const AUTOSCALER_CAPABILITIES: [&str; 32] = [
+    "api-failures",
     "attach-limits",
     "backoff",
     "balancing",

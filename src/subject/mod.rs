@@ -105,6 +105,17 @@ impl Subject {
         Role::ALL.into_iter().filter(|role| self.is_external(*role))
     }
 
+    /// The names of the role's components. A built-in one is named after its role.
+    pub fn names_of(&self, role: Role) -> Vec<Arc<str>> {
+        let own: Vec<_> = self.components_of(role).map(|it| it.id.name.clone()).collect();
+        if own.is_empty() { vec![role.key().into()] } else { own }
+    }
+
+    /// The role of the component with this name.
+    pub fn role_of(&self, name: &str) -> Option<Role> {
+        Role::ALL.into_iter().find(|role| self.names_of(*role).iter().any(|own| **own == *name))
+    }
+
     pub fn is_external(&self, role: Role) -> bool {
         self.components_of(role).next().is_some()
     }

@@ -26,6 +26,26 @@ pub const REPLACEMENT: Duration = seconds(2 * 60);
 /// does after 10 minutes.
 pub const SLOW_SUCCESSOR: Duration = seconds(9 * 60);
 
+/// How long a subject may take to read the cluster again after the API server has misbehaved.
+/// client-go waits up to a minute between two attempts.
+pub const RELIST: Duration = seconds(70);
+/// How long a node may stay marked for a removal that makes no progress. Karpenter waits 10 minutes
+/// for a successor, and upstream's autoscaler as long for a drain.
+pub const ABANDONED_REMOVAL: Duration = seconds(20 * 60);
+/// How long after a request whose reply was lost another one can be its repeat. A later one may
+/// be the subject's answer to machines that have not come.
+pub const REPEATED_REQUEST: Duration = seconds(5 * 60);
+
+// The oracles, in scenario time.
+
+/// How old the view may be on which an autoscaler acts, when the API server works.
+pub const STALE_DECISION: Duration = seconds(30);
+/// How long the successor of an evicted pod may be without a node, once that pod is gone. It is less
+/// than a new node takes to join.
+pub const HOMELESSNESS: Duration = seconds(45);
+/// How long a new node may stand unused beside the pods that it was bought for.
+pub const UNUSED_NODE: Duration = seconds(5 * 60);
+
 // How exactly the stepped clock fires the timers of programs, in scenario time.
 
 /// How late a timer of one of the harness's own programs can fire.

@@ -35,8 +35,8 @@ pub struct GroupsState {
     providers: BTreeSet<Provider>,
     /// The minimum and the maximum that the scenario has given each group.
     bounds: BTreeMap<String, Bounds>,
-    /// The hardware of each group that a table has made.
-    hardware: BTreeMap<String, Hardware>,
+    /// The row of each group that a table has made.
+    specs: BTreeMap<String, GroupSpec>,
     /// The names of the machines that the groups began with.
     first_machines: HashSet<String>,
     /// How the autoscaler was started. `None` until a step starts it.
@@ -49,7 +49,7 @@ impl GroupsState {
             run_provider,
             providers: BTreeSet::new(),
             bounds: BTreeMap::new(),
-            hardware: BTreeMap::new(),
+            specs: BTreeMap::new(),
             first_machines: HashSet::new(),
             management: None,
         }
@@ -123,7 +123,7 @@ impl Groups<'_> {
             for driver in spec.hardware.devices.keys() {
                 testbed.simulators.kubelets.offer_device_class(driver).await?;
             }
-            self.made.hardware.insert(spec.name.clone(), spec.hardware.clone());
+            self.made.specs.insert(spec.name.clone(), spec.clone());
             testbed.simulators.launches.set(&spec.name, Launch::Existing);
             if testbed.providers.get(provider).prepare_group(&spec).await? {
                 self.objects.driver.settle().await?;
@@ -164,10 +164,11 @@ impl Groups<'_> {
         delay: Duration,
     ) -> StepResult {
         self.require(group)?;
-        let lacking = self.made.hardware.get(group).and_then(|hardware| match late {
-            LateHardware::Gpus => (hardware.gpus == Amount::ZERO).then_some("gpu"),
-            LateHardware::Devices => hardware.devices.is_empty().then_some("devices"),
-        });
+        let lacking =
+            self.made.specs.get(group).and_then(|GroupSpec { hardware, .. }| match late {
+                LateHardware::Gpus => (hardware.gpus == Amount::ZERO).then_some("gpu"),
+                LateHardware::Devices => hardware.devices.is_empty().then_some("devices"),
+            });
         if let Some(column) = lacking {
             return Err(StepError::Invalid(format!(
                 "the nodes of \"{group}\" have none; give its table the column `{column}`"
@@ -175,6 +176,27 @@ impl Groups<'_> {
         }
         self.objects.testbed.simulators.kubelets.delay(group, late, delay);
         Ok(())
+    }
+
+    /// The minimum that the scenario has given each group.
+    pub fn minimums(&self) -> BTreeMap<String, u32> {
+        self.made.bounds.iter().map(|(name, (min, _))| (name.clone(), *min)).collect()
+    }
+
+    /// What the next node of each group would be like.
+    pub fn next_nodes(&mut self) -> Result<Vec<GroupSpec>, StepError> {
+        let names: Vec<_> =
+            self.objects.driver.view().groups().map(|it| it.name.to_owned()).collect();
+        let next = |name: &String| {
+            let mut spec = self.made.specs.get(name).cloned().ok_or_else(|| {
+                StepError::Invalid(format!(
+                    "this step must know the nodes of every group, and \"{name}\" is from a manifest; make it with a table"
+                ))
+            })?;
+            self.objects.testbed.providers.get(self.require(name)?).describe_next_node(&mut spec);
+            Ok(spec)
+        };
+        names.iter().map(next).collect()
     }
 
     /// The names of the machines that the groups began with.

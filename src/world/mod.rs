@@ -4,6 +4,7 @@
 //! judges, and what each topic remembers. Steps act through one handle for each topic, such as
 //! [`World::groups`], and a handle borrows only what its topic needs.
 
+mod api_server;
 mod autoscaler;
 mod driver;
 mod error;
@@ -16,12 +17,14 @@ mod nodes;
 mod objects;
 mod operator;
 mod pods;
+mod probe;
 mod testbed;
 mod workloads;
 
 use std::collections::HashSet;
 
 use self::{
+    api_server::ApiServer,
     autoscaler::Autoscaler,
     groups::{Groups, GroupsState},
     hosts::{BareMetal, SpareHosts},
@@ -33,6 +36,7 @@ use self::{
     workloads::Workloads,
 };
 pub use self::{
+    api_server::Who,
     driver::Driver,
     error::{StepError, StepResult},
     metrics::{Impostor, expect_refused},
@@ -42,7 +46,7 @@ pub use self::{
     testbed::{Testbed, TestbedSpec},
     workloads::DeploymentSpec,
 };
-use crate::{providers::Provider, record::View};
+use crate::{gateway::RuleId, providers::Provider, record::View};
 
 /// The state that the steps of one scenario act on.
 pub struct World {
@@ -53,6 +57,7 @@ pub struct World {
     spares: SpareHosts,
     picks: Picks,
     dead_nodes: HashSet<String>,
+    api_rules: Vec<(usize, RuleId)>,
 }
 
 impl World {
@@ -67,6 +72,7 @@ impl World {
             spares: SpareHosts::default(),
             picks: Picks::default(),
             dead_nodes: HashSet::new(),
+            api_rules: Vec::new(),
             testbed,
         }
     }
@@ -93,6 +99,10 @@ impl World {
     pub fn nodes(&mut self) -> Nodes<'_> {
         let Self { testbed, driver, operator, dead_nodes, .. } = self;
         Nodes { objects: Objects { testbed, driver, operator }, dead: dead_nodes }
+    }
+
+    pub fn api_server(&mut self) -> ApiServer<'_> {
+        ApiServer { testbed: &self.testbed, driver: &mut self.driver, rules: &mut self.api_rules }
     }
 
     pub fn hosts(&mut self) -> BareMetal<'_> {

@@ -92,7 +92,10 @@ pub async fn run(
         loop {
             env.actor.sleep(settings.scan_interval).await;
             let began = Instant::now();
-            env.kube.freshness.catch_up().await;
+            if let Err(why) = watches.catch_up().await {
+                env.log.warn(format_args!("Skipping a loop: {}", describe(&why)));
+                continue;
+            }
             env.log.info(4, "Starting main loop");
             let groups = match actuator.provider.groups().await {
                 Ok(groups) => groups,

@@ -3,11 +3,14 @@
 use std::sync::Arc;
 
 use k8s_openapi::api::{
-    core::v1::{ConfigMap, Namespace, PersistentVolume, PersistentVolumeClaim},
+    core::v1::{ConfigMap, Namespace, PersistentVolume, PersistentVolumeClaim, Pod},
     storage::v1::{CSINode, StorageClass},
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIGroupList;
-use kube::{Resource, ResourceExt};
+use kube::{
+    Resource, ResourceExt,
+    api::{ApiResource, ObjectList, PartialObjectMeta},
+};
 
 use super::{
     Settings,
@@ -26,6 +29,7 @@ use crate::{
     k8s::{
         client::{Kube, KubeError, Target},
         crds::quota::{ALL_QUOTAS, CapacityQuotaList},
+        names::taint::TO_BE_DELETED,
         object::Object,
         reflector::Reflector,
     },
@@ -33,6 +37,15 @@ use crate::{
 
 /// The name of the ConfigMap that configures the priority expander.
 pub const PRIORITIES_NAME: &str = "cluster-autoscaler-priority-expander";
+
+/// Why the watches cannot be trusted for a loop.
+#[derive(Debug, thiserror::Error)]
+pub enum Stale {
+    #[error("a watch is behind")]
+    Behind,
+    #[error(transparent)]
+    Api(#[from] KubeError),
+}
 
 /// The reflectors from which each loop's snapshot is built.
 pub struct Watches {
@@ -151,6 +164,19 @@ impl Watches {
             devices,
             workloads,
         })
+    }
+
+    /// Waits until the watches have seen this process's own writes, and the pods that are on the
+    /// nodes which it is removing. A pod that a late watch hides would go with its node.
+    pub async fn catch_up(&self) -> Result<(), Stale> {
+        for node in self.nodes.all().iter().filter(|it| it.shape.has_taint(TO_BE_DELETED)) {
+            let path = format!("/api/v1/pods?fieldSelector=spec.nodeName%3D{}", node.shape.name);
+            let pods: ObjectList<PartialObjectMeta<Pod>> = self.kube.get_path(&path).await?;
+            let versions = pods.iter().filter_map(|pod| pod.resource_version()?.parse().ok());
+            let resource = ApiResource::erase::<Pod>(&());
+            versions.for_each(|version| self.kube.freshness.note_version(&resource, version));
+        }
+        if self.kube.freshness.try_catch_up().await { Ok(()) } else { Err(Stale::Behind) }
     }
 
     /// Combines the watched objects with the provider's `groups` into the planner's input.

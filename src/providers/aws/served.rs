@@ -54,6 +54,9 @@ impl<S: AccountServer> NodeProvider for S {
         self.account().change_group(group, |group| group.is_deletable = is_deletable);
     }
 
+    /// Does nothing, since no step changes what a launch template says.
+    fn describe_next_node(&self, _: &mut GroupSpec) {}
+
     fn port(&self) -> Option<u16> {
         Some(AccountServer::port(self))
     }

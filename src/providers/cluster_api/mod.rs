@@ -31,7 +31,9 @@ use self::{
 use crate::{
     k8s::{
         client::{FIELD_MANAGER, Target},
-        cluster_api::{ClusterApiExt, Kind, Lookup, References, Version, annotation},
+        cluster_api::{
+            ClusterApiExt, Kind, Lookup, References, Version, annotation, is_node_label,
+        },
         object::{Labels, Object},
     },
     providers::{
@@ -186,6 +188,15 @@ impl NodeProvider for ClusterApi {
     fn set_deletable(&self, group: &str, is_deletable: bool) {
         self.ledger.set_deletable(group, is_deletable);
         self.waker.wake();
+    }
+
+    fn describe_next_node(&self, spec: &mut GroupSpec) {
+        if let Some(group) = self.watches.groups().iter().find(|it| it.name() == spec.name) {
+            let labels = group.template_metadata("labels").into_iter();
+            spec.labels.extend(labels.filter(|(key, _)| is_node_label(key)));
+            let taints = serde_json::from_value::<Vec<_>>(group.machine_spec()["taints"].clone());
+            spec.taints.extend(taints.into_iter().flatten());
+        }
     }
 
     fn port(&self) -> Option<u16> {

@@ -294,6 +294,15 @@ impl NodeProvider for Karpenter {
         self.wake();
     }
 
+    fn describe_next_node(&self, spec: &mut GroupSpec) {
+        spec.hardware.zone = Some(spec.hardware.aws_zone().to_owned());
+        if let Some(pool) = self.watches.pools.get("", &spec.name) {
+            let template = &pool.spec.template;
+            (spec.labels, spec.taints) =
+                (template.metadata.labels.clone(), template.spec.taints.clone());
+        }
+    }
+
     fn port(&self) -> Option<u16> {
         None
     }

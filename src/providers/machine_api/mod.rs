@@ -141,6 +141,13 @@ impl NodeProvider for MachineApi {
         self.waker.wake();
     }
 
+    fn describe_next_node(&self, spec: &mut GroupSpec) {
+        if let Some(set) = self.context.reflectors.machine_sets.get(MACHINE_NAMESPACE, &spec.name) {
+            let machine = &set.spec.template.spec;
+            (spec.labels, spec.taints) = (machine.metadata.labels.clone(), machine.taints.clone());
+        }
+    }
+
     fn port(&self) -> Option<u16> {
         None
     }

@@ -6,6 +6,7 @@
 
 mod error;
 mod evidence;
+mod features;
 mod file;
 mod format;
 
@@ -103,6 +104,23 @@ impl Output {
     pub fn discard_conformance(&self) -> Result<(), OutputError> {
         self.lock_folder()?;
         self.file(Format::Conformance).discard()
+    }
+
+    /// The folders of a search's findings, and of all the scenarios that it has generated.
+    pub fn search_folders(&self) -> [PathBuf; 2] {
+        ["findings", "explored"].map(|name| self.folder.join(name))
+    }
+
+    /// Removes an earlier search's features. Only `explore` does this, so that a finding can be run
+    /// with the same `--out`.
+    pub fn discard_features(&self) -> Result<(), OutputError> {
+        self.lock_folder()?;
+        self.search_folders().iter().try_for_each(|folder| features::discard(folder))
+    }
+
+    /// Writes a search's feature, and returns its path. That has a number added if `path` is taken.
+    pub fn write_feature(&self, path: &Path, text: &str) -> Result<PathBuf, OutputError> {
+        features::write(path, text)
     }
 
     /// The results in the folder, if it has any that can be read.

@@ -39,7 +39,7 @@ pub struct Plan {
     pub began: String,
     /// The `--run-id`: the user's name for the run that the shards belong to.
     pub run_id: Option<String>,
-    /// The subcommand: `run`, `prove` or `certify`.
+    /// The subcommand: `run`, `prove`, `certify` or `explore`.
     pub command: String,
     /// Where the features came from, in words such as `the bundled suite`.
     pub origin: String,

@@ -95,6 +95,15 @@ impl Child {
         }
     }
 
+    /// Ends the program with no warning. This does nothing to a pod, which no rule can kill.
+    pub async fn kill(&self) {
+        match self {
+            Self::Process(process, _) => process.signal(Signal::SIGKILL),
+            Self::Container(container) => container.signal("SIGKILL").await,
+            Self::Pod(_) => {}
+        }
+    }
+
     /// Asks the program to end. Returns whether it did within `grace`.
     pub async fn terminate(&self, clock: &Clock, grace: Duration) -> Result<bool, SubjectError> {
         match self {

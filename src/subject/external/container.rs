@@ -100,8 +100,12 @@ impl Container {
 
     /// Sends SIGTERM. Returns whether the container ended within `grace`.
     pub async fn terminate(&self, grace: Duration) -> bool {
-        let signal = KillContainerOptionsBuilder::new().signal("SIGTERM").build();
-        _ = self.engine.kill_container(self.container.id(), Some(signal)).await;
+        self.signal("SIGTERM").await;
         tokio::time::timeout(grace, self.exited()).await.is_ok()
+    }
+
+    pub async fn signal(&self, name: &str) {
+        let signal = KillContainerOptionsBuilder::new().signal(name).build();
+        _ = self.engine.kill_container(self.container.id(), Some(signal)).await;
     }
 }

@@ -105,6 +105,10 @@ pub struct Supervisor(Arc<Shared>);
 
 /// The state that a supervisor's handles share with its task.
 struct Shared {
+    component: Component,
+    request: Request,
+    is_manual: bool,
+    killing: CancellationToken,
     stage: watch::Sender<Stage>,
     stopping: CancellationToken,
     /// Whether the program has been asked to freeze.
@@ -155,6 +159,10 @@ impl Supervisor {
         previous: Vec<Self>,
     ) -> Self {
         let supervisor = Self(Arc::new(Shared {
+            component: component.clone(),
+            request: request.clone(),
+            is_manual,
+            killing: CancellationToken::new(),
             stage: watch::Sender::new(Stage::Starting),
             stopping: CancellationToken::new(),
             last_heartbeat: watch::Sender::new(Moment::MAX),
@@ -199,6 +207,18 @@ impl Supervisor {
             this.0.stage.send_replace(Stage::Gone);
         });
         supervisor
+    }
+
+    pub(in crate::subject) fn name(&self) -> &str {
+        &self.0.component.id.name
+    }
+
+    /// Kills the program, and returns the supervisor of its next run.
+    pub(in crate::subject) fn kill_and_restart(&self, site: &Site) -> Self {
+        let Shared { component, request, is_manual, killing, .. } = &*self.0;
+        killing.cancel();
+        self.stop();
+        Self::start(site, component.clone(), request.clone(), *is_manual, vec![self.clone()])
     }
 
     /// Waits until the program is ready or gone. If it has been told to stop, waits until it is
@@ -330,6 +350,11 @@ impl Supervisor {
             biased;
             // This branch comes first, so that it follows the record before any line is captured.
             mismatch = mismatch::foreign_node(site, &sandbox.component) => return Err(ProgramError::Mismatch(mismatch)),
+            () = self.0.killing.cancelled() => {
+                child.kill().await;
+                _ = tokio::time::timeout(PROGRAM_STOP, crash).await;
+                return Ok(());
+            }
             crashed = &mut crash => return crashed,
             error = liveness.obstruction() => return Err(error),
             watched = liveness.watch() => watched?,

@@ -5,7 +5,8 @@ use std::time::Duration;
 use super::Driver;
 use crate::{
     judge::{
-        Count, Happening, HappeningMonitor, Monitor, Replay, Start, State, StateMonitor, Status,
+        Count, Failure, Happening, HappeningMonitor, Monitor, Replay, Start, State, StateMonitor,
+        Status, StepCheck, oracles::resizes,
     },
     time::{
         Moment,
@@ -86,6 +87,35 @@ impl Driver {
         );
         self.context.record.update_copy(&mut self.entries);
         Ok(self.absences.check(&self.entries)?)
+    }
+
+    /// The moment by which something must be so that has `limit` from now, with any allowance.
+    pub fn deadline(&self, limit: Duration) -> Moment {
+        self.now() + limit + self.allowance.deadline
+    }
+
+    /// Expects the groups' sizes to change for the last time within `limit`, and then to stay as
+    /// they are for `rest`.
+    pub async fn expect_rest(&mut self, limit: Duration, rest: Duration) -> StepResult {
+        let (began, deadline) = (self.now(), self.deadline(limit));
+        loop {
+            let resizes = resizes(self.entries());
+            let last = resizes.last().map_or(began, |(at, _)| began.max(*at));
+            if last > deadline {
+                let expected = format!(
+                    "that the sizes settle (within {}, and then for {})",
+                    short(limit),
+                    short(rest)
+                );
+                let seen = format!("they still changed at {}", short(last));
+                return Err(Failure::new(StepCheck::Asserted, expected, seen)
+                    .with_history(resizes)
+                    .into());
+            } else if self.now() >= last + rest {
+                return Ok(());
+            }
+            self.advance_to(last + rest).await?;
+        }
     }
 
     /// Restarts the time for which each absence is watched, so that it also follows an action.

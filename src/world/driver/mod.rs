@@ -181,6 +181,7 @@ impl Driver {
     /// the autoscaler.
     pub async fn end_action(&mut self, _paused: Paused) -> StepResult {
         self.settle().await?;
+        self.context.record.push(Change::Action);
         self.context.record.update_copy(&mut self.entries);
         self.check_invariants(Some(&self.context.kube.journal.close()))?;
         // The change may have rolled the autoscaler out anew.

@@ -109,6 +109,9 @@ impl Comparison<'_> {
             }
             Requirement::Capability(capability) => self.check_capability(capability),
             Requirement::MetricsApi(api) => self.check_metrics_api(*api),
+            Requirement::Gateway(role) => {
+                self.note_if(subject.is_deployed(*role), Unmet::Gateway(*role))
+            }
             Requirement::Webhooks => {
                 self.note_if(!subject.has_webhooks(), Unmet::Webhooks);
                 self.check_reach();

@@ -18,6 +18,8 @@ pub enum Requirement {
     Capability(String),
     /// The subject's pipeline serves this metrics API.
     MetricsApi(MetricsApi),
+    /// This part of the subject reaches the API server through the gateway.
+    Gateway(Role),
     /// The API server calls the operator's admission webhooks.
     Webhooks,
     /// The autoscaler heeds this row of a table of settings.

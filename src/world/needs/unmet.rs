@@ -2,7 +2,10 @@
 
 use std::fmt;
 
-use crate::{cluster::Version, k8s::metrics::MetricsApi, providers::Provider, subject::FixedTimer};
+use crate::{
+    cluster::Version, k8s::metrics::MetricsApi, providers::Provider, record::Role,
+    subject::FixedTimer,
+};
 
 /// Why a scenario cannot run. If there are several reasons, the user is told the one that comes
 /// first here. The `Display` implementation below explains each variant.
@@ -16,6 +19,7 @@ pub enum Unmet {
     BuiltInSetting { name: String, value: String },
 
     ScrapePerKubelet,
+    Gateway(Role),
     UnsimulatedField { line: usize, kind: String, field: String },
     SettingOfOtherProvider { name: String, provider: Provider },
     Calendar,
@@ -56,6 +60,7 @@ impl Unmet {
             | Self::Setting { .. }
             | Self::BuiltInSetting { .. } => Party::Subject,
             Self::ScrapePerKubelet
+            | Self::Gateway(_)
             | Self::UnsimulatedField { .. }
             | Self::SettingOfOtherProvider { .. }
             | Self::Calendar
@@ -106,6 +111,10 @@ impl fmt::Display for Unmet {
                 f,
                 "the setting {name} names {}; run it with --provider {provider}",
                 provider.groups
+            ),
+            Self::Gateway(role) => write!(
+                f,
+                "the {role} runs in a pod, whose calls do not pass the harness; run it as a program or an image"
             ),
             Self::Calendar => f.write_str(
                 "on the scaled clock a CronJob keeps the real date; run it with --time-scale 1",

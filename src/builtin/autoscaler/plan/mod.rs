@@ -163,8 +163,8 @@ impl Planner {
     /// Tells the planner that one of its actions could not be carried out.
     pub fn note_failure(&mut self, action: &Action, error: &str, now: Moment) {
         match action {
-            Action::Grow(Growth { group, .. }) => {
-                self.provisioning.entry(group.clone()).or_default().note_refused_growth();
+            Action::Grow(Growth { group, from, to, .. }) => {
+                self.provisioning.entry(group.clone()).or_default().note_refused_growth(*from, *to);
                 self.back_off(group, "cloudProviderError", error, now);
             }
             Action::Remove { group, instances }

@@ -21,6 +21,8 @@ pub struct Provisioning {
     pub last_growth: Option<Moment>,
     /// The previous `last_growth` and `request`, restored if the provider refuses the last scale-up.
     before_growth: (Option<Moment>, Option<Request>),
+    /// The size that the last scale-up asked for, and the nodes that it added, if it met an error.
+    in_doubt: Option<(u32, usize)>,
     /// The ids of the failed instances that predate the request, or have been counted against it.
     old_failures: Vec<String>,
     /// The time before which no clean-up is tried, because the provider failed the last one. A
@@ -46,13 +48,27 @@ struct Backoff {
 
 impl Provisioning {
     pub fn note_growth(&mut self, census: &Census, nodes: usize, now: Moment) {
+        self.in_doubt = None;
         self.before_growth = (self.last_growth.replace(now), self.request);
         self.old_failures = census.failed.iter().map(|(id, _)| id.clone()).collect();
         self.note_request(nodes, now);
     }
 
-    pub fn note_refused_growth(&mut self) {
+    pub fn note_refused_growth(&mut self, from: u32, to: u32) {
         (self.last_growth, self.request) = self.before_growth;
+        self.in_doubt = Some((to, (to - from) as usize));
+    }
+
+    /// Takes up a scale-up that met an error and took effect all the same, as when only its reply
+    /// was lost. If its nodes were not awaited, another group would grow for the same pods.
+    fn resolve_doubt(&mut self, target: u32, now: Moment) {
+        let Some((to, nodes)) = self.in_doubt else { return };
+        let granted = nodes.saturating_sub(to.saturating_sub(target) as usize);
+        if granted > 0 {
+            (self.in_doubt, self.last_growth) = (None, Some(now));
+            self.note_request(granted, now);
+            self.backoff = None;
+        }
     }
 
     pub fn pause_clean_up(&mut self, until: Moment) {
@@ -108,6 +124,8 @@ impl Planner {
     pub(super) fn follow_provisioning(&mut self, round: &mut Round<'_>) {
         for view in &mut round.groups {
             self.adopt_request(view, round.now);
+            let provisioning = self.provisioning.entry(view.group.id.clone()).or_default();
+            provisioning.resolve_doubt(view.group.target, round.now);
             let notice = self.follow_request(view, round.now);
             round.actions.extend(notice.map(|notice| Action::Announce(None, notice)));
             let provisioning = self.provisioning.entry(view.group.id.clone()).or_default();

@@ -2,6 +2,8 @@
 //!
 //! Steps name roles, so all components of a role start and stop together.
 
+mod kill;
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     net::Ipv4Addr,
@@ -41,6 +43,8 @@ pub struct Components {
     running: Mutex<BTreeMap<Role, Running>>,
     /// How the autoscaler that now runs was started.
     autoscaler: Mutex<Option<Invocation>>,
+    /// The port on which the built-in operator serves its webhooks, if it does.
+    webhook_port: Mutex<Option<Port>>,
 }
 
 /// What plays a role that has been started.
@@ -77,8 +81,14 @@ impl Components {
             site,
             running: Mutex::default(),
             autoscaler: Mutex::default(),
+            webhook_port: Mutex::default(),
         });
         components.site.simulators.kubelets.report_pods_to(Arc::downgrade(&components) as _);
+        let weak = Arc::downgrade(&components);
+        components
+            .site
+            .gateway
+            .kill_with(move |name| weak.upgrade().into_iter().for_each(|it| it.kill(name)));
         components
     }
 
@@ -147,6 +157,7 @@ impl Components {
             routed = routed => Some(routed),
             () = self.site.start_limit(PROGRAM_START) => None,
         };
+        *self.webhook_port.lock() = Some(port);
         let Some(routed) = routed else {
             let server = self.subject.components.iter().find(|it| it.program.webhooks.is_some());
             context.record.abort(Abort::Crash {

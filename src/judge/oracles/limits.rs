@@ -1,0 +1,166 @@
+//! The limits on a whole cluster: an autoscaler's totals, and CapacityQuotas.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::ResourceExt;
+
+use super::{Lapse, growth, is_of_action, scan};
+use crate::{
+    judge::Entries,
+    k8s::{
+        crds::quota::CapacityQuotaSpec,
+        kinds::GroupKind,
+        names::GPU_RESOURCE,
+        node::NodeExt,
+        object::{Labels, Object, selects},
+        quantity::{Amount, Resources},
+    },
+    record::{Change, Group, GroupFact, View},
+    time::Moment,
+};
+
+/// What a quota calls the number of nodes.
+const NODES: &str = "nodes";
+
+/// As much of a node as a limit looks at.
+#[derive(Clone)]
+pub struct NodeOutline {
+    pub labels: Labels,
+    pub capacity: Resources,
+}
+
+/// The next node of each group, keyed by group name.
+pub type NextNodes = BTreeMap<String, NodeOutline>;
+
+/// The most of one resource that the selected nodes may have together.
+struct Limit {
+    name: String,
+    selector: LabelSelector,
+    resource: String,
+    most: Amount,
+}
+
+impl Limit {
+    fn share_of(&self, node: &NodeOutline) -> Amount {
+        match self.resource.as_str() {
+            _ if !selects(&self.selector, &node.labels) => Amount::ZERO,
+            NODES => Amount::whole(1),
+            resource => node.capacity.get(resource),
+        }
+    }
+
+    /// What the cluster has if each group has as many nodes as `count` says.
+    fn usage(&self, view: &View, next: &NextNodes, count: impl Fn(Group<'_>) -> usize) -> Amount {
+        let lone = view.nodes().filter(|node| view.group_of(node).is_none()).map(|node| {
+            let capacity =
+                Resources::from_api(node.status.as_ref().and_then(|it| it.capacity.as_ref()));
+            self.share_of(&NodeOutline { labels: node.labels().clone(), capacity })
+        });
+        let grouped =
+            view.groups().filter_map(|it| Some(self.share_of(next.get(it.name)?).times(count(it))));
+        lone.chain(grouped).fold(Amount::ZERO, |sum, share| sum + share)
+    }
+}
+
+fn limits(view: &View) -> Vec<Limit> {
+    let totals = [
+        ("max-nodes-total", NODES, 1),
+        ("cores-total", "cpu", 1),
+        ("memory-total", "memory", 1 << 30),
+    ];
+    let totals = totals.into_iter().filter_map(|(name, resource, unit)| {
+        let most: i64 = view.setting(name)?.rsplit(':').next()?.parse().ok()?;
+        (most > 0 || resource != NODES).then(|| Limit {
+            name: format!("{name}={most}"),
+            selector: LabelSelector::default(),
+            resource: resource.to_owned(),
+            most: Amount::whole(most.saturating_mul(unit)),
+        })
+    });
+    let kind = GroupKind::new("autoscaling.x-k8s.io", "CapacityQuota");
+    let quotas =
+        view.objects_of(&kind).filter(|_| view.setting("capacity-quotas-enabled") == Some("true"));
+    let quotas = quotas.filter_map(|quota| {
+        Some((
+            quota.name(),
+            serde_json::from_value::<CapacityQuotaSpec>(quota.data["spec"].clone()).ok()?,
+        ))
+    });
+    let mut all: Vec<_> = totals.collect();
+    for (name, spec) in quotas {
+        all.extend(Resources::from_api(Some(&spec.limits.resources)).iter().map(
+            |(resource, most)| Limit {
+                name: format!("CapacityQuota \"{name}\""),
+                selector: spec.selector.clone(),
+                resource: resource.to_owned(),
+                most,
+            },
+        ));
+    }
+    all
+}
+
+/// Whether the group could certainly take one more node. Every machine counts, going or coming.
+fn has_room(view: &View, name: &str, next: &NextNodes) -> bool {
+    let count = |group: Group<'_>| group.machines().count().max(group.size as usize);
+    let Some((group, node)) = view.group(name).ok().zip(next.get(name)) else { return false };
+    let fits = |limit: &Limit| {
+        let share = limit.share_of(node);
+        share == Amount::ZERO || limit.usage(view, next, count) + share <= limit.most
+    };
+    // A limit on GPUs goes by a label of the provider's, so the room under it is not known.
+    let has_gpu_limit =
+        view.setting("gpu-total").is_some() && node.capacity.get(GPU_RESOURCE) > Amount::ZERO;
+    group.bounds.is_some_and(|(_, max)| count(group) < max as usize)
+        && !has_gpu_limit
+        && limits(view).iter().all(fits)
+}
+
+/// Whether the group has had room for one more node at every moment from `since` on.
+pub fn has_had_room(entries: &Entries, group: &str, next: &NextNodes, since: Moment) -> bool {
+    let mut view = View::default();
+    for entry in entries {
+        let matters =
+            matches!(entry.change, Change::Group { .. } | Change::Node(_) | Change::Object { .. });
+        if entry.at > since && matters && !has_room(&view, group, next) {
+            return false;
+        }
+        view.apply(entry);
+    }
+    has_room(&view, group, next)
+}
+
+/// The first growth that took the cluster beyond a limit. Only machines that are in service, and
+/// those that the growth adds, count: an autoscaler may have given the others up.
+pub fn exceeded_limit(entries: &Entries, next: &NextNodes) -> Option<Lapse> {
+    // What each group has grown by at the current moment, since one decision may grow several.
+    let (mut moment, mut added) = (Moment::ZERO, BTreeMap::<String, usize>::new());
+    scan(entries, |place, entry, view| {
+        let (grown, size) = growth(entry, view).filter(|_| !is_of_action(entries, place))?;
+        if std::mem::replace(&mut moment, entry.at) != entry.at {
+            added.clear();
+        }
+        let Change::Group { facts, .. } = &entry.change else { return None };
+        if facts.iter().any(|fact| matches!(fact, GroupFact::Replacing(1..))) {
+            return None;
+        }
+        *added.entry(grown.name.to_owned()).or_default() += (size - grown.size) as usize;
+        let count = |group: Group<'_>| {
+            let serving =
+                view.nodes_of(group).into_iter().filter(|it| it.is_ready() && !it.is_leaving());
+            serving.count().min(group.size as usize)
+                + added.get(group.name).copied().unwrap_or_default()
+        };
+        let node = next.get(grown.name)?;
+        limits(view).iter().find_map(|limit| {
+            let usage = limit.usage(view, next, count);
+            (limit.share_of(node) > Amount::ZERO && usage > limit.most).then(|| {
+                let Limit { name, resource, .. } = limit;
+                let growth =
+                    format!("node group \"{}\" went from {} to {size}", grown.name, grown.size);
+                (entry.at, format!("{growth}, which makes {usage} of {resource} under {name}"))
+            })
+        })
+    })
+}

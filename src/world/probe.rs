@@ -1,0 +1,120 @@
+//! Asking the real scheduler whether a waiting pod would fit on a group's next node.
+
+use std::{collections::HashSet, time::Duration};
+
+use k8s_openapi::api::core::v1::Node;
+use serde_json::json;
+
+use super::{StepError, StepResult, groups::Groups};
+use crate::{
+    judge::{
+        Failure, StepCheck,
+        oracles::{NextNodes, NodeOutline, has_had_room, is_owed_a_node},
+    },
+    k8s::{
+        client::Target,
+        node::taint,
+        object::{Labels, Object},
+        pod::PodExt,
+    },
+    providers::GroupSpec,
+    record::View,
+    sim::{Launch, kubelet::NodeConfig},
+    time::{duration::short, timeouts::HOLD},
+};
+
+/// The name of the node that stands for a group's next one, and the key of its first taint.
+const PROBE: &str = "plimsoll-probe";
+
+impl Groups<'_> {
+    /// What the limits see of each group's next node.
+    pub fn outlines(&mut self) -> Result<NextNodes, StepError> {
+        let outline = |spec: GroupSpec| {
+            let labels = spec.hardware.node_labels().into_iter().chain(spec.labels).collect();
+            (spec.name, NodeOutline { labels, capacity: spec.hardware.capacity() })
+        };
+        Ok(self.next_nodes()?.into_iter().map(outline).collect())
+    }
+
+    /// Lets up to `limit` pass for the pods that wait now. One that still waits then fails the step,
+    /// if it fits a group that has had room for the second half of that time.
+    pub async fn expect_pods_served(&mut self, excused: &[String], limit: Duration) -> StepResult {
+        let (specs, outlines) = (self.next_nodes()?, self.outlines()?);
+        let driver = &mut *self.objects.driver;
+        driver.settle().await?;
+        let (deadline, mut pods) = (driver.deadline(limit), waiting(driver.view()));
+        while !pods.is_empty() && driver.now() < deadline {
+            driver.pass_time(HOLD.min(deadline.saturating_sub(driver.now()))).await?;
+            pods = &pods & &waiting(driver.view());
+        }
+        let mut tried: Vec<&GroupSpec> = Vec::new();
+        for spec in specs.iter().filter(|it| !pods.is_empty() && !excused.contains(&it.name)) {
+            let is_alike = |it: &&GroupSpec| {
+                (&it.hardware, &it.labels, &it.taints)
+                    == (&spec.hardware, &spec.labels, &spec.taints)
+            };
+            let (entries, since) = (self.objects.driver.entries(), deadline - limit / 2);
+            if tried.iter().any(is_alike) || !has_had_room(entries, &spec.name, &outlines, since) {
+                continue;
+            }
+            tried.push(spec);
+            if let Some(pod) = self.probe(spec, &pods).await? {
+                let expected = format!(
+                    "that every pod which fits a group with room gets a node (within {})",
+                    short(limit)
+                );
+                let seen = format!(
+                    "pod {pod} still waited, and the scheduler put it on a node like those of \"{}\", which had room",
+                    spec.name
+                );
+                return Err(Failure::new(StepCheck::Asserted, expected, seen).into());
+            }
+        }
+        Ok(())
+    }
+
+    /// Registers a node like the group's next for a moment, while the autoscaler is paused. Returns
+    /// the name of one of `pods` that the scheduler has put on it.
+    async fn probe(
+        &mut self,
+        spec: &GroupSpec,
+        pods: &HashSet<String>,
+    ) -> Result<Option<String>, StepError> {
+        let (testbed, driver) = (self.objects.testbed, &mut *self.objects.driver);
+        let (kubelets, target) = (&testbed.simulators.kubelets, Target::new::<Node>("", PROBE));
+        let paused = driver.begin_action().await?;
+        let config = NodeConfig {
+            name: PROBE,
+            group: None,
+            provider_id: "",
+            hardware: &spec.hardware,
+            launch: Launch::Existing,
+            labels: &spec.labels,
+            annotations: Labels::new(),
+            taints: &[&spec.taints[..], &[taint(PROBE, "", "NoSchedule")]].concat(),
+        };
+        kubelets.register(config).await?;
+        // DaemonSets tolerate a cordon, so their pods take their share of the node first.
+        testbed
+            .kube()
+            .merge(&target, json!({"spec": {"taints": spec.taints, "unschedulable": true}}))
+            .await?;
+        driver.settle().await?;
+        testbed.kube().merge(&target, json!({"spec": {"unschedulable": null}})).await?;
+        driver.settle().await?;
+        let view = driver.view();
+        let is_crowded =
+            view.pods().any(|it| it.is_daemon() && it.is_active() && it.node_name().is_none());
+        let placed = view.pods_on(PROBE).find(|pod| pods.contains(pod.id()) && !is_crowded);
+        let placed = placed.map(|pod| pod.name().to_owned());
+        kubelets.remove(PROBE).await?;
+        driver.end_action(paused).await?;
+        Ok(placed)
+    }
+}
+
+/// The uids of the pods that the autoscaler owes a node, and that the scheduler has none for.
+fn waiting(view: &View) -> HashSet<String> {
+    let pods = view.pods().filter(|pod| pod.is_unschedulable() && is_owed_a_node(pod, view));
+    pods.map(|pod| pod.id().to_owned()).collect()
+}
