@@ -7,7 +7,8 @@ use super::{Definition, Vocabulary, definition::Form};
 const EXAMPLES: &str = concat!(
     include_str!("examples/steps.feature"),
     include_str!("examples/providers.feature"),
-    include_str!("examples/karpenter.feature")
+    include_str!("examples/karpenter.feature"),
+    include_str!("examples/oracles.feature")
 );
 const HEAD: &str = "# Step reference
 

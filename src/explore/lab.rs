@@ -1,13 +1,6 @@
 //! Running sketches on one subject, side by side.
 
-use std::{
-    collections::BTreeMap,
-    path::Path,
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering},
-    },
-};
+use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use kube::ResourceExt;
 use parking_lot::Mutex;
@@ -74,16 +67,17 @@ impl Lab<'_> {
         sketches: &[Sketch],
         scenarios: &[Arc<Scenario>],
     ) -> Result<Vec<Trial>, ExploreError> {
-        let (next, trials) = (AtomicUsize::new(0), Mutex::new(BTreeMap::new()));
+        // The slowest are taken first, so that no worker is left with one while the others idle.
+        let mut queue = Vec::from_iter(0..sketches.len());
+        queue.sort_by_key(|it| (scenarios[*it].needs.stake(), sketches[*it].patience()));
+        let (queue, trials) = (Mutex::new(queue), Mutex::new(BTreeMap::new()));
+        let next = || queue.lock().pop();
         let work = || {
-            loop {
-                let place = next.fetch_add(1, Ordering::Relaxed);
-                let Some((sketch, scenario)) = sketches.get(place).zip(scenarios.get(place)) else {
-                    break;
-                };
-                let trial = self.runtime.block_on(Box::pin(self.run_one(sketch, scenario)));
+            while let Some(place) = next() {
+                let run = self.run_one(&sketches[place], &scenarios[place]);
+                let trial = self.runtime.block_on(Box::pin(run));
                 if trial.is_err() {
-                    next.store(sketches.len(), Ordering::Relaxed);
+                    queue.lock().clear();
                 }
                 trials.lock().insert(place, trial);
             }

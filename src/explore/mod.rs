@@ -50,7 +50,7 @@ use crate::{
 
 /// How many scenarios run before the search learns from them. It does not depend on the number of
 /// workers, so that a seed gives the same search on any machine.
-const BATCH: usize = 12;
+const BATCH: usize = 24;
 /// Every so many scenarios, one is a variation of an earlier one.
 const VARIATION_PERIOD: usize = 4;
 

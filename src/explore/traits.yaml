@@ -358,7 +358,7 @@
   words: writes that fail
   weight: 3
   requires: [api-failures]
-  steps: the API server <refuses|throttles|reports a conflict on> the next <write|2 writes|5 writes> of the autoscaler<| to nodes| to custom resources>
+  steps: the API server <refuses|throttles|reports a conflict on> the next <write|2 writes> of the autoscaler<| to nodes| to custom resources>
   patience: 25
 - id: failing-writes
   of: event
@@ -381,7 +381,7 @@
   weight: 4
   requires: [api-failures]
   steps: the API server loses its reply to the next <write|2 writes|3 writes> of the autoscaler<| to nodes| to custom resources>
-  patience: 25
+  patience: 45
 - id: kill
   of: event
   words: a kill after a write

@@ -79,6 +79,20 @@ pub struct ScenarioTime {
     pub stake: Stake,
 }
 
+impl ScenarioTime {
+    /// The date that a program sees. For the controller-manager it is never a whole second: when a
+    /// ReplicaSet shrinks, it divides by its youngest pod's age in milliseconds, and dies of a 0.
+    fn date_for(self, part: Part) -> Duration {
+        let date = self.epoch + self.now;
+        match part {
+            Part::Timers(Stake::Controllers) => {
+                date.max(Duration::from_secs(date.as_secs()) + MILLISECOND)
+            }
+            _ => date,
+        }
+    }
+}
+
 pub struct Member {
     part: Part,
     status: watch::Sender<Status>,
@@ -176,7 +190,7 @@ impl Member {
         let Some(process) = self.process.as_mut().filter(|_| self.part != Part::Bystander) else {
             return;
         };
-        process.stand_in.date().stand_at(time.epoch + time.now);
+        process.stand_in.date().stand_at(time.date_for(self.part));
         if self.part == Part::Subject
             || matches!(self.part, Part::Timers(least) if least <= time.stake)
         {
@@ -198,7 +212,7 @@ impl Member {
         let Some(process) = self.process.as_mut().filter(|_| self.part != Part::Bystander) else {
             return;
         };
-        process.stand_in.date().advance_to(time.epoch + time.now);
+        process.stand_in.date().advance_to(time.date_for(self.part));
         if let Some(timers) = &mut process.timers {
             process.stand_in.monotonic().advance_to(timers.origin + (time.now - timers.joined));
             timers.is_behind = true;

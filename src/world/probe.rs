@@ -39,22 +39,26 @@ impl Groups<'_> {
     /// Lets up to `limit` pass for the pods that wait now. One that still waits then fails the step,
     /// if it fits a group that has had room for the second half of that time.
     pub async fn expect_pods_served(&mut self, excused: &[String], limit: Duration) -> StepResult {
-        let (specs, outlines) = (self.next_nodes()?, self.outlines()?);
+        let (mut specs, outlines) = (self.next_nodes()?, self.outlines()?);
         let driver = &mut *self.objects.driver;
         driver.settle().await?;
         let (deadline, mut pods) = (driver.deadline(limit), waiting(driver.view()));
-        while !pods.is_empty() && driver.now() < deadline {
-            driver.pass_time(HOLD.min(deadline.saturating_sub(driver.now()))).await?;
-            pods = &pods & &waiting(driver.view());
+        let since = deadline - limit / 2;
+        specs.retain(|spec| !excused.contains(&spec.name));
+        for end in [since, deadline] {
+            while !pods.is_empty() && !specs.is_empty() && driver.now() < end {
+                driver.pass_time(HOLD.min(end.saturating_sub(driver.now()))).await?;
+                pods = &pods & &waiting(driver.view());
+            }
+            specs.retain(|spec| has_had_room(driver.entries(), &spec.name, &outlines, since));
         }
         let mut tried: Vec<&GroupSpec> = Vec::new();
-        for spec in specs.iter().filter(|it| !pods.is_empty() && !excused.contains(&it.name)) {
+        for spec in specs.iter().filter(|_| !pods.is_empty()) {
             let is_alike = |it: &&GroupSpec| {
                 (&it.hardware, &it.labels, &it.taints)
                     == (&spec.hardware, &spec.labels, &spec.taints)
             };
-            let (entries, since) = (self.objects.driver.entries(), deadline - limit / 2);
-            if tried.iter().any(is_alike) || !has_had_room(entries, &spec.name, &outlines, since) {
+            if tried.iter().any(is_alike) {
                 continue;
             }
             tried.push(spec);

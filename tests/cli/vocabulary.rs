@@ -44,6 +44,12 @@ fn each_condition_fails_when_it_is_false() {
 }
 
 #[test]
+fn each_oracle_fails_when_it_is_false() {
+    let faults = ["--fault", "template-taints-ignored", "--fault", "balancing-ignores-quotas"];
+    expect_endings("false-oracles.feature", &faults, 1, |case| &case.failure);
+}
+
+#[test]
 fn the_rules_of_time_hold_on_both_clocks() {
     for clock in ["auto", "scaled"] {
         expect_endings("untimely.feature", &["--clock", clock, "--time-scale", "120"], 1, |case| {

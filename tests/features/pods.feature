@@ -156,3 +156,8 @@ Feature: Pods stop, finish, fail and are rejected as on real kubelets
       spec: {hard: {pods: "3"}}
       """
     Then deployment "web" has 3 running pods
+
+  Scenario: A deployment shrinks in the very second in which it grew
+    Given a deployment "brief" with 2 replicas requesting 100m CPU and 100Mi
+    When deployment "brief" is scaled to 1
+    Then deployment "brief" has 1 running pod

@@ -80,7 +80,7 @@
   of: event
   words: calls that AWS fails
   weight: 3
-  steps: AWS <throttles the next 2|throttles the next 6> <SetDesiredCapacity|TerminateInstanceInAutoScalingGroup|DescribeAutoScalingGroups> calls
+  steps: AWS throttles the next <2|3> <SetDesiredCapacity|TerminateInstanceInAutoScalingGroup|DescribeAutoScalingGroups> calls
   not-with: [restart]
   patience: 45
 - id: failing-calls

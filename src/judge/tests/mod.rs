@@ -1,8 +1,11 @@
 //! The judge's rules, on made-up records.
 
 mod happenings;
+mod interruptions;
 mod invariants;
+mod oracles;
 mod states;
+mod story;
 
 use std::{sync::Arc, time::Duration};
 

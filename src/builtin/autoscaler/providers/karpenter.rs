@@ -61,6 +61,14 @@ impl Karpenter {
 
     pub async fn groups(&mut self) -> Result<Vec<Group>, ProviderError> {
         for claim in self.claims.all() {
+            // A claim is left half made if the reply to its creation is lost, or the process dies.
+            let is_half_made = claim.provider_id().is_none() && claim.launch_error().is_none();
+            if let Some(pool) = self.pools.get("", claim.pool())
+                && is_half_made
+                && !claim.is_deleting()
+            {
+                unless_stale(self.launch(&pool, claim.name()).await)?;
+            }
             unless_stale(self.register(&claim).await)?;
         }
         // The planner must not see a node with the taint that has just been lifted.
@@ -179,7 +187,9 @@ impl Karpenter {
         claims.retain(|claim| !claim.is_deleting());
         let size = (size as usize).saturating_sub(self.vanished(group).count());
         for _ in claims.len()..size {
-            self.launch(&pool, &labels).await?;
+            let target = Target::new::<NodeClaim>("", "");
+            let claim = self.kube.create(&target, pool.claim(&labels)).await?;
+            self.launch(&pool, claim["metadata"]["name"].as_str().unwrap_or_default()).await?;
         }
         let surplus = claims.len().saturating_sub(size);
         claims.retain(|claim| claim.holds(INITIALIZED).is_none());
@@ -188,9 +198,8 @@ impl Karpenter {
         self.remove(&newest).await
     }
 
-    async fn launch(&mut self, pool: &NodePool, labels: &Labels) -> Result<(), KubeError> {
-        let claim = self.kube.create(&Target::new::<NodeClaim>("", ""), pool.claim(labels)).await?;
-        let name = claim["metadata"]["name"].as_str().unwrap_or_default();
+    /// Asks for the server of the claim with this name.
+    async fn launch(&mut self, pool: &NodePool, name: &str) -> Result<(), KubeError> {
         self.awaited.insert(name.to_owned(), pool.name().to_owned());
         let class = self.classes.get("", &pool.spec.template.spec.node_class_ref.name);
         let problem =

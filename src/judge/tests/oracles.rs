@@ -1,0 +1,116 @@
+//! The oracles that read a scenario's history.
+
+use serde_json::json;
+
+use super::{story::Story, *};
+use crate::{
+    judge::oracles::*,
+    k8s::{kinds::GroupKind, quantity::Amount, reflector::Update},
+    record::ApiCall,
+    time::timeouts::{HOMELESSNESS, UNUSED_NODE},
+};
+
+fn seen(lapse: Option<Lapse>) -> String {
+    lapse.map(|(_, seen)| seen).unwrap_or_default()
+}
+
+/// The pod "p1" has been evicted for its node's removal, and its successor "p2" waits.
+fn drained(prepare: impl Fn(&mut Story) -> &mut Story) -> Story {
+    let mut story = Story::new(&["m", "n"], &[]);
+    prepare(story.pend("p1").bind("p1", "n")).mark("n").wait(5).evict("p1").pend("p2");
+    story
+}
+
+#[test]
+fn an_evicted_pods_successor_must_find_a_node_unless_its_room_was_taken() {
+    let late = |story: &mut Story| {
+        seen(homeless_pod(&story.entries, story.now + HOMELESSNESS + NANOSECOND))
+    };
+    assert!(late(&mut drained(|it| it)).contains("pod p1 was evicted from n"));
+    assert_eq!(late(drained(|it| it).bind("p2", "m")), "");
+    assert_eq!(late(drained(|it| it).pend("q").bind("q", "m")), "");
+    assert_eq!(late(drained(|it| it).node("m", json!({"status": null}))), "");
+    assert_eq!(late(&mut drained(|it| it.note(Change::Action))), "");
+    assert_eq!(late(&mut drained(|it| it.pod("p1", json!({"spec": {"priority": -11}})))), "");
+}
+
+#[test]
+fn a_protection_counts_if_it_is_claimed_and_was_there_when_the_node_was_chosen() {
+    let annotated = |key: &str, value: &str| {
+        drained(|it| it.pod("p1", json!({"metadata": {"annotations": {key: value}}})))
+    };
+    let all = [Protection::NoController, Protection::NotSafeToEvict, Protection::DoNotDisrupt];
+    let stories = [
+        drained(|it| it.pod("p1", json!({"metadata": {"ownerReferences": null}}))),
+        annotated("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"),
+        annotated("karpenter.sh/do-not-disrupt", "true"),
+    ];
+    for (story, own) in stories.iter().zip(all) {
+        for claimed in all {
+            assert_eq!(evicted_despite(&story.entries, &[claimed]).is_some(), claimed == own);
+        }
+    }
+    let mut late = Story::new(&["m", "n"], &[]);
+    late.pend("p")
+        .bind("p", "n")
+        .mark("n")
+        .pod("p", json!({"metadata": {"ownerReferences": null}}));
+    assert_eq!(evicted_despite(&late.evict("p").entries, &all), None);
+}
+
+#[test]
+fn a_pod_must_not_be_deleted_past_its_budget() {
+    let deleted = |allowed: i32| {
+        let budget = json!({
+            "metadata": {"name": "b"}, "spec": {"selector": {}}, "status": {"disruptionsAllowed": allowed},
+        });
+        let object = Arc::new(serde_json::from_value(budget).unwrap());
+        let mut story = Story::new(&["n"], &[]);
+        story.pend("p").bind("p", "n").note(Change::Object {
+            kind: GroupKind::new("policy", "PodDisruptionBudget"),
+            update: Update { before: None, object, deleted: false },
+        });
+        story.note(Change::ApiCall(ApiCall {
+            participant: "autoscaler".into(),
+            method: http::Method::DELETE,
+            path: "/api/v1/namespaces//pods/p".to_owned(),
+            status: Some(200),
+        }));
+        seen(broken_budget(&story.entries))
+    };
+    assert!(deleted(0).contains("budget \"b\" allowed no disruption"));
+    assert_eq!(deleted(1), "");
+}
+
+#[test]
+fn a_node_is_in_vain_if_it_is_one_too_many_or_its_pods_go_on_waiting() {
+    let bought = |names: &[&str]| {
+        let mut story = Story::new(&["m"], &[]);
+        story.pend("p").wait(10).resize(1 + names.len() as u32);
+        names.iter().for_each(|name| _ = story.launch(name).join(name));
+        story
+    };
+    let late =
+        |story: &Story| seen(wasted_node(&story.entries, story.now + UNUSED_NODE + NANOSECOND));
+    assert_eq!(late(bought(&["n"]).bind("p", "n")), "");
+    assert_eq!(late(bought(&["n"]).bind("p", "m")), "");
+    assert_eq!(late(bought(&["n"]).note(Change::Action)), "");
+    assert!(late(&bought(&["n"])).contains("pods that still waited 5m after"));
+    assert!(late(bought(&["n"]).mark("n")).contains("when it was removed"));
+    assert!(late(bought(&["n", "o"]).bind("p", "n")).contains("node o made 2 new nodes"));
+}
+
+#[test]
+fn a_total_is_a_limit_on_growth_and_on_the_room_that_a_pod_is_owed() {
+    let capacity = [("cpu", Amount::whole(4))].into_iter().collect();
+    let next = NextNodes::from([("a".to_owned(), NodeOutline { labels: [].into(), capacity })]);
+    for limit in ["--max-nodes-total=3", "--cores-total=0:15"] {
+        let grown = |to| {
+            let mut story = Story::new(&["m", "n"], &[limit]);
+            assert!(has_had_room(&story.entries, "a", &next, s(1)));
+            assert!(!has_had_room(&story.resize(to).entries, "a", &next, s(1)));
+            exceeded_limit(&story.entries, &next).is_some()
+        };
+        assert_eq!([grown(3), grown(4)], [false, true], "{limit}");
+    }
+}
