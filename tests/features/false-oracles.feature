@@ -45,7 +45,7 @@ Feature: Each oracle fails when it is false
   Scenario: a late change of size
     Given the autoscaler is running
     # ends here: "a" has size 1
-    Then the sizes settle within 5 minutes, and hold for 10 minutes
+    Then the sizes settle within 5 minutes, and hold for 15 minutes
 
   Scenario: a node that no pod can use
     Given node groups:
