@@ -6,11 +6,11 @@ use super::{
     ExploreError,
     lab::{Lab, Measure, Trial},
     oracle::Oracle,
-    shrink::shrink,
-    sketch::Sketch,
+    shrink::{Goal, shrink},
+    sketch::{Sketch, WORKLOAD_NAMES},
 };
 use crate::{
-    judge::{CheckId, Failure, FailureKind, Invariant},
+    judge::{CheckId, Failure, FailureKind, Invariant, StepCheck},
     session::{Outcome, Verdict},
 };
 
@@ -24,8 +24,9 @@ const LINE_WIDTH: usize = 96;
 /// What a scenario has shown, apart from its numbers and names.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Symptom {
-    /// This check failed, and on the other build, if there is one, all passed.
-    Breach(CheckId),
+    /// This check failed, and on the other build, if there is one, all passed. The first words of
+    /// what it saw tell its kinds of failure apart.
+    Breach(CheckId, String),
     /// Both builds passed, and ended with different counts of this.
     Difference(Measure),
 }
@@ -40,7 +41,7 @@ pub struct Finding {
     /// One of its runs on the subject.
     pub outcome: Outcome,
     symptom: Symptom,
-    traits: BTreeSet<&'static str>,
+    sketch: Sketch,
 }
 
 /// The subject's clusters, and those of the build that it is compared with.
@@ -57,7 +58,9 @@ impl Symptom {
         match &own.outcome.verdict {
             // A step may name a node that the subject has rightly removed.
             Verdict::Failed(failure) if failure.kind() == FailureKind::SetUp => None,
-            Verdict::Failed(failure) => Some(Self::Breach(failure.check.clone())),
+            Verdict::Failed(failure) => {
+                Some(Self::Breach(failure.check.clone(), gist(&failure.seen)))
+            }
             Verdict::Passed => {
                 let other = &other?.measures;
                 let mut measures = own.measures.iter();
@@ -79,18 +82,41 @@ impl Symptom {
     }
 }
 
+/// The first three words of a text that are no names or numbers.
+fn gist(seen: &str) -> String {
+    let is_plain = |word: &&str| {
+        word.chars().all(char::is_alphabetic) && *word != "at" && !WORKLOAD_NAMES.contains(word)
+    };
+    seen.split_whitespace().filter(is_plain).take(3).collect::<Vec<_>>().join(" ")
+}
+
 impl Finding {
-    /// Whether a sketch with this symptom has all that made this finding, and so is taken for it.
-    pub fn explains(&self, sketch: &Sketch, symptom: &Symptom) -> bool {
-        self.symptom.is_like(symptom) && self.traits.is_subset(&sketch.notable())
+    /// Whether a sketch with this symptom has all that made this finding.
+    fn may_explain(&self, sketch: &Sketch, symptom: &Symptom) -> bool {
+        self.symptom.is_like(symptom) && self.sketch.notable().is_subset(&sketch.notable())
     }
 
+    /// Whether this is an earlier finding again. A further setting or shape that it needs is taken
+    /// to change only the timing, while a further mishap is taken for a cause of its own.
     pub fn repeats(&self, earlier: &Self) -> bool {
-        self.symptom.is_like(&earlier.symptom) && earlier.traits.is_subset(&self.traits)
+        earlier.may_explain(&self.sketch, &self.symptom)
+            && self.sketch.with_mishaps_of(&earlier.sketch) == self.sketch
     }
 }
 
 impl Labs<'_> {
+    /// Whether one of the findings explains the sketch's symptom, with no help from other mishaps.
+    pub fn is_explained(
+        &self,
+        sketch: &Sketch,
+        symptom: &Symptom,
+        findings: &[Finding],
+    ) -> Result<bool, ExploreError> {
+        let likely = findings.iter().filter(|it| it.may_explain(sketch, symptom));
+        let calmer: Vec<_> = likely.map(|it| sketch.with_mishaps_of(&it.sketch)).collect();
+        Ok(calmer.contains(sketch) || self.first_to_show(&calmer, symptom)?.is_some())
+    }
+
     /// Runs each sketch on the subject and on the other build.
     fn try_out(&self, sketches: &[Sketch]) -> Result<Vec<(Trial, Option<Trial>)>, ExploreError> {
         let own = self.subject.try_out(sketches)?;
@@ -105,26 +131,28 @@ impl Labs<'_> {
         sketches: &[Sketch],
         symptom: &Symptom,
     ) -> Result<Option<usize>, ExploreError> {
+        if sketches.is_empty() {
+            return Ok(None);
+        }
         let shows = |(own, other): &(Trial, Option<Trial>)| {
             Symptom::of(own, other.as_ref()).as_ref() == Some(symptom)
         };
         Ok(self.try_out(sketches)?.iter().position(shows))
     }
 
-    /// Makes a finding of a sketch that has shown a symptom, unless that does not repeat. `oracle`
-    /// is the one at which it ended.
+    /// Makes a finding of a sketch that has shown a symptom, unless that does not repeat.
     pub fn investigate(
         &self,
         sketch: &Sketch,
         symptom: &Symptom,
-        oracle: Oracle,
+        goal: Goal,
     ) -> Result<Option<Finding>, ExploreError> {
         // Most differences are ties, which are cheaper to rule out than to shrink.
         if matches!(symptom, Symptom::Difference(_)) && self.confirm(sketch, symptom)?.is_none() {
             return Ok(None);
         }
         let mut trouble = None;
-        let chain = shrink(sketch.clone(), oracle, self.subject.workers, |batch| {
+        let chain = shrink(sketch.clone(), goal, self.subject.workers, |batch| {
             let found = trouble.is_none().then(|| self.first_to_show(batch, symptom))?;
             found.map_err(|error| trouble = Some(error)).ok()?
         });
@@ -132,7 +160,7 @@ impl Labs<'_> {
         let stride = chain.len().div_ceil(MOST_RETREATS);
         for stage in chain.iter().rev().step_by(stride) {
             if let Some((sketch, outcome)) = self.confirm(stage, symptom)? {
-                return Ok(self.write_up(&sketch, symptom, oracle, outcome));
+                return Ok(self.write_up(&sketch, symptom, goal.oracle, outcome));
             }
         }
         Ok(None)
@@ -158,12 +186,9 @@ impl Labs<'_> {
             for (own, other) in self.try_out(&vec![sketch.clone(); runs])? {
                 let is_last_step = own.outcome.step == own.outcome.steps.len().checked_sub(1);
                 let is_same = match (Symptom::of(&own, other.as_ref()), symptom) {
-                    (Some(Symptom::Breach(check)), Symptom::Difference(_)) => {
+                    (Some(Symptom::Breach(check, _)), Symptom::Difference(_)) => {
                         is_last_step
-                            && matches!(
-                                check,
-                                CheckId::Step { check: crate::judge::StepCheck::Held, .. }
-                            )
+                            && matches!(check, CheckId::Step { check: StepCheck::Held, .. })
                     }
                     (shown, _) => shown.as_ref() == Some(symptom),
                 };
@@ -190,9 +215,9 @@ impl Labs<'_> {
                 ("other-pods", "As many pods run as on the other build")
             }
             Symptom::Difference(_) => ("other-size", "The groups end as on the other build"),
-            Symptom::Breach(CheckId::Crash { .. }) => ("crash", "The autoscaler keeps working"),
-            Symptom::Breach(CheckId::Invariant(invariant)) => names_of(*invariant),
-            Symptom::Breach(_) => oracle.names(),
+            Symptom::Breach(CheckId::Crash { .. }, _) => ("crash", "The autoscaler keeps working"),
+            Symptom::Breach(CheckId::Invariant(invariant), _) => names_of(*invariant),
+            Symptom::Breach(..) => oracle.names(),
         };
         let traits = sketch.notable();
         let name =
@@ -202,8 +227,35 @@ impl Labs<'_> {
             wrapped(&format!("Expected: {expected}. Seen: {}.", seen.trim_end_matches('.')));
         let scenario = sketch.scenario(demand, self.subject.pool.config.provider);
         let text = format!("Feature: {title}\n\n{description}\n\n{scenario}");
-        Some(Finding { name, title, text, outcome, symptom: symptom.clone(), traits })
+        Some(Finding {
+            name,
+            title,
+            text,
+            outcome,
+            symptom: symptom.clone(),
+            sketch: sketch.clone(),
+        })
     }
+}
+
+/// The one oracle that a finding needs, and the time that the others have let pass in a run of the
+/// sketch, which has so many steps.
+pub fn goal(sketch: &Sketch, steps: usize, symptom: &Symptom, outcome: &Outcome) -> Goal {
+    let (first, last) = (steps - sketch.oracles.len(), outcome.step.unwrap_or_default());
+    let start = |step: usize| outcome.steps.get(step).map(|(moment, _)| *moment);
+    let end = outcome.scenario_time.map(|(moment, _)| moment);
+    let (oracle, until) = match symptom {
+        Symptom::Breach(CheckId::Step { .. }, _) => {
+            (sketch.oracles.get(last.saturating_sub(first)).copied(), start(last))
+        }
+        Symptom::Breach(CheckId::Invariant(Invariant::Abandonment), _) => {
+            (Some(Oracle::Untainted), end)
+        }
+        Symptom::Breach(..) => (None, end),
+        Symptom::Difference(_) => (Some(Oracle::Settled), None),
+    };
+    let passed = start(first).zip(until).map_or(0, |(from, to)| to.saturating_sub(from).as_secs());
+    Goal { oracle: oracle.unwrap_or(Oracle::Served), lull: passed.div_ceil(300) as u32 * 5 }
 }
 
 /// The beginning of a title, followed by what the sketch has.

@@ -6,12 +6,10 @@ use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 
 use super::{
     oracle::Oracle,
-    sketch::{ARRIVAL, Group, Pick, Sketch, WAIT, Workload},
+    sketch::{ARRIVAL, GROUP_NAMES, Group, Pick, Sketch, WAIT, WORKLOAD_NAMES, Workload},
     traits::{Place, Trait, mark},
 };
 
-const GROUP_NAMES: [&str; 3] = ["a", "b", "c"];
-const WORKLOAD_NAMES: [&str; 3] = ["web", "batch", "db"];
 /// How many sketches are drawn for each that is run. The one with the newest pairs of traits wins.
 const CANDIDATES: usize = 3;
 
@@ -140,6 +138,12 @@ impl Draft<'_> {
     }
 
     fn finish(mut self) -> Sketch {
+        // A failure that is cured at once would meet nothing.
+        let mut last = self.sketch.picks_of(Place::Event).last().into_iter();
+        if self.sketch.picks.iter().any(|it| it.of.cure.is_some()) && last.any(|it| !it.of.is(WAIT))
+        {
+            self.append(WAIT, None);
+        }
         self.sketch.oracles =
             Oracle::ALL.into_iter().filter(|it| it.applies_to(&self.sketch)).collect();
         self.sketch

@@ -270,18 +270,12 @@ impl Explorer<'_> {
         listen: &mut dyn FnMut(Event<'_>),
     ) -> Result<Outcome, ExploreError> {
         let is_done = self.search.stops_at_first && !self.findings.is_empty();
-        if is_done || self.findings.iter().any(|it| it.explains(sketch, symptom)) {
+        if is_done || self.labs.is_explained(sketch, symptom, &self.findings)? {
             return Ok(outcome);
         }
         listen(Event::Shrinking(scenario));
-        let place = outcome
-            .step
-            .and_then(|step| (step + sketch.oracles.len()).checked_sub(scenario.steps.len()));
-        let oracle = match symptom {
-            Symptom::Breach(_) => sketch.oracles[place.unwrap_or_default()],
-            Symptom::Difference(_) => Oracle::Settled,
-        };
-        match (self.labs.investigate(sketch, symptom, oracle)?, outcome.verdict.failure()) {
+        let goal = finding::goal(sketch, scenario.steps.len(), symptom, &outcome);
+        match (self.labs.investigate(sketch, symptom, goal)?, outcome.verdict.failure()) {
             (Some(finding), _) if self.findings.iter().any(|it| finding.repeats(it)) => {}
             (Some(finding), _) => {
                 listen(Event::Found(&finding));

@@ -6,18 +6,27 @@ use super::{
     traits::Place,
 };
 
-/// The minutes that stand in for the time which the other oracles let pass.
-const LULLS: [u32; 4] = [0, 10, 30, 90];
+/// The minutes to which a lull may be cut.
+const LULLS: [u32; 4] = [0, 2, 10, 30];
 /// How many smaller sketches are tried at most, so that one finding cannot take the whole search.
 const MOST_TRIALS: usize = 150;
+
+/// How a shrunk sketch is to end.
+#[derive(Clone, Copy)]
+pub struct Goal {
+    /// The oracle to keep.
+    pub oracle: Oracle,
+    /// The minutes that stand in for the time which the other oracles let pass.
+    pub lull: u32,
+}
 
 /// Returns each smaller sketch that has shown it in turn, beginning with `start`.
 ///
 /// `shows` tries up to `width` sketches side by side, and returns the place of the first that
-/// shows it. `oracle` is the one to keep.
+/// shows it.
 pub fn shrink(
     start: Sketch,
-    oracle: Oracle,
+    goal: Goal,
     width: usize,
     mut shows: impl FnMut(&[Sketch]) -> Option<usize>,
 ) -> Vec<Sketch> {
@@ -25,7 +34,7 @@ pub fn shrink(
     let (mut best, mut place) = (start, 0);
     while tried.len() < MOST_TRIALS {
         // A simplification that has failed once seldom works later, so the turn goes on from there.
-        let mut all: Vec<_> = simpler(&best, oracle).into_iter().enumerate().collect();
+        let mut all: Vec<_> = simpler(&best, goal).into_iter().enumerate().collect();
         all.retain(|(_, it)| it.is_sound() && !tried.contains(it));
         all.sort_by_key(|(own, _)| *own < place);
         let (places, batch): (Vec<_>, Vec<_>) = all.into_iter().take(width).unzip();
@@ -42,7 +51,7 @@ pub fn shrink(
 }
 
 /// Every sketch that is one simplification away, with the boldest first.
-fn simpler(sketch: &Sketch, oracle: Oracle) -> Vec<Sketch> {
+fn simpler(sketch: &Sketch, Goal { oracle, lull }: Goal) -> Vec<Sketch> {
     let mut all = Vec::new();
     let mut vary = |change: &dyn Fn(&mut Sketch)| {
         let mut varied = sketch.clone();
@@ -51,7 +60,7 @@ fn simpler(sketch: &Sketch, oracle: Oracle) -> Vec<Sketch> {
             all.push(varied);
         }
     };
-    for lull in LULLS.into_iter().filter(|lull| sketch.oracles.len() > 1 || *lull < sketch.lull) {
+    if sketch.oracles.len() > 1 {
         vary(&|it| (it.oracles, it.lull) = (vec![oracle], lull));
     }
     for place in [Place::Event, Place::Workload, Place::Group, Place::Cluster] {
@@ -72,6 +81,10 @@ fn simpler(sketch: &Sketch, oracle: Oracle) -> Vec<Sketch> {
     }
     for place in 0..sketch.picks.len() {
         vary(&|it| _ = it.picks.remove(place));
+    }
+    // Were this tried sooner, a pod that only makes an oracle wait could no longer be taken out.
+    for shorter in LULLS.into_iter().filter(|it| *it < sketch.lull) {
+        vary(&|it| it.lull = shorter);
     }
     for other in sketch.oracles.iter().filter(|it| **it != oracle) {
         vary(&|it| it.oracles.retain(|own| own != other));

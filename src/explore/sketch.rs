@@ -7,6 +7,9 @@ use super::{
     traits::{Place, Trait, mark},
 };
 
+pub const GROUP_NAMES: [&str; 3] = ["a", "b", "c"];
+pub const WORKLOAD_NAMES: [&str; 3] = ["web", "batch", "db"];
+
 /// The ids of the plain traits that the code builds a scenario's course from.
 pub const WAIT: &str = "wait";
 pub const ARRIVAL: &str = "arrival";
@@ -49,6 +52,11 @@ pub struct Pick {
 }
 
 impl Pick {
+    /// Whether it is an event that is more than load or time.
+    fn is_mishap(&self) -> bool {
+        self.of.of == Place::Event && self.of.words.is_some()
+    }
+
     fn is_beside(&self, other: &Self) -> bool {
         (self.group.is_some() && self.group == other.group)
             || (self.workload.is_some() && self.workload == other.workload)
@@ -84,6 +92,13 @@ impl Sketch {
     pub fn notable(&self) -> BTreeSet<&'static str> {
         let worded = self.picks.iter().filter(|pick| pick.of.words.is_some());
         worded.map(|pick| pick.of.id.as_str()).collect()
+    }
+
+    /// This sketch without the mishaps that `other` does not have.
+    pub fn with_mishaps_of(&self, other: &Self) -> Self {
+        let mut calmer = self.clone();
+        calmer.picks.retain(|pick| !pick.is_mishap() || other.has(&pick.of.id));
+        calmer
     }
 
     /// Whether the scenario can run, and is fair to an autoscaler.
@@ -123,11 +138,8 @@ impl Sketch {
 
     /// Two groups that an autoscaler must keep level, if there are such.
     pub fn twins(&self) -> Option<[&'static str; 2]> {
-        let upsets = |pick: &Pick| {
-            pick.of.is(mark::UNEVEN)
-                || pick.of.is(mark::BROKEN)
-                || (pick.of.of == Place::Event && pick.of.words.is_some())
-        };
+        let upsets =
+            |pick: &Pick| pick.of.is(mark::UNEVEN) || pick.of.is(mark::BROKEN) || pick.is_mishap();
         let [a, b, ..] = self.groups[..] else { return None };
         let nature = |group: Group| {
             let own = self

@@ -1,6 +1,9 @@
 use std::collections::BTreeSet;
 
-use super::{shrink::shrink, *};
+use super::{
+    shrink::{Goal, shrink},
+    *,
+};
 use crate::{providers::Provider, subject::Subject, suite};
 
 fn generator(provider: Provider, seed: u64) -> Generator {
@@ -87,7 +90,9 @@ fn shrinking_keeps_only_what_the_symptom_needs() {
         let needed = start.notable().pop_first().unwrap();
         let shows =
             |it: &Sketch| it.has(needed) && it.workloads.iter().any(|own| own.name == "web");
-        let chain = shrink(start, Oracle::Served, 3, |batch| batch.iter().position(shows));
+        let chain = shrink(start, Goal { oracle: Oracle::Served, lull: 15 }, 3, |batch| {
+            batch.iter().position(shows)
+        });
         let last = chain.last().unwrap();
         assert!(chain.iter().all(|it| it.is_sound() && shows(it)));
         assert_eq!((last.picks.len(), last.groups.len()), (1, 1), "{last:#?}");
