@@ -93,13 +93,7 @@ fn choices(
 
 impl Draft<'_> {
     fn draw(mut self) -> Sketch {
-        let least = u32::from(!self.generator.has_empty_groups);
-        for name in &GROUP_NAMES[..self.one_of(&[1, 1, 2, 2, 2, 2, 3])] {
-            let size = self.one_of(&[0, 0, 1, 1, 1, 2, 3]).max(least);
-            let min = self.one_of(&[0, 1, 1]).clamp(least, size);
-            let max = (size + self.one_of(&[0, 1, 2, 4, 4, 5])).max(1);
-            self.sketch.groups.push(Group { name, size, min, max });
-        }
+        (0..self.one_of(&[1, 1, 2, 2, 2, 2, 3])).for_each(|_| self.add_group());
         for name in &WORKLOAD_NAMES[..self.one_of(&[1, 1, 1, 2, 2, 3])] {
             let replicas = self.one_of(&[1, 2, 2, 3, 3, 4, 5, 6]);
             self.sketch.workloads.push(Workload { name, replicas });
@@ -109,7 +103,7 @@ impl Draft<'_> {
             self.add(quick, None, None);
         }
         self.draw_course();
-        let count = self.one_of(&[1, 2, 2, 3, 3, 4]);
+        let count = self.one_of(&[1, 2, 3, 3, 4, 4]);
         self.add_notable(count);
         for Workload { name, .. } in self.sketch.workloads.clone() {
             if self.rng.random_bool(0.4) {
@@ -117,6 +111,19 @@ impl Draft<'_> {
             }
         }
         self.finish()
+    }
+
+    fn add_group(&mut self) {
+        let least = u32::from(!self.generator.has_empty_groups);
+        let size = self.one_of(&[0, 0, 1, 1, 1, 2, 3]).max(least);
+        let min = self.one_of(&[0, 1, 1]).clamp(least, size);
+        let max = (size + self.one_of(&[0, 1, 2, 4, 4, 5])).max(1);
+        self.sketch.groups.push(Group {
+            name: GROUP_NAMES[self.sketch.groups.len()],
+            size,
+            min,
+            max,
+        });
     }
 
     /// The load: workloads that arrive and are scaled, with time in between.
@@ -170,6 +177,9 @@ impl Draft<'_> {
         let weight = |it: &&Trait| it.words.as_ref().map_or(0.0, |_| it.weight.unwrap_or(1.0));
         for _ in 0..count {
             let Ok(&of) = self.generator.traits.choose_weighted(self.rng, weight) else { return };
+            if self.sketch.groups.len() == 1 && (of.is(mark::BROKEN) || of.is(mark::BALANCING)) {
+                self.add_group();
+            }
             let (group, workload) = self.owners();
             if !self.add(of, group, workload) {
                 continue;
@@ -210,11 +220,19 @@ impl Draft<'_> {
         let (group, workload) =
             (group.filter(|_| of.is_about_group()), workload.filter(|_| of.is_about_workload()));
         let pick = Pick { of, group, workload, choices: choices(of, self.rng) };
+        // An autoscaler has to foresee the nodes of an empty group, and only copies those of another.
+        let starts_empty = of.is(mark::STARTS_EMPTY)
+            || (of.of == Place::Group
+                && !of.is(mark::ALIKE)
+                && !of.is(mark::BROKEN)
+                && self.rng.random_bool(0.5));
+        let may_be_empty = self.generator.has_empty_groups
+            && !sketch.picks.iter().any(|it| it.group == group && it.of.is(mark::NEEDS_NODE));
         for (place, own) in sketch.groups.iter_mut().enumerate() {
             let is_about = group == Some(own.name);
             if (is_about && of.is(mark::NEEDS_NODE)) || (of.is(mark::BALANCING) && place < 2) {
                 (own.min, own.size) = (own.min.max(1), own.size.max(1));
-            } else if is_about && of.is(mark::STARTS_EMPTY) && self.generator.has_empty_groups {
+            } else if is_about && starts_empty && may_be_empty {
                 (own.min, own.size) = (0, 0);
             }
         }

@@ -14,10 +14,10 @@
 # Groups
 - {id: large, of: group, words: larger nodes, cells: {cpu: <8|5|16>}}
 - {id: tiny, of: group, words: smaller nodes, cells: {cpu: "2", memory: 8Gi}}
-- {id: less-memory, of: group, words: slightly less memory, is: [alike], cells: {memory: <16300Mi|16383Mi>}, invites: [balancing]}
+- {id: less-memory, of: group, words: slightly less memory, weight: 2, is: [alike], cells: {memory: <16300Mi|16383Mi>}, invites: [balancing]}
 - {id: zones, of: group, words: zones, is: [alike, widespread], cells: {zone: us-east-1<group>}}
 - {id: labelled, of: group, words: labelled nodes, cells: {labels: pool=batch}, invites: [selector]}
-- {id: tainted, of: group, words: tainted nodes, weight: 2, cells: {taints: "dedicated=batch:<NoSchedule|NoExecute|PreferNoSchedule>"}, invites: [toleration]}
+- {id: tainted, of: group, words: tainted nodes, weight: 3, cells: {taints: "dedicated=batch:<NoSchedule|NoExecute|PreferNoSchedule>"}, invites: [toleration]}
 - {id: arm, of: group, words: arm64 nodes, is: [needs-node], cells: {labels: kubernetes.io/arch=arm64}, invites: [architecture]}
 - {id: gpus, of: group, words: GPUs, requires: [gpus], cells: {gpu: <1|2>}, invites: [gpu-pod]}
 - id: late-gpus
@@ -266,7 +266,7 @@
     nodes outside any group:
       | name  |
       | spare |
-- {id: balancing, of: cluster, words: balancing, weight: 2, requires: [balancing], is: [balancing], cells: {balance-similar-node-groups: "true"}, invites: [less-memory]}
+- {id: balancing, of: cluster, words: balancing, weight: 4, requires: [balancing], is: [balancing], cells: {balance-similar-node-groups: "true"}, invites: [less-memory]}
 - {id: expander, of: cluster, words: another expander, weight: 2, requires: [expanders], is: [arbitrary], cells: {expander: "<most-pods|least-nodes|priority|random|priority,least-waste>"}}
 - {id: node-limit, of: cluster, words: a limit on nodes, requires: [resource-limits], cells: {max-nodes-total: <4|3|6>}}
 - {id: core-limit, of: cluster, words: a limit on cores, requires: [resource-limits], cells: {cores-total: "0:<16|22|30>"}}
@@ -285,7 +285,6 @@
 - id: quota
   of: group
   words: a CapacityQuota
-  weight: 0.3
   requires: [capacity-quotas]
   is: [alike, uneven]
   not-with: [quota]

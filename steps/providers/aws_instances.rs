@@ -207,7 +207,9 @@ fn capacity(args: &mut Args<'_>) -> BuildResult {
     let trigger_call = args.optional(call_for_group).transpose()?;
     change(args, name, move |group| match trigger_call {
         Some(call) => group.next_capacity = Some((call.name, left)),
-        None => group.capacity = left,
+        None if left.is_some() => group.capacity = left,
+        // A shortage that has yet to begin ends with the others.
+        None => (group.capacity, group.next_capacity) = (None, None),
     })
 }
 

@@ -10,6 +10,7 @@ mod clusters;
 mod components;
 mod daily;
 mod emulators;
+mod explore;
 mod founding;
 mod idle;
 mod infrastructure;

@@ -205,3 +205,10 @@ Feature: Instances follow AWS's rules
     And the autoscaler is running
     When a deployment "web" with 2 replicas requesting 6 CPU and 1Gi
     Then deployment "web" has 2 running pods in node group "b"
+
+  Scenario: Enough capacity also ends a shortage that has yet to begin
+    Given AWS has no capacity for "a" after its next DescribeAutoScalingGroups call
+    And AWS has enough capacity for "a" again
+    And the autoscaler is running
+    When a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
+    Then node group "a" has 2 ready nodes

@@ -3,14 +3,14 @@
 - id: no-template-tags
   of: group
   words: a group with no template tags
-  weight: 3
+  weight: 6
   is: [own-table]
   not-beside: [large, tiny, less-memory, labelled, tainted, arm, gpus, late-gpus, dongles, few-pods, reserved]
   cells: {tags: k8s.io/cluster-autoscaler/enabled=true}
 - id: unknown-type
   of: group
   words: an instance type that EC2 does not know
-  weight: 2
+  weight: 4
   is: [own-table, broken]
   not-with: [broken]
   not-beside: [large, tiny, less-memory, labelled, tainted, arm, gpus, late-gpus, dongles, few-pods, reserved]
@@ -19,7 +19,7 @@
 - id: ebs-volume
   of: workload
   words: an EBS volume
-  weight: 2
+  weight: 4
   requires: [volume-topology]
   is: [uneven]
   not-with: [ebs-volume]
@@ -49,7 +49,6 @@
 - id: many-groups
   of: cluster
   words: very many groups
-  weight: 0.3
   cells: {nodes: "0:0:idle-{1..120}", scan-interval: 1m}
   patience: 10
   before: |-
@@ -59,7 +58,7 @@
 - id: no-capacity
   of: group
   words: a group with no capacity
-  weight: 3
+  weight: 6
   requires: [backoff]
   is: [broken, launch]
   not-with: [broken]
@@ -68,7 +67,7 @@
 - id: scarce-capacity
   of: event
   words: capacity that comes and goes
-  weight: 3
+  weight: 6
   is: [launch]
   not-beside: [launch]
   steps: |-
@@ -79,14 +78,14 @@
 - id: failed-calls
   of: event
   words: calls that AWS fails
-  weight: 3
+  weight: 6
   steps: AWS throttles the next <2|3> <SetDesiredCapacity|TerminateInstanceInAutoScalingGroup|DescribeAutoScalingGroups> calls
   not-with: [restart]
   patience: 45
 - id: failing-calls
   of: event
   words: calls that AWS fails for a while
-  weight: 2
+  weight: 4
   not-with: [failed-calls]
   steps: AWS fails every <SetDesiredCapacity|TerminateInstanceInAutoScalingGroup> call with <AccessDenied|InternalFailure>
   cure: AWS answers <SetDesiredCapacity|TerminateInstanceInAutoScalingGroup> calls again

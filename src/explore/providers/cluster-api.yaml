@@ -1,11 +1,11 @@
 # What generated scenarios may also have on Cluster API.
 
-- {id: other-kind, of: group, words: another kind of group, weight: 2, is: [own-table], cells: {kind: MachineSet}}
+- {id: other-kind, of: group, words: another kind of group, weight: 4, is: [own-table], cells: {kind: MachineSet}}
 - {id: older-version, of: group, words: the older API version, is: [own-table, alike], cells: {version: v1beta1}}
 - id: waiting-machines
   of: group
   words: Machines that report a passing error
-  weight: 2
+  weight: 4
   is: [own-table]
   not-beside: [launch]
   cells: {version: <v1beta1|v1beta2>}
@@ -14,7 +14,7 @@
 - id: template-label
   of: group
   words: a label on the Machine template
-  weight: 2
+  weight: 4
   not-beside: [other-kind, needs-node]
   not-with: [template-label]
   is: [starts-empty]

@@ -24,7 +24,7 @@
 - id: drift
   of: event
   words: drift
-  weight: 2
+  weight: 4
   requires: [drift]
   is: [replacement]
   patience: 20
