@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{
-    sketch::{ARRIVAL, Pick, Sketch, Workload},
+    sketch::{ARRIVAL, Pick, Sketch, WAIT, Workload},
     traits::{Place, Trait, choose, mark},
 };
 use crate::providers::Provider;
@@ -112,9 +112,19 @@ impl Sketch {
                 Some(workload) if pick.of.is(ARRIVAL) => self.creation(workload),
                 _ => self.fill(pick, pick.of.steps.as_deref().unwrap_or_default()),
             };
-        let mut steps: Vec<_> = self.picks_of(Place::Event).map(event).collect();
-        steps.extend(BTreeSet::from_iter(self.texts(self.picks.iter(), |it| &it.cure)));
-        steps.extend((self.lull > 0).then(|| format!("{} minutes pass", self.lull)));
+        let (mut steps, mut seconds) = (Vec::new(), 0);
+        for pick in self.picks_of(Place::Event) {
+            if pick.of.is(WAIT) {
+                seconds += event(pick).parse::<u32>().unwrap_or_default();
+            } else {
+                steps.extend(wait(std::mem::take(&mut seconds)).into_iter().chain([event(pick)]));
+            }
+        }
+        let cures = BTreeSet::from_iter(self.texts(self.picks.iter(), |it| &it.cure));
+        if !cures.is_empty() {
+            steps.extend(wait(std::mem::take(&mut seconds)).into_iter().chain(cures));
+        }
+        steps.extend(wait(seconds + 60 * self.lull));
         steps
     }
 
@@ -155,6 +165,16 @@ impl Sketch {
             None => with_doc_string(&format!("{deployment}, and this pod spec"), &spec),
         };
         [texts(|it| &it.before), vec![step], texts(|it| &it.after)].concat().join("\n")
+    }
+}
+
+/// The step that lets so many seconds pass, unless they are none.
+fn wait(seconds: u32) -> Option<String> {
+    match seconds {
+        0 => None,
+        60 => Some("1 minute passes".to_owned()),
+        _ if seconds.is_multiple_of(60) => Some(format!("{} minutes pass", seconds / 60)),
+        _ => Some(format!("{seconds} seconds pass")),
     }
 }
 

@@ -1,7 +1,7 @@
 # What generated scenarios are made of, on every provider. `traits.rs` explains the fields.
 
-# The plain stuff of every scenario.
-- {id: wait, of: event, steps: <1 minute passes|10 seconds pass|20 seconds pass|30 seconds pass|80 seconds pass|2 minutes pass|5 minutes pass|12 minutes pass>}
+# The plain stuff of every scenario. A wait gives its seconds, so that several can be one step.
+- {id: wait, of: event, steps: <60|10|20|30|80|120|300|720>}
 - {id: arrival, of: event, steps: <creation>}
 - {id: scaling, of: event, steps: <workload> is scaled to <0|1|2|3|4|6>, not-beside: [unscalable]}
 - {id: small, of: workload, cells: {cpu: <1|1500m|500m>}}

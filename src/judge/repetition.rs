@@ -81,8 +81,8 @@ impl RepetitionRule {
             return None;
         }
         let (from, to) = resize.sizes()?;
-        let min = view.group(group).ok()?.bounds.map_or(0, |(min, _)| min);
-        if to < from || from < min || view.setting("enable-proactive-scaleup") == Some("true") {
+        let grown = view.group(group).ok()?;
+        if to < from || from < grown.bounds.map_or(0, |it| it.0) || view.may_grow_unasked(grown) {
             self.growth = None;
             return None;
         }

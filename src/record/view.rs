@@ -149,6 +149,14 @@ impl View {
         })
     }
 
+    /// Whether the autoscaler is set to grow the group with no pod waiting, and by an amount that the
+    /// record does not tell. A NodePool's minimum is always 0 here.
+    pub fn may_grow_unasked(&self, group: Group<'_>) -> bool {
+        let is_on = |name| self.setting(name) == Some("true");
+        is_on("enable-proactive-scaleup")
+            || (is_on("enforce-node-group-min-size") && group.bounds.is_none_or(|it| it.0 == 0))
+    }
+
     /// The group whose machine the node is, if there is one.
     pub fn group_of(&self, node: &Node) -> Option<Group<'_>> {
         let id = node.provider_id()?;

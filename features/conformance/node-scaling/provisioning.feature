@@ -90,6 +90,32 @@ Feature: A node that does not come is given up
       Then node group "large" has size at least 2 within 12 minutes, but not before 9m30s
       And deployment "web" has 2 running pods in node group "large" within 2 minutes
 
+    @requires:backoff @id:fallback-staggered
+    Scenario: When the nodes that never join were asked for at different times
+      Given new nodes of "small" never join
+      And the autoscaler is running with:
+        | expander | least-waste |
+      When a deployment "web" with 3 replicas requesting 3 CPU and 1Gi
+      And 5 minutes pass
+      And deployment "web" is scaled to 4
+      Then deployment "web" has 4 running pods within 45 minutes
+
+    @requires:backoff @requires:scale-from-zero @id:fallback-beside-tied-pod
+    Scenario: When a pod that can go nowhere else keeps the broken group growing
+      Given node groups:
+        | name   | size | min | max | labels    |
+        | broken | 0    | 0   | 4   | pool=tied |
+      And new nodes of "broken" never join
+      And a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
+      And a deployment "tied" with 1 replica requesting 2 CPU and 1Gi, and this pod spec:
+        """
+        nodeSelector: {pool: tied}
+        """
+      And the autoscaler is running
+      When 5 minutes pass
+      And deployment "web" is scaled to 3
+      Then deployment "web" has 3 running pods within 45 minutes
+
   @requires:backoff @requires:status-configmap
   Rule: The pause after a failed launch
 

@@ -71,6 +71,8 @@ impl Ledger {
     ) -> Option<Lapse> {
         match &entry.change {
             Change::Action => (self.purchases, self.ordered) = Default::default(),
+            // Some autoscalers must write to a new node before pods can use it.
+            Change::Disruption(_) => self.purchases.values_mut().for_each(|it| it.waiting.clear()),
             Change::Group { name, facts } => {
                 facts.iter().for_each(|fact| self.note_fact(entry, name, fact, view, &is_of_step));
             }
@@ -128,9 +130,7 @@ impl Ledger {
             GroupFact::Size { size, .. } if *size < group.size => {
                 *ordered = ordered.saturating_sub(group.size - size)
             }
-            GroupFact::Size { size, .. }
-                if !is_of_step() && view.setting("enable-proactive-scaleup") != Some("true") =>
-            {
+            GroupFact::Size { size, .. } if !is_of_step() && !view.may_grow_unasked(group) => {
                 *ordered +=
                     size.saturating_sub(group.size.max(group.bounds.map_or(0, |(min, _)| min)));
             }
@@ -143,7 +143,7 @@ impl Ledger {
                     });
                     let mut waiting: HashSet<_> = waiting.map(|pod| pod.id().to_owned()).collect();
                     // It may be for a pod that is being moved, or that a stale cache still shows.
-                    if waiting != self.demand.pods {
+                    if waiting != self.demand.pods || view.is_disrupted() {
                         waiting.clear();
                     }
                     self.purchases.insert(

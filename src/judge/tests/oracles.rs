@@ -95,6 +95,7 @@ fn a_node_is_in_vain_if_it_is_one_too_many_or_its_pods_go_on_waiting() {
     assert_eq!(late(bought(&["n"]).bind("p", "n")), "");
     assert_eq!(late(bought(&["n"]).bind("p", "m")), "");
     assert_eq!(late(bought(&["n"]).note(Change::Action)), "");
+    assert_eq!(late(bought(&["n"]).lose_reply()), "");
     assert!(late(&bought(&["n"])).contains("pods that still waited 5m after"));
     assert!(late(bought(&["n"]).mark("n")).contains("when it was removed"));
     assert!(late(bought(&["n", "o"]).bind("p", "n")).contains("node o made 2 new nodes"));

@@ -74,6 +74,11 @@ impl Census {
         awaited + self.unregistered + self.starting.len()
     }
 
+    /// The ids of the instances that will never be nodes.
+    pub fn lost(&self) -> impl Iterator<Item = &String> {
+        self.failed.iter().map(|(id, _)| id).chain(&self.overdue)
+    }
+
     pub fn counts(&self) -> NodeCounts {
         NodeCounts {
             ready: self.ready,

@@ -23,7 +23,7 @@ pub struct Provisioning {
     before_growth: (Option<Moment>, Option<Request>),
     /// The size that the last scale-up asked for, and the nodes that it added, if it met an error.
     in_doubt: Option<(u32, usize)>,
-    /// The ids of the failed instances that predate the request, or have been counted against it.
+    /// The ids of the failed and overdue instances that predate the request, or have been counted against it.
     old_failures: Vec<String>,
     /// The time before which no clean-up is tried, because the provider failed the last one. A
     /// clean-up removes failed and overdue instances, or lowers the target.
@@ -50,7 +50,7 @@ impl Provisioning {
     pub fn note_growth(&mut self, census: &Census, nodes: usize, now: Moment) {
         self.in_doubt = None;
         self.before_growth = (self.last_growth.replace(now), self.request);
-        self.old_failures = census.failed.iter().map(|(id, _)| id.clone()).collect();
+        self.old_failures = census.lost().cloned().collect();
         self.note_request(nodes, now);
     }
 
@@ -87,10 +87,10 @@ impl Provisioning {
         self.request = Some(Request { first, latest: now, nodes });
     }
 
-    /// Takes the failed instances out of the scale-up in progress, which ends if none is left.
-    fn note_failed(&mut self, failed: &[&(String, String)]) {
-        self.old_failures.extend(failed.iter().map(|(id, _)| id.clone()));
-        let nodes = self.requested_nodes().saturating_sub(failed.len());
+    /// Takes lost instances out of the scale-up in progress, which ends if none is left.
+    fn note_lost(&mut self, ids: Vec<String>) {
+        let nodes = self.requested_nodes().saturating_sub(ids.len());
+        self.old_failures.extend(ids);
         self.request = self.request.filter(|_| nodes > 0).map(|it| Request { nodes, ..it });
     }
 
@@ -161,8 +161,10 @@ impl Planner {
             .iter()
             .filter(|(id, _)| !provisioning.old_failures.contains(id))
             .collect();
+        let mut overdue = census.overdue.clone();
+        overdue.retain(|id| !provisioning.old_failures.contains(id));
         if let Some((_, why)) = failed.first() {
-            provisioning.note_failed(&failed);
+            provisioning.note_lost(failed.iter().map(|(id, _)| id.clone()).collect());
             self.back_off(id, "ProvisioningFailed", why, now);
             let message = format!("Failed adding {} nodes to group {id}: {why}", failed.len());
             Some(Notice::warning("ScaleUpFailed", message))
@@ -173,9 +175,12 @@ impl Planner {
                 format!("Scale up in group {id} finished successfully in {}", duration::go(waited)),
             );
             None
-        } else if waited >= limit {
-            provisioning.request = None;
-            let waited = duration::go(waited);
+        } else if waited >= limit || !overdue.is_empty() {
+            // Each increase restarts the wait, so one that replaces an overdue instance would put
+            // the backoff off for ever.
+            provisioning.note_lost(overdue);
+            provisioning.request.take_if(|_| waited >= limit);
+            let waited = duration::go(waited.max(limit));
             let message = format!("Scale-up timed out for node group {id} after {waited}");
             self.log.warn(&message);
             self.back_off(id, "timeout", &message, now);
@@ -219,7 +224,7 @@ impl Planner {
     /// allows.
     fn remove_lost_instances(&self, view: &GroupView<'_>) -> Option<Action> {
         let (group, census) = (view.group, &view.census);
-        let lost: Vec<_> = census.failed.iter().map(|(id, _)| id).chain(&census.overdue).collect();
+        let lost: Vec<_> = census.lost().collect();
         let going = &lost[..lost.len().min(group.target.saturating_sub(group.min) as usize)];
         if let kept @ 1.. = lost.len() - going.len() {
             let id = &group.id;
