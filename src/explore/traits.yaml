@@ -302,7 +302,8 @@
         scope: Cluster
         names: {kind: CapacityQuota, plural: capacityquotas}
         versions:
-          - {name: v1alpha1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
+          - {name: v1alpha1, served: true, storage: true, subresources: {status: {}}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
+          - {name: v1beta1, served: true, storage: false, subresources: {status: {}}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
       ---
       apiVersion: autoscaling.x-k8s.io/v1alpha1
       kind: CapacityQuota

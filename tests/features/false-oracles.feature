@@ -61,18 +61,9 @@ Feature: Each oracle fails when it is false
     Given node groups:
       | name | size | min | max | zone       |
       | b    | 1    | 1   | 5   | us-east-1b |
-    And these objects:
+    And the objects in "../../features/bugs/objects/capacity-quota-kind.yaml"
+    And this object:
       """
-      apiVersion: apiextensions.k8s.io/v1
-      kind: CustomResourceDefinition
-      metadata: {name: capacityquotas.autoscaling.x-k8s.io}
-      spec:
-        group: autoscaling.x-k8s.io
-        scope: Cluster
-        names: {kind: CapacityQuota, plural: capacityquotas}
-        versions:
-          - {name: v1alpha1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
-      ---
       apiVersion: autoscaling.x-k8s.io/v1alpha1
       kind: CapacityQuota
       metadata: {name: zone}
