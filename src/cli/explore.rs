@@ -160,7 +160,10 @@ impl ExploreOptions {
 impl Scribe<'_> {
     fn note(&mut self, event: Event<'_>) {
         let noted = match event {
-            Event::Shrinking(scenario) => Ok(say(format!("Looking into: {}", scenario.name))),
+            Event::Shrinking(scenario) => {
+                say(format!("Looking into: {}", scenario.name));
+                Ok(())
+            }
             Event::Found(finding) => self.note_finding(finding),
             Event::Explored { path, text, runs } => {
                 self.explored += runs.len();
