@@ -54,3 +54,13 @@ Feature: What the search has found in the cluster autoscaler
     And the autoscaler is running
     When a deployment "web" with 1 replica requesting 5 CPU and 1Gi
     Then deployment "web" has 1 running pod
+
+  @id:found-above-maximum
+  Scenario: Empty nodes go from a group that is two above its maximum
+    Given node groups made of Machines:
+      | name | size | min | max |
+      | a    | 3    | 1   | 4   |
+    And the autoscaler is running with:
+      | scale-down-unneeded-time | 1m |
+    When the bounds of "a" are changed to 1 and 1
+    Then every empty node goes within 15 minutes

@@ -24,7 +24,7 @@ fn titles(folder: &Folder, out: &str) -> Vec<String> {
 #[test]
 fn a_search_finds_a_fault_and_hands_back_a_short_feature_that_fails_only_with_it() {
     let (folder, fault) = (Folder::new(), ["--fault", "scale-patch-omits-zero"]);
-    let search = ["explore", "--seed", "1", "--scenarios", "12"];
+    let search = ["explore", "--seed", "1", "--scenarios", "96", "--fail-fast"];
     folder.run_alone(&[&search[..], &fault].concat()).expect(1, &["Found: ", "1 finding"]);
     let [(name, text)] = &files(&folder, "plimsoll-report/findings")[..] else { panic!() };
     let is_step = |line: &&str| line.starts_with("    ") && !line.starts_with("     ");
@@ -55,8 +55,8 @@ fn a_search_of_the_built_in_autoscaler_finds_nothing_and_its_shards_repeat_it() 
 #[ignore = "takes a minute; ci/thorough runs it"]
 fn a_comparison_finds_what_only_the_subject_does_wrong() {
     let folder = Folder::with("old.yaml", SUBJECT);
-    let search = ["explore", "--seed", "1", "--scenarios", "12", "--against", "old.yaml"];
-    folder.run_alone(&search).expect(0, &["12 passed", "0 findings"]);
+    let search = ["explore", "--seed", "1", "--scenarios", "24", "--against", "old.yaml"];
+    folder.run_alone(&search).expect(0, &["24 passed", "0 findings"]);
     let faulty = [&search[..], &["--fault", "scale-patch-omits-zero"]].concat();
     folder.run_alone(&faulty).expect(1, &["1 finding"]);
 }
