@@ -241,13 +241,18 @@ impl Explorer<'_> {
         let trials = self.labs.subject.run(&sketches, &scenarios)?;
         let others =
             self.labs.baseline.as_ref().map(|lab| lab.run(&sketches, &scenarios)).transpose()?;
-        let mut runs = Vec::new();
+        let (mut runs, mut ending) = (Vec::new(), Ok(()));
         for (place, trial) in trials.into_iter().enumerate() {
             let (sketch, scenario) = (&sketches[place], &scenarios[place]);
             let other = others.as_ref().map(|all| &all[place]);
             let outcome = match Symptom::of(&trial, other) {
                 Some(symptom) => {
-                    self.follow_up(sketch, scenario, &symptom, trial.outcome, listen)?
+                    // A search that ends while it shrinks still reports the failures of its batch.
+                    let mut outcome = trial.outcome;
+                    ending = ending.and_then(|()| {
+                        self.follow_up(sketch, scenario, &symptom, &mut outcome, listen)
+                    });
+                    outcome
                 }
                 None => {
                     self.corpus.note(numbers[place], sketch, &trial.outcome);
@@ -257,24 +262,24 @@ impl Explorer<'_> {
             runs.push((scenario.clone(), outcome));
         }
         listen(Event::Explored { path, text, runs });
-        Ok(())
+        ending
     }
 
-    /// Looks into a symptom, unless a finding explains it. Returns the outcome to report.
+    /// Looks into a symptom, unless a finding explains it. One that does not repeat is skipped.
     fn follow_up(
         &mut self,
         sketch: &Sketch,
         scenario: &Scenario,
         symptom: &Symptom,
-        mut outcome: Outcome,
+        outcome: &mut Outcome,
         listen: &mut dyn FnMut(Event<'_>),
-    ) -> Result<Outcome, ExploreError> {
+    ) -> Result<(), ExploreError> {
         let is_done = self.search.stops_at_first && !self.findings.is_empty();
         if is_done || self.labs.is_explained(sketch, symptom, &self.findings)? {
-            return Ok(outcome);
+            return Ok(());
         }
         listen(Event::Shrinking(scenario));
-        let goal = finding::goal(sketch, scenario.steps.len(), symptom, &outcome);
+        let goal = finding::goal(sketch, scenario.steps.len(), symptom, outcome);
         match (self.labs.investigate(sketch, symptom, goal)?, outcome.verdict.failure()) {
             (Some(finding), _) if self.findings.iter().any(|it| finding.repeats(it)) => {}
             (Some(finding), _) => {
@@ -290,7 +295,7 @@ impl Explorer<'_> {
             }
             (None, None) => {}
         }
-        Ok(outcome)
+        Ok(())
     }
 }
 

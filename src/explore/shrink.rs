@@ -1,5 +1,7 @@
 //! Finding the smallest sketch that still shows what a larger one has shown.
 
+use std::cmp::Reverse;
+
 use super::{
     oracle::Oracle,
     sketch::{Group, Sketch, WAIT},
@@ -79,7 +81,10 @@ fn simpler(sketch: &Sketch, Goal { oracle, lull }: Goal) -> Vec<Sketch> {
             it.picks.retain(|pick| pick.group != Some(name));
         });
     }
-    for place in 0..sketch.picks.len() {
+    // Every trial that fails waits out the patience of all its traits, so the dearest go first.
+    let mut places = Vec::from_iter(0..sketch.picks.len());
+    places.sort_by_key(|it| Reverse(sketch.picks[*it].of.patience));
+    for place in places {
         vary(&|it| _ = it.picks.remove(place));
     }
     // Were this tried sooner, a pod that only makes an oracle wait could no longer be taken out.
