@@ -105,12 +105,25 @@ impl Draft<'_> {
         self.draw_course();
         let count = self.one_of(&[1, 2, 3, 3, 4, 4]);
         self.add_notable(count);
-        for Workload { name, .. } in self.sketch.workloads.clone() {
+        let is_pressed = self.rng.random_bool(0.3);
+        if is_pressed {
+            self.press();
+        }
+        for Workload { name, .. } in self.sketch.workloads.clone().split_off(is_pressed.into()) {
             if self.rng.random_bool(0.4) {
                 self.append("small", Some(name));
             }
         }
         self.finish()
+    }
+
+    /// Makes the first workload need every node that the groups can give. A trait of a group, or a
+    /// limit, shows nothing as long as the load does not reach it.
+    fn press(&mut self) {
+        for group in &mut self.sketch.groups {
+            group.max = group.max.clamp(group.size + 2, group.size + 3);
+        }
+        self.sketch.workloads[0].replicas = self.sketch.groups.iter().map(|it| it.max).sum();
     }
 
     fn add_group(&mut self) {

@@ -95,7 +95,9 @@ fn simpler(sketch: &Sketch, Goal { oracle, lull }: Goal) -> Vec<Sketch> {
         vary(&|it| it.oracles.retain(|own| own != other));
     }
     for (place, workload) in sketch.workloads.iter().enumerate() {
-        for replicas in [1, workload.replicas - 1].into_iter().filter(|it| *it > 0) {
+        for replicas in
+            [1, workload.replicas / 2, workload.replicas - 1].into_iter().filter(|it| *it > 0)
+        {
             vary(&|it| it.workloads[place].replicas = replicas);
         }
     }

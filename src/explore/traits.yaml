@@ -285,6 +285,7 @@
 - id: quota
   of: group
   words: a CapacityQuota
+  weight: 2
   requires: [capacity-quotas]
   is: [alike, uneven]
   not-with: [quota]
@@ -310,7 +311,7 @@
       metadata: {name: zone}
       spec:
         selector: {matchLabels: {topology.kubernetes.io/zone: us-east-1<group>}}
-        limits: {resources: {nodes: "<2|3>"}}
+        limits: {resources: {nodes: "<2|1|3>"}}
       """
 
 # What happens to the groups and their machines
