@@ -92,10 +92,11 @@ fn choices(
 }
 
 impl Draft<'_> {
+    /// The numbers are small, since a run's time goes to the writes of its pods and nodes.
     fn draw(mut self) -> Sketch {
         (0..self.one_of(&[1, 1, 2, 2, 2, 2, 3])).for_each(|_| self.add_group());
-        for name in &WORKLOAD_NAMES[..self.one_of(&[1, 1, 1, 2, 2, 3])] {
-            let replicas = self.one_of(&[1, 2, 2, 3, 3, 4, 5, 6]);
+        for name in &WORKLOAD_NAMES[..self.one_of(&[1, 1, 1, 1, 2, 2, 3])] {
+            let replicas = self.one_of(&[1, 1, 2, 2, 3, 3, 4, 5]);
             self.sketch.workloads.push(Workload { name, replicas });
         }
         let mut quick = self.generator.traits.iter().filter(|it| it.is(mark::QUICK));
@@ -105,7 +106,7 @@ impl Draft<'_> {
         self.draw_course();
         let count = self.one_of(&[1, 2, 3, 3, 4, 4]);
         self.add_notable(count);
-        let is_pressed = self.rng.random_bool(0.3);
+        let is_pressed = self.rng.random_bool(0.25);
         if is_pressed {
             self.press();
         }
@@ -121,14 +122,14 @@ impl Draft<'_> {
     /// limit, shows nothing as long as the load does not reach it.
     fn press(&mut self) {
         for group in &mut self.sketch.groups {
-            group.max = group.max.clamp(group.size + 2, group.size + 3);
+            group.max = group.size + 2;
         }
         self.sketch.workloads[0].replicas = self.sketch.groups.iter().map(|it| it.max).sum();
     }
 
     fn add_group(&mut self) {
         let least = u32::from(!self.generator.has_empty_groups);
-        let size = self.one_of(&[0, 0, 1, 1, 1, 2, 3]).max(least);
+        let size = self.one_of(&[0, 0, 0, 1, 1, 1, 1, 2, 2, 3]).max(least);
         let min = self.one_of(&[0, 1, 1]).clamp(least, size);
         let max = (size + self.one_of(&[0, 1, 2, 4, 4, 5])).max(1);
         self.sketch.groups.push(Group {

@@ -3,7 +3,7 @@
 # The plain stuff of every scenario. A wait gives its seconds, so that several can be one step.
 - {id: wait, of: event, steps: <60|10|20|30|80|120|300|720>}
 - {id: arrival, of: event, steps: <creation>}
-- {id: scaling, of: event, steps: <workload> is scaled to <0|1|2|3|4|6>, not-beside: [unscalable]}
+- {id: scaling, of: event, steps: <workload> is scaled to <0|1|2|3|5>, not-beside: [unscalable]}
 - {id: small, of: workload, cells: {cpu: <1|1500m|500m>}}
 - id: quick
   of: cluster
@@ -139,13 +139,14 @@
 - id: volume
   of: workload
   words: a volume for each pod
+  weight: 0.4
   requires: [volume-topology]
   is: [uneven]
   spec: |-
     volumes:
       - name: data
         ephemeral: {volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}}
-  invites: [zones]
+  invites: [zones, daemon-set]
 - id: priority
   of: workload
   words: a priority
@@ -192,11 +193,13 @@
       """
 - {id: slow-stop, of: workload, words: pods that are slow to stop, weight: 2, spec: "terminationGracePeriodSeconds: 120", after: the pods of <workload> take <90 seconds|20 seconds> to stop, patience: 10}
 
-# Owners
+# Owners. A scenario with these, a DaemonSet or a volume takes six times as long, since the
+# controller-manager's timers follow its clock. So they are drawn seldom, and then together.
 - id: stateful-set
   of: workload
   words: a StatefulSet
-  weight: 2
+  weight: 0.6
+  invites: [daemon-set]
   kind: StatefulSet
   patience: 15
   object: |-
@@ -214,6 +217,8 @@
 - id: job
   of: workload
   words: a Job
+  weight: 0.4
+  invites: [daemon-set]
   kind: Job
   is: [unscalable]
   patience: 10
@@ -246,7 +251,7 @@
 - id: daemon-set
   of: cluster
   words: a DaemonSet
-  weight: 2
+  weight: 0.6
   before: |-
     this object:
       """

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use k8s_openapi::api::core::v1::Pod;
+
 use super::{Lapse, is_binding, is_of_action};
 use crate::{
     judge::Entries,
@@ -31,6 +33,9 @@ struct Demand {
     pods: HashSet<String>,
     /// How many of the purchases have joined in it.
     nodes: usize,
+    /// The names of the new nodes on which the scheduler put a pod while one of another workload
+    /// waited. Such a node may have been bought for the latter, which then needs another.
+    contested: HashSet<String>,
     /// Since when nothing has been needed or on its way.
     idle_since: Option<Moment>,
 }
@@ -62,6 +67,16 @@ pub fn wasted_node(entries: &Entries, now: Moment) -> Option<Lapse> {
     ledger.unused(now)
 }
 
+/// Whether `other` waits for a node, and is of another workload than `pod`.
+fn is_rival(other: &Pod, pod: &Pod) -> bool {
+    let owners = &other.metadata.owner_references;
+    other.node_name().is_none()
+        && other.is_active()
+        && !other.is_daemon()
+        && other.id() != pod.id()
+        && (owners.is_none() || *owners != pod.metadata.owner_references)
+}
+
 impl Ledger {
     fn observe(
         &mut self,
@@ -81,6 +96,9 @@ impl Ledger {
                 for purchase in self.purchases.values_mut() {
                     let is_used = is_binding(update)
                         && purchase.node.as_ref().map(|it| &*it.0) == pod.node_name();
+                    if is_used && view.pods().any(|other| is_rival(other, pod)) {
+                        self.demand.contested.extend(pod.node_name().map(str::to_owned));
+                    }
                     let is_served = is_binding(update) || update.deleted || !pod.is_active();
                     if is_used || (is_served && purchase.waiting.contains(pod.id())) {
                         purchase.waiting.clear();
@@ -108,7 +126,8 @@ impl Ledger {
                         "node {} made {nodes} new nodes, where the pods that needed one numbered {pods}",
                         node.name()
                     );
-                    return (nodes > pods).then_some((purchase.at, seen));
+                    let is_surplus = nodes > pods + self.demand.contested.len();
+                    return is_surplus.then_some((purchase.at, seen));
                 }
             }
             _ => {}

@@ -102,6 +102,18 @@ fn a_node_is_in_vain_if_it_is_one_too_many_or_its_pods_go_on_waiting() {
 }
 
 #[test]
+fn a_node_that_the_scheduler_gave_to_another_workload_may_be_bought_again() {
+    let third_node = |other| {
+        let mut story = Story::new(&["m"], &[]);
+        story.pend("p").pend(other).wait(10).resize(3).launch("n").launch("o");
+        story.join("n").bind("p", "n").join("o").resize(4).launch("r").join("r");
+        seen(wasted_node(&story.entries, story.now))
+    };
+    assert_eq!(third_node("q"), "");
+    assert!(third_node("p2").contains("node r made 3 new nodes"));
+}
+
+#[test]
 fn a_total_is_a_limit_on_growth_and_on_the_room_that_a_pod_is_owed() {
     let capacity = [("cpu", Amount::whole(4))].into_iter().collect();
     let next = NextNodes::from([("a".to_owned(), NodeOutline { labels: [].into(), capacity })]);

@@ -28,6 +28,7 @@ impl Planner {
         let mut batches = batches(pending.into_iter().chain(&expected));
         let pods: usize = batches.iter().map(|batch| batch.pods.len()).sum();
 
+        let mut samples = Vec::new();
         for view in &round.groups {
             let (Some(template), upcoming @ 1..) =
                 (&view.template, self.awaited_nodes(view, round.now))
@@ -37,9 +38,16 @@ impl Planner {
             // Pack in the order of the estimate that asked for these nodes, or they might not
             // suffice.
             batches.sort_by(|a, b| estimate::packing_order(&a.shape, &b.shape, template));
+            samples.push(round.simulation.next_id());
             for _ in 0..upcoming.min(pods) {
                 round.simulation.add(template.node(round.simulation.next_id()));
             }
+        }
+        // Pods with the least choice go first, or others might take the only nodes that suit them.
+        if samples.len() > 1 {
+            batches.sort_by_cached_key(|Batch { shape, .. }| {
+                samples.iter().filter(|id| round.simulation.check_fit(shape, **id).is_ok()).count()
+            });
         }
         batches.sort_by_key(|batch| std::cmp::Reverse(batch.shape.priority));
         let (mut placed, existing) = (0, &round.snapshot.nodes);
