@@ -114,6 +114,11 @@ fn pods_nodes_storage_and_devices_behave_as_real_ones() {
 }
 
 #[test]
+fn the_api_server_misbehaves_towards_the_operator_too() {
+    expect_passes(&["operator-api-failures.feature"], &[]);
+}
+
+#[test]
 fn a_broken_group_is_named_and_stops_no_other() {
     expect_passes(&["broken-groups.feature"], &[]);
 }
