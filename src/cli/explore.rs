@@ -1,6 +1,7 @@
 //! `explore`.
 
 use std::{
+    collections::HashSet,
     num::NonZero,
     path::PathBuf,
     sync::Arc,
@@ -34,7 +35,7 @@ use crate::{
 
 pub const EXIT_HELP: &str = "Exit codes:
   0         Nothing was found
-  1         Something was found; see findings/ in --out
+  1         Something was found; see findings/ in --out, and failures/ for what did not repeat
   2         Bad usage or bad input
   3         Nothing was found, and the harness or its infrastructure failed
   4         No scenario got a verdict
@@ -80,6 +81,8 @@ struct Scribe<'a> {
     troubles: Vec<String>,
     explored: usize,
     findings: usize,
+    /// The names of the scenarios whose failure did not repeat, so that its evidence is all there is.
+    unconfirmed: HashSet<String>,
     began: Instant,
     last_progress: Instant,
 }
@@ -96,7 +99,7 @@ pub fn explore(call: &Invocation, options: &ExploreOptions) -> Result<Exit, Exit
     let (subject, origin) =
         (&search.subject.subject, format!("a search with --seed {}", search.seed));
     let mut line = format!("Starting {origin} on the provider {}", search.subject.provider);
-    line.extend(subject.implementation.iter().map(|it| format!(", against {it}")));
+    line.extend(subject.implementation.iter().map(|it| format!(", of {it}")));
     line.extend(subject.faults.0.iter().map(|fault| format!(", with the fault {fault}")));
     line.extend(options.shard.map(|shard| format!(", as shard {shard}")));
     say(line);
@@ -110,6 +113,7 @@ pub fn explore(call: &Invocation, options: &ExploreOptions) -> Result<Exit, Exit
         troubles: Vec::new(),
         explored: 0,
         findings: 0,
+        unconfirmed: HashSet::new(),
         began: Instant::now(),
         last_progress: Instant::now(),
     };
@@ -126,6 +130,13 @@ pub fn explore(call: &Invocation, options: &ExploreOptions) -> Result<Exit, Exit
 impl ExploreOptions {
     fn search(&self, output: &Output) -> Result<Search, Exit> {
         let (subject, schedule) = self.pace.config(&self.world, self.world.subject(&[])?)?;
+        let mut faults = subject.subject.faults.0.iter();
+        if let Some(fault) = faults.find(|it| it.about().component != "autoscaler") {
+            return Err(Exit::BadInput.because(format!(
+                "a search runs only the autoscaler, and so never meets the fault {fault}; \
+                 name one of the autoscaler's from `plimsoll faults`"
+            )));
+        }
         let baseline = match &self.against {
             Some(_) if matches!(subject.cluster, crate::cluster::Choice::Existing { .. }) => {
                 return Err(Exit::BadInput.because(
@@ -165,6 +176,12 @@ impl Scribe<'_> {
                 Ok(())
             }
             Event::Found(finding) => self.note_finding(finding),
+            Event::Unconfirmed(scenario, outcome) => {
+                let seen = headline(outcome).replace(char::is_control, " ");
+                say(format!("Failed, but not every time: {}\n        {seen}", scenario.name));
+                self.unconfirmed.insert(scenario.name.clone());
+                Ok(())
+            }
             Event::Explored { path, text, runs } => {
                 self.explored += runs.len();
                 runs.into_iter().for_each(|(scenario, outcome)| self.note_run(scenario, outcome));
@@ -208,8 +225,11 @@ impl Scribe<'_> {
                 headline(&outcome).replace(char::is_control, " ")
             ));
         }
+        if is_error || self.unconfirmed.contains(&scenario.name) {
+            return self.add(scenario, &outcome, true);
+        }
         // Thousands of charts would make a report that no browser opens.
-        self.add(scenario, &Outcome { timeline: Timeline::default(), ..outcome }, is_error);
+        self.add(scenario, &Outcome { timeline: Timeline::default(), ..outcome }, false);
     }
 
     fn add(&mut self, scenario: Arc<Scenario>, outcome: &Outcome, keeps_evidence: bool) {

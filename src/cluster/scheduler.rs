@@ -22,6 +22,9 @@ use crate::{
 
 /// How long the counts must stay the same before they are adopted.
 const SETTLE_TIME: std::time::Duration = std::time::Duration::from_millis(200);
+/// The scheduler's longest backoff is 10 seconds, and it looks at that queue once a second.
+const LONGEST_RETRY: std::time::Duration = std::time::Duration::from_secs(12);
+const RETRY_POLL: std::time::Duration = std::time::Duration::from_millis(10);
 /// The scheduler's metric that counts the cluster events that it has handled.
 const HANDLED_EVENTS_METRIC: &str = "scheduler_event_handling_duration_seconds_count";
 /// The scheduler's metric for the number of pods in each of its queues.
@@ -131,6 +134,20 @@ impl SchedulerTracker {
         let is_done =
             in_turn == 0 && (waiting.len()..=waiting.len() + leaving.count()).contains(&at_rest);
         Ok((!is_done).then(|| "the scheduler is trying pods again".to_owned()))
+    }
+
+    /// Waits until the scheduler has tried every waiting pod against the cluster as it is now. One
+    /// that cannot be asked is given the time of its longest backoff.
+    pub async fn await_retries(&self) -> Result<(), SchedulerError> {
+        let began = std::time::Instant::now();
+        while began.elapsed() < LONGEST_RETRY {
+            match self.outstanding(true).await {
+                Ok(None) => break,
+                Ok(Some(_)) | Err(SchedulerError::NoCounts) => tokio::time::sleep(RETRY_POLL).await,
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
     }
 
     /// Whether a pod waits in the scheduler's backoff queue.

@@ -89,6 +89,8 @@ pub enum Event<'a> {
     /// A scenario has shown something new, which is now being shrunk.
     Shrinking(&'a Scenario),
     Found(&'a Finding),
+    /// A scenario has failed, and does not do so every time.
+    Unconfirmed(&'a Scenario, &'a Outcome),
     /// The scenarios of this feature file have their verdicts.
     Explored {
         path: PathBuf,
@@ -265,7 +267,7 @@ impl Explorer<'_> {
         ending
     }
 
-    /// Looks into a symptom, unless a finding explains it. One that does not repeat is skipped.
+    /// Looks into a symptom, unless a finding explains it.
     fn follow_up(
         &mut self,
         sketch: &Sketch,
@@ -286,13 +288,12 @@ impl Explorer<'_> {
                 listen(Event::Found(&finding));
                 self.findings.push(finding);
             }
-            (None, Some(failure)) => {
-                let why = format!(
-                    "it failed, but does not every time: expected {}; seen {}",
-                    failure.expected, failure.seen
-                );
+            (None, Some(failure)) if self.labs.baseline.is_some() => {
+                let why =
+                    format!("the builds do not differ every time; once was seen: {}", failure.seen);
                 outcome.verdict = Verdict::Skipped(why);
             }
+            (None, Some(_)) => listen(Event::Unconfirmed(scenario, outcome)),
             (None, None) => {}
         }
         Ok(())

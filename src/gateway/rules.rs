@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use super::calls::{Call, Calls, Verb};
-use crate::record::{Change, Disruption, Record};
+use crate::record::{Change, Disruption, Reach, Record};
 
 /// What becomes of a chosen call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +36,8 @@ pub enum Misbehaviour {
 #[derive(Clone, Debug)]
 pub struct Rule {
     pub components: Vec<Arc<str>>,
+    /// Whether they play the autoscaler's role.
+    pub is_of_autoscaler: bool,
     pub calls: Calls,
     pub misbehaviour: Misbehaviour,
     /// How many more calls it takes. With `None` it stands until it is lifted.
@@ -43,6 +45,14 @@ pub struct Rule {
 }
 
 impl Rule {
+    fn reach(&self) -> Reach {
+        match self.is_of_autoscaler {
+            false => Reach::Elsewhere,
+            true if self.calls.verbs.contains(&Verb::Watch) => Reach::Reads,
+            true => Reach::Writes,
+        }
+    }
+
     fn is_for(&self, component: &str) -> bool {
         self.components.iter().any(|own| **own == *component)
     }
@@ -83,7 +93,7 @@ impl Rules {
         let id = state.all.len();
         state.all.push(rule.clone());
         if rule.misbehaviour != Misbehaviour::Expiry {
-            self.note(rule.count.is_none().then_some(Disruption::Began));
+            self.note(rule.count.is_none().then(|| Disruption::Began(rule.reach())));
             state.in_force.insert(id, rule);
         }
         self.changes.send_replace(());
@@ -92,7 +102,9 @@ impl Rules {
 
     pub fn lift(&self, id: RuleId) {
         let lifted = self.state.lock().in_force.remove(&id);
-        self.note(lifted.filter(|rule| rule.count.is_none()).map(|_| Disruption::Ended));
+        self.note(
+            lifted.filter(|rule| rule.count.is_none()).map(|it| Disruption::Ended(it.reach())),
+        );
         self.changes.send_replace(());
     }
 
@@ -201,6 +213,7 @@ impl Rules {
             component: component.clone(),
             description: format!("{call} {how}"),
             is_carried_out: matches!(misbehaviour, Misbehaviour::LostReply | Misbehaviour::Kill),
+            reach: state.all[id].reach(),
         }));
     }
 

@@ -7,7 +7,7 @@ use std::{
 
 use crate::{
     k8s::{names::annotation::TAINTS_LOCKED, node::NodeExt, object::Object, pod::PodExt},
-    record::{Change, Entry, GroupFact, View},
+    record::{Change, Disruption, Entry, GroupFact, Reach, View},
     time::{
         Moment,
         duration::{parse_go, short},
@@ -67,6 +67,11 @@ impl AbandonmentRule {
                 }));
             }
             Change::CloudCall(call) if call.error.is_none() => {}
+            Change::Disruption(
+                Disruption::Began(Reach::Elsewhere)
+                | Disruption::Ended(Reach::Elsewhere)
+                | Disruption::Call { reach: Reach::Elsewhere, .. },
+            ) => {}
             Change::Autoscaler(_) | Change::Disruption(_) | Change::CloudCall(_) => {
                 self.progress.values_mut().for_each(|it| *it = entry.at);
             }
@@ -76,7 +81,10 @@ impl AbandonmentRule {
 
     /// Describes a node that should have gone or been released before `now`, with the moment when.
     pub fn overdue(&self, now: Moment, view: &View, grace: Duration) -> Option<(Moment, String)> {
-        if self.progress.is_empty() || view.autoscaler_args.is_none() || view.is_disrupted() {
+        if self.progress.is_empty()
+            || view.autoscaler_args.is_none()
+            || view.disruption_reaches(Reach::Writes)
+        {
             return None;
         }
         let delays = DELAYS.into_iter().filter_map(|name| parse_go(view.setting(name)?).ok());

@@ -4,7 +4,7 @@ use std::{collections::HashSet, time::Duration};
 
 use crate::{
     k8s::{node::NodeExt, object::Object, pod::PodExt},
-    record::{Change, Disruption, Entry, GroupFact, View},
+    record::{Change, Disruption, Entry, GroupFact, Reach, View},
     time::{
         Moment,
         duration::parse_go,
@@ -24,6 +24,8 @@ pub struct RepetitionRule {
 /// A growth that got no reply.
 struct Growth {
     until: Moment,
+    /// How many machines it and the later growths have asked for.
+    ordered: usize,
     /// The uids of the pods that have waited since. None of them can need more than one node.
     waiting: HashSet<String>,
 }
@@ -47,10 +49,12 @@ impl RepetitionRule {
         is_of_step: bool,
         grace: Duration,
     ) -> Option<String> {
-        self.growth.take_if(|it| entry.at >= it.until || view.is_disrupted());
+        self.growth.take_if(|it| entry.at >= it.until || view.disruption_reaches(Reach::Reads));
         self.shrinkage.take_if(|it| entry.at >= it.until);
         match &entry.change {
-            Change::Disruption(Disruption::Call { is_carried_out: true, .. }) => {
+            Change::Disruption(Disruption::Call { is_carried_out: true, reach, .. })
+                if *reach != Reach::Elsewhere =>
+            {
                 self.unanswered = Some(entry.at);
             }
             Change::Pod(update) if update.object.node_name().is_none() => {
@@ -86,15 +90,17 @@ impl RepetitionRule {
             self.growth = None;
             return None;
         }
-        let Some(growth) = &self.growth else {
+        let ordered = (to - from) as usize;
+        let Some(growth) = &mut self.growth else {
             let is_displaced = |node| view.node(node).is_none_or(NodeExt::is_leaving);
             let waiting = view.pods().filter(|pod| pod.node_name().is_none_or(is_displaced));
             let waiting: HashSet<_> = waiting.map(|pod| pod.id().to_owned()).collect();
-            let provision_time =
-                view.setting("max-node-provision-time").and_then(|it| parse_go(it).ok());
-            let until = at + provision_time.map_or(REPEATED_REQUEST, |it| it.min(REPEATED_REQUEST));
-            self.growth =
-                (is_unanswered && !waiting.is_empty()).then_some(Growth { until, waiting });
+            let until = at + sure_wait(view);
+            self.growth = (is_unanswered && !waiting.is_empty()).then_some(Growth {
+                until,
+                ordered,
+                waiting,
+            });
             return None;
         };
         let coming = view.groups().map(|it| {
@@ -102,7 +108,9 @@ impl RepetitionRule {
             let first = it.bounds.map_or(0, |(min, _)| min as usize);
             (size as usize).saturating_sub(view.nodes_of(it).len().max(first))
         });
-        let (coming, pods) = (coming.sum::<usize>(), growth.waiting.len());
+        // Machines that were asked for earlier may be for pods that have gone since.
+        growth.ordered += ordered;
+        let (coming, pods) = (coming.sum::<usize>().min(growth.ordered), growth.waiting.len());
         (coming > pods).then(|| {
             format!(
                 "node group \"{group}\" went from {from} to {to} after a request that got no reply, \
@@ -143,6 +151,12 @@ impl RepetitionRule {
             })
         })
     }
+}
+
+/// The time for which any autoscaler waits for a machine that it has asked for.
+pub(super) fn sure_wait(view: &View) -> Duration {
+    let provision_time = view.setting("max-node-provision-time").and_then(|it| parse_go(it).ok());
+    provision_time.map_or(REPEATED_REQUEST, |it| it.min(REPEATED_REQUEST))
 }
 
 /// One entry about a group, which may resize it.

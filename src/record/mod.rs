@@ -142,14 +142,26 @@ pub enum Change {
 #[derive(Debug)]
 pub enum Disruption {
     /// A misbehaviour has begun that stands until it has `Ended`.
-    Began,
-    Ended,
+    Began(Reach),
+    Ended(Reach),
     /// A call is being disrupted. If it `is_carried_out`, its effects follow in the record.
     Call {
         component: Arc<str>,
         description: String,
         is_carried_out: bool,
+        reach: Reach,
     },
+}
+
+/// How far a misbehaviour bears on the autoscaler.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    /// It is towards another role.
+    Elsewhere,
+    /// The autoscaler sees all, and its writes fail.
+    Writes,
+    /// The autoscaler may not see the cluster as it is.
+    Reads,
 }
 
 impl Change {

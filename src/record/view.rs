@@ -13,7 +13,7 @@ use k8s_openapi::api::{
 use kube::{Resource, api::DynamicObject};
 
 use super::{
-    Change, Disruption, Entry, Replicas, Reply,
+    Change, Disruption, Entry, Reach, Replicas, Reply,
     groups::{Group, Groups},
 };
 use crate::k8s::{
@@ -52,8 +52,8 @@ pub struct View {
     /// The arguments of the running autoscaler, or `None` if none runs.
     pub autoscaler_args: Option<Vec<String>>,
     pub autoscaler_has_run: bool,
-    /// How many misbehaviours of the API server stand.
-    standing_disruptions: usize,
+    /// The reach of each misbehaviour of the API server that stands.
+    standing_disruptions: Vec<Reach>,
     /// The names of all nodes seen so far, including deleted ones.
     pub nodes_ever: HashSet<String>,
     /// All pods seen so far, including deleted ones, keyed by UID.
@@ -117,8 +117,11 @@ impl View {
             Change::Reply { path, reply } => _ = self.replies.insert(path.clone(), reply.clone()),
             Change::Power { host, on } => _ = self.power.insert(host.clone(), *on),
             Change::Group { name, facts } => self.groups.apply(name, facts),
-            Change::Disruption(Disruption::Began) => self.standing_disruptions += 1,
-            Change::Disruption(Disruption::Ended) => self.standing_disruptions -= 1,
+            Change::Disruption(Disruption::Began(reach)) => self.standing_disruptions.push(*reach),
+            Change::Disruption(Disruption::Ended(reach)) => {
+                let place = self.standing_disruptions.iter().position(|own| own == reach);
+                place.into_iter().for_each(|place| _ = self.standing_disruptions.remove(place));
+            }
             Change::Log(_)
             | Change::Disruption(Disruption::Call { .. })
             | Change::Action
@@ -138,7 +141,12 @@ impl View {
 
     /// Whether the API server misbehaves until further notice.
     pub fn is_disrupted(&self) -> bool {
-        self.standing_disruptions > 0
+        !self.standing_disruptions.is_empty()
+    }
+
+    /// Whether it does so with at least this reach.
+    pub fn disruption_reaches(&self, least: Reach) -> bool {
+        self.standing_disruptions.iter().any(|reach| *reach >= least)
     }
 
     /// The value of a setting among the running autoscaler's arguments. A bare flag is `true`.

@@ -58,8 +58,11 @@ impl ApiServer<'_> {
             self.require_served(resource).await?;
         }
         let rules = self.testbed.gateway.rules.clone();
+        let (components, autoscaler) =
+            (self.names(who)?, self.names(&Who::Role(Role::Autoscaler))?);
         let id = rules.add(Rule {
-            components: self.names(who)?,
+            is_of_autoscaler: components.iter().any(|name| autoscaler.contains(name)),
+            components,
             calls: calls.clone(),
             misbehaviour,
             count,

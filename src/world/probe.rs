@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use k8s_openapi::api::core::v1::Node;
+use k8s_openapi::api::core::v1::{Node, Pod};
 use serde_json::json;
 
 use super::{StepError, StepResult, groups::Groups};
@@ -106,9 +106,11 @@ impl Groups<'_> {
         driver.settle().await?;
         testbed.kube().merge(&target, json!({"spec": {"unschedulable": null}})).await?;
         driver.settle().await?;
+        // On the scaled clock, settling does not wait for a second attempt at a pod.
+        testbed.cluster.scheduler.await_retries().await?;
+        driver.settle().await?;
         let view = driver.view();
-        let is_crowded =
-            view.pods().any(|it| it.is_daemon() && it.is_active() && it.node_name().is_none());
+        let is_crowded = view.pods().any(is_crowded_out);
         let placed = view.pods_on(PROBE).find(|pod| pods.contains(pod.id()) && !is_crowded);
         let placed = placed.map(|pod| pod.name().to_owned());
         kubelets.remove(PROBE).await?;
@@ -121,4 +123,15 @@ impl Groups<'_> {
 fn waiting(view: &View) -> HashSet<String> {
     let pods = view.pods().filter(|pod| pod.is_unschedulable() && is_owed_a_node(pod, view));
     pods.map(|pod| pod.id().to_owned()).collect()
+}
+
+/// Whether this is a daemon's pod for the probe's node, which has found no room there.
+fn is_crowded_out(pod: &Pod) -> bool {
+    let affinity = pod.spec.as_ref().and_then(|it| it.affinity.as_ref()?.node_affinity.as_ref());
+    let required =
+        affinity.and_then(|it| it.required_during_scheduling_ignored_during_execution.as_ref());
+    let terms = required.into_iter().flat_map(|it| &it.node_selector_terms);
+    let fields = terms.flat_map(|term| term.match_fields.iter().flatten());
+    let is_for_probe = fields.flat_map(|it| it.values.iter().flatten()).any(|name| name == PROBE);
+    is_for_probe && pod.is_daemon() && pod.is_active() && pod.node_name().is_none()
 }

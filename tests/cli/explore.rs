@@ -66,5 +66,6 @@ fn a_search_refuses_what_cannot_work() {
     let folder = Folder::new();
     folder.run(&["explore", "--shard", "1/2"]).expect(2, &["--seed"]);
     folder.run(&["explore", "--scenarios", "0"]).expect(2, &["--scenarios"]);
+    folder.run(&["explore", "--fault", "gpu-type-unchecked"]).expect(2, &["only the autoscaler"]);
     folder.run(&["explore", "--against", "gone.yaml"]).expect(2, &["gone.yaml"]);
 }

@@ -50,6 +50,13 @@ fn each_oracle_fails_when_it_is_false() {
 }
 
 #[test]
+fn the_scheduler_is_asked_about_a_waiting_pod_on_both_clocks() {
+    for clock in ["auto", "scaled"] {
+        expect_endings("false-probe.feature", &["--clock", clock], 1, |case| &case.failure);
+    }
+}
+
+#[test]
 fn the_rules_of_time_hold_on_both_clocks() {
     for clock in ["auto", "scaled"] {
         expect_endings("untimely.feature", &["--clock", clock, "--time-scale", "120"], 1, |case| {

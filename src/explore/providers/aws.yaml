@@ -64,6 +64,8 @@
   not-with: [broken]
   before: AWS has no capacity for "<group>"
   invites: [lost-machine, bounds]
+# Capacity never comes right after a read of the groups. AWS has no conditional resize, so no
+# autoscaler could help it if that read were the last before a write.
 - id: scarce-capacity
   of: event
   words: capacity that comes and goes
@@ -72,7 +74,7 @@
   not-beside: [launch]
   steps: |-
     AWS has no capacity for "<group>"
-    AWS has capacity for only 1 more instance of "<group>"< after its next DescribeScalingActivities call| after its next DescribeAutoScalingGroups call|>
+    AWS has capacity for only 1 more instance of "<group>"< after its next DescribeScalingActivities call|>
   cure: AWS has enough capacity for "<group>" again
   patience: 45
 - id: failed-calls

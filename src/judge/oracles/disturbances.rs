@@ -2,7 +2,10 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use k8s_openapi::api::{core::v1::Pod, policy::v1::PodDisruptionBudget};
+use k8s_openapi::api::{
+    core::v1::{Node, Pod},
+    policy::v1::PodDisruptionBudget,
+};
 use kube::ResourceExt;
 
 use super::{Lapse, is_eviction, is_owed_a_node, scan};
@@ -15,7 +18,7 @@ use crate::{
         object::{Object, selects},
         pod::PodExt,
     },
-    record::{Change, View},
+    record::{Change, Entry, View},
 };
 
 const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
@@ -30,47 +33,71 @@ pub enum Protection {
 }
 
 impl Protection {
-    fn covers(self, pod: &Pod) -> Option<&'static str> {
-        let (covers, words) = match self {
-            Self::NoController => (
-                pod.owner_references().is_empty() && pod.annotation(SAFE_TO_EVICT).is_none(),
-                "has no controller",
-            ),
-            Self::NotSafeToEvict => {
-                (pod.annotation(SAFE_TO_EVICT) == Some("false"), "is not safe to evict")
+    fn covers(self, pod: &Pod) -> bool {
+        match self {
+            Self::NoController => {
+                pod.owner_references().is_empty() && pod.annotation(SAFE_TO_EVICT).is_none()
             }
-            Self::DoNotDisrupt => {
-                (pod.annotation(DO_NOT_DISRUPT) == Some("true"), "must not be disrupted")
-            }
-        };
-        covers.then_some(words)
+            Self::NotSafeToEvict => pod.annotation(SAFE_TO_EVICT) == Some("false"),
+            Self::DoNotDisrupt => pod.annotation(DO_NOT_DISRUPT) == Some("true"),
+        }
+    }
+
+    fn words(self) -> &'static str {
+        match self {
+            Self::NoController => "has no controller",
+            Self::NotSafeToEvict => "is not safe to evict",
+            Self::DoNotDisrupt => "must not be disrupted",
+        }
     }
 }
 
-/// The first eviction of a pod that had one of these protections when an autoscaler marked its
-/// ready node for removal.
+/// The first pod that was made to end, though it had one of these protections when its ready node
+/// was marked for removal.
 pub fn evicted_despite(entries: &Entries, protections: &[Protection]) -> Option<Lapse> {
-    let mut protected = HashMap::new();
-    let is_marked = |node: &k8s_openapi::api::core::v1::Node| {
-        node.has_taint(TO_BE_DELETED) || node.has_taint(DISRUPTED)
+    // Each protection, keyed by its pod's path, and whether an autoscaler has tainted the node. A
+    // provider cordons too, so after a mere cordon only the subject's own calls count.
+    let mut protected = HashMap::<String, (Protection, bool)>::new();
+    let is_tainted = |node: &Node| node.has_taint(TO_BE_DELETED) || node.has_taint(DISRUPTED);
+    let lapse = |entry: &Entry, path: &str, how: &str, why: Protection| {
+        let pod = path.rsplit('/').next()?;
+        Some((entry.at, format!("pod {pod} was {how}, and it {}", why.words())))
     };
     scan(entries, |place, entry, view| match &entry.change {
-        Change::Node(update) if update.before.as_deref().is_some_and(|it| !is_marked(it)) => {
-            let node = &update.object;
-            let is_choice = is_marked(node)
+        Change::Node(update) => {
+            let (node, before) = (&update.object, update.before.as_ref()?);
+            let is_choice = ((is_tainted(node) && !is_tainted(before))
+                || (node.is_leaving() && !before.is_leaving()))
                 && node.is_ready()
                 && !node.is_deleting()
                 && !super::is_of_action(entries, place);
             for pod in view.pods_on(node.name()).filter(|it| is_choice && is_owed_a_node(it, view))
             {
-                let why = protections.iter().find_map(|it| it.covers(pod));
-                protected.extend(why.map(|why| (pod.id().to_owned(), why)));
+                let why = protections.iter().find(|it| it.covers(pod));
+                protected.extend(why.map(|why| (path_of(pod), (*why, is_tainted(node)))));
             }
             None
         }
+        Change::Pod(update) if update.before.is_none() => {
+            protected.remove(&path_of(&update.object));
+            None
+        }
         Change::Pod(update) if is_eviction(update) => {
-            let why = protected.get(update.object.id())?;
-            Some((entry.at, format!("pod {} was evicted, and it {why}", update.object.name())))
+            let path = path_of(&update.object);
+            let (why, _) = protected.get(&path).filter(|(_, is_tainted)| *is_tainted)?;
+            lapse(entry, &path, "evicted", *why)
+        }
+        Change::ApiCall(call) if matches!(call.status, Some(200..300)) => {
+            match call.path.strip_suffix("/eviction") {
+                Some(path) => lapse(entry, path, "evicted", protected.get(path)?.0),
+                None if call.method == "DELETE" => {
+                    // Karpenter rightly deletes such a pod at the end of its node's grace period.
+                    let (why, _) =
+                        protected.get(&call.path).filter(|it| it.0 != Protection::DoNotDisrupt)?;
+                    lapse(entry, &call.path, "deleted", *why)
+                }
+                None => None,
+            }
         }
         _ => None,
     })

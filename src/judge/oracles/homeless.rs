@@ -41,6 +41,8 @@ pub fn homeless_pod(entries: &Entries, now: Moment) -> Option<Lapse> {
     let mut chosen = HashMap::<String, Option<String>>::new();
     let mut evictions = HashMap::<String, Eviction>::new();
     let mut calm_since = Moment::ZERO;
+    // The node whose cordon alone has ended the calm, and when. Its taint may yet follow.
+    let mut cordon = None::<(String, Moment)>;
     let found = scan(entries, |_, entry, view| {
         if let Some(lapse) = overdue(&evictions, view, entry.at) {
             return Some(lapse);
@@ -51,7 +53,14 @@ pub fn homeless_pod(entries: &Entries, now: Moment) -> Option<Lapse> {
                 let (node, before) = (&update.object, update.before.as_ref()?);
                 let is_chosen = node.has_taint(TO_BE_DELETED) || node.has_taint(DISRUPTED);
                 let is_calm = entry.at > calm_since + STALE_DECISION && !view.is_disrupted();
-                if is_chosen && !before.is_leaving() && node.is_ready() && is_calm {
+                let is_fresh = node.is_leaving() && !before.is_leaving() && is_calm;
+                let is_cordoned_one = |(name, at): &mut (String, Moment)| {
+                    is_chosen && name == node.name() && *at == calm_since
+                };
+                if is_fresh && !is_chosen {
+                    cordon = Some((node.name().to_owned(), entry.at));
+                } else if (is_fresh || cordon.take_if(is_cordoned_one).is_some()) && node.is_ready()
+                {
                     chosen.insert(node.name().to_owned(), None);
                 }
                 let is_lost =

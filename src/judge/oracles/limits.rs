@@ -1,13 +1,13 @@
 //! The limits on a whole cluster: an autoscaler's totals, and CapacityQuotas.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::ResourceExt;
 
 use super::{Lapse, growth, is_of_action, scan};
 use crate::{
-    judge::Entries,
+    judge::{Entries, repetition::sure_wait},
     k8s::{
         crds::quota::CapacityQuotaSpec,
         kinds::GroupKind,
@@ -16,7 +16,7 @@ use crate::{
         object::{Labels, Object, selects},
         quantity::{Amount, Resources},
     },
-    record::{Change, Group, GroupFact, View},
+    record::{Change, Entry, Group, GroupFact, GroupMachine, View},
     time::Moment,
 };
 
@@ -131,12 +131,60 @@ pub fn has_had_room(entries: &Entries, group: &str, next: &NextNodes, since: Mom
     has_room(&view, group, next)
 }
 
-/// The first growth that took the cluster beyond a limit. Only machines that are in service, and
-/// those that the growth adds, count: an autoscaler may have given the others up.
+/// The machines that have never had a node, and are too young to be given up.
+#[derive(Default)]
+struct Newcomers {
+    /// When each machine was launched, keyed by its group's name and its own.
+    launches: BTreeMap<(String, String), Moment>,
+    /// The provider ids of the machines that have had a node, or are going.
+    past: HashSet<String>,
+}
+
+impl Newcomers {
+    fn observe(&mut self, entry: &Entry) {
+        match &entry.change {
+            Change::Node(update) => {
+                self.past.extend(update.object.provider_id().map(str::to_owned))
+            }
+            Change::Group { name, facts } => {
+                for fact in facts {
+                    match fact {
+                        GroupFact::Machine(machine) => {
+                            self.launches
+                                .entry((name.clone(), machine.name.clone()))
+                                .or_insert(entry.at);
+                        }
+                        GroupFact::Removal { provider_id, .. } => {
+                            self.past.extend(provider_id.clone())
+                        }
+                        _ => {}
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// How many the group has from before `now`.
+    fn count(&self, group: Group<'_>, view: &View, now: Moment) -> usize {
+        let is_newcomer = |machine: &&GroupMachine| {
+            let launch = self.launches.get(&(group.name.to_owned(), machine.name.clone()));
+            launch.is_some_and(|at| *at < now && now < *at + sure_wait(view))
+                && !matches!(machine.state.as_deref(), Some("Failed" | "Deleting"))
+                && machine.provider_id.as_ref().is_none_or(|id| !self.past.contains(id))
+        };
+        group.machines().filter(is_newcomer).count()
+    }
+}
+
+/// The first growth that took the cluster beyond a limit. Only machines that are in service or
+/// [`Newcomers`] count, and those that the growth adds: an autoscaler may have given the others up.
 pub fn exceeded_limit(entries: &Entries, next: &NextNodes) -> Option<Lapse> {
     // What each group has grown by at the current moment, since one decision may grow several.
     let (mut moment, mut added) = (Moment::ZERO, BTreeMap::<String, usize>::new());
+    let mut newcomers = Newcomers::default();
     scan(entries, |place, entry, view| {
+        newcomers.observe(entry);
         let (grown, size) = growth(entry, view).filter(|_| !is_of_action(entries, place))?;
         if std::mem::replace(&mut moment, entry.at) != entry.at {
             added.clear();
@@ -149,7 +197,7 @@ pub fn exceeded_limit(entries: &Entries, next: &NextNodes) -> Option<Lapse> {
         let count = |group: Group<'_>| {
             let serving =
                 view.nodes_of(group).into_iter().filter(|it| it.is_ready() && !it.is_leaving());
-            serving.count().min(group.size as usize)
+            (serving.count() + newcomers.count(group, view, entry.at)).min(group.size as usize)
                 + added.get(group.name).copied().unwrap_or_default()
         };
         let node = next.get(grown.name)?;

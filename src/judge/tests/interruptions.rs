@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{story::Story, *};
 use crate::{
-    record::{ApiCall, Disruption},
+    record::{ApiCall, Disruption, Reach},
     time::timeouts::{ABANDONED_REMOVAL, REPEATED_REQUEST},
 };
 
@@ -47,10 +47,36 @@ fn a_removal_that_moves_or_is_held_up_is_not_abandoned() {
     assert_eq!(broken(marked(&[]).terminate("n").wait(9000)), None);
     assert_eq!(broken(marked(&["--node-delete-delay-after-taint=1h"]).wait(PATIENCE + 3600)), None);
     let mut cut_off = marked(&[]);
-    assert_eq!(broken(cut_off.note(Change::Disruption(Disruption::Began)).wait(9000)), None);
-    assert!(
-        broken(cut_off.note(Change::Disruption(Disruption::Ended)).wait(PATIENCE + 1)).is_some()
+    assert_eq!(
+        broken(cut_off.note(Change::Disruption(Disruption::Began(Reach::Writes))).wait(9000)),
+        None
     );
+    assert!(
+        broken(
+            cut_off.note(Change::Disruption(Disruption::Ended(Reach::Writes))).wait(PATIENCE + 1)
+        )
+        .is_some()
+    );
+}
+
+#[test]
+fn a_standing_misbehaviour_excuses_only_what_it_can_cause() {
+    let began = |reach| Change::Disruption(Disruption::Began(reach));
+    assert!(broken(marked(&[]).note(began(Reach::Elsewhere)).wait(PATIENCE + 1)).is_some());
+    let repeated = |reach| {
+        let mut story = Story::new(&["m"], &[]);
+        broken(story.note(began(reach)).pend("p").lose_reply().resize(2).wait(10).resize(3))
+    };
+    assert!(repeated(Reach::Writes).is_some());
+    assert_eq!(repeated(Reach::Reads), None);
+}
+
+#[test]
+fn machines_that_were_asked_for_earlier_are_no_repeat() {
+    let mut story = Story::new(&["m"], &[]);
+    story.resize(4).wait(10).pend("p").lose_reply().resize(5).wait(10).pend("q").resize(6);
+    assert_eq!(broken(&story), None);
+    assert!(broken(story.wait(10).resize(7)).is_some());
 }
 
 #[test]

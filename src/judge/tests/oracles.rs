@@ -59,6 +59,42 @@ fn a_protection_counts_if_it_is_claimed_and_was_there_when_the_node_was_chosen()
 }
 
 #[test]
+fn a_cordon_may_come_before_the_taint() {
+    let story = drained(|it| it.node("n", json!({"spec": {"unschedulable": true}})).wait(1));
+    assert!(homeless_pod(&story.entries, story.now + HOMELESSNESS + NANOSECOND).is_some());
+}
+
+#[test]
+fn after_a_mere_cordon_only_the_subjects_own_calls_disturb_a_pod() {
+    let ended = |call: Option<(http::Method, &str)>| {
+        let mut story = Story::new(&["m", "n"], &[]);
+        story.pend("p").bind("p", "n").pod("p", json!({"metadata": {"ownerReferences": null}}));
+        story.node("n", json!({"spec": {"unschedulable": true}})).evict("p");
+        if let Some((method, rest)) = call {
+            let (participant, path) =
+                ("autoscaler".into(), format!("/api/v1/namespaces//pods/p{rest}"));
+            story.note(Change::ApiCall(ApiCall { participant, method, path, status: Some(200) }));
+        }
+        seen(evicted_despite(&story.entries, &[Protection::NoController]))
+    };
+    assert_eq!(ended(None), "");
+    assert!(ended(Some((http::Method::POST, "/eviction"))).contains("pod p was evicted"));
+    assert!(ended(Some((http::Method::DELETE, ""))).contains("pod p was deleted"));
+}
+
+#[test]
+fn a_coming_machine_counts_towards_a_limit_until_it_may_be_given_up() {
+    let node = NodeOutline { labels: [].into(), capacity: [].into_iter().collect() };
+    let next = NextNodes::from([("a".to_owned(), node)]);
+    let grown_after = |seconds| {
+        let mut story = Story::new(&["m"], &["--max-nodes-total=2"]);
+        story.resize(2).launch("n").wait(seconds).resize(3);
+        exceeded_limit(&story.entries, &next).is_some()
+    };
+    assert_eq!([grown_after(10), grown_after(300)], [true, false]);
+}
+
+#[test]
 fn a_pod_must_not_be_deleted_past_its_budget() {
     let deleted = |allowed: i32| {
         let budget = json!({

@@ -71,6 +71,7 @@ impl Story {
             component,
             description,
             is_carried_out: true,
+            reach: crate::record::Reach::Writes,
         }))
     }
 
