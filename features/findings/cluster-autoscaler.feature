@@ -64,3 +64,15 @@ Feature: What the search has found in the cluster autoscaler
       | scale-down-unneeded-time | 1m |
     When the bounds of "a" are changed to 1 and 1
     Then every empty node goes within 15 minutes
+
+  @id:found-failed-machine-goes-instead
+  Scenario: No node is left cordoned when a failed machine goes in its place
+    Given node groups:
+      | name | size | min | max |
+      | b    | 1    | 1   | 3   |
+    And a deployment "web" with 3 replicas requesting 3 CPU and 1Gi
+    And the autoscaler is running
+    When 1 machine of "b" fails
+    And deployment "web" is scaled to 0
+    And 15 minutes pass
+    Then no node is left tainted within 30 minutes
