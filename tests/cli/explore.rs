@@ -69,3 +69,15 @@ fn a_search_refuses_what_cannot_work() {
     folder.run(&["explore", "--fault", "gpu-type-unchecked"]).expect(2, &["only the autoscaler"]);
     folder.run(&["explore", "--against", "gone.yaml"]).expect(2, &["gone.yaml"]);
 }
+
+#[test]
+#[ignore = "takes a minute; ci/thorough runs it"]
+fn a_crash_that_does_not_repeat_still_fails_the_search() {
+    let folder = Folder::new();
+    // Every later run floods its log, and so gets no verdict.
+    folder.write_subject("mkdir \"$HERE/ran\" && exit 2\nseq 260000; exec sleep 60", "");
+    let search = ["explore", "--subject", "subject.yaml", "--seed", "1", "--scenarios", "1"];
+    let run = folder.run(&[&search[..], &["--clock", "scaled", "--jobs", "1"]].concat());
+    run.expect(1, &["Failed, but not every time", "0 findings"]);
+    assert_eq!(fs::read_dir(folder.path("plimsoll-report/failures")).unwrap().count(), 1);
+}

@@ -84,7 +84,7 @@ fn after_a_mere_cordon_only_the_subjects_own_calls_disturb_a_pod() {
 
 #[test]
 fn a_coming_machine_counts_towards_a_limit_until_it_may_be_given_up() {
-    let node = NodeOutline { labels: [].into(), capacity: [].into_iter().collect() };
+    let node = NodeOutline { labels: [].into(), capacity: Default::default() };
     let next = NextNodes::from([("a".to_owned(), node)]);
     let grown_after = |seconds| {
         let mut story = Story::new(&["m"], &["--max-nodes-total=2"]);
