@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::{Folder, SUBJECT};
+use crate::support::Folder;
 
 /// The name and the text of each file in a folder of the report.
 fn files(folder: &Folder, name: &str) -> Vec<(String, String)> {
@@ -52,13 +52,13 @@ fn a_search_of_the_built_in_autoscaler_finds_nothing_and_its_shards_repeat_it() 
 }
 
 #[test]
-#[ignore = "takes a minute; ci/thorough runs it"]
-fn a_comparison_finds_what_only_the_subject_does_wrong() {
-    let folder = Folder::with("old.yaml", SUBJECT);
-    let search = ["explore", "--seed", "1", "--scenarios", "24", "--against", "old.yaml"];
-    folder.run_alone(&search).expect(0, &["24 passed", "0 findings"]);
-    let faulty = [&search[..], &["--fault", "scale-patch-omits-zero"]].concat();
-    folder.run_alone(&faulty).expect(1, &["1 finding"]);
+fn a_comparison_does_not_blame_the_subject_for_what_the_other_build_fails() {
+    let folder = Folder::new();
+    folder.write_subject("exit 2", "");
+    let search = ["explore", "--seed", "1", "--scenarios", "1", "--against", "subject.yaml"];
+    let both = ["--subject", "subject.yaml", "--clock", "scaled", "--jobs", "1"];
+    folder.run(&[&search[..], &both].concat()).expect(4, &["1 skipped", "0 findings"]);
+    assert!(folder.read("plimsoll-report/junit.xml").contains("neither build passes it"));
 }
 
 #[test]
