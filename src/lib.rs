@@ -15,6 +15,7 @@ pub mod cucumber;
 mod embed;
 mod explore;
 mod gateway;
+mod import;
 mod input;
 mod judge;
 mod k8s;
@@ -24,6 +25,7 @@ mod record;
 mod report;
 mod runner;
 mod session;
+mod shrink;
 mod sim;
 #[path = "../steps/mod.rs"]
 mod steps;

@@ -7,7 +7,7 @@
 use std::time::Duration;
 
 use crate::{
-    input::manifest::ObjectRef,
+    input::{manifest::ObjectRef, placement::NodeRef},
     judge::Count,
     k8s::{
         hpa,
@@ -45,11 +45,11 @@ pub const UPSTREAM_TAINTS: [&str; 5] = [
 /// The annotations that upstream's autoscaler and operator read or write.
 pub fn upstream_annotations() -> impl Iterator<Item = &'static str> {
     let own = [
-        "cluster-autoscaler.kubernetes.io/safe-to-evict",
-        "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes",
+        annotation::SAFE_TO_EVICT,
+        annotation::SAFE_VOLUMES,
         "cluster-autoscaler.kubernetes.io/enable-ds-eviction",
-        "cluster-autoscaler.kubernetes.io/scale-down-disabled",
-        "cluster-autoscaler.kubernetes.io/pod-scale-up-delay",
+        annotation::SCALE_DOWN_DISABLED,
+        annotation::SCALE_UP_DELAY,
         annotation::MIN_SIZE,
         annotation::MAX_SIZE,
         annotation::MACHINE_AUTOSCALER,
@@ -114,6 +114,8 @@ pub enum Fact {
 
     /// The step expects something with this name to exist.
     Names(Name),
+    /// The step expects a table to have made this node.
+    NamesNode(NodeRef),
     /// The step waits for this object to exist, so the subject may be what creates it.
     Awaits(ObjectRef),
     /// The step holds when nothing has this name, and so would hold with the name misspelt.

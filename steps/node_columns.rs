@@ -74,13 +74,17 @@ pub fn read(
     }
     let labels = row.optional("labels", parse_labels)?.unwrap_or_default();
     let taints = row.optional("taints", parse_taints)?.unwrap_or_default();
-    let of_taints = taints.iter().map(|it| (it.key.clone(), it.value.clone().unwrap_or_default()));
-    let marks = labels.clone().into_iter().chain(of_taints);
-    args.facts.extend(marks.map(|(key, value)| Fact::MarksNodes(key, value)));
+    note_marks(args, &labels, &taints);
     Ok((hardware, labels, taints))
 }
 
-fn label_value(text: &str) -> Result<String, String> {
+pub fn note_marks(args: &mut Args<'_>, labels: &Labels, taints: &[Taint]) {
+    let of_taints = taints.iter().map(|it| (it.key.clone(), it.value.clone().unwrap_or_default()));
+    let marks = labels.clone().into_iter().chain(of_taints);
+    args.facts.extend(marks.map(|(key, value)| Fact::MarksNodes(key, value)));
+}
+
+pub fn label_value(text: &str) -> Result<String, String> {
     is_label_value(text).then(|| text.to_owned()).ok_or_else(|| {
         format!("\"{text}\" cannot be a label's value; use letters, digits, dots and hyphens")
     })
@@ -93,12 +97,15 @@ fn pairs(text: &str) -> impl Iterator<Item = Result<(&str, &str), String>> {
     })
 }
 
-fn resources(text: &str) -> Result<Resources, String> {
+pub fn resources(text: &str) -> Result<Resources, String> {
     let read = |(name, amount): (&str, &str)| {
         let amount = match name {
             "cpu" | "memory" => amount_of(name, amount)?,
             "pods" => Amount::whole(number(amount)?.into()),
-            _ if name.contains('/') && is_label_key(name) => Amount::whole(number(amount)?.into()),
+            _ if name.contains('/') && is_label_key(name) => {
+                let count = amount.parse().ok().filter(|count| *count >= 0);
+                Amount::whole(count.ok_or_else(|| format!("\"{amount}\" is not a whole number"))?)
+            }
             _ if name == DISK_RESOURCE || name.starts_with("hugepages-") => {
                 amount.parse().map_err(|error| format!("{error}"))?
             }

@@ -5,10 +5,13 @@ use super::{
     group_tables::check_names_differ, node_columns,
 };
 use crate::{
-    input::manifest::ObjectRef,
-    k8s::{node::is_label_value, object::is_dns_name},
+    input::{cells::variant, manifest::ObjectRef, placement::NodeRef},
+    k8s::{
+        node::{is_label_value, parse_labels, parse_taints},
+        object::is_dns_name,
+    },
     sim::kubelet::LateHardware,
-    world::{LoneNode, NodeChoice},
+    world::{LoneNode, NodeChange, NodeChoice},
 };
 
 pub fn definitions() -> Vec<Definition> {
@@ -19,6 +22,15 @@ pub fn definitions() -> Vec<Definition> {
             "A table with `name`, optionally `provider id`, and [the columns](world.md#nodes) \
              that describe a group's nodes. They have been ready for an hour",
             lone_nodes,
+        )
+        .with_table(),
+        Definition::action(
+            "(these nodes are|this node is) changed",
+            "these nodes are changed:",
+            "A table with `node`, such as `a/2` for the second of a group's first nodes, and any of \
+             `labels`, `annotations`, `taints`, `capacity`, `allocatable` and `state`, which lists \
+             `cordoned`, `unready` or `dead`",
+            change_nodes,
         )
         .with_table(),
         Definition::action(
@@ -127,4 +139,34 @@ fn lone_nodes(args: &mut Args<'_>) -> BuildResult {
     }
     args.needs.first_nodes = nodes.len().try_into().unwrap_or(u32::MAX);
     Step::new(async move |world| world.nodes().add(&nodes).await)
+}
+
+fn change_nodes(args: &mut Args<'_>) -> BuildResult {
+    let columns = ["labels", "annotations", "taints", "capacity", "allocatable", "state"];
+    let states = |text: &str| text.split(',').map(|word| variant(word.trim())).collect();
+    let mut changes = Vec::new();
+    for row in args.named_rows(&["node"], &columns)? {
+        if columns.iter().all(|it| matches!(row.optional(it, Ok::<_, String>), Ok(None))) {
+            return Err(row.error("this row changes nothing; fill in a cell, or remove it"));
+        }
+        let node: NodeRef = row.required("node", str::parse)?;
+        let change = NodeChange {
+            labels: row.optional("labels", parse_labels)?.unwrap_or_default(),
+            annotations: row.optional("annotations", parse_labels)?.unwrap_or_default(),
+            taints: row.optional("taints", parse_taints)?.unwrap_or_default(),
+            capacity: row.optional("capacity", node_columns::resources)?.unwrap_or_default(),
+            allocatable: row.optional("allocatable", node_columns::resources)?.unwrap_or_default(),
+            states: row.optional::<_, String>("state", states)?.unwrap_or_default(),
+        };
+        node_columns::note_marks(args, &change.labels, &change.taints);
+        args.facts.push(Fact::NamesNode(node.clone()));
+        changes.push((node, change));
+    }
+    Step::new(async move |world| {
+        let names = world.groups().node_names();
+        for (node, change) in &changes {
+            world.nodes().change(names.of(node)?, change).await?;
+        }
+        Ok(())
+    })
 }

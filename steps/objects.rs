@@ -1,5 +1,7 @@
 //! Steps that apply, patch, delete and check Kubernetes objects of any kind.
 
+use std::collections::BTreeSet;
+
 use kube::api::DeleteParams;
 use serde_json::{Value, json};
 
@@ -13,10 +15,11 @@ use super::{
 use crate::{
     input::{
         manifest::{Manifest, ObjectRef},
+        placement::{self, Start},
         schema::STATUS_PATCH,
     },
     judge::{Failure, Reading, State, StepCheck},
-    k8s::client::KubeError,
+    k8s::{client::KubeError, names::annotation::STARTS_ON},
     sys::error::describe,
     world::{StepError, StepResult, World},
 };
@@ -29,12 +32,9 @@ pub fn definitions() -> Vec<Definition> {
         Definition::action(
             "(these objects|this object)",
             "these objects:",
-            "Any manifests, CRDs too. An unknown field is an error",
-            |args| {
-                let manifests = args.manifests()?;
-                args.note_made(&manifests);
-                Step::new(async move |world| world.objects().apply_all(&manifests).await)
-            },
+            "Any manifests, CRDs too. An unknown field is an error. A workload can say \
+             [where its pods start](world.md#pods-that-start-in-place)",
+            |args| args.manifests().and_then(|manifests| apply(args, manifests)),
         )
         .with_doc_string(),
         Definition::action(
@@ -43,9 +43,7 @@ pub fn definitions() -> Vec<Definition> {
             "The path is relative to the feature",
             |args| {
                 let path = args.text();
-                let manifests = args.manifests_in(&path)?;
-                args.note_made(&manifests);
-                Step::new(async move |world| world.objects().apply_all(&manifests).await)
+                args.manifests_in(&path).and_then(|manifests| apply(args, manifests))
             },
         ),
         Definition::action(
@@ -107,6 +105,25 @@ pub fn definitions() -> Vec<Definition> {
         )
         .with_doc_string(),
     ]
+}
+
+fn apply(args: &mut Args<'_>, manifests: Vec<Manifest>) -> BuildResult {
+    let mut nodes = BTreeSet::new();
+    for manifest in &manifests {
+        let starts = placement::of(manifest).map_err(|error| {
+            args.error(format!(
+                "the annotation {STARTS_ON} of {}: {error}",
+                manifest.object.label()
+            ))
+        })?;
+        nodes.extend(starts.into_iter().filter_map(|start| match start {
+            Start::On(node) => Some(node),
+            Start::Anywhere | Start::Pending => None,
+        }));
+    }
+    args.note_made(&manifests);
+    args.facts.extend(nodes.into_iter().map(Fact::NamesNode));
+    Step::new(async move |world| world.groups().apply_with_pods_in_place(&manifests).await)
 }
 
 /// Fails if the patch set a `status` and the API server dropped it. The lint refuses a status for

@@ -8,8 +8,8 @@ use walkdir::WalkDir;
 
 /// A module may import those before it, so no two import each other.
 const LAYERS: &str = "time sys participants k8s wire input builtin cluster record judge gateway sim \
-                      providers subject world steps suite session runner explore bench report certify cli \
-                      embed cucumber";
+                      providers subject world steps suite session runner explore shrink import bench report \
+                      certify cli embed cucumber";
 
 fn layers() -> Vec<&'static str> {
     LAYERS.split_whitespace().collect()

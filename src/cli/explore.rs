@@ -24,7 +24,7 @@ use crate::{
         Output, VerdictKind, headline,
         results::{Attempt, End, PlannedScenario, Results},
     },
-    runner::Job,
+    runner::{Job, LabError},
     session::{Config, Outcome, PoolEvent},
     steps::Vocabulary,
     subject::Subject,
@@ -119,7 +119,7 @@ pub fn explore(call: &Invocation, options: &ExploreOptions) -> Result<Exit, Exit
     };
     match search.run(&vocabulary, runtime.handle(), &signals.interrupted, &mut |it| scribe.note(it))
     {
-        Ok(()) | Err(ExploreError::Interrupted) => {}
+        Ok(()) | Err(ExploreError::Lab(LabError::Interrupted)) => {}
         Err(unfit @ ExploreError::Unfit(_)) => return Err(Exit::NothingRan.because(unfit)),
         Err(error) => scribe.trouble(describe(&error)),
     }

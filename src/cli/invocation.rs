@@ -107,6 +107,12 @@ impl Invocation {
         shell(head.map(str::to_owned).chain([place]).chain(options)) + r#" --out "$(mktemp -d)""#
     }
 
+    /// The command that runs a feature file with the options of this one.
+    pub fn run_command(&self, file: &str) -> String {
+        let head = [self.program.as_str(), "run", file].map(str::to_owned);
+        shell(head.into_iter().chain(self.words(&[&VERDICT_OPTIONS[..], &LOCAL_OPTIONS].concat())))
+    }
+
     /// The command that repeats a certification, on any machine.
     pub fn certify_command(&self) -> String {
         let options =

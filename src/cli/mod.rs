@@ -6,6 +6,7 @@ mod cluster;
 mod doctor;
 mod exit;
 mod explore;
+mod import;
 mod init;
 mod inspect;
 mod invocation;
@@ -15,6 +16,7 @@ mod recorder;
 mod reports;
 mod rerun;
 mod run;
+mod shrink;
 mod signals;
 mod standalone;
 mod suite;
@@ -52,6 +54,11 @@ enum Command {
     /// Search for bugs with generated scenarios, and write each as a feature
     #[command(after_help = explore::EXIT_HELP)]
     Explore(explore::ExploreOptions),
+    /// Turn a must-gather or another dump of a cluster into a scenario
+    Import(import::ImportOptions),
+    /// Cut a failing scenario down to the smallest that fails the same check
+    #[command(after_help = shrink::EXIT_HELP)]
+    Shrink(shrink::ShrinkOptions),
     /// Make one set of reports from the results of shards, or of a run that was killed
     Merge(merge::MergeOptions),
     /// Write a first feature
@@ -102,6 +109,8 @@ pub fn main(own_steps: Vec<Definition>) -> ExitCode {
         Command::Prove(options) => run::prove(&call, &options),
         Command::Certify(options) => certify::certify(&call, &options),
         Command::Explore(options) => explore::explore(&call, &options),
+        Command::Import(options) => import::import(&call, &options),
+        Command::Shrink(options) => shrink::shrink(&call, &options),
         Command::Merge(options) => merge::merge(&options),
         Command::Init(options) => init::init(&options),
         Command::Lint(options) => inspect::lint(&call, &options),

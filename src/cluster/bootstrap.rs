@@ -213,8 +213,7 @@ async fn await_discovery(kube: &Kube, spec: &Value) -> Result<(), KubeError> {
 /// workload. The node also keeps the scheduler out of the error backoff that it enters when there
 /// is no node at all.
 pub async fn add_control_plane_node(kube: &Kube, residents: &Residents) -> Result<(), KubeError> {
-    // With a host name or an architecture, the node would count as an empty domain of a spread.
-    let labels = labels([(label::OS, "linux"), (label::BETA_OS, "linux"), (label::MASTER, "")]);
+    let labels = labels(label::OF_HARNESS_NODE);
     let mut taints = vec![taint(label::MASTER, "", "NoSchedule")];
     if kube.is_guest {
         // The operator's pod tolerates only the master taint, so this taint can only be a soft one

@@ -12,6 +12,7 @@ use super::{
 use crate::{
     judge::{CheckId, Failure, FailureKind, Invariant, StepCheck},
     session::{Outcome, Verdict},
+    suite::writing,
 };
 
 /// How many more times a finding must fail, and pass on the other build. A tie that the scheduler
@@ -19,7 +20,6 @@ use crate::{
 const CONFIRMATIONS: usize = 5;
 /// How many of a shrinking's stages are tried, from the last one back, for one that repeats.
 const MOST_RETREATS: usize = 3;
-const LINE_WIDTH: usize = 96;
 
 /// What a scenario has shown, apart from its numbers and names.
 #[derive(Clone, Debug, PartialEq)]
@@ -59,7 +59,7 @@ impl Symptom {
             // A step may name a node that the subject has rightly removed.
             Verdict::Failed(failure) if failure.kind() == FailureKind::SetUp => None,
             Verdict::Failed(failure) => {
-                Some(Self::Breach(failure.check.clone(), gist(&failure.seen)))
+                Some(Self::Breach(failure.check.clone(), failure.gist(&WORKLOAD_NAMES)))
             }
             Verdict::Passed => {
                 let other = &other?.measures;
@@ -80,14 +80,6 @@ impl Symptom {
             _ => self == other,
         }
     }
-}
-
-/// The first three words of a text that are no names or numbers.
-fn gist(seen: &str) -> String {
-    let is_plain = |word: &&str| {
-        word.chars().all(char::is_alphabetic) && *word != "at" && !WORKLOAD_NAMES.contains(word)
-    };
-    seen.split_whitespace().filter(is_plain).take(3).collect::<Vec<_>>().join(" ")
 }
 
 impl Finding {
@@ -152,7 +144,7 @@ impl Labs<'_> {
             return Ok(None);
         }
         let mut trouble = None;
-        let chain = shrink(sketch.clone(), goal, self.subject.workers, |batch| {
+        let chain = shrink(sketch.clone(), goal, self.subject.clusters.workers, |batch| {
             let found = trouble.is_none().then(|| self.first_to_show(batch, symptom))?;
             found.map_err(|error| trouble = Some(error)).ok()?
         });
@@ -182,7 +174,7 @@ impl Labs<'_> {
         }
         let (mut last, mut left) = (None, CONFIRMATIONS);
         while left > 0 {
-            let runs = left.min(self.subject.workers);
+            let runs = left.min(self.subject.clusters.workers);
             for (own, other) in self.try_out(&vec![sketch.clone(); runs])? {
                 let is_last_step = own.outcome.step == own.outcome.steps.len().checked_sub(1);
                 let is_same = match (Symptom::of(&own, other.as_ref()), symptom) {
@@ -223,9 +215,11 @@ impl Labs<'_> {
         let name =
             [slug].into_iter().chain(traits.iter().copied().take(3)).collect::<Vec<_>>().join("-");
         let title = titled(demand, sketch);
-        let description =
-            wrapped(&format!("Expected: {expected}. Seen: {}.", seen.trim_end_matches('.')));
-        let scenario = sketch.scenario(demand, self.subject.pool.config.provider);
+        let description = writing::description(&format!(
+            "Expected: {expected}. Seen: {}.",
+            seen.trim_end_matches('.')
+        ));
+        let scenario = sketch.scenario(demand, self.subject.clusters.config().provider);
         let text = format!("Feature: {title}\n\n{description}\n\n{scenario}");
         Some(Finding {
             name,
@@ -280,19 +274,4 @@ fn names_of(invariant: Invariant) -> (&'static str, &'static str) {
         Invariant::Abandonment => ("abandoned-removal", "No removal is left half done"),
         Invariant::Repetition => ("counted-twice", "No request is counted twice"),
     }
-}
-
-/// The text as a feature's description. A line breaks only before a word in lower case, so that no
-/// text of the subject's can begin a line as a keyword, a tag or a table would.
-fn wrapped(text: &str) -> String {
-    let (mut lines, mut width) = (" ".to_owned(), 0);
-    for word in
-        text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|it| !it.is_empty())
-    {
-        if width + word.len() > LINE_WIDTH && word.starts_with(|c: char| c.is_ascii_lowercase()) {
-            (lines, width) = (lines + "\n ", 0);
-        }
-        (lines, width) = (lines + " " + word, width + word.len() + 1);
-    }
-    lines
 }

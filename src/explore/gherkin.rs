@@ -2,11 +2,16 @@
 
 use std::collections::BTreeSet;
 
+use cucumber::gherkin::StepType;
+
 use super::{
     sketch::{ARRIVAL, Pick, Sketch, WAIT, Workload},
     traits::{Place, Trait, choose, mark},
 };
-use crate::providers::Provider;
+use crate::{
+    providers::Provider,
+    suite::writing::{self, indented, table, with_doc_string},
+};
 
 /// The requests of a pod with no trait. One such pod fills most of a usual node.
 const USUAL_REQUESTS: [(&str, &str); 2] = [("cpu", "3"), ("memory", "1Gi")];
@@ -15,24 +20,15 @@ impl Sketch {
     /// The scenario with its tags, indented for a feature file.
     pub fn scenario(&self, title: &str, provider: Provider) -> String {
         let capabilities: BTreeSet<_> = self.picks.iter().flat_map(|it| &it.of.requires).collect();
-        let tags: Vec<_> = capabilities.iter().map(|name| format!("@requires:{name}")).collect();
-        let mut text =
-            if tags.is_empty() { String::new() } else { format!("  {}\n", tags.join(" ")) };
-        text += &format!("  Scenario: {title}\n");
-        let outcomes = self.oracles.iter().map(|oracle| oracle.step(self));
+        let tags: Vec<_> = capabilities.iter().map(|name| format!("requires:{name}")).collect();
+        let outcomes = self.oracles.iter().map(|oracle| oracle.step(&self.terms()));
         let outcomes = outcomes.chain(self.expectation.clone()).collect();
-        for (first, steps) in
-            [("Given", self.set_up(provider)), ("When", self.course()), ("Then", outcomes)]
-        {
-            let mut keywords = [first].into_iter();
-            for line in steps.iter().flat_map(|it| it.lines()) {
-                text += &match line.starts_with(' ') {
-                    true => format!("    {line}\n"),
-                    false => format!("    {} {line}\n", keywords.next().unwrap_or("And")),
-                };
-            }
-        }
-        text
+        let steps = [
+            (StepType::Given, self.set_up(provider)),
+            (StepType::When, self.course()),
+            (StepType::Then, outcomes),
+        ];
+        writing::scenario(&tags, title, &steps.map(|(kind, all)| (kind, all.join("\n"))))
     }
 
     /// The workload as a step names it.
@@ -176,22 +172,4 @@ fn wait(seconds: u32) -> Option<String> {
         _ if seconds.is_multiple_of(60) => Some(format!("{} minutes pass", seconds / 60)),
         _ => Some(format!("{seconds} seconds pass")),
     }
-}
-
-fn with_doc_string(step: &str, text: &str) -> String {
-    format!("{step}:\n{}", indented(&format!("\"\"\"\n{text}\n\"\"\""), 2))
-}
-
-fn indented(text: &str, depth: usize) -> String {
-    text.lines().map(|line| format!("{:depth$}{line}", "")).collect::<Vec<_>>().join("\n")
-}
-
-fn table(rows: &[Vec<String>]) -> String {
-    let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or_default();
-    let line = |row: &Vec<String>| {
-        let cells =
-            row.iter().enumerate().map(|(column, cell)| format!("{cell:0$}", width(column)));
-        format!("  | {} |", cells.collect::<Vec<_>>().join(" | "))
-    };
-    rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }

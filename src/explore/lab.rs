@@ -3,14 +3,13 @@
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use kube::ResourceExt;
-use parking_lot::Mutex;
-use tokio::runtime::Handle;
 
 use super::{ExploreError, sketch::Sketch};
 use crate::{
     k8s::pod::PodExt,
     record::View,
-    session::{Outcome, Pool, Session, SessionMode},
+    runner,
+    session::Outcome,
     steps::Vocabulary,
     suite::{self, Scenario, Source},
 };
@@ -31,9 +30,7 @@ pub struct Trial {
 
 /// The clusters of one subject.
 pub struct Lab<'a> {
-    pub pool: Pool,
-    pub workers: usize,
-    pub runtime: &'a Handle,
+    pub clusters: runner::Lab<'a>,
     pub vocabulary: &'a Vocabulary,
 }
 
@@ -52,7 +49,7 @@ pub fn read(
 impl Lab<'_> {
     /// Runs each sketch once.
     pub fn try_out(&self, sketches: &[Sketch]) -> Result<Vec<Trial>, ExploreError> {
-        let provider = self.pool.config.provider;
+        let provider = self.clusters.config().provider;
         let texts = sketches
             .iter()
             .enumerate()
@@ -67,42 +64,10 @@ impl Lab<'_> {
         sketches: &[Sketch],
         scenarios: &[Arc<Scenario>],
     ) -> Result<Vec<Trial>, ExploreError> {
-        // The slowest are taken first, so that no worker is left with one while the others idle.
-        let mut queue = Vec::from_iter(0..sketches.len());
-        queue.sort_by_key(|it| (scenarios[*it].needs.stake(), sketches[*it].patience()));
-        let (queue, trials) = (Mutex::new(queue), Mutex::new(BTreeMap::new()));
-        let next = || queue.lock().pop();
-        let work = || {
-            while let Some(place) = next() {
-                let run = self.run_one(&sketches[place], &scenarios[place]);
-                let trial = self.runtime.block_on(Box::pin(run));
-                if trial.is_err() {
-                    queue.lock().clear();
-                }
-                trials.lock().insert(place, trial);
-            }
-        };
-        // Steps are not `Send`, so each worker has a thread of its own.
-        std::thread::scope(|scope| (0..self.workers).for_each(|_| _ = scope.spawn(work)));
-        if self.pool.interrupted.is_cancelled() {
-            return Err(ExploreError::Interrupted);
-        }
-        trials.into_inner().into_values().collect()
-    }
-
-    async fn run_one(&self, sketch: &Sketch, scenario: &Scenario) -> Result<Trial, ExploreError> {
-        let mut lease = self.pool.lease(&drop).await?.ok_or(ExploreError::Interrupted)?;
-        let mode = SessionMode::Judged { fault: None };
-        let mut session = match Session::start(&self.pool, &mut lease, &scenario.needs, mode).await
-        {
-            Ok(session) => session,
-            Err(outcome) => return Ok(Trial { outcome: *outcome, measures: BTreeMap::new() }),
-        };
-        for (index, step) in scenario.steps.iter().enumerate() {
-            session.step(index, step).await;
-        }
-        let measures = measure(sketch, session.world.view());
-        Ok(Trial { outcome: session.finish(&mut lease, Some(scenario), false).await, measures })
+        let length = |place: usize| sketches[place].patience();
+        let trials =
+            self.clusters.run(scenarios, length, |it, view| measure(&sketches[it], view))?;
+        Ok(trials.into_iter().map(|(outcome, measures)| Trial { outcome, measures }).collect())
     }
 }
 

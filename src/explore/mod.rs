@@ -29,23 +29,26 @@ use std::{
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
-pub use self::{finding::Finding, lab::read};
+pub use self::{
+    finding::Finding,
+    lab::read,
+    oracle::{GROWTH, Oracle, Terms},
+};
 use self::{
     finding::{Labs, Symptom, titled},
     generate::Generator,
     lab::{Lab, Trial},
     novelty::Corpus,
-    oracle::Oracle,
     sketch::{Group, Pick, Sketch, Workload},
     traits::{Trait, mark},
 };
 use crate::{
     input::text::FileError,
     judge::FailureKind,
-    session::{Config, Outcome, Pool, PoolEvent, Verdict},
+    runner::{self, LabError},
+    session::{Config, Outcome, PoolEvent, Verdict},
     steps::Vocabulary,
     suite::{Scenario, Shard},
-    world::StepError,
 };
 
 /// How many scenarios run before the search learns from them. It does not depend on the number of
@@ -56,15 +59,13 @@ const VARIATION_PERIOD: usize = 4;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ExploreError {
-    #[error("the search was interrupted")]
-    Interrupted,
     /// The subject cannot run even the plainest scenario, for this reason.
     #[error("no scenario can be generated: {0}")]
     Unfit(String),
     #[error("a generated scenario cannot be read: {0}")]
     Unreadable(FileError),
     #[error(transparent)]
-    Cluster(#[from] StepError),
+    Lab(#[from] LabError),
 }
 
 /// What to search, and for how long.
@@ -120,14 +121,8 @@ impl Search {
     ) -> Result<(), ExploreError> {
         let generator = self.generator(vocabulary)?;
         let open = |config: &Config| -> Result<_, ExploreError> {
-            let opening = Pool::open(config.clone(), self.workers, false, interrupted.clone());
-            let pool = runtime.block_on(interrupted.run_until_cancelled(opening));
-            Ok(Lab {
-                pool: pool.ok_or(ExploreError::Interrupted)??,
-                workers: self.workers,
-                runtime,
-                vocabulary,
-            })
+            let clusters = runner::Lab::open(config, self.workers, false, runtime, interrupted)?;
+            Ok(Lab { clusters, vocabulary })
         };
         let labs = Labs {
             subject: open(&self.subject)?,
@@ -139,7 +134,7 @@ impl Search {
                 .run(listen);
         let listen = std::cell::RefCell::new(listen);
         for lab in labs.baseline.iter().chain([&labs.subject]) {
-            runtime.block_on(lab.pool.close(&|event| listen.borrow_mut()(Event::Pool(event))));
+            lab.clusters.close(&|event| listen.borrow_mut()(Event::Pool(event)));
         }
         result
     }

@@ -3,11 +3,42 @@
 use super::{sketch::Sketch, traits::mark};
 
 /// The minutes in which a pod must get its node when nothing holds that up.
-const GROWTH: u32 = 10;
+pub const GROWTH: u32 = 10;
 /// The further minutes in which all unneeded nodes must go, with short timers and with the defaults.
 const SHRINKAGE: (u32, u32) = (20, 60);
 /// The minutes for which sizes must hold. That is longer than a node would take to come and go.
 const REST: (u32, u32) = (8, 25);
+
+/// What the oracles grant the subject in one scenario. The times are in minutes.
+#[derive(Default)]
+pub struct Terms {
+    /// The time in which a pod must get its node.
+    pub growth: u32,
+    /// The time in which all else must be done.
+    pub settling: u32,
+    /// The time for which the sizes must then hold.
+    pub rest: u32,
+    /// The groups that owe no pod a node.
+    pub excused: Vec<String>,
+    /// The two groups that must grow evenly.
+    pub twins: [&'static str; 2],
+}
+
+impl Sketch {
+    pub fn terms(&self) -> Terms {
+        let pace = |(quick, usual)| if self.has(mark::QUICK) { quick } else { usual };
+        let growth = GROWTH + self.patience();
+        // A broken group is tried again and again, and each attempt puts off the removals.
+        let retries = if self.has(mark::BROKEN) { SHRINKAGE.1 } else { 0 };
+        Terms {
+            growth,
+            settling: growth + pace(SHRINKAGE) + retries,
+            rest: pace(REST),
+            excused: self.broken_groups().map(str::to_owned).collect(),
+            twins: self.twins().unwrap_or_default(),
+        }
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Oracle {
@@ -48,21 +79,18 @@ impl Oracle {
     }
 
     /// The step, without its keyword.
-    pub fn step(self, sketch: &Sketch) -> String {
-        let pace = |(quick, usual)| if sketch.has(mark::QUICK) { quick } else { usual };
-        let growth = GROWTH + sketch.patience();
-        // A broken group is tried again and again, and each attempt puts off the removals.
-        let retries = if sketch.has(mark::BROKEN) { SHRINKAGE.1 } else { 0 };
-        let within = format!("within {} minutes", growth + pace(SHRINKAGE) + retries);
+    pub fn step(self, Terms { growth, settling, rest, excused, twins }: &Terms) -> String {
+        let within = format!("within {settling} minutes");
         match self {
             Self::Served => {
-                let excused: String =
-                    sketch.broken_groups().map(|it| format!(" other than \"{it}\"")).collect();
-                format!("every pod that fits a group{excused} gets a node within {growth} minutes")
+                let names = Vec::from_iter(excused.iter().map(|it| format!("\"{it}\"")));
+                let others = if names.is_empty() { "" } else { " other than " };
+                let names = names.join(" or ");
+                format!(
+                    "every pod that fits a group{others}{names} gets a node within {growth} minutes"
+                )
             }
-            Self::Settled => {
-                format!("the sizes settle {within}, and hold for {} minutes", pace(REST))
-            }
+            Self::Settled => format!("the sizes settle {within}, and hold for {rest} minutes"),
             Self::Joined => format!("every machine has a node {within}"),
             Self::Emptied => format!("every empty node goes {within}"),
             Self::Untainted => format!("no node is left tainted {within}"),
@@ -71,7 +99,7 @@ impl Oracle {
             Self::Protected => "no protected pod has been disturbed".to_owned(),
             Self::Limited => "no limit has been exceeded".to_owned(),
             Self::Even => {
-                let [a, b] = sketch.twins().unwrap_or_default();
+                let [a, b] = twins;
                 format!("node groups \"{a}\" and \"{b}\" have grown evenly")
             }
         }

@@ -3,6 +3,7 @@
 pub mod cells;
 pub mod manifest;
 pub mod pasted;
+pub mod placement;
 pub mod removed;
 pub mod schema;
 pub mod spelling;

@@ -16,8 +16,6 @@ pub struct Failure {
     pub seen: String,
     /// How the thing that the check looks at changed over time.
     pub history: Vec<(Moment, String)>,
-    /// Why pods, Machines and hosts were still waiting when the scenario ended.
-    pub stuck: Vec<String>,
     /// The index of the step to blame, if that is not the step that was running.
     pub step: Option<usize>,
 }
@@ -100,7 +98,6 @@ impl Failure {
             expected: expected.into(),
             seen: seen.into(),
             history: Vec::new(),
-            stuck: Vec::new(),
             step: None,
         }
     }
@@ -114,6 +111,15 @@ impl Failure {
             CheckId::Invariant(_) => FailureKind::Invariant,
             CheckId::Crash { .. } => FailureKind::Crash,
         }
+    }
+
+    /// The first three words of what was seen that are no numbers, and none of these `names`. They
+    /// tell apart the ways in which one check can fail.
+    pub fn gist(&self, names: &[&str]) -> String {
+        let is_plain = |word: &&str| {
+            word.chars().all(char::is_alphabetic) && *word != "at" && !names.contains(word)
+        };
+        self.seen.split_whitespace().filter(is_plain).take(3).collect::<Vec<_>>().join(" ")
     }
 
     /// Adds the pattern of a step's definition to the id, unless the id already has one or is not

@@ -17,6 +17,7 @@ mod authorship;
 mod bounds;
 mod count;
 mod drain;
+pub mod explanation;
 mod failure;
 mod happening;
 mod invariants;

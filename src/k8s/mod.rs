@@ -18,5 +18,6 @@ pub mod quantity;
 pub mod reflector;
 pub mod requests;
 pub mod selector;
+pub mod suitability;
 pub mod tenancy;
 pub mod workload;

@@ -24,6 +24,9 @@ pub mod label {
     pub const AWS_ZONE_ID: &str = "topology.k8s.aws/zone-id";
     pub const AWS_EBS_ZONE: &str = "topology.ebs.csi.aws.com/zone";
     pub const MASTER: &str = "node-role.kubernetes.io/master";
+    pub const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
+    /// The mark of the one node that the harness has of its own.
+    pub const HARNESS_NODE: &str = "plimsoll.dev/harness-node";
     pub const MACHINE_SET: &str = "machine.openshift.io/cluster-api-machineset";
     /// The type of a node's GPUs, for the Machine API and for AWS.
     pub const ACCELERATOR: &str = "cluster-api/accelerator";
@@ -32,6 +35,11 @@ pub mod label {
     /// The labels that a Linux kubelet on x86-64 gives its node.
     pub const PLATFORM: [(&str, &str); 4] =
         [(OS, "linux"), (BETA_OS, "linux"), (ARCH, "amd64"), (BETA_ARCH, "amd64")];
+
+    /// All labels of the harness's node. With a host name or an architecture, it would count as an
+    /// empty domain of a spread.
+    pub const OF_HARNESS_NODE: [(&str, &str); 4] =
+        [(OS, "linux"), (BETA_OS, "linux"), (MASTER, ""), (HARNESS_NODE, "")];
 
     /// Labels that AWS and its tools give different values in groups that are otherwise alike.
     pub const AWS_PER_GROUP: [&str; 7] = [
@@ -56,6 +64,17 @@ pub mod annotation {
         ["machine.openshift.io/delete-machine", "machine.openshift.io/cluster-api-delete-machine"];
     /// On a node, says that the API server will not change its taints.
     pub const TAINTS_LOCKED: &str = "plimsoll.dev/taints-locked";
+    /// On a workload, the nodes on which its first pods start.
+    pub const STARTS_ON: &str = "plimsoll.dev/starts-on";
+    /// On the harness's node under `plimsoll up`, the scenario's settings as a JSON list of flags.
+    pub const SETTINGS: &str = "plimsoll.dev/autoscaler-settings";
+    pub const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+    pub const SAFE_VOLUMES: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes";
+    pub const SCALE_UP_DELAY: &str = "cluster-autoscaler.kubernetes.io/pod-scale-up-delay";
+    pub const SCALE_DOWN_DISABLED: &str = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
+    pub const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
+    /// On the pod that stands for a kubelet's static pod.
+    pub const MIRROR: &str = "kubernetes.io/config.mirror";
     pub const SKIP_DRAIN: &str = "machine.openshift.io/exclude-node-draining";
     /// On a Machine, the `namespace/name` of its BareMetalHost.
     pub const HOST: &str = "metal3.io/BareMetalHost";

@@ -10,6 +10,7 @@ use kube::ResourceExt;
 use serde_json::Value;
 
 use super::{
+    names::annotation,
     object::{Object, selects},
     workload::Workload,
 };
@@ -106,8 +107,7 @@ impl PodExt for Pod {
     }
 
     fn is_daemon(&self) -> bool {
-        self.owner_named("DaemonSet").is_some()
-            || self.annotation("kubernetes.io/config.mirror").is_some()
+        self.owner_named("DaemonSet").is_some() || self.annotation(annotation::MIRROR).is_some()
     }
 
     fn is_active(&self) -> bool {

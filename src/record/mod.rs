@@ -34,7 +34,7 @@ pub use self::{
     log::LogLine,
     reflectors::Reflectors,
     replicas::Replicas,
-    secrets::Secrets,
+    secrets::{Secrets, is_sensitive},
     timeline::{EventMark, Lane, Timeline},
     view::View,
 };

@@ -5,12 +5,19 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::{
-    VerdictKind, details, headline,
+    VerdictKind, details,
+    details::MOST_REASONS,
+    headline,
     results::{Attempt, PlannedScenario, StepText, StepTime},
 };
 use crate::{
-    input::manifest, record::Secrets, runner::Job, session::Outcome, steps::Attachment,
-    suite::PlacedStep, time::Pace,
+    input::manifest,
+    record::Secrets,
+    runner::Job,
+    session::{Outcome, Verdict},
+    steps::Attachment,
+    suite::PlacedStep,
+    time::Pace,
 };
 
 impl PlannedScenario {
@@ -65,6 +72,10 @@ impl Attempt {
             verdict: VerdictKind::of(&outcome.verdict),
             headline: headline(outcome),
             details: details(&job.scenario, outcome),
+            why: match outcome.verdict {
+                Verdict::Passed => outcome.why.text(MOST_REASONS),
+                _ => String::new(),
+            },
             check: outcome.verdict.failure().map(|failure| failure.check.to_string()),
             step: outcome.step,
             wall_seconds: seconds(outcome.wall_time),

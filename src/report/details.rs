@@ -1,6 +1,6 @@
 //! Why a scenario did not pass, in words that are the same in every report.
 
-use std::{fmt::Write, iter::repeat, time::Duration};
+use std::{fmt::Write, time::Duration};
 
 use crate::{
     session::{Outcome, Verdict},
@@ -11,6 +11,8 @@ use crate::{
 
 const LINE_WIDTH: usize = 300;
 const EVENT_LINES: usize = 5;
+/// How many reasons a report gives for pods, for nodes, and within each for groups.
+pub const MOST_REASONS: usize = 8;
 
 /// The reason for a verdict, in one line. It is empty for an ordinary pass.
 pub fn headline(outcome: &Outcome) -> String {
@@ -48,9 +50,7 @@ pub fn details(scenario: &Scenario, outcome: &Outcome) -> String {
         return text + &headline(outcome);
     };
     _ = writeln!(text, "expected: {}\nseen:     {}", failure.expected, failure.seen);
-    for (line, title) in failure.stuck.iter().zip(["stuck:"].into_iter().chain(repeat(""))) {
-        _ = writeln!(text, "{title:<10}{line}");
-    }
+    text += &outcome.why.text(MOST_REASONS);
     let events = &outcome.timeline.events;
     let events = events[events.len().saturating_sub(EVENT_LINES)..].iter();
     let events = events

@@ -13,7 +13,7 @@ mod verdict;
 pub use self::{
     details::{details, headline},
     junit::render as render_junit,
-    output::{Format, Output, OutputError, resolved},
+    output::{Format, Output, OutputError, resolved, write_new_feature},
     terminal::Terminal,
     verdict::{Summary, VerdictKind},
 };

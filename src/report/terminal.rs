@@ -60,7 +60,9 @@ impl<'a> Terminal<'a> {
         self.finished += 1;
         // Left-out scenarios are not printed: there may be hundreds, and the summary counts them.
         if attempt.verdict != VerdictKind::LeftOut {
-            self.print(&finished(job, attempt, folder));
+            // In a suite, the reasons behind each pass would bury the failures.
+            let why = if self.jobs.len() == 1 { &attempt.why } else { "" };
+            self.print(&finished(job, attempt, why, folder));
         }
     }
 
@@ -88,7 +90,7 @@ impl<'a> Terminal<'a> {
     }
 }
 
-fn finished(job: &Job, attempt: &Attempt, folder: Option<&Path>) -> String {
+fn finished(job: &Job, attempt: &Attempt, why: &str, folder: Option<&Path>) -> String {
     let kind = attempt.verdict;
     let colour = match kind {
         VerdictKind::Passed => Color::Green,
@@ -114,7 +116,8 @@ fn finished(job: &Job, attempt: &Attempt, folder: Option<&Path>) -> String {
         if kind == VerdictKind::FailedAsExpected { &attempt.headline } else { &attempt.details };
     let folder = folder.map(|folder| format!("evidence: {}", folder.display()));
     let repeat = attempt.repeat.as_ref().map(|command| format!("repeat:   {command}"));
-    for line in details.lines().chain(folder.as_deref()).chain(repeat.as_deref()) {
+    for line in details.lines().chain(why.lines()).chain(folder.as_deref()).chain(repeat.as_deref())
+    {
         // Control characters are removed, so that a log line cannot send escape sequences to the
         // terminal.
         text += &format!("\n        {}", line.replace(char::is_control, " "));

@@ -3,6 +3,7 @@
 //! cucumber's runner has no time limit, no signal handling and no skipping at run time, and it
 //! cannot tell a failure from an error. So we take its parser and run the scenarios ourselves.
 
+mod lab;
 mod policy;
 mod proof;
 #[cfg(test)]
@@ -22,6 +23,7 @@ use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
 pub use self::{
+    lab::{Lab, LabError},
     policy::Policy,
     up::{UpEvent, up},
 };

@@ -91,7 +91,7 @@ async fn keep_up(
     let set_up = async {
         let steps = scenario.iter().flat_map(|scenario| &scenario.steps).enumerate();
         let actions = steps
-            .take_while(|(_, placed)| !placed.is_outcome)
+            .take_while(|(_, placed)| !placed.is_outcome())
             .filter(|(_, placed)| !placed.step.is_condition);
         for (index, placed) in actions {
             if !session.has_ended() {
@@ -99,6 +99,7 @@ async fn keep_up(
                 session.step(index, placed).await;
             }
         }
+        session.publish_settings(&needs).await;
         if !session.has_ended() {
             let providers = session.world.groups().providers();
             let mut environment =

@@ -3,6 +3,7 @@
 //! The runner, `plimsoll up` and the public [`Session`](crate::Session) all run scenarios this way.
 
 mod config;
+mod explanation;
 mod guard;
 mod log;
 mod outcome;
@@ -14,6 +15,8 @@ mod trial;
 use std::time::{Duration, Instant};
 
 use futures::future::LocalBoxFuture;
+use k8s_openapi::api::core::v1::Node;
+use serde_json::json;
 
 pub use self::{
     config::Config,
@@ -24,7 +27,8 @@ pub use self::{
 use self::{guard::Guard, log::HarnessLog, pool::ClusterCondition, timing::Timing};
 use crate::{
     cluster::{CONTROL_PLANE_NODE, Cluster},
-    judge::FailureKind,
+    judge::{FailureKind, explanation::FILE_NAME as WHY_FILE},
+    k8s::{client::Target, names::annotation::SETTINGS},
     record::Role,
     sim::Context,
     subject::Fault,
@@ -145,6 +149,15 @@ impl Session {
         .await;
     }
 
+    /// Writes the scenario's settings on the harness's node. An autoscaler that a step starts has no
+    /// Deployment, so a dump of the cluster would otherwise lack them.
+    pub async fn publish_settings(&mut self, needs: &Needs) {
+        let flags = Vec::from_iter(needs.settings().map(|(_, setting)| setting.to_arg()));
+        let patch = json!({"metadata": {"annotations": {SETTINGS: json!(flags).to_string()}}});
+        let node = Target::new::<Node>("", CONTROL_PLANE_NODE);
+        self.run(async |world| Ok(world.testbed.kube().merge(&node, patch).await.map(drop)?)).await;
+    }
+
     /// Lets the world run until something goes wrong or the user interrupts.
     pub async fn idle(&mut self) {
         self.run(async |_| std::future::pending().await).await;
@@ -167,6 +180,9 @@ impl Session {
         if let Some(scenario) = scenario {
             outcome = review::review(scenario, &mut world, outcome);
         }
+        if matches!(outcome.verdict, Verdict::Passed | Verdict::Failed(_)) {
+            outcome.why = explanation::of(&mut world);
+        }
         world.testbed.stop().await;
         let Context { record, reflectors, .. } = world.testbed.context.clone();
         drop(world);
@@ -176,6 +192,8 @@ impl Session {
         if keeps_evidence || !outcome.evidence.is_empty() {
             outcome.evidence = record.evidence();
             outcome.evidence.insert(log::FILE_NAME.to_owned(), guard.log.text());
+            let why = Some(outcome.why.text(usize::MAX)).filter(|text| !text.is_empty());
+            outcome.evidence.extend(why.map(|text| (WHY_FILE.to_owned(), text)));
         }
         outcome.hide(&record.secrets());
         outcome

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::{
     cluster::Version,
-    judge::Failure,
+    judge::{Failure, explanation::Explanation},
     record::{Evidence, Secrets, Timeline},
     sys::error::HarnessError,
     time::{Moment, Pace},
@@ -78,6 +78,8 @@ pub struct Outcome {
     pub log: Vec<(Moment, String)>,
     /// What the failed check saw, if the scenario was run with a fault and caught it.
     pub caught: Option<String>,
+    /// Why pods still waited and nodes still stood at the end.
+    pub why: Explanation,
     /// Caveats to report with a pass, each with the index of its step.
     pub remarks: Vec<(usize, String)>,
 }
@@ -96,6 +98,7 @@ impl Outcome {
             evidence: Evidence::new(),
             log: Vec::new(),
             caught: None,
+            why: Explanation::default(),
             remarks: Vec::new(),
         }
     }
@@ -104,13 +107,8 @@ impl Outcome {
     pub fn hide(&mut self, secrets: &Secrets) {
         let mut texts: Vec<&mut String> = match &mut self.verdict {
             Verdict::Failed(failure) | Verdict::FailedAsExpected(failure) => {
-                let Failure { expected, seen, history, stuck, .. } = &mut **failure;
-                history
-                    .iter_mut()
-                    .map(|(_, text)| text)
-                    .chain(stuck)
-                    .chain([expected, seen])
-                    .collect()
+                let Failure { expected, seen, history, .. } = &mut **failure;
+                history.iter_mut().map(|(_, text)| text).chain([expected, seen]).collect()
             }
             Verdict::Invalid(why)
             | Verdict::Skipped(why)
@@ -125,6 +123,7 @@ impl Outcome {
         texts.extend(self.log.iter_mut().map(|(_, line)| line));
         texts.extend(self.timeline.events.iter_mut().map(|event| &mut event.message));
         texts.extend(self.remarks.iter_mut().map(|(_, remark)| remark));
+        texts.extend(self.why.texts_mut());
         texts.extend(self.evidence.values_mut());
         texts.into_iter().for_each(|text| secrets.hide_in(text));
     }

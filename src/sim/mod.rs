@@ -25,6 +25,7 @@ use tokio::task::AbortHandle;
 
 pub use self::{
     hardware::{Hardware, Platform},
+    instance_types::InstanceSize,
     launch::{Launch, Launches},
     metal::{Hosts, NewHost},
     provider_spec::{HardwareError, missing_size_annotations},

@@ -95,7 +95,8 @@ fn place(
         return Err(error(ACTS_UNDER_THEN));
     }
     let text = format!("{} {}", step.keyword.trim(), step.value);
-    Ok(PlacedStep { text, line, is_outcome, attachment, step: Arc::new(built) })
+    let (words, kind) = (step.value.clone(), step.ty);
+    Ok(PlacedStep { text, words, line, kind, attachment, step: Arc::new(built) })
 }
 
 fn attachment(step: &gherkin::Step) -> Result<Attachment, &'static str> {

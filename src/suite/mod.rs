@@ -16,9 +16,11 @@ mod source;
 mod step_cache;
 #[cfg(test)]
 mod tests;
+pub mod writing;
 
 use std::sync::Arc;
 
+use cucumber::gherkin::StepType;
 use regex::Regex;
 
 pub use self::{
@@ -35,6 +37,9 @@ use crate::{
     subject::{Fault, FixedTimer},
     world::Needs,
 };
+
+/// The tag of a scenario whose names come from a real cluster, where two may well be a letter apart.
+pub const IMPORTED: &str = "imported";
 
 /// A parsed scenario, or one row of an outline, with its steps built and ready to run.
 pub struct Scenario {
@@ -67,11 +72,19 @@ pub struct Scenario {
 pub struct PlacedStep {
     /// The step's text, including its keyword.
     pub text: String,
+    /// The step's text without its keyword.
+    pub words: String,
     pub line: usize,
-    /// Whether the step is a `Then`, or an `And` or `But` that continues one.
-    pub is_outcome: bool,
+    /// Whether the step is a `Given`, a `When` or a `Then`, or continues one.
+    pub kind: StepType,
     pub attachment: Attachment,
     pub step: Arc<Step>,
+}
+
+impl PlacedStep {
+    pub fn is_outcome(&self) -> bool {
+        self.kind == StepType::Then
+    }
 }
 
 impl Scenario {

@@ -259,7 +259,8 @@ impl<'a> Reader<'a, '_> {
         Some(PlacedStep {
             text: format!("{} {}", step.keyword.trim(), step.value),
             line,
-            is_outcome: step.ty == StepType::Then,
+            words: step.value.clone(),
+            kind: step.ty,
             attachment,
             step: built,
         })

@@ -185,18 +185,21 @@ impl Groups<'_> {
 
     /// What the next node of each group would be like.
     pub fn next_nodes(&mut self) -> Result<Vec<GroupSpec>, StepError> {
-        let names: Vec<_> =
-            self.objects.driver.view().groups().map(|it| it.name.to_owned()).collect();
-        let next = |name: &String| {
-            let mut spec = self.made.specs.get(name).cloned().ok_or_else(|| {
-                StepError::Invalid(format!(
-                    "this step must know the nodes of every group, and \"{name}\" is from a manifest; make it with a table"
-                ))
-            })?;
-            self.objects.testbed.providers.get(self.require(name)?).describe_next_node(&mut spec);
-            Ok(spec)
-        };
-        names.iter().map(next).collect()
+        self.names().iter().map(|name| self.next_node(name)).collect()
+    }
+
+    pub(super) fn names(&mut self) -> Vec<String> {
+        self.objects.driver.view().groups().map(|it| it.name.to_owned()).collect()
+    }
+
+    pub(super) fn next_node(&mut self, name: &str) -> Result<GroupSpec, StepError> {
+        let mut spec = self.made.specs.get(name).cloned().ok_or_else(|| {
+            StepError::Invalid(format!(
+                "this step must know the nodes of every group, and \"{name}\" is from a manifest; make it with a table"
+            ))
+        })?;
+        self.objects.testbed.providers.get(self.require(name)?).describe_next_node(&mut spec);
+        Ok(spec)
     }
 
     /// The names of the machines that the groups began with.

@@ -16,6 +16,7 @@ pub mod needs;
 mod nodes;
 mod objects;
 mod operator;
+mod placement;
 mod pods;
 mod probe;
 mod testbed;
@@ -41,7 +42,7 @@ pub use self::{
     error::{StepError, StepResult},
     metrics::{Impostor, expect_refused},
     needs::{Needs, Requirement},
-    nodes::{LoneNode, NodeChoice},
+    nodes::{LoneNode, NodeChange, NodeChoice},
     pods::PodChoice,
     testbed::{Testbed, TestbedSpec},
     workloads::DeploymentSpec,

@@ -13,8 +13,9 @@ use crate::{
     k8s::{
         client::Target,
         names::annotation::TAINTS_LOCKED as LOCKED,
-        node::taint,
+        node::{NodeExt, taint},
         object::{Labels, Object},
+        quantity::Resources,
     },
     sim::{
         Hardware, Launch,
@@ -32,6 +33,24 @@ pub struct LoneNode {
     pub hardware: Hardware,
     pub labels: Labels,
     pub taints: Vec<Taint>,
+}
+
+/// What one node is given beside what it has.
+pub struct NodeChange {
+    pub labels: Labels,
+    pub annotations: Labels,
+    pub taints: Vec<Taint>,
+    pub capacity: Resources,
+    pub allocatable: Resources,
+    pub states: Vec<NodeState>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum NodeState {
+    Cordoned,
+    Unready,
+    Dead,
 }
 
 /// Nodes as a step names them.
@@ -80,6 +99,33 @@ impl Nodes<'_> {
                 taints: &taints,
             };
             testbed.simulators.kubelets.register(config).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn change(&mut self, name: &str, change: &NodeChange) -> StepResult {
+        let (testbed, target) = (self.objects.testbed, Target::new::<Node>("", name));
+        let NodeChange { labels, annotations, capacity, allocatable, states, .. } = change;
+        let status = json!({"capacity": capacity.to_api(), "allocatable": allocatable.to_api()});
+        testbed
+            .kube()
+            .merge_status(&target, status)
+            .await
+            .map_err(StepError::from_scenario_write)?;
+        let mut patch = json!({"metadata": {"labels": labels, "annotations": annotations}});
+        if states.contains(&NodeState::Cordoned) {
+            patch["spec"]["unschedulable"] = json!(true);
+        }
+        if !change.taints.is_empty() {
+            let own = testbed.kube().get::<Node>(&target).await?.unwrap_or_default();
+            patch["spec"]["taints"] = json!([own.taints(), &change.taints].concat());
+        }
+        testbed.kube().merge(&target, patch).await.map_err(StepError::from_scenario_write)?;
+        if states.contains(&NodeState::Dead) {
+            testbed.simulators.kubelets.set_powered(name, false).await?;
+            self.dead.insert(name.to_owned());
+        } else if states.contains(&NodeState::Unready) {
+            testbed.simulators.kubelets.set_ready(name, false).await?;
         }
         Ok(())
     }

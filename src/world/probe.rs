@@ -29,11 +29,13 @@ const PROBE: &str = "plimsoll-probe";
 impl Groups<'_> {
     /// What the limits see of each group's next node.
     pub fn outlines(&mut self) -> Result<NextNodes, StepError> {
-        let outline = |spec: GroupSpec| {
-            let labels = spec.hardware.node_labels().into_iter().chain(spec.labels).collect();
-            (spec.name, NodeOutline { labels, capacity: spec.hardware.capacity() })
-        };
         Ok(self.next_nodes()?.into_iter().map(outline).collect())
+    }
+
+    /// Like [`Self::outlines`], but leaves out the groups that no table has made.
+    pub fn known_outlines(&mut self) -> NextNodes {
+        let names = self.names();
+        names.iter().filter_map(|name| self.next_node(name).ok()).map(outline).collect()
     }
 
     /// Lets up to `limit` pass for the pods that wait now. One that still waits then fails the step,
@@ -117,6 +119,12 @@ impl Groups<'_> {
         driver.end_action(paused).await?;
         Ok(placed)
     }
+}
+
+fn outline(GroupSpec { name, hardware, labels, taints, .. }: GroupSpec) -> (String, NodeOutline) {
+    let labels = hardware.node_labels().into_iter().chain(labels).collect();
+    let (capacity, allocatable) = (hardware.capacity(), hardware.allocatable());
+    (name, NodeOutline { labels, taints, capacity, allocatable })
 }
 
 /// The uids of the pods that the autoscaler owes a node, and that the scheduler has none for.

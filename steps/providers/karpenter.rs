@@ -7,7 +7,7 @@ use crate::{
     k8s::{crds::karpenter::NodeClaim, kinds::GroupKind, node::is_label_value, quantity::Amount},
     providers::{
         GroupTable,
-        karpenter::{self, Karpenter, Offering, TYPES_COLUMN},
+        karpenter::{self, FIRST_NODES_COLUMN, Karpenter, Offering, TYPES_COLUMN},
     },
     steps::{
         Definition, InputError, Step,
@@ -30,7 +30,7 @@ pub fn definitions() -> Vec<Definition> {
             "(an )?instance types?",
             "instance types:",
             "What [NodePools](karpenter.md#instance-types) can launch. The columns are `name` and \
-             `price`, and optionally `cpu`, `memory`, `gpu`, `resources`, `reserved` and `zone`",
+             `price`, and optionally `cpu`, `memory`, `gpu`, `resources`, `reserved`, `zone` and `architecture`",
             instance_types,
         )
         .with_table(),
@@ -38,7 +38,7 @@ pub fn definitions() -> Vec<Definition> {
             "(a )?node pools?",
             "node pools:",
             "NodePools. The column `types` names a pool's instance types, and its first nodes are \
-             of the first one",
+             of the first one, unless the column `first nodes` names a type for each",
             node_pools,
         )
         .with_table(),
@@ -66,9 +66,11 @@ fn type_name(text: &str) -> Result<String, String> {
 
 fn instance_types(args: &mut Args<'_>) -> BuildResult {
     args.needs.require(Requirement::Provider(karpenter::PROVIDER));
-    let rows = args.named_rows(&["name", "price"], &[&SIZE_COLUMNS[..], &["zone"]].concat())?;
+    let rows = args
+        .named_rows(&["name", "price"], &[&SIZE_COLUMNS[..], &["zone", "architecture"]].concat())?;
     let read = |row: &NamedRow<'_>| {
-        let (hardware, ..) = node_columns::read(args, row)?;
+        let (mut hardware, ..) = node_columns::read(args, row)?;
+        hardware.architecture = row.optional("architecture", node_columns::label_value)?;
         Ok((row.required("name", type_name)?, hardware, row.required("price", price)?))
     };
     let types: Vec<_> = rows.iter().map(read).collect::<Result<_, InputError>>()?;
@@ -89,7 +91,7 @@ fn instance_types(args: &mut Args<'_>) -> BuildResult {
 
 fn node_pools(args: &mut Args<'_>) -> BuildResult {
     let step = create(args, GroupTable { provider: Some(karpenter::PROVIDER), platform: None })?;
-    let known = [&node_columns::NAMES[..], &[TYPES_COLUMN]].concat();
+    let known = [&node_columns::NAMES[..], &[TYPES_COLUMN, FIRST_NODES_COLUMN]].concat();
     for row in args.named_rows(&["name", "size", "min", "max"], &known)? {
         let is_given = |column: &&str| matches!(row.optional(column, Ok::<_, String>), Ok(Some(_)));
         let mut of_types =

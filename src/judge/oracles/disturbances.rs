@@ -13,16 +13,16 @@ use crate::{
     judge::Entries,
     k8s::{
         kinds::GroupKind,
-        names::taint::{DISRUPTED, TO_BE_DELETED},
+        names::{
+            annotation::{DO_NOT_DISRUPT, SAFE_TO_EVICT},
+            taint::{DISRUPTED, TO_BE_DELETED},
+        },
         node::NodeExt,
         object::{Object, selects},
         pod::PodExt,
     },
     record::{Change, Entry, View},
 };
-
-const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
-const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
 
 /// A reason to leave a pod alone, which an autoscaler may claim to heed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

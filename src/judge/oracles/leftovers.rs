@@ -3,12 +3,17 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    k8s::{names::taint::DELETION_CANDIDATE, node::NodeExt, object::Object, pod::PodExt},
+    k8s::{
+        names::{
+            annotation::{DO_NOT_DISRUPT, SCALE_DOWN_DISABLED},
+            taint::DELETION_CANDIDATE,
+        },
+        node::NodeExt,
+        object::Object,
+        pod::PodExt,
+    },
     record::{Group, View},
 };
-
-const SCALE_DOWN_DISABLED: &str = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
-const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
 
 /// Each group's minimum, where the record's bounds leave it out.
 type Minimums = BTreeMap<String, u32>;

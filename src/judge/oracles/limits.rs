@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use k8s_openapi::{
+    api::core::v1::{Node, Taint},
+    apimachinery::pkg::apis::meta::v1::LabelSelector,
+};
 use kube::ResourceExt;
 
 use super::{Lapse, growth, is_of_action, scan};
@@ -23,11 +26,25 @@ use crate::{
 /// What a quota calls the number of nodes.
 const NODES: &str = "nodes";
 
-/// As much of a node as a limit looks at.
-#[derive(Clone)]
+/// As much of a node as a limit or a waiting pod looks at.
+#[derive(Clone, Default)]
 pub struct NodeOutline {
     pub labels: Labels,
+    pub taints: Vec<Taint>,
     pub capacity: Resources,
+    pub allocatable: Resources,
+}
+
+impl NodeOutline {
+    pub fn of(node: &Node) -> Self {
+        let status = node.status.as_ref();
+        Self {
+            labels: node.labels().clone(),
+            taints: node.taints().to_vec(),
+            capacity: Resources::from_api(status.and_then(|it| it.capacity.as_ref())),
+            allocatable: Resources::from_api(status.and_then(|it| it.allocatable.as_ref())),
+        }
+    }
 }
 
 /// The next node of each group, keyed by group name.
@@ -52,11 +69,8 @@ impl Limit {
 
     /// What the cluster has if each group has as many nodes as `count` says.
     fn usage(&self, view: &View, next: &NextNodes, count: impl Fn(Group<'_>) -> usize) -> Amount {
-        let lone = view.nodes().filter(|node| view.group_of(node).is_none()).map(|node| {
-            let capacity =
-                Resources::from_api(node.status.as_ref().and_then(|it| it.capacity.as_ref()));
-            self.share_of(&NodeOutline { labels: node.labels().clone(), capacity })
-        });
+        let lone = view.nodes().filter(|node| view.group_of(node).is_none());
+        let lone = lone.map(|node| self.share_of(&NodeOutline::of(node)));
         let grouped =
             view.groups().filter_map(|it| Some(self.share_of(next.get(it.name)?).times(count(it))));
         lone.chain(grouped).fold(Amount::ZERO, |sum, share| sum + share)
@@ -101,20 +115,36 @@ fn limits(view: &View) -> Vec<Limit> {
     all
 }
 
-/// Whether the group could certainly take one more node. Every machine counts, going or coming.
-fn has_room(view: &View, name: &str, next: &NextNodes) -> bool {
-    let count = |group: Group<'_>| group.machines().count().max(group.size as usize);
-    let Some((group, node)) = view.group(name).ok().zip(next.get(name)) else { return false };
-    let fits = |limit: &Limit| {
+/// Every machine counts towards a maximum or a limit, going or coming.
+fn machines(group: Group<'_>) -> usize {
+    group.machines().count().max(group.size as usize)
+}
+
+/// The bound or the limit that leaves the group no room for one more node, if there is one.
+pub fn lack_of_room(view: &View, group: Group<'_>, next: &NextNodes) -> Option<String> {
+    match group.bounds {
+        None => return Some("has no bounds, so no autoscaler manages it".to_owned()),
+        Some((_, max)) if machines(group) >= max as usize => {
+            return Some(format!("is at its maximum of {max}"));
+        }
+        Some(_) => {}
+    }
+    let node = next.get(group.name)?;
+    let is_in_the_way = |limit: &Limit| {
         let share = limit.share_of(node);
-        share == Amount::ZERO || limit.usage(view, next, count) + share <= limit.most
+        share > Amount::ZERO && limit.usage(view, next, machines) + share > limit.most
     };
+    let limit = limits(view).into_iter().find(is_in_the_way)?;
+    Some(format!("would exceed {} with one more node", limit.name))
+}
+
+/// Whether the group could certainly take one more node.
+fn has_room(view: &View, name: &str, next: &NextNodes) -> bool {
+    let Some((group, node)) = view.group(name).ok().zip(next.get(name)) else { return false };
     // A limit on GPUs goes by a label of the provider's, so the room under it is not known.
     let has_gpu_limit =
         view.setting("gpu-total").is_some() && node.capacity.get(GPU_RESOURCE) > Amount::ZERO;
-    group.bounds.is_some_and(|(_, max)| count(group) < max as usize)
-        && !has_gpu_limit
-        && limits(view).iter().all(fits)
+    !has_gpu_limit && lack_of_room(view, group, next).is_none()
 }
 
 /// Whether the group has had room for one more node at every moment from `since` on.

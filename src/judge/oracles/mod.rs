@@ -15,7 +15,7 @@ pub use self::{
     evenness::uneven_growth,
     homeless::homeless_pod,
     leftovers::{empty_nodes, marked_nodes, missing_nodes},
-    limits::{NextNodes, NodeOutline, exceeded_limit, has_had_room},
+    limits::{NextNodes, NodeOutline, exceeded_limit, has_had_room, lack_of_room},
     waste::wasted_node,
 };
 use k8s_openapi::api::core::v1::Pod;
@@ -39,14 +39,13 @@ pub fn is_owed_a_node(pod: &Pod, view: &View) -> bool {
     pod.is_active() && !pod.is_daemon() && priority >= cutoff.unwrap_or(EXPENDABLE_BELOW)
 }
 
-/// Each change of a group's size so far.
-pub fn resizes(entries: &super::Entries) -> Vec<Lapse> {
+/// Each change of a group's size so far, with its moment and the group's name.
+pub fn resizes(entries: &super::Entries) -> Vec<(Moment, String, u32)> {
     let mut sizes = std::collections::HashMap::new();
     let resize = |entry: &'_ Entry| {
         let Change::Group { name, facts } = &entry.change else { return None };
         let size = facts.iter().find_map(size_in)?;
-        (sizes.insert(name.clone(), size) != Some(size))
-            .then(|| (entry.at, format!("\"{name}\" has size {size}")))
+        (sizes.insert(name.clone(), size) != Some(size)).then(|| (entry.at, name.clone(), size))
     };
     entries.iter().map(|it| &**it).filter_map(resize).collect()
 }

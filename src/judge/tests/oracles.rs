@@ -84,7 +84,7 @@ fn after_a_mere_cordon_only_the_subjects_own_calls_disturb_a_pod() {
 
 #[test]
 fn a_coming_machine_counts_towards_a_limit_until_it_may_be_given_up() {
-    let node = NodeOutline { labels: [].into(), capacity: Default::default() };
+    let node = NodeOutline::default();
     let next = NextNodes::from([("a".to_owned(), node)]);
     let grown_after = |seconds| {
         let mut story = Story::new(&["m"], &["--max-nodes-total=2"]);
@@ -152,7 +152,8 @@ fn a_node_that_the_scheduler_gave_to_another_workload_may_be_bought_again() {
 #[test]
 fn a_total_is_a_limit_on_growth_and_on_the_room_that_a_pod_is_owed() {
     let capacity = [("cpu", Amount::whole(4))].into_iter().collect();
-    let next = NextNodes::from([("a".to_owned(), NodeOutline { labels: [].into(), capacity })]);
+    let next =
+        NextNodes::from([("a".to_owned(), NodeOutline { capacity, ..NodeOutline::default() })]);
     for limit in ["--max-nodes-total=3", "--cores-total=0:15"] {
         let grown = |to| {
             let mut story = Story::new(&["m", "n"], &[limit]);

@@ -24,6 +24,7 @@ use std::{collections::HashMap, net::SocketAddr};
 
 use serde_json::json;
 
+pub use self::blueprint::Blueprint;
 use self::{
     controller::{Controller, Obstacles},
     watches::Watches,

@@ -17,12 +17,12 @@ use std::{
 
 use serde_json::json;
 
-pub use self::catalog::{Catalog, Contradiction, Offering};
+pub use self::catalog::{Catalog, Contradiction, ON_DEMAND, Offering};
 use self::{cloud::Cloud, facts::Translator, ledger::SharedLedger, pools::PoolKeeper};
 use crate::{
     k8s::{
         client::Target,
-        crds::karpenter::{NodeClaim, NodeClass, NodePool, condition},
+        crds::karpenter::{NodeClaim, NodeClass, NodePool, POOL_LABEL, condition},
         names::label,
         node::{NodeExt, is_label_value},
         object::{Labels, Object, labels},
@@ -40,6 +40,8 @@ use crate::{
 
 /// The column that names a pool's instance types.
 pub const TYPES_COLUMN: &str = "types";
+/// The column that names the type of each of a pool's first nodes, as `TYPE` or `TYPE in ZONE`.
+pub const FIRST_NODES_COLUMN: &str = "first nodes";
 const UNNEEDED_TIME: &str = "scale-down-unneeded-time";
 /// The unneeded time of a scenario that gives none, which is the cluster autoscaler's default.
 const DEFAULT_UNNEEDED_TIME: Duration = Duration::from_secs(600);
@@ -50,7 +52,10 @@ pub const PROVIDER: Provider = Provider(&Descriptor {
     a_group: "a NodePool",
     groups: "NodePools",
     table_step: "node pools:",
-    columns: &[Column { name: TYPES_COLUMN, check: check_types }],
+    columns: &[
+        Column { name: TYPES_COLUMN, check: check_types },
+        Column { name: FIRST_NODES_COLUMN, check: |cell| check_types(&cell.replace(" in ", ",")) },
+    ],
     check_name: objects::check_name,
     platform: Some(Platform::Generic),
     group_kind: Some("NodePool"),
@@ -166,10 +171,36 @@ impl Karpenter {
         type_names(cell).map(find).collect()
     }
 
+    /// The offering of each node that the group begins with.
+    fn first_nodes(
+        &self,
+        spec: &GroupSpec,
+        offerings: &[Offering],
+    ) -> Result<Vec<Offering>, String> {
+        let Some(cell) = spec.own_cells.get(FIRST_NODES_COLUMN) else {
+            return Ok(vec![offerings[0].clone(); spec.size as usize]);
+        };
+        let catalog = self.catalog();
+        let find = |item: &str| {
+            let (name, zone) =
+                item.split_once(" in ").map_or((item, None), |it| (it.0, Some(it.1)));
+            let is_allowed = offerings.iter().any(|it| it.name() == name);
+            let found = catalog.find(name, zone.or(stated_zone(spec))).filter(|_| is_allowed);
+            found.cloned().ok_or_else(|| {
+                format!("the pool cannot launch \"{item}\"; name one of its types, in a zone that sells it")
+            })
+        };
+        let nodes: Vec<_> = type_names(cell).map(find).collect::<Result<_, _>>()?;
+        (nodes.len() == spec.size as usize).then_some(nodes).ok_or_else(|| {
+            format!("\"{}\" has size {}; name as many first nodes", spec.name, spec.size)
+        })
+    }
+
     async fn create_pool(
         &self,
         spec: &GroupSpec,
         offerings: &[Offering],
+        first_nodes: &[Offering],
     ) -> Result<(), SimulatorError> {
         let (Context { kube, clock, .. }, first) = (&self.context, &offerings[0]);
         let class = Target::new::<NodeClass>("", &spec.name);
@@ -191,11 +222,11 @@ impl Karpenter {
             objects::node_pool(spec, types, zone, DEFAULT_UNNEEDED_TIME / clock.pace().scale());
         let pool = kube.create(&Target::new::<NodePool>("", &spec.name), pool).await?;
         let pool: NodePool = serde_json::from_value(pool).map_err(std::io::Error::from)?;
-        for _ in 0..spec.size {
-            let claim =
-                kube.create(&Target::new::<NodeClaim>("", ""), pool.claim(&first.labels())).await?;
+        for offering in first_nodes {
+            let claim = pool.claim(&offering.labels());
+            let claim = kube.create(&Target::new::<NodeClaim>("", ""), claim).await?;
             let name = claim["metadata"]["name"].as_str().unwrap_or_default();
-            let status = objects::status_in_service(name, first, clock.timestamp());
+            let status = objects::status_in_service(name, offering, clock.timestamp());
             kube.merge_status(&Target::new::<NodeClaim>("", name), status).await?;
         }
         Ok(())
@@ -218,8 +249,8 @@ impl NodeProvider for Karpenter {
 
     fn create_group<'a>(&'a self, spec: &'a GroupSpec) -> Work<'a> {
         Box::pin(async {
-            match self.offerings_of(spec) {
-                Ok(offerings) => return self.create_pool(spec, &offerings).await,
+            match self.offerings_of(spec).and_then(|all| Ok((self.first_nodes(spec, &all)?, all))) {
+                Ok((first, all)) => return self.create_pool(spec, &all, &first).await,
                 Err(why) => self.context.record.abort(Abort::Invalid(why)),
             }
             Ok(())
@@ -295,11 +326,18 @@ impl NodeProvider for Karpenter {
     }
 
     fn describe_next_node(&self, spec: &mut GroupSpec) {
+        let offerings = self.offerings_of(spec).unwrap_or_default();
+        if let Some(first) = offerings.first().filter(|_| spec.own_cells.contains_key(TYPES_COLUMN))
+        {
+            spec.hardware = first.hardware();
+        }
         spec.hardware.zone = Some(spec.hardware.aws_zone().to_owned());
         if let Some(pool) = self.watches.pools.get("", &spec.name) {
             let template = &pool.spec.template;
             (spec.labels, spec.taints) =
                 (template.metadata.labels.clone(), template.spec.taints.clone());
+            spec.labels.insert(POOL_LABEL.to_owned(), spec.name.clone());
+            spec.labels.extend(offerings.first().into_iter().flat_map(Offering::labels));
         }
     }
 

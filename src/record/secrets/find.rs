@@ -34,7 +34,7 @@ static PATTERNS: LazyLock<[Option<Regex>; 4]> = LazyLock::new(|| {
 });
 
 /// Whether a variable, flag, field or file of this name is likely to hold a credential.
-fn is_sensitive(name: &str) -> bool {
+pub fn is_sensitive(name: &str) -> bool {
     let (mut words, mut follows_lower_case) = (String::new(), false);
     for letter in name.chars() {
         if letter.is_uppercase() && follows_lower_case {

@@ -2,6 +2,8 @@
 
 mod find;
 
+pub use self::find::is_sensitive;
+
 use std::{collections::BTreeSet, ops::Range, sync::LazyLock};
 
 use base64::{Engine, prelude::BASE64_STANDARD};

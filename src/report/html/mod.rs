@@ -112,6 +112,7 @@ fn attempt(planned: &PlannedScenario, attempt: &Attempt) -> Markup {
         @if attempt.scenario_seconds.is_some() { (chart::draw(planned, attempt)) }
         div.columns { (steps(planned, attempt)) (events(&attempt.timeline)) }
         @if attempt.details.trim_end() != attempt.headline { pre { (attempt.details) } }
+        @if !attempt.why.is_empty() { pre { (attempt.why) } }
         @if let Some(command) = &attempt.repeat { p { "Repeat it: " code { (command) } } }
         @if let Some(folder) = &attempt.folder {
             @let folder = format!("{}/{folder}", attempt.evidence_parent());

@@ -15,8 +15,12 @@ fn stamp(text: &str) -> String {
     format!("\n# Written by plimsoll explore (v1, {:08x}).\n", crc32fast::hash(text.as_bytes()))
 }
 
-/// Writes a feature, and returns its path. That has a number added if `path` is taken.
 pub fn write(path: &Path, text: &str) -> Result<PathBuf, OutputError> {
+    write_new_feature(path, &format!("{text}{}", stamp(text)))
+}
+
+/// Writes a feature, and returns its path. That has a number added if `path` is taken.
+pub fn write_new_feature(path: &Path, text: &str) -> Result<PathBuf, OutputError> {
     path.parent().into_iter().try_for_each(|folder| at(folder, |it| fs::create_dir_all(it)))?;
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
     let (mut free, mut number) = (path.to_owned(), 1);
@@ -27,7 +31,7 @@ pub fn write(path: &Path, text: &str) -> Result<PathBuf, OutputError> {
                 free.set_file_name(format!("{stem}-{number}.feature"));
             }
             file => {
-                at(&free, |_| file?.write_all(format!("{text}{}", stamp(text)).as_bytes()))?;
+                at(&free, |_| file?.write_all(text.as_bytes()))?;
                 return Ok(free);
             }
         }

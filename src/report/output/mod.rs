@@ -17,7 +17,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-pub use self::{error::OutputError, file::resolved, format::Format};
+pub use self::{error::OutputError, features::write_new_feature, file::resolved, format::Format};
 use self::{error::at, file::ReportFile};
 use super::{
     cucumber, html, junit,

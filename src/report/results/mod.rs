@@ -98,6 +98,9 @@ pub struct Attempt {
     pub headline: String,
     /// The reason for the verdict, in full.
     pub details: String,
+    /// Why pods still waited and nodes still stood when it passed. A failure has that in its details.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub why: String,
     /// The stable identity of the check that failed, if the attempt is a failure.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub check: Option<String>,

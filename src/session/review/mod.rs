@@ -5,7 +5,6 @@
 
 mod gaps;
 mod names;
-mod stuck;
 mod texts;
 
 use std::sync::Arc;
@@ -25,17 +24,16 @@ use crate::{
 const FAILED_CREATE: &str = "FailedCreate";
 
 /// Corrects the verdict, if the record shows that it is not about the subject.
-pub fn review(scenario: &Scenario, world: &mut World, mut outcome: Outcome) -> Outcome {
+pub fn review(scenario: &Scenario, world: &mut World, outcome: Outcome) -> Outcome {
     let has_programs = world.testbed.components.subject.has_programs();
     let (has_begun, entries) =
         (!world.driver.progress.starts.is_empty(), world.driver.entries().to_vec());
     let reflectors = &world.testbed.context.reflectors.clone();
     let run =
         FinishedRun { scenario, entries: &entries, view: world.view(), reflectors, has_programs };
-    let other = match (&mut outcome.verdict, outcome.step) {
+    let other = match (&outcome.verdict, outcome.step) {
         (Verdict::Passed, _) => run.instead_of_pass(),
         (Verdict::Failed(failure), Some(step)) if has_begun => {
-            failure.stuck = stuck::explain(run.view);
             // No slip or gap excuses a crash, or a node that was removed with no drain.
             let is_of_step = matches!(failure.kind(), FailureKind::Assertion | FailureKind::SetUp);
             is_of_step.then(|| run.instead_of_failure(failure, step)).flatten()

@@ -28,6 +28,8 @@ use k8s_openapi::api::core::v1::Pod;
 use parking_lot::Mutex;
 
 pub use self::{
+    admission::rejection,
+    commands::stop_time,
     endpoint::KubeletOutage,
     nodes::{LateHardware, NodeConfig},
     script::{Effect, Load, Outcome, Rule},

@@ -6,6 +6,7 @@ use super::Notes;
 use crate::{
     input::{
         manifest::ObjectRef,
+        placement::NodeRef,
         spelling::{is_near_miss, near_miss},
     },
     k8s::{
@@ -35,6 +36,8 @@ struct Made {
     /// The provider of each node group, including those made by manifests. It is `None` where
     /// `--provider` decides.
     groups: BTreeMap<String, Option<Provider>>,
+    /// The number of nodes with which each group of a table begins.
+    sizes: BTreeMap<String, u32>,
     /// The objects' namespaces and names, keyed by kind.
     objects: BTreeMap<String, BTreeSet<Key>>,
     /// The API groups in which each kind and key has been made. `objects` cannot tell them apart
@@ -58,6 +61,7 @@ pub fn check(scenario: &Scenario, subject: &Subject, notes: &mut Notes<'_>) {
             let problem = match fact {
                 Fact::RunsOwnCode => return,
                 Fact::Names(Name::Group(name)) => made.missing_group(name, placed),
+                Fact::NamesNode(node) => made.missing_node(node, placed),
                 Fact::Names(Name::Object(object)) => made.missing_object(object, false),
                 // An existing cluster may have the workload already.
                 Fact::Awaits(object) => made.missing_object(
@@ -118,6 +122,7 @@ impl Made {
         match fact {
             Fact::MakesGroup { name, size, table } => {
                 self.groups.insert(name.clone(), table.provider);
+                self.sizes.insert(name.clone(), *size);
                 self.is_on_bare_metal |= table.platform == Some(Platform::BareMetal);
                 if let Some(kind) = table.provider.unwrap_or_default().group_kind {
                     self.add_to_machine_api(kind, name);
@@ -178,6 +183,23 @@ impl Made {
             "\"{name}\" is {}, and this step is about {}; make it with `{}`, or use another step",
             own.a_group, other.groups, other.table_step
         ))
+    }
+
+    fn missing_node(&self, node: &NodeRef, placed: &PlacedStep) -> Option<String> {
+        match node {
+            NodeRef::First(group, number) => self.missing_group(group, placed).or_else(|| {
+                let size = self.sizes.get(group).copied().unwrap_or_default();
+                (*number > size as usize).then(|| {
+                    format!("there is no node {node}, since a table gives \"{group}\" {size}; name one of those")
+                })
+            }),
+            NodeRef::Lone(name) => {
+                let mut names = self.of_kind("Node").map(|own| own.name.as_str());
+                let advice = advice_for(name, names.clone());
+                (!names.any(|own| own == name))
+                    .then(|| format!("no earlier step makes the node \"{name}\"; {advice}"))
+            }
+        }
     }
 
     /// Returns an error if the step names an object that no step has made. If `others_may_create`,

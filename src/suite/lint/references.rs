@@ -11,12 +11,15 @@ use serde_json::Value;
 use super::Notes;
 use crate::{
     input::{schema::Purpose, spelling::near_miss},
-    k8s::{names::label, quantity::Amount},
+    k8s::{
+        names::{annotation::STARTS_ON, label},
+        quantity::Amount,
+    },
     steps::{
         amount_of,
         facts::{Fact, upstream_annotations},
     },
-    suite::Scenario,
+    suite::{IMPORTED, Scenario},
 };
 
 /// The well-known node labels, which a scenario may select by without defining them.
@@ -70,7 +73,10 @@ pub fn check(scenario: &Scenario, notes: &mut Notes<'_>) {
     for (line, (scope, written)) in used {
         if let Some(meant) = known.get(&scope).and_then(|names| near_miss(written, names)) {
             let problem = format!("nothing in this scenario is named \"{written}\"");
-            notes.error(line, format!("{problem}; write \"{meant}\""));
+            match scenario.tags.iter().any(|tag| tag == IMPORTED) {
+                true => notes.warn(line, format!("{problem}, but something is named \"{meant}\"")),
+                false => notes.error(line, format!("{problem}; write \"{meant}\"")),
+            }
         } else if written == WORKER && !known[&Scope::Key].contains(WORKER) {
             let advice = "add it to a group's `labels`";
             notes.warn(line, format!("no node has the label {WORKER} by itself; {advice}"));
@@ -85,6 +91,7 @@ fn known_names<'a>(
 ) -> BTreeMap<Scope<'a>, BTreeSet<&'a str>> {
     names.extend(NODE_LABELS.map(|key| (Scope::Key, key)));
     names.extend(upstream_annotations().map(|key| -> Name<'a> { (Scope::Annotation, key) }));
+    names.push((Scope::Annotation, STARTS_ON));
     names.push((Scope::Scheduler, "default-scheduler"));
     for (_, fact) in scenario.facts() {
         match fact {

@@ -211,7 +211,7 @@ fn another_language_is_read_and_screened_as_english_is() {
              {examples}:\n| n |\n| 1 |\n"
         );
         let scenarios = load_with(&text, vec![]).unwrap_or_else(|problems| panic!("{problems:?}"));
-        let outcomes: Vec<_> = scenarios[0].steps.iter().map(|step| step.is_outcome).collect();
+        let outcomes: Vec<_> = scenarios[0].steps.iter().map(|step| step.is_outcome()).collect();
         assert_eq!((scenarios[0].line, outcomes), (10, vec![false, false, true]), "{code}");
 
         let problems = load_with(&text.replacen(given, "Given ", 1), vec![]).err().unwrap();

@@ -100,7 +100,7 @@ impl Driver {
         let (began, deadline) = (self.now(), self.deadline(limit));
         loop {
             let resizes = resizes(self.entries());
-            let last = resizes.last().map_or(began, |(at, _)| began.max(*at));
+            let last = resizes.last().map_or(began, |(at, ..)| began.max(*at));
             if last > deadline {
                 let expected = format!(
                     "that the sizes settle (within {}, and then for {})",
@@ -108,8 +108,11 @@ impl Driver {
                     short(rest)
                 );
                 let seen = format!("they still changed at {}", short(last));
+                let sizes = resizes
+                    .iter()
+                    .map(|(at, name, size)| (*at, format!("\"{name}\" has size {size}")));
                 return Err(Failure::new(StepCheck::Asserted, expected, seen)
-                    .with_history(resizes)
+                    .with_history(sizes.collect())
                     .into());
             } else if self.now() >= last + rest {
                 return Ok(());

@@ -67,7 +67,10 @@ impl Objects<'_> {
     }
 
     /// Resolves and adapts a manifest, and starts the operator if the manifest is meant for it.
-    async fn prepare(&mut self, manifest: &Manifest) -> Result<(Target, Manifest), StepError> {
+    pub(super) async fn prepare(
+        &mut self,
+        manifest: &Manifest,
+    ) -> Result<(Target, Manifest), StepError> {
         let target = manifest
             .target(self.testbed.kube())
             .await?
@@ -94,10 +97,12 @@ impl Objects<'_> {
         {
             self.operator.set_platform(platform).await?;
         }
-        for manifest in manifests {
+        for (place, manifest) in manifests.iter().enumerate() {
             self.check_references(manifest).await?;
             self.apply(manifest).await?.map_err(StepError::from_scenario_write)?;
-            if PREREQUISITES.contains(&manifest.object.kind.as_str()) {
+            let kind = &manifest.object.kind;
+            let is_last_in_row = manifests.get(place + 1).is_none_or(|it| it.object.kind != *kind);
+            if is_last_in_row && PREREQUISITES.contains(&kind.as_str()) {
                 self.driver.settle().await?;
             }
         }
