@@ -26,7 +26,7 @@ plimsoll-shard:
 plimsoll-merge:
   image: rust:1.95
   needs: [plimsoll-build, plimsoll-shard]
-  script: bin/plimsoll merge shards
+  script: bin/plimsoll merge shards --junit-locations
   artifacts:
     when: always
     paths: [plimsoll-report]

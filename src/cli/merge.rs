@@ -11,7 +11,7 @@ use walkdir::WalkDir;
 
 use super::{Exit, options::DEFAULT_OUT, recorder, reports::withdraw_results, warn};
 use crate::report::{
-    Format, Output, render_junit, resolved,
+    Format, JunitDialect, Output, render_junit, resolved,
     results::{self, FILE_NAME, Results},
 };
 
@@ -26,6 +26,9 @@ pub struct MergeOptions {
     /// Where to write JUnit [default: junit.xml in --out]
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
+    /// Give each JUnit case its file and line, which Jenkins' xUnit plugin refuses
+    #[arg(long)]
+    junit_locations: bool,
 }
 
 /// A results file, with its path.
@@ -39,7 +42,8 @@ pub fn merge(options: &MergeOptions) -> Result<Exit, Exit> {
             Err(problem) => problems.push(problem),
         }
     }
-    let output = Output::new(&options.out, options.junit.as_deref());
+    let output = Output::new(&options.out, options.junit.as_deref())
+        .with_junit_locations(options.junit_locations);
     let own = resolved(&output.path(Format::Results));
     let is_own = |path: &Path| resolved(path) == own;
     let is_named = options.paths.iter().any(|path| is_own(path) || is_own(&path.join(FILE_NAME)));
@@ -122,8 +126,9 @@ fn is_report_of((results_path, results): &Part, path: &Path) -> bool {
     let mut beside = Format::ALL.iter().map(|it| results_path.with_file_name(it.file_name()));
     // A shard that ran every scenario has the same JUnit report as the merge.
     let is_proper_share = results.cases().count() < results.plan.scenarios.len();
+    let is_rendered = |dialect| fs::read(path).ok() == render_junit(results, dialect).ok();
     beside.any(|report| resolved(&report) == resolved(path))
-        || (is_proper_share && path.is_file() && fs::read(path).ok() == render_junit(results).ok())
+        || (is_proper_share && path.is_file() && JunitDialect::ALL.into_iter().any(is_rendered))
 }
 
 /// The files that `paths` name, and every results file in the folders that they name, once each.

@@ -159,6 +159,9 @@ pub struct RunOptions {
     /// Where to write JUnit [default: junit.xml in --out]
     #[arg(long, value_name = "FILE")]
     pub junit: Option<PathBuf>,
+    /// Give each JUnit case its file and line, which Jenkins' xUnit plugin refuses
+    #[arg(long)]
+    pub junit_locations: bool,
     #[command(flatten)]
     pace: PaceOptions,
     /// Run each scenario this many times

@@ -53,7 +53,8 @@ fn execute(
     variants: impl Fn(Job) -> Vec<Job>,
     none: &str,
 ) -> Result<Exit, Exit> {
-    let output = Output::new(&options.world.out, options.junit.as_deref());
+    let output = Output::new(&options.world.out, options.junit.as_deref())
+        .with_junit_locations(options.junit_locations);
     let last = if options.rerun_failed {
         // The results stay for now, so that a mistake in a feature does not lose the list of
         // failures.

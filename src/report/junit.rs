@@ -2,7 +2,8 @@
 //!
 //! A `<failure>` blames the subject. An `<error>` says that there is no verdict on the subject. The
 //! JUnit crates write attributes that Jenkins' schema refuses, so this module uses quick-xml
-//! directly.
+//! directly. That schema also refuses a case's `file` and `line`, which other CI systems read, so
+//! there are two [`Dialect`]s.
 
 use std::{collections::HashSet, io};
 
@@ -18,8 +19,23 @@ use super::{
 
 type Xml = Writer<Vec<u8>>;
 
+/// Which readers a JUnit report is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    /// The report is valid under the schema of Jenkins' xUnit plugin. Only suites have a `file`.
+    Strict,
+    /// Each scenario's case also has its `file` and its `line`.
+    WithLocations,
+}
+
+impl Dialect {
+    pub const ALL: [Self; 2] = [Self::Strict, Self::WithLocations];
+}
+
 struct Test {
     name: String,
+    /// The scenario's file and line, if the dialect has them.
+    location: Option<(String, usize)>,
     verdict: VerdictKind,
     message: String,
     text: String,
@@ -32,7 +48,7 @@ struct Suite<'a> {
     tests: Vec<Test>,
 }
 
-pub fn render(results: &Results) -> io::Result<Vec<u8>> {
+pub fn render(results: &Results, dialect: Dialect) -> io::Result<Vec<u8>> {
     let mut taken = HashSet::new();
     let features = results.features().into_iter().map(|cases| Suite {
         // CI tools identify a case by its suite's name and its own, so features with the same name
@@ -42,10 +58,11 @@ pub fn render(results: &Results) -> io::Result<Vec<u8>> {
             PlannedScenario { feature, file, .. } => format!("{feature} ({file})"),
         },
         file: Some(&cases[0].planned.file),
-        tests: cases.iter().map(test).collect(),
+        tests: cases.iter().map(|case| test(case, dialect)).collect(),
     });
     let troubles = results.troubles().iter().zip(1..).map(|(trouble, number)| Test {
         name: format!("The run itself ({number})"),
+        location: None,
         verdict: VerdictKind::Error,
         message: trouble.clone(),
         text: trouble.clone(),
@@ -64,9 +81,11 @@ pub fn render(results: &Results) -> io::Result<Vec<u8>> {
     Ok(xml.into_inner())
 }
 
-fn test(case: &Case<'_>) -> Test {
+fn test(case: &Case<'_>, dialect: Dialect) -> Test {
     Test {
         name: case.planned.name.clone(),
+        location: (dialect == Dialect::WithLocations)
+            .then(|| (case.planned.file.clone(), case.planned.line)),
         verdict: case.last.verdict,
         message: case.last.headline.clone(),
         text: case.full_details(),
@@ -114,11 +133,14 @@ fn write_suite(xml: &mut Xml, suite: &Suite<'_>, began: &str) -> io::Result<()> 
 }
 
 fn write_test(xml: &mut Xml, class: &str, test: &Test) -> io::Result<()> {
-    let attributes = [
+    let mut attributes = vec![
         ("name", test.name.clone()),
         ("classname", class.to_owned()),
         ("time", format!("{:.3}", test.seconds)),
     ];
+    if let Some((file, line)) = &test.location {
+        attributes.extend([("file", file.clone()), ("line", line.to_string())]);
+    }
     let case = element(xml, "testcase", &attributes);
     let (tag, attributes) = match tag(test.verdict) {
         Some(tag) => {

@@ -12,7 +12,7 @@ mod verdict;
 
 pub use self::{
     details::{details, headline},
-    junit::render as render_junit,
+    junit::{Dialect as JunitDialect, render as render_junit},
     output::{Format, Output, OutputError, resolved},
     terminal::Terminal,
     verdict::{Summary, VerdictKind},

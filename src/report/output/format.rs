@@ -172,7 +172,9 @@ mod tests {
         let mut aborted = empty.clone();
         aborted.end.as_mut().unwrap().troubles.push("a \"trouble\"".to_owned());
         for results in [whole, empty, aborted] {
-            assert_eq!(formats_of(junit::render(&results).unwrap()), [Format::Junit]);
+            for dialect in junit::Dialect::ALL {
+                assert_eq!(formats_of(junit::render(&results, dialect).unwrap()), [Format::Junit]);
+            }
             assert_eq!(formats_of(cucumber::render(&results).to_string()), [Format::Cucumber]);
             assert_eq!(formats_of(html::render(&results)), [Format::Html]);
         }

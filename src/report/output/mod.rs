@@ -29,6 +29,7 @@ use crate::record::Evidence;
 pub struct Output {
     folder: PathBuf,
     pub junit: PathBuf,
+    junit_dialect: junit::Dialect,
     folder_lock: OnceCell<File>,
     /// The JUnit file, which stays open, and so locked, from its first write to the end of the run.
     open_junit: RefCell<Option<File>>,
@@ -39,9 +40,17 @@ impl Output {
         Self {
             folder: folder.to_owned(),
             junit: junit.map_or(folder.join(Format::Junit.file_name()), Path::to_owned),
+            junit_dialect: junit::Dialect::Strict,
             folder_lock: OnceCell::new(),
             open_junit: RefCell::new(None),
         }
+    }
+
+    /// Gives each JUnit case its file and line, if `is_wanted`.
+    pub fn with_junit_locations(self, is_wanted: bool) -> Self {
+        let junit_dialect =
+            if is_wanted { junit::Dialect::WithLocations } else { junit::Dialect::Strict };
+        Self { junit_dialect, ..self }
     }
 
     pub fn path(&self, format: Format) -> PathBuf {
@@ -196,7 +205,10 @@ impl Output {
             Some(file) => file,
             None => report.create()?,
         };
-        report.fill(open.insert(file), &at(&self.junit, |_| junit::render(results))?)
+        report.fill(
+            open.insert(file),
+            &at(&self.junit, |_| junit::render(results, self.junit_dialect))?,
+        )
     }
 
     /// Creates the log of `plimsoll up`. The log has its own lock, so a run may share the folder.
