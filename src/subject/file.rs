@@ -1,12 +1,17 @@
-//! The subject file's format.
+//! The subject file's format. The doc comments of its fields are also the descriptions in its JSON
+//! Schema, which users read in their editors.
 
 use std::{collections::BTreeMap, fmt, num::NonZero, time::Duration};
 
 use regex::Regex;
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_saphyr::Spanned;
 
-use super::template::{Template, Variable};
+use super::{
+    schema::{Capability, ProviderName, RoleName},
+    template::{Template, Variable},
+};
 use crate::{
     k8s::{
         metrics::MetricsApi,
@@ -19,41 +24,61 @@ use crate::{
 };
 
 /// A subject file as it is written, before it is merged with the subjects that it extends.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct SubjectFile {
+    /// The version of this format.
     #[serde(rename = "apiVersion")]
     _version: Version,
+    /// The kind of this document.
     #[serde(rename = "kind")]
     _kind: Kind,
-    /// The names of the bundled subjects that this one builds on.
+    /// The names of the bundled subjects that this one builds on. `args` and `manifests` add up,
+    /// maps merge, `null` removes an entry, and all else is replaced.
+    #[schemars(with = "Option<OneOrMany>")]
     pub extends: Option<Spanned<OneOrMany>>,
+    /// What is being tested, as reports name it.
     pub implementation: Implementation,
-    /// The capabilities that the subject claims. `None` inherits those of the extended subjects.
+    /// The capabilities that the subject claims. By default they are those of the extended subjects.
+    #[schemars(with = "Option<Vec<Capability>>")]
     pub capabilities: Option<Vec<String>>,
     /// The paths of manifest files, relative to the subject file's folder.
     #[serde(default)]
+    #[schemars(with = "Vec<String>")]
     pub manifests: Vec<Spanned<String>>,
     /// The names of the CRDs that the user's `manifests` must have.
     #[serde(default)]
     pub required_crds: Vec<String>,
+    /// The program that scales node groups, in place of the built-in one.
+    #[schemars(with = "Option<Program>")]
     pub autoscaler: Option<Spanned<Program>>,
+    /// The program that deploys and configures the autoscaler, in place of the built-in one.
+    #[schemars(with = "Option<Program>")]
     pub operator: Option<Spanned<Program>>,
+    /// The program that serves the metrics APIs, in place of the built-in one.
+    #[schemars(with = "Option<Program>")]
     pub metrics: Option<Spanned<Program>>,
+    /// Further programs, for a role that has several.
     #[serde(default)]
+    #[schemars(with = "Vec<ComponentEntry>")]
     pub components: Vec<Spanned<ComponentEntry>>,
 }
 
 /// An entry of `components`. Each of the keys `autoscaler`, `operator` and `metrics` is short for
 /// an entry that is named after its role.
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ComponentEntry {
+    /// The name of the component and of its log file, in lower-case letters, digits and hyphens.
     pub name: ComponentName,
+    /// The role that the component is credited to, and with which it starts and stops.
+    #[schemars(with = "RoleName")]
     pub role: Role,
     /// The metrics APIs that the program serves on its port.
     #[serde(default)]
     pub serves: Vec<ServedApi>,
+    /// How to run the component.
+    #[schemars(with = "Program")]
     pub program: Spanned<Program>,
 }
 
@@ -62,16 +87,22 @@ pub struct ComponentEntry {
 #[serde(try_from = "String")]
 pub struct ComponentName(pub String);
 
+impl ComponentName {
+    pub const LONGEST: usize = 50;
+    /// The names that the evidence has for parts of Plimsoll.
+    pub const RESERVED: [&str; 2] = ["harness", "hpa-controller"];
+}
+
 impl TryFrom<String> for ComponentName {
     type Error = String;
 
     fn try_from(name: String) -> Result<Self, String> {
-        const LONGEST: usize = 50;
-        if ["harness", "hpa-controller"].contains(&name.as_str()) {
+        if Self::RESERVED.contains(&name.as_str()) {
             Err(format!("the evidence has \"{name}\" for a part of Plimsoll; choose another name"))
-        } else if !is_dns_name(&name) || name.contains('.') || name.len() > LONGEST {
+        } else if !is_dns_name(&name) || name.contains('.') || name.len() > Self::LONGEST {
             Err(format!(
-                "\"{name}\" cannot name a component; use at most {LONGEST} lower-case letters, digits and hyphens"
+                "\"{name}\" cannot name a component; use at most {} lower-case letters, digits and hyphens",
+                Self::LONGEST
             ))
         } else {
             Ok(Self(name))
@@ -98,22 +129,25 @@ impl TryFrom<String> for ServedApi {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 enum Version {
     #[serde(rename = "plimsoll.dev/v1")]
     V1,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 enum Kind {
     Subject,
 }
 
-#[derive(Clone, Debug, Deserialize, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Implementation {
+    /// Who makes the software.
     pub organization: String,
+    /// The name of the software.
     pub project: String,
+    /// The version of the build that is tested.
     pub version: String,
 }
 
@@ -124,7 +158,9 @@ impl fmt::Display for Implementation {
 }
 
 /// A delay in the autoscaler that no flag shortens, and that affects only some scenarios.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum FixedTimer {
     /// The delay before the autoscaler acts on a pod that asks for a GPU.
@@ -149,22 +185,30 @@ impl fmt::Display for FixedTimer {
 pub type Overridable<K, V> = BTreeMap<K, Option<V>>;
 
 /// How to run one component.
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase", default)]
 pub struct Program {
+    /// The program, from this file's folder or from PATH, and its first arguments.
+    #[schemars(with = "Option<Vec<String>>")]
     pub command: Option<Spanned<Vec<String>>>,
     /// The image that the program runs in: as a container, or as a pod if `deployment` is set.
     pub image: Option<String>,
-    /// The Deployment whose pod template is used to run the program in the cluster.
+    /// The Deployment whose pod template is used to run the program in the cluster, as
+    /// `NAMESPACE/NAME`.
     pub deployment: Option<DeploymentName>,
+    /// Further arguments, which may hold variables such as `${KUBECONFIG}` and `${PORT}`.
     pub args: Vec<Template>,
+    /// Environment variables, whose values may hold variables as arguments do.
     pub env: Overridable<String, Template>,
     /// Files to write to the program's folder, by name.
     pub files: Overridable<FileName, Template>,
     /// The probe that shows that the program has started.
+    #[schemars(with = "Option<ProbeFields>")]
     pub ready: Option<Probe>,
     /// The probe that shows, again and again, that the program still works.
+    #[schemars(with = "Option<ProbeFields>")]
     pub heartbeat: Option<Probe>,
+    /// The wall time that the program has to become ready, such as `20s`.
     pub start_timeout: Option<Span>,
     /// The longest that the program takes to react, in wall time.
     pub latency: Option<Span>,
@@ -175,6 +219,7 @@ pub struct Program {
     /// The flags under `durations` that the user's own file gives, and not a bundled subject.
     #[serde(skip)]
     pub stated_durations: Vec<String>,
+    /// The autoscaler's waits that no flag shortens. They matter only on the scaled clock.
     pub fixed_timers: Option<Vec<FixedTimer>>,
     /// The program's flag for each setting that scenarios use, keyed by the setting's name.
     pub settings: Overridable<String, String>,
@@ -189,20 +234,23 @@ pub struct Program {
     /// The flags among `settings` and `durations` that the program has only if its help lists them.
     pub newer_flags: Option<Vec<String>>,
     /// The providers that the program supports, each with the arguments that select it.
+    #[schemars(with = "Overridable<ProviderName, Addition>")]
     pub providers: Overridable<Provider, Addition>,
     /// The arguments and environment that turn the program's admission webhooks on.
     pub webhooks: Option<Addition>,
 }
 
 /// Arguments and environment that only some scenarios call for.
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase", default)]
 pub struct Addition {
+    /// Further arguments, which may hold variables.
     pub args: Vec<Template>,
     /// Further arguments for some builds, keyed by a text that only their executables contain.
     pub args_if_executable_contains: BTreeMap<String, Vec<Template>>,
     /// A text without which a build lacks this provider, if it has the program's `executableMark`.
     pub only_if_executable_contains: Option<String>,
+    /// Further environment variables, whose values may hold variables.
     pub env: BTreeMap<String, Template>,
 }
 
@@ -293,11 +341,17 @@ pub enum Probe {
 }
 
 /// A [`Probe`] as it is written, before its combination of fields is checked.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[schemars(rename = "Probe", description = "A line of the log, or an answer over HTTP.")]
+#[schemars(extend("oneOf" = [{"required": ["log"]}, {"required": ["http"]}]))]
+#[schemars(extend("dependencies" = {"matches": ["http"], "whileMatches": ["http"]}))]
 struct ProbeFields {
+    /// A regular expression that a line of the program's log must match.
     log: Option<Pattern>,
+    /// A URL that must answer, which begins with `http://127.0.0.1:${PORT}/` or the same with https.
     http: Option<Template>,
+    /// A regular expression that the page must match. In a heartbeat, that text must keep changing.
     matches: Option<Pattern>,
     /// What the page must also show, though it need not change.
     while_matches: Option<Pattern>,
@@ -324,7 +378,7 @@ impl TryFrom<ProbeFields> for Probe {
 
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
-struct Pattern(Regex);
+pub struct Pattern(Regex);
 
 impl TryFrom<String> for Pattern {
     type Error = String;

@@ -136,12 +136,13 @@ impl Subject {
     }
 }
 
+/// The names of the bundled subjects.
+pub(super) fn bundled_subjects() -> Vec<&'static str> {
+    BUNDLED.files().filter_map(|file| file.path().file_stem()?.to_str()).collect()
+}
+
 fn bundled_names() -> String {
-    BUNDLED
-        .files()
-        .filter_map(|file| file.path().file_stem()?.to_str())
-        .collect::<Vec<_>>()
-        .join(", ")
+    bundled_subjects().join(", ")
 }
 
 impl Layer {

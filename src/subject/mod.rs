@@ -16,6 +16,7 @@ mod file;
 #[cfg(test)]
 mod idle;
 mod load;
+pub mod schema;
 mod secrets;
 mod settings;
 mod shipping;

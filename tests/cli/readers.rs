@@ -11,7 +11,7 @@ use nix::{
 };
 use serde_json::Value;
 
-use crate::support::{Folder, MIXED, one_core, output_of, repository};
+use crate::support::{Folder, MIXED, PLIMSOLL, one_core, output_of, repository};
 
 const MARKUP: &str = "<script>document.title='owned'</script><img src=x>";
 
@@ -92,6 +92,13 @@ fn conformance_reports_match_their_schema() {
     let reports =
         ["plimsoll-report/conformance.yaml", &repository("tests/stored/conformance-v1.yaml")];
     python(&folder, "conformance.py", &[&schema, reports[0], reports[1]]);
+}
+
+#[test]
+#[ignore = "needs jsonschema; ci/readers runs it"]
+fn the_subject_schema_accepts_our_subjects_and_refuses_what_the_loader_refuses() {
+    let said = python(&Folder::new(), "subjects.py", &[&repository(""), PLIMSOLL]);
+    assert!(said.contains("agree"), "{said}");
 }
 
 #[test]
