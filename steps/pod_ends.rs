@@ -6,13 +6,13 @@ use crate::sim::kubelet::{Effect, Outcome};
 pub fn definitions() -> Vec<Definition> {
     vec![
         Definition::action(
-            "{pods} {finish|fail}(es|s)?",
+            "{pods} {finish(es)?|fails?}",
             r#"1 pod of Job "crunch" finishes"#,
             "Or `fails`. The pod's phase becomes Succeeded or Failed, whatever its restart policy",
             |args| at_once(args.pods()?, None, Effect::End(outcome(args))),
         ),
         Definition::action(
-            "{pods} {finish|fail}(es|s)? after {duration}",
+            "{pods} {finish(es)?|fails?} after {duration}",
             r#"the pods of CronJob "report" finish after 3 minutes"#,
             "Or `fail`. The time counts from the start of each, and holds for later pods too",
             |args| {
@@ -31,5 +31,5 @@ pub fn definitions() -> Vec<Definition> {
 }
 
 fn outcome(args: &mut Args<'_>) -> Outcome {
-    if args.word() == "finish" { Outcome::Succeeded } else { Outcome::Failed(1) }
+    if args.word().starts_with("finish") { Outcome::Succeeded } else { Outcome::Failed(1) }
 }
