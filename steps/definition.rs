@@ -15,7 +15,7 @@ const QUOTED: &str = r#""((?:[^"\\]|\\.)*)""#;
 
 /// The regular expression of each placeholder, which captures one argument. They are loose on
 /// purpose, so that "3 CPUs" gets an error about quantities and not "undefined step".
-const PLACEHOLDERS: [(&str, &str); 8] = [
+pub(super) const PLACEHOLDERS: [(&str, &str); 8] = [
     ("text", QUOTED),
     ("number", r"(-?[0-9][^ ]*?|an?)"),
     ("count", r"((?:at least |at most )?(?:-?[0-9][^ ]*?|an?))"),
@@ -28,6 +28,9 @@ const PLACEHOLDERS: [(&str, &str); 8] = [
         r#"((?:the pods? of |[0-9]+ pods? of )?[A-Za-z0-9]+(?:\.[a-z0-9.-]+)? "[^"]*"|that pod|those pods)"#,
     ),
 ];
+
+/// The pattern of the words that may end a condition.
+pub(super) const ENDING: &str = "{within|for the next} {duration}(, but not before {duration})?";
 
 /// The attachment that a step requires.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -164,19 +167,25 @@ impl Definition {
         !matches!(self.form, Form::Action | Form::Check)
     }
 
+    /// Whether the pattern is a Cucumber Expression. Only such a step has an optional colon.
+    pub(super) fn is_cucumber_expression(&self) -> bool {
+        self.has_optional_colon
+    }
+
     /// The regular expression for the whole step, with its ending and its colon.
     pub fn regex(&self) -> Result<String, String> {
-        let ending = if self.has_ending() {
-            expand("( {within|for the next} {duration}(, but not before {duration})?)?")
-        } else {
-            String::new()
-        };
-        let colon = match self.takes {
+        let ending =
+            if self.has_ending() { expand(&format!("( {ENDING})?")) } else { String::new() };
+        Ok(format!("^{}{ending}{}$", self.expansion.clone()?, self.colon()))
+    }
+
+    /// The regular expression for the colon before a table or a doc string.
+    pub(super) fn colon(&self) -> &'static str {
+        match self.takes {
             Takes::Nothing => "",
             Takes::Table | Takes::DocString if self.has_optional_colon => ":?",
             Takes::Table | Takes::DocString => ":",
-        };
-        Ok(format!("^{}{ending}{colon}$", self.expansion.clone()?))
+        }
     }
 }
 

@@ -13,6 +13,7 @@ mod events;
 mod evictions;
 pub mod facts;
 mod gauges;
+mod glue;
 mod group_limits;
 mod group_tables;
 mod groups;
@@ -50,6 +51,7 @@ pub use self::{
     args::{Attachment, InputError, Row, WrittenStep},
     definition::Definition,
     events::known_reasons,
+    glue::{Glue, MARK as GLUE_MARK},
     own::{Call, History, ObjectChange, OwnStep, Unrecorded},
     step::{CEILING_NEVER_PASSED, Step},
     vocabulary::Vocabulary,

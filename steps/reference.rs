@@ -1,9 +1,16 @@
-//! The step reference, as Markdown for the docs and as plain text for `plimsoll steps`.
+//! The step reference, as Markdown for the docs and as plain text or JSON for `plimsoll steps`.
+
+use std::sync::LazyLock;
 
 use regex::Regex;
+use serde_json::{Value, json};
 
-use super::{Definition, Vocabulary, definition::Form};
+use super::{
+    Definition, Vocabulary,
+    definition::{Form, Takes},
+};
 
+const JSON_FORMAT: &str = "plimsoll.dev/steps/v1";
 const EXAMPLES: &str = concat!(
     include_str!("examples/steps.feature"),
     include_str!("examples/providers.feature"),
@@ -53,30 +60,58 @@ pub fn markdown(vocabulary: &Vocabulary) -> String {
     HEAD.to_owned() + &by_topic(vocabulary.definitions().collect(), head, row)
 }
 
-/// Renders as plain text the steps whose topic, example or meaning contains each of `words`.
-pub fn plain(vocabulary: &Vocabulary, words: &[String]) -> String {
-    let link = Regex::new(r"\[([^\]]+)\]\(([^)#]+)[^)]*\)").ok();
-    let entry = |it: &Definition| {
-        let keyword = if it.is_condition() { "Then" } else { "Given" };
-        let lines: String = attachment(it.example)
-            .into_iter()
-            .flatten()
-            .map(|line| format!("    {line}\n"))
-            .collect();
-        let meaning = link
-            .as_ref()
-            .map_or(it.meaning.into(), |link| link.replace_all(it.meaning, "$1 (docs/$2)"));
-        format!("  # {}. {meaning}\n  {keyword} {}\n{lines}\n", form(it), it.example)
-    };
+/// The steps whose topic, example or meaning contains each of `words`.
+pub fn search<'a>(vocabulary: &'a Vocabulary, words: &[String]) -> Vec<&'a Definition> {
     let is_wanted = |it: &&Definition| {
         let text = format!("{} {} {}", it.topic, it.example, it.meaning).to_lowercase();
         words.iter().all(|word| text.contains(&word.to_lowercase()))
     };
-    by_topic(
-        vocabulary.definitions().filter(is_wanted).collect(),
-        |topic| format!("{topic}\n\n"),
-        entry,
-    )
+    vocabulary.definitions().filter(is_wanted).collect()
+}
+
+/// Renders the steps as plain text.
+pub fn plain(definitions: Vec<&Definition>) -> String {
+    by_topic(definitions, |topic| format!("{topic}\n\n"), entry)
+}
+
+/// The keyword that a step's example is shown with.
+pub(super) fn keyword(definition: &Definition) -> &'static str {
+    if definition.is_condition() { "Then" } else { "Given" }
+}
+
+/// Renders one step as plain text: its meaning as a comment, then its example.
+pub(super) fn entry(it: &Definition) -> String {
+    static LINK: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r"\[([^\]]+)\]\(([^)#]+)[^)]*\)").ok());
+    let lines: String =
+        attachment(it.example).into_iter().flatten().map(|line| format!("    {line}\n")).collect();
+    let meaning = LINK
+        .as_ref()
+        .map_or(it.meaning.into(), |link| link.replace_all(it.meaning, "$1 (docs/$2)"));
+    format!("  # {}. {meaning}\n  {} {}\n{lines}\n", form(it), keyword(it), it.example)
+}
+
+/// Renders the steps for other tools. Within one `format`, fields may be added but not changed.
+pub fn json(definitions: &[&Definition]) -> Value {
+    let step = |it: &&Definition| {
+        let argument = match it.takes {
+            Takes::Nothing => None,
+            Takes::Table => Some("table"),
+            Takes::DocString => Some("docString"),
+        };
+        json!({
+            "topic": it.topic,
+            "kind": form(it).to_lowercase(),
+            "pattern": *it.pattern,
+            "regex": it.regex().ok(),
+            "example": it.example,
+            "meaning": it.meaning,
+            "argument": argument,
+            "exampleArgument": argument.and(attachment(it.example)).map(|lines| lines.join("\n")),
+            "takesEnding": it.has_ending(),
+        })
+    };
+    json!({"format": JSON_FORMAT, "steps": definitions.iter().map(step).collect::<Vec<_>>()})
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::{Exit, Invocation, plural, say, suite::Paths};
 use crate::{
-    steps::reference,
+    steps::{Glue, reference},
     subject::{Fault, Subject},
     suite::{self, Selection, Shard},
 };
@@ -70,21 +70,36 @@ pub struct StepsOptions {
     /// As the page docs/step-reference.md
     #[arg(long, conflicts_with = "words")]
     markdown: bool,
+    /// As JSON, for other tools
+    #[arg(long, conflicts_with = "markdown")]
+    json: bool,
+    /// As the file from which the Cucumber language server learns them, which `init` writes
+    #[arg(long, conflicts_with_all = ["words", "markdown", "json"])]
+    glue: bool,
 }
 
 pub fn steps(call: &Invocation, options: &StepsOptions) -> Result<Exit, Exit> {
     let vocabulary = call.vocabulary()?;
+    let found = reference::search(&vocabulary, &options.words);
+    let is_empty = found.is_empty();
     let text = if options.markdown {
         reference::markdown(&vocabulary)
+    } else if options.glue {
+        Glue::of(&vocabulary).map_err(Exit::harness)?.to_string()
+    } else if options.json {
+        format!("{:#}", reference::json(&found))
     } else {
-        reference::plain(&vocabulary, &options.words)
+        reference::plain(found)
     };
-    if text.is_empty() {
+    // A tool gets a whole document even when no step is found.
+    if !text.is_empty() {
+        say(text.trim_end());
+    }
+    if is_empty {
         return Err(Exit::NothingRan.because(
             "no step mentions that; try other words, or for a setting `plimsoll autoscaler --help`",
         ));
     }
-    say(text.trim_end());
     Ok(Exit::Success)
 }
 
