@@ -61,7 +61,7 @@ enum Command {
     Shrink(shrink::ShrinkOptions),
     /// Make one set of reports from the results of shards, or of a run that was killed
     Merge(merge::MergeOptions),
-    /// Write a first feature
+    /// Write a first feature, and set the folder up for an editor
     Init(init::InitOptions),
     /// Check features with no cluster
     Lint(inspect::LintOptions),
@@ -112,7 +112,7 @@ pub fn main(own_steps: Vec<Definition>) -> ExitCode {
         Command::Import(options) => import::import(&call, &options),
         Command::Shrink(options) => shrink::shrink(&call, &options),
         Command::Merge(options) => merge::merge(&options),
-        Command::Init(options) => init::init(&options),
+        Command::Init(options) => init::init(&call, &options),
         Command::Lint(options) => inspect::lint(&call, &options),
         Command::List(options) => inspect::list(&call, &options),
         Command::Steps(options) => inspect::steps(&call, &options),

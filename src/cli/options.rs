@@ -106,6 +106,9 @@ pub struct WorldOptions {
     /// The folder for reports
     #[arg(long, value_name = "DIR", default_value = DEFAULT_OUT)]
     pub out: PathBuf,
+    /// Leave the file and the line off each JUnit case, for Jenkins' xUnit plugin
+    #[arg(long)]
+    pub junit_strict: bool,
     #[command(flatten)]
     programs: ProgramOptions,
     #[command(flatten)]

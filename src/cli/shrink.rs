@@ -37,6 +37,7 @@ pub const EXIT_HELP: &str = "Exit codes:
   130, 143  Interrupted";
 
 #[derive(Args)]
+#[command(mut_arg("junit_strict", |it| it.hide(true)), mut_arg("keep", |it| it.hide(true)))]
 pub struct ShrinkOptions {
     /// The failing scenario, as FILE:LINE. A file with one scenario needs no line
     path: PathBuf,

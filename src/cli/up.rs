@@ -16,6 +16,7 @@ use crate::{
 };
 
 #[derive(Args)]
+#[command(mut_arg("junit_strict", |it| it.hide(true)))]
 pub struct UpOptions {
     /// A feature, of which :LINE, --name or --tags selects one scenario [default: an empty cluster]
     path: Option<PathBuf>,

@@ -11,7 +11,7 @@ use nix::{
 };
 use serde_json::Value;
 
-use crate::support::{Folder, MIXED, one_core, output_of, repository};
+use crate::support::{Folder, MIXED, PLIMSOLL, one_core, output_of, repository};
 
 const MARKUP: &str = "<script>document.title='owned'</script><img src=x>";
 
@@ -29,7 +29,7 @@ fn hostile_run() -> Folder {
     );
     let noise = format!("printf 'noise ]]> \\001\\033 \\377\\376 %s\\n' \"{MARKUP}\"");
     folder.write_subject(&noise, "");
-    folder.run(&["run", "--subject", "subject.yaml"]).expect(1, &["noise ]]>"]);
+    folder.run(&["run", "--subject", "subject.yaml", "--junit-strict"]).expect(1, &["noise ]]>"]);
     folder
 }
 
@@ -50,6 +50,7 @@ fn junit_is_valid_whatever_a_log_holds_and_after_ctrl_c() {
         (Folder::with("features/t.feature", &format!("{MIXED}{endless}")), one_core());
     let mut command =
         folder.command(&["run", "--jobs", "1", "--clock", "scaled", "--name", "bad|endless"]);
+    command.arg("--junit-strict");
     let mut harness = command.stdout(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(harness.stdout.take().unwrap()).lines();
     assert!(lines.any(|line| line.unwrap().starts_with("failed")));
@@ -92,6 +93,13 @@ fn conformance_reports_match_their_schema() {
     let reports =
         ["plimsoll-report/conformance.yaml", &repository("tests/stored/conformance-v1.yaml")];
     python(&folder, "conformance.py", &[&schema, reports[0], reports[1]]);
+}
+
+#[test]
+#[ignore = "needs jsonschema; ci/readers runs it"]
+fn the_subject_schema_accepts_our_subjects_and_refuses_what_the_loader_refuses() {
+    let said = python(&Folder::new(), "subjects.py", &[&repository(""), PLIMSOLL]);
+    assert!(said.contains("agree"), "{said}");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::{io::BufRead, ops::Range};
 
-use super::{LOG_START, List, Piece, SplitError, is_unused, read_line, skip_log};
+use super::{FAREWELL, LOG_START, List, Piece, SplitError, is_unused, read_line, skip_log};
 
 /// One value at the top of the stream that is being read.
 #[derive(Default)]
@@ -156,10 +156,12 @@ pub fn split(input: &mut dyn BufRead, list: &mut List<'_>) -> Result<(), SplitEr
             line += usize::from(first == b'\n');
         } else {
             read_line(input, &mut text)?;
-            if !text.starts_with(LOG_START) {
+            if text.starts_with(LOG_START) {
+                line = skip_log(input, line)?;
+            } else if !text.starts_with(FAREWELL) {
                 return Err(SplitError::NotJson(line));
             }
-            line = skip_log(input, line)? + 1;
+            line += 1;
         }
     }
     Ok(())

@@ -13,6 +13,8 @@ use super::LARGEST_OBJECT;
 /// The lines around a container's log in the output of `kubectl cluster-info dump`.
 const LOG_START: &[u8] = b"==== START logs for container ";
 const LOG_END: &[u8] = b"==== END logs for container ";
+/// The line with which older versions of kubectl end that output.
+const FAREWELL: &[u8] = b"Cluster info dumped to ";
 
 /// Whether nothing reads the field of this name.
 fn is_unused(field: &[u8]) -> bool {

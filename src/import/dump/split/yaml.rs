@@ -3,7 +3,7 @@
 
 use std::io::BufRead;
 
-use super::{LOG_START, List, Piece, SplitError, is_unused, read_line, skip_log};
+use super::{FAREWELL, LOG_START, List, Piece, SplitError, is_unused, read_line, skip_log};
 
 /// Whether users choose the keys under this field, so that one may be any word.
 fn has_free_keys(field: &[u8]) -> bool {
@@ -174,7 +174,7 @@ pub fn split(input: &mut dyn BufRead, list: &mut List<'_>) -> Result<(), SplitEr
         }
         number += 1;
         line.truncate(line.trim_ascii_end().len());
-        if matches!(&line[..], b"---" | b"..." | [b'-', b'-', b'-', b' ', ..]) {
+        if matches!(&line[..], b"---" | b"..." | [b'-', b'-', b'-', b' ', ..]) || line.starts_with(FAREWELL) {
             document.end(list)?;
         } else if line.starts_with(LOG_START) {
             document.end(list)?;
