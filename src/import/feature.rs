@@ -15,7 +15,6 @@ use super::{
     workloads::Workload,
 };
 use crate::{
-    input::placement::Start,
     suite::{IMPORTED, writing},
 };
 
@@ -70,7 +69,7 @@ impl SetUp {
         });
     }
 
-    /// Makes those nodes unready that were, with the waits that give them their age.
+    /// Makes those nodes unready that were, and waits until they have their age.
     fn health(&mut self, cx: &mut Context<'_>, fleet: &Fleet, sites: &Sites) {
         let ill = Vec::from_iter(cx.dump.nodes.iter().filter(|(_, node)| !node.is_ready()));
         let ages = Vec::from_iter(
@@ -84,14 +83,6 @@ impl SetUp {
             );
         }
         let is_dead = |name: &String| cx.dump.nodes[name].readiness.0 != "False";
-        let since = ill
-            .iter()
-            .filter_map(|(_, node)| cx.minutes_since(node.readiness.1))
-            .min()
-            .unwrap_or_default();
-        // A node that has died is still ready for a while.
-        let since = since.min(START_UP).max(ill.iter().any(|(name, _)| is_dead(name)).into());
-        self.wait(age.saturating_sub(since));
         let mut rest = Vec::from_iter(ill.iter().map(|(name, _)| *name));
         for group in fleet.groups.iter().filter(|it| !it.nodes.is_empty()) {
             if group.nodes.iter().all(|name| rest.contains(&name) && !is_dead(name)) {
@@ -107,7 +98,8 @@ impl SetUp {
             ])
         };
         self.table("these nodes are changed:", &Vec::from_iter(rest.into_iter().map(row)));
-        self.wait(since);
+        // A node that has died is still ready for a while.
+        self.wait((*age).max(ill.iter().any(|(name, _)| is_dead(name)).into()));
     }
 }
 
@@ -147,6 +139,8 @@ pub fn write(
     set_up.steps.extend(failures);
     set_up.table("nodes outside any group:", &sites.lone_rows);
     set_up.table("these nodes are changed:", &differences);
+    // The scheduler would give the pending pods to a node that was still ready.
+    set_up.health(cx, fleet, sites);
     set_up.objects(
         "cluster",
         surroundings
@@ -159,7 +153,6 @@ pub fn write(
     );
     set_up.objects("workloads", own);
     set_up.steps.extend(unready);
-    set_up.health(cx, fleet, sites);
     set_up.steps.extend(loads);
     set_up.objects("policies", budgets.into_iter().chain(hpas).map(text).collect());
 
@@ -212,7 +205,7 @@ fn summary(cx: &Context<'_>, fleet: &Fleet, sites: &Sites, workloads: &[Workload
     let nodes =
         fleet.groups.iter().map(|group| group.size(cx)).sum::<usize>() + sites.lone_rows.len();
     let pending =
-        workloads.iter().flat_map(|it| &it.starts).filter(|it| **it == Start::Pending).count();
+        workloads.iter().filter(|it| it.kind != "DaemonSet").flat_map(|it| &it.pods).filter(|(_, pod)| pod.node.is_none()).count();
     let pods = counted(workloads.iter().map(|it| it.replicas).sum(), "pod");
     let [groups, nodes, workloads] =
         [(fleet.groups.len(), "node group"), (nodes, "node"), (workloads.len(), "workload")]

@@ -48,13 +48,18 @@ pub fn place(
         let wanted = requests(&spec);
         let is_kept = |key: &String| sites.keeps_label(cx, key);
         let can_select = spec.node_selector.iter().flatten().all(|(key, _)| is_kept(key));
+        // What has kept such pods waiting is not in the scenario.
+        let may_run = dump.nodes.is_empty()
+            || workload.has_terminating_pods
+            || spec.resource_claims.is_some()
+            || spec.scheduler_name.as_ref().is_some_and(|it| it != "default-scheduler");
         for (_, pod) in &workload.pods {
             let home = pod
                 .node
                 .as_ref()
                 .and_then(|name| Some((dump.nodes.get_key_value(name)?, sites.all.get_mut(name)?)));
             let start = match home {
-                None if pod.node.is_none() => Start::Pending,
+                None if pod.node.is_none() && pod.is_unschedulable && !may_run => Start::Pending,
                 None => Start::Anywhere,
                 Some(((name, node), site)) => {
                     let mut free = sizes[name].allocatable.clone();
@@ -84,6 +89,9 @@ pub fn place(
             match start {
                 Start::Anywhere if !workload.is_left_out && dump.nodes.is_empty() => {
                     cx.notes.add("The dump has no nodes, so every pod starts anywhere");
+                }
+                Start::Anywhere if !workload.is_left_out && pod.node.is_none() => {
+                    cx.notes.about("The pending pods of these workloads may find a node at once, since they waited for something that passes or is not simulated", &workload.key);
                 }
                 Start::Anywhere if !workload.is_left_out => {
                     cx.notes.about("Some pods of these workloads start anywhere, because their node is not in the dump, or would not admit them now", &workload.key);
@@ -146,6 +154,7 @@ pub fn place(
             pods: Vec::new(),
             replicas: 1,
             starts: vec![Start::On(reference.clone())],
+            has_terminating_pods: false,
             is_left_out: false,
         });
     }

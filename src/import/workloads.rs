@@ -54,6 +54,8 @@ pub struct Workload<'a> {
     pub replicas: usize,
     /// Where each of `pods` starts.
     pub starts: Vec<Start>,
+    /// Whether its controller had pods that were terminating, which its new ones may have waited for.
+    pub has_terminating_pods: bool,
     /// Whether its pods are there only for the room that they take.
     pub is_left_out: bool,
 }
@@ -92,13 +94,14 @@ pub fn find<'a>(
     namespaces: &[String],
 ) -> Result<Vec<Workload<'a>>, ImportError> {
     let (dump, mut families) = (cx.dump, BTreeMap::<(&str, Owner), Vec<_>>::new());
+    let mut ending = BTreeSet::new();
     for (key, pod) in dump.pods.iter().filter(|(_, pod)| !pod.has_ended) {
-        match pod.is_terminating {
-            true => cx.notes.add("Pods that were terminating are left out"),
-            false => families
-                .entry((&key.namespace, top_owner(cx, key, pod)))
-                .or_default()
-                .push((key, pod)),
+        let source = (key.namespace.as_str(), top_owner(cx, key, pod));
+        if pod.is_terminating {
+            cx.notes.add("Pods that were terminating are left out");
+            ending.insert(source);
+        } else {
+            families.entry(source).or_default().push((key, pod));
         }
     }
     for ((kind, key), controller) in &dump.controllers {
@@ -134,6 +137,7 @@ pub fn find<'a>(
         let is_dumped = with_pods.contains(family.source.0);
         let own = family.workloads(cx, moves_strangers, is_dumped);
         for (place, mut workload) in own.into_iter().enumerate() {
+            workload.has_terminating_pods = ending.contains(&workload.source);
             workload.is_left_out = is_on_masters || (!is_wanted && workload.kind != "DaemonSet");
             if is_on_masters {
                 cx.notes.add("Workloads that run only on the control plane's nodes are left out");
@@ -243,7 +247,10 @@ impl<'a> Family<'a> {
             if kind == "Pod" || (kind == "StatefulSet" && place > 0) {
                 let kind = if kind == "Pod" { kind } else { "ReplicaSet" };
                 all.extend(pods.iter().map(|pod| {
-                    self.workload(kind, Shape::of(cx, &pod.1.template), origin, vec![*pod])
+                    let own = self.workload(kind, Shape::of(cx, &pod.1.template), origin, vec![*pod]);
+                    // A static pod is named after its node, whose name may be an address.
+                    let is_static = self.source.1.kind == STATIC;
+                    if is_static { own } else { Workload { key: pod.0.clone(), ..own } }
                 }));
                 continue;
             }
@@ -278,6 +285,7 @@ impl<'a> Family<'a> {
             replicas: pods.len(),
             pods,
             starts: Vec::new(),
+            has_terminating_pods: false,
             is_left_out: false,
         }
     }

@@ -25,7 +25,7 @@ pub enum Start {
     On(NodeRef),
     /// The scheduler decides.
     Anywhere,
-    /// The scheduler decides, and is expected to find no node.
+    /// The scheduler must find no node for it.
     Pending,
 }
 

@@ -7,7 +7,8 @@ use regex::Regex;
 use serde_json::Value;
 
 use crate::{
-    input::manifest::{Manifest, documents},
+    input::{manifest::{Manifest, documents}, placement::{self, Start}},
+    k8s::names::annotation::STARTS_ON,
     steps::{Attachment, facts::Fact},
     suite::{IMPORTED, PlacedStep, Scenario, Source, writing},
 };
@@ -20,7 +21,7 @@ const KEPT_TAGS: [&str; 5] =
 static FILE_STEP: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"^the objects? in "(.*)"$"#).expect("the pattern is valid"));
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Script {
     tags: Vec<String>,
     title: String,
@@ -87,7 +88,7 @@ impl Line {
         let (is_fixed, mut words) = (placed.step.is_condition || is_own, placed.words.clone());
         let objects = |text: &str| {
             let all = Manifest::parse_all(text).ok()?;
-            Some(Body::Objects(all.into_iter().map(|manifest| manifest.body).collect()))
+            Some(Body::Objects(all.into_iter().map(|manifest| unpinned(manifest.body)).collect()))
         };
         let mapping = |text: &str| match documents(text).ok()?.as_mut_slice() {
             [(_, only @ Value::Object(_))] => Some(Body::Mapping(only.take())),
@@ -127,4 +128,15 @@ impl Line {
         };
         format!("{}\n{attachment}", self.words)
     }
+}
+
+/// Lets the object's pending pods start anywhere. They may well find a node in a smaller cluster, and
+/// that alone must not make it invalid.
+fn unpinned(mut object: Value) -> Value {
+    let starts = object["metadata"]["annotations"][STARTS_ON].as_str().map(placement::parse);
+    if let Some(Ok(mut starts)) = starts {
+        starts.iter_mut().filter(|it| **it == Start::Pending).for_each(|it| *it = Start::Anywhere);
+        object["metadata"]["annotations"][STARTS_ON] = placement::format(&starts).into();
+    }
+    object
 }

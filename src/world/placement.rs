@@ -129,8 +129,7 @@ impl Groups<'_> {
         objects.driver.settle().await?;
         objects.apply_all(&others).await?;
         objects.driver.settle().await?;
-        objects.remark_on_served_pods(&placed);
-        Ok(())
+        placed.iter().try_for_each(|workload| objects.require_pending(workload))
     }
 }
 
@@ -198,23 +197,25 @@ impl Objects<'_> {
         Ok(())
     }
 
-    /// Notes each workload whose pods were to be pending and have found nodes. A pass then says
-    /// nothing of why they had waited.
-    fn remark_on_served_pods(&mut self, placed: &[Placed]) {
-        for workload in placed.iter().filter(|it| it.starts.contains(&Start::Pending)) {
-            let waiting = workload.starts.iter().filter(|it| **it == Start::Pending).count();
-            let own = self.driver.view().pods().filter(|pod| workload.owns(pod));
-            let bound = own.filter(|pod| pod.node_name().is_some()).count();
-            if let served @ 1.. = (bound + waiting).saturating_sub(workload.starts.len()) {
-                let remark = format!(
-                    "{} of the {waiting} pending pods of {} found a node at once, so this scenario \
-                     lacks whatever made them wait",
-                    served.min(waiting),
-                    workload.manifest.object.label()
-                );
-                self.driver.progress.remarks.push((self.driver.progress.step, remark));
-            }
+    /// Refuses a workload whose pods were to be pending and have found nodes. Any autoscaler would pass
+    /// a scenario that has lost what made them wait.
+    fn require_pending(&mut self, workload: &Placed) -> StepResult {
+        let waiting = workload.starts.iter().filter(|it| **it == Start::Pending).count();
+        if waiting == 0 {
+            return Ok(());
         }
+        let own = self.driver.view().pods().filter(|pod| workload.owns(pod));
+        let unbound = own.filter(|pod| pod.node_name().is_none()).count();
+        let made = self.driver.view().pods().filter(|pod| workload.owns(pod)).count();
+        // A StatefulSet makes a pod only when those before it are ready.
+        if unbound + workload.starts.len().saturating_sub(made) >= waiting {
+            return Ok(());
+        }
+        Err(StepError::Invalid(format!(
+            "a pod of {} was to start pending, and has found a node at once; add the pods or claims \
+             that made it wait, or write `anywhere` for `pending` in its annotation",
+            workload.target
+        )))
     }
 }
 

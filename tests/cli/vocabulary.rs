@@ -117,7 +117,7 @@ fn the_other_steps_and_the_references_examples_do_what_they_say() {
 
 #[test]
 fn pods_nodes_storage_and_devices_behave_as_real_ones() {
-    expect_passes(&["pods.feature", "nodes.feature", "storage.feature"], &[]);
+    expect_passes(&["pods.feature", "nodes.feature", "storage.feature", "placement.feature"], &[]);
 }
 
 #[test]

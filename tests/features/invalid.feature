@@ -175,3 +175,31 @@ Feature: Mistakes that take a cluster to find
     # ends here: has only 1 running pods
     When 2 pods of deployment "web" finish
     Then deployment "web" has 1 finished pod
+
+  Scenario: a pod that its node has no room for
+    Given node groups:
+      | name | size | min | max |
+      | a    | 1    | 1   | 1   |
+    # ends here: rejects pod default/big as OutOfcpu
+    And this object:
+      """
+      apiVersion: v1
+      kind: Pod
+      metadata: {name: big, annotations: {plimsoll.dev/starts-on: a/1}}
+      spec: {containers: [{name: c, image: c, resources: {limits: {cpu: 5}}}]}
+      """
+    Then Pod "big" exists
+
+  Scenario: a pod that was to be pending finds a node
+    Given node groups:
+      | name | size | min | max |
+      | a    | 1    | 1   | 1   |
+    # ends here: was to start pending, and has found a node at once
+    And this object:
+      """
+      apiVersion: v1
+      kind: Pod
+      metadata: {name: small, annotations: {plimsoll.dev/starts-on: pending}}
+      spec: {containers: [{name: c, image: c}]}
+      """
+    Then Pod "small" exists

@@ -8,8 +8,6 @@ mod error;
 mod files;
 mod records;
 mod split;
-#[cfg(test)]
-mod tests;
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet},

@@ -196,6 +196,8 @@ pub struct PodRecord {
     pub has_ended: bool,
     pub is_terminating: bool,
     pub is_ready: bool,
+    /// Whether the scheduler has found no node for it, and for a reason that does not pass by itself.
+    pub is_unschedulable: bool,
     /// Whether the scheduler has refused it because a claim of it does not exist.
     pub lacks_claim: bool,
 }
@@ -211,6 +213,9 @@ impl PodRecord {
             has_ended: matches!(pod["status"]["phase"].as_str(), Some("Succeeded" | "Failed")),
             is_terminating: !pod["metadata"]["deletionTimestamp"].is_null(),
             is_ready: condition(pod, "Ready")["status"] != "False",
+            is_unschedulable: condition(pod, "PodScheduled")["status"] == "False"
+                && pod["status"]["nominatedNodeName"].as_str().is_none_or(str::is_empty)
+                && !refusal.contains("unbound immediate"),
             lacks_claim: refusal.contains("persistentvolumeclaim \"")
                 && refusal.contains("\" not found"),
         })

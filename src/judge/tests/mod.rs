@@ -1,5 +1,6 @@
 //! The judge's rules, on made-up records.
 
+mod explanations;
 mod happenings;
 mod interruptions;
 mod invariants;

@@ -4,6 +4,8 @@
 //! bytes bear on nothing, and are dropped here before they cost any parsing.
 
 mod json;
+#[cfg(test)]
+mod tests;
 mod yaml;
 
 use std::io::{self, BufRead, Read};
