@@ -42,7 +42,8 @@ pub struct CertifyOptions {
 }
 
 pub fn certify(call: &Invocation, options: &CertifyOptions) -> Result<Exit, Exit> {
-    let output = Output::new(&options.world.out, None).with_strict_junit(options.world.junit_strict);
+    let output =
+        Output::new(&options.world.out, None).with_strict_junit(options.world.junit_strict);
     output.discard_conformance()?;
     reports::clear(&output, &options.world.subject)?;
     output.check_conformance()?;

@@ -88,7 +88,8 @@ struct Scribe<'a> {
 }
 
 pub fn explore(call: &Invocation, options: &ExploreOptions) -> Result<Exit, Exit> {
-    let output = Output::new(&options.world.out, None).with_strict_junit(options.world.junit_strict);
+    let output =
+        Output::new(&options.world.out, None).with_strict_junit(options.world.junit_strict);
     reports::clear(&output, options.world.subject.iter().chain(&options.against))?;
     output.discard_features()?;
     let search = options.search(&output)?;

@@ -42,8 +42,8 @@ pub fn merge(options: &MergeOptions) -> Result<Exit, Exit> {
             Err(problem) => problems.push(problem),
         }
     }
-    let output = Output::new(&options.out, options.junit.as_deref())
-        .with_strict_junit(options.junit_strict);
+    let output =
+        Output::new(&options.out, options.junit.as_deref()).with_strict_junit(options.junit_strict);
     let own = resolved(&output.path(Format::Results));
     let is_own = |path: &Path| resolved(path) == own;
     let is_named = options.paths.iter().any(|path| is_own(path) || is_own(&path.join(FILE_NAME)));

@@ -14,9 +14,7 @@ use super::{
     sites::Sites,
     workloads::Workload,
 };
-use crate::{
-    suite::{IMPORTED, writing},
-};
+use crate::suite::{IMPORTED, writing};
 
 pub const FILE_NAME: &str = "imported.feature";
 /// The most objects and bytes in one file of manifests, which stay within what a step reads.
@@ -204,8 +202,12 @@ fn summary(cx: &Context<'_>, fleet: &Fleet, sites: &Sites, workloads: &[Workload
         |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
     let nodes =
         fleet.groups.iter().map(|group| group.size(cx)).sum::<usize>() + sites.lone_rows.len();
-    let pending =
-        workloads.iter().filter(|it| it.kind != "DaemonSet").flat_map(|it| &it.pods).filter(|(_, pod)| pod.node.is_none()).count();
+    let pending = workloads
+        .iter()
+        .filter(|it| it.kind != "DaemonSet")
+        .flat_map(|it| &it.pods)
+        .filter(|(_, pod)| pod.node.is_none())
+        .count();
     let pods = counted(workloads.iter().map(|it| it.replicas).sum(), "pod");
     let [groups, nodes, workloads] =
         [(fleet.groups.len(), "node group"), (nodes, "node"), (workloads.len(), "workload")]

@@ -225,26 +225,24 @@ impl Surroundings {
         let stated: Value =
             workload.controller.and_then(|it| it.claim_templates.parse().ok()).unwrap_or_default();
         let (mut volumes, mut templates) = (Vec::new(), Vec::new());
-        let mut add_template = |storage: &mut Storage,
-                                cx: &mut Context<'_>,
-                                real: &str,
-                                name: &str| {
-            let first = workload.pods.first().and_then(|it| {
-                cx.dump.get(
-                    "",
-                    "PersistentVolumeClaim",
-                    &Key::new(namespace, &format!("{real}-{}", it.0.name)),
-                )
-            });
-            let stated = list(&stated)
-                .iter()
-                .find(|it| it["metadata"]["name"] == real)
-                .or(first)
-                .unwrap_or(&Value::Null);
-            templates.push(
+        let mut add_template =
+            |storage: &mut Storage, cx: &mut Context<'_>, real: &str, name: &str| {
+                let first = workload.pods.first().and_then(|it| {
+                    cx.dump.get(
+                        "",
+                        "PersistentVolumeClaim",
+                        &Key::new(namespace, &format!("{real}-{}", it.0.name)),
+                    )
+                });
+                let stated = list(&stated)
+                    .iter()
+                    .find(|it| it["metadata"]["name"] == real)
+                    .or(first)
+                    .unwrap_or(&Value::Null);
+                templates.push(
                 json!({"metadata": {"name": name}, "spec": storage.unbound(cx, &stated["spec"])}),
             );
-        };
+            };
         for volume in real {
             let mut volume = volume.clone();
             let name = cx.names.of("volume", volume["name"].as_str().unwrap_or_default());

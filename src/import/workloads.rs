@@ -247,7 +247,8 @@ impl<'a> Family<'a> {
             if kind == "Pod" || (kind == "StatefulSet" && place > 0) {
                 let kind = if kind == "Pod" { kind } else { "ReplicaSet" };
                 all.extend(pods.iter().map(|pod| {
-                    let own = self.workload(kind, Shape::of(cx, &pod.1.template), origin, vec![*pod]);
+                    let own =
+                        self.workload(kind, Shape::of(cx, &pod.1.template), origin, vec![*pod]);
                     // A static pod is named after its node, whose name may be an address.
                     let is_static = self.source.1.kind == STATIC;
                     if is_static { own } else { Workload { key: pod.0.clone(), ..own } }

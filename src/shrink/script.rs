@@ -7,7 +7,10 @@ use regex::Regex;
 use serde_json::Value;
 
 use crate::{
-    input::{manifest::{Manifest, documents}, placement::{self, Start}},
+    input::{
+        manifest::{Manifest, documents},
+        placement::{self, Start},
+    },
     k8s::names::annotation::STARTS_ON,
     steps::{Attachment, facts::Fact},
     suite::{IMPORTED, PlacedStep, Scenario, Source, writing},

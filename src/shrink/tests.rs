@@ -33,7 +33,10 @@ impl search::Judge for Needs {
 }
 
 fn script(steps: &str) -> Script {
-    let source = Source::on_disk(Path::new("t.feature"), format!("Feature: f\n@id:a @timer:b\nScenario: s\n{steps}"));
+    let source = Source::on_disk(
+        Path::new("t.feature"),
+        format!("Feature: f\n@id:a @timer:b\nScenario: s\n{steps}"),
+    );
     let scenarios = suite::load(std::slice::from_ref(&source), &Vocabulary::standard().unwrap());
     Script::of(&scenarios.map_err(|it| it[0].to_string()).unwrap()[0], &source)
 }

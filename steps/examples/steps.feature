@@ -52,6 +52,10 @@ Feature: An example of every step
     And node group "a" has 1 node with the taint "key"
     When the nodes of "a" become unready
     Then node group "a" has 0 ready nodes
+    When these nodes are changed:
+      | node | labels   | state    |
+      | b/1  | disk=ssd | cordoned |
+    Then node group "b" has 1 cordoned node
     When the nodes of "a" become ready
     And the nodes of "a" cannot be tainted
     And MachineSet "a" is patched with:

@@ -129,8 +129,12 @@ impl Up {
             "t.feature",
             &format!("Feature: f\nScenario: s\n{steps}\nThen Node \"x\" exists\n"),
         );
+        Self::in_folder(folder, &[&["t.feature"], options].concat())
+    }
+
+    pub fn in_folder(folder: Folder, args: &[&str]) -> Self {
         let _cores = one_core();
-        let mut command = folder.command(&[&["up", "t.feature"], options].concat());
+        let mut command = folder.command(&[&["up"], args].concat());
         let mut harness = command.stdout(Stdio::piped()).spawn().unwrap();
         let line = BufReader::new(harness.stdout.take().unwrap()).lines().next().unwrap().unwrap();
         let pairs = line

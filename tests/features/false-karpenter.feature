@@ -2,12 +2,14 @@ Feature: Each condition on types and cost fails when it is false
 
   Background:
     Given instance types:
-      | name  | price |
-      | m     | 0.25  |
-      | other | 1     |
+      | name  | cpu | price |
+      | m     | 4   | 0.25  |
+      | other | 4   | 1     |
+      | big   | 16  | 4     |
     And node pools:
-      | name | size | min | max | types    |
-      | a    | 2    | 2   | 3   | m, other |
+      | name | size | min | max | types    | taints         |
+      | a    | 2    | 2   | 3   | m, other |                |
+      | b    | 0    | 0   | 1   | big      | big:NoSchedule |
     And the autoscaler is running
 
   Scenario: the type
@@ -27,3 +29,16 @@ Feature: Each condition on types and cost fails when it is false
     When a deployment "web" with 3 replicas requesting 3 CPU and 1Gi
     # ends here: seen: +they cost 0.75
     Then the nodes cost at most 0.5 an hour for the next 1 minute
+
+  Scenario: a pod that only the instance type of an empty pool has room for
+    When this object:
+      """
+      apiVersion: v1
+      kind: Pod
+      metadata: {name: db, annotations: {cluster-autoscaler.kubernetes.io/pod-scale-up-delay: 1h}}
+      spec:
+        tolerations: [{key: big, operator: Exists}]
+        containers: [{name: c, image: c, resources: {requests: {cpu: 9}}}]
+      """
+    # ends here: pod db still waited
+    Then every pod that fits a group gets a node within 1 minute

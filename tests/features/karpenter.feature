@@ -68,3 +68,20 @@ Feature: NodePools, and the cloud behind their claims
     When a deployment "web" with 1 replica requesting 7 CPU and 1Gi
     Then node group "pasted" has 1 ready node within 4 minutes, but not before 3 minutes
     And deployment "web" has 1 running pod
+
+  @no-autoscaler
+  Scenario: A pool's first nodes can be of several types
+    Given instance types:
+      | name | cpu | price | architecture |
+      | m    | 4   | 0.25  |              |
+      | g    | 8   | 1     | arm64        |
+    And node pools:
+      | name | size | min | max | types | first nodes |
+      | a    | 3    | 0   | 3   | m, g  | g, m, g     |
+    When a deployment "web" with 3 replicas requesting 6 CPU and 1Gi, and this pod spec:
+      """
+      nodeSelector: {kubernetes.io/arch: arm64}
+      """
+    Then node group "a" has 2 nodes of type "g"
+    And node group "a" has 1 node of type "m"
+    And deployment "web" has 2 running pods

@@ -3,13 +3,26 @@ use super::*;
 fn machine_set(name: &str, replicas: u32, annotations: Value) -> Value {
     let machine = json!({"providerSpec": {"value": {"instanceType": "m5.2xlarge"}}});
     let rest = json!({"metadata": {"annotations": annotations}, "spec": {"replicas": replicas, "template": {"spec": machine}}});
-    object("machine.openshift.io/v1beta1", "MachineSet", &format!("openshift-machine-api/{name}"), rest)
+    object(
+        "machine.openshift.io/v1beta1",
+        "MachineSet",
+        &format!("openshift-machine-api/{name}"),
+        rest,
+    )
 }
 
 fn machine(name: &str, set: &str, status: Value) -> Value {
-    let rest = with(owned_by("machine.openshift.io/v1beta1", "MachineSet", set), json!({"status": status}));
+    let rest = with(
+        owned_by("machine.openshift.io/v1beta1", "MachineSet", set),
+        json!({"status": status}),
+    );
     let rest = with(rest, json!({"metadata": {"creationTimestamp": NOW}}));
-    object("machine.openshift.io/v1beta1", "Machine", &format!("openshift-machine-api/{name}"), rest)
+    object(
+        "machine.openshift.io/v1beta1",
+        "Machine",
+        &format!("openshift-machine-api/{name}"),
+        rest,
+    )
 }
 
 fn bounds(min: &str, max: &str) -> Value {
@@ -21,12 +34,18 @@ fn bounds(min: &str, max: &str) -> Value {
 
 fn unready(name: &str, made: &str, status: &str) -> Value {
     let conditions = json!([{"type": "Ready", "status": status, "lastHeartbeatTime": NOW}]);
-    node(name, json!({"metadata": {"creationTimestamp": made}, "status": {"conditions": conditions}}))
+    node(
+        name,
+        json!({"metadata": {"creationTimestamp": made}, "status": {"conditions": conditions}}),
+    )
 }
 
 #[test]
 fn machine_sets_keep_their_bounds_and_only_what_an_autoscaler_could_grow_can_grow() {
-    let sized = with(bounds("0", "3"), json!({"machine.openshift.io/vCPU": "8", "machine.openshift.io/memoryMb": "32768"}));
+    let sized = with(
+        bounds("0", "3"),
+        json!({"machine.openshift.io/vCPU": "8", "machine.openshift.io/memoryMb": "32768"}),
+    );
     imported(&[
         node("n1", json!({})),
         node("n2", json!({})),
@@ -73,7 +92,8 @@ fn settings_and_bounds_come_from_a_command_line() {
         "--max-empty-bulk-delete=3",
     ];
     let priorities = json!({"data": {"priorities": "10: ['.*']\n50: ['^eks-a-']\n90: [spot]"}});
-    let map = object("v1", "ConfigMap", "kube-system/cluster-autoscaler-priority-expander", priorities);
+    let map =
+        object("v1", "ConfigMap", "kube-system/cluster-autoscaler-priority-expander", priorities);
     let found = imported(&[node("n1", json!({})), autoscaler(&flags), map]);
     found
         .says("| a | 1 | 2 | 7 |")
@@ -81,7 +101,8 @@ fn settings_and_bounds_come_from_a_command_line() {
         .says("| balancing-ignore-label | eks.amazonaws.com/nodegroup |")
         .says("not in the dump: max-empty-bulk-delete.")
         .lacks("cloud-provider");
-    let written = &found.object("ConfigMap", "cluster-autoscaler-priority-expander")["data"]["priorities"];
+    let written =
+        &found.object("ConfigMap", "cluster-autoscaler-priority-expander")["data"]["priorities"];
     assert_eq!(written, "10: [\"(^|/)a$\"]\n50: [\"(^|/)a$\"]\n");
 }
 
@@ -91,7 +112,12 @@ fn bounds_come_from_the_autoscalers_status_in_either_form() {
         "nodeGroups:\n- name: eks-a-52c1\n  health: {minSize: 3, maxSize: 9}",
         "NodeGroups:\n  Name:  eks-a-52c1\n  Health:  Healthy (ready=1 cloudProviderTarget=1 (minSize=3, maxSize=9))",
     ] {
-        let map = object("v1", "ConfigMap", "kube-system/cluster-autoscaler-status", json!({"data": {"status": status}}));
+        let map = object(
+            "v1",
+            "ConfigMap",
+            "kube-system/cluster-autoscaler-status",
+            json!({"data": {"status": status}}),
+        );
         imported(&[node("n1", json!({})), map]).says("| a | 1 | 3 | 9 |");
     }
 }
@@ -130,22 +156,35 @@ fn a_node_pool_keeps_the_type_and_the_zone_of_each_node_and_its_own_rules() {
     let of_pool = |name, kind, zone, cpu| {
         let labels = json!({"karpenter.sh/nodepool": "p", "node.kubernetes.io/instance-type": kind, "topology.kubernetes.io/zone": zone});
         let size = json!({"cpu": cpu});
-        node(name, json!({"metadata": {"labels": labels}, "status": {"capacity": size, "allocatable": size}}))
+        node(
+            name,
+            json!({"metadata": {"labels": labels}, "status": {"capacity": size, "allocatable": size}}),
+        )
     };
     let spec = json!({"limits": {"cpu": 12}, "disruption": {"consolidateAfter": "30s"}, "template": {"metadata": {"labels": {"team": "x"}}}});
     let pool = object("karpenter.sh/v1", "NodePool", "p", json!({"spec": spec}));
-    imported(&[of_pool("n1", "small", "z1", "2"), of_pool("n2", "large", "z2", "8"), pool, pod("p", None, json!({}))])
-        .says("| large | 8 | 16Gi | z1 |")
-        .says("| p | 2 | 0 | 100 | large, small | small in z1, large in z2 | team=x |")
-        .says("consolidateAfter: 30s limits: cpu: \"12\"")
-        .says("@requires:pool-limits");
+    imported(&[
+        of_pool("n1", "small", "z1", "2"),
+        of_pool("n2", "large", "z2", "8"),
+        pool,
+        pod("p", None, json!({})),
+    ])
+    .says("| large | 8 | 16Gi | z1 |")
+    .says("| p | 2 | 0 | 100 | large, small | small in z1, large in z2 | team=x |")
+    .says("consolidateAfter: 30s limits: cpu: \"12\"")
+    .says("@requires:pool-limits");
 }
 
 #[test]
 fn a_management_clusters_groups_of_other_clusters_are_left_out() {
     let group = |name: &str, cluster| {
         let spec = json!({"clusterName": cluster, "replicas": 1});
-        object("cluster.x-k8s.io/v1beta1", "MachineDeployment", &format!("capi/{name}"), json!({"spec": spec}))
+        object(
+            "cluster.x-k8s.io/v1beta1",
+            "MachineDeployment",
+            &format!("capi/{name}"),
+            json!({"spec": spec}),
+        )
     };
     let of_own = json!({"metadata": {"labels": {"cluster.x-k8s.io/deployment-name": "own"}}, "status": {"nodeRef": {"name": "n1"}}});
     let machine = object("cluster.x-k8s.io/v1beta1", "Machine", "capi/m", of_own);

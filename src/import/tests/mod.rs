@@ -41,7 +41,10 @@ fn node(name: &str, rest: Value) -> Value {
         "allocatable": {"cpu": "3500m", "memory": "16Gi"},
         "conditions": [{"type": "Ready", "status": "True", "lastHeartbeatTime": NOW}],
     });
-    with(object("v1", "Node", name, json!({"metadata": {"labels": labels}, "status": status})), rest)
+    with(
+        object("v1", "Node", name, json!({"metadata": {"labels": labels}, "status": status})),
+        rest,
+    )
 }
 
 fn owned_by(api_version: &str, kind: &str, name: &str) -> Value {
@@ -52,13 +55,15 @@ fn owned_by(api_version: &str, kind: &str, name: &str) -> Value {
 /// A pod of the Deployment `shop/web` that asks for one CPU. With no node, it is unschedulable.
 fn pod(name: &str, node: Option<&str>, rest: Value) -> Value {
     let container = json!({"name": "c", "resources": {"requests": {"cpu": "1"}}});
-    let refusal = json!({"type": "PodScheduled", "status": if node.is_some() { "True" } else { "False" }});
+    let refusal =
+        json!({"type": "PodScheduled", "status": if node.is_some() { "True" } else { "False" }});
     let own = json!({
         "metadata": {"labels": {"app": "web", "pod-template-hash": "7f"}},
         "spec": {"nodeName": node, "containers": [container]},
         "status": {"conditions": [refusal]},
     });
-    let pod = object("v1", "Pod", &format!("shop/{name}"), owned_by("apps/v1", "ReplicaSet", "web-7f"));
+    let pod =
+        object("v1", "Pod", &format!("shop/{name}"), owned_by("apps/v1", "ReplicaSet", "web-7f"));
     with(with(pod, own), rest)
 }
 
@@ -83,7 +88,11 @@ fn imported(objects: &[Value]) -> Imported {
 fn imported_with(objects: &[Value], options: &Options) -> Imported {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("dump.json");
-    std::fs::write(&path, json!({"apiVersion": "v1", "items": objects, "kind": "List"}).to_string()).unwrap();
+    std::fs::write(
+        &path,
+        json!({"apiVersion": "v1", "items": objects, "kind": "List"}).to_string(),
+    )
+    .unwrap();
     let Import { files, notes, .. } = import(&[path], options).unwrap();
     files.iter().for_each(|(name, text)| std::fs::write(folder.path().join(name), text).unwrap());
     let all = String::from_iter(files.iter().map(|(_, text)| text.clone()).chain(notes));
@@ -106,13 +115,18 @@ impl Imported {
 
     #[track_caller]
     fn lacks(&self, text: &str) -> &Self {
-        assert!(!self.all.contains(text) && !self.feature.contains(text), "{text:?} in:\n{}", self.all);
+        assert!(
+            !self.all.contains(text) && !self.feature.contains(text),
+            "{text:?} in:\n{}",
+            self.all
+        );
         self
     }
 
     #[track_caller]
     fn object(&self, kind: &str, name: &str) -> &Value {
-        let found = self.objects.iter().find(|it| it["kind"] == kind && it["metadata"]["name"] == name);
+        let found =
+            self.objects.iter().find(|it| it["kind"] == kind && it["metadata"]["name"] == name);
         found.unwrap_or_else(|| panic!("no {kind} {name} in:\n{}", self.all))
     }
 

@@ -42,15 +42,45 @@ fn cluster() -> Vec<Value> {
     vec![
         node(host, own),
         node("acme-master.hunter2.example.com", master),
-        object("v1", "Pod", "acme-shop/acme-web-1", with(json!({"metadata": metadata, "spec": spec}), owned_by("apps/v1", "ReplicaSet", "acme-web"))),
-        object("v1", "PersistentVolumeClaim", "acme-shop/acme-claim", json!({"spec": {"volumeName": "acme-volume"}})),
+        object(
+            "v1",
+            "Pod",
+            "acme-shop/acme-web-1",
+            with(
+                json!({"metadata": metadata, "spec": spec}),
+                owned_by("apps/v1", "ReplicaSet", "acme-web"),
+            ),
+        ),
+        object(
+            "v1",
+            "PersistentVolumeClaim",
+            "acme-shop/acme-claim",
+            json!({"spec": {"volumeName": "acme-volume"}}),
+        ),
         object("v1", "PersistentVolume", "acme-volume", json!({"spec": source})),
         object("v1", "Secret", "acme-shop/acme-secret", json!({"stringData": {"a": "hunter2"}})),
-        object("policy/v1", "PodDisruptionBudget", "acme-shop/acme-budget", json!({"spec": {"selector": selector, "maxUnavailable": 1}})),
-        object("autoscaling/v2", "HorizontalPodAutoscaler", "acme-shop/acme-hpa", json!({"spec": hpa})),
+        object(
+            "policy/v1",
+            "PodDisruptionBudget",
+            "acme-shop/acme-budget",
+            json!({"spec": {"selector": selector, "maxUnavailable": 1}}),
+        ),
+        object(
+            "autoscaling/v2",
+            "HorizontalPodAutoscaler",
+            "acme-shop/acme-hpa",
+            json!({"spec": hpa}),
+        ),
         autoscaler(&[
-            "--api-key", "hunter2", "--hunter2", "--scan-interval=hunter2", "--grpc-expander-url=10.1.2.5:1",
-            "--cluster-name=acme", "--balancing-ignore-label=acme.io/tier", "--gpu-total=acme-gpu:0:4", "--nodes=0:3:acme-other",
+            "--api-key",
+            "hunter2",
+            "--hunter2",
+            "--scan-interval=hunter2",
+            "--grpc-expander-url=10.1.2.5:1",
+            "--cluster-name=acme",
+            "--balancing-ignore-label=acme.io/tier",
+            "--gpu-total=acme-gpu:0:4",
+            "--nodes=0:3:acme-other",
         ]),
     ]
 }
@@ -61,7 +91,10 @@ fn no_secret_command_or_address_reaches_the_output() {
     found.says("acme-pool").lacks("hunter2").lacks("10.1.2").lacks("10-1-2");
     let spec = &found.object("ReplicaSet", "acme-web")["spec"]["template"]["spec"];
     assert_eq!(spec["containers"][0]["lifecycle"]["preStop"], json!({"sleep": {"seconds": 9}}));
-    found.says(&format!("kubernetes.io/hostname={}", spec["nodeSelector"]["kubernetes.io/hostname"].as_str().unwrap()));
+    found.says(&format!(
+        "kubernetes.io/hostname={}",
+        spec["nodeSelector"]["kubernetes.io/hostname"].as_str().unwrap()
+    ));
 }
 
 #[test]
@@ -73,8 +106,14 @@ fn an_anonymous_import_has_no_name_of_the_users_and_its_selectors_still_match() 
     for (key, value) in template["spec"]["nodeSelector"].as_object().unwrap() {
         found.says(&format!("{key}={}", value.as_str().unwrap()));
     }
-    let [key, value] = ["key", "value"].map(|it| template["spec"]["tolerations"][0][it].as_str().unwrap());
+    let [key, value] =
+        ["key", "value"].map(|it| template["spec"]["tolerations"][0][it].as_str().unwrap());
     found.says(&format!("{key}={value}:NoSchedule"));
-    let (key, value) = of_kind("PodDisruptionBudget")["selector"]["matchLabels"].as_object().unwrap().iter().next().unwrap();
+    let (key, value) = of_kind("PodDisruptionBudget")["selector"]["matchLabels"]
+        .as_object()
+        .unwrap()
+        .iter()
+        .next()
+        .unwrap();
     assert_eq!(template["metadata"]["labels"][key], *value);
 }

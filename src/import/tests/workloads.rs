@@ -25,7 +25,11 @@ fn pods_start_where_they_were_and_those_that_have_ended_are_gone() {
 #[test]
 fn a_pod_need_not_stay_pending_if_it_waited_for_one_that_was_terminating() {
     let ending = pod("old", Some("n1"), json!({"metadata": {"deletionTimestamp": NOW}}));
-    let found = imported(&nodes_and([ending, pod("p1", Some("n1"), json!({})), pod("p2", None, json!({}))]));
+    let found = imported(&nodes_and([
+        ending,
+        pod("p1", Some("n1"), json!({})),
+        pod("p2", None, json!({})),
+    ]));
     assert_eq!(found.says("may find a node at once").starts("Deployment", "web"), "a/1, anywhere");
 }
 
@@ -43,9 +47,14 @@ fn the_pods_of_a_rollout_each_keep_their_own_size() {
 
 #[test]
 fn the_pods_of_other_namespaces_still_take_their_room() {
-    let other = |name, cpu| pod(name, Some("n2"), with(asking(cpu), json!({"metadata": {"namespace": "bank"}})));
+    let other = |name, cpu| {
+        pod(name, Some("n2"), with(asking(cpu), json!({"metadata": {"namespace": "bank"}})))
+    };
     let objects = nodes_and([pod("p1", None, json!({})), other("o1", "2"), other("o2", "500m")]);
-    let found = imported_with(&objects, &Options { namespaces: vec!["shop".to_owned()], ..Options::default() });
+    let found = imported_with(
+        &objects,
+        &Options { namespaces: vec!["shop".to_owned()], ..Options::default() },
+    );
     let spec = &found.lacks("bank").object("Pod", "others-on-a-2")["spec"];
     assert_eq!(spec["containers"][0]["resources"], json!({"requests": {"cpu": "2500m"}}));
 }
@@ -53,9 +62,16 @@ fn the_pods_of_other_namespaces_still_take_their_room() {
 #[test]
 fn a_daemon_set_has_the_affinity_of_its_template_and_stays_off_the_harness_node() {
     let terms = |term| json!({"nodeAffinity": {pod_spec::REQUIRED: {"nodeSelectorTerms": [term]}}});
-    let by_name = terms(json!({"matchFields": [{"key": "metadata.name", "operator": "In", "values": ["n1"]}]}));
+    let by_name = terms(
+        json!({"matchFields": [{"key": "metadata.name", "operator": "In", "values": ["n1"]}]}),
+    );
     let rule = json!({"key": "gpu", "operator": "DoesNotExist"});
-    let spec = |affinity| with(asking("1"), json!({"spec": {"affinity": affinity, "tolerations": [{"operator": "Exists"}]}}));
+    let spec = |affinity| {
+        with(
+            asking("1"),
+            json!({"spec": {"affinity": affinity, "tolerations": [{"operator": "Exists"}]}}),
+        )
+    };
     let template = spec(terms(json!({"matchExpressions": [rule]})));
     let found = imported(&nodes_and([
         pod("d1", Some("n1"), with(spec(by_name), owned_by("apps/v1", "DaemonSet", "d"))),
@@ -70,18 +86,30 @@ fn a_daemon_set_has_the_affinity_of_its_template_and_stays_off_the_harness_node(
 fn each_pod_of_a_stateful_set_keeps_the_zone_of_its_volume() {
     let mut objects = Vec::new();
     for (ordinal, zone) in ["z1", "z2"].into_iter().enumerate() {
-        let (name, home, claim) = (format!("db-{ordinal}"), format!("n{}", 2 - ordinal), format!("data-db-{ordinal}"));
+        let (name, home, claim) =
+            (format!("db-{ordinal}"), format!("n{}", 2 - ordinal), format!("data-db-{ordinal}"));
         let volumes = json!({"spec": {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": claim}}]}});
         objects.extend([
             pod(&name, Some(&home), with(volumes, owned_by("apps/v1", "StatefulSet", "db"))),
-            object("v1", "PersistentVolumeClaim", &format!("shop/{claim}"), json!({"spec": {"volumeName": zone}})),
-            object("v1", "PersistentVolume", zone, json!({"metadata": {"labels": {"topology.kubernetes.io/zone": zone}}})),
+            object(
+                "v1",
+                "PersistentVolumeClaim",
+                &format!("shop/{claim}"),
+                json!({"spec": {"volumeName": zone}}),
+            ),
+            object(
+                "v1",
+                "PersistentVolume",
+                zone,
+                json!({"metadata": {"labels": {"topology.kubernetes.io/zone": zone}}}),
+            ),
         ]);
     }
     let found = imported(&nodes_and(objects));
     assert_eq!(found.starts("StatefulSet", "db"), "a/2, a/1");
     let volume = &found.object("PersistentVolumeClaim", "data-db-1")["spec"]["volumeName"];
-    let reach = &found.object("PersistentVolume", volume.as_str().unwrap())["spec"]["nodeAffinity"]["required"];
+    let reach = &found.object("PersistentVolume", volume.as_str().unwrap())["spec"]["nodeAffinity"]
+        ["required"];
     assert_eq!(reach["nodeSelectorTerms"][0]["matchExpressions"][0]["values"], json!(["z2"]));
 }
 
@@ -96,10 +124,17 @@ fn what_keeps_a_node_is_kept() {
         let spec = json!({"minAvailable": "50%", "selector": {"matchLabels": {"app": app}}});
         object("policy/v1", "PodDisruptionBudget", &format!("shop/{name}"), json!({"spec": spec}))
     };
-    let found = imported(&nodes_and([pod("p", Some("n1"), own), budget("own", "web"), budget("idle", "none")]));
+    let found = imported(&nodes_and([
+        pod("p", Some("n1"), own),
+        budget("own", "web"),
+        budget("idle", "none"),
+    ]));
     found.says("1 pod of deployment \"shop/web\" becomes unready").lacks("idle").lacks("unread:");
     let template = &found.object("Deployment", "web")["spec"]["template"];
-    assert_eq!(template["metadata"]["annotations"]["cluster-autoscaler.kubernetes.io/safe-to-evict"], "false");
+    assert_eq!(
+        template["metadata"]["annotations"]["cluster-autoscaler.kubernetes.io/safe-to-evict"],
+        "false"
+    );
     assert_eq!(template["spec"]["volumes"][0]["emptyDir"], json!({}));
     assert_eq!(found.object("PriorityClass", "low")["value"], -20);
     assert_eq!(found.object("PodDisruptionBudget", "own")["spec"]["minAvailable"], "50%");
@@ -108,25 +143,46 @@ fn what_keeps_a_node_is_kept() {
 #[test]
 fn an_hpa_is_under_the_load_that_it_had() {
     let hpa = |version, spec, status| {
-        let target = json!({"scaleTargetRef": {"kind": "Deployment", "name": "web"}, "maxReplicas": 9});
-        let hpa = object(version, "HorizontalPodAutoscaler", "shop/h", json!({"spec": with(target, spec), "status": status}));
-        imported(&nodes_and([pod("p1", Some("n1"), json!({})), pod("p2", Some("n2"), json!({})), hpa]))
+        let target =
+            json!({"scaleTargetRef": {"kind": "Deployment", "name": "web"}, "maxReplicas": 9});
+        let hpa = object(
+            version,
+            "HorizontalPodAutoscaler",
+            "shop/h",
+            json!({"spec": with(target, spec), "status": status}),
+        );
+        imported(&nodes_and([
+            pod("p1", Some("n1"), json!({})),
+            pod("p2", Some("n2"), json!({})),
+            hpa,
+        ]))
     };
-    hpa("autoscaling/v1", json!({"targetCPUUtilizationPercentage": 50}), json!({"currentCPUUtilizationPercentage": 90}))
-        .says("deployment \"shop/web\" has a total load of 1800m CPU");
+    hpa(
+        "autoscaling/v1",
+        json!({"targetCPUUtilizationPercentage": 50}),
+        json!({"currentCPUUtilizationPercentage": 90}),
+    )
+    .says("deployment \"shop/web\" has a total load of 1800m CPU");
     let queue = |level: &str, each| json!([{"type": "External", "external": {level: {"averageValue": each}}}]);
-    hpa("autoscaling/v2", json!({"metrics": queue("target", "10")}), json!({"currentMetrics": queue("current", "35")}))
-        .says("the external metric \"metric_1\" is 70");
+    hpa(
+        "autoscaling/v2",
+        json!({"metrics": queue("target", "10")}),
+        json!({"currentMetrics": queue("current", "35")}),
+    )
+    .says("the external metric \"metric_1\" is 70");
 }
 
 #[test]
 fn manifests_past_what_a_step_reads_are_split_with_the_waiting_pods_last() {
     let bare = |number| {
-        let own = json!({"metadata": {"ownerReferences": null}, "spec": {"containers": [{"name": "c"}]}});
+        let own =
+            json!({"metadata": {"ownerReferences": null}, "spec": {"containers": [{"name": "c"}]}});
         pod(&format!("p{number}"), Some("big"), own)
     };
     let big = node("big", json!({"status": {"allocatable": {"pods": "2000"}}}));
-    let found = imported(&Vec::from_iter([big, pod("a", None, asking("9"))].into_iter().chain((0..1100).map(bare))));
+    let found = imported(&Vec::from_iter(
+        [big, pod("a", None, asking("9"))].into_iter().chain((0..1100).map(bare)),
+    ));
     found.says("\"workloads-1.yaml\" And the objects in \"workloads-2.yaml\" When");
     assert_eq!(found.objects.last().unwrap()["metadata"]["name"], "web");
 }

@@ -16,7 +16,10 @@ use crate::{
 fn cluster(args: &[&str]) -> Story {
     let mut story = Story::new(&["n1", "n2"], args);
     for name in ["n1", "n2"] {
-        story.node(name, json!({"status": {"allocatable": {"cpu": "4", "memory": "1Gi", "pods": "9"}}}));
+        story.node(
+            name,
+            json!({"status": {"allocatable": {"cpu": "4", "memory": "1Gi", "pods": "9"}}}),
+        );
     }
     story.wait(3600);
     story
@@ -30,14 +33,21 @@ fn explained_for(story: &Story, taints: &str, budgets: &[Value], lacking: &str) 
     let mut view = View::default();
     story.entries.iter().for_each(|entry| _ = view.apply(entry));
     let allocatable = [("cpu", Amount::whole(4)), ("pods", Amount::whole(9))].into_iter().collect();
-    let next = NodeOutline { allocatable, taints: parse_taints(taints).unwrap(), ..NodeOutline::default() };
+    let next = NodeOutline {
+        allocatable,
+        taints: parse_taints(taints).unwrap(),
+        ..NodeOutline::default()
+    };
     let situation = Situation {
         entries: &story.entries,
         view: &view,
         now: story.now,
         next_nodes: NextNodes::from([("a".to_owned(), next)]),
         minimums: [].into(),
-        budgets: budgets.iter().map(|it| serde_json::from_value(it.clone()).map(Arc::new).unwrap()).collect(),
+        budgets: budgets
+            .iter()
+            .map(|it| serde_json::from_value(it.clone()).map(Arc::new).unwrap())
+            .collect(),
         volume_reach: [].into(),
         has_capability: &|name| name != lacking,
     };
@@ -54,13 +64,21 @@ fn expect(story: &Story, reason: &str) {
 fn a_pending_pod_gets_the_schedulers_reason_and_one_for_each_group() {
     expect(cluster(&[]).pend("p1").pend("p2"), "pod p1 and 1 more are Pending: full\n");
     expect(cluster(&[]).pend("p"), "group \"a\" has room, and its nodes suit the pod");
-    expect(cluster(&[]).pend("p").pod("p", asking("5")), "has nodes with 4 of cpu for pods, and the pod asks for 5");
+    expect(
+        cluster(&[]).pend("p").pod("p", asking("5")),
+        "has nodes with 4 of cpu for pods, and the pod asks for 5",
+    );
     let at_maximum = GroupFact::Bounds { origin: BoundsOrigin::Scenario, bounds: Some((1, 2)) };
     expect(cluster(&[]).pend("p").fact(at_maximum), "group \"a\" is at its maximum of 2");
     expect(cluster(&["--max-nodes-total=2"]).pend("p"), "would exceed max-nodes-total=2");
     expect(cluster(&[]).pend("p").resize(3).launch("m"), "still lacks 1 of its 3 nodes");
-    expect(cluster(&[]).pend("p").pod("p", json!({"spec": {"priority": -11}})), "its priority is below");
-    assert!(explained_for(cluster(&[]).pend("p"), "gpu:NoSchedule", &[], "").contains("the taint gpu"));
+    expect(
+        cluster(&[]).pend("p").pod("p", json!({"spec": {"priority": -11}})),
+        "its priority is below",
+    );
+    assert!(
+        explained_for(cluster(&[]).pend("p"), "gpu:NoSchedule", &[], "").contains("the taint gpu")
+    );
 }
 
 #[test]
@@ -90,9 +108,18 @@ fn a_node_gets_the_first_thing_that_keeps_it() {
     let local = json!({"spec": {"volumes": [{"name": "v", "emptyDir": {}}]}});
     expect(&with_pod(&[], local.clone()), "p has local storage");
     expect(&with_pod(&["--skip-nodes-with-local-storage=false"], local), "n1 and 1 more are up");
-    expect(&with_pod(&[], json!({"spec": {"nodeSelector": {"k": "v"}}})), "no other node has a place for pod");
-    expect(cluster(&[]).resize(3).launch("n3").join("n3"), "scale-down-delay-after-add has not passed");
-    expect(cluster(&[]).pend("p").bind("p", "n1"), "n1 is kept: it has not been unneeded for the 10m");
+    expect(
+        &with_pod(&[], json!({"spec": {"nodeSelector": {"k": "v"}}})),
+        "no other node has a place for pod",
+    );
+    expect(
+        cluster(&[]).resize(3).launch("n3").join("n3"),
+        "scale-down-delay-after-add has not passed",
+    );
+    expect(
+        cluster(&[]).pend("p").bind("p", "n1"),
+        "n1 is kept: it has not been unneeded for the 10m",
+    );
 
     let spent = json!({"metadata": {"name": "b"}, "spec": {"selector": {}}, "status": {"disruptionsAllowed": 0}});
     let text = explained_for(&with_pod(&[], json!({})), "", &[spent], "");
@@ -102,7 +129,10 @@ fn a_node_gets_the_first_thing_that_keeps_it() {
 #[test]
 fn an_annotation_that_the_subject_does_not_heed_is_no_reason() {
     let mut story = cluster(&[]);
-    story.pend("p").bind("p", "n1").pod("p", json!({"metadata": {"annotations": {DO_NOT_DISRUPT: "true"}}}));
+    story
+        .pend("p")
+        .bind("p", "n1")
+        .pod("p", json!({"metadata": {"annotations": {DO_NOT_DISRUPT: "true"}}}));
     expect(&story, DO_NOT_DISRUPT);
     assert!(!explained_for(&story, "", &[], "do-not-disrupt").contains(DO_NOT_DISRUPT));
 }

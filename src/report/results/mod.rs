@@ -254,7 +254,8 @@ impl Attempt {
 impl Case<'_> {
     /// The last attempt's details and repeat command, followed by the details of earlier attempts.
     pub fn full_details(&self) -> String {
-        let mut parts = Vec::from([&self.last.details, &self.last.why].map(|it| it.trim_end().to_owned()));
+        let mut parts =
+            Vec::from([&self.last.details, &self.last.why].map(|it| it.trim_end().to_owned()));
         parts.extend(self.last.repeat.iter().map(|command| format!("repeat:   {command}")));
         parts.extend(self.earlier.iter().map(|attempt| {
             let (word, scale) = (attempt.verdict.word(), attempt.time_scale.unwrap_or(1));

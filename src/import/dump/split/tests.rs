@@ -29,8 +29,10 @@ fn used(value: &Value) -> Value {
 }
 
 fn values() -> impl Strategy<Value = Value> {
-    let texts = ["a", "", "x: y", "- z", "\"}]\\", "one\nenv:\n  - two\n", "env:", "# no", "---", "é"];
-    let leaf = prop_oneof![prop::sample::select(texts.to_vec()).prop_map(Value::from), Just(json!(1))];
+    let texts =
+        ["a", "", "x: y", "- z", "\"}]\\", "one\nenv:\n  - two\n", "env:", "# no", "---", "é"];
+    let leaf =
+        prop_oneof![prop::sample::select(texts.to_vec()).prop_map(Value::from), Just(json!(1))];
     leaf.prop_recursive(4, 24, 4, |inner| {
         let keys = prop::sample::select(vec!["a", "env", "image", "items", "kind", "labels"]);
         prop_oneof![
@@ -65,7 +67,8 @@ proptest! {
 
 #[test]
 fn a_label_may_be_named_like_an_unused_field() {
-    let pod = json!({"kind": "Pod", "metadata": {"labels": {"env": "prod"}}, "spec": {"env": ["s"]}});
+    let pod =
+        json!({"kind": "Pod", "metadata": {"labels": {"env": "prod"}}, "spec": {"env": ["s"]}});
     for text in [pod.to_string(), serde_saphyr::to_string(&pod).unwrap()] {
         let (_, found) = pieces(&text, 64).unwrap().remove(0);
         assert_eq!((&found["metadata"], &found["spec"]["env"]), (&pod["metadata"], &Value::Null));
@@ -78,8 +81,14 @@ fn the_items_of_cluster_info_get_their_lists_kind_and_its_logs_are_passed_over()
                no break==== END logs for container c of pod n/p ====\n";
     let end = "Cluster info dumped to standard output\n";
     for [nodes, pods] in [
-        [r#"{"kind": "NodeList", "apiVersion": "v1", "items": [{"a": 1}]}"#, r#"{"items": [{"a": 1}], "kind": "PodList"}"#],
-        ["apiVersion: v1\nitems:\n- a: 1\nkind: NodeList", "---\napiVersion: v1\nitems:\n  - a: 1\nkind: PodList"],
+        [
+            r#"{"kind": "NodeList", "apiVersion": "v1", "items": [{"a": 1}]}"#,
+            r#"{"items": [{"a": 1}], "kind": "PodList"}"#,
+        ],
+        [
+            "apiVersion: v1\nitems:\n- a: 1\nkind: NodeList",
+            "---\napiVersion: v1\nitems:\n  - a: 1\nkind: PodList",
+        ],
     ] {
         let found = pieces(&format!("{nodes}\n{log}{pods}\n{log}{end}"), 64).unwrap();
         assert_eq!(found, ["Node", "Pod"].map(|kind| (kind.to_owned(), json!({"a": 1}))));

@@ -174,7 +174,9 @@ pub fn split(input: &mut dyn BufRead, list: &mut List<'_>) -> Result<(), SplitEr
         }
         number += 1;
         line.truncate(line.trim_ascii_end().len());
-        if matches!(&line[..], b"---" | b"..." | [b'-', b'-', b'-', b' ', ..]) || line.starts_with(FAREWELL) {
+        if matches!(&line[..], b"---" | b"..." | [b'-', b'-', b'-', b' ', ..])
+            || line.starts_with(FAREWELL)
+        {
             document.end(list)?;
         } else if line.starts_with(LOG_START) {
             document.end(list)?;
