@@ -10,11 +10,17 @@ use super::{
     providers::{Fleet, Group},
     rows::{Row, Size},
     settings::{Settings, whole_minutes},
+    sites::Sites,
     workloads::Workload,
 };
 use crate::{
     explore::{GROWTH, Oracle, Terms},
-    k8s::{names::annotation, quantity::Resources, requests::requests},
+    k8s::{
+        names::annotation,
+        quantity::Resources,
+        requests::requests,
+        suitability::{objection, shortage},
+    },
     time::duration::parse_go,
 };
 
@@ -26,6 +32,7 @@ const REMOVAL: u32 = 2;
 pub struct Cluster<'a> {
     pub fleet: &'a Fleet,
     pub settings: &'a Settings,
+    pub sites: &'a Sites,
     pub workloads: &'a [Workload<'a>],
     /// The rows for what single nodes have beside what their tables give them.
     pub differences: &'a [Row],
@@ -55,6 +62,9 @@ impl Cluster<'_> {
         let keeps_nodes = floors
             || self.settings.get("scale-down-enabled") == Some("false")
             || groups.iter().any(|it| it.may_keep_nodes);
+        let nodes_differ = ["labels", "taints", "allocatable"].into_iter().any(has_cell);
+        let any_model = "a group's nodes differ, and an autoscaler may take any for its model";
+        let has_misfits = self.note_misfits(cx)?;
         let halt = "so many nodes are unready that an autoscaler may stop";
         let reasons = [
             (Oracle::Served, is_halted, halt),
@@ -79,11 +89,8 @@ impl Cluster<'_> {
                 self.fleet.has_types,
                 "a pool may rightly buy a node to replace another",
             ),
-            (
-                Oracle::Frugal,
-                ["labels", "taints", "allocatable"].into_iter().any(has_cell),
-                "a group's nodes differ, and an autoscaler may take any for its model",
-            ),
+            (Oracle::Frugal, nodes_differ, any_model),
+            (Oracle::Settled, nodes_differ && has_misfits, any_model),
         ];
         let terms = self.terms(cx, excused, is_broken);
         let mut steps = Vec::new();
@@ -112,8 +119,35 @@ impl Cluster<'_> {
         Ok(steps.into_iter().map(|(_, step)| step).collect())
     }
 
+    /// Names the pods that have no node and suit no group's next one, since a pass says nothing of
+    /// them. Returns whether there are any.
+    fn note_misfits(&self, cx: &mut Context<'_>) -> Result<bool, DumpError> {
+        let mut has_any = false;
+        for workload in
+            self.workloads.iter().filter(|it| it.kind != "DaemonSet" && it.has_unplaced_pods())
+        {
+            let spec = workload.pod_spec()?;
+            let wanted = requests(&spec);
+            let is_suited = self.sites.next_nodes.iter().any(|(size, labels, taints)| {
+                objection(&spec, labels, taints).is_none()
+                    && shortage(&wanted, &size.allocatable).is_none()
+            });
+            if !is_suited {
+                let note = "No group's next node suits the pods of these workloads, so no check asks for a node for them";
+                cx.notes.about(note, &workload.key);
+            }
+            has_any |= !is_suited;
+        }
+        Ok(has_any)
+    }
+
+    /// Whether an autoscaler counts the node as unready.
+    fn is_unready(&self, node: &NodeRecord) -> bool {
+        !node.is_ready() || self.settings.is_starting(node)
+    }
+
     fn is_ill(&self, nodes: &[&NodeRecord]) -> bool {
-        let unready = nodes.iter().filter(|node| !node.is_ready()).count() as f64;
+        let unready = nodes.iter().filter(|node| self.is_unready(node)).count() as f64;
         !self.fleet.has_types
             && unready > self.settings.number("ok-total-unready-count", 3.0)
             && unready * 100.0
@@ -172,7 +206,7 @@ impl Cluster<'_> {
                 * scan.max(1);
         }
         let unneeded = minutes("scale-down-unneeded-time", 10).max(own);
-        let has_unready = cx.dump.nodes.values().any(|node| !node.is_ready());
+        let has_unready = cx.dump.nodes.values().any(|node| self.is_unready(node));
         let wait = if has_unready {
             unneeded.max(minutes("scale-down-unready-time", 20))
         } else {

@@ -14,6 +14,12 @@ pub fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// The values of all fields of this name, at any depth.
+pub fn descendants<'a>(value: &'a Value, name: &str) -> Vec<&'a Value> {
+    let children = list(value).iter().chain(value.as_object().into_iter().flat_map(Map::values));
+    value.get(name).into_iter().chain(children.flat_map(|it| descendants(it, name))).collect()
+}
+
 /// A text, or a number or a boolean that has lost its quotes.
 pub fn scalar(value: &Value) -> Option<String> {
     match value {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{
     Context, DumpError,
     fields::{list, manifest},
-    sites::Sites,
+    sites::{Sites, is_for_state},
     storage::Storage,
     workloads::{OWN_POD, Workload},
 };
@@ -124,7 +124,7 @@ impl Surroundings {
             cx.dump.get("", "Namespace", &Key::new("", workload.source.0)).unwrap_or(&Value::Null);
         let mut labels = super::fields::strings(&real["metadata"]["labels"]);
         labels.retain(|key, _| {
-            cx.read_keys.contains(key)
+            cx.rules.read_keys.contains(key)
                 && key != "kubernetes.io/metadata.name"
                 && !key.starts_with("pod-security.")
         });
@@ -308,7 +308,7 @@ fn keep_useful_tolerations(spec: &mut PodSpec, kind: &str, sites: &Sites) {
         _ if tolerates_all => is_all(toleration),
         None | Some("" | taints::TO_BE_DELETED | taints::DISRUPTED) => true,
         // A DaemonSet's controller adds these itself.
-        Some(key) if key.starts_with("node.kubernetes.io/") => {
+        Some(key) if is_for_state(key) && key.starts_with("node.kubernetes.io/") => {
             kind != "DaemonSet" && !key.ends_with("-pressure")
         }
         Some(key) => sites.taint_keys.contains(key),

@@ -20,6 +20,7 @@ mod pod_spec;
 mod policies;
 mod providers;
 mod rows;
+mod rules;
 mod settings;
 mod sites;
 mod storage;
@@ -31,7 +32,9 @@ use std::{collections::BTreeSet, path::PathBuf};
 
 use jiff::Timestamp;
 
-use self::{dump::Dump, names::Names, notes::Notes, settings::Settings, sites::Sites};
+use self::{
+    dump::Dump, names::Names, notes::Notes, rules::Rules, settings::Settings, sites::Sites,
+};
 pub use self::{dump::DumpError, feature::FILE_NAME};
 
 /// The kinds that may bear on scaling, and that are not imported.
@@ -77,12 +80,12 @@ pub struct Import {
 }
 
 /// What every part of an import reads and adds to.
+#[derive(Clone)]
 struct Context<'a> {
     dump: &'a Dump,
     names: Names,
     notes: Notes,
-    /// The keys of the labels that any selector, affinity or spread reads.
-    read_keys: BTreeSet<String>,
+    rules: &'a Rules,
     /// The capabilities that the scenario needs of a subject.
     capabilities: BTreeSet<&'static str>,
     /// The latest time in the dump, which stands for the moment at which it was taken.
@@ -104,11 +107,12 @@ fn convert(mut dump: Dump, options: &Options) -> Result<Import, ImportError> {
     let own_node = sites::take_harness_node(&mut dump);
     let of_nodes =
         dump.nodes.values().flat_map(|it| [it.created, it.last_heartbeat, it.readiness.1]);
+    let rules = &Rules::of(&dump, &options.namespaces);
     let cx = &mut Context {
         dump: &dump,
-        names: Names::new(options.is_anonymous),
+        names: Names::new(options.is_anonymous, rules),
         notes: Notes::default(),
-        read_keys: policies::read_keys(&dump),
+        rules,
         capabilities: BTreeSet::new(),
         now: of_nodes.chain(dump.pods.values().map(|pod| pod.created)).flatten().max(),
     };

@@ -13,7 +13,7 @@ use k8s_openapi::api::core::v1::Taint;
 use regex::Regex;
 use serde_json::Value;
 
-use super::fields::{list, scalar};
+use super::{fields::scalar, rules::Rules};
 use crate::{
     k8s::{
         names::label,
@@ -26,7 +26,7 @@ use crate::{
 };
 
 /// An IPv4, IPv6 or MAC address, in the forms that a name or a label can hold.
-const ADDRESS: &str = r"(?i)[0-9]{1,3}([-._][0-9]{1,3}){3}|(^|[^0-9a-z])[0-9a-f]{1,4}((-[0-9a-f]{1,4}){5}|(-[0-9a-f]{1,4})+--)";
+const ADDRESS: &str = r"(?i)[0-9]{1,3}([-._][0-9]{1,3}){3}|(^|[^0-9a-z])[0-9a-f]{1,4}((-[0-9a-f]{1,4}){5}|(-[0-9a-f]{1,4})+--)|(^|[^0-9a-z])[2f][0-9a-f]{3}--";
 /// The keys of labels, taints and resources that Kubernetes and the vendors define.
 const PUBLIC_KEY: &str = r"(?x)^(
     agentpool | lifecycle | CriticalAddonsOnly | ToBeDeletedByClusterAutoscaler | cluster-api/accelerator
@@ -41,7 +41,8 @@ const PUBLIC_KEY: &str = r"(?x)^(
     | cloud\.google\.com/gke-(nodepool|accelerator) | kubernetes\.azure\.com/agentpool
     | alpha\.eksctl\.io/(nodegroup-name|instance-id) | (nvidia|amd)\.com/gpu
     | karpenter\.sh/(nodepool|capacity-type|disrupted) | node\.openshift\.io/os_id
-    | plimsoll\.dev/(harness-node|(memory|disk|pid)-pressure|network-unavailable)
+    | plimsoll\.dev/harness-node
+    | status-taint\.cluster-autoscaler\.kubernetes\.io/((memory|disk|pid)-pressure|network-unavailable)
 )$";
 /// The texts that mean something to Kubernetes or to an autoscaler, and tell nothing of their user.
 const PUBLIC_WORDS: &str = " default kube-system system-cluster-critical system-node-critical true false linux \
@@ -54,7 +55,7 @@ pub fn holds_address(text: &str) -> bool {
     PATTERNS[0].is_match(text)
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Names {
     pub is_anonymous: bool,
     stand_ins: HashMap<String, String>,
@@ -62,6 +63,8 @@ pub struct Names {
     counts: HashMap<&'static str, usize>,
     /// The keys that go by another name, because the simulation gives their own a meaning.
     pub other_keys: Labels,
+    /// The keys whose numbers a selector compares, and that a stand-in would break.
+    compared_keys: BTreeSet<String>,
     /// The host name that each of the dump's nodes gets, keyed by its own name and its host name.
     pub hosts: HashMap<String, String>,
     /// Those of the `hosts`' new names that a selector has asked for.
@@ -69,8 +72,9 @@ pub struct Names {
 }
 
 impl Names {
-    pub fn new(is_anonymous: bool) -> Self {
-        Self { is_anonymous, ..Self::default() }
+    pub fn new(is_anonymous: bool, rules: &Rules) -> Self {
+        let (other_keys, compared_keys) = (rules.other_keys(), rules.compared_keys.clone());
+        Self { is_anonymous, other_keys, compared_keys, ..Self::default() }
     }
 
     /// The name for an object or a value. A stand-in begins with `role`.
@@ -118,8 +122,10 @@ impl Names {
                 }
                 None => self.stand_in("host", value),
             },
+            _ if self.compared_keys.contains(key) && value.parse::<i64>().is_ok() => {
+                value.to_owned()
+            }
             _ if !value.is_empty() && is_sensitive(key) => self.stand_in("value", value),
-            // A selector may compare numbers.
             _ if value.parse::<u16>().is_ok() || (is_type && InstanceSize::of(value).is_some()) => {
                 value.to_owned()
             }
@@ -176,24 +182,6 @@ impl Names {
                 }
                 _ => self.rename_in(field),
             }
-        }
-    }
-}
-
-/// Adds the key of each label that the selectors, affinities and spreads in a value read.
-pub fn collect_keys(rules: &Value, keys: &mut BTreeSet<String>) {
-    list(rules).iter().for_each(|item| collect_keys(item, keys));
-    for (name, field) in rules.as_object().into_iter().flatten() {
-        match name.as_str() {
-            "key" | "topologyKey" => keys.extend(scalar(field)),
-            "matchLabelKeys" | "mismatchLabelKeys" => {
-                keys.extend(list(field).iter().filter_map(scalar))
-            }
-            "nodeSelector" | "matchLabels" => {
-                keys.extend(field.as_object().into_iter().flat_map(|it| it.keys().cloned()))
-            }
-            "tolerations" => {}
-            _ => collect_keys(field, keys),
         }
     }
 }

@@ -4,7 +4,7 @@
 const MOST_NAMES: usize = 4;
 
 /// Each note once, in the order in which they came, with the names of all that it is about.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Notes(Vec<(String, Vec<String>)>);
 
 impl Notes {

@@ -8,10 +8,10 @@ use serde_json::json;
 
 use super::{
     Context, DumpError,
-    dump::Owner,
+    dump::{Dump, NodeRecord, Owner},
     pod_spec,
     rows::Size,
-    sites::Sites,
+    sites::{Sites, is_going, lasting_taints},
     workloads::{Shape, Workload},
 };
 use crate::{
@@ -33,6 +33,22 @@ impl Workload<'_> {
     }
 }
 
+/// The nodes that the scenario opens to pods, by leaving out their terminating pods or the taint of
+/// their removal. Each has the room that its other pods leave.
+fn freed_nodes(dump: &Dump) -> Vec<(&NodeRecord, Resources)> {
+    let homes = dump.pods.values().filter(|it| it.is_terminating).filter_map(|it| it.node.as_ref());
+    let going = dump.nodes.iter().filter(|(_, node)| is_going(node)).map(|(name, _)| name);
+    let known = homes.chain(going).filter_map(|name| Some((name, dump.nodes.get(name)?)));
+    let mut freed =
+        BTreeMap::from_iter(known.map(|(name, node)| (name, (node, Size::of(node).allocatable))));
+    for pod in dump.pods.values().filter(|it| !it.is_terminating && !it.has_ended) {
+        if let Some((_, room)) = pod.node.as_ref().and_then(|name| freed.get_mut(name)) {
+            room.subtract(&requests(&serde_json::from_str(&pod.template.spec).unwrap_or_default()));
+        }
+    }
+    freed.into_values().collect()
+}
+
 /// Fills in each workload's starts. The workloads that are left out give way to one pod on each node,
 /// which takes the room that theirs took.
 pub fn place(
@@ -43,6 +59,7 @@ pub fn place(
     let (dump, mut ballast) = (cx.dump, BTreeMap::<&str, (Resources, _)>::new());
     let (mut movable, sizes) =
         (Vec::new(), BTreeMap::from_iter(dump.nodes.iter().map(|(name, it)| (name, Size::of(it)))));
+    let freed = freed_nodes(dump);
     for workload in workloads.iter_mut().filter(|it| it.kind != "DaemonSet" || it.is_left_out) {
         let spec = workload.pod_spec()?;
         let wanted = requests(&spec);
@@ -51,6 +68,10 @@ pub fn place(
         // What has kept such pods waiting is not in the scenario.
         let may_run = dump.nodes.is_empty()
             || workload.has_terminating_pods
+            || freed.iter().any(|(node, room)| {
+                objection(&spec, &node.labels, &lasting_taints(node)).is_none()
+                    && shortage(&wanted, room).is_none()
+            })
             || spec.resource_claims.is_some()
             || spec.scheduler_name.as_ref().is_some_and(|it| it != "default-scheduler");
         for (_, pod) in &workload.pods {

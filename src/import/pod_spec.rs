@@ -49,19 +49,29 @@ pub fn lean(spec: &Value, annotations: &Labels) -> Result<Value, &'static str> {
         return Err("no containers");
     }
     first.retain(|it| !it["resources"].is_null());
-    // Only a pod of a RuntimeClass may state an overhead, which counts as a request does.
-    let overhead =
-        resources(&json!({"requests": spec["overhead"]})).ok_or("an overhead that is not valid")?;
-    main.extend(
-        (!overhead.is_null())
-            .then(|| json!({"name": "overhead", "image": IMAGE, "resources": overhead})),
-    );
+    // Only a pod of a RuntimeClass may state an overhead, which comes on top of its greatest need.
+    let overhead = amounts(&spec["overhead"]).ok_or("an overhead that is not valid")?;
+    lean["resources"] = resources(&spec["resources"]).ok_or("resources that are not valid")?;
+    if overhead != Resources::default() {
+        let raise = |need: &mut Value, is_of_pod: bool| {
+            let mut sum = amounts(&need["requests"]).unwrap_or_default();
+            // A pod's own request replaces its containers' only for the resources that it names.
+            let more =
+                overhead.iter().filter(|(name, _)| !is_of_pod || sum.get(name) > Amount::ZERO);
+            sum.add(&more.collect());
+            *need = resources(&json!({"requests": sum.to_api()})).unwrap_or_default();
+        };
+        let steps = first.iter_mut().filter(|it| it["restartPolicy"].is_null());
+        steps.for_each(|it| raise(&mut it["resources"], false));
+        raise(&mut lean["resources"], true);
+        let own = resources(&json!({"requests": overhead.to_api()}));
+        main.push(json!({"name": "overhead", "image": IMAGE, "resources": own}));
+    }
     if let Some(seconds) = seconds_to_stop(spec) {
         main[0]["lifecycle"] = json!({"preStop": {"sleep": {"seconds": seconds}}});
         lean["terminationGracePeriodSeconds"] =
             json!(spec["terminationGracePeriodSeconds"].as_u64());
     }
-    lean["resources"] = resources(&spec["resources"]).ok_or("resources that are not valid")?;
     (lean["containers"], lean["initContainers"]) = (json!(main), json!(first));
     lean["tolerations"] =
         list(&spec["tolerations"]).iter().filter(|it| !is_usual(it)).cloned().collect();

@@ -1,6 +1,6 @@
-//! Disruption budgets and quotas on capacity, and the labels that any rule reads.
+//! Disruption budgets and quotas on capacity.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde::Deserialize;
@@ -8,43 +8,14 @@ use serde_json::{Value, json};
 
 use super::{
     Context, DumpError,
-    dump::Dump,
     fields::{amounts, manifest, scalar},
-    names::collect_keys,
     workloads::Workload,
 };
-use crate::k8s::{names::label, object::selects};
+use crate::k8s::object::selects;
 
-const BUDGET: (&str, &str) = ("policy", "PodDisruptionBudget");
-const QUOTA: (&str, &str) = ("autoscaling.x-k8s.io", "CapacityQuota");
+pub const BUDGET: (&str, &str) = ("policy", "PodDisruptionBudget");
+pub const QUOTA: (&str, &str) = ("autoscaling.x-k8s.io", "CapacityQuota");
 const BAD_SELECTOR: &str = "a selector that is not valid";
-
-/// The keys of the labels, of pods, nodes or namespaces, that anything in the dump goes by.
-pub fn read_keys(dump: &Dump) -> BTreeSet<String> {
-    let mut keys = BTreeSet::from([label::ACCELERATOR, label::AWS_ACCELERATOR].map(str::to_owned));
-    let templates = dump
-        .pods
-        .values()
-        .map(|it| &it.template)
-        .chain(dump.controllers.values().filter_map(|it| it.template.as_ref()));
-    for spec in HashSet::<&str>::from_iter(templates.map(|it| it.spec.as_str())) {
-        collect_keys(&spec.parse().unwrap_or_default(), &mut keys);
-    }
-    for (group, kind) in [BUDGET, QUOTA] {
-        dump.all(group, kind).for_each(|(_, it)| collect_keys(&it["spec"]["selector"], &mut keys));
-    }
-    for (_, volume) in dump.all("", "PersistentVolume") {
-        collect_keys(&volume["spec"]["nodeAffinity"], &mut keys);
-        keys.extend(
-            volume["metadata"]["labels"][label::BETA_ZONE]
-                .is_string()
-                .then(|| label::BETA_ZONE.to_owned()),
-        );
-    }
-    dump.all("storage.k8s.io", "StorageClass")
-        .for_each(|(_, it)| collect_keys(&it["allowedTopologies"], &mut keys));
-    keys
-}
 
 /// The budgets that cover any of the workloads, and the steps that make those pods unready that were.
 pub fn budgets(

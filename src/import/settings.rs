@@ -58,16 +58,25 @@ pub struct Settings {
     pub is_operated: bool,
 }
 
-/// The flags of the cluster autoscaler that ran, or else of the one that a Deployment would run.
-pub fn autoscaler_flags(dump: &Dump) -> Option<Vec<Setting>> {
-    let of_pods =
-        dump.pods.values().filter(|it| !it.has_ended && !it.is_terminating).map(|it| &it.template);
-    let mut templates =
-        of_pods.chain(dump.controllers.values().filter_map(|it| it.template.as_ref()));
+/// The namespace and the arguments of each cluster autoscaler. Those in the usual namespaces come
+/// first, since others may scale guest clusters, and one that ran comes before one that only would.
+fn autoscalers(dump: &Dump) -> Vec<(&str, &Vec<String>)> {
+    let running = dump.pods.iter().filter(|(_, it)| !it.has_ended && !it.is_terminating);
+    let stated =
+        dump.controllers.iter().filter_map(|((_, key), it)| Some((key, it.template.as_ref()?)));
+    let templates = running.map(|(key, it)| (key, &it.template)).chain(stated);
+    let mut all = Vec::from_iter(
+        templates.filter_map(|(key, it)| Some((&*key.namespace, it.autoscaler_command.as_ref()?))),
+    );
     // The operator's container has the autoscaler's name among its arguments, and no such flag.
-    let command = templates.find_map(|it| {
-        it.autoscaler_command.as_ref().filter(|all| all.iter().any(|it| it.starts_with('-')))
-    })?;
+    all.retain(|(_, command)| command.iter().any(|it| it.starts_with('-')));
+    all.sort_by_key(|(namespace, _)| !["kube-system", MACHINE_NAMESPACE].contains(namespace));
+    all
+}
+
+/// The flags of the cluster's own autoscaler.
+pub fn autoscaler_flags(dump: &Dump) -> Option<Vec<Setting>> {
+    let (_, command) = *autoscalers(dump).first()?;
     let (mut flags, mut words) = (Vec::new(), command.iter().peekable());
     while let Some(word) = words.next() {
         let value = words.next_if(|next| {
@@ -113,6 +122,12 @@ impl Settings {
                     published.or_else(|| autoscaler_flags(cx.dump).filter(|_| !fleet.has_types));
                 if flags.is_none() && !fleet.has_types {
                     cx.notes.add("The dump has no ClusterAutoscaler and no autoscaler's Deployment, so the settings are the defaults");
+                }
+                if let [(namespace, own), others @ ..] = &autoscalers(cx.dump)[..]
+                    && others.iter().any(|(_, command)| command != own)
+                {
+                    let note = "The dump has autoscalers with different flags, and the settings are those of the first in";
+                    cx.notes.about(note, cx.names.of("namespace", namespace));
                 }
                 Self::of_flags(cx, fleet, flags.unwrap_or_default(), own_node.is_none())
             }
@@ -260,13 +275,25 @@ impl Settings {
         self.get(name).and_then(|it| parse_go(it).ok()).map_or(default, whole_minutes)
     }
 
-    /// Whether a node sheds a taint with this key by itself.
-    pub fn is_startup_taint(&self, key: &str) -> bool {
-        let is_named = |it: &Setting| it.name.ends_with("-taint") && it.value == key;
-        let has_prefix =
-            |it: &Setting| it.name == "startup-taint-prefix" && key.starts_with(&it.value);
-        key.contains("-taint.cluster-autoscaler.kubernetes.io/")
-            || self.real.iter().any(|it| is_named(it) || has_prefix(it))
+    /// Whether the autoscaler knows that a taint with this key tells of one node, and not of its group.
+    pub fn is_passing_taint(&self, key: &str) -> bool {
+        ["startup", "ignore", "status"].iter().any(|kind| self.is_taint_of(kind, key))
+    }
+
+    fn is_taint_of(&self, kind: &str, key: &str) -> bool {
+        let says_so = |it: &Setting| match it.name.strip_prefix(kind) {
+            Some("-taint") => key == it.value,
+            Some("-taint-prefix") => key.starts_with(&it.value),
+            _ => false,
+        };
+        key.starts_with(&format!("{kind}-taint.cluster-autoscaler.kubernetes.io/"))
+            || self.real.iter().any(says_so)
+    }
+
+    /// Whether the node has yet to shed a start-up taint, and so is unready to an autoscaler.
+    pub fn is_starting(&self, node: &NodeRecord) -> bool {
+        let kinds = ["startup", "ignore"];
+        node.taints.iter().any(|it| kinds.iter().any(|kind| self.is_taint_of(kind, &it.key)))
     }
 }
 

@@ -49,7 +49,11 @@ const PASSING_TAINTS: [&str; 7] = [
     taints::DISRUPTED,
     UNREGISTERED_TAINT,
 ];
-const CONDITION_TAINTS: &str = "node.kubernetes.io/";
+/// The conditions for which Kubernetes taints a node, under `node.kubernetes.io/`.
+const CONDITIONS: [&str; 4] =
+    ["disk-pressure", "memory-pressure", "pid-pressure", "network-unavailable"];
+/// An autoscaler does not expect a taint with this prefix on a group's next node.
+const STATUS_TAINT: &str = "status-taint.cluster-autoscaler.kubernetes.io/";
 
 /// One simulated node.
 pub struct Site {
@@ -69,6 +73,8 @@ pub struct Sites {
     pub lone_rows: Vec<Row>,
     /// The keys of all taints that any node has or would have.
     pub taint_keys: BTreeSet<String>,
+    /// The next node of each group, with the real names of labels and taints.
+    pub next_nodes: Vec<(Size, Labels, Vec<Taint>)>,
     /// Whether the autoscaler picks a type for each node of a group.
     has_types: bool,
 }
@@ -84,13 +90,24 @@ pub fn is_control_plane(node: &NodeRecord) -> bool {
     [label::MASTER, label::CONTROL_PLANE].iter().any(|key| node.labels.contains_key(*key))
 }
 
+fn condition_of(taint_key: &str) -> Option<&str> {
+    taint_key.strip_prefix("node.kubernetes.io/").filter(|it| CONDITIONS.contains(it))
+}
+
+/// Whether Kubernetes or an autoscaler sets this taint for a node's state.
+pub fn is_for_state(taint_key: &str) -> bool {
+    PASSING_TAINTS.contains(&taint_key) || condition_of(taint_key).is_some()
+}
+
+/// Whether an autoscaler had begun to remove the node.
+pub fn is_going(node: &NodeRecord) -> bool {
+    node.taints.iter().any(|it| [taints::TO_BE_DELETED, taints::DISRUPTED].contains(&&*it.key))
+}
+
 /// The taints that the node has neither for its state nor from an autoscaler.
 pub fn lasting_taints(node: &NodeRecord) -> Vec<Taint> {
-    let is_lasting = |it: &&Taint| {
-        !PASSING_TAINTS.contains(&&*it.key)
-            && !it.key.starts_with(CONDITION_TAINTS)
-            && !it.key.starts_with("node.cloudprovider.")
-    };
+    let is_lasting =
+        |it: &&Taint| !is_for_state(&it.key) && !it.key.starts_with("node.cloudprovider.");
     node.taints.iter().filter(is_lasting).cloned().collect()
 }
 
@@ -104,6 +121,7 @@ impl Sites {
             group_rows: Vec::new(),
             lone_rows: Vec::new(),
             taint_keys,
+            next_nodes: Vec::new(),
             has_types: fleet.has_types,
         };
         fleet.groups.iter().for_each(|group| sites.add_group(cx, group, settings));
@@ -187,7 +205,7 @@ impl Sites {
             }
         };
         taints.retain(|own| {
-            !settings.is_startup_taint(&own.key)
+            !settings.is_passing_taint(&own.key)
                 && samples.iter().all(|(_, it)| it.taints.contains(own))
         });
         let (min, max) = group.bounds.unwrap_or_default();
@@ -202,7 +220,7 @@ impl Sites {
         if self.has_types {
             let is_own =
                 |key: &String| rows::is_users_label(key) || cx.names.other_keys.contains_key(key);
-            labels.retain(|key, _| is_own(key) && cx.read_keys.contains(key));
+            labels.retain(|key, _| is_own(key) && cx.rules.read_keys.contains(key));
             labels.extend(group.template.labels.clone());
             taints.clone_from(&group.template.taints);
             row.extend([
@@ -215,6 +233,10 @@ impl Sites {
                 cx.notes.about("These groups have no node, so their size and labels are those that their objects state", &group.name);
             }
         }
+        let (next_size, given) = group.next_node.clone().unwrap_or((size.clone(), Labels::new()));
+        let platform = label::PLATFORM.map(|(key, it)| (key.to_owned(), it.to_owned()));
+        let all = platform.into_iter().chain(given).chain(labels.clone()).collect();
+        self.next_nodes.push((next_size, all, taints.clone()));
         cx.capabilities.extend((group.size(cx) == 0).then_some("scale-from-zero"));
         self.group_rows.push(row);
         for (place, real) in group.nodes.iter().enumerate() {
@@ -278,24 +300,25 @@ impl Sites {
                     false
                 }
                 _ => {
-                    (cx.read_keys.contains(key) || COLUMNS.iter().any(|it| it.1 == key))
+                    (cx.rules.read_keys.contains(key) || COLUMNS.iter().any(|it| it.1 == key))
                         && self.keeps_label(cx, key)
                         && !is_given(key)
                 }
             });
             let mut taints = Vec::new();
             for own in node.taints.iter().filter(|it| !site.taints.contains(it)) {
-                match own.key.strip_prefix(CONDITION_TAINTS) {
-                    _ if [taints::TO_BE_DELETED, taints::DISRUPTED].contains(&&*own.key) => {
-                        cx.notes.about("An autoscaler had begun to remove these nodes, and the scenario begins before that", &site.reference);
-                    }
-                    _ if PASSING_TAINTS.contains(&&*own.key) => {}
+                match condition_of(&own.key) {
                     // Kubernetes would lift its own taint, since the simulated node has no such condition.
                     Some(condition) => {
-                        taints.push(taint(&format!("plimsoll.dev/{condition}"), "", "NoSchedule"))
+                        taints.push(taint(&format!("{STATUS_TAINT}{condition}"), "", "NoSchedule"));
+                        cx.capabilities.extend((!self.has_types).then_some("startup-taints"));
                     }
-                    None => taints.push(own.clone()),
+                    None => taints.extend((!is_for_state(&own.key)).then(|| own.clone())),
                 }
+            }
+            if is_going(node) {
+                let note = "An autoscaler had begun to remove these nodes, and the scenario begins before that";
+                cx.notes.about(note, &site.reference);
             }
             let keys = [annotation::SCALE_DOWN_DISABLED, annotation::DO_NOT_DISRUPT].into_iter();
             let annotations =
@@ -347,7 +370,7 @@ fn shared_labels(cx: &Context<'_>, nodes: &[(&String, &NodeRecord)]) -> Labels {
         );
     }
     labels.retain(|key, value| {
-        let is_read = cx.read_keys.contains(key);
+        let is_read = cx.rules.read_keys.contains(key);
         let is_identity =
             name.split('.').next().is_some_and(|own| own.len() > 5 && value.contains(own));
         let agree = |agrees: &dyn Fn(&String) -> bool| {

@@ -24,17 +24,6 @@ use crate::{
 
 /// The longest name that leaves room for what controllers add to it.
 const LONGEST_NAME: usize = 52;
-/// The labels that a controller gives each pod or revision, and would give again.
-const CONTROLLERS_LABELS: [&str; 8] = [
-    "apps.kubernetes.io/pod-index",
-    "batch.kubernetes.io/controller-uid",
-    "batch.kubernetes.io/job-completion-index",
-    "controller-revision-hash",
-    "controller-uid",
-    "pod-template-generation",
-    "pod-template-hash",
-    "statefulset.kubernetes.io/pod-name",
-];
 /// What stands for a StatefulSet's pod in the names of its claims.
 pub const OWN_POD: &str = "<pod>";
 const STATIC: &str = "Node";
@@ -69,8 +58,7 @@ pub struct Shape {
 
 impl Shape {
     fn of(cx: &Context<'_>, Template { labels, annotations, spec, .. }: &Template) -> Self {
-        let (mut labels, mut annotations) = (labels.clone(), annotations.clone());
-        labels.retain(|key, _| cx.read_keys.contains(key) && !CONTROLLERS_LABELS.contains(&&**key));
+        let (labels, mut annotations) = (cx.rules.needed(labels), annotations.clone());
         annotations
             .get_mut(annotation::MIRROR)
             .into_iter()
@@ -138,7 +126,10 @@ pub fn find<'a>(
         let own = family.workloads(cx, moves_strangers, is_dumped);
         for (place, mut workload) in own.into_iter().enumerate() {
             workload.has_terminating_pods = ending.contains(&workload.source);
-            workload.is_left_out = is_on_masters || (!is_wanted && workload.kind != "DaemonSet");
+            let is_needed = is_wanted
+                || workload.kind == "DaemonSet"
+                || cx.rules.depend_on(workload.source.0, &workload.shape.labels);
+            workload.is_left_out = is_on_masters || !is_needed;
             if is_on_masters {
                 cx.notes.add("Workloads that run only on the control plane's nodes are left out");
             } else if !workload.is_left_out {
@@ -149,6 +140,10 @@ pub fn find<'a>(
                     &unique(&name, LONGEST_NAME, taken.entry(namespace.clone()).or_default()),
                 );
                 workload.note_guesses(cx, place > 0, is_dumped);
+                if !is_wanted && workload.kind != "DaemonSet" {
+                    let note = "These workloads of other namespaces stay, because a pod affinity selects them";
+                    cx.notes.about(note, &workload.key);
+                }
             }
             all.push(workload);
         }

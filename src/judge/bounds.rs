@@ -154,6 +154,7 @@ impl BoundsRule {
                 | GroupFact::DrainSkipped(_)
                 | GroupFact::Leak(_)
                 | GroupFact::Malformed(_)
+                | GroupFact::Options(_)
                 | GroupFact::MachineGone(_) => None,
             };
             violation = violation.or(found);

@@ -27,6 +27,8 @@ pub enum GroupFact {
         origin: BoundsOrigin,
         bounds: Option<Bounds>,
     },
+    /// The group's own values for settings of the autoscaler, keyed by their names without hyphens.
+    Options(BTreeMap<String, String>),
     /// The harness is applying a policy with these bounds. The policy's own `Bounds` fact does not
     /// say who wrote it.
     PolicyApplied(Bounds),
@@ -72,6 +74,16 @@ pub enum GroupFact {
 }
 
 impl GroupFact {
+    /// The group's options, if an update has changed its annotations that begin with `prefix`.
+    pub fn options<T: kube::Resource>(before: Option<&T>, after: &T, prefix: &str) -> Option<Self> {
+        let of = |object: &T| -> BTreeMap<_, _> {
+            let all = object.meta().annotations.iter().flatten();
+            all.filter_map(|(key, it)| Some((key.strip_prefix(prefix)?.to_owned(), it.clone())))
+                .collect()
+        };
+        Some(of(after)).filter(|new| *new != before.map(of).unwrap_or_default()).map(Self::Options)
+    }
+
     /// The leak of a machine that still exists, and that `group` no longer counts. There is none if
     /// the name is empty, as when a group adopts a machine.
     pub fn taken_out(machine: &GroupMachine, group: &str) -> Option<Self> {
@@ -126,9 +138,15 @@ pub struct Group<'a> {
     pub bounds: Option<Bounds>,
     id: &'a str,
     machines: &'a BTreeMap<String, GroupMachine>,
+    options: &'a BTreeMap<String, String>,
 }
 
 impl<'a> Group<'a> {
+    /// The value that this group has in place of the autoscaler's setting.
+    pub fn option(self, setting: &str) -> Option<&'a str> {
+        self.options.get(&setting.replace('-', "")).map(String::as_str)
+    }
+
     pub fn machines(self) -> impl Iterator<Item = &'a GroupMachine> {
         self.machines.values().filter(move |machine| machine.group_id == self.id)
     }
@@ -145,6 +163,7 @@ struct GroupState {
     head: Option<(String, &'static str, u32)>,
     machines: BTreeMap<String, GroupMachine>,
     bounds: BTreeMap<BoundsOrigin, Bounds>,
+    options: BTreeMap<String, String>,
 }
 
 impl Groups {
@@ -164,6 +183,7 @@ impl Groups {
                     group.bounds.insert(*origin, *bounds);
                 }
                 GroupFact::Bounds { origin, bounds: None } => _ = group.bounds.remove(origin),
+                GroupFact::Options(options) => group.options.clone_from(options),
                 GroupFact::PolicyApplied(_)
                 | GroupFact::PartResized { .. }
                 | GroupFact::Replacing(_)
@@ -179,10 +199,10 @@ impl Groups {
 
     /// The groups that steps can name.
     pub fn all(&self) -> impl Iterator<Item = Group<'_>> {
-        self.0.iter().filter_map(|(name, GroupState { head, machines, bounds })| {
+        self.0.iter().filter_map(|(name, GroupState { head, machines, bounds, options })| {
             let (id, provider, size) = head.as_ref()?;
             let bounds = bounds.values().next().copied();
-            Some(Group { name, provider, size: *size, bounds, id, machines })
+            Some(Group { name, provider, size: *size, bounds, id, machines, options })
         })
     }
 }

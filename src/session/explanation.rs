@@ -3,6 +3,7 @@
 use crate::{
     judge::explanation::{Explanation, Situation},
     k8s::object::Key,
+    record::View,
     world::World,
 };
 
@@ -16,10 +17,16 @@ pub fn of(world: &mut World) -> Explanation {
         let key = Key::new(claim.namespace.as_ref()?, claim.name.as_ref()?);
         Some((key, spec.node_affinity.as_ref()?.required.clone()?))
     });
-    let (entries, now) = (driver.entries().to_vec(), driver.now());
+    let (mut entries, now) = (driver.entries().to_vec(), driver.now());
+    let earlier = driver.progress.entries_before_probe.map(|count| {
+        let mut view = View::default();
+        entries.truncate(count);
+        entries.iter().for_each(|entry| _ = view.apply(entry));
+        view
+    });
     let situation = Situation {
         entries: &entries,
-        view: driver.view(),
+        view: earlier.as_ref().unwrap_or(driver.view()),
         now,
         next_nodes,
         minimums,

@@ -64,7 +64,9 @@ impl Groups<'_> {
                 continue;
             }
             tried.push(spec);
+            let before = self.objects.driver.entries().len();
             if let Some(pod) = self.probe(spec, &pods).await? {
+                self.objects.driver.progress.entries_before_probe = Some(before);
                 let expected = format!(
                     "that every pod which fits a group with room gets a node (within {})",
                     short(limit)

@@ -40,5 +40,5 @@ Feature: Each condition on types and cost fails when it is false
         tolerations: [{key: big, operator: Exists}]
         containers: [{name: c, image: c, resources: {requests: {cpu: 9}}}]
       """
-    # ends here: pod db still waited
+    # ends here: (?s)pod db still waited.*stuck: +pod db is Pending
     Then every pod that fits a group gets a node within 1 minute

@@ -70,13 +70,19 @@ pub fn find(cx: &mut Context<'_>) -> Fleet {
         if named.is_none() {
             cx.notes.about("No label names the group of these nodes, so those that are alike are taken for one", &name);
         }
-        // A cloud puts more around the name, as in `eks-NAME-ID`, and the shortest match is the surest.
-        let is_it = |id: &&String| {
-            named.as_ref().is_some_and(|name| {
-                format!("-{}-", id.replace('/', "-")).contains(&format!("-{name}-"))
-            })
+        // A cloud puts more around the name, as in `eksctl-CLUSTER-nodegroup-NAME-ID`. The surest match
+        // has the fewest words after it, and then the fewest before.
+        let rank = |id: &String| {
+            let words = format!("-{}-", id.replace('/', "-"));
+            let (_, rest) = words.rsplit_once(&format!("-{}-", named.as_ref()?))?;
+            Some((rest.matches('-').count(), id.len()))
         };
-        let id = known.keys().filter(is_it).min_by_key(|id| id.len());
+        let matches = Vec::from_iter(known.keys().filter_map(|id| Some((rank(id)?, id))));
+        let id = matches.iter().min().map(|(_, id)| *id);
+        if matches.iter().any(|(_, other)| Some(known[*other]) != id.map(|it| known[it])) {
+            let note = "Several of the autoscaler's groups have these names in theirs, so check the bounds of";
+            cx.notes.about(note, &name);
+        }
         let bounds = id.map(|id| known[id]);
         Group {
             name,

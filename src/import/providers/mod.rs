@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Taint;
 use serde_json::Value;
 
-use super::{Context, DumpError, names::unique};
+use super::{Context, DumpError, names::unique, rows::Size};
 use crate::{
     k8s::{names::annotation, object::Labels},
     providers::Provider,
@@ -66,6 +66,8 @@ pub struct Group {
     pub own_cells: Vec<(&'static str, String)>,
     /// For each node, another whose size the simulation gives it, if not the group's usual one.
     pub models: BTreeMap<String, String>,
+    /// The size of its next node, and the labels that come with that, if it has instance types.
+    pub next_node: Option<(Size, Labels)>,
     /// Whether a limit that no oracle knows of may keep it from growing.
     pub may_be_full: bool,
     /// Whether its own rules may keep an empty node.
@@ -86,11 +88,7 @@ pub struct Template {
 type Newcomer<'a> = (&'a str, Option<Timestamp>);
 
 pub fn find(cx: &mut Context<'_>) -> Result<Fleet, DumpError> {
-    let mut found = None;
-    for find in [machine_api::find, karpenter::find, cluster_api::find] {
-        found = if found.is_none() { find(cx)? } else { found };
-    }
-    let mut fleet = found.filter(|it| !it.groups.is_empty()).unwrap_or_else(|| labels::find(cx));
+    let mut fleet = of_objects(cx)?.unwrap_or_else(|| labels::find(cx));
     let is_autoscaled = fleet.groups.iter().any(|group| group.bounds.is_some());
     for group in &mut fleet.groups {
         group.settle_bounds(
@@ -100,6 +98,28 @@ pub fn find(cx: &mut Context<'_>) -> Result<Fleet, DumpError> {
     }
     fleet.groups.retain(|group| group.bounds != Some((0, 0)) || !group.nodes.is_empty());
     Ok(if fleet.groups.is_empty() { labels::invent(cx) } else { fleet })
+}
+
+/// The groups of the first provider that has one which can grow. A scenario has only one autoscaler.
+fn of_objects(cx: &mut Context<'_>) -> Result<Option<Fleet>, DumpError> {
+    let mut found = Vec::new();
+    for find in [machine_api::find, karpenter::find, cluster_api::find] {
+        let mut own = cx.clone();
+        found.extend(find(&mut own)?.filter(|it| !it.groups.is_empty()).map(|it| (it, own)));
+    }
+    let can_grow = |group: &Group| group.bounds.is_some_and(|(min, max)| min < max);
+    found.sort_by_key(|(fleet, _)| !fleet.groups.iter().any(can_grow));
+    let mut found = found.into_iter();
+    let Some((fleet, own)) = found.next() else { return Ok(None) };
+    *cx = own;
+    for group in found.flat_map(|(other, _)| other.groups) {
+        let name = cx.names.of("group", group.id.rsplit('/').next().unwrap_or_default());
+        cx.notes.about(
+            "A scenario has one kind of group, so these are left out, and their nodes stand alone",
+            name,
+        );
+    }
+    Ok(Some(fleet))
 }
 
 impl Group {

@@ -193,3 +193,104 @@ fn a_management_clusters_groups_of_other_clusters_are_left_out() {
         .says("| own | 1 |")
         .lacks("| other");
 }
+
+#[test]
+fn a_pending_pod_that_a_real_pool_could_serve_gets_a_pool_that_can() {
+    let rule = |key: &str, values: &[&str]| json!({"key": key, "operator": "In", "values": values});
+    let pool = |rules: Value| {
+        let spec = json!({"template": {"spec": {"requirements": rules}}});
+        object("karpenter.sh/v1", "NodePool", "p", json!({"spec": spec}))
+    };
+    let labels =
+        json!({"karpenter.sh/nodepool": "p", "team": "a", "node.kubernetes.io/instance-type": "m"});
+    let own = node("n1", json!({"metadata": {"labels": labels}}));
+    let selecting = |labels: Value| json!({"nodeSelector": labels});
+    let asking =
+        |cpu| json!({"containers": [{"name": "c", "resources": {"requests": {"cpu": cpu}}}]});
+    for (rules, spec, row) in [
+        (
+            json!([rule("team", &["a", "b"])]),
+            selecting(json!({"team": "b"})),
+            Some("| m | us-east-1a | team=b |"),
+        ),
+        (json!([rule("team", &["a", "b"])]), selecting(json!({"team": "c"})), None),
+        (json!([]), selecting(json!({"team": "b"})), None),
+        (
+            json!([]),
+            selecting(json!({"karpenter.sh/capacity-type": "spot"})),
+            Some("example.com/capacity-type=spot"),
+        ),
+        (json!([]), selecting(json!({"kubernetes.io/arch": "arm64"})), Some("| arm64 |")),
+        (
+            json!([]),
+            selecting(json!({"topology.kubernetes.io/zone": "z", "karpenter.sh/nodepool": "p"})),
+            Some("| m | z | example.com/nodepool=p |"),
+        ),
+        (json!([]), asking("15"), Some("| guessed-2 | 32 | 128Gi |")),
+        (json!([]), asking("500"), None),
+        (json!([rule("node.kubernetes.io/instance-type", &["m"])]), asking("15"), None),
+    ] {
+        let found = imported(&[own.clone(), pool(rules), pod("p", None, json!({"spec": spec}))]);
+        match row {
+            Some(row) => {
+                found.says(row).says("| p-2 | 0 | 0 | 100 |").lacks("No group's next node")
+            }
+            None => found.lacks("p-2").says("no check asks for a node for them: shop/web."),
+        };
+    }
+}
+
+#[test]
+fn of_two_providers_the_one_that_can_grow_stays_and_a_note_names_the_others_groups() {
+    let of_pool = node("n2", json!({"metadata": {"labels": {"karpenter.sh/nodepool": "p"}}}));
+    let of_set = machine("m1", "fixed", json!({"nodeRef": {"name": "n1"}}));
+    imported(&[node("n1", json!({})), of_pool, machine_set("fixed", 1, json!({})), of_set])
+        .says("| p | 1 | 0 | 100 |")
+        .says("their nodes stand alone: fixed.");
+}
+
+#[test]
+fn a_group_that_is_named_like_its_cluster_gets_its_own_bounds_from_its_own_autoscaler() {
+    let own = autoscaler(&[
+        "--nodes=1:9:eksctl-a-nodegroup-a-NodeGroup-XXXX",
+        "--nodes=1:1:eksctl-a-nodegroup-b-NodeGroup-X",
+    ]);
+    let of_guest =
+        with(autoscaler(&["--max-nodes-total=1"]), json!({"metadata": {"namespace": "guest"}}));
+    imported(&[node("n1", json!({})), own, of_guest])
+        .says("| a | 1 | 1 | 9 |")
+        .says("check the bounds of: a.")
+        .says("those of the first in: kube-system.")
+        .lacks("max-nodes-total");
+}
+
+#[test]
+fn a_taint_for_a_condition_or_a_start_tells_of_one_node_and_any_other_of_its_group() {
+    let tainted = |key: &str| {
+        let taint = json!({"key": key, "effect": "NoSchedule"});
+        let tolerant = pod("p", Some("n1"), json!({"spec": {"tolerations": [taint]}}));
+        imported(&[
+            node("n1", json!({"spec": {"taints": [taint]}})),
+            tolerant,
+            autoscaler(&["--startup-taint=cni"]),
+        ])
+    };
+    tainted("node.kubernetes.io/disk-pressure")
+        .says("| a/1 | status-taint.cluster-autoscaler.kubernetes.io/disk-pressure:NoSchedule |");
+    tainted("cni").says("| a/1 | cni:NoSchedule | And 16 minutes pass");
+    let spot = tainted("node.kubernetes.io/lifecycle");
+    spot.says(
+        "| cpu=500m | eks.amazonaws.com/nodegroup=a | node.kubernetes.io/lifecycle:NoSchedule |",
+    );
+    let spec = &spot.object("Deployment", "web")["spec"]["template"]["spec"];
+    assert_eq!(spec["tolerations"][0]["key"], "node.kubernetes.io/lifecycle");
+}
+
+#[test]
+fn sizes_need_not_settle_where_a_pod_suits_only_some_nodes_of_a_group() {
+    let nodes =
+        [node("n1", json!({"metadata": {"labels": {"disk": "ssd"}}})), node("n2", json!({}))];
+    let choosy = |node| [pod("p", node, json!({"spec": {"nodeSelector": {"disk": "ssd"}}}))];
+    imported(&[&nodes[..], &choosy(None)].concat()).lacks("And the sizes settle");
+    imported(&[&nodes[..], &choosy(Some("n1"))].concat()).says("And the sizes settle");
+}

@@ -6,7 +6,7 @@ fn cluster() -> Vec<Value> {
     let labels = json!({
         "eks.amazonaws.com/nodegroup": "acme-pool", "acme.io/tier": "acme-gold", "api-token": "hunter2",
         "topology.kubernetes.io/zone": "acme-east", "node.kubernetes.io/instance-type": "acme-large",
-        "node-role.kubernetes.io/acme": "", "private-ip": "10.1.2.4",
+        "node-role.kubernetes.io/acme": "", "private-ip": "10.1.2.4", "peer": "fd00--1",
     });
     let size = json!({"acme.io/dongle": "2"});
     let own = json!({
@@ -88,7 +88,7 @@ fn cluster() -> Vec<Value> {
 #[test]
 fn no_secret_command_or_address_reaches_the_output() {
     let found = imported(&cluster());
-    found.says("acme-pool").lacks("hunter2").lacks("10.1.2").lacks("10-1-2");
+    found.says("acme-pool").lacks("hunter2").lacks("10.1.2").lacks("10-1-2").lacks("fd00");
     let spec = &found.object("ReplicaSet", "acme-web")["spec"]["template"]["spec"];
     assert_eq!(spec["containers"][0]["lifecycle"]["preStop"], json!({"sleep": {"seconds": 9}}));
     found.says(&format!(
@@ -116,4 +116,17 @@ fn an_anonymous_import_has_no_name_of_the_users_and_its_selectors_still_match() 
         .next()
         .unwrap();
     assert_eq!(template["metadata"]["labels"][key], *value);
+}
+
+#[test]
+fn an_anonymous_import_keeps_a_large_number_only_if_a_selector_compares_it() {
+    let rule = json!({"key": "mem", "operator": "Gt", "values": ["100000"]});
+    let required =
+        json!({pod_spec::REQUIRED: {"nodeSelectorTerms": [{"matchExpressions": [rule]}]}});
+    let own =
+        node("n1", json!({"metadata": {"labels": {"mem": "131072", "account": "123456789012"}}}));
+    let choosy = pod("p", None, json!({"spec": {"affinity": {"nodeAffinity": required}}}));
+    let found =
+        imported_with(&[own, choosy], &Options { is_anonymous: true, ..Options::default() });
+    assert!(found.says("=131072").lacks("123456789012").all.contains("\"100000\""));
 }

@@ -186,3 +186,76 @@ fn manifests_past_what_a_step_reads_are_split_with_the_waiting_pods_last() {
     found.says("\"workloads-1.yaml\" And the objects in \"workloads-2.yaml\" When");
     assert_eq!(found.objects.last().unwrap()["metadata"]["name"], "web");
 }
+
+#[test]
+fn a_pending_pod_may_take_the_room_that_the_import_itself_has_made() {
+    let of_db = owned_by("apps/v1", "ReplicaSet", "db");
+    let ending =
+        pod("old", Some("n1"), with(of_db, json!({"metadata": {"deletionTimestamp": NOW}})));
+    let taints = json!([{"key": "ToBeDeletedByClusterAutoscaler", "effect": "NoSchedule"}]);
+    let (usual, going) = (node("n1", json!({})), node("n1", json!({"spec": {"taints": taints}})));
+    let waiting = pod("p", None, json!({}));
+    assert_eq!(imported(&[usual.clone(), waiting.clone()]).starts("Deployment", "web"), "pending");
+    for objects in [vec![usual, ending, waiting.clone()], vec![going, waiting]] {
+        assert!(
+            imported(&objects)
+                .says("may find a node at once")
+                .starts("Deployment", "web")
+                .is_null()
+        );
+    }
+}
+
+#[test]
+fn an_overhead_comes_on_top_of_a_pods_greatest_need() {
+    let first = json!([{"name": "i", "resources": {"requests": {"cpu": "3"}}}]);
+    for (mut spec, cpu) in [
+        (json!({}), "1500m"),
+        (json!({"initContainers": first}), "3500m"),
+        (json!({"resources": {"requests": {"cpu": "2"}}}), "2500m"),
+    ] {
+        spec["overhead"] = json!({"cpu": "500m"});
+        let found = imported(&[node("n1", json!({})), pod("p", None, json!({"spec": spec}))]);
+        let spec = found.object("Deployment", "web")["spec"]["template"]["spec"].clone();
+        let wanted = crate::k8s::requests::requests(&serde_json::from_value(spec).unwrap());
+        assert_eq!(wanted.get("cpu").to_string(), cpu);
+    }
+}
+
+#[test]
+fn a_budget_for_one_pod_of_a_stateful_set_still_covers_that_pod_alone() {
+    let key = "statefulset.kubernetes.io/pod-name";
+    let member = |name: &str| {
+        let labels = json!({"metadata": {"labels": {key: name}}});
+        pod(name, Some("n1"), with(owned_by("apps/v1", "StatefulSet", "db"), labels))
+    };
+    let spec = json!({"selector": {"matchLabels": {key: "db-0"}}, "maxUnavailable": 0});
+    let budget = object("policy/v1", "PodDisruptionBudget", "shop/first", json!({"spec": spec}));
+    let found =
+        imported(&[node("n1", json!({})), member("db-0"), member("db-1"), member("db-2"), budget]);
+    let selected = &found.object("PodDisruptionBudget", "first")["spec"]["selector"]["matchLabels"];
+    let (key, value) = selected.as_object().unwrap().iter().next().unwrap();
+    let covered = found
+        .objects
+        .iter()
+        .filter(|it| it["spec"]["template"]["metadata"]["labels"][key] == *value);
+    assert_eq!(Vec::from_iter(covered.map(|it| &it["spec"]["replicas"])), [1]);
+}
+
+#[test]
+fn a_workload_of_another_namespace_stays_if_a_pod_must_be_near_it() {
+    let term = json!({"topologyKey": "zone", "namespaces": ["infra"], "labelSelector": {"matchLabels": {"app": "cache"}}});
+    let near = pod(
+        "p",
+        None,
+        json!({"spec": {"affinity": {"podAffinity": {pod_spec::REQUIRED: [term]}}}}),
+    );
+    let other = |name: &str| {
+        let metadata = json!({"metadata": {"namespace": "infra", "labels": {"app": name}}});
+        pod(name, Some("n1"), with(owned_by("apps/v1", "ReplicaSet", name), metadata))
+    };
+    let options = Options { namespaces: vec!["shop".to_owned()], ..Options::default() };
+    let found =
+        imported_with(&[node("n1", json!({})), near, other("cache"), other("queue")], &options);
+    assert_eq!(found.lacks("queue").starts("ReplicaSet", "cache"), "a/1");
+}

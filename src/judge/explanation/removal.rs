@@ -1,6 +1,6 @@
 //! Why a group's node has not been removed.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, str::FromStr};
 
 use k8s_openapi::api::core::v1::{Event, Node, Pod};
 use kube::ResourceExt;
@@ -16,7 +16,10 @@ use crate::{
         quantity::Resources,
     },
     record::{Change, Group},
-    time::{Moment, duration::short},
+    time::{
+        Moment,
+        duration::{parse_go, short},
+    },
 };
 
 /// The kinds whose pods every autoscaler knows to come back.
@@ -63,7 +66,7 @@ impl Situation<'_> {
                     |rank, why: Option<String>| why.map(|why| (rank, format!("kept: {why}")));
                 let found = ranked(3, of_group.clone())
                     .or_else(|| ranked(1, self.annotation_on(own.node)))
-                    .or_else(|| ranked(2, self.load_on(own)))
+                    .or_else(|| ranked(2, self.load_on(group, own)))
                     .or_else(|| ranked(1, own.pods.iter().find_map(|pod| self.hold_of(pod))))
                     .or_else(|| {
                         own.node
@@ -72,7 +75,7 @@ impl Situation<'_> {
                     })
                     .or_else(|| ranked(2, self.homeless_pod(own, &homes)))
                     .or_else(|| ranked(2, delay.clone()))
-                    .or_else(|| ranked(2, self.youth(own.node, calm.get(own.node.name()))));
+                    .or_else(|| ranked(2, self.youth(group, own.node, calm.get(own.node.name()))));
                 let unknown = "up, and no bound, setting, budget or annotation is known to keep it";
                 let (rank, mut why) = found.unwrap_or((0, unknown.to_owned()));
                 why.extend(
@@ -121,13 +124,23 @@ impl Situation<'_> {
         heeded.into_iter().find(is_set).map(|(key, _)| format!("the node has the annotation {key}"))
     }
 
-    fn load_on(&self, Occupied { node, pods, .. }: &Occupied<'_>) -> Option<String> {
+    /// A setting of which a group can have its own value.
+    fn setting_of<T: FromStr>(&self, group: Group<'_>, name: &str, default: T) -> T {
+        let own = group.option(name).and_then(|it| it.parse().ok());
+        own.unwrap_or(self.setting(name, default))
+    }
+
+    fn load_on(
+        &self,
+        group: Group<'_>,
+        Occupied { node, pods, .. }: &Occupied<'_>,
+    ) -> Option<String> {
         const THRESHOLD: &str = "scale-down-utilization-threshold";
-        let is_ignored =
-            |pod: &Pod| pod.is_daemon() && self.setting("ignore-daemonsets-utilization", false);
+        let ignores_daemons = self.setting_of(group, "ignore-daemonsets-utilization", false);
+        let is_ignored = |pod: &Pod| pod.is_daemon() && ignores_daemons;
         let (mut used, all) = (Resources::default(), NodeOutline::of(node).allocatable);
         pods.iter().filter(|pod| !is_ignored(pod)).for_each(|pod| used.add(&requests_of(pod)));
-        let threshold = self.setting(THRESHOLD, 0.5);
+        let threshold = self.setting_of(group, THRESHOLD, 0.5);
         let is_high = |name: &&str| used.get(name).share_of(all.get(name)) >= threshold;
         let applies = node.is_ready() && (self.has_capability)("utilization-thresholds");
         let name = ["cpu", "memory"].into_iter().find(is_high).filter(|_| applies)?;
@@ -237,12 +250,13 @@ impl Situation<'_> {
         changes
     }
 
-    fn youth(&self, node: &Node, since: Option<&Moment>) -> Option<String> {
+    fn youth(&self, group: Group<'_>, node: &Node, since: Option<&Moment>) -> Option<String> {
         let (name, minutes) = match node.is_ready() {
             true => ("scale-down-unneeded-time", 10),
             false => ("scale-down-unready-time", 20),
         };
-        let time = self.timer(name, minutes);
+        let own = group.option(name).and_then(|it| parse_go(it).ok());
+        let time = own.unwrap_or(self.timer(name, minutes));
         (self.now < *since? + time)
             .then(|| format!("it has not been unneeded for the {} of {name}", short(time)))
     }

@@ -136,3 +136,14 @@ fn an_annotation_that_the_subject_does_not_heed_is_no_reason() {
     expect(&story, DO_NOT_DISRUPT);
     assert!(!explained_for(&story, "", &[], "do-not-disrupt").contains(DO_NOT_DISRUPT));
 }
+
+#[test]
+fn a_groups_own_value_counts_in_place_of_a_setting() {
+    let own =
+        |name: &str, value: &str| GroupFact::Options([(name.to_owned(), value.to_owned())].into());
+    expect(
+        cluster(&[]).fact(own("scaledownutilizationthreshold", "0")),
+        "request at least 0 of its cpu",
+    );
+    expect(cluster(&[]).fact(own("scaledownunneededtime", "2h")), "unneeded for the 2h of");
+}

@@ -159,7 +159,8 @@ fn of_group(
     let bounds = (before.as_deref().and_then(annotated_bounds) != bounds)
         .then_some(GroupFact::Bounds { origin: BoundsOrigin::Annotation, bounds });
     let facts = if *deleted { Some(GroupFact::Deleted) } else { size }.into_iter().chain(bounds);
-    facts.map(|fact| (object.name().to_owned(), fact)).collect()
+    let options = GroupFact::options(before.as_deref(), object, annotation::OPTIONS);
+    facts.chain(options).map(|fact| (object.name().to_owned(), fact)).collect()
 }
 
 pub fn annotated_bounds(group: &DynamicObject) -> Option<Bounds> {

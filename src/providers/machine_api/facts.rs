@@ -64,6 +64,7 @@ fn of_machine_set(
     if before.as_deref().and_then(annotated_bounds) != bounds {
         facts.push(GroupFact::Bounds { origin: BoundsOrigin::Annotation, bounds });
     }
+    facts.extend(GroupFact::options(before.as_deref(), object, annotation::OPTIONS));
     facts.into_iter().map(|fact| (group_name(object.ns(), object.name()), fact)).collect()
 }
 

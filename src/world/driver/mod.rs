@@ -73,6 +73,8 @@ pub struct StepProgress {
     pub starts: Vec<(Moment, Instant)>,
     /// Caveats to report with a pass, each with the index of its step.
     pub remarks: Vec<(usize, String)>,
+    /// How long the record was before a probe that has failed a step. The probe took the waiting pods.
+    pub entries_before_probe: Option<usize>,
 }
 
 impl Driver {

@@ -1,5 +1,7 @@
 //! Groups from Karpenter's NodePools, and instance types from their nodes.
 
+mod twins;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
@@ -8,14 +10,14 @@ use super::{Fleet, Group, GroupNames, Template};
 use crate::{
     import::{
         Context, DumpError,
-        dump::NodeRecord,
+        dump::{NodeRecord, PodRecord},
         fields::{amounts, list, only, scalar, strings, tidied},
         rows::{self, Row, Size},
     },
     k8s::{
         crds::karpenter::{CAPACITY_TYPE_LABEL, MIN_SIZE, POOL_LABEL},
         names::label,
-        object::{Key, Labels},
+        object::{self, Key, Labels},
         quantity::{Amount, Resources},
     },
     providers::karpenter::{FIRST_NODES_COLUMN, ON_DEMAND, Offering, PROVIDER, TYPES_COLUMN},
@@ -29,12 +31,42 @@ const API: &str = "karpenter.sh";
 const MOST_LISTED_TYPES: usize = 10;
 
 /// An instance type, and the zones in which it is sold.
+#[derive(Clone)]
 struct Type {
     size: Size,
     architecture: Option<String>,
     zones: BTreeSet<String>,
     /// The name of the node that tells its size, if there is one.
     model: Option<String>,
+}
+
+impl Type {
+    fn architecture(&self) -> &str {
+        self.architecture.as_deref().unwrap_or("amd64")
+    }
+
+    /// Its size, and the labels that a node of it has in a pool. `zone` is the pool's only one.
+    fn next_node(&self, name: &str, pool: &str, zone: Option<&String>) -> (Size, Labels) {
+        let mut given = object::labels([
+            (label::INSTANCE_TYPE, name),
+            (label::ARCH, self.architecture()),
+            (POOL_LABEL, pool),
+        ]);
+        given.extend(zone.map(|it| (label::ZONE.to_owned(), it.clone())));
+        (self.size.clone(), given)
+    }
+}
+
+/// Adds a type that nothing in the dump names, and returns its name.
+fn guess_type(
+    types: &mut BTreeMap<String, Type>,
+    hardware: &Hardware,
+    architecture: Option<&String>,
+) -> String {
+    let name = format!("guessed-{}", types.len() + 1);
+    let (size, architecture) = (Size::from(hardware), architecture.cloned());
+    types.insert(name.clone(), Type { size, architecture, zones: BTreeSet::new(), model: None });
+    name
 }
 
 pub fn find(cx: &mut Context<'_>) -> Result<Option<Fleet>, DumpError> {
@@ -54,11 +86,10 @@ pub fn find(cx: &mut Context<'_>) -> Result<Option<Fleet>, DumpError> {
         return Ok(None);
     }
     // Only on-demand capacity is sold, so the real label goes on as an ordinary one.
-    if dump
-        .nodes
-        .values()
-        .any(|it| it.labels.get(CAPACITY_TYPE_LABEL).is_some_and(|it| it != ON_DEMAND))
-    {
+    let has_spot =
+        |it: &NodeRecord| it.labels.get(CAPACITY_TYPE_LABEL).is_some_and(|it| it != ON_DEMAND);
+    let wants_spot = |it: &PodRecord| it.node.is_none() && it.template.spec.contains("\"spot\"");
+    if dump.nodes.values().any(has_spot) || dump.pods.values().any(wants_spot) {
         cx.names
             .other_keys
             .insert(CAPACITY_TYPE_LABEL.to_owned(), "example.com/capacity-type".to_owned());
@@ -95,6 +126,7 @@ pub fn find(cx: &mut Context<'_>) -> Result<Option<Fleet>, DumpError> {
         fleet.after.extend(patch(cx, &mut group, pool, &types));
         fleet.groups.push(group);
     }
+    twins::add(cx, &mut fleet, &mut types, &mut names);
     cx.notes.add("Each pool can launch only the instance types that its nodes or its requirements show, at prices that are guessed from their size");
     fleet.before.push(format!("instance types:\n{}", catalog(cx, &types)));
     Ok(Some(fleet))
@@ -162,14 +194,13 @@ fn choose_types(
         own.insert(name);
     }
     if own.is_empty() {
-        let usual = Type {
-            size: Size::from(&Hardware::default()),
-            architecture: None,
-            zones: BTreeSet::new(),
-            model: None,
-        };
-        types.extend(types.is_empty().then(|| ("guessed".to_owned(), usual)));
-        own.extend(types.keys().cloned());
+        let wanted = allowed(pool, label::ARCH);
+        let is_allowed =
+            |it: &Type| wanted.is_empty() || wanted.iter().any(|own| own == it.architecture());
+        own.extend(types.iter().filter(|(_, it)| is_allowed(it)).map(|(name, _)| name.clone()));
+        if own.is_empty() {
+            own.insert(guess_type(types, &Hardware::default(), wanted.first()));
+        }
     }
     let mut zones = BTreeSet::from_iter(
         nodes.iter().map(|node| zone_of(node)).chain(allowed(pool, label::ZONE)),
@@ -196,7 +227,13 @@ fn choose_types(
         )
     });
     let first = Vec::from_iter(first).join(", ");
-    let zone = zones.first().filter(|_| zones.len() == 1).map(|it| cx.names.value(label::ZONE, it));
+    let zone = zones.first().filter(|_| zones.len() == 1);
+    let (size, mut given) = types[&own[0]].next_node(&own[0], &group.id, zone);
+    if !cx.names.other_keys.contains_key(CAPACITY_TYPE_LABEL) {
+        given.insert(CAPACITY_TYPE_LABEL.to_owned(), ON_DEMAND.to_owned());
+    }
+    group.next_node = Some((size, given));
+    let zone = zone.map(|it| cx.names.value(label::ZONE, it));
     let own =
         Vec::from_iter(own.iter().map(|it| cx.names.value(label::INSTANCE_TYPE, it))).join(", ");
     group.own_cells =
