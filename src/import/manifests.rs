@@ -9,8 +9,9 @@ use serde_json::{Value, json};
 use super::{
     Context, DumpError,
     fields::{list, manifest},
-    sites::{Sites, is_for_state},
+    sites::Sites,
     storage::Storage,
+    taints::is_for_state,
     workloads::{OWN_POD, Workload},
 };
 use crate::{

@@ -24,6 +24,7 @@ mod rules;
 mod settings;
 mod sites;
 mod storage;
+mod taints;
 #[cfg(test)]
 mod tests;
 mod workloads;

@@ -11,7 +11,8 @@ use super::{
     dump::{Dump, NodeRecord, Owner},
     pod_spec,
     rows::Size,
-    sites::{Sites, is_going, lasting_taints},
+    sites::Sites,
+    taints::{is_going, lasting_taints},
     workloads::{Shape, Workload},
 };
 use crate::{

@@ -1,6 +1,6 @@
 //! The bundled suite and its faults.
 
-use crate::support::{Folder, OF_NODE_POOLS, providers, repository, skipped_scenario};
+use crate::support::{Folder, OF_NODE_POOLS, TRIVIAL, providers, repository, skipped_scenario};
 
 /// The profiles are left to the test of `certify`.
 #[test]
@@ -119,7 +119,7 @@ fn prove_fails_when_no_scenario_catches_a_fault() {
 
 #[test]
 fn faults_lists_what_run_accepts() {
-    let folder = Folder::new();
+    let folder = Folder::with("features/t.feature", TRIVIAL);
     let listed = folder.run(&["faults"]).text;
     let names: Vec<_> = listed.lines().skip(1).filter_map(|line| line.split(' ').next()).collect();
     assert!(names.len() > 5 && names.contains(&"zone-id-not-ignored"));

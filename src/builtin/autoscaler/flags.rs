@@ -3,11 +3,11 @@
 //! Upstream's charts and operators pass many flags that the built-in autoscaler has no use for. It
 //! takes those that cannot change what it does, and refuses the rest by name.
 
-use std::time::Duration;
+use std::{sync::LazyLock, time::Duration};
 
-use clap::{Arg, ArgMatches, Args, Command, CommandFactory, FromArgMatches, Parser};
+use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, Parser};
 
-use super::settings::{Settings, SettingsError, parse, parse_switch};
+use super::settings::{Settings, SettingsError, built, parse, parse_switch};
 use crate::{builtin::Log, time::duration::parse_go};
 
 /// How the built-in autoscaler treats one of upstream's flags at a given value.
@@ -148,6 +148,8 @@ fn equals_default(value: &str, default: &str) -> Result<bool, String> {
     }
 }
 
+static COMMAND: LazyLock<Command> = LazyLock::new(built::<Flags>);
+
 #[derive(Parser)]
 #[command(args_override_self = true)]
 pub struct Flags {
@@ -162,13 +164,13 @@ pub struct Flags {
 
 impl Flags {
     pub fn from_args(args: &[impl AsRef<str>]) -> Result<Self, SettingsError> {
-        let flags: Self = parse(args)?;
+        let flags: Self = parse(&COMMAND, args)?;
         flags.settings.check().map(|()| flags)
     }
 
     /// Whether the command line has a flag with this long name, implemented or ignored.
     pub fn has(name: &str) -> bool {
-        Self::command().get_arguments().any(|flag| flag.get_long() == Some(name))
+        COMMAND.get_arguments().any(|flag| flag.get_long() == Some(name))
     }
 
     /// Logs each flag that was given and is ignored.

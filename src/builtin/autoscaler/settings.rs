@@ -1,9 +1,9 @@
 //! The autoscaler's flags, under upstream's names and with upstream's defaults, except that
 //! `--enable-csi-node-aware-scheduling` is on.
 
-use std::{str::FromStr, time::Duration};
+use std::{str::FromStr, sync::LazyLock, time::Duration};
 
-use clap::{Arg, ArgAction::Set, Parser, ValueEnum, value_parser};
+use clap::{Arg, ArgAction::Set, Command, Parser, ValueEnum, value_parser};
 
 use super::{digest::PodInfo, drain_stages::DrainStages};
 use crate::{
@@ -285,7 +285,8 @@ pub struct Settings {
 
 impl Settings {
     pub fn from_args(args: &[impl AsRef<str>]) -> Result<Self, SettingsError> {
-        let settings: Self = parse(args)?;
+        static COMMAND: LazyLock<Command> = LazyLock::new(built::<Settings>);
+        let settings: Self = parse(&COMMAND, args)?;
         settings.check().map(|()| settings)
     }
 
@@ -332,9 +333,21 @@ fn given(values: &[String]) -> impl Iterator<Item = &str> {
     values.iter().map(String::as_str).filter(|value| !value.is_empty())
 }
 
+/// The definition of a command line. Building one costs far more than parsing with it, and the lint
+/// parses each setting of each scenario.
+pub(super) fn built<T: Parser>() -> Command {
+    let mut command = T::command();
+    command.build();
+    command
+}
+
 /// Parses `args` with clap, and shortens an error to one line without the usage text.
-pub(super) fn parse<T: Parser>(args: &[impl AsRef<str>]) -> Result<T, SettingsError> {
-    T::try_parse_from(["autoscaler"].into_iter().chain(args.iter().map(AsRef::as_ref))).map_err(
+pub(super) fn parse<T: Parser>(
+    command: &Command,
+    args: &[impl AsRef<str>],
+) -> Result<T, SettingsError> {
+    let words = ["autoscaler"].into_iter().chain(args.iter().map(AsRef::as_ref));
+    command.clone().try_get_matches_from(words).and_then(|it| T::from_arg_matches(&it)).map_err(
         |error| {
             let text = error.to_string();
             let lines = text

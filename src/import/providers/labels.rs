@@ -8,11 +8,8 @@ use serde_json::Value;
 use super::{Fleet, Group, GroupNames, Template};
 use crate::{
     import::{
-        Context,
-        dump::NodeRecord,
-        fields::list,
-        settings::autoscaler_flags,
-        sites::{is_control_plane, lasting_taints},
+        Context, dump::NodeRecord, fields::list, settings::autoscaler_flags,
+        sites::is_control_plane, taints::lasting_taints,
     },
     k8s::{
         names::{STATUS_CONFIG_MAP, annotation, label},

@@ -1,5 +1,7 @@
 //! The simulated node that stands for each real one, and the tables that make them.
 
+mod differences;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::core::v1::Taint;
@@ -12,14 +14,14 @@ use super::{
     providers::{Fleet, Group},
     rows::{self, Row, Size},
     settings::Settings,
+    taints::lasting_taints,
 };
 use crate::{
     cluster::CONTROL_PLANE_NODE,
     input::placement::NodeRef,
     k8s::{
-        crds::karpenter::{CAPACITY_TYPE_LABEL, POOL_LABEL, UNREGISTERED_TAINT},
-        names::{annotation, label, taint as taints},
-        node::taint,
+        crds::karpenter::{CAPACITY_TYPE_LABEL, POOL_LABEL},
+        names::label,
         object::{Key, Labels},
         quantity::Resources,
     },
@@ -39,22 +41,6 @@ const MINOR_LABELS: [&str; 5] = [
     "nvidia.com/",
     "cpu-",
 ];
-/// The taints that come and go with a node's state, or with an autoscaler's intentions.
-const PASSING_TAINTS: [&str; 7] = [
-    taints::NOT_READY,
-    taints::UNREACHABLE,
-    taints::UNSCHEDULABLE,
-    taints::TO_BE_DELETED,
-    taints::DELETION_CANDIDATE,
-    taints::DISRUPTED,
-    UNREGISTERED_TAINT,
-];
-/// The conditions for which Kubernetes taints a node, under `node.kubernetes.io/`.
-const CONDITIONS: [&str; 4] =
-    ["disk-pressure", "memory-pressure", "pid-pressure", "network-unavailable"];
-/// An autoscaler does not expect a taint with this prefix on a group's next node.
-const STATUS_TAINT: &str = "status-taint.cluster-autoscaler.kubernetes.io/";
-
 /// One simulated node.
 pub struct Site {
     pub reference: NodeRef,
@@ -88,27 +74,6 @@ pub fn take_harness_node(dump: &mut Dump) -> Option<NodeRecord> {
 
 pub fn is_control_plane(node: &NodeRecord) -> bool {
     [label::MASTER, label::CONTROL_PLANE].iter().any(|key| node.labels.contains_key(*key))
-}
-
-fn condition_of(taint_key: &str) -> Option<&str> {
-    taint_key.strip_prefix("node.kubernetes.io/").filter(|it| CONDITIONS.contains(it))
-}
-
-/// Whether Kubernetes or an autoscaler sets this taint for a node's state.
-pub fn is_for_state(taint_key: &str) -> bool {
-    PASSING_TAINTS.contains(&taint_key) || condition_of(taint_key).is_some()
-}
-
-/// Whether an autoscaler had begun to remove the node.
-pub fn is_going(node: &NodeRecord) -> bool {
-    node.taints.iter().any(|it| [taints::TO_BE_DELETED, taints::DISRUPTED].contains(&&*it.key))
-}
-
-/// The taints that the node has neither for its state nor from an autoscaler.
-pub fn lasting_taints(node: &NodeRecord) -> Vec<Taint> {
-    let is_lasting =
-        |it: &&Taint| !is_for_state(&it.key) && !it.key.starts_with("node.cloudprovider.");
-    node.taints.iter().filter(is_lasting).cloned().collect()
 }
 
 impl Sites {
@@ -266,93 +231,6 @@ impl Sites {
             || !is_of_claim
             || [POOL_LABEL, CAPACITY_TYPE_LABEL].contains(&key)
             || cx.names.other_keys.contains_key(key)
-    }
-
-    /// The rows for what single nodes have beside what their tables give them. It comes after the
-    /// manifests, which decide whose host names are asked for.
-    pub fn differences(&self, cx: &mut Context<'_>) -> Vec<Row> {
-        let mut rows = Vec::new();
-        for (real, site) in &self.all {
-            let node = &cx.dump.nodes[real];
-            let is_given = |key: &str| {
-                let of_type = [
-                    label::ZONE,
-                    label::INSTANCE_TYPE,
-                    label::ARCH,
-                    label::OS,
-                    POOL_LABEL,
-                    CAPACITY_TYPE_LABEL,
-                ];
-                self.has_types
-                    && matches!(site.reference, NodeRef::First(..))
-                    && of_type.contains(&key)
-                    && !cx.names.other_keys.contains_key(key)
-            };
-            let mut labels = node.labels.clone();
-            labels.retain(|key, value| match key.as_str() {
-                label::HOSTNAME => {
-                    matches!(site.reference, NodeRef::First(..))
-                        && cx.names.named_hosts.contains(&cx.names.hosts[real])
-                }
-                _ if site.labels.get(key) == Some(value)
-                    || label::PLATFORM.contains(&(key, value)) =>
-                {
-                    false
-                }
-                _ => {
-                    (cx.rules.read_keys.contains(key) || COLUMNS.iter().any(|it| it.1 == key))
-                        && self.keeps_label(cx, key)
-                        && !is_given(key)
-                }
-            });
-            let mut taints = Vec::new();
-            for own in node.taints.iter().filter(|it| !site.taints.contains(it)) {
-                match condition_of(&own.key) {
-                    // Kubernetes would lift its own taint, since the simulated node has no such condition.
-                    Some(condition) => {
-                        taints.push(taint(&format!("{STATUS_TAINT}{condition}"), "", "NoSchedule"));
-                        cx.capabilities.extend((!self.has_types).then_some("startup-taints"));
-                    }
-                    None => taints.extend((!is_for_state(&own.key)).then(|| own.clone())),
-                }
-            }
-            if is_going(node) {
-                let note = "An autoscaler had begun to remove these nodes, and the scenario begins before that";
-                cx.notes.about(note, &site.reference);
-            }
-            let keys = [annotation::SCALE_DOWN_DISABLED, annotation::DO_NOT_DISRUPT].into_iter();
-            let annotations =
-                keys.filter(|key| node.annotations.get(*key).is_some_and(|it| it == "true"));
-            let own = Size::of(node);
-            // A few kibibytes of memory are no difference, unless a pod needs them.
-            let differs = |name: &str| {
-                let (given, real) = (site.size.allocatable.get(name), own.allocatable.get(name));
-                real != given
-                    && (site.used.get(name) > given
-                        || !(0.99..=1.01).contains(&real.share_of(given)))
-            };
-            let all = || {
-                site.size
-                    .allocatable
-                    .iter()
-                    .chain(own.allocatable.iter())
-                    .map(|(name, _)| name)
-                    .filter(|name| differs(name))
-            };
-            let part =
-                |of: &Resources| all().map(|name| (name, of.get(name))).collect::<Resources>();
-            let row = Row::from([
-                ("node", site.reference.to_string()),
-                ("state", if node.is_cordoned { "cordoned" } else { "" }.to_owned()),
-                ("labels", rows::labels(&mut cx.names, &labels)),
-                ("annotations", rows::joined(annotations.map(|key| format!("{key}=true")))),
-                ("taints", rows::taints(&mut cx.names, &taints)),
-                ("capacity", rows::resources(&mut cx.names, &part(&own.capacity))),
-                ("allocatable", rows::resources(&mut cx.names, &part(&own.allocatable))),
-            ]);
-            rows.extend(row[1..].iter().any(|(_, cell)| !cell.is_empty()).then_some(row));
-        }
-        rows
     }
 }
 
