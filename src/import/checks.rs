@@ -104,7 +104,13 @@ impl Cluster<'_> {
             }
         }
         if steps[0].0 == Oracle::Served {
-            terms.excused.iter().for_each(|name| cx.notes.about("No pod is owed a node of these groups, which are unhealthy, fail to launch, or are near a limit", name));
+            terms.excused.iter().for_each(|name| {
+                cx.notes.about(
+                    "No pod is owed a node of these groups, which are unhealthy, fail to \
+                 launch, or are near a limit",
+                    name,
+                )
+            });
             // An HPA, an eviction or a StatefulSet's next turn makes pods that did not wait at first.
             let makes_pods = self.has_hpas
                 || dump.nodes.values().any(|it| !it.is_ready())
@@ -133,7 +139,8 @@ impl Cluster<'_> {
                     && shortage(&wanted, &size.allocatable).is_none()
             });
             if !is_suited {
-                let note = "No group's next node suits the pods of these workloads, so no check asks for a node for them";
+                let note = "No group's next node suits the pods of these workloads, so no check \
+                     asks for a node for them";
                 cx.notes.about(note, &workload.key);
             }
             has_any |= !is_suited;

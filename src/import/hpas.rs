@@ -75,7 +75,11 @@ pub fn find(
             .filter(|it| !["Pod", "Job", "DaemonSet"].contains(&it.kind));
         let (Some(workload), Some(metrics)) = (workload, metrics(hpa)) else {
             if is_in_scope {
-                cx.notes.about("These HPAs are left out, because what they scale is not in the dump, or their metrics cannot be read", name);
+                cx.notes.about(
+                    "These HPAs are left out, because what they scale is not in the dump, \
+                     or their metrics cannot be read",
+                    name,
+                );
             }
             continue;
         };

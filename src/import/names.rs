@@ -26,7 +26,11 @@ use crate::{
 };
 
 /// An IPv4, IPv6 or MAC address, in the forms that a name or a label can hold.
-const ADDRESS: &str = r"(?i)[0-9]{1,3}([-._][0-9]{1,3}){3}|(^|[^0-9a-z])[0-9a-f]{1,4}((-[0-9a-f]{1,4}){5}|(-[0-9a-f]{1,4})+--)|(^|[^0-9a-z])[2f][0-9a-f]{3}--";
+const ADDRESS: &str = r"(?ix)
+    [0-9]{1,3}([-._][0-9]{1,3}){3}
+    | (^|[^0-9a-z]) [0-9a-f]{1,4} ((-[0-9a-f]{1,4}){5} | (-[0-9a-f]{1,4})+--)
+    | (^|[^0-9a-z]) [2f][0-9a-f]{3}--
+";
 /// The keys of labels, taints and resources that Kubernetes and the vendors define.
 const PUBLIC_KEY: &str = r"(?x)^(
     agentpool | lifecycle | CriticalAddonsOnly | ToBeDeletedByClusterAutoscaler | cluster-api/accelerator

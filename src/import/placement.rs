@@ -113,10 +113,18 @@ pub fn place(
                     cx.notes.add("The dump has no nodes, so every pod starts anywhere");
                 }
                 Start::Anywhere if !workload.is_left_out && pod.node.is_none() => {
-                    cx.notes.about("The pending pods of these workloads may find a node at once, since they waited for something that passes or is not simulated", &workload.key);
+                    cx.notes.about(
+                        "The pending pods of these workloads may find a node at once, since \
+                         they waited for something that passes or is not simulated",
+                        &workload.key,
+                    );
                 }
                 Start::Anywhere if !workload.is_left_out => {
-                    cx.notes.about("Some pods of these workloads start anywhere, because their node is not in the dump, or would not admit them now", &workload.key);
+                    cx.notes.about(
+                        "Some pods of these workloads start anywhere, because their node is \
+                         not in the dump, or would not admit them now",
+                        &workload.key,
+                    );
                 }
                 Start::Pending if workload.is_left_out => {
                     cx.notes.add("The pending pods of the other namespaces are left out")

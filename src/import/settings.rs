@@ -121,12 +121,16 @@ impl Settings {
                 let flags =
                     published.or_else(|| autoscaler_flags(cx.dump).filter(|_| !fleet.has_types));
                 if flags.is_none() && !fleet.has_types {
-                    cx.notes.add("The dump has no ClusterAutoscaler and no autoscaler's Deployment, so the settings are the defaults");
+                    cx.notes.add(
+                        "The dump has no ClusterAutoscaler and no autoscaler's Deployment, \
+                         so the settings are the defaults",
+                    );
                 }
                 if let [(namespace, own), others @ ..] = &autoscalers(cx.dump)[..]
                     && others.iter().any(|(_, command)| command != own)
                 {
-                    let note = "The dump has autoscalers with different flags, and the settings are those of the first in";
+                    let note = "The dump has autoscalers with different flags, and the settings \
+                         are those of the first in";
                     cx.notes.about(note, cx.names.of("namespace", namespace));
                 }
                 Self::of_flags(cx, fleet, flags.unwrap_or_default(), own_node.is_none())
@@ -158,7 +162,11 @@ impl Settings {
             .iter()
             .filter(|own| ran.as_ref().is_some_and(|all| all.iter().all(|it| it.name != own.name)))
         {
-            cx.notes.about("The ClusterAutoscaler asks for these settings, and the real autoscaler was not given them", &setting.name);
+            cx.notes.about(
+                "The ClusterAutoscaler asks for these settings, and the real autoscaler was \
+                 not given them",
+                &setting.name,
+            );
         }
         spec.as_object_mut()?.remove("logVerbosity");
         for field in ["balancingIgnoredLabels", "startupTaints"] {
@@ -221,13 +229,21 @@ impl Settings {
             match (built_in.check_setting(&flag), treatment) {
                 (Ok(()), Treatment::Ignored) => {}
                 (Ok(()), Treatment::Applied) => {
-                    let is_list = KEY_FLAGS.contains(&&*flag.name) || ["gpu-total", "startup-taint-prefix"].contains(&&*flag.name);
+                    let is_list = KEY_FLAGS.contains(&&*flag.name)
+                        || ["gpu-total", "startup-taint-prefix"].contains(&&*flag.name);
                     real.retain(|it| it.name != flag.name || is_list);
                     real.push(flag);
                 }
-                _ if is_known => cx.notes.about("These settings are left out, because their values are not simulated or not in the dump", flag.name),
+                _ if is_known => cx.notes.about(
+                    "These settings are left out, because their values are not simulated or \
+                     not in the dump",
+                    flag.name,
+                ),
                 // Even the name of a stranger's flag may be a secret's value.
-                _ => cx.notes.add("The autoscaler has flags that upstream's does not, and they are left out"),
+                _ => cx.notes.add(
+                    "The autoscaler has flags that upstream's does not, and they are left \
+                     out",
+                ),
             }
         }
         let mut settings = Self { real, ..Self::default() };

@@ -45,7 +45,11 @@ impl Storage {
     fn class(&mut self, cx: &mut Context<'_>, real: &str) -> Option<String> {
         let name = cx.names.of("class", real);
         let Some(class) = cx.dump.get(API, "StorageClass", &Key::new("", real)) else {
-            cx.notes.about("These storage classes are not in the dump, so their volumes come in the zone of their first pod", name);
+            cx.notes.about(
+                "These storage classes are not in the dump, so their volumes come in the \
+                 zone of their first pod",
+                name,
+            );
             return None;
         };
         let mut topologies =
@@ -85,7 +89,11 @@ impl Storage {
             (Some(volume), _) => Some(reach_of(volume)),
             (None, Some(_)) if is_shared => Some(Value::Null),
             (None, Some(node)) => {
-                cx.notes.about("The volumes of these claims are not in the dump, and are taken to lie in the zone of their pod", &key);
+                cx.notes.about(
+                    "The volumes of these claims are not in the dump, and are taken to lie \
+                     in the zone of their pod",
+                    &key,
+                );
                 Some(
                     node.labels
                         .get(label::ZONE)
@@ -93,7 +101,11 @@ impl Storage {
                 )
             }
             (None, None) if claim.is_none() || stated["volumeName"].is_string() => {
-                cx.notes.about("These claims or their volumes are not in the dump, and are taken to follow their pod to any zone", &key);
+                cx.notes.about(
+                    "These claims or their volumes are not in the dump, and are taken to \
+                     follow their pod to any zone",
+                    &key,
+                );
                 None
             }
             (None, None) => None,

@@ -72,7 +72,11 @@ pub fn find(cx: &mut Context<'_>) -> Result<Option<Fleet>, DumpError> {
     for (kind, key, object, own, nodes) in all {
         let (name, cluster) = (names.of(cx, &key.name), cluster_of(key, object));
         if !present.contains(&cluster) && (absent.contains(&cluster) || !present.is_empty()) {
-            cx.notes.about("Left out, because no node of their cluster is in the dump, or no Machine names one", name);
+            cx.notes.about(
+                "Left out, because no node of their cluster is in the dump, or no Machine \
+                 names one",
+                name,
+            );
             continue;
         }
         let annotations = strings(&object["metadata"]["annotations"]);

@@ -65,7 +65,11 @@ pub fn find(cx: &mut Context<'_>) -> Fleet {
     let mut group = |((named, _), nodes): ((Option<String>, _), Vec<String>)| {
         let name = names.of(cx, named.as_deref().unwrap_or("workers"));
         if named.is_none() {
-            cx.notes.about("No label names the group of these nodes, so those that are alike are taken for one", &name);
+            cx.notes.about(
+                "No label names the group of these nodes, so those that are alike are taken \
+                 for one",
+                &name,
+            );
         }
         // A cloud puts more around the name, as in `eksctl-CLUSTER-nodegroup-NAME-ID`. The surest match
         // has the fewest words after it, and then the fewest before.
@@ -77,7 +81,8 @@ pub fn find(cx: &mut Context<'_>) -> Fleet {
         let matches = Vec::from_iter(known.keys().filter_map(|id| Some((rank(id)?, id))));
         let id = matches.iter().min().map(|(_, id)| *id);
         if matches.iter().any(|(_, other)| Some(known[*other]) != id.map(|it| known[it])) {
-            let note = "Several of the autoscaler's groups have these names in theirs, so check the bounds of";
+            let note = "Several of the autoscaler's groups have these names in theirs, so check \
+                 the bounds of";
             cx.notes.about(note, &name);
         }
         let bounds = id.map(|id| known[id]);

@@ -137,7 +137,8 @@ impl Group {
                 && self.own_cells.iter().all(|it| it.0 == "kind") =>
             {
                 (
-                    "Left out, because nothing tells an autoscaler the size of their nodes, so it cannot grow them from zero",
+                    "Left out, because nothing tells an autoscaler the size of their nodes, \
+                     so it cannot grow them from zero",
                     (0, 0),
                 )
             }
@@ -173,10 +174,18 @@ impl Group {
             _ => None,
         });
         if self.failure.is_some() {
-            cx.notes.about("The latest machines of these groups got no node, so new ones are taken to get none", &self.name);
+            cx.notes.about(
+                "The latest machines of these groups got no node, so new ones are taken to \
+                 get none",
+                &self.name,
+            );
             cx.capabilities.insert("backoff");
         } else if self.replicas > self.size(cx) {
-            cx.notes.about("Machines that have no node yet are left out, so the autoscaler may ask for them again, in", &self.name);
+            cx.notes.about(
+                "Machines that have no node yet are left out, so the autoscaler may ask for \
+                 them again, in",
+                &self.name,
+            );
         }
     }
 

@@ -69,7 +69,8 @@ impl Sites {
                 }
             }
             if is_going(node) {
-                let note = "An autoscaler had begun to remove these nodes, and the scenario begins before that";
+                let note = "An autoscaler had begun to remove these nodes, and the scenario begins \
+                     before that";
                 cx.notes.about(note, &site.reference);
             }
             let keys = [annotation::SCALE_DOWN_DISABLED, annotation::DO_NOT_DISRUPT].into_iter();

@@ -155,7 +155,11 @@ impl Sites {
         samples.iter().for_each(|(_, node)| *counts.entry(likeness(node)).or_default() += 1);
         samples.sort_by_key(|(_, node)| std::cmp::Reverse(counts[&likeness(node)]));
         if counts.len() > 1 && !self.has_types {
-            cx.notes.about("The nodes of these groups differ in zone or size, and new ones are like the most common", &group.name);
+            cx.notes.about(
+                "The nodes of these groups differ in zone or size, and new ones are like \
+                 the most common",
+                &group.name,
+            );
         }
 
         let hardware = group.template.hardware.clone().unwrap_or_default();
@@ -195,7 +199,11 @@ impl Sites {
         } else {
             row.extend(describe(cx, samples.first().map(|it| &**it.0), &size, &labels, &taints));
             if samples.is_empty() && group.template.hardware.is_some() && group.id.contains('/') {
-                cx.notes.about("These groups have no node, so their size and labels are those that their objects state", &group.name);
+                cx.notes.about(
+                    "These groups have no node, so their size and labels are those that \
+                     their objects state",
+                    &group.name,
+                );
             }
         }
         let (next_size, given) = group.next_node.clone().unwrap_or((size.clone(), Labels::new()));

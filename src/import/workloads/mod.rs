@@ -143,7 +143,8 @@ pub fn find<'a>(
                 );
                 workload.note_guesses(cx, place > 0, is_dumped);
                 if !is_wanted && workload.kind != "DaemonSet" {
-                    let note = "These workloads of other namespaces stay, because a pod affinity selects them";
+                    let note = "These workloads of other namespaces stay, because a pod affinity \
+                         selects them";
                     cx.notes.about(note, &workload.key);
                 }
             }
@@ -220,7 +221,8 @@ impl Workload<'_> {
             ),
             (
                 self.kind == "DaemonSet" && real != STATIC && self.controller.is_none(),
-                "The dump has the pods of these DaemonSets and not their objects, so any node affinity is lost",
+                "The dump has the pods of these DaemonSets and not their objects, so any \
+                 node affinity is lost",
             ),
             (
                 self.kind == "Pod" && ![STATIC, "Pod"].contains(&real),
@@ -229,7 +231,8 @@ impl Workload<'_> {
             (self.kind == "Job", "The pods of these Jobs never finish"),
             (
                 !is_dumped && self.replicas > 0,
-                "The dump has no pods of these workloads, so they come from their templates and start anywhere",
+                "The dump has no pods of these workloads, so they come from their templates \
+                 and start anywhere",
             ),
             (
                 is_dumped && !is_variant && wanted > Some(self.replicas),

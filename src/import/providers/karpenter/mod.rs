@@ -127,7 +127,10 @@ pub fn find(cx: &mut Context<'_>) -> Result<Option<Fleet>, DumpError> {
         fleet.groups.push(group);
     }
     twins::add(cx, &mut fleet, &mut types, &mut names);
-    cx.notes.add("Each pool can launch only the instance types that its nodes or its requirements show, at prices that are guessed from their size");
+    cx.notes.add(
+        "Each pool can launch only the instance types that its nodes or its requirements \
+         show, at prices that are guessed from their size",
+    );
     fleet.before.push(format!("instance types:\n{}", catalog(cx, &types)));
     Ok(Some(fleet))
 }

@@ -47,7 +47,8 @@ pub fn add(
         let twin = fleet.groups[..real_pools].iter().find_map(|it| twin(cx, it, &pod, types));
         if let Some(mut twin) = twin {
             twin.name = names.of(cx, &twin.id);
-            let note = "These pools stand for nodes that a real pool could launch for a pending pod, and had not";
+            let note = "These pools stand for nodes that a real pool could launch for a pending \
+                 pod, and had not";
             cx.notes.about(note, &twin.name);
             fleet.groups.push(twin);
         }
