@@ -187,7 +187,7 @@ impl Cluster<'_> {
     }
 
     /// The oracles' times, from the cluster's own timers and its size.
-    fn terms(&self, cx: &Context<'_>, excused: Vec<String>, is_broken: bool) -> Terms {
+    fn terms(&self, cx: &mut Context<'_>, excused: Vec<String>, is_broken: bool) -> Terms {
         let minutes = |name, default| self.settings.minutes(name, default);
         let own = self.fleet.groups.iter().map(|group| group.patience).max().unwrap_or_default();
         let delays = self
@@ -202,6 +202,14 @@ impl Cluster<'_> {
             + delay
             + 10 * (scan.max(1) - 1)
             + broken * (minutes("max-node-provision-time", 15).max(own) + BACKOFF);
+        // An autoscaler rightly waits for a node that is starting, and nothing lifts its taint.
+        let starting =
+            Vec::from_iter(cx.dump.nodes.iter().filter(|(_, it)| self.settings.is_starting(it)));
+        for (name, _) in &starting {
+            let note = "These nodes still had a start-up taint, and are taken to be stuck with it";
+            cx.notes.about(note, &self.sites.all[*name].reference);
+        }
+        growth += if starting.is_empty() { 0 } else { minutes("max-node-startup-time", 15) };
         // With a limit on each scale-up, a large one takes many rounds.
         if let Some(most) = self
             .settings

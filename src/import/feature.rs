@@ -139,14 +139,6 @@ pub fn write(
     set_up.table("these nodes are changed:", &differences);
     // The scheduler would give the pending pods to a node that was still ready.
     set_up.health(cx, fleet, sites);
-    // An autoscaler rightly waits for a young node, and nothing in the scenario lifts its taint.
-    for (name, _) in cx.dump.nodes.iter().filter(|(_, node)| settings.is_starting(node)) {
-        let note = "These nodes still had a start-up taint, and are taken to be stuck with it";
-        cx.notes.about(note, &sites.all[name].reference);
-    }
-    if cx.dump.nodes.values().any(|node| settings.is_starting(node)) {
-        set_up.wait(START_UP.max(settings.minutes("max-node-startup-time", 0).saturating_add(1)));
-    }
     set_up.objects(
         "cluster",
         surroundings

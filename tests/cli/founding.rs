@@ -13,11 +13,10 @@ fn the_bundled_suite_passes_in_an_empty_folder() {
     assert!(!run.text.contains('\u{1b}'), "a pipe gets plain lines");
 }
 
-/// The test of `certify` runs the whole profile on the default provider, and the next test
-/// does on Cluster API.
+/// The test of `certify` runs the whole profile on the default provider.
 #[test]
 fn the_node_scaling_core_passes_on_every_other_provider() {
-    for provider in providers()[1..].iter().filter(|it| *it != "cluster-api") {
+    for provider in &providers()[1..] {
         let tags = "@profile:node-scaling and (@core or @requires:backoff or @id:zero-and-back \
                     or @id:balance-ignored-label or @id:limit-cores-enough or @id:attach-drain)";
         let run = Folder::new().run_alone(&["run", "--tags", tags, "--provider", provider]);
@@ -26,23 +25,14 @@ fn the_node_scaling_core_passes_on_every_other_provider() {
     }
 }
 
-fn expect_profile_passes_on(provider: &str) {
-    let tags = format!("@profile:node-scaling and not {OF_NODE_POOLS}");
-    let run = Folder::new().run_alone(&["run", "--tags", &tags, "--provider", provider]);
-    run.expect(0, &["0 failed, 0 errored, 0 skipped, 0 unsupported"]);
-    assert!(run.passed() >= 385);
-}
-
-#[test]
-fn the_node_scaling_profile_passes_on_cluster_api() {
-    expect_profile_passes_on("cluster-api");
-}
-
 #[test]
 #[ignore = "takes minutes; ci/thorough runs it"]
 fn the_node_scaling_profile_passes_on_every_provider() {
+    let tags = format!("@profile:node-scaling and not {OF_NODE_POOLS}");
     for provider in &providers()[1..] {
-        expect_profile_passes_on(provider);
+        let run = Folder::new().run_alone(&["run", "--tags", &tags, "--provider", provider]);
+        run.expect(0, &["0 failed, 0 errored, 0 skipped, 0 unsupported"]);
+        assert!(run.passed() >= 385);
     }
 }
 

@@ -277,7 +277,7 @@ fn a_taint_for_a_condition_or_a_start_tells_of_one_node_and_any_other_of_its_gro
     };
     tainted("node.kubernetes.io/disk-pressure")
         .says("| a/1 | status-taint.cluster-autoscaler.kubernetes.io/disk-pressure:NoSchedule |");
-    tainted("cni").says("| a/1 | cni:NoSchedule | And 16 minutes pass");
+    tainted("cni").says("| a/1 | cni:NoSchedule |").says("gets a node within 25 minutes");
     let spot = tainted("node.kubernetes.io/lifecycle");
     spot.says(
         "| cpu=500m | eks.amazonaws.com/nodegroup=a | node.kubernetes.io/lifecycle:NoSchedule |",

@@ -144,9 +144,7 @@ impl Situation<'_> {
         let is_high = |name: &&str| used.get(name).share_of(all.get(name)) >= threshold;
         let applies = node.is_ready() && (self.has_capability)("utilization-thresholds");
         let name = ["cpu", "memory"].into_iter().find(is_high).filter(|_| applies)?;
-        Some(format!(
-            "its pods request at least {threshold} of its {name}, which is the {THRESHOLD}"
-        ))
+        Some(format!("pods request at least {threshold} of the {name}, which is the {THRESHOLD}"))
     }
 
     /// Why this pod keeps its node, if it does.

@@ -103,7 +103,7 @@ fn a_node_gets_the_first_thing_that_keeps_it() {
     expect(cluster(&[]).fact(at_minimum), "kept: group \"a\" is at its minimum of 2");
     let marked = json!({"metadata": {"annotations": {SCALE_DOWN_DISABLED: "true"}}});
     expect(cluster(&[]).node("n2", marked), "node n2 is kept: the node has the annotation");
-    expect(&with_pod(&[], asking("2")), "n1 is kept: its pods request at least 0.5 of its cpu");
+    expect(&with_pod(&[], asking("2")), "n1 is kept: pods request at least 0.5 of the cpu");
     expect(&with_pod(&[], json!({"metadata": {"ownerReferences": []}})), "p has no controller");
     let local = json!({"spec": {"volumes": [{"name": "v", "emptyDir": {}}]}});
     expect(&with_pod(&[], local.clone()), "p has local storage");
@@ -143,7 +143,7 @@ fn a_groups_own_value_counts_in_place_of_a_setting() {
         |name: &str, value: &str| GroupFact::Options([(name.to_owned(), value.to_owned())].into());
     expect(
         cluster(&[]).fact(own("scaledownutilizationthreshold", "0")),
-        "request at least 0 of its cpu",
+        "request at least 0 of the cpu",
     );
     expect(cluster(&[]).fact(own("scaledownunneededtime", "2h")), "unneeded for the 2h of");
 }
