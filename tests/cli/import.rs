@@ -138,6 +138,11 @@ fn an_archive_that_is_cut_short_no_dump_too_large_or_leads_outside_is_refused() 
         (cut(zip(&dump), 9), short),
         (gzip(&tar(&notes)), "is no dump of a cluster"),
         (zip(&notes), "is no dump of a cluster"),
+        (
+            b"{apiVersion: apps/v1, kind: Deployment, metadata: {name: a}, spec: {replicas: '3'}}"
+                .to_vec(),
+            "no whole number",
+        ),
         (b"PLANTED\0\x01".to_vec(), "is no dump of a cluster"),
         (gzip(&tar(&bomb)), "unpacks beyond the limit of 32 GiB"),
         (zip(&bomb), "unpacks beyond the limit of 32 GiB"),
@@ -147,7 +152,7 @@ fn an_archive_that_is_cut_short_no_dump_too_large_or_leads_outside_is_refused() 
     ] {
         fs::write(folder.path("dump"), content).unwrap();
         let run = folder.run(&["import", "dump"]);
-        assert!(!run.expect(2, &["dump ", cure]).text.contains("PLANTED"), "{}", run.text);
+        assert!(!run.expect(2, &["error: dump", cure]).text.contains("PLANTED"), "{}", run.text);
         assert_eq!(Vec::from_iter(files_in(folder.path("")).into_keys()), ["dump"]);
     }
 }

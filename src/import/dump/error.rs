@@ -52,7 +52,8 @@ pub enum DumpError {
     HugeObject(Origin),
     #[error(
         "{0} is no dump of a cluster: it holds no Kubernetes object that bears on scaling; name a \
-         must-gather, or the output of `kubectl cluster-info dump` or `kubectl get -o yaml`"
+         must-gather, or the output of `kubectl cluster-info dump` or `kubectl get -o yaml` with no prompt, \
+         comment or Markdown fence around it"
     )]
     NoDump(String),
 }

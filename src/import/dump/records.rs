@@ -256,7 +256,9 @@ impl Controller {
         let (spec, owner) = (&object["spec"], Owner::of(object));
         let has_ended =
             ["Complete", "Failed"].iter().any(|it| condition(object, it)["status"] == "True");
-        let count = spec["replicas"].as_u64().or(spec["parallelism"].as_u64()).unwrap_or(1);
+        let stated = [&spec["replicas"], &spec["parallelism"]].into_iter().find(|it| !it.is_null());
+        let count =
+            stated.map_or(Some(1), Value::as_u64).ok_or("replicas that are no whole number")?;
         let replicas = if has_ended || spec["suspend"] == true { 0 } else { count as usize };
         let is_current = !has_ended && (replicas > 0 || owner.is_none());
         Ok(Self {
