@@ -19,7 +19,9 @@ MADE = "2026-01-05T08:00:00Z"
 
 
 def scalar(value: object) -> str:
-    is_plain = isinstance(value, str) and value[:1].isalpha() and value != "True" and ": " not in value
+    is_plain = (
+        isinstance(value, str) and value[:1].isalpha() and value != "True" and ": " not in value
+    )
     return str(value) if is_plain else json.dumps(value)
 
 
@@ -40,7 +42,9 @@ def node(number: int) -> Json:
     name = f"node-{number}"
     size = {"cpu": "16", "memory": "64Gi", "pods": "250"}
     labels = {"kubernetes.io/hostname": name, "eks.amazonaws.com/nodegroup": f"g{number % GROUPS}"}
-    images = [{"names": [f"example.com/i{it}@sha256:{it:064x}"], "sizeBytes": it} for it in range(50)]
+    images = [
+        {"names": [f"example.com/i{it}@sha256:{it:064x}"], "sizeBytes": it} for it in range(50)
+    ]
     ready = {"type": "Ready", "status": "True", "lastHeartbeatTime": MADE}
     status = {"capacity": size, "allocatable": size, "images": images, "conditions": [ready]}
     metadata = {"name": name, "labels": labels, "creationTimestamp": MADE}
@@ -48,7 +52,11 @@ def node(number: int) -> Json:
 
 
 def container(name: str, app: int) -> Json:
-    probe = {"httpGet": {"path": "/healthz", "port": 8443}, "periodSeconds": 10, "timeoutSeconds": 1}
+    probe = {
+        "httpGet": {"path": "/healthz", "port": 8443},
+        "periodSeconds": 10,
+        "timeoutSeconds": 1,
+    }
     return {
         "name": name,
         "image": f"example.com/{name}@sha256:{app:064x}",
@@ -66,7 +74,12 @@ def container(name: str, app: int) -> Json:
 
 def pod(number: int, nodes: int) -> Json:
     app, names = number // REPLICAS, ["server", "proxy"]
-    owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": f"app-{app}-7f", "controller": True}
+    owner = {
+        "apiVersion": "apps/v1",
+        "kind": "ReplicaSet",
+        "name": f"app-{app}-7f",
+        "controller": True,
+    }
     tolerations = [
         {"key": f"node.kubernetes.io/{it}", "operator": "Exists", "tolerationSeconds": 300}
         for it in ["not-ready", "unreachable"]
@@ -93,8 +106,12 @@ def pod(number: int, nodes: int) -> Json:
         },
         "status": {
             "phase": "Running",
-            "conditions": [{"type": it, "status": "True", "lastTransitionTime": MADE} for it in conditions],
-            "containerStatuses": [{"name": it, "containerID": f"cri-o://{number:064x}", **state} for it in names],
+            "conditions": [
+                {"type": it, "status": "True", "lastTransitionTime": MADE} for it in conditions
+            ],
+            "containerStatuses": [
+                {"name": it, "containerID": f"cri-o://{number:064x}", **state} for it in names
+            ],
         },
     }
 
@@ -107,16 +124,23 @@ def write(path: Path, lines: Iterator[str]) -> None:
 def main(nodes: int, folder: Path) -> None:
     gathered = folder / "must-gather" / "image"
     for number in range(nodes):
-        write(gathered / f"cluster-scoped-resources/core/nodes/node-{number}.yaml", yaml(node(number)))
+        write(
+            gathered / f"cluster-scoped-resources/core/nodes/node-{number}.yaml", yaml(node(number))
+        )
     for team in range(NAMESPACES):
         numbers = (it for it in range(nodes * PODS_PER_NODE) if it // REPLICAS % NAMESPACES == team)
         pods, namespace = [pod(it, nodes) for it in numbers], gathered / f"namespaces/team-{team}"
-        write(namespace / "core/pods.yaml", yaml({"apiVersion": "v1", "items": pods, "kind": "PodList"}))
+        write(
+            namespace / "core/pods.yaml",
+            yaml({"apiVersion": "v1", "items": pods, "kind": "PodList"}),
+        )
         for one in pods:
             write(namespace / "pods/{0}/{0}.yaml".format(one["metadata"]["name"]), yaml(one))
     with (folder / "all.json").open("w") as file:
         file.write('{"apiVersion": "v1", "items": [\n')
-        file.writelines(json.dumps(pod(it, nodes), indent=4) + ",\n" for it in range(nodes * PODS_PER_NODE))
+        file.writelines(
+            json.dumps(pod(it, nodes), indent=4) + ",\n" for it in range(nodes * PODS_PER_NODE)
+        )
         file.write(",\n".join(json.dumps(node(it), indent=4) for it in range(nodes)))
         file.write('\n], "kind": "List"}\n')
 

@@ -166,7 +166,7 @@ impl Surroundings {
         };
         let mut pod = json!({"spec": real});
         cx.names.rename_in(&mut pod);
-        if is_at_home && !(workload.kind == "Pod" && !workload.has_unplaced_pods()) {
+        if is_at_home && (workload.kind != "Pod" || workload.has_unplaced_pods()) {
             let rule = json!({"key": label::HARNESS_NODE, "operator": "DoesNotExist"});
             tenancy::require_of_nodes("Pod", &mut pod, &rule, false);
         }

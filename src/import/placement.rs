@@ -143,8 +143,9 @@ pub fn place(
     }
     // A static pod cannot be scheduled.
     workloads.retain(|it| {
-        !it.is_left_out
-            && !(it.shape.annotations.contains_key(annotation::MIRROR) && it.has_unplaced_pods())
+        let is_static = it.shape.annotations.contains_key(annotation::MIRROR);
+        let is_stranded = is_static && it.has_unplaced_pods();
+        !it.is_left_out && !is_stranded
     });
     for (name, (taken, origin)) in ballast {
         let (node, reference) = (&dump.nodes[name], &sites.all[name].reference);

@@ -75,6 +75,9 @@ pub struct Dump {
     copies: BTreeMap<(GroupKind, Key), (u64, Origin)>,
 }
 
+/// Puts an object that has been digested into the dump, under its key.
+type Store = Box<dyn FnOnce(&mut Dump, Key)>;
+
 /// The text of an object, on its way to be parsed.
 struct Parcel {
     piece: Piece,
@@ -121,7 +124,7 @@ impl Dump {
         let key = records::key_of(&object).map_err(bad)?;
         let version = object["metadata"]["resourceVersion"].as_str().and_then(|it| it.parse().ok());
         let copy = (version.unwrap_or_default(), origin.clone());
-        let store: Box<dyn FnOnce(&mut Self, Key)> = match (&*kind.group, &*kind.kind) {
+        let store: Store = match (&*kind.group, &*kind.kind) {
             ("", "Node") => {
                 let node = NodeRecord::of(&object).map_err(bad)?;
                 Box::new(move |dump, key| _ = dump.nodes.insert(key.name, node))

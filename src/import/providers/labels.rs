@@ -153,6 +153,7 @@ fn known_bounds(cx: &Context<'_>) -> BTreeMap<String, Bounds> {
         }
     }
     let maps = cx.dump.all("", "ConfigMap").filter(|(key, _)| key.name == STATUS_CONFIG_MAP);
+    let old_status = Regex::new(OLD_STATUS).expect("the pattern is valid");
     for text in maps.filter_map(|(_, map)| map["data"]["status"].as_str()) {
         for group in list(&serde_saphyr::from_str::<Value>(text).unwrap_or_default()["nodeGroups"])
         {
@@ -160,7 +161,7 @@ fn known_bounds(cx: &Context<'_>) -> BTreeMap<String, Bounds> {
                 .map(|it| group["health"][it].as_u64().unwrap_or_default().to_string());
             add(group["name"].as_str().unwrap_or_default(), &min, &max);
         }
-        for found in Regex::new(OLD_STATUS).iter().flat_map(|it| it.captures_iter(text)) {
+        for found in old_status.captures_iter(text) {
             add(&found[1], &found[2], &found[3]);
         }
     }
