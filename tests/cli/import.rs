@@ -139,7 +139,7 @@ fn an_archive_that_is_cut_short_no_dump_too_large_or_leads_outside_is_refused() 
         (gzip(&tar(&notes)), "is no dump of a cluster"),
         (zip(&notes), "is no dump of a cluster"),
         (
-            b"{apiVersion: apps/v1, kind: Deployment, metadata: {name: a}, spec: {replicas: '3'}}"
+            b"apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: a}\nspec: {replicas: '3'}"
                 .to_vec(),
             "no whole number",
         ),
