@@ -111,6 +111,7 @@ fn a_failure_is_tried_again_more_slowly_and_both_results_are_shown() {
 }
 
 #[test]
+#[ignore = "takes minutes; ci/thorough runs it"]
 fn a_program_that_fails_only_once_is_inconclusive_in_every_report() {
     // The second try is six times as slow, so the start that fails is that of a short scenario.
     let fails_once =
