@@ -51,7 +51,7 @@ pub fn as_known<T: DeserializeOwned + Serialize>(value: &Value) -> Option<Value>
     T::deserialize(value).ok().map(|known| json!(known))
 }
 
-/// Those of the object's fields that it has, among these.
+/// The object with only the named fields.
 pub fn only(object: &Value, fields: &[&str]) -> Value {
     let kept = fields.iter().filter(|it| !object[it].is_null());
     Value::Object(kept.map(|it| ((*it).to_owned(), object[it].clone())).collect::<Map<_, _>>())

@@ -71,7 +71,7 @@ pub struct Names {
     compared_keys: BTreeSet<String>,
     /// The host name that each of the dump's nodes gets, keyed by its own name and its host name.
     pub hosts: HashMap<String, String>,
-    /// Those of the `hosts`' new names that a selector has asked for.
+    /// The new host names that a selector has asked for.
     pub named_hosts: BTreeSet<String>,
 }
 

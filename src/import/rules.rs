@@ -33,7 +33,7 @@ const CONTROLLERS_LABELS: [&str; 8] = [
 pub struct Rules {
     /// The keys of the labels, of pods, nodes or namespaces, that anything in the dump goes by.
     pub read_keys: BTreeSet<String>,
-    /// Those of them whose values are compared as numbers.
+    /// The keys whose values are compared as numbers.
     pub compared_keys: BTreeSet<String>,
     /// The selectors that pick single pods or revisions, by a label of their controller's.
     fine_selectors: Vec<LabelSelector>,
@@ -105,7 +105,7 @@ impl Rules {
         keys.map(|key| ((*key).to_owned(), other(key))).collect()
     }
 
-    /// Those of a pod's labels that any rule needs.
+    /// The labels of a pod that any rule needs.
     pub fn needed(&self, labels: &Labels) -> Labels {
         let mut read = labels.clone();
         read.retain(|key, _| self.read_keys.contains(key));

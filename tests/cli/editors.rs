@@ -46,14 +46,14 @@ fn a_refresh_replaces_stale_files_and_writes_no_feature() {
 #[test]
 fn a_users_settings_keep_their_comments_their_link_and_their_permissions() {
     let mine = "{\n  // Ours.\n  \"cucumber.glue\": [\"e2e/*.ts\"],\n  \"yaml.schemas\": {\"k.json\": \"k.yaml\"},\n}\n";
-    let folder = Folder::with("shared.json", mine);
-    fs::set_permissions(folder.path("shared.json"), Permissions::from_mode(0o640)).unwrap();
+    let folder = Folder::with("common.json", mine);
+    fs::set_permissions(folder.path("common.json"), Permissions::from_mode(0o640)).unwrap();
     fs::create_dir(folder.path(".vscode")).unwrap();
-    symlink("../shared.json", folder.path(SETTINGS)).unwrap();
+    symlink("../common.json", folder.path(SETTINGS)).unwrap();
     folder.run(&["init"]).expect(0, &["Updated .vscode/settings.json"]);
     let schema = format!(r#"{{"./{SCHEMA}": ["subject*.yaml","*.subject.yaml"], "k.json""#);
     let merged = mine.replace("[\"e2e", &format!("[\"{GLUE}\", \"e2e"));
-    assert_eq!(folder.read("shared.json"), merged.replace("{\"k.json\"", &schema));
+    assert_eq!(folder.read("common.json"), merged.replace("{\"k.json\"", &schema));
     assert_eq!(fs::metadata(folder.path(SETTINGS)).unwrap().permissions().mode() & 0o777, 0o640);
 }
 
