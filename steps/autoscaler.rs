@@ -37,7 +37,7 @@ pub fn definitions() -> Vec<Definition> {
         Definition::action(
             "the autoscaler is running with",
             "the autoscaler is running with:",
-            "Rows of a [setting](built-in.md) and its value, with no header. Settings have \
+            "Rows of a [setting](settings.md) and its value, with no header. Settings have \
              upstream's flag names",
             start,
         )

@@ -69,7 +69,7 @@ pub fn definitions() -> Vec<Definition> {
         Definition::state(
             "{object} (has|have) {count} {running|pending|ready|terminating|finished|failed} pods?",
             r#"deployment "web" has 6 running pods"#,
-            "Of [any workload](steps.md#pods). Or `pending`, `finished` or `failed`, by phase, or \
+            "Of [any workload](scenarios.md#pods). Or `pending`, `finished` or `failed`, by phase, or \
              `ready`. A pod that is being deleted counts only as `terminating`",
             pods,
         ),

@@ -156,6 +156,7 @@ impl Args<'_> {
     /// controller has a timer for.
     pub fn note_content(&mut self, object: &ObjectRef, body: &Value) {
         self.needs.include_pods_of(body);
+        self.needs.include_timers_of(&object.kind, body);
         if object.kind == hpa::KIND {
             self.needs.include_hpa(&body["spec"]);
         }

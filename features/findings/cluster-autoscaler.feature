@@ -1,7 +1,7 @@
 @finding
 Feature: What the search has found in the cluster autoscaler
 
-  Each scenario is a finding of `plimsoll explore` that no other feature covers. docs/findings.md
+  Each scenario is a finding of `plimsoll explore` that no other feature covers. docs/results.md
   has its cause, and the builds on which it fails.
 
   @requires:api-failures @id:found-unheard-taint

@@ -1,7 +1,7 @@
 @finding
 Feature: What the search has found in Karpenter
 
-  Each scenario is a finding of `plimsoll explore` that no other feature covers. docs/findings.md
+  Each scenario is a finding of `plimsoll explore` that no other feature covers. docs/results.md
   has its cause.
 
   @requires:api-failures @id:found-unseen-pod

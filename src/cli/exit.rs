@@ -7,7 +7,7 @@ use crate::{
 };
 
 pub const HELP: &str = "Exit codes:
-  0         Every scenario passed, or was skipped or unsupported; at least one passed
+  0         At least one scenario ran, and each that ran passed or failed as expected
   1         A scenario failed: the subject misbehaved
   2         Bad usage or bad input
   3         The harness or its infrastructure failed: no verdict on the subject

@@ -67,7 +67,7 @@ pub fn list(call: &Invocation, options: &ListOptions) -> Result<Exit, Exit> {
 pub struct StepsOptions {
     /// Only the steps that mention each of these
     words: Vec<String>,
-    /// As the page docs/step-reference.md
+    /// As the page docs/reference/steps.md
     #[arg(long, conflicts_with = "words")]
     markdown: bool,
     /// As JSON, for other tools

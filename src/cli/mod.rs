@@ -10,6 +10,8 @@ mod import;
 mod init;
 mod inspect;
 mod invocation;
+#[cfg(test)]
+mod manual;
 mod merge;
 mod options;
 mod recorder;
@@ -80,7 +82,10 @@ enum Command {
     /// Remove what killed runs have left, and kept kind clusters
     Clean(cluster::CleanOptions),
     /// Print a shell's completion script
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell, as in `source <(plimsoll completions bash)`
+        shell: clap_complete::Shell,
+    },
     /// Measure the loop time and memory of a subject's autoscaler in a large cluster
     Bench(bench::BenchOptions),
     /// Run the built-in autoscaler on its own, with upstream's flags

@@ -15,6 +15,7 @@ pub const KEY: &str = "server.key";
 pub const SIGNING_KEY: &str = "accounts.key";
 pub const VERIFYING_KEY: &str = "accounts.pub";
 pub const TOKENS: &str = "tokens.csv";
+pub const SCHEDULER_CONFIG: &str = "scheduler.json";
 pub const POLICY: &str = "policy.jsonl";
 pub const PROXY_AUTHORITY: &str = "front-proxy-ca.crt";
 /// The file with the API server's front-proxy client certificate and its key.
@@ -49,6 +50,8 @@ const CONTROLLERS: [&str; 17] = [
 pub const TAINT_EVICTION_CONTROLLER: Version = Version(29);
 /// The version from which dynamic resource allocation is on.
 pub const DEVICES: Version = Version(34);
+/// The version from which the scheduler reads the stable form of its configuration.
+const SCHEDULER_CONFIG_V1: Version = Version(25);
 /// Further controllers, each with the version from which it runs.
 const NEWER_CONTROLLERS: [(&str, Version); 2] = [
     ("taint-eviction-controller", TAINT_EVICTION_CONTROLLER),
@@ -154,11 +157,29 @@ pub fn api_server(port: u16, version: Option<Version>) -> Vec<String> {
     flags(&fixed, files.into_iter().chain(serving(port)).chain([gates]))
 }
 
-pub fn scheduler(port: u16) -> Vec<String> {
-    flags(
-        &OPEN_METRICS,
-        client(KUBECONFIG).into_iter().chain(serving(port)).chain(["--profiling=false".to_owned()]),
-    )
+pub fn scheduler(port: u16, version: Option<Version>) -> Vec<String> {
+    let settings = match version >= Some(SCHEDULER_CONFIG_V1) {
+        true => vec![format!("--config={SCHEDULER_CONFIG}")],
+        false => flags(&["--profiling=false"], client(KUBECONFIG)),
+    };
+    flags(&OPEN_METRICS, settings.into_iter().chain(serving(port)))
+}
+
+/// Returns the scheduler's configuration for a cluster with so many cores. Its plugins are the
+/// default ones.
+pub fn scheduler_config(cores: usize) -> String {
+    serde_json::json!({
+        "apiVersion": "kubescheduler.config.k8s.io/v1",
+        "kind": "KubeSchedulerConfiguration",
+        "clientConnection": {"kubeconfig": KUBECONFIG, "qps": 5000, "burst": 5000},
+        "leaderElection": {"leaderElect": false},
+        "enableProfiling": false,
+        "parallelism": cores,
+        // It always ranks at least 100 nodes that fit, so this changes nothing in a smaller cluster.
+        // In a larger one it may pick another of the nodes that fit, as it does by default too.
+        "percentageOfNodesToScore": 5,
+    })
+    .to_string()
 }
 
 pub fn controller_manager(version: Option<Version>) -> Vec<String> {

@@ -92,6 +92,8 @@ impl LocalCluster {
         let (api_port, scheduler_port) = (Port::reserve()?, Port::reserve()?);
         let dir = WorkDir::create()?;
         write_files(&dir, &credentials, &api_port)?;
+        let scheduler_config = flags::scheduler_config(cores.unwrap_or_else(process::cores));
+        dir.write(flags::SCHEDULER_CONFIG, &scheduler_config)?;
         let http = local_client(Some(&credentials.authority_der)).map_err(ClusterError::client)?;
         let is_ready = async |port: &Port, page: &str| {
             let request = http.get(format!("{}/{page}", url(port))).bearer_auth(&credentials.token);
@@ -119,7 +121,8 @@ impl LocalCluster {
                 .map_err(ClusterError::Manifest)?;
         }
         children.spawn(CONTROLLER_MANAGER, &flags::controller_manager(programs.version))?;
-        children.spawn("kube-scheduler", &flags::scheduler(scheduler_port.number))?;
+        children
+            .spawn("kube-scheduler", &flags::scheduler(scheduler_port.number, programs.version))?;
         let is_old = programs.version.is_some_and(|version| version < SCHEDULER_HAS_READYZ);
         let page = if is_old { "healthz" } else { "readyz" };
         children

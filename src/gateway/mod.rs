@@ -13,6 +13,7 @@ mod audit;
 mod calls;
 mod endpoint;
 mod misbehaviour;
+mod old_etcd;
 mod repeats;
 mod requests;
 mod rules;
@@ -36,7 +37,15 @@ use self::{
     requests::Requests,
     rules::Rules,
 };
-use crate::{cluster::Credentials, k8s::client::Kube, record::Record, time::Clock};
+use crate::{
+    cluster::Credentials,
+    k8s::client::Kube,
+    record::{Abort, Record},
+    time::Clock,
+};
+
+const NO_STREAMING_LISTS: &str = "the subject keeps asking for streaming lists, which this control \
+    plane does not serve; turn them off in the subject, or give --bin-dir with etcd 3.5.13 or later";
 
 /// One scenario's gateway.
 #[derive(Clone)]
@@ -124,18 +133,28 @@ impl Gateway {
             is_killed: false.into(),
         });
         let (upstream, requests) = (self.cluster.client.clone(), self.requests.clone());
-        let repeats = self.repeats.clone();
+        let (repeats, record) = (self.repeats.clone(), self.record.clone());
+        let streaming_lists = Arc::<old_etcd::StreamingLists>::default();
         let service = tower::ServiceBuilder::new()
             .layer_fn(|inner| audit::Audit { inner, traffic: traffic.clone() })
             .service_fn(move |request: http::Request<_>| {
                 let (upstream, requests) = (upstream.clone(), requests.clone());
-                let repeats = repeats.clone();
-                misbehaving.clone().answer(request, |request| async move {
-                    let _in_flight = requests.begin(request.uri().path());
-                    match repeats.get() {
+                let (repeats, record) = (repeats.clone(), record.clone());
+                let streaming_lists = streaming_lists.clone();
+                misbehaving.clone().answer(request, |mut request| async move {
+                    old_etcd::read_newest(&mut request);
+                    let uri = request.uri().clone();
+                    let _in_flight = requests.begin(uri.path());
+                    let reply = match repeats.get() {
                         Some(repeats) => repeats.send(&upstream, request).await,
                         None => upstream.send(request).await,
+                    }?;
+                    if streaming_lists.is_insisted_on(&uri, reply.status())
+                        && let Some(record) = record.get()
+                    {
+                        record.abort(Abort::harness(NO_STREAMING_LISTS));
                     }
+                    Ok(reply)
                 })
             });
         (kube::Client::new(service, self.cluster.client.default_namespace()), traffic)

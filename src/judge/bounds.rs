@@ -155,6 +155,7 @@ impl BoundsRule {
                 | GroupFact::Leak(_)
                 | GroupFact::Malformed(_)
                 | GroupFact::Options(_)
+                | GroupFact::Limits(_)
                 | GroupFact::MachineGone(_) => None,
             };
             violation = violation.or(found);

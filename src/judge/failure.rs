@@ -21,7 +21,7 @@ pub struct Failure {
 }
 
 /// Which check failed. It holds no number, object name, time or line from the scenario, so two
-/// scenarios that fail in the same way have equal ids. `docs/reports.md` lists the printed forms.
+/// scenarios that fail in the same way have equal ids. `docs/reference/reports.md` lists the printed forms.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum CheckId {
     /// A step failed.

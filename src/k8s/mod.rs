@@ -14,6 +14,7 @@ pub mod names;
 pub mod node;
 pub mod object;
 pub mod pod;
+pub mod ports;
 pub mod quantity;
 pub mod reflector;
 pub mod requests;

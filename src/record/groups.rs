@@ -5,6 +5,8 @@
 
 use std::collections::BTreeMap;
 
+use crate::k8s::{object::Labels, quantity::Resources};
+
 /// A group's minimum and maximum size.
 pub type Bounds = (u32, u32);
 
@@ -29,6 +31,8 @@ pub enum GroupFact {
     },
     /// The group's own values for settings of the autoscaler, keyed by their names without hyphens.
     Options(BTreeMap<String, String>),
+    /// The most of each resource that the group's nodes may have together.
+    Limits(Resources),
     /// The harness is applying a policy with these bounds. The policy's own `Bounds` fact does not
     /// say who wrote it.
     PolicyApplied(Bounds),
@@ -76,12 +80,18 @@ pub enum GroupFact {
 impl GroupFact {
     /// The group's options, if an update has changed its annotations that begin with `prefix`.
     pub fn options<T: kube::Resource>(before: Option<&T>, after: &T, prefix: &str) -> Option<Self> {
-        let of = |object: &T| -> BTreeMap<_, _> {
-            let all = object.meta().annotations.iter().flatten();
-            all.filter_map(|(key, it)| Some((key.strip_prefix(prefix)?.to_owned(), it.clone())))
-                .collect()
-        };
-        Some(of(after)).filter(|new| *new != before.map(of).unwrap_or_default()).map(Self::Options)
+        let of = |it: &T| Self::options_among(it.meta().annotations.iter().flatten(), prefix);
+        Some(of(after)).filter(|new| *new != before.map_or(Self::Options(Labels::new()), of))
+    }
+
+    /// The options in those of a group's annotations or tags that begin with `prefix`.
+    pub fn options_among<'a>(
+        all: impl IntoIterator<Item = (&'a String, &'a String)>,
+        prefix: &str,
+    ) -> Self {
+        let option =
+            |(key, it): (&String, &String)| Some((key.strip_prefix(prefix)?.into(), it.clone()));
+        Self::Options(all.into_iter().filter_map(option).collect())
     }
 
     /// The leak of a machine that still exists, and that `group` no longer counts. There is none if
@@ -136,6 +146,8 @@ pub struct Group<'a> {
     pub size: u32,
     /// The bounds in force, if the group has any.
     pub bounds: Option<Bounds>,
+    /// The most of each resource that the group's nodes may have together.
+    pub limits: &'a Resources,
     id: &'a str,
     machines: &'a BTreeMap<String, GroupMachine>,
     options: &'a BTreeMap<String, String>,
@@ -164,6 +176,7 @@ struct GroupState {
     machines: BTreeMap<String, GroupMachine>,
     bounds: BTreeMap<BoundsOrigin, Bounds>,
     options: BTreeMap<String, String>,
+    limits: Resources,
 }
 
 impl Groups {
@@ -184,6 +197,7 @@ impl Groups {
                 }
                 GroupFact::Bounds { origin, bounds: None } => _ = group.bounds.remove(origin),
                 GroupFact::Options(options) => group.options.clone_from(options),
+                GroupFact::Limits(limits) => group.limits.clone_from(limits),
                 GroupFact::PolicyApplied(_)
                 | GroupFact::PartResized { .. }
                 | GroupFact::Replacing(_)
@@ -199,10 +213,12 @@ impl Groups {
 
     /// The groups that steps can name.
     pub fn all(&self) -> impl Iterator<Item = Group<'_>> {
-        self.0.iter().filter_map(|(name, GroupState { head, machines, bounds, options })| {
-            let (id, provider, size) = head.as_ref()?;
-            let bounds = bounds.values().next().copied();
-            Some(Group { name, provider, size: *size, bounds, id, machines, options })
-        })
+        self.0.iter().filter_map(
+            |(name, GroupState { head, machines, bounds, options, limits })| {
+                let (id, provider, size) = head.as_ref()?;
+                let bounds = bounds.values().next().copied();
+                Some(Group { name, provider, size: *size, bounds, limits, id, machines, options })
+            },
+        )
     }
 }

@@ -219,6 +219,8 @@ pub enum Abort {
     OffClock { program: String, defect: Defect },
     /// The scenario turns out to ask for something impossible.
     Invalid(String),
+    /// A real cluster would now do something that the harness does not simulate.
+    Unsimulated(String),
 }
 
 impl Abort {

@@ -52,7 +52,7 @@ impl From<StepError> for Verdict {
             StepError::Failed(failure) => Self::Failed(failure),
             StepError::Invalid(message) => Self::Invalid(message),
             StepError::Harness(error) => Self::Error(error),
-            StepError::Irrelevant => Self::Skipped(error.to_string()),
+            StepError::Unsimulated(_) | StepError::Irrelevant => Self::Skipped(error.to_string()),
         }
     }
 }

@@ -19,6 +19,7 @@ use std::{
     io,
     net::{Ipv4Addr, SocketAddr},
     sync::Arc,
+    time::Duration,
 };
 
 use tokio::task::AbortHandle;
@@ -40,6 +41,12 @@ use crate::{
     sys::{error::HarnessError, http::Server, task::Tasks, unwind},
     time::{Actor, Alarm, Clock},
 };
+
+/// A pass reads every pod or node. In a cluster with more of them than this, a pass for each change
+/// would take the cores from the control plane, so changes are gathered between passes.
+const LARGE_CLUSTER: usize = 500;
+/// The least wall time between two passes in a large cluster, for each pod and node.
+const BATCHING_PER_OBJECT: Duration = Duration::from_micros(25);
 
 #[derive(Debug, thiserror::Error)]
 pub enum SimulatorError {
@@ -121,7 +128,7 @@ impl Context {
 
     /// Runs one pass of the simulator each time that its actor is woken or its alarm goes off.
     pub fn simulate(&self, name: &'static str, actor: Actor, mut simulator: impl Simulator) {
-        let freshness = self.kube.freshness.clone();
+        let (freshness, reflectors) = (self.kube.freshness.clone(), self.reflectors.clone());
         // If the loop dies, this clone of its actor stays busy and holds the clock still, so that
         // no verdict is reached before the error is reported.
         let keeps_busy = actor.clone();
@@ -135,7 +142,12 @@ impl Context {
                 freshness.catch_up().await;
                 let mut alarm = Alarm::new(actor.clock());
                 simulator.pass(&mut alarm).await?;
+                let ended = tokio::time::Instant::now();
                 actor.wait(alarm.next()).await;
+                let objects = reflectors.pods.count() + reflectors.nodes.count();
+                if objects > LARGE_CLUSTER {
+                    tokio::time::sleep_until(ended + BATCHING_PER_OBJECT * objects as u32).await;
+                }
             }
         });
     }

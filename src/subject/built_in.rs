@@ -5,13 +5,13 @@ use std::convert::Infallible;
 use rustls::pki_types::PrivatePkcs8KeyDer;
 use tokio::task::AbortHandle;
 
-use super::external::Site;
+use super::{exits::Ending, external::Site};
 use crate::{
     builtin,
     builtin::{Environment, Log},
     k8s::object::Labels,
     providers::Provider,
-    record::{Abort, Change, ComponentId, Crash, LogLine, Role},
+    record::{Change, ComponentId, Crash, Cursor, LogLine, Role},
     sim::Context,
     subject::Subject,
     sys::{error::describe, http::Server, unwind},
@@ -54,13 +54,16 @@ impl BuiltIn {
         #[cfg(test)]
         let component =
             super::idle::unless_idle(subject.idle == Some(role), actor.clone(), component);
-        let waker = actor.waker();
+        let (waker, since) = (actor.waker(), Cursor::at_end(&record));
         let task = tasks.spawn(async move {
             let (crash, how) = match unwind::catch(component).await {
                 Ok(Err(error)) => (Crash::Exited, format!("exited: {}", describe(&error))),
                 Err(panic) => (Crash::Panicked, panic.to_string()),
             };
-            record.abort(Abort::Crash { component: role.into(), crash, how });
+            // A built-in component returns an error only while it starts.
+            let ending =
+                Ending { component: role.into(), since, was_ready: false, at: clock.now() };
+            record.abort(ending.abort(crash, how));
             // The actor stays busy until here, so that no verdict is reached between the crash and
             // its report.
             drop(actor);

@@ -27,14 +27,14 @@ use crate::{
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct SubjectFile {
-    /// The version of this format.
+    /// The version of this format, which is `plimsoll.dev/v1`.
     #[serde(rename = "apiVersion")]
     _version: Version,
-    /// The kind of this document.
+    /// The kind of this document, which is `Subject`.
     #[serde(rename = "kind")]
     _kind: Kind,
-    /// The names of the bundled subjects that this one builds on. `args` and `manifests` add up,
-    /// maps merge, `null` removes an entry, and all else is replaced.
+    /// The name of a bundled subject that this one builds on, or a list of such names. `args` and
+    /// `manifests` add up, maps merge, `null` removes an entry, and all else is replaced.
     #[schemars(with = "Option<OneOrMany>")]
     pub extends: Option<Spanned<OneOrMany>>,
     /// What is being tested, as reports name it.
@@ -42,7 +42,8 @@ pub struct SubjectFile {
     /// The capabilities that the subject claims. By default they are those of the extended subjects.
     #[schemars(with = "Option<Vec<Capability>>")]
     pub capabilities: Option<Vec<String>>,
-    /// The paths of manifest files, relative to the subject file's folder.
+    /// Files of CRDs and other objects, relative to the subject file's folder. They are applied
+    /// with their status before the first scenario. A CRD replaces the standard one of its name.
     #[serde(default)]
     #[schemars(with = "Vec<String>")]
     pub manifests: Vec<Spanned<String>>,
@@ -74,7 +75,9 @@ pub struct ComponentEntry {
     /// The role that the component is credited to, and with which it starts and stops.
     #[schemars(with = "RoleName")]
     pub role: Role,
-    /// The metrics APIs that the program serves on its port.
+    /// The metrics APIs that the program serves on `${PORT}`, by their API groups. The program
+    /// starts only in scenarios that use one of them. The component named `metrics` serves the APIs
+    /// that no other component lists.
     #[serde(default)]
     pub serves: Vec<ServedApi>,
     /// How to run the component.
@@ -188,19 +191,21 @@ pub type Overridable<K, V> = BTreeMap<K, Option<V>>;
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase", default)]
 pub struct Program {
-    /// The program, from this file's folder or from PATH, and its first arguments.
+    /// The program and its first arguments. The program is looked for in this file's folder and on
+    /// PATH. A word that begins with `./` or `../` is a path from this file.
     #[schemars(with = "Option<Vec<String>>")]
     pub command: Option<Spanned<Vec<String>>>,
-    /// The image that the program runs in: as a container, or as a pod if `deployment` is set.
+    /// The image that the program runs in: as a container, or as a pod if `deployment` is set. It
+    /// drops the `command` of an extended subject.
     pub image: Option<String>,
     /// The Deployment whose pod template is used to run the program in the cluster, as
-    /// `NAMESPACE/NAME`.
+    /// `NAMESPACE/NAME`. It drops the `command` of an extended subject.
     pub deployment: Option<DeploymentName>,
     /// Further arguments, which may hold variables such as `${KUBECONFIG}` and `${PORT}`.
     pub args: Vec<Template>,
     /// Environment variables, whose values may hold variables as arguments do.
     pub env: Overridable<String, Template>,
-    /// Files to write to the program's folder, by name.
+    /// Files to write to `${FOLDER}`, by name. Their contents may hold variables.
     pub files: Overridable<FileName, Template>,
     /// The probe that shows that the program has started.
     #[schemars(with = "Option<ProbeFields>")]
@@ -208,35 +213,52 @@ pub struct Program {
     /// The probe that shows, again and again, that the program still works.
     #[schemars(with = "Option<ProbeFields>")]
     pub heartbeat: Option<Probe>,
-    /// The wall time that the program has to become ready, such as `20s`.
+    /// The wall time that the program has to become ready. The default is `20s`.
     pub start_timeout: Option<Span>,
-    /// The longest that the program takes to react, in wall time.
+    /// The longest that the program takes to react, in wall time. The default is `0s`. On the
+    /// scaled clock, deadlines and holds allow for it, and more than `3s` lowers the default time
+    /// scale.
     pub latency: Option<Span>,
-    /// The highest time scale at which the program still accepts its shortened timers.
+    /// The highest time scale at which the program still accepts its shortened timers. On the
+    /// scaled clock, scenarios that start the program run no faster.
     pub max_time_scale: Option<NonZero<u32>>,
-    /// The program's flags that are timers, each with its real-world default.
+    /// The program's flags that are timers, each with its real-world default. On the scaled clock,
+    /// each is passed divided by the time scale. On the stepped clock, only those that your own
+    /// file names are passed, and they are not divided.
     pub durations: Overridable<String, Span>,
     /// The flags under `durations` that the user's own file gives, and not a bundled subject.
     #[serde(skip)]
     pub stated_durations: Vec<String>,
-    /// The autoscaler's waits that no flag shortens. They matter only on the scaled clock.
+    /// The autoscaler's waits that no flag shortens. On the scaled clock, unless `--time-scale` is
+    /// 1, `gpu-pod-age` skips scenarios with GPU pods. `aws-refresh` skips those in which a step
+    /// changes something in AWS, and those that are tagged `@timer:aws-refresh`. Give that tag to a
+    /// scenario that grows a group and then shrinks it, or that outlasts the provision time.
     pub fixed_timers: Option<Vec<FixedTimer>>,
-    /// The program's flag for each setting that scenarios use, keyed by the setting's name.
+    /// The autoscaler's flag for each setting, keyed by upstream's name for the setting, which
+    /// scenarios use. `env:NAME` in place of a flag passes the value in that environment variable.
     pub settings: Overridable<String, String>,
-    /// The value of each setting that the program has no flag for, keyed by the setting's name.
+    /// The value of each setting that the autoscaler has no flag for, keyed by the setting's name.
+    /// A scenario that gives another value is unsupported.
     pub fixed_settings: Overridable<String, String>,
-    /// Whether the harness keeps the program's sockets on loopback.
+    /// Whether the harness keeps all the program's sockets on loopback, for a program that would
+    /// listen on every address. This needs Linux 5.14, and is refused for a container.
     pub loopback_only: Option<bool>,
-    /// A text by which an executable is known to be the program itself, and no wrapper of it.
+    /// A text that the program's own executable holds, and that a wrapper of it does not. An
+    /// executable with this text loses each provider whose `onlyIfExecutableContains` it lacks.
     pub executable_mark: Option<String>,
-    /// The arguments that make the program print its flags and exit.
+    /// The arguments that make the program print its flags and exit. Inherited `settings` and
+    /// `durations` whose flags it does not list are dropped, so name a hidden flag in your own
+    /// file. With `[]`, the program is not asked.
     pub help: Option<Vec<String>>,
-    /// The flags among `settings` and `durations` that the program has only if its help lists them.
+    /// The inherited flags that are dropped if the program cannot be asked for its help, as an
+    /// image or a Deployment cannot.
     pub newer_flags: Option<Vec<String>>,
-    /// The providers that the program supports, each with the arguments that select it.
+    /// The providers that the autoscaler supports, each with the arguments and environment that
+    /// select it. The keys are the values of `--provider`.
     #[schemars(with = "Overridable<ProviderName, Addition>")]
     pub providers: Overridable<Provider, Addition>,
-    /// The arguments and environment that turn the program's admission webhooks on.
+    /// The arguments and environment that turn the operator's admission webhooks on. The operator
+    /// must register them under a Service, and serve them on `${WEBHOOK_PORT}`.
     pub webhooks: Option<Addition>,
 }
 

@@ -11,6 +11,7 @@ mod capabilities;
 mod checks;
 mod components;
 mod error;
+mod exits;
 mod external;
 mod file;
 #[cfg(test)]

@@ -116,6 +116,33 @@ mod tests {
     }
 
     #[test]
+    fn the_docs_describe_every_field() {
+        let schema: Value = serde_json::from_str(&render()).unwrap();
+        let mut page = "# Fields of a subject file\n\nThis page is generated from \
+            [the schema](../subject-v1.schema.json). [Subjects](subjects.md) has examples, the \
+            variables and the rules that a program must keep.\n"
+            .to_owned();
+        for (heading, it) in [
+            ("The file", &schema),
+            ("`implementation`", &schema["definitions"]["Implementation"]),
+            ("A program", &schema["definitions"]["Program"]),
+            ("A probe: `ready` or `heartbeat`", &schema["definitions"]["Probe"]),
+            ("An entry of `providers`, and `webhooks`", &schema["definitions"]["Addition"]),
+            ("An entry of `components`", &schema["definitions"]["ComponentEntry"]),
+        ] {
+            page += &format!("\n## {heading}\n\n| Field | Required | Meaning |\n|---|---|---|\n");
+            for (name, field) in it["properties"].as_object().unwrap() {
+                let required =
+                    it["required"].as_array().is_some_and(|all| all.contains(&json!(name)));
+                let (required, meaning) =
+                    (if required { "Yes" } else { "" }, &field["description"]);
+                page += &format!("| `{name}` | {required} | {} |\n", meaning.as_str().unwrap());
+            }
+        }
+        crate::assert_generated("docs/reference/subject-fields.md", &page);
+    }
+
+    #[test]
     fn every_struct_refuses_unknown_fields_and_describes_its_own() {
         let schema: Value = serde_json::from_str(&render()).unwrap();
         let all = schema["definitions"].as_object().unwrap().values().chain([&schema]);

@@ -147,7 +147,7 @@ fn a_doubled_dollar_is_no_variable() {
 }
 
 #[test]
-fn the_suite_the_docs_and_upstreams_subjects_name_the_same_capabilities() {
+fn the_suite_and_upstreams_subjects_name_the_same_capabilities() {
     let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
     let sources = crate::suite::Sources::bundled(&[]).unwrap().files;
     let suite =
@@ -159,7 +159,6 @@ fn the_suite_the_docs_and_upstreams_subjects_name_the_same_capabilities() {
         + &read("fixtures/subjects/prometheus-adapter.yaml");
     for capability in suite.iter().flat_map(|scenario| scenario.tagged("requires")) {
         assert!(owner_of_capability(capability).is_some(), "{capability}");
-        assert!(read("docs/conformance.md").contains(&format!("`{capability}`")), "{capability}");
         // Neither of upstream's pipelines withholds a bad sample.
         assert_eq!(
             claims.contains(&format!("- {capability}\n")),

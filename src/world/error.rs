@@ -23,6 +23,9 @@ pub enum StepError {
     /// The harness failed, so there is no verdict on the subject.
     #[error(transparent)]
     Harness(HarnessError),
+    /// The scenario has come to something that the harness does not simulate.
+    #[error("{0}")]
+    Unsimulated(String),
     /// Only built-in components took part, so a pass would say nothing of the subject.
     #[error("it started none of the subject's programs")]
     Irrelevant,
@@ -74,6 +77,7 @@ impl From<Abort> for StepError {
     fn from(reason: Abort) -> Self {
         match reason {
             Abort::Invalid(message) => Self::Invalid(message),
+            Abort::Unsimulated(message) => Self::Unsimulated(message),
             Abort::Harness(error) => Self::Harness(error),
             Abort::OffClock { program, defect } => Self::harness(format!(
                 "{program} {defect}, so the stepped clock cannot judge it; use --clock scaled"

@@ -22,6 +22,7 @@ use crate::{
     k8s::{
         client::Target,
         cluster_api::string_map,
+        names::annotation,
         node::NodeExt,
         object::{Key, Labels, Object},
         pod::{PodExt, containers_in},
@@ -293,6 +294,8 @@ impl Placed {
                     volumes.push(json!({"name": claim, "persistentVolumeClaim": source}));
                 }
             }
+            // It tells the kubelet that the pod was admitted before the scenario began.
+            pod["metadata"]["annotations"][annotation::STARTS_ON] = json!(nodes.of(node)?);
             pods.push((Target::new::<Pod>(&key.namespace, &name), pod));
         }
         Ok(pods)

@@ -81,6 +81,9 @@ fn a_slip_is_neither_a_pass_nor_an_expected_failure() {
 #[test]
 fn what_the_harness_does_not_simulate_is_skipped() {
     expect_endings("unsimulated.feature", &[], 4, |case| &case.skipped);
+    expect_endings("unsimulated-cluster-api.feature", &[], 4, |case| &case.skipped);
+    let scaled = ["--clock", "scaled", "--time-scale", "120"];
+    expect_endings("unscaled.feature", &scaled, 4, |case| &case.skipped);
 }
 
 #[test]

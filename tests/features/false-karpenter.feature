@@ -42,3 +42,20 @@ Feature: Each condition on types and cost fails when it is false
       """
     # ends here: (?s)pod db still waited.*stuck: +pod db is Pending
     Then every pod that fits a group gets a node within 1 minute
+
+  Scenario: a pod is owed a node of a pool that is just below its own limit on CPU
+    Given node pools:
+      | name | size | min | max | types | labels |
+      | own  | 1    | 1   | 5   | m     | in=own |
+    And NodePool "own" is patched with:
+      """
+      spec: {limits: {cpu: 9}}
+      """
+    And the autoscaler is running with:
+      | new-pod-scale-up-delay | 1h |
+    When a deployment "db" with 2 replicas requesting 3 CPU and 1Gi, and this pod spec:
+      """
+      nodeSelector: {in: own}
+      """
+    # ends here: pod db-\S+ still waited
+    Then every pod that fits a group gets a node within 1 minute

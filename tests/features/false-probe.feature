@@ -30,3 +30,14 @@ Feature: A pod that is left waiting fails its oracle, on either clock
       | new-pod-scale-up-delay | 1h |
     # ends here: pod db-\S+ still waited
     Then every pod that fits a group gets a node within 1 minute
+
+  Scenario: a pod that fits only the instance type to which its set has been patched
+    Given MachineSet "a" is patched with:
+      """
+      spec: {template: {spec: {providerSpec: {value: {instanceType: m5.4xlarge}}}}}
+      """
+    And a deployment "db" with 1 replica requesting 10 CPU and 1Gi
+    And the autoscaler is running with:
+      | new-pod-scale-up-delay | 1h |
+    # ends here: pod db-\S+ still waited
+    Then every pod that fits a group gets a node within 1 minute

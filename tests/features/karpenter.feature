@@ -85,3 +85,17 @@ Feature: NodePools, and the cloud behind their claims
     Then node group "a" has 2 nodes of type "g"
     And node group "a" has 1 node of type "m"
     And deployment "web" has 2 running pods
+
+  Scenario: No pod is owed a node of a pool that is at its own limit on CPU
+    Given node pools:
+      | name | size | min | max |
+      | a    | 1    | 1   | 5   |
+    And NodePool "a" is patched with:
+      """
+      spec: {limits: {cpu: 8}}
+      """
+    And the autoscaler is running with:
+      | new-pod-scale-up-delay | 1h |
+    When a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
+    Then every pod that fits a group gets a node within 1 minute
+    And deployment "web" has 1 pending pod

@@ -64,3 +64,19 @@ Feature: Pods start where their workload says, and single nodes can differ
     And node group "a" has 1 ready node
     And node group "a" has 1 node with the taint "k"
     And node group "b" has 0 ready nodes within 1 minute
+
+  @no-autoscaler
+  Scenario: A pod in place stays though its node has lost the label of its affinity
+    Given this object:
+      """
+      apiVersion: v1
+      kind: Pod
+      metadata: {name: old, annotations: {plimsoll.dev/starts-on: b/1}}
+      spec:
+        containers: [{name: c, image: c}]
+        affinity:
+          nodeAffinity:
+            requiredDuringSchedulingIgnoredDuringExecution:
+              nodeSelectorTerms: [{matchExpressions: [{key: disk, operator: Exists}]}]
+      """
+    Then Pod "old" has 1 running pod in node group "b"

@@ -161,3 +161,61 @@ Feature: Pods stop, finish, fail and are rejected as on real kubelets
     Given a deployment "brief" with 2 replicas requesting 100m CPU and 100Mi
     When deployment "brief" is scaled to 1
     Then deployment "brief" has 1 running pod
+
+  Scenario Outline: A kubelet rejects a pod that names it, for <reason>
+    Given nodes outside any group:
+      | name | labels   |
+      | n    | disk=hdd |
+    And this object:
+      """
+      apiVersion: v1
+      kind: Pod
+      metadata: {name: first}
+      spec: {nodeName: "n", containers: [{name: c, image: c, ports: [{containerPort: 80, hostPort: 80}]}]}
+      """
+    When this object:
+      """
+      apiVersion: v1
+      kind: Pod
+      metadata: {name: second}
+      spec:
+        nodeName: "n"
+        containers: [{name: c, image: c, ports: [{containerPort: 80, hostPort: <port>}]}]
+        affinity:
+          nodeAffinity:
+            requiredDuringSchedulingIgnoredDuringExecution:
+              nodeSelectorTerms: [{matchExpressions: [{key: disk, operator: In, values: [<disk>]}]}]
+      """
+    Then Pod "second" matches:
+      """
+      status: {phase: Failed, reason: <reason>}
+      """
+    And Pod "first" has 1 running pod
+
+    Examples:
+      | port | disk | reason       |
+      | 80   | hdd  | NodePorts    |
+      | 81   | ssd  | NodeAffinity |
+
+  Scenario Outline: A container that keeps ending is in CrashLoopBackOff among its pod's <list>
+    When this object:
+      """
+      apiVersion: v1
+      kind: Pod
+      metadata: {name: flaky}
+      spec:
+        initContainers: [{name: i, image: c, command: [<init>]}]
+        containers: [{name: c, image: c, command: [sleep, "1"]}]
+      """
+    Then Pod "flaky" matches within 80 seconds, but not before 72 seconds:
+      """
+      status:
+        phase: <phase>
+        conditions: [{type: Ready, status: "False"}]
+        <list>: [{restartCount: 4, state: {waiting: {reason: CrashLoopBackOff}}}]
+      """
+
+    Examples:
+      | init    | phase   | list                  |
+      | "true"  | Running | containerStatuses     |
+      | "false" | Pending | initContainerStatuses |

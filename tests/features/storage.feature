@@ -127,3 +127,34 @@ Feature: Claims are provisioned and bound, and devices are allocated
     Then deployment "train" has 2 running pods in node group "gpu"
     When MachineSet "gpu" is scaled to 2
     Then deployment "train" has 3 running pods within 662 seconds, but not before 659 seconds
+
+  Scenario Outline: Two nodes share a <mode> volume only if it is for many
+    Given node groups:
+      | name | size | min | max | zone | labels  |
+      | pair | 2    | 2   | 2   | p    | in=pair |
+    And this object:
+      """
+      apiVersion: v1
+      kind: PersistentVolumeClaim
+      metadata: {name: files}
+      spec: {accessModes: [<mode>], resources: {requests: {storage: 5Gi}}}
+      """
+    And a deployment "old" with 1 replica requesting 3 CPU and 1Gi, and this pod spec:
+      """
+      nodeSelector: {in: pair}
+      volumes: [{name: files, persistentVolumeClaim: {claimName: files}}]
+      """
+    Then deployment "old" has 1 running pod
+    When a deployment "new" with 1 replica requesting 3 CPU and 1Gi, and this pod spec:
+      """
+      nodeSelector: {in: pair}
+      volumes: [{name: files, persistentVolumeClaim: {claimName: files}}]
+      """
+    Then deployment "new" has <running> running pods for the next 2 minutes
+    When deployment "old" is scaled to 0
+    Then deployment "new" has 1 running pod within 5 seconds
+
+    Examples:
+      | mode          | running |
+      | ReadWriteOnce | 0       |
+      | ReadWriteMany | 1       |

@@ -43,3 +43,10 @@ Feature: What the harness does not simulate is skipped
       """
     # ends here: no simulated server answers
     Then host "u7" is in state available
+
+  Scenario: an autoscaler that starts during an outage
+    Given the autoscaler is running
+    When the API server is away from the autoscaler for 2 minutes
+    And the autoscaler restarts
+    # ends here: found the API server away.; a kubelet would start it again
+    Then node group "a" has size 1 for the next 5 minutes

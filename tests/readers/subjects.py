@@ -62,7 +62,7 @@ files = [path.read_text() for it in folders for path in repository.glob(f"{it}/s
 subjects = [yaml.safe_load(text) for text in files if "kind: Subject" in text]
 assert len(subjects) >= 12
 program_fields = schema["definitions"]["Program"]["properties"].keys()
-for page in repository.glob("docs/*.md"):
+for page in repository.glob("docs/**/*.md"):
     for block in re.findall(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL):
         # The docs also show parts of a subject, and parts of a program.
         part = yaml.safe_load(textwrap.dedent(block)) or {}

@@ -22,6 +22,9 @@ use crate::k8s::{
     reflector::identity,
 };
 
+/// The longest that a kubelet takes between making its Node and reporting its first status.
+const REGISTRATION_TIME: Duration = Duration::from_secs(60);
+
 const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 /// The annotation that lists the local volumes whose data a pod can afford to lose.
 const SAFE_TO_EVICT_VOLUMES: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes";
@@ -218,6 +221,8 @@ pub struct NodeInfo {
     pub shape: Arc<NodeShape>,
     pub provider_id: Option<String>,
     pub is_ready: bool,
+    /// Whether the node has been unready ever since it registered.
+    pub is_booting: bool,
     pub is_scale_down_disabled: bool,
     /// Whether the node has an annotation that asks for its deletion to wait.
     pub delays_deletion: bool,
@@ -231,12 +236,29 @@ impl NodeInfo {
             shape: Arc::new(NodeShape::of(&node)),
             provider_id: node.provider_id().map(str::to_owned),
             is_ready: is_ready(&node),
+            is_booting: is_booting(&node).unwrap_or(false),
             delays_deletion: node.annotations().keys().any(|key| key.starts_with(DELAY_DELETION)),
             is_scale_down_disabled: node.annotation(SCALE_DOWN_DISABLED) == Some("true"),
             has_our_cordon: node.annotation(OUR_CORDON).is_some(),
             metadata: identity(node.metadata),
         }
     }
+}
+
+/// A kubelet sets all its conditions when it registers, so a node that has never been ready has been
+/// unready for just as long as it has had enough memory.
+fn is_booting(node: &Node) -> Option<bool> {
+    let since = |name: &str| {
+        let mut all = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
+        Some(
+            all.find(|it| it.type_ == name && it.status == "False")?
+                .last_transition_time
+                .as_ref()?
+                .0,
+        )
+    };
+    let (unready, created) = (since("Ready")?, node.creation_timestamp()?.0);
+    Some(unready == since("MemoryPressure")? && unready <= created + REGISTRATION_TIME)
 }
 
 fn is_ready(node: &Node) -> bool {

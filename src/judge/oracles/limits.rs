@@ -130,6 +130,16 @@ pub fn lack_of_room(view: &View, group: Group<'_>, next: &NextNodes) -> Option<S
         Some(_) => {}
     }
     let node = next.get(group.name)?;
+    let would_exceed = |(resource, most): &(&str, Amount)| {
+        let (nodes, share) = (view.nodes_of(group), node.capacity.get(resource));
+        let present: Amount =
+            nodes.iter().map(|it| NodeOutline::of(it).capacity.get(resource)).sum();
+        let coming = machines(group).saturating_sub(nodes.len());
+        share > Amount::ZERO && present + share.times(coming + 1) > *most
+    };
+    if let Some((resource, _)) = group.limits.iter().find(would_exceed) {
+        return Some(format!("would exceed its own limit on {resource} with one more node"));
+    }
     let is_in_the_way = |limit: &Limit| {
         let share = limit.share_of(node);
         share > Amount::ZERO && limit.usage(view, next, machines) + share > limit.most

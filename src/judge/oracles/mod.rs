@@ -1,7 +1,7 @@
 //! Checks that need no expected value, since they hold of any sound autoscaler.
 //!
 //! Each is lenient where the record leaves doubt, because the search blames the subject for what
-//! they find. `docs/oracles.md` says what each excuses.
+//! they find. `docs/reference/oracles.md` says what each excuses.
 
 mod disturbances;
 mod evenness;

@@ -141,12 +141,17 @@ fn find<'a>(status: Option<&'a Status>, kind: &str, value: &str) -> Option<&'a C
 impl NodePool {
     /// The pool's `limits.nodes`, if it has a valid one.
     pub fn max_size(&self) -> Option<u32> {
-        match self.spec.limits.get("nodes")? {
-            IntOrString::Int(count) => (*count).try_into().ok(),
-            IntOrString::String(text) => {
-                text.parse::<Amount>().ok()?.holds(Amount::whole(1)).try_into().ok()
-            }
-        }
+        let (_, nodes) =
+            self.limits().find(|(name, it)| *name == "nodes" && *it >= Amount::ZERO)?;
+        nodes.holds(Amount::whole(1)).try_into().ok()
+    }
+
+    /// Each of the pool's limits that is a valid quantity.
+    pub fn limits(&self) -> impl Iterator<Item = (&str, Amount)> {
+        self.spec.limits.iter().filter_map(|(name, most)| match most {
+            IntOrString::Int(count) => Some((name.as_str(), Amount::whole((*count).into()))),
+            IntOrString::String(text) => Some((name.as_str(), text.parse().ok()?)),
+        })
     }
 
     pub fn min_size(&self) -> u32 {

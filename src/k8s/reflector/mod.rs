@@ -108,6 +108,10 @@ impl<K: Resource + Send + Sync + 'static> Reflector<K> {
         self.store.lock().all().map(downcast).collect()
     }
 
+    pub fn count(&self) -> usize {
+        self.store.lock().all().size_hint().0
+    }
+
     pub fn get(&self, namespace: &str, name: &str) -> Option<Arc<K>> {
         self.store.lock().get(&Key::new(namespace, name)).map(downcast)
     }

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::{instance::Instance, mix::Mix, scale_in::TerminationPolicy};
 use crate::{
-    k8s::object::Labels,
+    k8s::{names::tag, object::Labels},
     providers::Provider,
     record::{Change, GroupFact, GroupMachine, Record, Source},
     sim::Hardware,
@@ -341,6 +341,9 @@ impl Group {
         let provider = self.provider.0.name;
         let resize = GroupFact::Size { size, id: name.clone(), provider, is_addressable: true };
         let mut facts = Vec::from_iter((old_size != Some(size)).then_some(resize));
+        if old_size.is_none() {
+            facts.push(GroupFact::options_among(&self.config.tags, tag::OPTIONS));
+        }
         let changed = machines.iter().filter(|machine| old.remove(&machine.name) != Some(machine));
         facts.extend(changed.cloned().map(GroupFact::Machine));
         facts.extend(old.into_keys().cloned().map(GroupFact::MachineGone));

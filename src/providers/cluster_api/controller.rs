@@ -1,7 +1,7 @@
 //! Cluster API's controllers, and those of an infrastructure provider, as one control loop.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -44,6 +44,8 @@ pub struct Controller {
     pub sizes: HashMap<String, u32>,
     /// The server behind each Machine, keyed by the Machine's uid.
     pub servers: HashMap<String, Server>,
+    /// What each group's template last gave its Machines, keyed by the group's uid.
+    pub template_marks: HashMap<String, BTreeSet<String>>,
 }
 
 impl Simulator for Controller {
@@ -94,6 +96,7 @@ impl Controller {
             self.tolerate(group, ensure(&self.context.kube, group, patch).await.map(drop))?;
             return Ok(false);
         }
+        self.watch_template_marks(group);
         Ok(!group.is_deleting() && !self.watches.is_paused(group))
     }
 

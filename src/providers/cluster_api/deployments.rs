@@ -52,6 +52,11 @@ impl Controller {
         let counts: Vec<_> = counts.collect();
         let strategy = Strategy::of(spec, deployment.replicas().unwrap_or_default());
         let sizes = if is_paused { strategy.hold(&counts) } else { strategy.step(&counts) };
+        // The real controller shares such a change out among the sets.
+        let is_midway = counts.iter().filter(|set| set.wanted > 0).count() > 1;
+        if is_paused && is_midway && counts.iter().map(|set| set.wanted).ne(sizes.iter().copied()) {
+            self.skip(deployment, "has been resized in the middle of a paused rollout");
+        }
         // A template that comes back into use gets a new revision.
         let revision = current.map(|set| last_revision + u64::from(set.revision() < last_revision));
         for (set, size) in sets.iter().zip(sizes) {

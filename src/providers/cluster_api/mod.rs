@@ -11,6 +11,7 @@ mod crds;
 mod defaults;
 mod deployments;
 mod facts;
+mod gaps;
 mod machines;
 mod nodes;
 mod objects;
@@ -114,6 +115,7 @@ fn start<'a>(context: &'a Context, simulators: &'a Simulators) -> Work<'a, Box<d
             own_resizes,
             sizes: HashMap::new(),
             servers: HashMap::new(),
+            template_marks: HashMap::new(),
         };
         context.simulate("controllers of Cluster API", actor, controller);
         Ok(Box::new(provider) as _)

@@ -42,6 +42,9 @@ impl Controller {
             return ensure(kube, orphan, patch).await.map(drop);
         }
         let own = owned_by(owner, machines);
+        if kind == Kind::MachinePool {
+            self.watch_pool_template(owner, &own);
+        }
         let counts = self.counts(owner, &own);
         let resource = Kind::Machine.resource(Version::default());
         for _ in counts.existing..counts.wanted {

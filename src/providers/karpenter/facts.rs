@@ -17,9 +17,11 @@ use crate::{
         crds::karpenter::{IN_SERVICE, INITIALIZED, NodeClaim, NodePool, TERMINATION_FINALIZER},
         node::NodeExt,
         object::Object,
+        quantity::Resources,
         reflector::Update,
     },
     record::{BoundsOrigin, Change, GroupFact, GroupMachine},
+    wire::kwok,
 };
 
 /// Remembers the pools and the claims, since a size is a count.
@@ -28,6 +30,8 @@ pub struct Translator {
     ledger: SharedLedger,
     /// The `limits.nodes` of each pool that exists, keyed by its name.
     pools: HashMap<String, Option<u32>>,
+    /// The other limits that were last reported of each pool, keyed by its name.
+    limits: HashMap<String, Resources>,
     /// Each claim as it was last seen, keyed by its uid.
     claims: HashMap<String, Claim>,
     /// The claims that are not initialised, keyed by provider id.
@@ -55,6 +59,13 @@ struct Counts {
     size: u32,
     being_replaced: u32,
     is_any_starting: bool,
+}
+
+/// A pool's limits on resources, less the overhead that the kwok provider adds to the next node.
+fn resource_limits(pool: &NodePool) -> Resources {
+    let overhead = kwok::overhead();
+    let limits = pool.limits().filter(|(name, _)| *name != "nodes");
+    limits.map(|(name, most)| (name, most - overhead.get(name))).collect()
 }
 
 impl Translator {
@@ -85,6 +96,10 @@ impl Translator {
             facts.push(GroupFact::Deleted);
         } else if before.is_none() {
             facts.push(size_fact(&name, self.counts(&name).size));
+        }
+        let limits = resource_limits(pool);
+        if self.limits.insert(name.clone(), limits.clone()).unwrap_or_default() != limits {
+            facts.push(GroupFact::Limits(limits));
         }
         if before.flatten() != max {
             let bounds = max.map(|max| (0, max));

@@ -16,6 +16,7 @@ mod strays;
 
 use std::net::SocketAddr;
 
+use kube::ResourceExt;
 use serde_json::json;
 
 pub use self::objects::target;
@@ -30,7 +31,7 @@ use crate::{
         ledger::Ledger,
     },
     record::Bounds,
-    sim::{Context, Hosts, NewHost, Platform, Simulators},
+    sim::{Context, Hardware, Hosts, NewHost, Platform, Simulators},
     time::Waker,
 };
 
@@ -145,6 +146,9 @@ impl NodeProvider for MachineApi {
         if let Some(set) = self.context.reflectors.machine_sets.get(MACHINE_NAMESPACE, &spec.name) {
             let machine = &set.spec.template.spec;
             (spec.labels, spec.taints) = (machine.metadata.labels.clone(), machine.taints.clone());
+            let of_provider_spec =
+                Hardware::from_provider_spec(&machine.provider_spec.value, set.annotations());
+            spec.hardware = of_provider_spec.unwrap_or_else(|_| spec.hardware.clone());
         }
     }
 

@@ -1,4 +1,4 @@
-//! The results of a run, as `results.jsonl` keeps them. `docs/reports.md` describes the format.
+//! The results of a run, as `results.jsonl` keeps them. `docs/reference/reports.md` describes the format.
 //!
 //! Users store these files: add only fields that have a default, and rename none.
 

@@ -17,11 +17,12 @@ use crate::{
         Step,
         facts::{Fact, Name},
     },
+    time::Pace,
     world::Needs,
 };
 
 /// Describes a gap that makes the failure of this step meaningless, if there is one.
-pub fn find(view: &View, failed: &Step, needs: &Needs) -> Option<String> {
+pub fn find(view: &View, failed: &Step, needs: &Needs, pace: Pace) -> Option<String> {
     // An autoscaler that is told to bypass a scheduler must serve its pods though it does not run.
     let is_bypassed = |pod: &Pod| {
         let lists = needs.settings().filter(|(_, it)| it.name == "bypassed-scheduler-names");
@@ -47,6 +48,10 @@ pub fn find(view: &View, failed: &Step, needs: &Needs) -> Option<String> {
         .filter(|pod| (lacks_nodes && !awaits_bypassed) || is_named(pod))
         .find_map(|pod| other_scheduler(pod)))
     .or_else(|| view.pods().filter(|pod| is_named(pod)).find_map(closed_gate))
+    .or_else(|| {
+        let ever = view.pods_ever.values().filter(|_| pace.scale() > 1);
+        ever.filter(|pod| is_named(pod)).find_map(|pod| job_in_backoff(pod))
+    })
     .or_else(|| host_without_server(failed, view))
 }
 
@@ -101,6 +106,17 @@ fn closed_gate(pod: &Pod) -> Option<String> {
         format!(
             "pod {} waits for its readiness gate {gate}, whose controller does not run; \
              the step `… becomes ready` opens it",
+            pod.name()
+        )
+    })
+}
+
+/// The Job controller replaces a pod that has failed only after 10 seconds of real time or more.
+fn job_in_backoff(pod: &Pod) -> Option<String> {
+    (pod.owner_named("Job").is_some() && pod.phase() == "Failed").then(|| {
+        format!(
+            "pod {} has failed, and on the scaled clock its Job's back-off keeps the real time; \
+             run it with --time-scale 1",
             pod.name()
         )
     })

@@ -17,6 +17,7 @@ use crate::{
     record::{Change, Entry, Reflectors, View},
     steps::facts::{Fact, Name, WORKLOAD_KINDS},
     suite::Scenario,
+    time::Pace,
     world::World,
 };
 
@@ -29,8 +30,8 @@ pub fn review(scenario: &Scenario, world: &mut World, outcome: Outcome) -> Outco
     let (has_begun, entries) =
         (!world.driver.progress.starts.is_empty(), world.driver.entries().to_vec());
     let reflectors = &world.testbed.context.reflectors.clone();
-    let run =
-        FinishedRun { scenario, entries: &entries, view: world.view(), reflectors, has_programs };
+    let (pace, view) = (world.testbed.context.clock.pace(), world.view());
+    let run = FinishedRun { scenario, entries: &entries, view, reflectors, has_programs, pace };
     let other = match (&outcome.verdict, outcome.step) {
         (Verdict::Passed, _) => run.instead_of_pass(),
         (Verdict::Failed(failure), Some(step)) if has_begun => {
@@ -54,6 +55,7 @@ struct FinishedRun<'a> {
     reflectors: &'a Reflectors,
     /// Whether the subject has programs of its own.
     has_programs: bool,
+    pace: Pace,
 }
 
 /// The step to blame and the verdict that replaces the steps' own. `None` if theirs stands.
@@ -75,7 +77,7 @@ impl FinishedRun<'_> {
     }
 
     fn instead_of_failure(&self, failure: &Failure, step: usize) -> Correction {
-        let Self { scenario, entries, view, reflectors, has_programs } = *self;
+        let Self { scenario, entries, view, reflectors, has_programs, pace } = *self;
         let (failed, is_set_up) =
             (&scenario.steps.get(step)?.step, failure.kind() == FailureKind::SetUp);
         let misspelt = || {
@@ -90,7 +92,8 @@ impl FinishedRun<'_> {
                 )?,
             ))
         };
-        let gap = || Some((None, Verdict::Skipped(gaps::find(view, failed, &scenario.needs)?)));
+        let gap =
+            || Some((None, Verdict::Skipped(gaps::find(view, failed, &scenario.needs, pace)?)));
         let missing =
             || gaps::missing_claim(view).or_else(|| gaps::missing_class(reflectors, view));
         let misspelt = || misspelt().or_else(|| Some((step, missing()?)));

@@ -16,15 +16,14 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(i32::MAX as u64);
 pub fn run_time(pod: &Pod) -> Option<(Duration, Outcome)> {
     let policy = pod.spec.as_ref()?.restart_policy.as_deref()?;
     let (mut time, mut outcome) = (Duration::ZERO, Outcome::Succeeded);
-    let run =
-        |it: &Container| run(&statements(it.command.iter().chain(&it.args).flatten().collect()));
-    let mut inits = pod.init_containers().iter().filter(|init| !is_sidecar(init)).filter_map(run);
+    let mut inits =
+        pod.init_containers().iter().filter(|init| !is_sidecar(init)).filter_map(one_run);
     if let Some((time, code)) = inits.find(|(_, code)| *code != 0) {
         return (policy == "Never").then_some((time, Outcome::Failed(code)));
     }
     for container in pod.containers() {
-        let (own_time, code) = run(container)?;
-        if policy == "Always" || (code != 0 && policy == "OnFailure") {
+        let (own_time, code) = one_run(container)?;
+        if restarts(policy, code) {
             return None;
         }
         time = time.max(own_time);
@@ -33,6 +32,27 @@ pub fn run_time(pod: &Pod) -> Option<(Duration, Outcome)> {
         }
     }
     Some((time, outcome))
+}
+
+/// How long each run of the container lasts, if its command ends and the pod's policy restarts it.
+pub fn repeated_run(pod: &Pod, container: &Container) -> Option<Duration> {
+    let (time, code) = one_run(container)?;
+    restarts(pod.spec.as_ref()?.restart_policy.as_deref()?, code).then_some(time)
+}
+
+/// The index of the first init container whose command fails, and which so never completes.
+pub fn failing_init(pod: &Pod) -> Option<usize> {
+    let fails = |init: &Container| one_run(init).is_some_and(|(_, code)| code != 0);
+    pod.init_containers().iter().position(|init| !is_sidecar(init) && fails(init))
+}
+
+fn restarts(policy: &str, exit_code: i32) -> bool {
+    policy == "Always" || (exit_code != 0 && policy == "OnFailure")
+}
+
+/// How long the container's command takes and its exit code, if the command tells that.
+fn one_run(container: &Container) -> Option<(Duration, i32)> {
+    run(&statements(container.command.iter().chain(&container.args).flatten().collect()))
 }
 
 /// How long the longest of the pod's `preStop` hooks sleeps.

@@ -104,7 +104,13 @@ impl Kubelets {
         // The status is written first, because the node-lifecycle controller would undo taints that
         // do not match it.
         let now = self.context.clock.timestamp();
-        let status = json!({"conditions": conditions(health, now)});
+        let mut status = json!({"conditions": conditions(health, now)});
+        let before = node.status.iter().flat_map(|it| it.conditions.iter().flatten());
+        for (old, new) in before.zip(status["conditions"].as_array_mut().into_iter().flatten()) {
+            if new["type"] == old.type_ && new["status"] == old.status {
+                new["lastTransitionTime"] = json!(old.last_transition_time);
+            }
+        }
         let patch = json!({"metadata": {"uid": node.metadata.uid}, "status": status});
         unless_stale(kube.merge_subresource("status", &Target::of(&node), patch).await)?;
         // The taints are one list, which others write too, so a conflict is retried.

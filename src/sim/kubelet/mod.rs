@@ -5,6 +5,7 @@
 
 mod access;
 mod admission;
+mod attachments;
 mod commands;
 mod endpoint;
 mod health;
@@ -13,6 +14,7 @@ mod nodes;
 mod pages;
 mod plugins;
 mod pods;
+mod restarts;
 mod script;
 mod status;
 mod taint_eviction;

@@ -7,19 +7,21 @@ use std::{
 };
 
 use futures::{StreamExt, TryStreamExt, stream};
-use k8s_openapi::api::core::v1::{Node, Pod};
+use k8s_openapi::api::core::v1::{Container, Node, Pod};
 use kube::api::{DeleteParams, Patch, Preconditions};
 use serde_json::{Value, json};
 
 use super::{
-    Kubelets, Outcome, admission,
-    script::Script,
+    Kubelets, Outcome, admission, attachments, commands,
+    restarts::Cycle,
+    script::{SHORTEST_RUN, Script},
     status::{Stage, status, unready},
     taint_eviction::toleration_time,
 };
 use crate::{
     k8s::{
         client::{KubeError, Target, unless_stale},
+        names::annotation::STARTS_ON,
         node::NodeExt,
         object::Object,
         pod::{PodExt, is_sidecar},
@@ -91,6 +93,8 @@ pub struct PodWorker {
     script: Script,
     /// What the admitted pods request, keyed by node. It is filled only in a pass that may admit one.
     used: HashMap<String, Resources>,
+    /// The pods that have been admitted, and have not finished.
+    admitted: Vec<Arc<Pod>>,
 }
 
 impl Simulator for PodWorker {
@@ -157,6 +161,7 @@ impl PodWorker {
             nodes_ever: HashSet::new(),
             script: Script::default(),
             used: HashMap::new(),
+            admitted: Vec::new(),
         }
     }
 
@@ -186,18 +191,18 @@ impl PodWorker {
         self.used = (bound().filter(|pod| state(pod).is_none()))
             .filter_map(|pod| Some((pod.node_name()?.to_owned(), Resources::default())))
             .collect();
-        for pod in bound() {
-            if let Some((used, state)) =
-                pod.node_name().and_then(|node| self.used.get_mut(node)).zip(state(pod))
-            {
+        self.admitted.clear();
+        for (pod, state) in bound().filter_map(|pod| Some((pod, state(pod)?))) {
+            if let Some(used) = pod.node_name().and_then(|node| self.used.get_mut(node)) {
                 used.add(&state.requests);
             }
+            self.admitted.push(pod.clone());
         }
     }
 
     fn next_action(
         &mut self,
-        pod: &Pod,
+        pod: &Arc<Pod>,
         node: &Node,
         state: &mut PodState,
         alarm: &mut Alarm,
@@ -221,7 +226,7 @@ impl PodWorker {
             return self.stop(pod, state, alarm);
         }
         if state.started.is_none() {
-            if !node.is_ready() {
+            if !node.is_ready() || self.awaits_volume(pod) {
                 return None;
             }
             if let Err(reason) = self.admit(pod, node, state, alarm.now()) {
@@ -232,15 +237,44 @@ impl PodWorker {
         }
         self.note_stop_time(pod, state);
         let (_, started) = state.started?;
-        let mut init = 0..pod.init_containers().len();
-        let unfinished =
-            init.find(|index| !alarm.is_due(started + INIT_CONTAINER_TIME * (*index as u32 + 1)));
-        let stage = match (self.outcome(pod, started, alarm), unfinished) {
-            (Some(outcome), _) => Stage::Ended(outcome),
-            (None, Some(index)) => Stage::Initialising(index),
-            (None, None) => self.running(pod, node, initialised(pod, started), alarm),
-        };
+        let stage = (self.outcome(pod, started, alarm).map(Stage::Ended))
+            .or_else(|| self.initialising(pod, started, alarm))
+            .unwrap_or_else(|| self.running(pod, node, initialised(pod, started), alarm));
         state.report(stage)
+    }
+
+    /// Whether a volume of the pod is still attached to another node.
+    fn awaits_volume(&self, pod: &Pod) -> bool {
+        let others = self.admitted.iter().map(Arc::as_ref);
+        let elsewhere = others.filter(|it| it.node_name() != pod.node_name());
+        !starts_in_place(pod)
+            && attachments::is_held_up(&self.kubelets.context.reflectors, pod, elsewhere)
+    }
+
+    /// The stage of a pod that `started` then, until its init containers have all finished.
+    fn initialising(&self, pod: &Pod, started: Moment, alarm: &mut Alarm) -> Option<Stage> {
+        let failing = commands::failing_init(pod).filter(|_| !self.script.overrides_commands(pod));
+        pod.init_containers().iter().enumerate().find_map(|(index, init)| {
+            let since = started + INIT_CONTAINER_TIME * index as u32;
+            if failing == Some(index) {
+                let cycle = self.cycle(pod, init, since, alarm).unwrap_or_default();
+                return Some(Stage::Initialising(index, cycle));
+            }
+            let is_done = alarm.is_due(since + INIT_CONTAINER_TIME);
+            (!is_done).then(|| Stage::Initialising(index, Cycle::default()))
+        })
+    }
+
+    /// The cycle of a container that first started at `since`, if it keeps being restarted.
+    fn cycle(
+        &self,
+        pod: &Pod,
+        container: &Container,
+        since: Moment,
+        alarm: &mut Alarm,
+    ) -> Option<Cycle> {
+        let run = commands::repeated_run(pod, container)?.max(SHORTEST_RUN);
+        (!self.script.overrides_commands(pod)).then(|| Cycle::of(since, run, |at| alarm.is_due(at)))
     }
 
     /// Tells the record how long a pod that has started would take to stop.
@@ -255,7 +289,7 @@ impl PodWorker {
     /// Starts the pod if it fits. The error is the reason for its rejection.
     fn admit(
         &mut self,
-        pod: &Pod,
+        pod: &Arc<Pod>,
         node: &Node,
         state: &mut PodState,
         now: Moment,
@@ -263,7 +297,13 @@ impl PodWorker {
         let wanted = pod.spec.as_ref().map(requests).unwrap_or_default();
         let used = self.used.entry(node.name().to_owned()).or_default();
         admission::rejection(pod, &wanted, node, used).map_or(Ok(()), Err)?;
+        if !starts_in_place(pod) {
+            let all = self.admitted.iter().map(Arc::as_ref);
+            let neighbours = all.filter(|it| it.node_name() == pod.node_name());
+            admission::rejection_of_newcomer(pod, node, neighbours).map_or(Ok(()), Err)?;
+        }
         used.add(&wanted);
+        self.admitted.push(pod.clone());
         self.starts += 1;
         (state.started, state.requests) = (Some((self.starts, now)), wanted);
         Ok(())
@@ -323,9 +363,13 @@ impl PodWorker {
                 );
             }
         }
+        let cycles: Vec<_> = (pod.containers().iter().enumerate())
+            .filter_map(|(index, it)| Some((index, self.cycle(pod, it, since, alarm)?)))
+            .collect();
+        ready &= !cycles.iter().any(|(_, cycle)| cycle.is_backing_off);
         let is_open = |gate| pod.condition(gate).is_some_and(|it| it.status == "True");
         let passes_gates = verdict == Some(true) || pod.readiness_gates().all(is_open);
-        Stage::Running { ready, passes_gates, restarts }
+        Stage::Running { ready, passes_gates, restarts, cycles }
     }
 
     /// Writes a status with a strategic patch, which keeps the conditions that others have written.
@@ -375,6 +419,11 @@ impl PodWorker {
             .await,
         )
     }
+}
+
+/// Whether the pod stands for one that was already running when the scenario began.
+fn starts_in_place(pod: &Pod) -> bool {
+    pod.annotation(STARTS_ON).is_some() && pod.annotation(STARTS_ON) == pod.node_name()
 }
 
 /// When the init containers of a pod that `started` then have all finished.

@@ -16,7 +16,7 @@ use crate::{
 
 /// The least that a pod runs. With no time at all, a controller that replaces it would keep a stepped
 /// clock from ever moving.
-const SHORTEST_RUN: Duration = Duration::from_secs(1);
+pub const SHORTEST_RUN: Duration = Duration::from_secs(1);
 
 /// An amount of CPU or memory that a set of pods uses.
 #[derive(Clone, Copy, Debug)]
@@ -128,6 +128,14 @@ impl Script {
             _ => None,
         });
         by_rule.or_else(|| commands::run_time(pod).map(after))
+    }
+
+    /// Whether a rule says when the pod ends or whether it is ready, which overrides its commands.
+    pub fn overrides_commands(&self, pod: &Pod) -> bool {
+        let is_of_life = |it: &Rule| {
+            matches!(it.effect, Effect::End(_) | Effect::EndAfter(..) | Effect::Ready(true))
+        };
+        self.last(pod, |rule| is_of_life(rule).then_some(())).is_some()
     }
 
     /// How long the pod takes to stop, by a rule or else by its `preStop` hooks.

@@ -7,21 +7,23 @@ use k8s_openapi::{
 };
 use serde_json::{Value, json};
 
-use super::{Outcome, script::Script};
+use super::{Outcome, restarts::Cycle, script::Script};
 use crate::k8s::pod::{PodExt, is_sidecar};
 
 /// How far a pod has got in its life.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Stage {
-    /// The init container of this index is running.
-    Initialising(usize),
+    /// The init container of this index is running, or keeps failing.
+    Initialising(usize, Cycle),
     Running {
         /// Whether its containers are ready.
         ready: bool,
         /// Whether all of its readiness gates are open.
         passes_gates: bool,
-        /// The total number of restarts of the pod's containers.
+        /// The total number of restarts that steps have caused.
         restarts: usize,
+        /// The index and the cycle of each container whose command ends again and again.
+        cycles: Vec<(usize, Cycle)>,
     },
     Ended(Outcome),
     /// The kubelet has refused the pod for this reason.
@@ -37,7 +39,7 @@ pub fn status(pod: &Pod, stage: &Stage, script: &Script, now: Timestamp) -> Valu
     let now = Time(now);
     let started = pod.status.as_ref().and_then(|status| status.start_time.as_ref()).unwrap_or(&now);
     let (ready, passes_gates, done) = match *stage {
-        Stage::Initialising(index) => (false, false, index),
+        Stage::Initialising(index, _) => (false, false, index),
         Stage::Running { ready, passes_gates, .. } => (ready, passes_gates, usize::MAX),
         Stage::Ended(_) => (false, false, usize::MAX),
         Stage::Rejected(ref reason) => {
@@ -67,12 +69,22 @@ pub fn status(pod: &Pod, stage: &Stage, script: &Script, now: Timestamp) -> Valu
         None if phase == "Running" => is_running.clone(),
         None => is_waiting.clone(),
     };
+    let is_backing_off = json!({"waiting": {"reason": "CrashLoopBackOff"}});
+    let cycle_of = |name: &str| match stage {
+        Stage::Initialising(index, cycle) if pod.init_containers()[*index].name == name => *cycle,
+        Stage::Running { cycles, .. } => (cycles.iter())
+            .find(|(index, _)| pod.containers()[*index].name == name)
+            .map_or(Cycle::default(), |(_, cycle)| *cycle),
+        _ => Cycle::default(),
+    };
     let container = |container: &Container, state: &Value, ready: bool| {
+        let cycle = cycle_of(&container.name);
+        let state = if cycle.is_backing_off { &is_backing_off } else { state };
         json!({
             "name": container.name,
             "image": container.image,
             "imageID": "",
-            "restartCount": script.restarts(pod, &container.name).count(),
+            "restartCount": script.restarts(pod, &container.name).count() + cycle.restarts,
             "ready": ready,
             "started": *state == is_running,
             "state": state,

@@ -26,14 +26,14 @@ use self::{
     probes::Prober,
     sandbox::Sandbox,
 };
-use super::{SubjectError, aggregation, file::Program};
+use super::{SubjectError, aggregation, exits::Ending, file::Program};
 use crate::{
     cluster::Access,
     gateway::Gateway,
     k8s::{metrics::MetricsApi, object::Labels},
     participants::{Defect, Participants},
     providers::{Provider, Providers},
-    record::{Abort, Crash},
+    record::{Abort, Crash, Cursor},
     sim::{Context, Simulators},
     subject::Component,
     time::{
@@ -174,6 +174,7 @@ impl Supervisor {
             for previous in previous {
                 previous.reaches(|stage| stage == Stage::Gone).await;
             }
+            let since = Cursor::at_end(&site.context.record);
             let life = async {
                 let sandbox = Sandbox::prepare(&site, &component, &request).await?;
                 tracing::info!(
@@ -192,7 +193,9 @@ impl Supervisor {
                 Ok(()) => tracing::info!("the {} has stopped", component.id),
                 Err(error) => site.context.record.abort(match error {
                     ProgramError::Crash(crash, how) => {
-                        Abort::Crash { component: component.id, crash, how }
+                        let was_ready = *this.0.stage.borrow() == Stage::Ready;
+                        let at = site.context.clock.now();
+                        Ending { component: component.id, since, was_ready, at }.abort(crash, how)
                     }
                     ProgramError::Mismatch(mismatch) => Abort::harness(mismatch),
                     ProgramError::OffClock(defect) => {

@@ -1,18 +1,18 @@
-//! Writes `docs/bugs.md` from the features of the bug reports.
+//! Writes `docs/reference/bugs.md` from the features of the bug reports.
 
 use super::{Scenario, Sources};
 use crate::steps::Vocabulary;
 
-const HEAD: &str = "# The bugs
+const HEAD: &str = "# Bug reports
 
-Each public report has a feature in `features/bugs/`; `plimsoll run --tags @bug:ID` runs it. An id of digits is of Red Hat's Bugzilla, and OCPBUGS is Red Hat's Jira. `UPDATE_DOCS=1 cargo test --lib` writes this page.
+This page is generated from `features/bugs/`, which has one feature for each public report. The tag `@bug:ID` selects a report's scenarios. An id that is only digits belongs to Red Hat's Bugzilla, and OCPBUGS is Red Hat's Jira. Each feature has been seen to fail in at least one of these ways.
 
-| Its scenarios fail … | Tag | Shown by |
+| The scenarios fail | Their tag | What shows it |
 |---|---|---|
-| with a [fault](scenarios.md#showing-that-a-scenario-can-fail) in a built-in component | `@catches:` | `plimsoll prove` |
+| with a [fault](faults.md) in a built-in component | `@catches:` | `plimsoll prove` |
 | on an older Kubernetes. For version 1.20, only the HPA controller is that old, and the rest of the control plane is 1.25 | `@fails-on-kubernetes:` | `ci/versions`, `ci/old-kubernetes` |
 | with a mutation of a simulator's source | `@mutation:` | `ci/thorough` |
-| on the real build that had the bug | | [real-builds.md](real-builds.md#the-bug-reports) |
+| on the real build that had the bug | | [Results](../results.md#bug-reports) |
 
 | Id | Symptom | Feature | Fails |
 |---|---|---|---|
@@ -34,7 +34,7 @@ fn ways_to_fail(id: &str, scenarios: &[Scenario]) -> Vec<String> {
         ways.extend(scenario.tagged("mutation").map(|it| format!("with the mutation `{it}`")));
     }
     ways.dedup();
-    if include_str!("../../../docs/real-builds.md").contains(&format!("\n| {id} |")) {
+    if include_str!("../../../docs/results.md").contains(&format!("\n| {id} |")) {
         ways.push("on a real build".to_owned());
     }
     assert!(!ways.is_empty(), "no scenario of {id} is known to fail");
@@ -51,7 +51,7 @@ fn the_docs_list_every_bug_and_how_it_is_known_to_fail() {
         let mut faults = scenarios.iter().flat_map(|scenario| &scenario.catches);
         assert!(faults.all(|fault| fault.about().bug == id), "{id} catches another bug's fault");
         let (symptom, ways) = (symptom(&source.text), ways_to_fail(id, &scenarios).join("; "));
-        page += &format!("| {id} | {symptom} | [{title}](../{}) | {ways} |\n", source.name);
+        page += &format!("| {id} | {symptom} | [{title}](../../{}) | {ways} |\n", source.name);
     }
-    crate::assert_generated("docs/bugs.md", &page);
+    crate::assert_generated("docs/reference/bugs.md", &page);
 }

@@ -27,7 +27,7 @@ impl Needs {
         }
         self.require_if(kind == CRD, Requirement::NewKinds);
         let controller = kinds::controller_of(kind);
-        self.require_if(controller == Controller::Calendar, Requirement::Calendar);
+        self.require_if(controller == Controller::Calendar, Requirement::RealTime("a CronJob"));
         self.require(match controller {
             Controller::Tracked => return,
             Controller::Hpa => return self.include_hpa_controller(),
@@ -69,6 +69,22 @@ impl Needs {
                 asks_for_gpus("limits") || asks_for_gpus("requests"),
                 Requirement::FixedTimer(FixedTimer::GpuPodAge),
             );
+        }
+    }
+
+    /// Adds the requirements of the timers in an object or a patch that the harness cannot scale.
+    pub fn include_timers_of(&mut self, kind: &str, body: &Value) {
+        let timers = [
+            ("Job", "/spec/activeDeadlineSeconds", "a Job's deadline"),
+            (
+                hpa::KIND,
+                "/metadata/annotations/autoscaling.alpha.kubernetes.io~1behavior",
+                "the behavior in an HPA's annotation",
+            ),
+        ];
+        for (owner, field, what) in timers {
+            let is_set = kind == owner && body.pointer(field).is_some_and(|it| !it.is_null());
+            self.require_if(is_set, Requirement::RealTime(what));
         }
     }
 

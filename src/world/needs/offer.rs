@@ -179,7 +179,7 @@ impl Comparison<'_> {
                 time_scale > 1 && cluster_lacks(|it| it.can_speed_up_hpa),
                 Unmet::RealTimeHpaController,
             ),
-            Requirement::Calendar => self.note_if(time_scale > 1, Unmet::Calendar),
+            Requirement::RealTime(what) => self.note_if(time_scale > 1, Unmet::RealTime(what)),
             Requirement::UnsimulatedField { .. } => self.unmet.extend(never_met(requirement)),
             // Every run can meet these. They decide how the world is set up, or qualify a rule
             // above.

@@ -63,8 +63,8 @@ pub enum Requirement {
     HpaTimes(TimeUnit),
     /// The control plane has the HPA's alpha features turned on.
     AlphaHpa,
-    /// The control plane's date keeps up with the scenario's clock, as a CronJob needs.
-    Calendar,
+    /// The scenario's clock is not sped up past this thing, which no flag makes faster.
+    RealTime(&'static str),
     /// The scenario uses a real field that no simulator reads or writes. This is never met.
     UnsimulatedField { line: usize, kind: String, field: String },
 

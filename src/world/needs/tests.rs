@@ -235,9 +235,9 @@ fn virtual_media_take_redfish() {
 
 #[test]
 fn a_cron_job_needs_a_date_that_keeps_up() {
-    Run { time_scale: 1, ..Run::default() }.meets(&[R::Calendar]);
-    let reason = "on the scaled clock a CronJob keeps the real date; run it with --time-scale 1";
-    Run::default().lacks(&[R::Calendar], Party::Harness, reason);
+    Run { time_scale: 1, ..Run::default() }.meets(&[R::RealTime("a CronJob")]);
+    let reason = "on the scaled clock a CronJob keeps the real time; run it with --time-scale 1";
+    Run::default().lacks(&[R::RealTime("a CronJob")], Party::Harness, reason);
 }
 
 #[test]

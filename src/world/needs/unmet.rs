@@ -22,7 +22,7 @@ pub enum Unmet {
     Gateway(Role),
     UnsimulatedField { line: usize, kind: String, field: String },
     SettingOfOtherProvider { name: String, provider: Provider },
-    Calendar,
+    RealTime(&'static str),
     VirtualMedia,
     OtherProvider(Provider),
     Timer(String),
@@ -63,7 +63,7 @@ impl Unmet {
             | Self::Gateway(_)
             | Self::UnsimulatedField { .. }
             | Self::SettingOfOtherProvider { .. }
-            | Self::Calendar
+            | Self::RealTime(_)
             | Self::VirtualMedia
             | Self::OtherProvider(_)
             | Self::Timer(_)
@@ -116,8 +116,9 @@ impl fmt::Display for Unmet {
                 f,
                 "the {role} runs in a pod, whose calls do not pass the harness; run it as a program or an image"
             ),
-            Self::Calendar => f.write_str(
-                "on the scaled clock a CronJob keeps the real date; run it with --time-scale 1",
+            Self::RealTime(what) => write!(
+                f,
+                "on the scaled clock {what} keeps the real time; run it with --time-scale 1"
             ),
             Self::VirtualMedia => f.write_str("IPMI has no virtual media, and --bmc is vbmc"),
             Self::OtherProvider(provider) => {

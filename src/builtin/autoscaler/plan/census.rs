@@ -154,14 +154,15 @@ impl Planner {
     }
 
     /// Whether a node that is not working yet is expected to start. It must be young. If it is not
-    /// even Ready, it must also come from a scale-up that is still in progress; any other such node
-    /// is broken, and pods must not wait for it.
+    /// even Ready, it must also come from a scale-up that is still in progress, or never have been
+    /// ready; any other such node is broken, and pods must not wait for it.
     fn is_starting(&self, group: &Group, node: &NodeWithPods) -> bool {
         let growing_since = self.provisioning.get(&group.id).and_then(|p| p.growing_since());
         let is_awaited =
             growing_since.is_some_and(|since| self.ages.first_seen(node.info.id()) > since);
         self.ages.of(node.info.id()) < self.settings.max_node_startup_time
             && (node.info.is_ready
+                || node.info.is_booting
                 || is_awaited
                 || self.faults.has(Fault::UnreadyNodesCountAsUpcoming))
     }

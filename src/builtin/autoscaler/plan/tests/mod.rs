@@ -127,6 +127,24 @@ fn pods_wait_for_a_starting_node_but_not_for_a_broken_one() {
 }
 
 #[test]
+fn after_a_restart_pods_wait_only_for_a_node_that_has_never_been_ready() {
+    let registered = "2026-01-01T00:00:00Z";
+    for (unready_since, expected) in
+        [(registered, vec![]), ("2026-01-01T00:00:30Z", vec!["grow a to 2"])]
+    {
+        let mut cluster = cluster(&["--scale-down-enabled=false"], &[]);
+        cluster.instance(0, "new", Some(false));
+        cluster.nodes[0]["metadata"]["creationTimestamp"] = json!(registered);
+        cluster.nodes[0]["status"]["conditions"] = json!([
+            {"type": "MemoryPressure", "status": "False", "lastTransitionTime": registered},
+            {"type": "Ready", "status": "False", "lastTransitionTime": unready_since},
+        ]);
+        cluster.pod(3000, None);
+        assert_eq!(cluster.decide(), expected);
+    }
+}
+
+#[test]
 fn a_group_that_has_shrunk_to_nothing_grows_by_the_memory_of_its_node() {
     let mut cluster = cluster(&["--scale-down-unneeded-time=0"], &["x"]);
     cluster.groups[0].advertised = None;
