@@ -1,5 +1,5 @@
-# Three shards as an Indexed Job. The image is yours: it holds plimsoll, and your features in its
-# working folder. Each pod starts its own control planes, and needs no rights in this cluster.
+# Three shards as an Indexed Job. The image is yours: add your features to /work in the image of a
+# release. Each pod starts its own control planes, and needs no rights in this cluster.
 # When the Job has ended, run `plimsoll merge /results` in a pod that mounts the same claim.
 apiVersion: v1
 kind: PersistentVolumeClaim

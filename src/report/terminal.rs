@@ -17,6 +17,8 @@ use crate::{
 };
 
 const REDRAW: Duration = Duration::from_millis(120);
+/// In a run of up to this many scenarios, the terminal says why each unsupported one is so.
+const SHORT_RUN: usize = 50;
 
 /// Prints a run's progress and verdicts on standard output.
 pub struct Terminal<'a> {
@@ -58,8 +60,10 @@ impl<'a> Terminal<'a> {
     /// Prints a job's verdict. `folder` is where the attempt's evidence was written.
     pub fn finished(&mut self, job: &Job, attempt: &Attempt, folder: Option<&Path>) {
         self.finished += 1;
-        // Left-out scenarios are not printed: there may be hundreds, and the summary counts them.
-        if attempt.verdict != VerdictKind::LeftOut {
+        // There may be hundreds of these, which would bury the failures. The summary counts them.
+        let is_routine = attempt.verdict == VerdictKind::LeftOut
+            || (attempt.verdict == VerdictKind::Unsupported && self.jobs.len() > SHORT_RUN);
+        if !is_routine {
             // In a suite, the reasons behind each pass would bury the failures.
             let why = if self.jobs.len() == 1 { &attempt.why } else { "" };
             self.print(&finished(job, attempt, why, folder));

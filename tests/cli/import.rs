@@ -68,7 +68,7 @@ fn expect_none_of(words: &[&str], files: &Files) {
 }
 
 #[test]
-fn a_must_gather_of_1880930_shows_its_bug_and_shrinks_to_a_few_steps() {
+fn a_must_gather_of_1880930_shows_its_bug_and_says_why_pods_wait() {
     let folder = Folder::new();
     let summary = "2 node groups, 7 nodes, 5 workloads and 15 pods, with 3 pending";
     folder.run(&["import", &repository(MUST_GATHER)]).expect(0, &[summary]);
@@ -82,18 +82,6 @@ fn a_must_gather_of_1880930_shows_its_bug_and_shrinks_to_a_few_steps() {
     for report in ["junit.xml", "report.html"] {
         assert!(folder.read(&format!("plimsoll-report/{report}")).contains(why), "{report}");
     }
-
-    let shrunk = "plimsoll-report/shrunk/imported.feature";
-    let shrink = ["shrink", "imported/imported.feature", FAULT[0], FAULT[1]];
-    folder.run_alone(&shrink).expect(0, &[shrunk, " steps, 1 object and 1 row, after"]);
-    let text = folder.read(shrunk);
-    let is_step = |line: &&str| {
-        ["Given ", "When ", "Then ", "And "].iter().any(|it| line.trim_start().starts_with(it))
-    };
-    assert!(text.lines().filter(is_step).count() <= 12, "{text}");
-    assert!(text.contains("become unready"), "{text}");
-    folder.run(&["run", shrunk, FAULT[0], FAULT[1]]).expect(1, &[check]);
-    folder.run(&["shrink", shrunk]).expect(2, &["passes, so there is nothing to shrink"]);
 }
 
 #[test]
@@ -162,4 +150,20 @@ fn an_import_replaces_no_file() {
     let folder = Folder::with("imported/workloads.yaml", "mine");
     folder.run(&["import", &repository(MUST_GATHER)]).expect(2, &["workloads.yaml exists"]);
     assert_eq!(Vec::from_iter(files_in(folder.path("imported")).into_values()), [b"mine"]);
+}
+
+#[test]
+fn an_explanation_knows_the_options_in_an_auto_scaling_groups_tags() {
+    let feature = r#"Feature: f
+Scenario: s
+Given AWS auto scaling groups:
+| name | size | min | max | tags |
+| a | 1 | 0 | 3 | k8s.io/cluster-autoscaler/enabled=true, k8s.io/cluster-autoscaler/node-template/autoscaling-options/scaledownutilizationthreshold=0.2 |
+And a deployment "web" with 1 replica requesting 1 CPU and 1Gi
+And the autoscaler is running
+Then node group "a" has size 1
+"#;
+    Folder::with("t.feature", feature)
+        .run(&["run", "t.feature"])
+        .expect(0, &["at least 0.2 of the cpu"]);
 }

@@ -23,6 +23,7 @@ mod kubernetes_fields;
 mod leak_tools;
 mod lifecycle;
 mod limits;
+mod manual;
 mod provisioning;
 mod readers;
 mod real_files;

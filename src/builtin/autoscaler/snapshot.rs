@@ -1,6 +1,8 @@
 //! The cluster and its node groups at one moment, as the planner sees them.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
+
+use foldhash::HashMap;
 
 use super::{
     digest::{BudgetInfo, DaemonSetInfo, NodeInfo, Placement, PodInfo, QuotaInfo},

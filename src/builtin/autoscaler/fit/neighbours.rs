@@ -3,7 +3,9 @@
 //! Each rule of spread or affinity reads one [`Tally`]. A tally is built when a pod first needs it,
 //! and is then kept up to date, so that no change to the simulation costs a pass over the cluster.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashMapExt};
 
 use super::{
     ClusterContext, NodeId, NodeShape, NodeState, PodShape,

@@ -1,6 +1,8 @@
 //! A simulated cluster in which pods are placed and nodes are added or removed, with undo.
 
-use std::{collections::HashMap, rc::Rc, sync::Arc};
+use std::{rc::Rc, sync::Arc};
+
+use foldhash::{HashMap, HashMapExt};
 
 use super::{
     ClusterContext, FilterFailure, FitResult, NodeState, PodShape, SimulatedNode,
@@ -210,7 +212,9 @@ impl<'a> Simulation<'a> {
         self.index(id);
         if by != 0 {
             self.devices.note_presence(&self.nodes[id], state.has_pods());
-            self.nodes[id].pods().to_vec().iter().for_each(|pod| self.count(pod, id, by));
+            for replicas in self.nodes[id].pods().to_vec().chunk_by(Arc::ptr_eq) {
+                self.count(&replicas[0], id, by * replicas.len().cast_signed());
+            }
         }
     }
 

@@ -3,7 +3,9 @@
 //! The API server's timestamps cannot be used: on the scaled clock and on kind they are wall time,
 //! while the autoscaler runs on the scenario's clock.
 
-use std::{collections::HashMap, time::Duration};
+use std::time::Duration;
+
+use foldhash::HashMap;
 
 use super::removal::is_system_pod;
 use crate::{
