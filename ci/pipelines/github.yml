@@ -31,7 +31,7 @@ jobs:
           path: ~/.cache/plimsoll
           key: plimsoll-${{ hashFiles('bin/plimsoll') }}
       # The verdict is the merge's.
-      - run: chmod +x bin/plimsoll && bin/plimsoll run --shard ${{ matrix.shard }}/${{ strategy.job-total }}
+      - run: chmod +x bin/plimsoll && bin/plimsoll run features --subject subject.yaml --shard ${{ matrix.shard }}/${{ strategy.job-total }}
         continue-on-error: true
       - uses: actions/upload-artifact@v4
         with:

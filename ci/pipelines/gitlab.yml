@@ -16,7 +16,7 @@ plimsoll-shard:
     PLIMSOLL_CACHE_DIR: $CI_PROJECT_DIR/.plimsoll
   cache:
     paths: [.plimsoll]
-  script: bin/plimsoll run --shard "$CI_NODE_INDEX/$CI_NODE_TOTAL" --out "shards/$CI_NODE_INDEX"
+  script: bin/plimsoll run features --subject subject.yaml --shard "$CI_NODE_INDEX/$CI_NODE_TOTAL" --out "shards/$CI_NODE_INDEX"
   # The verdict is the merge's.
   allow_failure: true
   artifacts:

@@ -1,5 +1,5 @@
-# Three shards as an Indexed Job. The image is yours: add your features to /work in the image of a
-# release. Each pod starts its own control planes, and needs no rights in this cluster.
+# Three shards as an Indexed Job. The image is yours: add your features and your subject to /work in
+# the image of a release. Each pod starts its own control planes, and needs no rights in this cluster.
 # When the Job has ended, run `plimsoll merge /results` in a pod that mounts the same claim.
 apiVersion: v1
 kind: PersistentVolumeClaim
@@ -28,7 +28,7 @@ spec:
           command: [sh, -c]
           # Kubernetes turns $$ into $.
           args:
-            - exec plimsoll run --jobs 3 --shard "$$((JOB_COMPLETION_INDEX + 1))/3" --out "/results/$JOB_COMPLETION_INDEX"
+            - exec plimsoll run features --subject subject.yaml --jobs 3 --shard "$$((JOB_COMPLETION_INDEX + 1))/3" --out "/results/$JOB_COMPLETION_INDEX"
           env:
             # So that the results of an earlier Job cannot stand in for a pod that never started.
             - name: PLIMSOLL_RUN_ID

@@ -92,6 +92,7 @@ async fn run_in(
         pace: Pace::Scaled(1),
         stake: None,
         has_hpa_controller: false,
+        serves_logs: false,
         emulator: None,
         earlier_objects: HashSet::new(),
     };

@@ -10,8 +10,6 @@ mod import;
 mod init;
 mod inspect;
 mod invocation;
-#[cfg(test)]
-mod manual;
 mod merge;
 mod options;
 mod recorder;
@@ -22,6 +20,8 @@ mod shrink;
 mod signals;
 mod standalone;
 mod suite;
+#[cfg(test)]
+mod tests;
 mod up;
 
 use std::process::ExitCode;

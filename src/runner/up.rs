@@ -32,7 +32,7 @@ pub async fn up(
 ) -> Option<Outcome> {
     let pool = match interrupted
         .run_until_cancelled(Pool::open(
-            Config { always_scaled: true, ..config },
+            Config { always_scaled: true, is_interactive: true, ..config },
             1,
             true,
             interrupted.clone(),

@@ -28,6 +28,8 @@ pub struct Config {
     pub time_scale: u32,
     /// Whether every scenario runs on the scaled clock.
     pub always_scaled: bool,
+    /// Whether a person works on the cluster, as under `plimsoll up`.
+    pub is_interactive: bool,
     /// The wall time that one scenario may take.
     pub timeout: Duration,
     pub trials: Trials,

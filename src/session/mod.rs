@@ -110,6 +110,7 @@ impl Session {
             pace,
             stake: timing.stake(),
             has_hpa_controller: needs.has(&Requirement::HpaController),
+            serves_logs: config.is_interactive || needs.has(&Requirement::OwnCode),
             emulator,
             earlier_objects: std::mem::take(&mut lease.pooled.earlier_objects),
         };

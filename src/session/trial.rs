@@ -73,6 +73,7 @@ impl Pool {
             pace: Pace::Stepped,
             stake: Some(Stake::Programs),
             has_hpa_controller: false,
+            serves_logs: false,
             emulator: None,
             earlier_objects: HashSet::new(),
         };

@@ -31,6 +31,8 @@ pub struct TestbedSpec {
     /// The programs that follow the stepped clock. `None` on the scaled clock.
     pub stake: Option<Stake>,
     pub has_hpa_controller: bool,
+    /// Whether `kubectl logs` works.
+    pub serves_logs: bool,
     /// The emulator that serves the hosts' BMCs, in place of the built-in services.
     pub emulator: Option<Emulator>,
     /// The uids of objects that have gone, and whose late events are to be ignored.
@@ -107,8 +109,12 @@ impl Testbed {
             let evicts_on_time = spec.stake == Some(Stake::Controllers)
                 && cluster.version >= Some(cluster::TAINT_EVICTION_CONTROLLER);
             let has_watching_program = spec.subject.is_external(Role::Autoscaler);
-            let facts =
-                ControlPlane { version: cluster.version, evicts_on_time, has_watching_program };
+            let facts = ControlPlane {
+                version: cluster.version,
+                evicts_on_time,
+                has_watching_program,
+                serves_logs: spec.serves_logs,
+            };
             let simulators = Simulators::start(&context, facts, spec.emulator.as_ref()).await?;
             Ok((Providers::start(&context, &simulators, &spec.providers).await?, simulators))
         };

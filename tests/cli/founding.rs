@@ -13,13 +13,20 @@ fn the_bundled_suite_passes_in_an_empty_folder() {
     assert!(!run.text.contains('\u{1b}'), "a pipe gets plain lines");
 }
 
-/// The test of `certify` runs the whole profile on the default provider.
+/// The test of `certify` runs the whole profile on the default provider. `aws` and `externalgrpc`
+/// serve the same simulated instances, so each takes half of the scenarios.
 #[test]
 fn the_node_scaling_core_passes_on_every_other_provider() {
     for provider in &providers()[1..] {
         let tags = "@profile:node-scaling and (@core or @requires:backoff or @id:zero-and-back \
                     or @id:balance-ignored-label or @id:limit-cores-enough or @id:attach-drain)";
-        let run = Folder::new().run_alone(&["run", "--tags", tags, "--provider", provider]);
+        let shard = match provider.as_str() {
+            "aws" => "1/2",
+            "externalgrpc" => "2/2",
+            _ => "1/1",
+        };
+        let args = ["run", "--tags", tags, "--provider", provider, "--shard", shard];
+        let run = Folder::new().run_alone(&args);
         run.expect(0, &["0 failed, 0 errored, 0 skipped, 0 unsupported"]);
         assert!(run.passed() > 37);
     }

@@ -4,7 +4,10 @@ use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
 
-use crate::support::{Folder, SUBJECT, Up};
+use crate::{
+    scripted,
+    support::{Folder, SUBJECT, Up},
+};
 
 const BUSY_GROUP: &str = "Given node groups:\n| name | size | min | max |\n| a | 1 | 0 | 2 |\n\
     And a deployment \"web\" with 1 replica requesting 3 CPU and 1Gi\n";
@@ -49,6 +52,19 @@ And a ClusterAutoscaler with:\n\"\"\"\n\"\"\"";
     });
     assert_eq!((up.end(Some(Signal::SIGINT)), missing), (Some(130), None));
     assert!(!std::path::Path::new(&up.env["KUBECONFIG"]).exists());
+}
+
+#[test]
+#[ignore = "needs kubectl; ci/with-tools runs it"]
+fn in_a_run_the_kubelets_give_nobody_the_log() {
+    let deed = "echo canary\nnode=$(kubectl get nodes -o name | head -n 1)\n\
+        kubectl get --raw /api/v1/nodes/${node#node/}/proxy/containerLogs/a/b/cluster-autoscaler \
+        2>&1 | sed 's/^/got: /'";
+    let steps = format!(
+        "{BUSY_GROUP}{}\nAnd the autoscaler log contains \"got: Error from server (NotFound)\"",
+        AS_AUTOSCALER.1
+    );
+    scripted::expect("providers: {machine-api: {}}", deed, &steps, None);
 }
 
 /// A script's part in a subject file, and the steps that start it and wait until it says "done".

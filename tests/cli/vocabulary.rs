@@ -2,7 +2,15 @@
 
 use regex::Regex;
 
-use crate::support::{Case, Finding, Folder, providers, repository};
+use crate::support::{Case, Finding, Folder, Run, providers, repository};
+
+/// Only the scaled clock needs the cores to itself.
+fn run(args: &[&str]) -> Run {
+    match args.contains(&"scaled") {
+        true => Folder::new().run_alone(args),
+        false => Folder::new().run(args),
+    }
+}
 
 /// Each scenario of the file has one step marked `# ends here: PATTERN`, the next line. It must
 /// end at that step, with a report that matches.
@@ -14,7 +22,7 @@ fn expect_endings(file: &str, options: &[&str], code: i32, finding: fn(&Case) ->
         .zip(2..)
         .filter_map(|(line, next)| Some((next, line.trim().strip_prefix("# ends here: ")?)));
     let marks: Vec<(usize, &str)> = marks.collect();
-    let run = Folder::new().run_alone(&[&["run", &path], options].concat());
+    let run = run(&[&["run", &path], options].concat());
     assert_eq!(run.cases.len(), marks.len(), "{}", run.text);
 
     let is_wrong = |(case, (line, pattern)): &(&Case, (usize, &str))| {
@@ -32,7 +40,7 @@ fn expect_passes(files: &[&str], options: &[&str]) {
     let paths: Vec<_> =
         files.iter().map(|file| repository(&format!("tests/features/{file}"))).collect();
     let paths: Vec<_> = paths.iter().map(String::as_str).collect();
-    let run = Folder::new().run_alone(&[&["run"], &paths[..], options].concat());
+    let run = run(&[&["run"], &paths[..], options].concat());
     run.expect(0, &["0 skipped, 0 unsupported"]);
 }
 

@@ -30,3 +30,18 @@ Feature: Each condition on Cluster API fails when it is false
       """
     # ends here: seen: +machines marked for deletion 2
     Then node group "a" has 0 machines marked for deletion
+
+  Scenario: a pod that fits only the nodes of its group's new template
+    Given Cluster API node groups:
+      | name  | size | min | max | cpu |
+      | a     | 0    | 0   | 3   | 4   |
+      | large | 0    | 0   | 1   | 16  |
+    And MachineDeployment "a" is patched with:
+      """
+      spec: {template: {spec: {infrastructureRef: {name: large}}}}
+      """
+    And the autoscaler is running with:
+      | new-pod-scale-up-delay | 1h |
+    When a deployment "db" with 1 replica requesting 10 CPU and 1Gi
+    # ends here: on a node like those of "a"
+    Then every pod that fits a group other than "large" gets a node within 1 minute

@@ -23,12 +23,13 @@ mod writes;
 
 use std::{collections::HashMap, net::SocketAddr};
 
+use kube::ResourceExt;
 use serde_json::json;
 
 pub use self::blueprint::Blueprint;
 use self::{
     controller::{Controller, Obstacles},
-    watches::Watches,
+    watches::{Shared, Watches},
 };
 use crate::{
     k8s::{
@@ -195,6 +196,18 @@ impl NodeProvider for ClusterApi {
 
     fn describe_next_node(&self, spec: &mut GroupSpec) {
         if let Some(group) = self.watches.groups().iter().find(|it| it.name() == spec.name) {
+            let (machine, templates) = (group.machine_spec(), self.watches.templates());
+            let is_referred_to = |it: &&Shared| {
+                let reference = &machine["infrastructureRef"];
+                it.ns() == group.ns()
+                    && reference["name"] == it.name()
+                    && reference["kind"] == it.kind_name()
+            };
+            if let Some(template) = templates.iter().find(is_referred_to)
+                && let Ok(next) = Blueprint::new(machine, Some(template), None, group.annotations())
+            {
+                spec.hardware = next.hardware;
+            }
             let labels = group.template_metadata("labels").into_iter();
             spec.labels.extend(labels.filter(|(key, _)| is_node_label(key)));
             let taints = serde_json::from_value::<Vec<_>>(group.machine_spec()["taints"].clone());

@@ -70,10 +70,12 @@ impl Kubelets {
                                Query(query): Query<HashMap<String, String>>| {
             logs::of(&container, &record, &query)
         };
-        let routes = Router::new()
+        let mut routes = Router::new()
             .route(CADVISOR, page(|meters, node, now_ms| pages::cadvisor(meters, [node], now_ms)))
-            .route("/metrics/resource", page(pages::resource))
-            .route("/containerLogs/{namespace}/{pod}/{container}", get(logs));
+            .route("/metrics/resource", page(pages::resource));
+        if self.control_plane.serves_logs {
+            routes = routes.route("/containerLogs/{namespace}/{pod}/{container}", get(logs));
+        }
         let (address, server) = self.listen(self.context.credentials.host, routes).await?;
         self.endpoints.lock().insert(node.to_owned(), Endpoint { server, outage: None });
         Ok(address)

@@ -57,6 +57,9 @@ pub struct ControlPlane {
     /// Whether the autoscaler is a program, which may react to each change to a pod. It would miss
     /// that a pod was terminating if the pod were gone in the same instant, as no real one is.
     pub has_watching_program: bool,
+    /// Whether somebody may ask it for a container's log. It sends the kubelets no token, so anybody
+    /// who can reach them can then read that log.
+    pub serves_logs: bool,
 }
 
 /// A handle to the simulated kubelets of all nodes.
