@@ -128,7 +128,7 @@ fn the_docs_list_every_fault() {
     assert_generated("docs/reference/faults.md", &page);
 }
 
-/// `ci/manual` runs the commands of code blocks. This also covers those that a sentence mentions,
+/// `tests/cli/manual.rs` runs the commands of code blocks. This also covers those that a sentence mentions,
 /// which may lack an argument or have a placeholder in capitals.
 #[test]
 fn every_command_in_the_docs_parses() {

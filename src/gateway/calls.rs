@@ -44,7 +44,9 @@ impl Call {
             _ => start,
         };
         let mut query = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
-        let is_watch = query.any(|(key, value)| key == "watch" && matches!(&*value, "true" | "1"));
+        // The API server takes any other value for true, and Python's client writes `True`.
+        let is_false = |value: &str| value == "0" || value.eq_ignore_ascii_case("false");
+        let is_watch = query.any(|(key, value)| key == "watch" && !is_false(&value));
         let verb = match *method {
             Method::POST if parts.get(start + 2) == Some(&"eviction") => Verb::Evict,
             Method::POST => Verb::Create,

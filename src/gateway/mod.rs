@@ -25,6 +25,11 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
+use bytes::Bytes;
+use futures::TryFutureExt;
+use http_body::Frame;
+use http_body_util::BodyExt;
+
 pub use self::{
     audit::Traffic,
     calls::{Calls, Resources, Verb},
@@ -134,28 +139,31 @@ impl Gateway {
         });
         let (upstream, requests) = (self.cluster.client.clone(), self.requests.clone());
         let (repeats, record) = (self.repeats.clone(), self.record.clone());
-        let streaming_lists = Arc::<old_etcd::StreamingLists>::default();
+        let lists = Arc::<old_etcd::StreamingLists>::default();
         let service = tower::ServiceBuilder::new()
             .layer_fn(|inner| audit::Audit { inner, traffic: traffic.clone() })
             .service_fn(move |request: http::Request<_>| {
                 let (upstream, requests) = (upstream.clone(), requests.clone());
-                let (repeats, record) = (repeats.clone(), record.clone());
-                let streaming_lists = streaming_lists.clone();
-                misbehaving.clone().answer(request, |mut request| async move {
-                    old_etcd::read_newest(&mut request);
-                    let uri = request.uri().clone();
-                    let _in_flight = requests.begin(uri.path());
-                    let reply = match repeats.get() {
+                let (repeats, record, lists) = (repeats.clone(), record.clone(), lists.clone());
+                let mut listing = lists.note_request(&request);
+                let answer = misbehaving.clone().answer(request, |mut request| async move {
+                    old_etcd::avoid_waiting_for_cache(&mut request);
+                    let _in_flight = requests.begin(request.uri().path());
+                    match repeats.get() {
                         Some(repeats) => repeats.send(&upstream, request).await,
                         None => upstream.send(request).await,
-                    }?;
-                    if streaming_lists.is_insisted_on(&uri, reply.status())
+                    }
+                });
+                let check_first = move |frame: Frame<Bytes>| {
+                    if let Some((listing, body)) = listing.take().zip(frame.data_ref())
+                        && lists.is_insisted_on(listing, body)
                         && let Some(record) = record.get()
                     {
                         record.abort(Abort::harness(NO_STREAMING_LISTS));
                     }
-                    Ok(reply)
-                })
+                    frame
+                };
+                answer.map_ok(|reply| reply.map(|body| body.map_frame(check_first)))
             });
         (kube::Client::new(service, self.cluster.client.default_namespace()), traffic)
     }

@@ -100,6 +100,10 @@ impl Journal {
         *self.0.lock() = Some(Writes::default());
     }
 
+    pub fn is_open(&self) -> bool {
+        self.0.lock().is_some()
+    }
+
     pub fn close(&self) -> Writes {
         self.0.lock().take().unwrap_or_default()
     }

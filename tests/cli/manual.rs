@@ -2,7 +2,7 @@
 //!
 //! A `console` block has commands after `$ `, each with some of its output. A comment `# exits 1`
 //! gives an exit code. An HTML comment above a block says `file: NAME`, to save the block, or
-//! `run by: SCRIPT`, for commands that one of the project's checks runs word for word.
+//! `run by: SCRIPT`, for commands that one of the project's checks runs, perhaps with more options.
 
 use std::{
     fs,

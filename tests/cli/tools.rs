@@ -67,6 +67,28 @@ fn in_a_run_the_kubelets_give_nobody_the_log() {
     scripted::expect("providers: {machine-api: {}}", deed, &steps, None);
 }
 
+#[test]
+#[ignore = "needs kubectl; ci/with-tools runs it"]
+fn the_age_of_etcd_is_not_held_against_a_subject() {
+    let get = |query: &str| format!("kubectl get --raw '/apis/apps/v1/daemonsets?{query}'");
+    let version =
+        "$(kubectl get --raw /api/v1/nodes | sed 's/.*List[^0-9]*v1[^0-9]*\\([0-9]*\\).*/\\1/')";
+    let list = get(&format!("resourceVersion='{version}'"));
+    let deed = format!("{list}\n{}", get("watch=True&timeoutSeconds=1"));
+    let steps = format!(
+        "{BUSY_GROUP}{}\nAnd the autoscaler log does not contain \"Too large\"",
+        AS_AUTOSCALER.1
+    );
+    scripted::expect("providers: {machine-api: {}}", &deed, &steps, None);
+
+    let feature = format!("Feature: f\nScenario: s\n{BUSY_GROUP}{}\n", AS_AUTOSCALER.1);
+    let folder = Folder::with("features/t.feature", &feature);
+    let streaming = get("watch=true&sendInitialEvents=true&resourceVersionMatch=NotOlderThan");
+    folder.write("run.sh", &format!("while :; do {streaming}; done\n"));
+    folder.write("subject.yaml", &format!("{SUBJECT}\n{}\n", AS_AUTOSCALER.0));
+    folder.run(&["run", "--subject", "subject.yaml"]).expect(3, &["asking for streaming lists"]);
+}
+
 /// A script's part in a subject file, and the steps that start it and wait until it says "done".
 const AS_AUTOSCALER: (&str, &str) = (
     "autoscaler: {command: [sh, ./run.sh], providers: {machine-api: {}, aws: {}}}",

@@ -92,6 +92,7 @@ fn what_the_harness_does_not_simulate_is_skipped() {
     expect_endings("unsimulated-cluster-api.feature", &[], 4, |case| &case.skipped);
     let scaled = ["--clock", "scaled", "--time-scale", "120"];
     expect_endings("unscaled.feature", &scaled, 4, |case| &case.skipped);
+    expect_endings("false-unscaled.feature", &scaled, 1, |case| &case.failure);
 }
 
 #[test]

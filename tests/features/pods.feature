@@ -219,3 +219,13 @@ Feature: Pods stop, finish, fail and are rejected as on real kubelets
       | init    | phase   | list                  |
       | "true"  | Running | containerStatuses     |
       | "false" | Pending | initContainerStatuses |
+
+  Scenario: A container that never outlasts its readiness delay is never ready
+    When a deployment "web" with 1 replica requesting 1 CPU and 1Gi, and this pod spec:
+      """
+      containers:
+        - name: app
+          command: [sh, -c, "sleep 50; exit 1"]
+          readinessProbe: {initialDelaySeconds: 60, tcpSocket: {port: 80}}
+      """
+    Then deployment "web" has 0 ready pods for the next 10 minutes

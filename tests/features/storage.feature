@@ -128,16 +128,20 @@ Feature: Claims are provisioned and bound, and devices are allocated
     When MachineSet "gpu" is scaled to 2
     Then deployment "train" has 3 running pods within 662 seconds, but not before 659 seconds
 
-  Scenario Outline: Two nodes share a <mode> volume only if it is for many
+  Scenario Outline: Two nodes share a <mode> volume only if it is for many, or is not attached
     Given node groups:
       | name | size | min | max | zone | labels  |
       | pair | 2    | 2   | 2   | p    | in=pair |
-    And this object:
+    And these objects:
       """
+      {apiVersion: storage.k8s.io/v1, kind: CSIDriver, metadata: {name: a.example.com}, spec: {attachRequired: <attached>}}
+      ---
+      {apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: own}, provisioner: a.example.com, volumeBindingMode: WaitForFirstConsumer}
+      ---
       apiVersion: v1
       kind: PersistentVolumeClaim
       metadata: {name: files}
-      spec: {accessModes: [<mode>], resources: {requests: {storage: 5Gi}}}
+      spec: {storageClassName: own, accessModes: [<mode>], resources: {requests: {storage: 5Gi}}}
       """
     And a deployment "old" with 1 replica requesting 3 CPU and 1Gi, and this pod spec:
       """
@@ -155,6 +159,7 @@ Feature: Claims are provisioned and bound, and devices are allocated
     Then deployment "new" has 1 running pod within 5 seconds
 
     Examples:
-      | mode          | running |
-      | ReadWriteOnce | 0       |
-      | ReadWriteMany | 1       |
+      | mode          | attached | running |
+      | ReadWriteOnce | true     | 0       |
+      | ReadWriteOnce | false    | 1       |
+      | ReadWriteMany | true     | 1       |

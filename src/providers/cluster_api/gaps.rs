@@ -19,19 +19,29 @@ impl Controller {
         self.context.record.abort(Abort::Unsimulated(reason));
     }
 
+    /// Whether a step is changing the cluster. No autoscaler has a reason to change a template, so
+    /// one that does is left for the steps to judge.
+    fn is_in_step(&self) -> bool {
+        self.context.kube.journal.is_open()
+    }
+
     /// The real controllers take off the Machines and their nodes what is taken off the template.
     pub(super) fn watch_template_marks(&mut self, group: &DynamicObject) {
         let marks = template_marks(group);
         let before = self.template_marks.insert(group.id().to_owned(), marks.clone());
         let has_machines = group.replicas().is_some_and(|size| size > 0);
-        if let Some(mark) = before.unwrap_or_default().difference(&marks).find(|_| has_machines) {
+        if let Some(mark) = before
+            .unwrap_or_default()
+            .difference(&marks)
+            .find(|_| has_machines && self.is_in_step())
+        {
             self.skip(group, &format!("has had {mark} taken off its template"));
         }
     }
 
     /// Whether and how a pool's Machines are replaced is up to each infrastructure provider.
     pub(super) fn watch_pool_template(&self, pool: &DynamicObject, machines: &[Shared]) {
-        if machines.iter().any(|machine| !has_template_of(pool, machine)) {
+        if self.is_in_step() && machines.iter().any(|machine| !has_template_of(pool, machine)) {
             self.skip(pool, "would replace its Machines for a new template");
         }
     }

@@ -5,7 +5,7 @@ use k8s_openapi::api::core::v1::Pod;
 
 use crate::{
     input::manifest::ObjectRef,
-    judge::Count,
+    judge::{CheckId, Count, Failure, StepCheck},
     k8s::{
         kinds::GroupKind,
         object::{Key, Object},
@@ -22,7 +22,13 @@ use crate::{
 };
 
 /// Describes a gap that makes the failure of this step meaningless, if there is one.
-pub fn find(view: &View, failed: &Step, needs: &Needs, pace: Pace) -> Option<String> {
+pub fn find(
+    view: &View,
+    failed: &Step,
+    failure: &Failure,
+    needs: &Needs,
+    pace: Pace,
+) -> Option<String> {
     // An autoscaler that is told to bypass a scheduler must serve its pods though it does not run.
     let is_bypassed = |pod: &Pod| {
         let lists = needs.settings().filter(|(_, it)| it.name == "bypassed-scheduler-names");
@@ -49,7 +55,11 @@ pub fn find(view: &View, failed: &Step, needs: &Needs, pace: Pace) -> Option<Str
         .find_map(|pod| other_scheduler(pod)))
     .or_else(|| view.pods().filter(|pod| is_named(pod)).find_map(closed_gate))
     .or_else(|| {
-        let ever = view.pods_ever.values().filter(|_| pace.scale() > 1);
+        // A back-off can only make a step wait in vain, and only until the next pod is made.
+        let has_waited = matches!(failure.check, CheckId::Step { check: StepCheck::Reached, .. });
+        let is_replaced = view.pods().any(|pod| is_named(pod) && pod.is_unschedulable());
+        let ever =
+            view.pods_ever.values().filter(|_| pace.scale() > 1 && has_waited && !is_replaced);
         ever.filter(|pod| is_named(pod)).find_map(|pod| job_in_backoff(pod))
     })
     .or_else(|| host_without_server(failed, view))

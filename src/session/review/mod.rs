@@ -92,8 +92,12 @@ impl FinishedRun<'_> {
                 )?,
             ))
         };
-        let gap =
-            || Some((None, Verdict::Skipped(gaps::find(view, failed, &scenario.needs, pace)?)));
+        let gap = || {
+            Some((
+                None,
+                Verdict::Skipped(gaps::find(view, failed, failure, &scenario.needs, pace)?),
+            ))
+        };
         let missing =
             || gaps::missing_claim(view).or_else(|| gaps::missing_class(reflectors, view));
         let misspelt = || misspelt().or_else(|| Some((step, missing()?)));

@@ -12,7 +12,9 @@ use kube::api::{DeleteParams, Patch, Preconditions};
 use serde_json::{Value, json};
 
 use super::{
-    Kubelets, Outcome, admission, attachments, commands,
+    Kubelets, Outcome, admission,
+    attachments::Attachments,
+    commands,
     restarts::Cycle,
     script::{SHORTEST_RUN, Script},
     status::{Stage, status, unready},
@@ -95,6 +97,7 @@ pub struct PodWorker {
     used: HashMap<String, Resources>,
     /// The pods that have been admitted, and have not finished.
     admitted: Vec<Arc<Pod>>,
+    attachments: Attachments,
 }
 
 impl Simulator for PodWorker {
@@ -103,6 +106,9 @@ impl Simulator for PodWorker {
         self.script = self.kubelets.script.lock().clone();
         let mut pods = context.reflectors.pods.all();
         self.sum_requests(&pods);
+        let is_starting = |pod: &&Pod| pod.node_name().is_some() && pod.phase() == "Pending";
+        let starting: Vec<_> = pods.iter().map(Arc::as_ref).filter(is_starting).collect();
+        self.attachments.refresh(&context, &starting).await?;
         let mut earlier = std::mem::take(&mut self.pod_states);
         let mut actions = Vec::new();
         let is_scenarios =
@@ -162,6 +168,7 @@ impl PodWorker {
             script: Script::default(),
             used: HashMap::new(),
             admitted: Vec::new(),
+            attachments: Attachments::default(),
         }
     }
 
@@ -248,7 +255,7 @@ impl PodWorker {
         let others = self.admitted.iter().map(Arc::as_ref);
         let elsewhere = others.filter(|it| it.node_name() != pod.node_name());
         !starts_in_place(pod)
-            && attachments::is_held_up(&self.kubelets.context.reflectors, pod, elsewhere)
+            && self.attachments.hold_up(&self.kubelets.context.reflectors, pod, elsewhere)
     }
 
     /// The stage of a pod that `started` then, until its init containers have all finished.
@@ -349,6 +356,10 @@ impl PodWorker {
     fn running(&self, pod: &Pod, node: &Node, since: Moment, alarm: &mut Alarm) -> Stage {
         let verdict = self.script.readiness(pod);
         let (mut ready, mut restarts) = (node.is_ready() && verdict != Some(false), 0);
+        let cycles: Vec<_> = (pod.containers().iter().enumerate())
+            .filter_map(|(index, it)| Some((index, self.cycle(pod, it, since, alarm)?)))
+            .collect();
+        ready &= !cycles.iter().any(|(_, cycle)| cycle.is_backing_off);
         for container in
             pod.init_containers().iter().filter(|init| is_sidecar(init)).chain(pod.containers())
         {
@@ -357,16 +368,13 @@ impl PodWorker {
             if let Some(delay) =
                 container.readiness_probe.as_ref().and_then(|probe| probe.initial_delay_seconds)
             {
-                ready &= alarm.is_due(
-                    *starts.last().unwrap_or(&since)
-                        + Duration::from_secs(delay.unsigned_abs().into()),
-                );
+                let own =
+                    cycles.iter().find(|(at, _)| pod.containers()[*at].name == container.name);
+                let latest = starts.into_iter().chain(own.map(|(_, cycle)| cycle.start)).max();
+                let delay = Duration::from_secs(delay.unsigned_abs().into());
+                ready &= alarm.is_due(latest.unwrap_or(since) + delay);
             }
         }
-        let cycles: Vec<_> = (pod.containers().iter().enumerate())
-            .filter_map(|(index, it)| Some((index, self.cycle(pod, it, since, alarm)?)))
-            .collect();
-        ready &= !cycles.iter().any(|(_, cycle)| cycle.is_backing_off);
         let is_open = |gate| pod.condition(gate).is_some_and(|it| it.status == "True");
         let passes_gates = verdict == Some(true) || pod.readiness_gates().all(is_open);
         Stage::Running { ready, passes_gates, restarts, cycles }

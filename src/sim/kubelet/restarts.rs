@@ -15,6 +15,8 @@ pub struct Cycle {
     pub restarts: usize,
     /// Whether the container is waiting in `CrashLoopBackOff`.
     pub is_backing_off: bool,
+    /// When its present run began, or when its next one will.
+    pub start: Moment,
 }
 
 impl Cycle {
@@ -25,14 +27,14 @@ impl Cycle {
         while has_come(start + run) {
             start += run + backoff;
             if !has_come(start) {
-                return Self { restarts, is_backing_off: true };
+                return Self { restarts, is_backing_off: true, start };
             }
             restarts += 1;
             if run <= HEALTHY_RUN {
                 backoff = (backoff * 2).clamp(FIRST_BACKOFF, LONGEST_BACKOFF);
             }
         }
-        Self { restarts, is_backing_off: false }
+        Self { restarts, is_backing_off: false, start }
     }
 }
 
