@@ -55,15 +55,13 @@ And a ClusterAutoscaler with:\n\"\"\"\n\"\"\"";
 }
 
 #[test]
-#[ignore = "needs kubectl; ci/with-tools runs it"]
+#[ignore = "needs kubectl and curl; ci/with-tools runs it"]
 fn in_a_run_the_kubelets_give_nobody_the_log() {
-    let deed = "echo canary\nnode=$(kubectl get nodes -o name | head -n 1)\n\
-        kubectl get --raw /api/v1/nodes/${node#node/}/proxy/containerLogs/a/b/cluster-autoscaler \
-        2>&1 | sed 's/^/got: /'";
-    let steps = format!(
-        "{BUSY_GROUP}{}\nAnd the autoscaler log contains \"got: Error from server (NotFound)\"",
-        AS_AUTOSCALER.1
-    );
+    let deed = "port=$(kubectl get nodes -o jsonpath='{.items[0].status.daemonEndpoints.kubeletEndpoint.Port}')\n\
+        curl --silent --insecure --noproxy '*' --write-out 'got %{http_code}\\n' \
+        https://127.0.0.1:$port/containerLogs/a/b/cluster-autoscaler";
+    let steps =
+        format!("{BUSY_GROUP}{}\nAnd the autoscaler log contains \"got 404\"", AS_AUTOSCALER.1);
     scripted::expect("providers: {machine-api: {}}", deed, &steps, None);
 }
 
@@ -83,7 +81,9 @@ fn the_age_of_etcd_is_not_held_against_a_subject() {
 
     let feature = format!("Feature: f\nScenario: s\n{BUSY_GROUP}{}\n", AS_AUTOSCALER.1);
     let folder = Folder::with("features/t.feature", &feature);
-    let streaming = get("watch=true&sendInitialEvents=true&resourceVersionMatch=NotOlderThan");
+    let streaming = get(
+        "watch=true&sendInitialEvents=true&allowWatchBookmarks=true&resourceVersionMatch=NotOlderThan",
+    );
     folder.write("run.sh", &format!("while :; do {streaming}; done\n"));
     folder.write("subject.yaml", &format!("{SUBJECT}\n{}\n", AS_AUTOSCALER.0));
     folder.run(&["run", "--subject", "subject.yaml"]).expect(3, &["asking for streaming lists"]);
