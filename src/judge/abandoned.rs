@@ -19,6 +19,11 @@ use crate::{
 const DELAYS: [&str; 3] =
     ["scan-interval", "node-delete-delay-after-taint", "node-deletion-batcher-interval"];
 
+/// How long the scenario's settings let the autoscaler leave a marked node alone.
+pub fn configured_delay(view: &View) -> Duration {
+    DELAYS.into_iter().filter_map(|name| parse_go(view.setting(name)?).ok()).sum()
+}
+
 /// Times each removal from its last sign of progress.
 #[derive(Default)]
 pub struct AbandonmentRule {
@@ -42,8 +47,7 @@ impl AbandonmentRule {
             }
             // An eviction that a budget refuses shows that the drain goes on.
             Change::ApiCall(call) => {
-                if let [.., "pods", name, "eviction"] = call.path.split('/').collect::<Vec<_>>()[..]
-                {
+                if let Some(name) = call.evicted_pod() {
                     view.pods()
                         .filter(|pod| pod.name() == name)
                         .for_each(|it| moved(it.node_name()));
@@ -79,6 +83,11 @@ impl AbandonmentRule {
         }
     }
 
+    /// The names of the nodes that the subject has marked, and that are still there.
+    pub fn marked(&self) -> impl Iterator<Item = &str> {
+        self.progress.keys().map(String::as_str)
+    }
+
     /// Describes a node that should have gone or been released before `now`, with the moment when.
     pub fn overdue(&self, now: Moment, view: &View, grace: Duration) -> Option<(Moment, String)> {
         if self.progress.is_empty()
@@ -87,8 +96,7 @@ impl AbandonmentRule {
         {
             return None;
         }
-        let delays = DELAYS.into_iter().filter_map(|name| parse_go(view.setting(name)?).ok());
-        let patience = ABANDONED_REMOVAL + delays.sum::<Duration>();
+        let patience = ABANDONED_REMOVAL + configured_delay(view);
         let late = self.progress.iter().filter(|(_, last)| **last + patience + grace < now);
         late.into_iter().find_map(|(name, last)| {
             let node = view.node(name)?;

@@ -37,6 +37,11 @@ impl Absences {
         }
     }
 
+    /// When the last watch for a reaction began, if any absence is watched.
+    pub fn hold_began(&self) -> Option<Moment> {
+        self.watch_until.checked_sub(self.allowance.extend_hold(HOLD))
+    }
+
     /// The moment until which the scenario must go on, even after its last step.
     pub fn watch_until(&self) -> Moment {
         self.watch_until

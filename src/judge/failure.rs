@@ -102,6 +102,20 @@ impl Failure {
         }
     }
 
+    /// Whether a subject that does everything right, but late, can fail in this way.
+    pub fn may_be_lateness(&self) -> bool {
+        match self.check {
+            CheckId::Step { check, .. } => {
+                !matches!(check, StepCheck::TooMany | StepCheck::TooEarly | StepCheck::Absent)
+            }
+            CheckId::Crash { crash, .. } => {
+                matches!(crash, Crash::NeverReady | Crash::Hung | Crash::IgnoredSigterm)
+            }
+            CheckId::Invariant(invariant) => invariant == Invariant::Abandonment,
+            CheckId::Run(_) => false,
+        }
+    }
+
     pub fn kind(&self) -> FailureKind {
         match self.check {
             CheckId::Step { check: StepCheck::Missing | StepCheck::SetUp, .. } => {

@@ -169,6 +169,14 @@ impl HappeningMonitor {
 }
 
 impl Monitor for HappeningMonitor {
+    fn hold_began(&self) -> Option<Moment> {
+        self.count.ceiling().and(self.met).map(|met| met.max(self.settled))
+    }
+
+    fn prolong(&mut self, extra: Duration) {
+        self.until += extra;
+    }
+
     fn judge(&mut self, entries: &Entries, complete_until: Option<Moment>) -> Status {
         while let Some(at) = self.tally.next_match(entries, self.until) {
             self.note_count(at);

@@ -96,6 +96,11 @@ impl Invariants {
         self.judge(entries, Some(Authorship::new(writes)))
     }
 
+    /// The names of the nodes that the subject is removing, as far as the record has been judged.
+    pub fn removals(&self) -> impl Iterator<Item = &str> {
+        self.abandonment.marked()
+    }
+
     fn judge(
         &mut self,
         entries: &Entries,

@@ -27,6 +27,7 @@ mod replay;
 mod state;
 #[cfg(test)]
 mod tests;
+mod waits;
 
 use std::time::Duration;
 
@@ -39,6 +40,7 @@ pub use self::{
     invariants::{Invariant, Invariants, Violation},
     replay::{Entries, Replay},
     state::{Reading, State, StateMonitor},
+    waits::wait_during,
 };
 use crate::time::{Moment, timeouts::SHORTEST_HOLD};
 
@@ -50,6 +52,12 @@ pub trait Monitor {
     /// carry that moment or an earlier one. The verdict is the same however the calls divide the
     /// record between them.
     fn judge(&mut self, entries: &Entries, complete_until: Option<Moment>) -> Status;
+
+    /// When the hold began, once the condition has held. `None` if it needed no hold.
+    fn hold_began(&self) -> Option<Moment>;
+
+    /// Makes the hold longer, so that a condition which has held must be judged again.
+    fn prolong(&mut self, extra: Duration);
 }
 
 /// Where a condition stands, given the record so far.

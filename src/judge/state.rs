@@ -194,6 +194,14 @@ impl<'a> StateMonitor<'a> {
 }
 
 impl Monitor for StateMonitor<'_> {
+    fn hold_began(&self) -> Option<Moment> {
+        self.since.filter(|_| !self.hold.is_zero())
+    }
+
+    fn prolong(&mut self, extra: Duration) {
+        self.hold += extra;
+    }
+
     fn judge(&mut self, entries: &Entries, complete_until: Option<Moment>) -> Status {
         loop {
             if let Some(earliest) = self.earliest.filter(|it| self.since.is_some_and(|at| at < *it))

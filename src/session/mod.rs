@@ -253,7 +253,11 @@ async fn confirm(verdict: Verdict, world: &mut World, guard: &Guard) -> Verdict 
         Verdict::Failed(failure) => failure.kind() != FailureKind::Crash,
         _ => return verdict,
     };
-    let confirmed = async |world: &mut World| world.driver.confirm_verdict(has_failed).await;
+    let confirmed = async |world: &mut World| {
+        world.driver.confirm_verdict(has_failed).await?;
+        let Verdict::Failed(failure) = &verdict else { return Ok(()) };
+        world.driver.rule_out_starvation(failure)
+    };
     let is_stepped = world.testbed.context.clock.watches_threads();
     let confirming =
         if is_stepped { unless_aborted(world, confirmed) } else { Box::pin(confirmed(world)) };

@@ -32,7 +32,7 @@ pub use self::{
     capabilities::owner as owner_of_capability,
     components::{Components, Paused},
     error::SubjectError,
-    external::{Site, Unwatched},
+    external::{Site, Starved, Unwatched},
     file::{FixedTimer, Implementation},
     settings::{Setting, Treatment},
     shipping::Artifact,

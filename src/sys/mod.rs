@@ -3,6 +3,7 @@
 pub mod containers;
 pub mod error;
 pub mod http;
+pub mod load;
 mod loopback;
 pub mod owner;
 pub mod process;

@@ -4,13 +4,19 @@ use std::{
     collections::HashSet,
     fs,
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
+    path::Path,
 };
 
 use nix::unistd::Pid;
 
 /// The fields of a process's `stat` file that follow its name, beginning with its state.
 pub fn stat_fields(process: Pid) -> Option<String> {
-    let stat = fs::read(format!("/proc/{process}/stat")).ok()?;
+    stat_fields_in(format!("/proc/{process}").as_ref())
+}
+
+/// The same for the process or the thread that has this folder in `/proc`.
+pub fn stat_fields_in(folder: &Path) -> Option<String> {
+    let stat = fs::read(folder.join("stat")).ok()?;
     Some(String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.to_owned())
 }
 

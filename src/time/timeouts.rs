@@ -74,6 +74,9 @@ pub const HOLD_ALLOWANCE: Duration = Duration::from_millis(1500);
 /// The cap on an allowance, in scenario time. A larger allowance would make deadlines too loose to
 /// mean much.
 pub const LARGEST_ALLOWANCE: Duration = seconds(6 * 60);
+/// The longest pause in a removal that is taken for a fixed wait of the program, in wall time.
+/// Upstream's autoscaler has waits of 5 and 10 s. It is also the most by which a hold is prolonged.
+pub const LONGEST_FIXED_WAIT: Duration = seconds(12);
 /// The most scenario time that one pass of the bare-metal operator may take, if it also takes more
 /// than [`DEADLINE_ALLOWANCE`] of wall time. A longer pass would make the subject look slow.
 pub const SLOWEST_BMC_PASS: Duration = seconds(60);

@@ -133,6 +133,7 @@ impl Testbed {
             gateway: gateway.clone(),
             simulators: simulators.clone(),
             providers: providers.clone(),
+            starvation: Default::default(),
         };
         let components = Components::new(spec.subject, site);
         Ok(Self {

@@ -11,10 +11,10 @@ use crate::support::{Folder, PLIMSOLL, Run, SUBJECT, await_end, repository};
 const STEPPED: &str = "The clock was stepped in";
 
 /// A busy loop on each core, until it is dropped.
-struct BusyCores(Vec<Child>);
+pub struct BusyCores(Vec<Child>);
 
 impl BusyCores {
-    fn start() -> Self {
+    pub fn start() -> Self {
         let spin = |_| Command::new("sh").args(["-c", "while :; do :; done"]).spawn().unwrap();
         Self((0..std::thread::available_parallelism().unwrap().get()).map(spin).collect())
     }

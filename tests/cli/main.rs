@@ -9,6 +9,7 @@ mod cluster_api_tools;
 mod clusters;
 mod components;
 mod daily;
+mod delays;
 mod editors;
 mod emulators;
 mod explore;

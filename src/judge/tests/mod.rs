@@ -7,6 +7,7 @@ mod invariants;
 mod oracles;
 mod states;
 mod story;
+mod waits;
 
 use std::{sync::Arc, time::Duration};
 

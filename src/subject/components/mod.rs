@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 use super::{
     Component,
     built_in::BuiltIn,
-    external::{Frozen, Request, Site, Supervisor},
+    external::{Frozen, Request, Site, Starved, Supervisor},
 };
 use crate::{
     builtin,
@@ -33,7 +33,7 @@ use crate::{
     sim::kubelet::Runtime,
     subject::{Setting, Subject, SubjectError, Unwatched, admission, aggregation, arguments},
     sys::{http::Server, process::Port},
-    time::{Held, timeouts::PROGRAM_START},
+    time::{Held, Moment, timeouts::PROGRAM_START},
 };
 
 /// The subject's components in one scenario, and which of them are running.
@@ -120,6 +120,11 @@ impl Components {
         let current = self.autoscaler.lock().clone();
         self.replace_autoscaler(current.clone());
         current.is_some()
+    }
+
+    /// The program that was most short of CPU at `moment` or later, if one was.
+    pub fn starved_since(&self, moment: Moment) -> Option<Starved> {
+        self.site.starvation.since(moment)
     }
 
     /// Whether the operator has been started.

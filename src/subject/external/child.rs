@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use nix::sys::signal::Signal;
+use nix::{sys::signal::Signal, unistd::Pid};
 use tokio::net::unix::pipe::Receiver;
 
 use super::{ProgramError, Site, container::Container, pod::DeployedPod, sandbox::Sandbox};
@@ -55,6 +55,15 @@ impl Child {
         match self {
             Self::Pod(pod) => Some(pod),
             _ => None,
+        }
+    }
+
+    /// The program's first process. A pod's may be on another machine.
+    pub fn pid(&self) -> Option<Pid> {
+        match self {
+            Self::Process(process, _) => Some(Pid::from_raw(process.pid())),
+            Self::Container(container) => container.pid,
+            Self::Pod(_) => None,
         }
     }
 

@@ -6,6 +6,7 @@ use futures::{
     FutureExt, StreamExt,
     future::{BoxFuture, Shared},
 };
+use nix::unistd::Pid;
 use testcontainers::{
     ContainerAsync, GenericImage, ImageExt,
     bollard::{
@@ -32,6 +33,8 @@ use crate::{
 pub struct Container {
     engine: Docker,
     container: ContainerAsync<GenericImage>,
+    /// Its first process, unless that had ended when the engine was asked.
+    pub pid: Option<Pid>,
     /// Resolves to a description of how the container ended.
     end: Shared<BoxFuture<'static, String>>,
     _reader: AbortOnDropHandle<()>,
@@ -69,6 +72,10 @@ impl Container {
             .map_err(std::io::Error::from)?
             .map_err(EngineError::from)?;
 
+        let details = engine.inspect_container(container.id(), None).await.ok();
+        let pid = details.and_then(|it| i32::try_from(it.state?.pid?).ok());
+        let pid = pid.filter(|pid| *pid > 0).map(Pid::from_raw);
+
         let options = LogsOptionsBuilder::new().follow(true).stdout(true).stderr(true).build();
         let (reader, output) = logs::pipe(
             engine
@@ -85,7 +92,7 @@ impl Container {
                     _ => "its container is gone".to_owned(),
                 }
             });
-        Ok((Self { end: end.boxed().shared(), engine, container, _reader: reader }, output))
+        Ok((Self { end: end.boxed().shared(), engine, container, pid, _reader: reader }, output))
     }
 
     pub async fn exited(&self) -> String {

@@ -10,6 +10,7 @@ mod pod;
 mod probes;
 mod prometheus;
 mod sandbox;
+mod starvation;
 mod unwatched;
 
 use std::{collections::BTreeSet, convert::Infallible, sync::Arc, time::Duration};
@@ -18,13 +19,16 @@ use futures::{FutureExt, future::FusedFuture};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-pub use self::unwatched::Unwatched;
 use self::{
     child::Child,
     liveness::{Liveness, STEPPED_HEARTBEAT_PAUSE},
     mismatch::Mismatch,
     probes::Prober,
     sandbox::Sandbox,
+};
+pub use self::{
+    starvation::{Starvation, Starved},
+    unwatched::Unwatched,
 };
 use super::{SubjectError, aggregation, exits::Ending, file::Program};
 use crate::{
@@ -37,7 +41,7 @@ use crate::{
     sim::{Context, Simulators},
     subject::Component,
     time::{
-        Moment,
+        Moment, Pace,
         duration::short,
         timeouts::{PROGRAM_SILENCE, PROGRAM_STOP},
     },
@@ -54,6 +58,7 @@ pub struct Site {
     pub gateway: Gateway,
     pub simulators: Simulators,
     pub providers: Providers,
+    pub starvation: Starvation,
 }
 
 impl Site {
@@ -349,6 +354,13 @@ impl Supervisor {
             ))
         };
         let mut crash = std::pin::pin!(crash.fuse());
+        let clock = &site.context.clock;
+        let mut starvation = std::pin::pin!(async {
+            let Some(process) = child.pid().filter(|_| clock.pace() != Pace::Stepped) else {
+                return std::future::pending().await;
+            };
+            site.starvation.watch(sandbox.component.to_string(), process, clock).await
+        });
         tokio::select! {
             biased;
             // This branch comes first, so that it follows the record before any line is captured.
@@ -362,15 +374,17 @@ impl Supervisor {
             error = liveness.obstruction() => return Err(error),
             watched = liveness.watch() => watched?,
             never = self.apply_freezes(Some(&child)) => match never {},
+            never = &mut starvation => match never {},
         }
         // The output is still read, or a full pipe could keep the program from ending.
-        let mut ending = std::pin::pin!(child.terminate(&site.context.clock, PROGRAM_STOP));
+        let mut ending = std::pin::pin!(child.terminate(clock, PROGRAM_STOP));
         let has_ended = loop {
             tokio::select! {
                 biased;
                 has_ended = &mut ending => break has_ended?,
                 error = liveness.obstruction() => return Err(error),
                 _ = &mut crash => {}
+                never = &mut starvation => match never {},
             }
         };
         if !has_ended {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Driver;
+use super::{Driver, delays::Overtime};
 use crate::{
     judge::{
         Count, Failure, Happening, HappeningMonitor, Monitor, Replay, Start, State, StateMonitor,
@@ -171,13 +171,18 @@ impl Driver {
     /// Lets time pass until the monitor has a verdict. Returns how long after its stated deadline
     /// the condition was met.
     async fn await_verdict(&mut self, monitor: &mut dyn Monitor) -> Result<Duration, StepError> {
-        let mut complete_until = None;
+        let (mut complete_until, mut overtime) = (None, Overtime::default());
         self.entries();
         loop {
             match monitor.judge(&self.entries, complete_until) {
                 Status::Pending { until } => complete_until = Some(self.advance(until).await?),
-                Status::Held { late } => return Ok(late),
-                Status::Failed(failure) => return Err(failure.into()),
+                Status::Held { late } => {
+                    match monitor.hold_began().and_then(|it| self.overtime(it, &mut overtime)) {
+                        Some(extra) => monitor.prolong(extra),
+                        None => return Ok(late),
+                    }
+                }
+                Status::Failed(failure) => return Err(overtime.judge(failure)),
             }
         }
     }

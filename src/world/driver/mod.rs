@@ -5,6 +5,7 @@
 
 mod conditions;
 mod controllers;
+mod delays;
 mod heartbeats;
 mod invariants;
 mod lifecycle;
@@ -23,7 +24,8 @@ use kube::api::{ApiResource, DynamicObject};
 use tokio::sync::watch;
 
 use self::{
-    heartbeats::Heartbeats, polling::Pollers, quiescence::Quiescence, stalls::StallDetector,
+    delays::Overtime, heartbeats::Heartbeats, polling::Pollers, quiescence::Quiescence,
+    stalls::StallDetector,
 };
 use crate::{
     cluster::Access,
@@ -239,6 +241,12 @@ impl Driver {
     /// Ends a scenario whose steps have all held, once its absences have been watched long enough.
     pub async fn conclude(&mut self) -> StepResult {
         self.advance_to(self.absences.watch_until()).await?;
+        let mut overtime = Overtime::default();
+        while let Some(began) = self.absences.hold_began()
+            && let Some(extra) = self.overtime(began, &mut overtime)
+        {
+            self.pass_time(extra).await?;
+        }
         let ran_a_program =
             self.await_components(|all| async move { all.conclude().await }).await?;
         self.settle().await?;
