@@ -47,7 +47,8 @@ impl AbandonmentRule {
             }
             // An eviction that a budget refuses shows that the drain goes on.
             Change::ApiCall(call) => {
-                if let Some(name) = call.evicted_pod() {
+                if let [.., "pods", name, "eviction"] = call.path.split('/').collect::<Vec<_>>()[..]
+                {
                     view.pods()
                         .filter(|pod| pod.name() == name)
                         .for_each(|it| moved(it.node_name()));
@@ -81,11 +82,6 @@ impl AbandonmentRule {
             }
             _ => {}
         }
-    }
-
-    /// The names of the nodes that the subject has marked, and that are still there.
-    pub fn marked(&self) -> impl Iterator<Item = &str> {
-        self.progress.keys().map(String::as_str)
     }
 
     /// Describes a node that should have gone or been released before `now`, with the moment when.

@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use super::{
-    CheckId, Entries, Failure, Replay, abandoned::AbandonmentRule, authorship::Authorship,
+    CheckId, Entries, Failure, Pauses, Replay, abandoned::AbandonmentRule, authorship::Authorship,
     bounds::BoundsRule, drain::DrainRule, repetition::RepetitionRule,
 };
 use crate::{
@@ -68,6 +68,8 @@ pub struct Invariants {
     drain: DrainRule,
     abandonment: AbandonmentRule,
     repetition: RepetitionRule,
+    /// These break no invariant. They are noted here, where it is known who has marked a node.
+    pub pauses: Pauses,
     grace: Duration,
 }
 
@@ -80,6 +82,7 @@ impl Invariants {
             drain: DrainRule::default(),
             abandonment: AbandonmentRule::default(),
             repetition: RepetitionRule::default(),
+            pauses: Pauses::default(),
             grace,
         }
     }
@@ -94,11 +97,6 @@ impl Invariants {
     /// `writes` are the harness's own in that time.
     pub fn check_action(&mut self, entries: &Entries, writes: &Writes) -> Result<(), Violation> {
         self.judge(entries, Some(Authorship::new(writes)))
-    }
-
-    /// The names of the nodes that the subject is removing, as far as the record has been judged.
-    pub fn removals(&self) -> impl Iterator<Item = &str> {
-        self.abandonment.marked()
     }
 
     fn judge(
@@ -117,6 +115,10 @@ impl Invariants {
             let repetition = self.repetition.observe(entry, view, is_of_step, self.grace);
             self.abandonment.observe(entry, view, is_of_step);
             self.replay.apply(entry);
+            // Only a scaled clock has a grace, and only there can a pause decide a verdict.
+            if !self.grace.is_zero() {
+                self.pauses.observe(entry, self.replay.view(), is_of_step);
+            }
             let found = [
                 (Invariant::Bounds, bounds),
                 (Invariant::Drain, drain),

@@ -22,12 +22,12 @@ mod failure;
 mod happening;
 mod invariants;
 pub mod oracles;
+mod pauses;
 mod repetition;
 mod replay;
 mod state;
 #[cfg(test)]
 mod tests;
-mod waits;
 
 use std::time::Duration;
 
@@ -38,9 +38,9 @@ pub use self::{
     failure::{CheckId, Failure, FailureKind, RunRule, StepCheck},
     happening::{Happening, HappeningMonitor, Sighting},
     invariants::{Invariant, Invariants, Violation},
+    pauses::Pauses,
     replay::{Entries, Replay},
     state::{Reading, State, StateMonitor},
-    waits::wait_during,
 };
 use crate::time::{Moment, timeouts::SHORTEST_HOLD};
 

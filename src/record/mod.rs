@@ -197,14 +197,6 @@ pub struct ApiCall {
     pub status: Option<u16>,
 }
 
-impl ApiCall {
-    /// The name of the pod that the request asks to evict, if it does.
-    pub fn evicted_pod(&self) -> Option<&str> {
-        let (pods, name) = self.path.strip_suffix("/eviction")?.rsplit_once('/')?;
-        pods.ends_with("/pods").then_some(name)
-    }
-}
-
 /// A request that a simulated cloud has admitted, and its result.
 #[derive(Debug)]
 pub struct CloudCall {

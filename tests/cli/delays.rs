@@ -6,6 +6,9 @@ use crate::{
 };
 
 const RUN: [&str; 3] = ["run", "--subject", "subject.yaml"];
+const CORDON: &str = "kubectl cordon -l '!node-role.kubernetes.io/master'";
+const SHRINK: &str = "kubectl -n openshift-machine-api patch machineset a --type=merge -p '{\"spec\":{\"replicas\":0}}'";
+const PAUSED: &str = "because a removal paused in wall time; lower --time-scale";
 
 /// A folder whose subject is a script that does `deed`, logs `done`, and then idles.
 fn scripted(deed: &str, steps: &str) -> Folder {
@@ -20,12 +23,17 @@ fn scripted(deed: &str, steps: &str) -> Folder {
 #[test]
 #[ignore = "needs kubectl; ci/with-tools runs it"]
 fn a_node_that_outlives_a_hold_through_a_fixed_wait_gives_no_pass() {
-    let cordon = "kubectl cordon -l '!node-role.kubernetes.io/master'";
-    let shrink = "kubectl -n openshift-machine-api patch machineset a --type=merge -p '{\"spec\":{\"replicas\":0}}'";
     let stays = "Then node group \"a\" has size 1 for the next 3 minutes";
-    let run = scripted(&format!("{cordon}; sleep 8; {shrink}"), stays).run(&RUN);
-    run.expect(3, &["may have lasted only because the removal of node", "lower --time-scale"]);
-    scripted(cordon, stays).run(&RUN).expect(0, &["1 passed"]);
+    let run = scripted(&format!("{CORDON}; sleep 8; {SHRINK}"), stays).run(&RUN);
+    run.expect(3, &[PAUSED]);
+    scripted(CORDON, stays).run(&RUN).expect(0, &["1 passed"]);
+}
+
+#[test]
+#[ignore = "needs kubectl; ci/with-tools runs it"]
+fn a_prolonged_hold_does_not_move_the_next_steps_deadline() {
+    let steps = "Then node group \"a\" has 1 cordoned node\nAnd node group \"a\" has size 0 within 1 minute";
+    scripted(&format!("{CORDON}; sleep 13; {SHRINK}"), steps).run(&RUN).expect(3, &[PAUSED]);
 }
 
 /// The subject needs a second of CPU time before it is done, and gets a tenth of a core.
@@ -41,5 +49,5 @@ fn a_subject_that_waits_for_a_core_is_neither_blamed_nor_passed() {
     starved("Then the autoscaler log contains \"done\" within 1 minute")
         .expect(3, &["a check failed (", cause]);
     starved("Then the autoscaler log does not contain \"done\" for the next 4 minutes")
-        .expect(3, &["may have lasted only because", cause]);
+        .expect(3, &[cause]);
 }

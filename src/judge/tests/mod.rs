@@ -5,9 +5,9 @@ mod happenings;
 mod interruptions;
 mod invariants;
 mod oracles;
+mod pauses;
 mod states;
 mod story;
-mod waits;
 
 use std::{sync::Arc, time::Duration};
 

@@ -25,7 +25,7 @@ impl Driver {
         earliest: Option<Duration>,
         limit: Duration,
     ) -> StepResult {
-        let began = self.now();
+        let began = self.began();
         let (late, first_held) = self
             .expect_state(state, &|start, replay| {
                 StateMonitor::reached(state, limit, start, replay)
@@ -61,7 +61,7 @@ impl Driver {
         earliest: Option<Duration>,
         limit: Duration,
     ) -> StepResult {
-        let began = self.now();
+        let began = self.began();
         self.settle().await?;
         let start = self.start(began);
         let mut monitor = HappeningMonitor::counted(happening, count, limit, start)
@@ -98,6 +98,8 @@ impl Driver {
     /// they are for `rest`.
     pub async fn expect_rest(&mut self, limit: Duration, rest: Duration) -> StepResult {
         let (began, deadline) = (self.now(), self.deadline(limit));
+        let mut overtime = Overtime::default();
+        let mut hold = self.allowance.extend_hold(rest);
         loop {
             let resizes = resizes(self.entries());
             let last = resizes.last().map_or(began, |(at, ..)| began.max(*at));
@@ -111,19 +113,27 @@ impl Driver {
                 let sizes = resizes
                     .iter()
                     .map(|(at, name, size)| (*at, format!("\"{name}\" has size {size}")));
-                return Err(Failure::new(StepCheck::Asserted, expected, seen)
-                    .with_history(sizes.collect())
-                    .into());
-            } else if self.now() >= last + rest {
-                return Ok(());
+                let failure = Failure::new(StepCheck::Asserted, expected, seen);
+                return Err(self.blame(failure.with_history(sizes.collect()).into(), &overtime));
+            } else if self.now() >= last + hold {
+                let Some(extra) = self.overtime(last, &mut overtime)? else {
+                    self.shift.add(overtime);
+                    return Ok(());
+                };
+                hold += extra;
             }
-            self.advance_to(last + rest).await?;
+            self.advance_to(last + hold).await?;
         }
     }
 
     /// Restarts the time for which each absence is watched, so that it also follows an action.
     pub fn prolong_absences(&mut self) {
         self.absences.prolong(self.now());
+    }
+
+    /// When a condition that begins now would have begun with no overtime before it.
+    fn began(&self) -> Moment {
+        self.now().saturating_sub(self.shift.granted)
     }
 
     fn start(&self, began: Moment) -> Start {
@@ -137,7 +147,7 @@ impl Driver {
         state: &State,
         monitor: &dyn Fn(Start, Replay) -> StateMonitor<'a>,
     ) -> Result<(Duration, Option<Moment>), StepError> {
-        let began = self.now();
+        let began = self.began();
         self.sample(state).await?;
         self.view();
         let mut monitor = monitor(self.start(began), std::mem::take(&mut self.replay));
@@ -171,20 +181,30 @@ impl Driver {
     /// Lets time pass until the monitor has a verdict. Returns how long after its stated deadline
     /// the condition was met.
     async fn await_verdict(&mut self, monitor: &mut dyn Monitor) -> Result<Duration, StepError> {
-        let (mut complete_until, mut overtime) = (None, Overtime::default());
+        let (entered, mut complete_until, mut overtime) = (self.now(), None, Overtime::default());
         self.entries();
-        loop {
+        let late = loop {
             match monitor.judge(&self.entries, complete_until) {
                 Status::Pending { until } => complete_until = Some(self.advance(until).await?),
                 Status::Held { late } => {
-                    match monitor.hold_began().and_then(|it| self.overtime(it, &mut overtime)) {
-                        Some(extra) => monitor.prolong(extra),
-                        None => return Ok(late),
-                    }
+                    let Some(began) = monitor.hold_began() else { break late };
+                    let Some(extra) = self.overtime(began, &mut overtime)? else { break late };
+                    monitor.prolong(extra);
                 }
-                Status::Failed(failure) => return Err(overtime.judge(failure)),
+                Status::Failed(failure) => return Err(self.blame(failure, &overtime)),
             }
+        };
+        if late > self.allowance.deadline
+            && let Some(doubt) = self.shift.doubt(&format!("it was {} late", short(late)))
+        {
+            return Err(doubt);
         }
+        // What follows a condition that had to be waited for is timed from that condition.
+        if monitor.hold_began().is_none_or(|began| began > entered) {
+            self.shift = Overtime::default();
+        }
+        self.shift.add(overtime);
+        Ok(late)
     }
 
     /// Adds a remark if a condition was `met` before the moment that its `but not before` states.

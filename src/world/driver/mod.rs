@@ -61,6 +61,8 @@ pub struct Driver {
     /// The happenings that steps have forbidden until the scenario ends.
     absences: Absences,
     invariants: Invariants,
+    /// By how much the overtime of earlier holds has put the next condition off.
+    shift: Overtime,
     pub progress: StepProgress,
 }
 
@@ -99,6 +101,7 @@ impl Driver {
             allowance,
             absences: Absences::new(allowance),
             invariants: Invariants::new(allowance.deadline),
+            shift: Overtime::default(),
             progress: StepProgress::default(),
         }
     }
@@ -186,6 +189,7 @@ impl Driver {
     pub async fn end_action(&mut self, _paused: Paused) -> StepResult {
         self.settle().await?;
         self.context.record.push(Change::Action);
+        self.shift = Overtime::default();
         self.context.record.update_copy(&mut self.entries);
         self.check_invariants(Some(&self.context.kube.journal.close()))?;
         // The change may have rolled the autoscaler out anew.
@@ -241,11 +245,11 @@ impl Driver {
     /// Ends a scenario whose steps have all held, once its absences have been watched long enough.
     pub async fn conclude(&mut self) -> StepResult {
         self.advance_to(self.absences.watch_until()).await?;
-        let mut overtime = Overtime::default();
-        while let Some(began) = self.absences.hold_began()
-            && let Some(extra) = self.overtime(began, &mut overtime)
-        {
-            self.pass_time(extra).await?;
+        if let Some(began) = self.absences.hold_began() {
+            let mut overtime = Overtime::default();
+            while let Some(extra) = self.overtime(began, &mut overtime)? {
+                self.pass_time(extra).await?;
+            }
         }
         let ran_a_program =
             self.await_components(|all| async move { all.conclude().await }).await?;
