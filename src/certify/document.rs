@@ -18,7 +18,7 @@ use crate::{
         results::{ClockUse, Results},
     },
     session::Config,
-    subject::{Implementation, Subject},
+    subject::{Implementation, capability_applies},
     time::duration,
 };
 
@@ -145,14 +145,14 @@ impl RunDescription {
 impl Conformance {
     pub fn new(
         run: RunDescription,
-        subject: &Subject,
+        Config { subject, provider, .. }: &Config,
         profiles: &[Profile],
         results: &Results,
     ) -> Self {
         let score = |profile: &Profile| {
             let cases = results.cases().filter(|case| profile.has(&case.planned.tags));
             ProfileResult::new(*profile, cases.map(ScenarioResult::new).collect(), |name| {
-                subject.has_capability(name)
+                subject.has_capability(name) && capability_applies(name, *provider)
             })
         };
         let profiles: Vec<_> = profiles.iter().map(score).collect();

@@ -85,7 +85,7 @@ pub fn certify(call: &Invocation, options: &CertifyOptions) -> Result<Exit, Exit
     }
 
     let (results, exit) = recorder.close()?;
-    let conformance = Conformance::new(setting, &config.subject, &profiles, &results);
+    let conformance = Conformance::new(setting, &config, &profiles, &results);
     let yaml = serde_saphyr::to_string(&conformance).map_err(Exit::harness)?;
     output.write_conformance(&yaml).map_err(Exit::harness)?;
     say(format!("\n{conformance}; see {}", output.path(Format::Conformance).display()));

@@ -1,12 +1,15 @@
 //! Capabilities: the optional features that an implementation may offer beyond a profile's core.
 
 use super::Subject;
-use crate::record::Role;
+use crate::{providers::Provider, record::Role};
 
 /// A capability's name, and what an implementation that has it does.
 type Capability = (&'static str, &'static str);
 
-const AUTOSCALER_CAPABILITIES: [Capability; 32] = [
+/// A cloud's groups are no Kubernetes objects, so no call about them passes the API server.
+const GROUP_API_FAILURES: &str = "group-api-failures";
+
+const AUTOSCALER_CAPABILITIES: [Capability; 33] = [
     (
         "api-failures",
         "copes with [an API server that misbehaves](api-failures.md), and with being killed between two writes",
@@ -27,6 +30,10 @@ const AUTOSCALER_CAPABILITIES: [Capability; 32] = [
     ("eviction-annotations", "heeds `safe-to-evict` and `scale-down-disabled`"),
     ("expanders", "chooses a group by upstream's expanders"),
     ("gpus", "scales GPU groups for GPU pods"),
+    (
+        GROUP_API_FAILURES,
+        "copes with failed calls about its groups, where the provider's groups are Kubernetes objects",
+    ),
     ("group-minimum", "has a minimum size for each group"),
     ("group-options", "takes settings from a MachineSet's annotations"),
     ("pod-level-resources", "reads the `resources` of a whole pod"),
@@ -104,6 +111,11 @@ pub fn built_in_owner(capability: &str) -> Option<Role> {
 pub fn owner(capability: &str) -> Option<Role> {
     built_in_owner(capability)
         .or(has(&NODE_POOL_CAPABILITIES, capability).then_some(Role::Autoscaler))
+}
+
+/// Whether the capability means anything with this provider. If not, a claim to it does not count.
+pub fn applies(capability: &str, provider: Provider) -> bool {
+    capability != GROUP_API_FAILURES || provider.group_kind.is_some()
 }
 
 fn has(list: &[Capability], capability: &str) -> bool {

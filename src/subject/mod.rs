@@ -29,7 +29,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use self::file::Program;
 pub use self::{
-    capabilities::owner as owner_of_capability,
+    capabilities::{applies as capability_applies, owner as owner_of_capability},
     components::{Components, Paused},
     error::SubjectError,
     external::{Site, Starved, Unwatched},

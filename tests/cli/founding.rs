@@ -38,9 +38,24 @@ fn the_node_scaling_profile_passes_on_every_provider() {
     let tags = format!("@profile:node-scaling and not {OF_NODE_POOLS}");
     for provider in &providers()[1..] {
         let run = Folder::new().run_alone(&["run", "--tags", &tags, "--provider", provider]);
-        run.expect(0, &["0 failed, 0 errored, 0 skipped, 0 unsupported"]);
+        let is_cloud = ["aws", "externalgrpc"].contains(&provider.as_str());
+        let unsupported = if is_cloud { 9 } else { 0 };
+        run.expect(0, &[&format!("0 failed, 0 errored, 0 skipped, {unsupported} unsupported")]);
         assert!(run.passed() >= 385);
     }
+}
+
+#[test]
+fn no_subject_is_blamed_for_making_no_call_about_a_clouds_groups() {
+    let run = Folder::new().run(&[
+        "run",
+        "--tags",
+        "@requires:api-failures and @profile:node-scaling",
+        "--provider",
+        "aws",
+    ]);
+    let why = "group-api-failures does not apply to auto scaling groups";
+    run.expect(0, &["5 passed, 0 failed, 0 errored, 0 skipped, 9 unsupported", why]);
 }
 
 #[test]

@@ -13,7 +13,7 @@ Feature: The API server misbehaves
     And the autoscaler is running with:
       | scale-down-unneeded-time | 2m |
 
-  @id:api-growth-<id>
+  @requires:group-api-failures @id:api-growth-<id>
   Scenario Outline: A pod gets just one node though the API server <misbehaves> the request for it
     Given the API server <misbehaves> the next write of the autoscaler to custom resources
     When deployment "web" is scaled to 2
@@ -28,7 +28,7 @@ Feature: The API server misbehaves
       | conflict  | reports a conflict on |
       | unheard   | loses its reply to    |
 
-  @id:api-growth-unheard-other-group
+  @requires:group-api-failures @id:api-growth-unheard-other-group
   Scenario: A request whose reply was lost is not made again of another group
     Given node groups:
       | name | size | min | max |
@@ -39,7 +39,7 @@ Feature: The API server misbehaves
     And 1 call of the autoscaler has been disrupted
     And the node groups have a total size of 3
 
-  @id:api-growth-killed
+  @requires:group-api-failures @id:api-growth-killed
   Scenario: A process that dies right after its request does not make it again
     Given the autoscaler is killed after its next write to custom resources
     When deployment "web" is scaled to 2
@@ -61,7 +61,7 @@ Feature: The API server misbehaves
     Then node group "a" has size 2 within 4 minutes, but not before 2 minutes
     And deployment "web" has 2 running pods
 
-  @id:api-watch-late-groups
+  @requires:group-api-failures @id:api-watch-late-groups
   Scenario: A late view of its own request does not make it ask again
     Given the watches of the autoscaler on custom resources are delayed for 2 minutes
     When deployment "web" is scaled to 2
@@ -89,8 +89,12 @@ Feature: The API server misbehaves
     And no node is left tainted
 
     Examples:
-      | id      | mishap                                                                                     |
-      | refused | the API server refuses the next 2 writes of the autoscaler to custom resources             |
-      | taint   | the API server loses its reply to the next 2 writes of the autoscaler to nodes             |
-      | unheard | the API server loses its reply to the next 2 writes of the autoscaler to custom resources  |
-      | killed  | the autoscaler is killed after its next 2 writes                                           |
+      | id     | mishap                                                                         |
+      | taint  | the API server loses its reply to the next 2 writes of the autoscaler to nodes |
+      | killed | the autoscaler is killed after its next 2 writes                               |
+
+    @requires:group-api-failures
+    Examples:
+      | id      | mishap                                                                                    |
+      | refused | the API server refuses the next 2 writes of the autoscaler to custom resources            |
+      | unheard | the API server loses its reply to the next 2 writes of the autoscaler to custom resources |

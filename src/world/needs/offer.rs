@@ -9,7 +9,7 @@ use crate::{
     providers::Provider,
     record::Role,
     sim::bmc::Backend,
-    subject::{Setting, Subject, Treatment},
+    subject::{Setting, Subject, Treatment, capability_applies},
     time::Pace,
 };
 
@@ -203,6 +203,11 @@ impl Comparison<'_> {
     fn check_capability(&mut self, capability: &str) {
         let is_claimed = self.offer.subject.has_capability(capability);
         self.note_if(!is_claimed, Unmet::Capability(capability.to_owned()));
+        let (name, provider) = (capability.to_owned(), self.provider);
+        self.note_if(
+            !capability_applies(capability, provider),
+            Unmet::Inapplicable { name, provider },
+        );
     }
 
     fn check_metrics_api(&mut self, api: MetricsApi) {

@@ -12,6 +12,7 @@ use crate::{
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Unmet {
     Capability(String),
+    Inapplicable { name: String, provider: Provider },
     Webhooks,
     UnsupportedProvider { provider: Provider, instead: Vec<Provider> },
     Setting { name: String },
@@ -54,6 +55,7 @@ impl Unmet {
     pub fn party(&self) -> Party {
         match self {
             Self::Capability(_)
+            | Self::Inapplicable { .. }
             | Self::Webhooks
             | Self::UnsupportedProvider { .. }
             | Self::FixedSetting { .. }
@@ -88,6 +90,9 @@ impl fmt::Display for Unmet {
         };
         match self {
             Self::Capability(name) => write!(f, "the subject does not claim the capability {name}"),
+            Self::Inapplicable { name, provider } => {
+                write!(f, "the capability {name} does not apply to {}", provider.groups)
+            }
             Self::Webhooks => {
                 f.write_str("the subject's operator has no `webhooks`, or runs in the cluster")
             }
