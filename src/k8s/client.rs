@@ -13,6 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::{
+    discovery::{self, ServedKind},
     freshness::Freshness,
     journal::Journal,
     kinds::GroupKind,
@@ -191,6 +192,11 @@ impl Kube {
             self.client.request(request.map_err(kube::Error::HttpError)?).await
         };
         read.await.map_err(|error| KubeError::new(format!("read {path}"), error))
+    }
+
+    pub async fn served_kinds(&self) -> Result<Vec<ServedKind>, KubeError> {
+        let kinds = discovery::served_kinds(&self.client).await;
+        kinds.map_err(|error| KubeError::new("list the API's kinds".to_owned(), error))
     }
 
     pub async fn create(&self, target: &Target, object: Value) -> WriteResult {

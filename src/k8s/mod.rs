@@ -5,6 +5,7 @@ pub mod claims;
 pub mod client;
 pub mod cluster_api;
 pub mod crds;
+pub mod discovery;
 pub mod freshness;
 pub mod hpa;
 pub mod journal;

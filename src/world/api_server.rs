@@ -2,11 +2,8 @@
 
 use std::{sync::Arc, time::Duration};
 
-use kube::discovery::Discovery;
-
 use crate::{
     gateway::{Calls, Misbehaviour, Resources, Rule, RuleId},
-    k8s::{client::KubeError, metrics::MetricsApi},
     record::Role,
     world::{Driver, StepError, StepResult, Testbed},
 };
@@ -97,13 +94,8 @@ impl ApiServer<'_> {
         if ["nodes", "pods"].contains(&plural) {
             return Ok(());
         }
-        let discovery = Discovery::new(self.testbed.kube().client.clone())
-            .exclude(&MetricsApi::ALL.map(MetricsApi::group));
-        let discovery = discovery.run().await;
-        let discovery =
-            discovery.map_err(|error| KubeError::new("list the API's kinds".to_owned(), error))?;
-        let mut served = discovery.groups().flat_map(|group| group.resources_by_stability());
-        if served.any(|(resource, _)| resource.plural == plural) {
+        let served = self.testbed.kube().served_kinds().await?;
+        if served.iter().any(|kind| kind.resource.plural == plural) {
             return Ok(());
         }
         Err(StepError::Invalid(format!(

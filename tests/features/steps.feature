@@ -178,3 +178,19 @@ Feature: Steps that the bug features leave out
       spec: {replicas: 0}
       """
     Then node group "a" has 0 ready nodes
+
+  Scenario: Kinds are found while the API server lists a custom metric
+    Given the custom metric "requests" is 10 in the pods of deployment "web"
+    Then the reply to "/apis/custom.metrics.k8s.io/v1beta2" matches:
+      """
+      resources: [{name: pods/requests}]
+      """
+    # A change to an APIService makes the API server read that API's resources again.
+    When APIService "v1beta2.custom.metrics.k8s.io" is patched with:
+      """
+      spec: {versionPriority: 17}
+      """
+    And 1 minute passes
+    And the custom metric "hits" of Deployment "web" is 3
+    Then Namespace "default" exists
+    And the reply to "/apis/custom.metrics.k8s.io/v1beta2/namespaces/default/deployments.apps/web/hits" lists 1 item

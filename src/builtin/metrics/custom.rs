@@ -12,9 +12,8 @@ use axum::{
 };
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
-    Api, Discovery,
+    Api,
     api::{ApiResource, DynamicObject, ListParams},
-    discovery::Scope,
 };
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -24,7 +23,7 @@ use super::{
     gauges::Gauge,
     reply::{self, ErrorResponse, Params, Reply, from_api_error, not_found},
 };
-use crate::k8s::{metrics::MetricsApi, object::Object, quantity::Amount};
+use crate::k8s::{discovery::served_kinds, metrics::MetricsApi, object::Object, quantity::Amount};
 
 const LIST: &str = "MetricValueList";
 
@@ -54,15 +53,9 @@ impl Kind {
 impl Service {
     /// Asks the API server for its kinds, and refreshes the cache.
     async fn discover(&self) -> Result<Vec<Kind>, ErrorResponse> {
-        let discovery =
-            Discovery::new(self.client.clone()).exclude(&MetricsApi::ALL.map(MetricsApi::group));
-        let discovery = discovery.run_aggregated().await.map_err(from_api_error)?;
-        let found = discovery.groups().flat_map(|group| group.resources_by_stability());
-        let kinds: Vec<_> = found
-            .map(|(resource, abilities)| Kind {
-                resource,
-                is_namespaced: abilities.scope == Scope::Namespaced,
-            })
+        let served = served_kinds(&self.client).await.map_err(from_api_error)?.into_iter();
+        let kinds: Vec<_> = served
+            .map(|it| Kind { resource: it.resource, is_namespaced: it.is_namespaced })
             .collect();
         self.kinds.0.lock().clone_from(&kinds);
         Ok(kinds)

@@ -6,20 +6,20 @@ use std::{
     time::{Duration, Instant},
 };
 
-use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::{
     api::core::v1::{Namespace, Pod},
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
 use kube::{
-    Api, Discovery,
+    Api,
     api::{ApiResource, DynamicObject, ListParams, ObjectMeta},
-    discovery::{Scope, verbs},
 };
 
 use super::POLL;
 use crate::k8s::{
     client::{Kube, KubeError, Target},
+    discovery::ServedKind,
     names::MACHINE_NAMESPACE,
     object::{Key, Object},
     tenancy,
@@ -78,34 +78,25 @@ pub fn key_of(meta: &ObjectMeta) -> Key {
 pub async fn queries(kube: &Kube) -> Result<Vec<Query>, KubeError> {
     let (crds, namespaces) =
         (ApiResource::erase::<CustomResourceDefinition>(&()), ApiResource::erase::<Namespace>(&()));
-    let discovery =
-        Discovery::new(kube.client.clone()).exclude(&["events.k8s.io"]).run_aggregated();
-    let discovery =
-        discovery.map_err(|error| KubeError::new("list the API's kinds".to_owned(), error));
-    let (crds, namespaces, discovery) = tokio::try_join!(
+    let (crds, namespaces, kinds) = tokio::try_join!(
         list(kube, &crds, None, Some(LABEL)),
         list(kube, &namespaces, None, Some(LABEL)),
-        discovery
+        kube.served_kinds()
     )?;
     let has_namespace = namespaces.iter().any(|meta| key_of(meta).name == MACHINE_NAMESPACE);
 
     let mut queries = Vec::new();
-    for (resource, abilities) in discovery.groups().flat_map(|group| group.resources_by_stability())
-    {
-        if !abilities.supports_operation(verbs::LIST)
-            || !abilities.supports_operation(verbs::DELETE)
-        {
+    for ServedKind { resource, is_namespaced, verbs } in kinds {
+        let allows = |verb: &str| verbs.iter().any(|it| it == verb);
+        // That group shows the core group's events a second time.
+        if !allows("list") || !allows("delete") || resource.group == "events.k8s.io" {
             continue;
         }
         let is_our_kind = crds
             .iter()
             .any(|crd| key_of(crd).name == format!("{}.{}", resource.plural, resource.group));
         // Events are skipped: the control plane writes them late, and they expire by themselves.
-        if has_namespace
-            && !is_our_kind
-            && abilities.scope == Scope::Namespaced
-            && resource.kind != "Event"
-        {
+        if has_namespace && !is_our_kind && is_namespaced && resource.kind != "Event" {
             queries.push(Query {
                 resource: resource.clone(),
                 namespace: Some(MACHINE_NAMESPACE),

@@ -3,44 +3,23 @@
 use std::cmp::Reverse;
 
 use k8s_openapi::{api::apps::v1::Deployment, apimachinery::pkg::apis::meta::v1::APIGroup};
-use kube::{
-    api::ApiResource,
-    discovery::{Discovery, Scope},
-};
+use kube::api::ApiResource;
 use serde_json::Value;
 
 use super::Objects;
 use crate::{
-    cluster::Version,
     input::manifest::{Manifest, ObjectRef},
-    k8s::{
-        client::{KubeError, Target},
-        metrics::MetricsApi,
-    },
+    k8s::client::Target,
     world::{StepError, StepResult},
 };
-
-/// The first Kubernetes version on which aggregated discovery lists all kinds in one answer.
-const AGGREGATED_DISCOVERY: Version = Version(30);
 
 impl Objects<'_> {
     /// Resolves the object to its API resource and key, and from now on records all of its kind.
     pub async fn locate(&mut self, object: &ObjectRef) -> Result<Target, StepError> {
-        let discovery = Discovery::new(self.testbed.kube().client.clone())
-            .exclude(&MetricsApi::ALL.map(MetricsApi::group));
-        let discovery = if self.testbed.cluster.version >= Some(AGGREGATED_DISCOVERY) {
-            discovery.run_aggregated().await
-        } else {
-            discovery.run().await
-        };
-        let discovery =
-            discovery.map_err(|error| KubeError::new("list the API's kinds".to_owned(), error))?;
-        let namesakes = discovery.groups_alphabetical().into_iter().filter_map(|group| {
-            let mut kinds = group.resources_by_stability().into_iter();
-            let (resource, abilities) =
-                kinds.find(|(resource, _)| resource.kind == object.bare_kind())?;
-            Some((resource, abilities.scope == Scope::Namespaced))
-        });
+        let kinds = self.testbed.kube().served_kinds().await?.into_iter();
+        let namesakes = kinds
+            .filter(|kind| kind.resource.kind == object.bare_kind())
+            .map(|kind| (kind.resource, kind.is_namespaced));
         let (resource, is_namespaced) =
             choose_kind(object, namesakes.collect()).map_err(StepError::Invalid)?;
         Ok(object.target(self.driver.follow_kind(&resource).await?, is_namespaced))
