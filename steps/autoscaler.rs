@@ -154,6 +154,7 @@ fn note_name(args: &mut Args<'_>, name: Name, is_denied: bool) {
 
 fn status(args: &mut Args<'_>) -> BuildResult {
     let wanted = args.pattern(Document::AutoscalerStatus)?;
+    args.needs.include_status(&wanted);
     args.facts.push(Fact::Requires(Prerequisite::Autoscaler));
     let config_map = ObjectRef::new("ConfigMap", Some(MACHINE_NAMESPACE), STATUS_CONFIG_MAP);
     args.prepared_state(async move |world: &mut World| {

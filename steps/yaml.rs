@@ -149,6 +149,9 @@ impl Args<'_> {
     /// Keeps an object, patch or pattern for the lint to check.
     pub fn draft(&mut self, kind: &str, body: Value, purpose: Purpose) {
         self.needs.require_if(purpose == Purpose::Object, Requirement::ObjectOf(kind.to_owned()));
+        if kind == "CapacityQuota" && purpose != Purpose::Pattern {
+            self.needs.include_quota(&body, purpose == Purpose::Patch);
+        }
         self.drafts.push(Draft { kind: kind.to_owned(), body, purpose });
     }
 

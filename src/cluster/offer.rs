@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Access, Choice, Version};
-use crate::k8s::metrics::MetricsApi;
+use crate::k8s::{metrics::MetricsApi, object::Labels};
 
 /// The ways in which clusters differ that decide whether a scenario can run on one.
 #[derive(Clone, Debug)]
@@ -11,8 +11,8 @@ pub struct ClusterOffer {
     pub version: Option<Version>,
     /// The metrics APIs that the cluster serves already, so that a subject cannot.
     pub own_metrics_apis: BTreeSet<MetricsApi>,
-    /// Whether the cluster has nodes that the harness does not simulate.
-    pub has_real_nodes: bool,
+    /// The labels of each node that the harness does not simulate.
+    pub real_nodes: Vec<Labels>,
     /// Whether the API server gives an evicted pod the condition `DisruptionTarget`.
     pub marks_evictions: bool,
     /// Whether the harness holds the key of the front proxy's certificate authority.
@@ -37,7 +37,7 @@ impl ClusterOffer {
         Self {
             version: access.version,
             own_metrics_apis: access.residents.metrics_apis.clone(),
-            has_real_nodes: !access.residents.nodes.is_empty(),
+            real_nodes: access.residents.node_labels.clone(),
             // On 1.25 this takes a feature gate, which only a local cluster is sure to have.
             marks_evictions: access.version >= Some(Version(if is_local { 25 } else { 26 })),
             shares_front_proxy_key: is_local,

@@ -18,6 +18,8 @@ pub struct Residents {
     pub(super) has_pods: bool,
     /// The value of the hostname label of each real node.
     pub nodes: Vec<String>,
+    /// All labels of each real node.
+    pub node_labels: Vec<Labels>,
     /// The pod templates of the cluster's own DaemonSets.
     pub(super) daemons: Vec<PodSpec>,
     /// The metrics APIs that the cluster already serves.

@@ -103,6 +103,17 @@ impl Hardware {
         allocatable
     }
 
+    /// Adds to those resources that every node has.
+    pub fn enlarge(&mut self, extra: &Resources) {
+        self.cpu = self.cpu + extra.get("cpu");
+        self.memory = self.memory + extra.get("memory");
+        for name in ["pods", DISK_RESOURCE] {
+            if extra.get(name) > Amount::ZERO {
+                self.other_resources.set(name, self.capacity().get(name) + extra.get(name));
+            }
+        }
+    }
+
     pub fn aws_zone(&self) -> &str {
         self.zone.as_deref().unwrap_or(DEFAULT_ZONE)
     }
@@ -179,6 +190,19 @@ mod tests {
 
     fn on_aws(zone: &str) -> Hardware {
         Hardware { platform: Platform::Aws, zone: Some(zone.into()), ..Hardware::default() }
+    }
+
+    #[test]
+    fn a_node_that_is_enlarged_for_a_daemon_keeps_its_room_for_other_pods() {
+        let amounts = |cpu, pods| -> Resources {
+            [("cpu", Amount::whole(cpu)), ("pods", Amount::whole(pods))].into_iter().collect()
+        };
+        let mut hardware = Hardware { reserved: amounts(1, 109), ..Hardware::default() };
+        let (before, daemon) = (hardware.allocatable(), amounts(2, 1));
+        hardware.enlarge(&daemon);
+        let mut left = hardware.allocatable();
+        left.subtract(&daemon);
+        assert_eq!(left, before);
     }
 
     #[test]

@@ -315,7 +315,5 @@ pub(super) fn make_room_for_residents(
     labels.insert(tenancy::LABEL.to_owned(), tenancy::HARNESS.to_owned());
     taints.push(tenancy::node_taint());
     let labels = hardware.node_labels().into_iter().chain(labels.clone()).collect();
-    let taken = testbed.cluster.residents.daemons_on(&labels, taints);
-    hardware.cpu = hardware.cpu + taken.get("cpu");
-    hardware.memory = hardware.memory + taken.get("memory");
+    hardware.enlarge(&testbed.cluster.residents.daemons_on(&labels, taints));
 }

@@ -151,6 +151,7 @@ pub async fn residents(kube: &Kube) -> Result<Residents, KubeError> {
                 node.labels().get(label::HOSTNAME).cloned().unwrap_or_else(|| node.name_any())
             })
             .collect(),
+        node_labels: nodes.iter().map(|node| node.labels().clone()).collect(),
         daemons: sets.into_iter().filter_map(|set| set.spec?.template.spec).collect(),
         metrics_apis: MetricsApi::ALL.into_iter().filter(is_served).collect(),
     })

@@ -14,6 +14,7 @@ use crate::{
         object::{Key, Object},
         pod::PodExt,
         suitability::{objection, selects, shortage},
+        tenancy,
     },
     record::Group,
 };
@@ -24,7 +25,7 @@ impl Situation<'_> {
     /// The name of each Pending pod, with its reasons.
     pub(super) fn waiting_pods(&self) -> Vec<(String, String)> {
         let pending = self.view.pods().filter(|pod| pod.is_active() && pod.phase() == "Pending");
-        let mut pending = pending.peekable();
+        let mut pending = pending.filter(|pod| !self.is_clusters_own(pod)).peekable();
         if pending.peek().is_none() {
             return Vec::new();
         }
@@ -45,6 +46,15 @@ impl Situation<'_> {
             (name_of(pod), text)
         };
         pending.map(describe).collect()
+    }
+
+    /// Whether a shared cluster's own DaemonSet has put the pod on a simulated node, where it never
+    /// starts.
+    fn is_clusters_own(&self, pod: &Pod) -> bool {
+        let node = pod.node_name().and_then(|name| self.view.node(name));
+        node.is_some_and(|node| tenancy::is_ours(&node.metadata))
+            && pod.is_daemon()
+            && !tenancy::is_of_scenario(&pod.metadata)
     }
 
     /// One line for what keeps the autoscaler from the pod, or else one for each group.

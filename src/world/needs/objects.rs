@@ -88,6 +88,31 @@ impl Needs {
         }
     }
 
+    /// Adds the requirement of a CapacityQuota, or of a patch that changes its selector.
+    pub fn include_quota(&mut self, body: &Value, is_patch: bool) {
+        let selector = body.pointer("/spec/selector");
+        if selector.is_some() || !is_patch {
+            // A quota with no selector covers every node.
+            let selector = selector.and_then(|it| serde_json::from_value(it.clone()).ok());
+            self.require(Requirement::NoRealNodes {
+                counter: "a CapacityQuota",
+                selector: selector.unwrap_or_default(),
+            });
+        }
+    }
+
+    /// Adds the requirement of a pattern for the autoscaler's status.
+    pub fn include_status(&mut self, pattern: &Value) {
+        let counts = &pattern["clusterWide"]["health"]["nodeCounts"]["registered"];
+        self.require_if(
+            !counts["total"].is_null() || !counts["ready"].is_null(),
+            Requirement::NoRealNodes {
+                counter: "the autoscaler's status",
+                selector: Default::default(),
+            },
+        );
+    }
+
     /// Adds the requirements of a ClusterAutoscaler with this `spec`.
     pub fn include_cluster_autoscaler(&mut self, spec: &Value) {
         self.require(Requirement::Role(Role::Operator));

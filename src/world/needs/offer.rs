@@ -2,10 +2,12 @@
 
 use std::mem::discriminant;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+
 use super::{Needs, Party, Requirement, Unmet};
 use crate::{
     cluster::ClusterOffer,
-    k8s::metrics::MetricsApi,
+    k8s::{metrics::MetricsApi, object::selects},
     providers::Provider,
     record::Role,
     sim::bmc::Backend,
@@ -163,6 +165,7 @@ impl Comparison<'_> {
                     );
                 }
             }
+            Requirement::NoRealNodes { counter, selector } => self.check_count(counter, selector),
             Requirement::MarkedEvictions => {
                 self.note_if(cluster_lacks(|it| it.marks_evictions), Unmet::MarkedEvictions)
             }
@@ -256,10 +259,14 @@ impl Comparison<'_> {
 
     /// Checks that the setting is no cluster-wide limit that would count real nodes.
     fn check_total(&mut self, Setting { name, .. }: &Setting) {
-        if CLUSTER_WIDE_LIMITS.contains(&name.as_str())
-            && self.offer.cluster.is_some_and(|it| it.has_real_nodes)
-        {
-            self.unmet.push(Unmet::RealNodes { setting: name.clone() });
+        if CLUSTER_WIDE_LIMITS.contains(&name.as_str()) {
+            self.check_count(name, &LabelSelector::default());
         }
+    }
+
+    fn check_count(&mut self, counter: &str, selector: &LabelSelector) {
+        let mut real_nodes = self.offer.cluster.into_iter().flat_map(|it| &it.real_nodes);
+        let is_counted = real_nodes.any(|labels| selects(selector, labels));
+        self.note_if(is_counted, Unmet::RealNodes { counter: counter.to_owned() });
     }
 }

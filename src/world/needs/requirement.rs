@@ -1,5 +1,7 @@
 //! The things that a scenario can require.
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+
 use crate::{
     cluster::Version,
     k8s::{hpa::TimeUnit, metrics::MetricsApi},
@@ -51,6 +53,8 @@ pub enum Requirement {
     Pods,
     /// The scenario spells out an object of this kind, which may make an ignored setting matter.
     ObjectOf(String),
+    /// The selector matches no real node, because this thing counts all the nodes that it matches.
+    NoRealNodes { counter: &'static str, selector: LabelSelector },
     /// The control plane marks an evicted pod, so that a step can tell eviction from deletion.
     MarkedEvictions,
     /// The harness can sign certificates as the authority of the API server's front proxy.

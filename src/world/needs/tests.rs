@@ -5,6 +5,7 @@ use serde_json::json;
 use super::{Requirement as R, *};
 use crate::{
     cluster::{ClusterOffer, Version},
+    k8s::object::labels,
     providers::{aws, machine_api},
     sim::bmc::Backend,
     subject::{FixedTimer, Subject},
@@ -27,7 +28,7 @@ impl Default for Run {
         let cluster = ClusterOffer {
             version: Some(Version(34)),
             own_metrics_apis: BTreeSet::new(),
-            has_real_nodes: false,
+            real_nodes: Vec::new(),
             marks_evictions: true,
             shares_front_proxy_key: true,
             reaches_host: true,
@@ -262,12 +263,40 @@ fn a_version_of_kubernetes_takes_a_control_plane_that_is_known_to_be_as_new() {
 
 #[test]
 fn a_limit_on_the_whole_cluster_takes_a_cluster_without_real_nodes() {
-    let run = Run::default().with_cluster(|it| it.has_real_nodes = true);
+    let run = Run::default().with_cluster(|it| it.real_nodes = vec![labels([])]);
     let implied = R::ImpliedSetting(Setting::new("max-nodes-total", "3"));
     let reason = "max-nodes-total would count the cluster's real nodes too";
     run.lacks(&[setting("max-nodes-total", "3")], Party::Cluster, reason);
     run.lacks(&[implied.clone(), R::Pods], Party::Cluster, reason);
     run.meets(&[implied, setting("scan-interval", "10s")]);
+}
+
+#[test]
+fn a_quota_or_a_status_must_count_no_real_node() {
+    let run = Run::default().with_cluster(|it| it.real_nodes = vec![labels([("os", "linux")])]);
+    let quota = |spec, is_patch| {
+        let mut needs = Needs::default();
+        needs.include_quota(&json!({"spec": spec}), is_patch);
+        needs.requirements
+    };
+    let reason = "a CapacityQuota would count the cluster's real nodes too";
+    for spec in [json!({}), json!({"selector": {"matchLabels": {"os": "linux"}}})] {
+        run.lacks(&quota(spec.clone(), false), Party::Cluster, reason);
+        Run::default().meets(&quota(spec, false));
+    }
+    run.lacks(&quota(json!({"selector": null}), true), Party::Cluster, reason);
+    run.meets(&quota(json!({"limits": {}}), true));
+    run.meets(&quota(json!({"selector": {"matchLabels": {"tier": "a"}}}), false));
+
+    let status = |registered| {
+        let mut needs = Needs::default();
+        let health = json!({"nodeCounts": {"registered": registered}});
+        needs.include_status(&json!({"clusterWide": {"health": health}}));
+        needs.requirements
+    };
+    let reason = "the autoscaler's status would count the cluster's real nodes too";
+    run.lacks(&status(json!({"ready": 2})), Party::Cluster, reason);
+    run.meets(&status(json!({"unready": {"total": 1}})));
 }
 
 #[test]

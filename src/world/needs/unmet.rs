@@ -31,7 +31,7 @@ pub enum Unmet {
 
     Kubernetes { since: Version, actual: Option<Version> },
     TakenMetricsApi(MetricsApi),
-    RealNodes { setting: String },
+    RealNodes { counter: String },
     MarkedEvictions,
     FrontProxyKey,
     HostOutOfReach,
@@ -139,8 +139,8 @@ impl fmt::Display for Unmet {
                 )
             }
             Self::TakenMetricsApi(api) => write!(f, "the cluster has a {} of its own", api.group()),
-            Self::RealNodes { setting } => {
-                write!(f, "{setting} would count the cluster's real nodes too")
+            Self::RealNodes { counter } => {
+                write!(f, "{counter} would count the cluster's real nodes too")
             }
             Self::MarkedEvictions => f.write_str(
                 "the control plane is too old to mark an evicted pod, or of no known version",

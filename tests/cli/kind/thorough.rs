@@ -42,6 +42,27 @@ fn pods_nodes_and_storage_behave_as_on_a_local_cluster() {
 }
 
 #[test]
+#[ignore = "needs Docker and a node image; ci/thorough runs it"]
+fn the_clusters_own_node_and_daemons_are_not_held_against_the_subject() {
+    let tags = "@id:allocatable-pods or @id:quota-nodes or @id:quota-raised or @id:status-unready";
+    on_kept(&["run", "--tags", tags]).expect(0, &["2 passed, 0 failed, 0 errored, 2 skipped"]);
+
+    let feature = r#"Feature: f
+  Scenario: s
+    Given node groups:
+      | name | size | min | max |
+      | a    | 1    | 1   | 1   |
+    And the autoscaler is running
+    And a deployment "web" with 2 replicas requesting 3 CPU and 1Gi
+    Then deployment "web" has 2 running pods
+"#;
+    let run = Folder::with("t.feature", feature)
+        .run(&[&["run", "t.feature", "--keep"], &KIND[..]].concat());
+    run.expect(1, &["stuck:    pod web-"]);
+    assert!(!run.text.contains("pod kube-system/"), "{}", run.text);
+}
+
+#[test]
 #[ignore = "needs Docker and the images; ci/thorough runs it"]
 fn bare_metal_passes_with_the_real_bmcs_in_containers() {
     for bmc in ["sushy", "vbmc"] {
