@@ -74,6 +74,15 @@ fn the_rules_of_time_hold_on_both_clocks() {
 }
 
 #[test]
+fn a_row_of_holds_changes_no_later_verdict_on_the_scaled_clock() {
+    let feature = repository("tests/features/holds-in-a-row.feature");
+    run(&["run", &feature, "--clock", "scaled"]).expect(
+        1,
+        &["1 passed, 1 failed", "holds-in-a-row.feature:23: Then", "ready nodes 1 (not before"],
+    );
+}
+
+#[test]
 fn what_only_the_cluster_can_refuse_is_still_bad_input() {
     expect_endings("invalid.feature", &[], 2, |case| &case.error);
 }

@@ -24,8 +24,13 @@ Feature: Nodes are described, die and come back as real ones do
     And node group "a" has 0 nodes with the taint "node.kubernetes.io/unreachable"
 
     Examples:
+      | object                                                    |
+      | {apiVersion: v1, kind: ConfigMap, metadata: {name: idle}} |
+
+    # On kind a Job brings the scaled clock, which cannot judge to two seconds.
+    @local-only
+    Examples:
       | object                                                                                                                                                         |
-      | {apiVersion: v1, kind: ConfigMap, metadata: {name: idle}}                                                                                                      |
       | {apiVersion: batch/v1, kind: Job, metadata: {name: idle}, spec: {suspend: true, template: {spec: {restartPolicy: Never, containers: [{name: c, image: c}]}}}} |
 
   Scenario: An unready node gets its taints back after a patch

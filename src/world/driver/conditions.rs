@@ -25,11 +25,10 @@ impl Driver {
         earliest: Option<Duration>,
         limit: Duration,
     ) -> StepResult {
-        let began = self.began();
+        let (began, wait) = (self.began(), self.wait_left(earliest));
         let (late, first_held) = self
             .expect_state(state, &|start, replay| {
-                StateMonitor::reached(state, limit, start, replay)
-                    .not_before(start.earliest(earliest))
+                StateMonitor::reached(state, limit, start, replay).not_before(start.earliest(wait))
             })
             .await?;
         self.note_if_early(earliest.map(|wait| began + wait), first_held);
@@ -65,8 +64,9 @@ impl Driver {
         self.settle().await?;
         let start = self.start(began);
         let mut monitor = HappeningMonitor::counted(happening, count, limit, start)
-            .not_before(start.earliest(earliest));
+            .not_before(start.earliest(self.wait_left(earliest)));
         let late = self.await_verdict(&mut monitor).await?;
+        self.count_hold(&monitor);
         self.note_if_early(earliest.map(|wait| began + wait), monitor.met);
         self.note_if_late(late)
     }
@@ -74,7 +74,9 @@ impl Driver {
     /// Expects the happening not to have occurred, and not to occur for `duration`. Later it may.
     pub async fn expect_not_yet(&mut self, happening: Happening, duration: Duration) -> StepResult {
         let mut monitor = HappeningMonitor::absent(happening, duration, self.now(), self.allowance);
-        self.await_verdict(&mut monitor).await.map(drop)
+        self.await_verdict(&mut monitor).await?;
+        self.count_hold(&monitor);
+        Ok(())
     }
 
     /// Expects the happening not to have occurred, and not to occur until the scenario ends.
@@ -118,6 +120,7 @@ impl Driver {
             } else if self.now() >= last + hold {
                 let Some(extra) = self.overtime(last, &mut overtime)? else {
                     self.shift.add(overtime);
+                    self.holds_in_a_row = if last > began { 1 } else { self.holds_in_a_row + 1 };
                     return Ok(());
                 };
                 hold += extra;
@@ -134,6 +137,17 @@ impl Driver {
     /// When a condition that begins now would have begun with no overtime before it.
     fn began(&self) -> Moment {
         self.now().saturating_sub(self.shift.granted)
+    }
+
+    /// What is left of a `but not before`, since each hold's allowance has made its step begin later.
+    /// [`Start::earliest`] takes off that of one hold.
+    fn wait_left(&self, stated: Option<Duration>) -> Option<Duration> {
+        let spent = self.allowance.hold * self.holds_in_a_row.saturating_sub(1);
+        stated.map(|wait| wait.saturating_sub(spent))
+    }
+
+    fn count_hold(&mut self, monitor: &dyn Monitor) {
+        self.holds_in_a_row += u32::from(monitor.hold_began().is_some());
     }
 
     fn start(&self, began: Moment) -> Start {
@@ -161,6 +175,7 @@ impl Driver {
                 break late;
             }
         };
+        self.count_hold(&monitor);
         let first_held = monitor.first_held;
         self.replay = monitor.into_replay();
         Ok((late, first_held))
@@ -201,7 +216,7 @@ impl Driver {
         }
         // What follows a condition that had to be waited for is timed from that condition.
         if monitor.hold_began().is_none_or(|began| began > entered) {
-            self.shift = Overtime::default();
+            (self.shift, self.holds_in_a_row) = (Overtime::default(), 0);
         }
         self.shift.add(overtime);
         Ok(late)

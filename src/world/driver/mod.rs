@@ -63,6 +63,8 @@ pub struct Driver {
     invariants: Invariants,
     /// By how much the overtime of earlier holds has put the next condition off.
     shift: Overtime,
+    /// How many holds have followed the last action, or the last change that a step waited for.
+    holds_in_a_row: u32,
     pub progress: StepProgress,
 }
 
@@ -102,6 +104,7 @@ impl Driver {
             absences: Absences::new(allowance),
             invariants: Invariants::new(allowance.deadline),
             shift: Overtime::default(),
+            holds_in_a_row: 0,
             progress: StepProgress::default(),
         }
     }
@@ -189,7 +192,7 @@ impl Driver {
     pub async fn end_action(&mut self, _paused: Paused) -> StepResult {
         self.settle().await?;
         self.context.record.push(Change::Action);
-        self.shift = Overtime::default();
+        (self.shift, self.holds_in_a_row) = (Overtime::default(), 0);
         self.context.record.update_copy(&mut self.entries);
         self.check_invariants(Some(&self.context.kube.journal.close()))?;
         // The change may have rolled the autoscaler out anew.

@@ -37,7 +37,7 @@ fn each_fault_turns_its_scenarios_red() {
 fn pods_nodes_and_storage_behave_as_on_a_local_cluster() {
     for topic in ["pods", "nodes", "storage"] {
         let feature = repository(&format!("tests/features/{topic}.feature"));
-        on_kept(&["run", &feature]).expect(0, &[ALL_RAN]);
+        on_kept(&["run", &feature, "--tags", "not @local-only"]).expect(0, &[ALL_RAN]);
     }
 }
 
