@@ -195,8 +195,19 @@ impl SchedulerTracker {
 
 /// Reads the counts of handled events from the scheduler's metrics page.
 fn handled(page: &str) -> Counts {
-    let samples = prometheus::samples(page, HANDLED_EVENTS_METRIC);
-    samples.filter_map(|s| Some((s.label("event")?.to_lowercase(), s.value as u64))).collect()
+    let mut counts = Counts::new();
+    for sample in prometheus::samples(page, HANDLED_EVENTS_METRIC) {
+        let name = sample.label("event").unwrap_or_default().to_lowercase();
+        // Kubernetes 1.31 has other names for the updates of a node.
+        let name = match name.as_str() {
+            "nodetaintchange" | "nodespecunschedulablechange" => "nodeupdatenodetaint",
+            "nodelabelchange" => "nodeupdatenodelabel",
+            "nodeallocatablechange" => "nodeupdatenodeallocatable",
+            other => other,
+        };
+        *counts.entry(name.to_owned()).or_default() += sample.value as u64;
+    }
+    counts
 }
 
 /// Whether the pod is waiting for the default scheduler to bind it.
@@ -255,4 +266,32 @@ fn pod_events(update: &Update<Pod>) -> SchedulerEvents {
     let held = update.before.as_deref().is_some_and(holds_room);
     let holds = !update.deleted && holds_room(&update.object);
     vec![("assignedpodadd", holds && !held), ("assignedpoddelete", held && !holds)]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_events_of_kubernetes_1_31_count_as_those_of_later_versions() {
+        let counts = |events: &[(&str, u32)]| {
+            let line = |(name, count): &(&str, u32)| {
+                format!("{HANDLED_EVENTS_METRIC}{{event=\"{name}\"}} {count}\n")
+            };
+            handled(&events.iter().map(line).collect::<String>())
+        };
+        let old = [
+            ("NodeTaintChange", 2),
+            ("NodeSpecUnschedulableChange", 1),
+            ("NodeLabelChange", 4),
+            ("NodeAllocatableChange", 5),
+        ];
+        let new = [
+            ("NodeUpdateNodeTaint", 3),
+            ("NodeUpdateNodeLabel", 4),
+            ("NodeUpdateNodeAllocatable", 5),
+        ];
+        assert_eq!(counts(&old), counts(&new));
+        assert_eq!(counts(&old)["nodeupdatenodetaint"], 3);
+    }
 }
