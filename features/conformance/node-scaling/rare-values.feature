@@ -39,7 +39,6 @@ Feature: Rare but legal values are read as Kubernetes reads them
       | value          | cpu      | memory | nodes | spec                                                                                                                                                                                    |
       | no-requests    | 0        | 0      | 3     | containers: [{name: app, ports: [{containerPort: 53, hostPort: 53, protocol: UDP}]}]                                                                                                    |
       | host-network   | 100m     | 1Gi    | 3     | {hostNetwork: true, containers: [{name: app, ports: [{containerPort: 80}]}]}                                                                                                            |
-      | sidecar-port   | 100m     | 1Gi    | 3     | initContainers: [{name: s, image: s, restartPolicy: Always, ports: [{containerPort: 80, hostPort: 80}]}]                                                                                |
       | whole-node     | 4        | 16Gi   | 3     | terminationGracePeriodSeconds: 0                                                                                                                                                        |
       | exponent       | 100m     | 8e9    | 2     | enableServiceLinks: false                                                                                                                                                               |
       | rounded-up     | 1333334u | 1Gi    | 2     | enableServiceLinks: false                                                                                                                                                               |
@@ -48,6 +47,12 @@ Feature: Rare but legal values are read as Kubernetes reads them
       | all-namespaces | 100m     | 1Gi    | 3     | affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: web}}, namespaceSelector: {}}]}} |
       | own-company    | 3        | 1Gi    | 3     | affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: topology.kubernetes.io/zone, labelSelector: {matchLabels: {app: web}}}]}}                       |
       | tolerates-all  | 3        | 1Gi    | 3     | tolerations: [{operator: Exists}]                                                                                                                                                       |
+
+    # An older scheduler overlooks the host port of a sidecar (kubernetes/kubernetes#132037).
+    @since-kubernetes:1.34
+    Examples:
+      | value        | cpu  | memory | nodes | spec                                                                                                     |
+      | sidecar-port | 100m | 1Gi    | 3     | initContainers: [{name: s, image: s, restartPolicy: Always, ports: [{containerPort: 80, hostPort: 80}]}] |
 
   @core @id:rare-no-help-<value>
   Scenario Outline: No node helps the pod, and others are served
